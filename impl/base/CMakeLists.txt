@@ -1,0 +1,8 @@
+find_package(fmt 9 REQUIRED GLOBAL)
+
+tensorvet_library(base)
+target_include_directories(tensorvet_base PUBLIC "${PROJECT_SOURCE_DIR}/impl")
+target_include_directories(tensorvet_base SYSTEM PUBLIC
+  "$<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>")
+set_source_files_properties(text.cpp PROPERTIES
+  COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_UNITY_BUILD_INCLUSION ON)

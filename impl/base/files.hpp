@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+
+namespace tensorvet {
+
+using Path = std::filesystem::path;
+
+// Errors in opening name the path. Those in reading leave it to the caller, who knows the format.
+class FileReader final : public ByteReader {
+ public:
+  explicit FileReader(const Path& path);
+
+ private:
+  void fetch(std::span<uint8_t> destination) override;
+
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+};
+
+std::string read_file(const Path& path, uint64_t max_bytes);
+
+// Writes aside and renames, so that the file is whole at every moment. Makes missing folders.
+void write_file(const Path& path, std::string_view contents);
+
+void make_folder(const Path& path);
+
+// The text of the current errno.
+std::string system_error_text();
+
+}  // namespace tensorvet

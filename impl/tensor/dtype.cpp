@@ -1,0 +1,127 @@
+#include "tensor/dtype.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/error.hpp"
+
+namespace tensorvet {
+namespace {
+
+struct DTypeFacts {
+  std::string_view name;
+  int size;
+  int64_t onnx_code;
+  FloatFormat format;
+};
+
+constexpr std::array<DTypeFacts, kDTypeCount> kDTypeFacts{{
+    {"float32", 4, 1, kFloat32},
+    {"float64", 8, 11, kFloat64},
+    {"float16", 2, 10, kFloat16},
+    {"bfloat16", 2, 16, kBFloat16},
+    {"int32", 4, 6},
+    {"int64", 8, 7},
+    {"int16", 2, 5},
+    {"int8", 1, 3},
+    {"uint32", 4, 12},
+    {"uint64", 8, 13},
+    {"uint16", 2, 4},
+    {"uint8", 1, 2},
+    {"bool", 1, 9},
+}};
+
+const DTypeFacts& facts_of(DType dtype) { return kDTypeFacts[static_cast<size_t>(dtype)]; }
+
+template <class Key>
+std::optional<DType> find_dtype(Key DTypeFacts::* field, const Key& key) {
+  const auto* const found = std::ranges::find(kDTypeFacts, key, field);
+  if (found == kDTypeFacts.end()) return std::nullopt;
+  return static_cast<DType>(found - kDTypeFacts.begin());
+}
+
+int unused_bits(DType dtype) { return 64 - 8 * size_of(dtype); }
+
+std::string float_text(const FloatFormat& format, uint64_t bits) {
+  const double value = format.decode(bits);
+  if (std::isnan(value)) return bits == format.encode(NAN) ? "nan" : formatted("nan({:#x})", bits);
+  std::string text = formatted("{}", static_cast<float>(value));
+  // A reader goes through a double, and so rounds twice. Rarely, that needs more digits.
+  const double read = std::strtod(text.c_str(), nullptr);
+  if (format.encode(read) != bits) text = formatted("{}", value);
+  return text == "-0" ? "-0.0" : text;
+}
+
+}  // namespace
+
+std::vector<DType> DTypeSet::members() const {
+  std::vector<DType> dtypes;
+  for (int i = 0; i < kDTypeCount; ++i) {
+    if (contains(static_cast<DType>(i))) dtypes.push_back(static_cast<DType>(i));
+  }
+  return dtypes;
+}
+
+std::vector<std::string> DTypeSet::names() const {
+  std::vector<std::string> names;
+  for (const DType dtype : members()) names.emplace_back(name_of(dtype));
+  return names;
+}
+
+std::string_view name_of(DType dtype) { return facts_of(dtype).name; }
+
+DType parse_dtype(std::string_view name) {
+  if (const auto dtype = find_dtype(&DTypeFacts::name, name)) return *dtype;
+  fail("unknown dtype '{}'; the dtypes are {}", name, joined(kAllDTypes.names()));
+}
+
+int size_of(DType dtype) { return facts_of(dtype).size; }
+
+int64_t onnx_code(DType dtype) { return facts_of(dtype).onnx_code; }
+
+std::optional<DType> dtype_of_onnx_code(int64_t code) {
+  return find_dtype(&DTypeFacts::onnx_code, code);
+}
+
+FloatFormat float_format(DType dtype) {
+  TV_ASSERT(is_float(dtype));
+  return facts_of(dtype).format;
+}
+
+int64_t lowest_integer(DType dtype) {
+  return is_signed_integer(dtype) ? INT64_MIN >> unused_bits(dtype) : 0;
+}
+
+uint64_t highest_integer(DType dtype) {
+  if (dtype == DType::boolean) return 1;
+  return UINT64_MAX >> (unused_bits(dtype) + (is_signed_integer(dtype) ? 1 : 0));
+}
+
+uint64_t truncate_bits(DType dtype, uint64_t bits) {
+  return bits & UINT64_MAX >> unused_bits(dtype);
+}
+
+int64_t signed_value(DType dtype, uint64_t bits) {
+  return static_cast<int64_t>(bits << unused_bits(dtype)) >> unused_bits(dtype);
+}
+
+uint64_t unsigned_value(DType dtype, uint64_t bits) {
+  return dtype == DType::boolean ? static_cast<uint64_t>(bits != 0) : truncate_bits(dtype, bits);
+}
+
+double real_value(DType dtype, uint64_t bits) {
+  if (is_float(dtype)) return float_format(dtype).decode(bits);
+  if (is_signed_integer(dtype)) return static_cast<double>(signed_value(dtype, bits));
+  return static_cast<double>(unsigned_value(dtype, bits));
+}
+
+std::string element_text(DType dtype, uint64_t bits) {
+  if (is_float(dtype)) return float_text(float_format(dtype), bits);
+  if (dtype == DType::boolean) return bits != 0 ? "true" : "false";
+  if (is_signed_integer(dtype)) return std::to_string(signed_value(dtype, bits));
+  return std::to_string(bits);
+}
+
+}  // namespace tensorvet

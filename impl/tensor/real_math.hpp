@@ -1,0 +1,101 @@
+#pragma once
+
+#include <optional>
+
+#include "tensor/dtype.hpp"
+#include "tensor/numbers.hpp"
+
+namespace tensorvet {
+
+// What a backend declares about its floating-point arithmetic. The default is plain IEEE 754.
+struct Arithmetic {
+  // The type that 16-bit operands are computed in. Either 16-bit type means that they are not
+  // widened; a type wider than float32 is within the default bounds, and does not tighten them.
+  DType accumulate = DType::float32;
+  double ulps = 0;  // An allowance for each computed result, if above the derived bound.
+  bool flush_to_zero = false;
+  bool tf32 = false;  // float32 matrix products keep only 11 bits of each factor.
+
+  bool operator==(const Arithmetic&) const = default;
+};
+
+// The error allowed to one elementary function.
+struct ErrorBudget {
+  double ulps;
+  double absolute;
+};
+
+// Arithmetic over bounded numbers for one floating dtype. An operator loads each operand, computes,
+// and stores each result. docs/judge.md derives the bounds.
+class RealMath {
+ public:
+  using Number = Bounded;
+  class Sum;
+
+  RealMath(DType dtype, const Arithmetic& declared);
+
+  // The format of intermediate results.
+  const FloatFormat& working() const { return working_; }
+
+  // An error that a declaration allows to the operand itself.
+  Bounded load(const Bounded& x) const;
+
+  // The one rounding from the working format to the dtype.
+  Bounded store(Bounded x) const;
+
+  static Bounded lowest();
+  static Bounded negate(Bounded x);
+  static Bounded absolute(Bounded x);
+  static Bounded maximum(const Bounded& a, const Bounded& b);
+  static Bounded minimum(const Bounded& a, const Bounded& b);
+
+  Bounded add(const Bounded& a, const Bounded& b) const;
+  Bounded subtract(const Bounded& a, const Bounded& b) const { return add(a, negate(b)); }
+  Bounded multiply(const Bounded& a, const Bounded& b) const;
+  Bounded divide(const Bounded& a, const Bounded& b) const;
+
+  // `function` must be monotonic, and good to 2 ulps of a double.
+  Bounded elementary(double (*function)(double), const Bounded& x, ErrorBudget budget) const;
+
+  // The budget of an elementary function, after the backend's declaration.
+  double allowed_ulps(double usual) const { return std::max(usual, declared_.ulps); }
+
+ private:
+  // `own_error` is how far the reference's double lies from the true result.
+  Bounded computed(const Bounded& a, const Bounded& b, double value, double carried,
+                   double own_error) const;
+
+  FloatFormat stored_;
+  FloatFormat working_;
+  Arithmetic declared_;
+};
+
+// A sum of terms or of products, in any order, with or without fused multiply-add.
+class RealMath::Sum {
+ public:
+  explicit Sum(const RealMath& math) : math_(math) {}
+
+  void add(const Bounded& term);
+  void add_product(Bounded a, Bounded b);
+
+  Bounded total() const;
+  Bounded mean() const;
+
+ private:
+  // The result, if infinities, NaNs or a possible overflow settle it.
+  std::optional<Bounded> exceptional(double error) const;
+  double rounding_error(double roundings) const;
+
+  const RealMath& math_;
+  double finite_sum_ = 0;
+  double non_finite_sum_ = 0;
+  double magnitude_ = 0;  // The sum of the terms' absolute values.
+  double carried_ = 0;    // The sum of their radii.
+  double grain_ = 0;      // The largest power of two that divides them all.
+  int64_t terms_ = 0;
+  int64_t nonzero_terms_ = 0;
+  bool has_products_ = false;
+  Certainty certainty_ = Certainty::specified;
+};
+
+}  // namespace tensorvet

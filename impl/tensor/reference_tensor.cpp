@@ -1,0 +1,56 @@
+#include "tensor/reference_tensor.hpp"
+
+#include <algorithm>
+
+namespace tensorvet {
+namespace {
+
+template <class Range, class Convert>
+auto converted(const Range& items, Convert convert) {
+  std::vector<decltype(convert(items[0]))> result(items.size());
+  std::ranges::transform(items, result.begin(), convert);
+  return result;
+}
+
+}  // namespace
+
+std::vector<int64_t> ReferenceTensor::integers() const {
+  return converted(as<Signed>(), [](Signed element) { return element.value; });
+}
+
+Elements ReferenceTensor::take(std::span<const int64_t> positions) const {
+  return std::visit(
+      [&](const auto& all) -> Elements {
+        return converted(positions, [&](int64_t position) { return all[position]; });
+      },
+      elements);
+}
+
+ReferenceTensor to_reference(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  const auto with = [&](auto convert) {
+    return ReferenceTensor{dtype, tensor.dims(), converted(tensor.bits(), convert)};
+  };
+  if (is_float(dtype)) {
+    const FloatFormat format = float_format(dtype);
+    return with([&](uint64_t bits) { return Bounded::exactly(format.decode(bits)); });
+  }
+  if (is_signed_integer(dtype)) {
+    return with([&](uint64_t bits) { return Signed{signed_value(dtype, bits)}; });
+  }
+  return with([&](uint64_t bits) { return Unsigned{unsigned_value(dtype, bits)}; });
+}
+
+std::vector<uint64_t> rounded_bits(const ReferenceTensor& tensor) {
+  const DType dtype = tensor.dtype;
+  if (is_float(dtype)) {
+    const FloatFormat format = float_format(dtype);
+    return converted(tensor.as<Bounded>(),
+                     [&](const Bounded& x) { return format.encode(x.value); });
+  }
+  const auto bits_of = [&](auto x) { return truncate_bits(dtype, static_cast<uint64_t>(x.value)); };
+  return is_signed_integer(dtype) ? converted(tensor.as<Signed>(), bits_of)
+                                  : converted(tensor.as<Unsigned>(), bits_of);
+}
+
+}  // namespace tensorvet

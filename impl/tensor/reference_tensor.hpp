@@ -1,0 +1,47 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "tensor/numbers.hpp"
+#include "tensor/real_math.hpp"
+#include "tensor/tensor.hpp"
+#include "tensor/whole_math.hpp"
+
+namespace tensorvet {
+
+using Elements = std::variant<std::vector<Bounded>, std::vector<Signed>, std::vector<Unsigned>>;
+
+// A tensor as the reference knows it: row-major, each element with its bound and certainty.
+struct ReferenceTensor {
+  DType dtype;
+  Dims dims;
+  Elements elements;
+  Certainty shape_certainty = Certainty::specified;
+
+  template <class Number>
+  const std::vector<Number>& as() const {
+    return std::get<std::vector<Number>>(elements);
+  }
+
+  // The elements of a signed integer tensor.
+  std::vector<int64_t> integers() const;
+
+  // The elements at these row-major positions.
+  Elements take(std::span<const int64_t> positions) const;
+};
+
+ReferenceTensor to_reference(const Tensor& tensor);
+
+// The nearest value of the dtype to each element, as bit patterns.
+std::vector<uint64_t> rounded_bits(const ReferenceTensor& tensor);
+
+// Calls `compute` with the arithmetic of a dtype: a RealMath, or one of the two WholeMaths.
+template <class Compute>
+Elements with_math(DType dtype, const Arithmetic& declared, Compute&& compute) {
+  if (is_float(dtype)) return compute(RealMath(dtype, declared));
+  if (is_signed_integer(dtype)) return compute(WholeMath<int64_t>(dtype));
+  return compute(WholeMath<uint64_t>(dtype));
+}
+
+}  // namespace tensorvet

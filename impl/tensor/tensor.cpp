@@ -1,0 +1,164 @@
+#include "tensor/tensor.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/checked.hpp"
+#include "tensor/strides.hpp"
+
+namespace tensorvet {
+namespace {
+
+// Copies of a constant size compile to one move.
+void copy_element(void* to, const void* from, int size) {
+  switch (size) {
+    case 1: std::memcpy(to, from, 1); break;
+    case 2: std::memcpy(to, from, 2); break;
+    case 4: std::memcpy(to, from, 4); break;
+    default: std::memcpy(to, from, 8); break;
+  }
+}
+
+uint64_t load_element(const uint8_t* base, int64_t index, int size) {
+  uint64_t bits = 0;
+  copy_element(&bits, base + index * size, size);
+  return bits;
+}
+
+void require_known(const Dims& dims) {
+  if (!Shape(dims).is_known()) fail("shape {} has the negative extent -1", bracketed(dims));
+}
+
+}  // namespace
+
+Storage::Storage(size_t size) : data_(std::calloc(size, 1), std::free), size_(size) {
+  if (!data_) fail("cannot allocate {}", counted(size, "byte"));
+}
+
+int64_t size_in_bytes(DType dtype, const Dims& dims) {
+  require_known(dims);
+  return checked_multiply(element_count(dims), size_of(dtype), "the size in bytes");
+}
+
+Tensor::Tensor(DType dtype, const Dims& dims)
+    : dtype_(dtype),
+      dims_(dims),
+      strides_(row_major_strides(dims)),
+      storage_(std::make_shared<Storage>(size_in_bytes(dtype, dims))) {}
+
+Tensor::Tensor(DType dtype, Dims dims, Dims strides, int64_t offset,
+               std::shared_ptr<Storage> storage)
+    : dtype_(dtype),
+      dims_(std::move(dims)),
+      strides_(std::move(strides)),
+      offset_(offset),
+      storage_(std::move(storage)) {
+  require_known(dims_);
+  if (strides_.size() != dims_.size()) {
+    fail("strides {} do not match shape {}", bracketed(strides_), bracketed(dims_));
+  }
+  if (storage_->size() % size_of(dtype) != 0) {
+    fail("a storage of {} is no whole number of {} elements", counted(storage_->size(), "byte"),
+         name_of(dtype));
+  }
+  int64_t lowest = offset;
+  int64_t highest = offset;
+  const bool empty = size() == 0;
+  for (size_t axis = 0; !empty && axis < dims_.size(); ++axis) {
+    const int64_t reach = checked_multiply(dims_[axis] - 1, strides_[axis], "a stride's reach");
+    int64_t& end = reach < 0 ? lowest : highest;
+    end = checked_add(end, reach, "the view's reach");
+  }
+  const auto capacity = static_cast<int64_t>(storage_->size() / size_of(dtype));
+  if (lowest < 0 || highest > capacity - (empty ? 0 : 1)) {
+    fail("shape {} with strides {} and offset {} reaches element {} of a storage that has {}",
+         bracketed(dims_), bracketed(strides_), offset, lowest < 0 ? lowest : highest, capacity);
+  }
+}
+
+Tensor Tensor::from_bits(DType dtype, const Dims& dims, std::span<const uint64_t> elements) {
+  Tensor tensor(dtype, dims);
+  tensor.assign(elements);
+  return tensor;
+}
+
+Tensor Tensor::from_integers(DType dtype, const Dims& dims, std::span<const int64_t> elements) {
+  TV_ASSERT(!is_float(dtype));
+  return from_bits(dtype, dims, std::vector<uint64_t>(elements.begin(), elements.end()));
+}
+
+Tensor Tensor::from_reals(DType dtype, const Dims& dims, std::span<const double> elements) {
+  const FloatFormat format = float_format(dtype);
+  std::vector<uint64_t> bits(elements.size());
+  std::ranges::transform(elements, bits.begin(), [&](double x) { return format.encode(x); });
+  return from_bits(dtype, dims, bits);
+}
+
+bool Tensor::is_plain() const {
+  return offset_ == 0 && strides_ == row_major_strides(dims_) &&
+         storage_->size() / size_of(dtype_) == static_cast<size_t>(size());
+}
+
+bool Tensor::overlaps_itself() const {
+  std::vector<int64_t> offsets = strided_offsets(dims_, strides_);
+  std::ranges::sort(offsets);
+  return std::ranges::adjacent_find(offsets) != offsets.end();
+}
+
+Tensor Tensor::over(std::shared_ptr<Storage> storage) const {
+  return {dtype_, dims_, strides_, offset_, std::move(storage)};
+}
+
+Tensor Tensor::whole_storage() const {
+  return {dtype_, {static_cast<int64_t>(storage_->size() / size_of(dtype_))}, {1}, 0, storage_};
+}
+
+std::vector<uint64_t> Tensor::bits() const {
+  const int element_size = size_of(dtype_);
+  const std::vector<int64_t> offsets = strided_offsets(dims_, strides_, offset_);
+  std::vector<uint64_t> elements(offsets.size());
+  std::ranges::transform(offsets, elements.begin(), [&](int64_t offset) {
+    return load_element(storage_->data(), offset, element_size);
+  });
+  return elements;
+}
+
+std::vector<int64_t> Tensor::integers() const {
+  TV_ASSERT(is_signed_integer(dtype_));
+  std::vector<int64_t> elements;
+  for (const uint64_t element : bits()) elements.push_back(signed_value(dtype_, element));
+  return elements;
+}
+
+void Tensor::assign(std::span<const uint64_t> elements) const {
+  const int element_size = size_of(dtype_);
+  const std::vector<int64_t> offsets = strided_offsets(dims_, strides_, offset_);
+  TV_ASSERT(elements.size() == offsets.size());
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    copy_element(storage_->data() + offsets[i] * element_size, &elements[i], element_size);
+  }
+}
+
+Tensor Tensor::plain() const { return is_plain() ? *this : from_bits(dtype_, dims_, bits()); }
+
+bool same_contents(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.dims() == b.dims() &&
+         std::ranges::equal(a.plain().storage()->bytes(), b.plain().storage()->bytes());
+}
+
+std::string type_text(const Tensor& tensor) {
+  return std::string(name_of(tensor.dtype())) + bracketed(tensor.dims());
+}
+
+double sum_of_elements(const Tensor& tensor) {
+  const Tensor plain = tensor.plain();
+  const int element_size = size_of(plain.dtype());
+  double sum = 0;
+  for (int64_t i = 0, count = plain.size(); i < count; ++i) {
+    sum += real_value(plain.dtype(), load_element(plain.storage()->data(), i, element_size));
+  }
+  return sum;
+}
+
+}  // namespace tensorvet
