@@ -1,0 +1,35 @@
+#include "device/cpu_device.hpp"
+
+#include <algorithm>
+
+namespace tensorvet {
+
+std::string CpuDevice::description() const { return "the reference, rounded"; }
+
+std::vector<OperatorSupport> CpuDevice::operators() const {
+  return {{std::string(OperatorSupport::kEveryOperator), kAllDTypes, {}}};
+}
+
+std::shared_ptr<Storage> CpuDevice::allocate(size_t size) {
+  return std::make_shared<Storage>(size);
+}
+
+void CpuDevice::upload(ByteView from, Storage& to) { std::ranges::copy(from, to.data()); }
+
+void CpuDevice::download(const Storage& from, std::span<uint8_t> to) {
+  std::ranges::copy(from.bytes(), to.begin());
+}
+
+void CpuDevice::run(const OperatorCall& call) {
+  std::vector<ReferenceTensor> given(call.inputs.size());
+  std::vector<const ReferenceTensor*> inputs(call.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!call.has(i)) continue;
+    given[i] = to_reference(call.input(i));
+    inputs[i] = &given[i];
+  }
+  const std::vector<ReferenceTensor> results = evaluate(call.op, inputs, call.attributes, {});
+  for (size_t i = 0; i < call.outputs.size(); ++i) call.outputs[i].assign(rounded_bits(results[i]));
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "device/device.hpp"
+
+namespace tensorvet {
+
+// The reference, rounded to each output's dtype.
+class CpuDevice : public Device {
+ public:
+  std::string description() const override;
+  std::vector<OperatorSupport> operators() const override;
+  std::shared_ptr<Storage> allocate(size_t size) override;
+  void upload(ByteView from, Storage& to) override;
+  void download(const Storage& from, std::span<uint8_t> to) override;
+  void run(const OperatorCall& call) override;
+};
+
+}  // namespace tensorvet

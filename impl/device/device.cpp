@@ -1,0 +1,23 @@
+#include "device/device.hpp"
+
+namespace tensorvet {
+
+const Tensor& OperatorCall::input(size_t position) const {
+  const std::optional<Tensor>& tensor = inputs[position];
+  TV_ASSERT(tensor.has_value());
+  return *tensor;
+}
+
+std::shared_ptr<Storage> Device::to_device(const Storage& host) {
+  std::shared_ptr<Storage> storage = allocate(host.size());
+  upload(host.bytes(), *storage);
+  return storage;
+}
+
+Tensor Device::to_host(const Tensor& tensor) {
+  auto host = std::make_shared<Storage>(tensor.storage()->size());
+  download(*tensor.storage(), host->bytes());
+  return tensor.over(std::move(host));
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,56 @@
+#include "ops/attributes.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace tensorvet {
+
+std::string_view name_of(AttributeType type) {
+  constexpr std::array kNames{"an integer", "a real number", "a string", "a list of integers",
+                              "a list of strings"};
+  return kNames[static_cast<size_t>(type)];
+}
+
+std::string to_string(const Attribute& value) {
+  const auto in_quotes = [](const std::string& text) { return "\"" + text + "\""; };
+  switch (type_of(value)) {
+    case AttributeType::integer: return std::to_string(std::get<int64_t>(value));
+    case AttributeType::real: return formatted("{}", std::get<double>(value));
+    case AttributeType::string: return in_quotes(std::get<std::string>(value));
+    case AttributeType::integers: return bracketed(std::get<Dims>(value));
+    case AttributeType::strings: break;
+  }
+  return "[" + joined(std::get<Strings>(value), ", ", in_quotes) + "]";
+}
+
+Attributes::Attributes(std::initializer_list<Entry> entries) {
+  for (const auto& [name, value] : entries) set(name, value);
+}
+
+void Attributes::set(std::string_view name, Attribute value) {
+  const auto place = std::ranges::lower_bound(entries_, name, std::less<>(), &Entry::first);
+  if (place != entries_.end() && place->first == name) {
+    place->second = std::move(value);
+  } else {
+    entries_.emplace(place, name, std::move(value));
+  }
+}
+
+const Attribute* Attributes::find(std::string_view name) const {
+  const auto found = std::ranges::find(entries_, name, &Entry::first);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+bool Attributes::flag(std::string_view name) const {
+  const int64_t value = integer(name);
+  if (value != 0 && value != 1) fail("attribute {} must be 0 or 1, not {}", name, value);
+  return value == 1;
+}
+
+void Attributes::reject(std::string_view name, AttributeType wanted) const {
+  const Attribute* value = find(name);
+  if (value == nullptr) fail("attribute {} is required", name);
+  fail("attribute {} must be {}, not {}", name, name_of(wanted), to_string(*value));
+}
+
+}  // namespace tensorvet

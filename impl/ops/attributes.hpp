@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "base/error.hpp"
+#include "tensor/shape.hpp"
+
+namespace tensorvet {
+
+using Attribute = std::variant<int64_t, double, std::string, Dims, Strings>;
+
+// In the order of Attribute's alternatives.
+enum class AttributeType : uint8_t { integer, real, string, integers, strings };
+
+inline AttributeType type_of(const Attribute& value) {
+  return static_cast<AttributeType>(value.index());
+}
+
+std::string_view name_of(AttributeType type);
+std::string to_string(const Attribute& value);
+
+// Named values, sorted by name.
+class Attributes {
+ public:
+  using Entry = std::pair<std::string, Attribute>;
+
+  Attributes() = default;
+  Attributes(std::initializer_list<Entry> entries);
+
+  void set(std::string_view name, Attribute value);
+  const Attribute* find(std::string_view name) const;
+
+  // Throws if it is absent or of another type.
+  template <class T>
+  const T& get(std::string_view name) const {
+    const T* value = std::get_if<T>(find(name));
+    if (value == nullptr) reject(name, type_of(T{}));
+    return *value;
+  }
+
+  int64_t integer(std::string_view name) const { return get<int64_t>(name); }
+
+  // An integer that must be 0 or 1.
+  bool flag(std::string_view name) const;
+
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+  size_t size() const { return entries_.size(); }
+  bool operator==(const Attributes&) const = default;
+
+ private:
+  [[noreturn]] void reject(std::string_view name, AttributeType wanted) const;
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace tensorvet

@@ -1,0 +1,76 @@
+#include <utility>
+
+#include "base/checked.hpp"
+#include "ops/axes.hpp"
+#include "ops/draw.hpp"
+#include "ops/operator.hpp"
+
+namespace tensorvet::ops {
+namespace {
+
+void draw_concat(Draw& draw) {
+  Dims dims = draw.shape(1);
+  const int64_t rank = std::ssize(dims);
+  const int64_t axis = draw.axis(rank);
+  draw.set("axis", draw.spelled(axis, rank));
+  const size_t count = 1 + draw.choices().weighted("inputs", {1, 5, 2, 1, 1});
+  draw.data(dims);
+  while (draw.inputs.size() < count) {
+    if (draw.choices().chance("length differs", 60)) dims[axis] = draw.extent();
+    draw.data(dims);
+  }
+}
+
+std::vector<TensorType> infer_concat(const Inference& in) {
+  const int64_t given_axis = in.attributes.integer("axis");
+  Shape others = Shape::unknown_rank();  // With the joined axis left unknown.
+  int64_t length = 0;
+  bool length_known = true;
+  for (size_t input = 0; input < in.inputs.size(); ++input) {
+    const Shape& shape = in[input].shape;
+    length_known = length_known && shape.has_rank();
+    if (!shape.has_rank()) continue;
+    Dims extents = shape.extents();
+    const int64_t own =
+        std::exchange(extents[normalize_axis(given_axis, shape.rank())], Shape::kUnknown);
+    length_known = length_known && own != Shape::kUnknown;
+    if (length_known) length = checked_add(length, own, "the joined extent");
+    others = merge(others, Shape(extents));
+  }
+  if (!length_known) return {{in[0].dtype, others}};
+  Dims extents = others.extents();
+  extents[normalize_axis(given_axis, others.rank())] = length;
+  return {{in[0].dtype, Shape(extents)}};
+}
+
+void evaluate_concat(const Evaluation& in) {
+  const int64_t axis = normalize_axis(in.attributes.integer("axis"), std::ssize(in[0].dims));
+  const AroundAxis around(in.output().dims, axis);
+  in.output().elements = std::visit(
+      [&]<class Number>(const std::vector<Number>&) -> Elements {
+        std::vector<Number> joined;
+        for (int64_t before = 0; before < around.outer; ++before) {
+          for (const ReferenceTensor* part : in.inputs) {
+            const int64_t run = part->dims[axis] * around.inner;
+            const auto first = part->as<Number>().begin() + before * run;
+            joined.insert(joined.end(), first, first + run);
+          }
+        }
+        return joined;
+      },
+      in[0].elements);
+}
+
+}  // namespace
+
+Operator concat() {
+  return {.name = "Concat",
+          .dtypes = kAllDTypes,
+          .operands = {{.name = "x", .arity = Operand::Arity::variadic}},
+          .attributes = {{"axis", AttributeType::integer}},
+          .draw = draw_concat,
+          .infer = infer_concat,
+          .evaluate = evaluate_concat};
+}
+
+}  // namespace tensorvet::ops

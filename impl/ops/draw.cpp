@@ -1,0 +1,134 @@
+#include "ops/draw.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "ops/draw_values.hpp"
+
+namespace tensorvet {
+namespace {
+
+// Answers 0 to 5 stand for extents 1 to 6, and answer 6 for extent 0: an empty tensor is an edge,
+// so a shrunk case has one only if the failure needs it. Higher answers stand for themselves.
+constexpr uint64_t kEmptyAnswer = 6;
+
+constexpr std::array<Band, 14> kExtentBands{{
+    {0, 0, 2200},
+    {1, 1, 2500},
+    {2, 2, 1800},
+    {3, 5, 1300},
+    {kEmptyAnswer, kEmptyAnswer, 650},
+    {7, 9, 450},
+    {10, 140, 150},
+    {15, 17, 300},
+    {31, 33, 200},
+    {141, 1100, 40},
+    {255, 257, 50},
+    {1023, 1025, 25},
+    {4095, 4097, 12},
+    {65535, 65537, 2},
+}};
+
+// Room for the longest axis beside a few short ones; much less once the call is no longer thin.
+int64_t longest_affordable(int64_t spent) {
+  return std::max<int64_t>(1, (spent <= 3 ? 200'000 : 36'000) / spent);
+}
+
+}  // namespace
+
+int64_t Draw::extent() {
+  const int64_t longest = longest_affordable(spent_);
+  const uint64_t answer =
+      choices_.banded("extent", kExtentBands, std::max<uint64_t>(longest, kEmptyAnswer));
+  if (answer == kEmptyAnswer) return 0;
+  const int64_t extent =
+      std::min(static_cast<int64_t>(answer < kEmptyAnswer ? answer + 1 : answer), longest);
+  spent_ *= extent;
+  return extent;
+}
+
+Dims Draw::shape(int64_t min_rank, int64_t max_rank) {
+  constexpr std::array<uint32_t, kMaxDrawnRank + 1> kRankWeights{8, 22, 32, 20, 10, 5, 3};
+  const auto weights = std::span(kRankWeights).subspan(min_rank, max_rank - min_rank + 1);
+  Dims dims(min_rank + choices_.weighted("rank", weights));
+  // Square shapes hide a swapped axis from every check but that of the values.
+  const bool square = dims.size() > 1 && choices_.chance("square", 8);
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    if (square && axis > 0 && dims[0] <= longest_affordable(spent_)) {
+      dims[axis] = dims[0];
+      spent_ *= std::max<int64_t>(dims[0], 1);
+    } else {
+      dims[axis] = extent();
+    }
+  }
+  return dims;
+}
+
+Dims Draw::partner(Dims& joint, int64_t max_rank) {
+  if (!choices_.chance("broadcast", 55)) return joint;
+  Dims dims = joint;
+  for (int64_t& mine : dims) {
+    if (choices_.chance("axis differs", 40)) mine = mine == 1 ? extent() : 1;
+  }
+  const int64_t rank = std::ssize(dims);
+  switch (choices_.weighted("rank differs", {5, 3, 2})) {
+    case 1:
+      dims.erase(dims.begin(), dims.begin() + choices_.between("axes dropped", rank > 0, rank));
+      break;
+    case 2:
+      while (std::ssize(dims) < max_rank) {
+        dims.insert(dims.begin(), extent());
+        if (!choices_.chance("another leading axis", 30)) break;
+      }
+      break;
+    default: break;
+  }
+  joint = broadcast(Shape(joint), Shape(dims)).extents();
+  return dims;
+}
+
+int64_t Draw::axis(int64_t rank) { return choices_.between("axis", 0, rank - 1); }
+
+int64_t Draw::spelled(int64_t axis, int64_t rank) {
+  return choices_.chance("negative axis", 35) ? axis - rank : axis;
+}
+
+Dims Draw::some_axes(int64_t rank) {
+  Dims axes;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (!choices_.chance("skip axis", 50)) axes.push_back(axis);
+  }
+  return choices_.chance("axes out of order", 30) ? shuffled(std::move(axes)) : axes;
+}
+
+Dims Draw::shuffled(Dims items) {
+  for (size_t i = 0; i + 1 < items.size(); ++i) {
+    std::swap(items[i], items[i + choices_.upto("swap", items.size() - 1 - i)]);
+  }
+  return items;
+}
+
+DrawnInput& Draw::tensor(DType dtype, const Dims& dims) {
+  const Choices::Scope scope(choices_, inputs.size());
+  const int64_t first = 1 + 10 * std::ssize(inputs);
+  const std::vector<uint64_t> values = draw_values(choices_, dtype, element_count(dims), first);
+  return inputs.emplace_back().emplace(DrawnInput{Tensor::from_bits(dtype, dims, values)});
+}
+
+void Draw::integers(DType dtype, const Dims& dims, const Dims& values) {
+  inputs.emplace_back(DrawnInput{Tensor::from_integers(dtype, dims, values), false});
+}
+
+void Draw::list(const Dims& values, DType dtype) { integers(dtype, {std::ssize(values)}, values); }
+
+void Draw::set(std::string_view name, int64_t value, std::optional<int64_t> fallback) {
+  if (value != fallback || choices_.chance("default spelled out", 50)) attributes.set(name, value);
+}
+
+bool Draw::flag(std::string_view name, bool fallback) {
+  const bool value = choices_.chance(name, 45) ? !fallback : fallback;
+  set(name, value ? 1 : 0, fallback ? 1 : 0);
+  return value;
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/choices.hpp"
+#include "ops/attributes.hpp"
+#include "tensor/tensor.hpp"
+
+namespace tensorvet {
+
+inline constexpr int64_t kMaxDrawnRank = 6;
+
+struct DrawnInput {
+  Tensor tensor;
+
+  // The call stays valid if this tensor's elements are replaced, as a layout may do.
+  bool any_values = true;
+};
+
+// The arguments of one operator call, as they are drawn. Every extent of the call comes from one
+// budget, so that outputs and work stay small whichever axis is long.
+class Draw {
+ public:
+  Draw(Choices& choices, DType dtype) : choices_(choices), dtype_(dtype) {}
+
+  Choices& choices() const { return choices_; }
+
+  // Of the data operands.
+  DType dtype() const { return dtype_; }
+
+  int64_t extent();
+  Dims shape(int64_t min_rank = 0, int64_t max_rank = kMaxDrawnRank);
+
+  // A shape that broadcasts with `joint`, which then becomes the broadcast of the two.
+  Dims partner(Dims& joint, int64_t max_rank = kMaxDrawnRank);
+
+  // An axis in [0, rank).
+  int64_t axis(int64_t rank);
+
+  // The axis as it is, or counted from the end.
+  int64_t spelled(int64_t axis, int64_t rank);
+
+  // Some of the axes in [0, rank), in any order.
+  Dims some_axes(int64_t rank);
+  Dims shuffled(Dims items);
+
+  // Each of these adds the next input.
+  DrawnInput& data(const Dims& dims) { return tensor(dtype_, dims); }
+  DrawnInput& tensor(DType dtype, const Dims& dims);
+  void integers(DType dtype, const Dims& dims, const Dims& values);
+  void list(const Dims& values, DType dtype = DType::int64);
+  void omit() { inputs.emplace_back(); }
+
+  // Sets an attribute. One that has its default value is sometimes left out instead.
+  void set(std::string_view name, int64_t value, std::optional<int64_t> fallback = std::nullopt);
+
+  // Draws and sets an attribute that is 0 or 1.
+  bool flag(std::string_view name, bool fallback);
+
+  std::vector<std::optional<DrawnInput>> inputs;
+  Attributes attributes;
+
+ private:
+  Choices& choices_;
+  DType dtype_;
+  int64_t spent_ = 1;  // The product of the extents so far, with 1 for each 0.
+};
+
+}  // namespace tensorvet

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/choices.hpp"
+#include "tensor/tensor.hpp"
+
+namespace tensorvet {
+
+// Bit patterns for `count` elements: one pattern over all of them, then a few edge values planted.
+// The simplest choices count up from `first`, so that a shrunk case is easy to read and no two
+// elements can be confused.
+std::vector<uint64_t> draw_values(Choices& choices, DType dtype, int64_t count, int64_t first = 1);
+
+// One of `dtypes`, which must not be empty.
+DType draw_dtype(Choices& choices, std::string_view question, DTypeSet dtypes);
+
+}  // namespace tensorvet

@@ -1,0 +1,98 @@
+#include "base/checked.hpp"
+#include "ops/draw.hpp"
+#include "ops/operator.hpp"
+#include "tensor/strides.hpp"
+
+namespace tensorvet::ops {
+namespace {
+
+constexpr int64_t kMaxProducts = int64_t{1} << 30;
+
+// An operand as a stack of matrices. A vector is one row on the left, and one column on the right.
+struct MatrixStack {
+  Dims batch;
+  int64_t rows;
+  int64_t columns;
+};
+
+MatrixStack as_matrices(const Dims& dims, bool left) {
+  if (dims.empty()) fail("an operand must have rank 1 or more, not 0");
+  if (dims.size() == 1) return {{}, left ? 1 : dims[0], left ? dims[0] : 1};
+  return {Dims(dims.begin(), dims.end() - 2), dims[dims.size() - 2], dims.back()};
+}
+
+void draw_matmul(Draw& draw) {
+  Choices& choices = draw.choices();
+  const int64_t inner = draw.extent();
+  const bool left_is_vector = choices.chance("left is a vector", 18);
+  const bool right_is_vector = choices.chance("right is a vector", 18);
+  const int64_t rows = left_is_vector ? 1 : draw.extent();
+  const int64_t columns = right_is_vector ? 1 : draw.extent();
+  Dims batch = choices.chance("batched", 40) ? draw.shape(0, kMaxDrawnRank - 2) : Dims{};
+  Dims a = batch;
+  Dims b = draw.partner(batch, kMaxDrawnRank - 2);
+  a.insert(a.end(), {rows, inner});
+  b.insert(b.end(), {inner, columns});
+  draw.data(left_is_vector ? Dims{inner} : a);
+  draw.data(right_is_vector ? Dims{inner} : b);
+}
+
+std::vector<TensorType> infer_matmul(const Inference& in) {
+  const Shape& left = in[0].shape;
+  const Shape& right = in[1].shape;
+  if (!left.has_rank() || !right.has_rank()) return {{in[0].dtype, Shape::unknown_rank()}};
+  const MatrixStack a = as_matrices(left.extents(), true);
+  const MatrixStack b = as_matrices(right.extents(), false);
+  if (!merge_extents(a.columns, b.rows)) {
+    fail("the inner extents of {} and {} must match", to_string(left), to_string(right));
+  }
+  Dims extents = broadcast(Shape(a.batch), Shape(b.batch)).extents();
+  if (left.rank() > 1) extents.push_back(a.rows);
+  if (right.rank() > 1) extents.push_back(b.columns);
+  return {{in[0].dtype, Shape(extents)}};
+}
+
+void evaluate_matmul(const Evaluation& in) {
+  const MatrixStack a = as_matrices(in[0].dims, true);
+  const MatrixStack b = as_matrices(in[1].dims, false);
+  const int64_t results = element_count(in.output().dims);
+  if (checked_multiply(results, a.columns, "the count of products") > kMaxProducts) {
+    fail("{} by {} is above the limit of {} products", bracketed(in[0].dims), bracketed(in[1].dims),
+         with_commas(kMaxProducts));
+  }
+  const Dims batch = broadcast(Shape(a.batch), Shape(b.batch)).extents();
+  const auto a_matrices = results == 0 ? Dims{} : broadcast_offsets(a.batch, batch);
+  const auto b_matrices = results == 0 ? Dims{} : broadcast_offsets(b.batch, batch);
+
+  in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
+    const auto& left = in[0].as<typename Math::Number>();
+    const auto& right = in[1].as<typename Math::Number>();
+    std::vector<typename Math::Number> products;
+    for (size_t matrix = 0; matrix < a_matrices.size(); ++matrix) {
+      for (int64_t i = 0; i < a.rows; ++i) {
+        for (int64_t j = 0; j < b.columns; ++j) {
+          typename Math::Sum sum(math);
+          for (int64_t k = 0; k < a.columns; ++k) {
+            sum.add_product(math.load(left[(a_matrices[matrix] * a.rows + i) * a.columns + k]),
+                            math.load(right[(b_matrices[matrix] * b.rows + k) * b.columns + j]));
+          }
+          products.push_back(math.store(sum.total()));
+        }
+      }
+    }
+    return products;
+  });
+}
+
+}  // namespace
+
+Operator matmul() {
+  return {.name = "MatMul",
+          .dtypes = kFloats | kWideIntegers,
+          .operands = {{"a"}, {"b"}},
+          .draw = draw_matmul,
+          .infer = infer_matmul,
+          .evaluate = evaluate_matmul};
+}
+
+}  // namespace tensorvet::ops

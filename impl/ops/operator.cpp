@@ -1,0 +1,124 @@
+#include "ops/operator.hpp"
+
+#include <algorithm>
+
+namespace tensorvet {
+namespace {
+
+void check_arity(const Operator& op, const InputTypes& inputs) {
+  const bool variadic =
+      !op.operands.empty() && op.operands.back().arity == Operand::Arity::variadic;
+  if (!variadic && inputs.size() > op.operands.size()) {
+    fail("takes at most {}, not {}", counted(op.operands.size(), "input"), inputs.size());
+  }
+  for (size_t i = 0; i < std::max(inputs.size(), op.operands.size()); ++i) {
+    const Operand& operand = op.operand_at(i);
+    if (operand.arity != Operand::Arity::optional && (i >= inputs.size() || !inputs[i])) {
+      fail("input {} ({}) is required", i, operand.name);
+    }
+  }
+}
+
+void check_operands(const Operator& op, const InputTypes& inputs) {
+  std::optional<DType> data_dtype;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<TensorType>& input = inputs[i];
+    if (!input) continue;
+    const Operand& operand = op.operand_at(i);
+    const bool is_data = operand.role == Operand::Role::data;
+    const DTypeSet allowed = is_data ? op.dtypes : operand.dtypes;
+    if (!allowed.contains(input->dtype)) {
+      fail("input {} must be one of {}, not {}", operand.name, joined(allowed.names()),
+           name_of(input->dtype));
+    }
+    if (is_data && data_dtype && data_dtype != input->dtype) {
+      fail("data inputs must share a dtype, not {} and {}", name_of(*data_dtype),
+           name_of(input->dtype));
+    }
+    if (is_data) data_dtype = input->dtype;
+    if (operand.role == Operand::Role::steering && input->shape.has_rank() &&
+        input->shape.rank() != 1) {
+      fail("input {} must have rank 1, not shape {}", operand.name, to_string(input->shape));
+    }
+  }
+}
+
+Attributes checked_arguments(const Operator& op, const InputTypes& inputs, Attributes attributes) {
+  check_arity(op, inputs);
+  check_operands(op, inputs);
+  for (const auto& [name, value] : attributes) {
+    const auto spec = std::ranges::find(op.attributes, name, &AttributeSpec::name);
+    if (spec == op.attributes.end()) fail("has no attribute {}", name);
+    if (spec->type != type_of(value)) {
+      fail("attribute {} must be {}, not {}", name, name_of(spec->type), to_string(value));
+    }
+  }
+  for (const AttributeSpec& spec : op.attributes) {
+    if (spec.fallback && attributes.find(spec.name) == nullptr) {
+      attributes.set(spec.name, *spec.fallback);
+    }
+  }
+  if (op.derive_attributes != nullptr) op.derive_attributes({inputs, attributes}, attributes);
+  return attributes;
+}
+
+template <class AnyTensor>
+TensorType described(Operand::Role role, DType dtype, const Dims& dims, const AnyTensor& tensor) {
+  TensorType type{dtype, Shape(dims), std::nullopt};
+  if (role == Operand::Role::steering && is_signed_integer(dtype)) {
+    type.values = tensor.integers();
+  }
+  return type;
+}
+
+}  // namespace
+
+const TensorType& Inference::operator[](size_t input) const {
+  const std::optional<TensorType>& type = inputs.at(input);
+  TV_ASSERT(type.has_value());
+  return *type;
+}
+
+const Operand& Operator::operand_at(size_t input) const {
+  return operands.at(std::min(input, operands.size() - 1));
+}
+
+TensorType known_type(Operand::Role role, const Tensor& tensor) {
+  return described(role, tensor.dtype(), tensor.dims(), tensor);
+}
+
+Attributes with_defaults(const Operator& op, const InputTypes& inputs, const Attributes& given) {
+  return at_place(op.name, [&] { return checked_arguments(op, inputs, given); });
+}
+
+std::vector<TensorType> infer(const Operator& op, const InputTypes& inputs,
+                              const Attributes& given) {
+  return at_place(op.name,
+                  [&] { return op.infer({inputs, checked_arguments(op, inputs, given)}); });
+}
+
+std::vector<ReferenceTensor> evaluate(const Operator& op,
+                                      std::span<const ReferenceTensor* const> inputs,
+                                      const Attributes& given, const Arithmetic& arithmetic) {
+  InputTypes types(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr) continue;
+    types[i] = described(op.operand_at(i).role, inputs[i]->dtype, inputs[i]->dims, *inputs[i]);
+  }
+  return at_place(op.name, [&] {
+    const Attributes attributes = checked_arguments(op, types, given);
+    std::vector<ReferenceTensor> outputs;
+    for (const TensorType& type : op.infer({types, attributes})) {
+      TV_ASSERT(type.shape.is_known());
+      if (type.shape.element_count() > kMaxEvaluatedElements) {
+        fail("an output of shape {} is above the limit of {} elements", to_string(type.shape),
+             with_commas(kMaxEvaluatedElements));
+      }
+      outputs.push_back({type.dtype, type.shape.extents(), {}});
+    }
+    op.evaluate({inputs, attributes, arithmetic, outputs});
+    return outputs;
+  });
+}
+
+}  // namespace tensorvet

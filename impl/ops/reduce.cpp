@@ -1,0 +1,137 @@
+#include "ops/reduce.hpp"
+
+#include "ops/axes.hpp"
+#include "ops/draw.hpp"
+#include "ops/operator.hpp"
+#include "tensor/strides.hpp"
+
+namespace tensorvet {
+
+namespace {
+
+std::vector<bool> reduced_axes(int64_t rank, const Dims& axes, bool noop) {
+  std::vector<bool> reduced(rank, axes.empty() && !noop);
+  for (const int64_t axis : normalize_axes(axes, rank)) reduced[axis] = true;
+  return reduced;
+}
+
+}  // namespace
+
+Reduction split_for_reduction(const Dims& dims, const Dims& axes, const Attributes& attributes) {
+  const std::vector<bool> reduced =
+      reduced_axes(std::ssize(dims), axes, attributes.flag("noop_with_empty_axes"));
+  Reduction reduction{dims, dims};
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    (reduced[axis] ? reduction.kept : reduction.folded)[axis] = 1;
+  }
+  return reduction;
+}
+
+namespace ops {
+namespace {
+
+void draw_reduction(Draw& draw, bool may_fold_nothing) {
+  Dims dims = draw.shape();
+  const int64_t rank = std::ssize(dims);
+  const bool omitted = draw.choices().chance("axes omitted", 15);
+  Dims axes = omitted ? Dims{} : draw.some_axes(rank);
+  for (int64_t& axis : axes) axis = draw.spelled(axis, rank);
+  draw.flag("keepdims", true);
+  const bool noop = draw.flag("noop_with_empty_axes", false);
+  const auto reduced = reduced_axes(rank, axes, noop);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (reduced[axis] && dims[axis] == 0 && !may_fold_nothing) dims[axis] = 1;
+  }
+  draw.data(dims);
+  if (!omitted) draw.list(axes);
+}
+
+void draw_reduce(Draw& draw) { draw_reduction(draw, true); }
+
+// The integer mean of nothing is a division by zero.
+void draw_reduce_mean(Draw& draw) { draw_reduction(draw, is_float(draw.dtype())); }
+
+std::vector<TensorType> infer_reduce(const Inference& in) {
+  const Shape& shape = in[0].shape;
+  const bool keepdims = in.attributes.flag("keepdims");
+  const std::optional<Dims> axes = in.has(1) ? in[1].values : Dims{};
+  if (!shape.has_rank() || !axes) {
+    return {{in[0].dtype,
+             shape.has_rank() && keepdims ? Shape::of_rank(shape.rank()) : Shape::unknown_rank()}};
+  }
+  const std::vector<bool> reduced =
+      reduced_axes(shape.rank(), *axes, in.attributes.flag("noop_with_empty_axes"));
+  Dims extents;
+  for (int64_t axis = 0; axis < shape.rank(); ++axis) {
+    if (!reduced[axis] || keepdims) extents.push_back(reduced[axis] ? 1 : shape[axis]);
+  }
+  return {{in[0].dtype, Shape(extents)}};
+}
+
+// `Fold` is called with the arithmetic and the elements that make one result.
+template <class Fold>
+void evaluate_reduce(const Evaluation& in) {
+  const ReferenceTensor& x = in[0];
+  const auto [kept, folded] =
+      split_for_reduction(x.dims, in.has(1) ? in[1].integers() : Dims{}, in.attributes);
+  const Dims strides = row_major_strides(x.dims);
+  const auto starts = strided_offsets(kept, strides);
+  const auto members = starts.empty() ? Dims{} : strided_offsets(folded, strides);
+
+  in.output().elements = with_math(x.dtype, in.arithmetic, [&]<class Math>(const Math& math) {
+    const auto& elements = x.as<typename Math::Number>();
+    std::vector<typename Math::Number> results;
+    std::vector<typename Math::Number> group;
+    for (const int64_t start : starts) {
+      group.clear();
+      for (const int64_t member : members) group.push_back(math.load(elements[start + member]));
+      results.push_back(math.store(Fold{}(math, group)));
+    }
+    return results;
+  });
+}
+
+template <class Math>
+typename Math::Sum summed(const Math& math, const std::vector<typename Math::Number>& terms) {
+  typename Math::Sum sum(math);
+  for (const auto& term : terms) sum.add(term);
+  return sum;
+}
+
+template <class Fold>
+Operator reduction(std::string_view name, DTypeSet dtypes, void (*draw)(Draw&), Fold /*fold*/) {
+  return {.name = name,
+          .dtypes = dtypes,
+          .operands = {{"x"},
+                       {"axes", Operand::Role::steering, Operand::Arity::optional, {DType::int64}}},
+          .attributes = {{"keepdims", AttributeType::integer, 1},
+                         {"noop_with_empty_axes", AttributeType::integer, 0}},
+          .draw = draw,
+          .infer = infer_reduce,
+          .evaluate = evaluate_reduce<Fold>};
+}
+
+}  // namespace
+
+Operator reduce_sum() {
+  return reduction("ReduceSum", kFloats | kWideIntegers, draw_reduce,
+                   [](const auto& math, const auto& group) { return summed(math, group).total(); });
+}
+
+Operator reduce_mean() {
+  return reduction("ReduceMean", kFloats | kWideIntegers, draw_reduce_mean,
+                   [](const auto& math, const auto& group) { return summed(math, group).mean(); });
+}
+
+Operator reduce_max() {
+  constexpr DTypeSet kNarrow{DType::int8, DType::uint8, DType::boolean};
+  return reduction("ReduceMax", kFloats | kWideIntegers | kNarrow, draw_reduce,
+                   [](const auto& math, const auto& group) {
+                     auto highest = math.lowest();
+                     for (const auto& element : group) highest = math.maximum(highest, element);
+                     return highest;
+                   });
+}
+
+}  // namespace ops
+}  // namespace tensorvet

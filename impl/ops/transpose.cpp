@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <numeric>
+
+#include "ops/draw.hpp"
+#include "ops/operator.hpp"
+#include "tensor/strides.hpp"
+
+namespace tensorvet::ops {
+namespace {
+
+Dims identity_permutation(size_t rank) {
+  Dims perm(rank);
+  std::iota(perm.begin(), perm.end(), 0);
+  return perm;
+}
+
+Dims permuted(const Dims& items, const Dims& perm) {
+  Dims result;
+  for (const int64_t axis : perm) result.push_back(items[axis]);
+  return result;
+}
+
+void draw_transpose(Draw& draw) {
+  const Dims dims = draw.shape();
+  draw.data(dims);
+  if (draw.choices().chance("perm given", 80)) {
+    draw.attributes.set("perm", draw.shuffled(identity_permutation(dims.size())));
+  }
+}
+
+void reverse_axes_by_default(const Inference& in, Attributes& attributes) {
+  if (attributes.find("perm") != nullptr || !in[0].shape.has_rank()) return;
+  Dims perm = identity_permutation(in[0].shape.rank());
+  std::ranges::reverse(perm);
+  attributes.set("perm", perm);
+}
+
+std::vector<TensorType> infer_transpose(const Inference& in) {
+  if (in.attributes.find("perm") == nullptr) return {{in[0].dtype, Shape::unknown_rank()}};
+  const auto& perm = in.attributes.get<Dims>("perm");
+  const Shape shape = in[0].shape.has_rank() ? in[0].shape : Shape::of_rank(std::ssize(perm));
+  if (!std::ranges::is_permutation(perm, identity_permutation(shape.rank()))) {
+    fail("perm must name each axis of rank {} once, not {}", shape.rank(), bracketed(perm));
+  }
+  return {{in[0].dtype, Shape(permuted(shape.extents(), perm))}};
+}
+
+void evaluate_transpose(const Evaluation& in) {
+  const Dims strides = permuted(row_major_strides(in[0].dims), in.attributes.get<Dims>("perm"));
+  in.output().elements = in[0].take(strided_offsets(in.output().dims, strides));
+}
+
+}  // namespace
+
+Operator transpose() {
+  return {.name = "Transpose",
+          .dtypes = kAllDTypes,
+          .operands = {{"x"}},
+          .attributes = {{"perm", AttributeType::integers}},
+          .draw = draw_transpose,
+          .infer = infer_transpose,
+          .evaluate = evaluate_transpose,
+          .derive_attributes = reverse_axes_by_default};
+}
+
+}  // namespace tensorvet::ops

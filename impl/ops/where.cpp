@@ -1,0 +1,37 @@
+#include "ops/elementwise.hpp"
+
+namespace tensorvet::ops {
+namespace {
+
+void draw_where(Draw& draw) {
+  Dims joint = draw.shape();
+  draw.tensor(DType::boolean, joint);
+  draw.data(draw.partner(joint));
+  draw.data(draw.partner(joint));
+}
+
+void evaluate_where(const Evaluation& in) {
+  const auto condition = broadcast_input<Unsigned>(in, 0);
+  in.output().elements = std::visit(
+      [&]<class Number>(const std::vector<Number>&) -> Elements {
+        auto result = broadcast_input<Number>(in, 1);
+        const auto otherwise = broadcast_input<Number>(in, 2);
+        for (size_t i = 0; i < result.size(); ++i) {
+          if (condition[i].value == 0) result[i] = otherwise[i];
+          result[i].certainty = loosest(result[i].certainty, condition[i].certainty);
+        }
+        return result;
+      },
+      in[1].elements);
+}
+
+}  // namespace
+
+Operator where() {
+  const Operand condition{
+      .name = "condition", .role = Operand::Role::condition, .dtypes = {DType::boolean}};
+  return elementwise_operator("Where", kAllDTypes, {condition, {"x"}, {"y"}}, draw_where,
+                              evaluate_where);
+}
+
+}  // namespace tensorvet::ops
