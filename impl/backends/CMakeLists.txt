@@ -1,0 +1,6 @@
+add_subdirectory(cuda)
+add_subdirectory(cuda_host)
+
+tensorvet_library(backends SOURCES built_in.cpp python/python_worker.cpp USES harness cuda cuda_host)
+target_compile_definitions(tensorvet_backends
+  PRIVATE TENSORVET_PYTHON_DIR="${CMAKE_CURRENT_SOURCE_DIR}/python")

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "harness/backend.hpp"
+
+namespace tensorvet {
+
+// A backend that is this project's own C++.
+struct BuiltInBackend {
+  std::string_view name;
+  std::string_view description;
+  std::unique_ptr<Device> (*make_device)();  // Throws if there is no such device here.
+
+  std::unique_ptr<Backend> make() const;
+};
+
+inline constexpr std::string_view kReferenceBackend = "reference";
+inline constexpr std::string_view kCudaHostBackend = "cuda-host";
+
+std::span<const BuiltInBackend> built_in_backends();
+
+// Null if there is none of that name.
+const BuiltInBackend* find_built_in_backend(std::string_view name);
+
+// Where a case runs when nothing names a backend: on the project's kernels if they have its steps,
+// and otherwise on the reference.
+class DefaultBackends {
+ public:
+  DefaultBackends();
+
+  std::string_view name_for(const Case& the_case) const;
+  Backend& backend_for(const Case& the_case) const;
+
+ private:
+  std::unique_ptr<Backend> kernels_;
+  std::unique_ptr<Backend> reference_;
+};
+
+}  // namespace tensorvet

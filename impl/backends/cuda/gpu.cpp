@@ -1,0 +1,19 @@
+#include <cuda_runtime.h>
+
+#include "backends/cuda/cuda_device.hpp"
+#include "backends/cuda/devices.hpp"
+
+namespace tensorvet::cuda {
+
+std::unique_ptr<Device> make_device() {
+  cudaDeviceProp properties{};
+  if (const cudaError_t status = cudaGetDeviceProperties(&properties, 0); status != cudaSuccess) {
+    fail("there is no usable CUDA device ({}); cuda-host runs the same kernels on the CPU",
+         cudaGetErrorString(status));
+  }
+  return std::make_unique<CudaDevice>(
+      formatted("the project's CUDA kernels, on {}", properties.name),
+      properties.multiProcessorCount);
+}
+
+}  // namespace tensorvet::cuda

@@ -1,0 +1,33 @@
+#include "backends/python/python_worker.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+
+namespace tensorvet {
+namespace {
+
+Path adapters_folder() { return Path(TENSORVET_PYTHON_DIR) / "tensorvet" / "adapters"; }
+
+}  // namespace
+
+Strings shipped_adapters() {
+  Strings names;
+  for (const auto& entry : std::filesystem::directory_iterator(adapters_folder())) {
+    const std::string name = entry.path().stem().string();
+    if (entry.path().extension() == ".py" && !name.starts_with('_')) names.push_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+Command python_worker_command(const std::string& interpreter, const std::string& adapter,
+                              const Settings& settings) {
+  Command command{{interpreter, "-u", (Path(TENSORVET_PYTHON_DIR) / "worker.py").string(), adapter},
+                  // Cases are tiny, and --jobs is the way to use more cores.
+                  {"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "PYTHONHASHSEED=0"}};
+  for (const auto& [key, value] : settings) command.arguments.push_back(key + "=" + value);
+  return command;
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,13 @@
+"""The exceptions that mean something other than "the runtime refused this case"."""
+
+
+class Unsupported(Exception):
+    """Raise this for a case that the function does not claim to handle. It never counts as a pass."""
+
+
+class FaultError(Exception):
+    """The worker itself saw the function go wrong, in a way that has its own kind of finding."""
+
+    def __init__(self, kind: str, summary: str) -> None:
+        super().__init__(summary)
+        self.kind = kind

@@ -1,0 +1,101 @@
+"""The `op` decorator: calls a plain function with the arguments that it takes."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from tensorvet._dtypes import ONNX_CODES, checked_name
+from tensorvet._errors import Unsupported
+from tensorvet._registry import Arithmetic, Binding, Call, bind
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Parameter = inspect.Parameter
+
+
+class _Caller:
+    """Fits a step's inputs and attributes to a function's signature."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._name = getattr(function, "__name__", "the function")
+        try:
+            self._parameters = list(inspect.signature(function).parameters.values())
+        except ValueError:
+            # Compiled functions may have no signature. They get the inputs and nothing else.
+            self._parameters = [Parameter("inputs", Parameter.VAR_POSITIONAL)]
+        kinds = {parameter.kind for parameter in self._parameters}
+        self._takes_any_input = Parameter.VAR_POSITIONAL in kinds
+        self._takes_any_attribute = Parameter.VAR_KEYWORD in kinds
+        self._names = {parameter.name for parameter in self._parameters}
+        self._positional = [p for p in self._parameters if p.kind < Parameter.VAR_POSITIONAL]
+
+    def __call__(self, call: Call) -> Sequence[object]:
+        result = self._function(*self._inputs(call), **self._keywords(call))
+        return result if isinstance(result, tuple) else (result,)
+
+    def _inputs(self, call: Call) -> list[object]:
+        slots = [p for p in self._positional if p.name not in call.attributes]
+        required = sum(slot.default is Parameter.empty for slot in slots)
+        inputs: list[object] = [each and each.array for each in call.arguments]
+        while len(inputs) > required and inputs[-1] is None:
+            inputs.pop()
+        if len(inputs) < required or (len(inputs) > len(slots) and not self._takes_any_input):
+            raise Unsupported(f"{self._name} cannot be called with {len(inputs)} inputs")
+        return inputs
+
+    def _keywords(self, call: Call) -> dict[str, Any]:
+        if self._takes_any_attribute:
+            return call.attributes
+        # A function need not name an attribute; it then gets the cases that leave it at its default.
+        for name in call.changed:
+            if name not in self._names:
+                raise Unsupported(f"{self._name} has no parameter for the attribute {name}")
+        return {name: value for name, value in call.attributes.items() if name in self._names}
+
+
+def op(  # noqa: PLR0913
+    name: str,
+    *,
+    dtypes: Iterable[object] | str | None = None,
+    inplace: Mapping[int, int] | None = None,
+    accumulate: object = "float32",
+    ulps: float = 0,
+    flush_to_zero: bool = False,
+    tf32: bool = False,
+    tensors: str = "numpy",
+) -> Callable[[Function], Function]:
+    """Binds a function to the ONNX operator of this name, and returns the function unchanged.
+
+    Inputs arrive by position, as writable arrays with the case's strides. Attributes arrive by
+    keyword, with their defaults filled in. The function returns an array, or a tuple of them.
+
+    Args:
+        name: The operator, as `tensorvet list ops` spells it.
+        dtypes: Those of the data operands. The default is all that the operator has.
+        inplace: For each output that is written over an input, the positions of the two.
+        accumulate: "float16" or "bfloat16" if 16-bit operands are not widened to float32.
+        ulps: The error allowed to each result, where that is more than the derived bound.
+        flush_to_zero: Subnormal operands and results may be taken as zero.
+        tf32: float32 matrix products keep only 11 bits of each factor.
+        tensors: The kind of array that the function takes.
+    """
+    if not isinstance(name, str):
+        raise TypeError('op needs the name of an operator, as in @tensorvet.op("Softmax")')
+    if tensors != "numpy":
+        raise ValueError(f"tensors={tensors!r} is not available: functions get NumPy arrays")
+    if not 0 <= ulps < float("inf"):
+        raise ValueError(f"ulps is {ulps}, not a finite number of 0 or more")
+    arithmetic = Arithmetic(checked_name(accumulate), ulps, flush_to_zero, tf32)
+    if "float" not in arithmetic.accumulate:
+        raise ValueError(f"accumulate is {arithmetic.accumulate}, not a floating type")
+    targets = dict(inplace or {})
+    if not all(isinstance(at, int) and at >= 0 for pair in targets.items() for at in pair):
+        raise ValueError(f"inplace is {inplace}, not positions such as {{0: 0}}")
+    spellings = ONNX_CODES if dtypes is None else [dtypes] if isinstance(dtypes, str) else dtypes
+    names = tuple(map(checked_name, spellings))
+
+    def decorate(function: Function) -> Function:
+        bind(Binding(name, names, _Caller(function), arithmetic, targets))
+        return function
+
+    return decorate

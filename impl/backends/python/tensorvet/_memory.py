@@ -1,0 +1,57 @@
+"""Memory that shows what a function did to it."""
+
+import ctypes
+import itertools
+
+import numpy as np
+
+from tensorvet._dtypes import Array, dtype
+from tensorvet._wire import Input
+
+POISON = 0xCB  # kPoisonByte in impl/harness/outcome.hpp.
+_GUARD = 64  # Also the alignment, so that only a case's offset misaligns an input.
+_GUARD_BYTES = bytes([POISON]) * _GUARD
+_M_PERTURB = -6  # From glibc's malloc.h.
+
+
+class GuardedStorage:
+    """A copy of a case's storage, with poison on either side."""
+
+    def __init__(self, contents: bytes) -> None:
+        self._before = _GUARD_BYTES + contents + _GUARD_BYTES
+        room = bytearray(len(self._before) + _GUARD)
+        start = -ctypes.addressof(ctypes.c_char.from_buffer(room)) % _GUARD
+        self._memory = memoryview(room)[start : start + len(self._before)]
+        self._memory[:] = self._before
+
+    def view(self, spec: Input) -> Array:
+        return self._view_of(self._memory, spec)
+
+    def restore(self, spec: Input) -> None:
+        """Undoes a write to these elements, which was allowed."""
+        self.view(spec)[...] = self._view_of(memoryview(self._before), spec)
+
+    def is_unchanged(self) -> bool:
+        return self._memory.tobytes() == self._before
+
+    @staticmethod
+    def _view_of(memory: memoryview, spec: Input) -> Array:
+        kind = dtype(spec.dtype)
+        strides = [stride * kind.itemsize for stride in spec.strides]
+        return np.ndarray(spec.shape, kind, memory, _GUARD + spec.offset * kind.itemsize, strides)
+
+
+class HeapFiller:
+    """Has malloc fill new memory: mostly with poison, and now and then with zeros.
+
+    A result that comes from unwritten memory is then wrong on most runs and not on a lucky few, and
+    still shows that it depends on what the heap held.
+    """
+
+    def __init__(self) -> None:
+        self._mallopt = ctypes.CDLL(None).mallopt
+        self._fills = itertools.cycle([POISON, POISON, POISON, 0])
+
+    def advance(self) -> None:
+        # glibc fills new memory with the complement of this byte.
+        self._mallopt(_M_PERTURB, next(self._fills) ^ 0xFF)

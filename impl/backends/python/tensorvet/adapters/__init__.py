@@ -1,0 +1,1 @@
+"""The adapters that `tensorvet check NAME` knows by name."""

@@ -1,0 +1,34 @@
+#include "harness/backend.hpp"
+
+#include <algorithm>
+
+#include "harness/expect.hpp"
+#include "harness/state_steps.hpp"
+
+namespace tensorvet {
+
+const OperatorSupport* Capabilities::find(std::string_view op, DType dtype) const {
+  const auto found = std::ranges::find_if(operators, [&](const OperatorSupport& support) {
+    return support.covers(op) && support.dtypes.contains(dtype);
+  });
+  return found == operators.end() ? nullptr : &*found;
+}
+
+std::optional<std::string> Backend::why_unsupported(const Case& the_case) const {
+  const Capabilities& offered = capabilities();
+  const CaseTypes types(the_case, Knowledge::full);
+  for (const Step& step : the_case.steps) {
+    if (is_state_step(step.op)) {
+      if (!offered.own_code) return formatted("it has no {} step", step.op);
+      continue;
+    }
+    const DType dtype = types.data_dtype(step);
+    if (offered.find(step.op, dtype) == nullptr) {
+      return formatted("it has no {} for {}", step.op, name_of(dtype));
+    }
+    if (!step.in_place.empty() && !offered.in_place) return "it does not run in place on request";
+  }
+  return std::nullopt;
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,202 @@
+#include "harness/campaign.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "harness/triage.hpp"
+
+namespace tensorvet {
+namespace {
+
+constexpr uint64_t kIdleJob = UINT64_MAX;
+constexpr auto kProgressInterval = std::chrono::milliseconds(100);
+
+// A failure found as time runs out is still worth shrinking.
+constexpr double kShrinkingGraceSeconds = 2;
+
+// Each crash costs a new worker, and each hang its whole time limit. After this many of one
+// finding, cases like it are skipped.
+constexpr uint64_t kCrashesBeforeSkipping = 12;
+
+// Failures that need no shrinking, because one like them has been shrunk to a finding.
+struct Sighting {
+  Cause cause;
+  DTypeSet dtypes;
+  const Property* property;
+  size_t finding;
+};
+
+class Campaign {
+ public:
+  Campaign(const Plan& plan, const CampaignOptions& options, uint64_t cases,
+           Clock::time_point start, Results results)
+      : plan_(plan),
+        options_(options),
+        cases_(cases),
+        start_(start),
+        results_(std::move(results)),
+        running_(options.jobs, kIdleJob) {}
+
+  Results run(std::unique_ptr<Backend> first, const BackendFactory& make_backend,
+              const CampaignListener& listener) {
+    std::vector<std::jthread> threads;
+    threads.reserve(options_.jobs);
+    for (int job = 0; job < options_.jobs; ++job) {
+      threads.emplace_back([&, job] {
+        guarded([&] { search(job, job == 0 ? *first : *make_backend()); });
+        const std::scoped_lock lock(mutex_);
+        running_[job] = kIdleJob;
+        ++finished_jobs_;
+        turn_changed_.notify_all();
+        job_finished_.notify_all();
+      });
+    }
+    std::unique_lock lock(mutex_);
+    while (!job_finished_.wait_for(lock, kProgressInterval,
+                                   [&] { return finished_jobs_ == options_.jobs; })) {
+      results_.seconds = seconds_since(start_);
+      const Results snapshot = results_;
+      lock.unlock();
+      if (listener.on_progress) guarded([&] { listener.on_progress(snapshot); });
+      lock.lock();
+    }
+    results_.seconds = seconds_since(start_);
+    results_.complete = !abandoned_ && !interrupted();
+    return results_;
+  }
+
+ private:
+  template <class Work>
+  void guarded(Work work) {
+    try {
+      work();
+    } catch (const Interrupted&) {
+      abandoned_ = true;
+    } catch (const std::exception& error) {
+      const std::scoped_lock lock(mutex_);
+      if (results_.error.empty()) results_.error = error.what();
+      abandoned_ = true;
+    }
+  }
+
+  bool should_stop(double grace_seconds) const {
+    return abandoned_ || interrupted() ||
+           (options_.seconds && seconds_since(start_) >= *options_.seconds + grace_seconds);
+  }
+
+  std::optional<uint64_t> next_case(int job) {
+    const std::scoped_lock lock(mutex_);
+    if (next_ >= cases_ || should_stop(0)) return std::nullopt;
+    running_[job] = next_;
+    turn_changed_.notify_all();
+    return next_++;
+  }
+
+  void search(int job, Backend& backend) {
+    while (const std::optional<uint64_t> index = next_case(job)) {
+      const Lane& lane = plan_.lane_of(*index);
+      const Case the_case = plan_.generate(*index);
+      if (has_costly_findings_ && skip_if_costly(lane, the_case)) continue;
+      const Verdict verdict = lane.property->check(the_case, backend);
+      if (verdict.failure) handle_failure(*index, the_case, verdict, *verdict.failure, backend);
+      const std::scoped_lock lock(mutex_);
+      results_.count(lane.subject, verdict);
+    }
+  }
+
+  bool skip_if_costly(const Lane& lane, const Case& the_case) {
+    const Strings ops = ops_of(the_case);
+    const Traits traits = Traits::of(the_case);
+    const DTypeSet dtypes = dtypes_of(the_case);
+    const std::scoped_lock lock(mutex_);
+    const bool costly = std::ranges::any_of(results_.findings, [&](const Finding& finding) {
+      if (!finding.failure.cost_a_worker || finding.cause.ops != ops) return false;
+      if (!finding.cause.traits.within(traits)) return false;
+      return finding.failure.kind == Kind::hang ||
+             (finding.cases >= kCrashesBeforeSkipping && !(finding.seen_in & dtypes).empty());
+    });
+    if (costly) {
+      ++results_.total.skipped;
+      ++results_.by_subject[lane.subject].skipped;
+    }
+    return costly;
+  }
+
+  void handle_failure(uint64_t index, const Case& the_case, const Verdict& verdict,
+                      const Failure& failure, Backend& backend) {
+    const Lane& lane = plan_.lane_of(index);
+    Sighting sighting{Cause::of(the_case, failure), dtypes_of(the_case), lane.property, 0};
+    std::unique_lock lock(mutex_);
+    if (count_if_sighted(sighting)) return;
+    turn_changed_.wait(lock, [&] { return std::ranges::min(running_) == index; });
+    if (count_if_sighted(sighting)) return;
+    lock.unlock();
+
+    Recording recording;
+    plan_.generate(index, &recording);
+    Finding finding = investigate(lane, recording, verdict, backend, options_.backend,
+                                  [&] { return should_stop(kShrinkingGraceSeconds); });
+    finding.seen_in = finding.seen_in | sighting.dtypes;
+    finding.property_rank = lane.property - plan_.lanes().front().property;
+    const bool was_empty = sighting.cause.traits.has(Trait::empty);
+    sighting.cause = finding.cause;
+    sighting.cause.traits.add(Trait::empty, was_empty);
+    sighting.dtypes = finding.seen_in;
+
+    lock.lock();
+    if (failure.cost_a_worker) has_costly_findings_ = true;
+    sighting.finding = results_.add(std::move(finding));
+    sightings_.push_back(std::move(sighting));
+  }
+
+  // Another dtype may mean another defect, and an earlier property gives a plainer example, so
+  // either is worth one more shrink.
+  bool count_if_sighted(const Sighting& failure) {
+    const auto known = std::ranges::find_if(sightings_, [&](const Sighting& earlier) {
+      return earlier.property <= failure.property && earlier.cause.covers(failure.cause) &&
+             (failure.dtypes.empty() || !(earlier.dtypes & failure.dtypes).empty());
+    });
+    if (known == sightings_.end()) return false;
+    ++results_.findings[known->finding].cases;
+    return true;
+  }
+
+  const Plan& plan_;
+  const CampaignOptions& options_;
+  const uint64_t cases_;
+  const Clock::time_point start_;
+  std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> has_costly_findings_ = false;
+
+  std::mutex mutex_;  // Guards all that follows.
+  std::condition_variable turn_changed_;
+  std::condition_variable job_finished_;
+  Results results_;
+  std::vector<Sighting> sightings_;
+  std::vector<uint64_t> running_;  // The number of each job's case.
+  uint64_t next_ = 0;
+  int finished_jobs_ = 0;
+};
+
+}  // namespace
+
+Results run_campaign(Properties properties, const BackendFactory& make_backend,
+                     const CampaignOptions& options, const CampaignListener& listener) {
+  std::unique_ptr<Backend> first = make_backend();
+  if (listener.on_backend) listener.on_backend(first->capabilities());
+  const Clock::time_point start = Clock::now();
+  const Plan plan(select_lanes(properties, first->capabilities(), options.selection), options.seed);
+  std::optional<uint64_t> cases = options.cases;
+  if (!cases && !options.seconds) cases = plan.default_cases();
+
+  Results results{options.backend, first->capabilities().description, options.seed, options.strict};
+  for (const Lane& lane : plan.lanes()) results.by_subject[lane.subject];
+  if (listener.on_start) listener.on_start(results, cases);
+  return Campaign(plan, options, cases.value_or(UINT64_MAX), start, std::move(results))
+      .run(std::move(first), make_backend, listener);
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "harness/interrupt.hpp"
+#include "harness/plan.hpp"
+#include "harness/results.hpp"
+
+namespace tensorvet {
+
+struct CampaignOptions {
+  BackendChoice backend;
+  Selection selection;
+  uint64_t seed = 0;
+  std::optional<uint64_t> cases;  // Without either limit, the plan's default.
+  std::optional<double> seconds;
+  int jobs = 1;
+  bool strict = false;
+};
+
+// Told how a campaign is going, on the thread that began it.
+struct CampaignListener {
+  std::function<void(const Capabilities&)> on_backend;
+  // `planned_cases` is empty if only time limits the run.
+  std::function<void(const Results&, std::optional<uint64_t> planned_cases)> on_start;
+  std::function<void(const Results&)> on_progress;
+};
+
+// Runs numbered cases on `jobs` backends at once. New failures are investigated in the order of
+// their numbers, so that the findings do not depend on the count of jobs. Throws if it cannot
+// begin; after that, an interrupt or an error ends it with the results so far.
+Results run_campaign(Properties properties, const BackendFactory& make_backend,
+                     const CampaignOptions& options, const CampaignListener& listener = {});
+
+}  // namespace tensorvet

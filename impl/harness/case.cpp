@@ -1,0 +1,107 @@
+#include "harness/case.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "harness/state_steps.hpp"
+#include "ops/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+bool lists(const Strings& names, const std::string& name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool identical_inputs(const Input& a, const Input& b) {
+  const Tensor& x = a.tensor;
+  const Tensor& y = b.tensor;
+  return a.name == b.name && a.declared == b.declared && x.dims() == y.dims() &&
+         x.strides() == y.strides() && x.offset() == y.offset() &&
+         same_contents(x.whole_storage(), y.whole_storage());
+}
+
+}  // namespace
+
+const Input* Case::find_input(std::string_view name) const {
+  const auto found = std::ranges::find(inputs, name, &Input::name);
+  return found == inputs.end() ? nullptr : &*found;
+}
+
+void validate_structure(const Case& the_case) {
+  std::set<std::string_view> defined;
+  const auto define = [&](const std::string& name) {
+    if (name.empty()) fail("an input or an output has an empty name");
+    if (!defined.insert(name).second) fail("the name '{}' is defined twice", name);
+  };
+  for (const Input& input : the_case.inputs) {
+    define(input.name);
+    const Tensor& tensor = input.tensor;
+    if (tensor.size() > kMaxEvaluatedElements) {
+      fail("input '{}' has shape {}; the limit is {} elements", input.name,
+           bracketed(tensor.dims()), with_commas(kMaxEvaluatedElements));
+    }
+    if (input.declared && !input.declared->admits(tensor.dims())) {
+      fail("input '{}' has shape {}, but is declared {}", input.name, bracketed(tensor.dims()),
+           to_string(*input.declared));
+    }
+  }
+  for (const Step& step : the_case.steps) {
+    if (!is_state_step(step.op)) operator_named(step.op);
+    for (const std::string& name : step.inputs) {
+      if (!name.empty() && !defined.contains(name)) {
+        fail("{} reads '{}', which is not defined before it", step.op, name);
+      }
+    }
+    std::ranges::for_each(step.outputs, define);
+    for (const auto& [output, input] : step.in_place) {
+      if (!lists(step.outputs, output) || input.empty() || !lists(step.inputs, input)) {
+        fail("{} writes '{}' over '{}', which are not its output and input", step.op, output,
+             input);
+      }
+    }
+  }
+  if (the_case.observe.empty()) fail("the case observes nothing");
+  for (const std::string& name : the_case.observe) {
+    if (defined.erase(name) == 0) fail("'{}' is observed twice, or never defined", name);
+  }
+}
+
+size_t storage_owner(const Case& the_case, size_t input) {
+  size_t owner = 0;
+  while (the_case.inputs[owner].tensor.storage() != the_case.inputs[input].tensor.storage())
+    ++owner;
+  return owner;
+}
+
+bool identical(const Case& a, const Case& b) {
+  if (a.property != b.property || a.steps != b.steps || a.observe != b.observe ||
+      a.variant != b.variant || !std::ranges::equal(a.inputs, b.inputs, identical_inputs)) {
+    return false;
+  }
+  for (size_t i = 0; i < a.inputs.size(); ++i) {
+    if (storage_owner(a, i) != storage_owner(b, i)) return false;
+  }
+  return true;
+}
+
+Strings ops_of(const Case& the_case) {
+  std::set<std::string> names;
+  for (const Step& step : the_case.steps) names.insert(step.op);
+  return {names.begin(), names.end()};
+}
+
+Operand::Role role_in(const Step& step, size_t input) {
+  const Operator* op = find_operator(step.op);
+  return op == nullptr ? Operand::Role::data : op->operand_at(input).role;
+}
+
+DTypeSet dtypes_of(const Case& the_case) {
+  DTypeSet dtypes;
+  for_each_use(the_case, [&](const Input& input, Operand::Role role) {
+    if (role == Operand::Role::data) dtypes = dtypes | DTypeSet{input.tensor.dtype()};
+  });
+  return dtypes;
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ops/attributes.hpp"
+#include "ops/operator.hpp"
+#include "tensor/tensor.hpp"
+
+namespace tensorvet {
+
+// Inputs that share a Storage are aliases.
+struct Input {
+  std::string name;
+  Tensor tensor;
+
+  // If set, all that inference is told of this input: it learns no other extent, and no value.
+  std::optional<Shape> declared;
+};
+
+// An operator, or one of the state steps, such as a save or a load.
+struct Step {
+  std::string op;
+  Attributes attributes;
+  Strings inputs;  // An empty name is an omitted optional input.
+  Strings outputs;
+  std::map<std::string, std::string> in_place;  // An output, and the input that it is written over.
+
+  bool operator==(const Step&) const = default;
+};
+
+// Plain data, and all that a replay needs.
+struct Case {
+  std::string property;
+  std::vector<Input> inputs;
+  std::vector<Step> steps;
+  Strings observe;
+
+  // Steers how a backend runs the case, and never the right answer: a thread order, an opset.
+  uint64_t variant = 0;
+
+  // Null if no input has that name.
+  const Input* find_input(std::string_view name) const;
+};
+
+// Throws unless every step is known, every name is defined once and before its use, and the inputs
+// are within the size limit. Whether the steps suit their inputs is for a property to say.
+void validate_structure(const Case& the_case);
+
+// The first input that shares this one's storage; itself, if no earlier one does.
+size_t storage_owner(const Case& the_case, size_t input);
+
+// Equal in every bit, the layouts, the aliasing and the gaps between elements included.
+bool identical(const Case& a, const Case& b);
+
+// The names of the steps, each once, sorted.
+Strings ops_of(const Case& the_case);
+
+// The dtypes of the inputs that are data, as opposed to conditions, axes and indices.
+DTypeSet dtypes_of(const Case& the_case);
+
+Operand::Role role_in(const Step& step, size_t input);
+
+// Calls `visit(input, role)` for each use of an input by a step.
+template <class Visit>
+void for_each_use(const Case& the_case, Visit visit) {
+  for (const Step& step : the_case.steps) {
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (const Input* input = the_case.find_input(step.inputs[i])) visit(*input, role_in(step, i));
+    }
+  }
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,98 @@
+#include "harness/compare.hpp"
+
+#include <cmath>
+
+#include "harness/outcome.hpp"
+#include "tensor/strides.hpp"
+
+namespace tensorvet {
+namespace {
+
+constexpr double kSlightError = 0.01;
+
+Difference difference_of(const Bounded& expected, double actual) {
+  const double error = std::abs(actual - expected.value);
+  const bool agrees = std::isnan(expected.value)
+                          ? std::isnan(actual)
+                          : actual == expected.value || error <= expected.radius;
+  if (!agrees) {
+    if (expected.certainty == Certainty::conventional) return Difference::conventional;
+    const bool slight = std::isfinite(error) && error <= kSlightError * std::abs(expected.value);
+    return slight ? Difference::slight : Difference::gross;
+  }
+  if (actual != 0 || expected.radius != 0 || std::signbit(actual) == std::signbit(expected.value)) {
+    return Difference::none;
+  }
+  switch (loosest(expected.certainty, expected.sign_of_zero)) {
+    case Certainty::specified: return Difference::sign_of_zero;
+    case Certainty::conventional: return Difference::conventional_sign;
+    case Certainty::undetermined: break;
+  }
+  return Difference::none;
+}
+
+template <class T>
+Difference difference_of(const Whole<T>& expected, T actual) {
+  if (actual == expected.value) return Difference::none;
+  return expected.certainty == Certainty::conventional ? Difference::conventional
+                                                       : Difference::gross;
+}
+
+template <class Number>
+Comparison compare_numbers(const std::vector<Number>& expected, const std::vector<Number>& actual) {
+  Comparison result;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (expected[i].certainty == Certainty::undetermined) {
+      ++result.undetermined;
+      continue;
+    }
+    result.zeros_would_pass =
+        result.zeros_would_pass &&
+        difference_of(expected[i], Number{}.value) <= Difference::conventional;
+    const Difference difference = difference_of(expected[i], actual[i].value);
+    if (difference == Difference::none) continue;
+    ++result.differing;
+    if (difference > result.worst) {
+      result.worst = difference;
+      result.position = static_cast<int64_t>(i);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Comparison compare_elements(const ReferenceTensor& expected, const Tensor& actual) {
+  const ReferenceTensor observed = to_reference(actual);
+  return std::visit(
+      [&]<class Number>(const std::vector<Number>& elements) {
+        return compare_numbers(elements, observed.as<Number>());
+      },
+      expected.elements);
+}
+
+std::string describe_difference(const std::string& name, const ReferenceTensor& expected,
+                                const Tensor& actual, const Comparison& comparison) {
+  const DType dtype = expected.dtype;
+  const int64_t position = comparison.position;
+  const uint64_t bits = actual.bits()[position];
+  const ReferenceTensor element{dtype, {}, expected.take({&position, 1})};
+  std::string text = formatted(
+      "{}{} is {}, {} {}", name,
+      expected.dims.empty() ? "" : bracketed(unravel(position, expected.dims)),
+      element_text(dtype, bits), comparison.is_wrong() ? "expected" : "where the convention is",
+      element_text(dtype, rounded_bits(element).front()));
+  if (is_float(dtype) && element.as<Bounded>().front().radius > 0) {
+    text += formatted(" ± {:.2g}", element.as<Bounded>().front().radius);
+  }
+  if (comparison.differing > 1) {
+    text += formatted(" ({} of {} elements differ)", with_commas(comparison.differing),
+                      with_commas(actual.size()));
+  }
+  if (size_of(dtype) > 1 && bits == truncate_bits(dtype, UINT64_MAX / 0xff * kPoisonByte)) {
+    text += "; that is the filler of fresh memory, so it was never written";
+  }
+  return text;
+}
+
+}  // namespace tensorvet

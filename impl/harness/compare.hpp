@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "tensor/reference_tensor.hpp"
+
+namespace tensorvet {
+
+// How an element differs from the reference, from the mildest to the worst.
+enum class Difference : uint8_t {
+  none,
+  conventional_sign,  // Of a zero, where the specification is silent.
+  conventional,
+  sign_of_zero,
+  slight,  // Outside its bound, but within 1% of the right value.
+  gross,
+};
+
+struct Comparison {
+  Difference worst = Difference::none;
+  int64_t position = 0;  // Of the first element that differs in the worst way.
+  int64_t differing = 0;
+  int64_t undetermined = 0;
+  bool zeros_would_pass = true;
+
+  bool is_wrong() const { return worst > Difference::conventional; }
+};
+
+// The two have one dtype and one shape.
+Comparison compare_elements(const ReferenceTensor& expected, const Tensor& actual);
+
+// "y[0, 2] is 3.5, expected 3 ± 1.2e-07 (2 of 6 elements differ)"
+std::string describe_difference(const std::string& name, const ReferenceTensor& expected,
+                                const Tensor& actual, const Comparison& comparison);
+
+}  // namespace tensorvet

@@ -1,0 +1,97 @@
+#include "harness/explain.hpp"
+
+#include <algorithm>
+
+namespace tensorvet {
+namespace {
+
+constexpr size_t kShownElements = 12;
+constexpr size_t kShownSummaryBytes = 600;
+constexpr size_t kShownOutputLines = 8;
+
+std::string explain_input(const Case& the_case, size_t position) {
+  const Input& input = the_case.inputs[position];
+  const Tensor& tensor = input.tensor;
+  std::string text = formatted("{}: {}", input.name, type_text(tensor));
+  if (std::vector<uint64_t> elements = tensor.bits(); !elements.empty()) {
+    const bool cut = elements.size() > kShownElements;
+    if (cut) elements.resize(kShownElements);
+    text += " = " + joined(elements, ", ",
+                           [&](uint64_t bits) { return element_text(tensor.dtype(), bits); });
+    if (cut) text += ", ...";
+  }
+  Strings remarks;
+  if (!tensor.is_plain()) {
+    remarks.push_back(
+        formatted("strides {}, offset {}", bracketed(tensor.strides()), tensor.offset()));
+  }
+  if (const size_t owner = storage_owner(the_case, position); owner != position) {
+    remarks.push_back("a view of " + the_case.inputs[owner].name);
+  }
+  if (input.declared) remarks.push_back("declared " + to_string(*input.declared));
+  return remarks.empty() ? text : formatted("{}  ({})", text, joined(remarks, "; "));
+}
+
+std::string explain_step(const Step& step) {
+  Strings arguments;
+  for (const std::string& name : step.inputs) arguments.push_back(name.empty() ? "_" : name);
+  for (const auto& [name, value] : step.attributes) {
+    arguments.push_back(name + "=" + to_string(value));
+  }
+  std::string text = formatted("{} = {}({})", joined(step.outputs), step.op, joined(arguments));
+  for (const auto& [output, input] : step.in_place) {
+    text += formatted("  ({} written over {})", output, input);
+  }
+  return text;
+}
+
+std::string_view last_lines(std::string_view text, size_t count) {
+  while (text.ends_with('\n')) text.remove_suffix(1);
+  size_t start = text.size();
+  while (count-- > 0 && start != std::string_view::npos && start > 0) {
+    start = text.rfind('\n', start - 1);
+  }
+  return start == std::string_view::npos || text.empty() ? text : text.substr(start + 1);
+}
+
+}  // namespace
+
+std::string indented(std::string_view text, std::string_view indent) {
+  std::string result;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find('\n'), text.size());
+    result += formatted("{}{}\n", indent, printable(text.substr(0, end)));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return result;
+}
+
+std::string explain_case(const Case& the_case) {
+  std::string text;
+  for (size_t i = 0; i < the_case.inputs.size(); ++i) {
+    text += "    " + printable(explain_input(the_case, i)) + "\n";
+  }
+  for (const Step& step : the_case.steps) text += "    " + printable(explain_step(step)) + "\n";
+  return text;
+}
+
+std::string explain_finding(const Finding& finding) {
+  Strings circumstances{finding.the_case.property};
+  if (!finding.remark.empty()) circumstances.push_back(finding.remark);
+  if (!finding.origin.empty()) circumstances.push_back(finding.origin);
+  std::string text = formatted("{}  ({})\n", finding.id(), printable(joined(circumstances)));
+  text += explain_case(finding.the_case);
+  text += indented(finding.failure.summary.substr(0, kShownSummaryBytes), "  ");
+  text += indented(last_lines(finding.failure.detail, kShownOutputLines), "  | ");
+  // Only shrinking shows that an edge is needed.
+  const Strings needs = finding.origin.empty() ? finding.cause.traits.names() : Strings{};
+  if (!needs.empty()) text += formatted("  needs {}\n", joined(needs, " and "));
+  if (!finding.repeats) text += "  does not always repeat\n";
+  if (finding.cases > 1) {
+    text += formatted("  seen in {}: {}\n", counted(finding.cases, "case"),
+                      joined(finding.seen_in.names()));
+  }
+  return text;
+}
+
+}  // namespace tensorvet

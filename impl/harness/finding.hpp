@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/backend.hpp"
+#include "harness/traits.hpp"
+
+namespace tensorvet {
+
+// What failures of one defect have in common. The property is no part of it.
+struct Cause {
+  static Cause of(const Case& the_case, const Failure& failure);
+
+  // Whether a defect with this cause would account for a failure with the other.
+  bool covers(const Cause& other) const;
+
+  Kind kind;
+  std::string signature;
+  Strings ops;
+  Traits traits;
+};
+
+// An inaccuracy can be the mild face of a wrong value, as when the lost term happens to be small.
+bool is_same_or_worse(const Failure& failure, Kind kind, const std::string& signature);
+
+struct Finding {
+  Finding(Case shrunk, Failure its_failure, BackendChoice its_backend);
+
+  // The same in every run that shrinks to this cause, as in "matmul-error-3f2a9c01".
+  std::string id() const;
+
+  Case the_case;
+  Failure failure;
+  BackendChoice backend;
+  Cause cause;
+  std::string remark;
+  bool repeats = true;       // On every run of the case.
+  uint64_t cases = 1;        // That failed this way.
+  DTypeSet seen_in;          // The dtypes of those cases.
+  size_t property_rank = 0;  // Of two equal examples, that of the earlier property is shown.
+  std::string origin;        // The file that the case was read from, if any.
+};
+
+// Leaves out each finding that a more general one accounts for, and sorts the rest by id, with
+// conventions last.
+std::vector<Finding> distinct_findings(const std::vector<Finding>& findings);
+
+}  // namespace tensorvet

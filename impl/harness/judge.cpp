@@ -1,0 +1,146 @@
+#include "harness/judge.hpp"
+
+#include <algorithm>
+
+#include "harness/compare.hpp"
+#include "harness/expect.hpp"
+
+namespace tensorvet {
+namespace {
+
+using Expected = std::vector<ReferenceTensor>;
+using Loosen = std::function<void(Arithmetic&)>;
+
+Expected expect_of(const Case& the_case, const Backend& backend, const Loosen& loosen = {}) {
+  return expect(the_case, [&](const Step& step, DType dtype) {
+    const OperatorSupport* support = backend.capabilities().find(step.op, dtype);
+    Arithmetic arithmetic = support == nullptr ? Arithmetic{} : support->arithmetic;
+    if (loosen) loosen(arithmetic);
+    return arithmetic;
+  });
+}
+
+bool rests_on_convention(const ReferenceTensor& expected) {
+  return std::visit(
+      [](const auto& elements) {
+        return std::ranges::any_of(
+            elements, [](const auto& x) { return x.certainty == Certainty::conventional; });
+      },
+      expected.elements);
+}
+
+std::optional<Failure> compare_output_type(const std::string& name, const ReferenceTensor& expected,
+                                           const Value& actual) {
+  std::optional<Failure> failure = compare_type(name, expected.dtype, expected.dims, actual);
+  if (!failure) return failure;
+  // Refusing an overflow is as good an answer as wrapping it.
+  if ((failure->kind == Kind::error && rests_on_convention(expected)) ||
+      (failure->kind == Kind::shape && expected.shape_certainty != Certainty::specified)) {
+    failure->signature += name_of(failure->kind);
+    failure->kind = Kind::convention;
+  }
+  return failure;
+}
+
+// The declaration under which this output would pass, if there is one.
+std::optional<std::string> explaining_declaration(const Case& the_case, const Backend& backend,
+                                                  size_t output, const Tensor& actual) {
+  const auto passes_with = [&](const Loosen& loosen) {
+    const Comparison comparison =
+        compare_elements(expect_of(the_case, backend, loosen)[output], actual);
+    // A declaration that only leaves the elements undetermined explains nothing.
+    return !comparison.is_wrong() && comparison.undetermined == 0;
+  };
+  const DType dtype = actual.dtype();
+  if (passes_with([](Arithmetic& a) { a.flush_to_zero = true; })) return "flush_to_zero=True";
+  if (dtype == DType::float32 && passes_with([](Arithmetic& a) { a.tf32 = true; })) {
+    return "tf32=True";
+  }
+  if (size_of(dtype) == 2 && passes_with([&](Arithmetic& a) { a.accumulate = dtype; })) {
+    return formatted("accumulate=\"{}\"", name_of(dtype));
+  }
+  // Past half of the bits, an allowance would hide more than it explains.
+  const int most = 1 << std::min(float_format(dtype).precision / 2 - 1, 12);
+  if (!passes_with([&](Arithmetic& a) { a.ulps = most; })) return std::nullopt;
+  int ulps = 1;
+  while (ulps < most && !passes_with([&](Arithmetic& a) { a.ulps = ulps; })) ulps *= 2;
+  return formatted("ulps={}", ulps);
+}
+
+Failure failure_of(const Case& the_case, const Backend& backend, size_t output,
+                   const ReferenceTensor& expected, const Tensor& actual,
+                   const Comparison& comparison) {
+  const std::string summary =
+      describe_difference(the_case.observe[output], expected, actual, comparison);
+  switch (comparison.worst) {
+    case Difference::conventional_sign: return {Kind::convention, summary, "sign of zero"};
+    case Difference::conventional: return {Kind::convention, summary};
+    case Difference::sign_of_zero: return {Kind::value, summary, "sign of zero"};
+    default: break;
+  }
+  if (!is_float(actual.dtype())) return {Kind::value, summary};
+  if (const auto declaration = explaining_declaration(the_case, backend, output, actual)) {
+    return {Kind::accuracy, formatted("{}; declaring {} would explain it", summary, *declaration)};
+  }
+  return {comparison.worst == Difference::slight ? Kind::accuracy : Kind::value, summary};
+}
+
+Verdict judge_outputs(const Case& the_case, Backend& backend, bool with_values) {
+  // First, so that a backend never sees a case that the reference refuses.
+  const Expected expected = expect_of(the_case, backend);
+  return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
+    Verdict verdict;
+    bool zeros_would_pass = true;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (i > 0 && std::holds_alternative<LeftOff>(values[i])) continue;
+      auto failure = compare_output_type(the_case.observe[i], expected[i], values[i]);
+      if (!failure && with_values) {
+        const auto& actual = std::get<Tensor>(values[i]);
+        const Comparison comparison = compare_elements(expected[i], actual);
+        verdict.undetermined_elements += comparison.undetermined;
+        verdict.judged_elements += actual.size() - comparison.undetermined;
+        zeros_would_pass = zeros_would_pass && comparison.zeros_would_pass;
+        if (comparison.worst != Difference::none) {
+          failure = failure_of(the_case, backend, i, expected[i], actual, comparison);
+        }
+      }
+      if (failure && (!verdict.failure || verdict.failure->kind == Kind::convention)) {
+        verdict.failure = std::move(failure);
+      }
+    }
+    verdict.vacuous = verdict.judged_elements > 0 && zeros_would_pass;
+    return verdict;
+  });
+}
+
+}  // namespace
+
+std::optional<Failure> compare_type(const std::string& name, DType dtype, const Dims& dims,
+                                    const Value& actual) {
+  if (const auto* refusal = std::get_if<Refusal>(&actual)) {
+    const std::string summary = formatted("refused, where {} should be {}{}: {}", name,
+                                          name_of(dtype), bracketed(dims), refusal->message);
+    return Failure{Kind::error, summary, signature_of(refusal->message)};
+  }
+  const auto* tensor = std::get_if<Tensor>(&actual);
+  if (tensor == nullptr) return Failure{Kind::error, formatted("no tensor came back for {}", name)};
+  if (tensor->dims() != dims) {
+    return Failure{Kind::shape, formatted("{} has shape {}, expected {}", name,
+                                          bracketed(tensor->dims()), bracketed(dims))};
+  }
+  if (tensor->dtype() != dtype) {
+    return Failure{Kind::dtype, formatted("{} has dtype {}, expected {}", name,
+                                          name_of(tensor->dtype()), name_of(dtype))};
+  }
+  return std::nullopt;
+}
+
+Verdict judge_values(const Case& the_case, Backend& backend) {
+  return judge_outputs(the_case, backend, true);
+}
+
+Verdict judge_types(const Case& the_case, Backend& backend) {
+  return judge_outputs(the_case, backend, false);
+}
+
+}  // namespace tensorvet

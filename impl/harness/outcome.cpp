@@ -1,0 +1,55 @@
+#include "harness/outcome.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "base/error.hpp"
+
+namespace tensorvet {
+namespace {
+
+constexpr std::array<std::string_view, 12> kKindNames{
+    "crash",    "hang",   "error", "shape", "dtype",          "value",
+    "accuracy", "memory", "race",  "state", "nondeterminism", "convention"};
+
+constexpr size_t kMaxSignatureLength = 240;
+
+// Names of types that have no digit to give them away.
+constexpr std::array<std::string_view, 9> kTypeWords{"bool", "char", "double",   "float", "half",
+                                                     "int",  "long", "unsigned", "short"};
+
+bool varies_between_cases(std::string word) {
+  std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::tolower(c); });
+  return word.find_first_of("0123456789") != std::string::npos ||
+         std::ranges::find(kTypeWords, word) != kTypeWords.end();
+}
+
+}  // namespace
+
+std::string_view name_of(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
+
+Kind parse_kind(std::string_view name) {
+  const auto* const found = std::ranges::find(kKindNames, name);
+  if (found == kKindNames.end()) fail("unknown kind '{}'", name);
+  return static_cast<Kind>(found - kKindNames.begin());
+}
+
+std::string signature_of(std::string_view message) {
+  std::string signature;
+  std::string word;
+  int depth = 0;
+  for (const char c : std::string(message.substr(0, message.find('\n'))) + ' ') {
+    if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_') {
+      if (depth == 0) word += c;
+      continue;
+    }
+    if (!word.empty() && !varies_between_cases(word)) signature += word + ' ';
+    word.clear();
+    if (c == '(' || c == '[' || c == '{') ++depth;
+    if (c == ')' || c == ']' || c == '}') depth = std::max(depth - 1, 0);
+  }
+  return signature.substr(0, kMaxSignatureLength);
+}
+
+}  // namespace tensorvet

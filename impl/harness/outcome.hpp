@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "tensor/tensor.hpp"
+
+namespace tensorvet {
+
+enum class Kind : uint8_t {
+  crash,
+  hang,
+  error,  // A valid case was refused.
+  shape,
+  dtype,
+  value,
+  accuracy,
+  memory,
+  race,
+  state,
+  nondeterminism,
+  convention,  // A difference where the specification is silent.
+};
+
+std::string_view name_of(Kind kind);
+Kind parse_kind(std::string_view name);
+
+struct Failure {
+  Kind kind;
+  std::string summary;  // One line.
+  std::string
+      signature;       // Tells causes of one kind apart. It holds nothing particular to the case.
+  std::string detail;  // Lines of the backend's own output, such as a stack trace.
+  bool cost_a_worker = false;  // The process that ran the case is gone, so a rerun is dear.
+};
+
+// A message less its numbers, dtypes and bracketed parts, which is the same for one cause.
+std::string signature_of(std::string_view message);
+
+// A step declined its inputs. That can be the right answer, so it is an observation like any other.
+struct Refusal {
+  std::string message;
+};
+
+// An optional output that the backend does not produce.
+struct LeftOff {};
+
+using Value = std::variant<LeftOff, Tensor, Bytes, Refusal>;
+
+// What came of running a case. With neither `unsupported` nor `fault`, there is one value for each
+// name that the case observes.
+struct Outcome {
+  std::vector<Value> values;
+  std::optional<std::string> unsupported;  // The reason.
+  std::optional<Failure> fault;            // Seen by the backend itself, or by its keeper.
+  std::string remark;                      // How the variant was taken, as in "opset 21".
+};
+
+// What fills memory before a backend may write it. As a float of any width it is finite, so that
+// it cannot pass for an expected NaN.
+inline constexpr uint8_t kPoisonByte = 0xCB;
+
+}  // namespace tensorvet

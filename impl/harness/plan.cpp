@@ -1,0 +1,144 @@
+#include "harness/plan.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "ops/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+constexpr uint64_t kProbes = 32;
+constexpr size_t kSweptOccurrences = 6;  // One for each axis.
+constexpr uint64_t kMaxSweptRange = 32;
+constexpr uint64_t kStretchLength = 32;
+constexpr uint64_t kDefaultCasesInLane = 500;
+constexpr uint64_t kFewestDefaultCases = 3000;
+
+// Seeded choices that report each question's options, and that can force one of them.
+class SweepChoices final : public SeededChoices {
+ public:
+  SweepChoices(uint64_t seed, std::vector<Plan::Edge>& found)
+      : SeededChoices(seed), seed_(seed), found_(&found) {}
+  explicit SweepChoices(const Plan::Edge& forced) : SeededChoices(forced.seed), forced_(&forced) {}
+
+ private:
+  uint64_t answer(const Question& question) override {
+    const auto occurrence = static_cast<size_t>(std::ranges::count(asked_, question.label));
+    asked_.push_back(question.label);
+    if (forced_ != nullptr && forced_->label == question.label &&
+        forced_->occurrence == occurrence) {
+      return question.bands.empty() ? forced_->option
+                                    : answer_within(question.bands[forced_->option]);
+    }
+    if (found_ != nullptr) {
+      for (size_t option = 0; option < swept_options(question, occurrence); ++option) {
+        found_->push_back({question.label, occurrence, option, seed_});
+      }
+    }
+    return SeededChoices::answer(question);
+  }
+
+  static size_t swept_options(const Question& question, size_t occurrence) {
+    if (!question.bands.empty()) return occurrence < kSweptOccurrences ? question.bands.size() : 0;
+    return occurrence == 0 && question.max < kMaxSweptRange ? question.max + 1 : 0;
+  }
+
+  std::vector<Label> asked_;
+  uint64_t seed_ = 0;
+  std::vector<Plan::Edge>* found_ = nullptr;
+  const Plan::Edge* forced_ = nullptr;
+};
+
+// Learns the questions by running the generator, so that a new operator needs no list of its edges.
+std::vector<Plan::Edge> find_edges(const Lane& lane, uint64_t seed) {
+  std::vector<Plan::Edge> found;
+  for (uint64_t probe = 0; probe < kProbes; ++probe) {
+    SweepChoices choices(mix(~seed, probe), found);
+    lane.generate(choices);
+  }
+  // Low options first, since they make small cases. Of the probes that met an edge, any one will
+  // do; taking them all from the first would leave the rest of each case the same.
+  const auto edge_of = [](const Plan::Edge& e) {
+    return std::tuple(e.option, e.occurrence, e.label.scope, e.label.name);
+  };
+  std::ranges::sort(found, {}, [&](const Plan::Edge& e) {
+    return std::pair(edge_of(e), mix(e.seed, stable_hash(e.label.name) + e.option + e.occurrence));
+  });
+  found.erase(std::ranges::unique(found, {}, edge_of).begin(), found.end());
+  return found;
+}
+
+bool is_selected(const Strings& names, std::string_view name) {
+  return names.empty() || std::ranges::find(names, name) != names.end();
+}
+
+}  // namespace
+
+std::vector<Lane> select_lanes(Properties properties, const Capabilities& capabilities,
+                               const Selection& selection) {
+  const Domain offered = Domain::of(capabilities, selection.dtypes);
+  std::vector<Lane> lanes;
+  for (const Property& property : properties) {
+    if (!is_selected(selection.properties, property.name)) continue;
+    if (property.subject == Property::Subject::own_code) {
+      if (capabilities.own_code && selection.ops.empty()) {
+        lanes.push_back({&property,
+                         {Domain::everything().operators, selection.dtypes},
+                         std::string(property.name)});
+      }
+      continue;
+    }
+    for (const Domain::Entry& entry : offered.operators) {
+      if (!is_selected(selection.ops, entry.op->name)) continue;
+      lanes.push_back(
+          {&property, {{entry}, offered.dtypes, offered.in_place}, std::string(entry.op->name)});
+    }
+  }
+
+  const std::string limits =
+      selection.dtypes == kAllDTypes ? "" : " for " + joined(selection.dtypes.names(), " or ");
+  for (const std::string& name : selection.ops) {
+    if (std::ranges::count(offered.operators, &operator_named(name), &Domain::Entry::op) == 0) {
+      fail("the backend has no {}{}", name, limits);
+    }
+  }
+  for (const std::string& name : selection.properties) {
+    if (std::ranges::count(lanes, &property_named(properties, name), &Lane::property) == 0) {
+      fail("{} has no case for this backend{}{}", name, limits,
+           selection.ops.empty() ? "" : " and these operators");
+    }
+  }
+  if (lanes.empty()) fail("the backend has no operator that tensorvet knows{}", limits);
+  return lanes;
+}
+
+Plan::Plan(std::vector<Lane> lanes, uint64_t seed) : lanes_(std::move(lanes)), seed_(seed) {
+  for (const Lane& lane : lanes_) sweeps_.push_back(find_edges(lane, seed_of(lane)));
+}
+
+uint64_t Plan::seed_of(const Lane& lane) const {
+  return mix(mix(seed_, stable_hash(lane.property->name)), stable_hash(lane.subject));
+}
+
+Case Plan::generate(uint64_t index, Recording* recording) const {
+  const Lane& lane = lane_of(index);
+  const auto generate_from = [&](Choices&& choices) {
+    if (recording != nullptr) choices.record_into(*recording);
+    return lane.generate(choices);
+  };
+  const std::vector<Edge>& sweep = sweeps_[index % lanes_.size()];
+  const uint64_t turn = index / lanes_.size();
+  if (turn < sweep.size()) return generate_from(SweepChoices(sweep[turn]));
+  // Every other stretch keeps the generator's own odds.
+  const uint64_t stretch = turn / kStretchLength;
+  const uint64_t seed = seed_of(lane);
+  return generate_from(
+      SeededChoices(mix(seed, turn), stretch % 2 == 0 ? 0 : mix(seed + 1, stretch)));
+}
+
+uint64_t Plan::default_cases() const {
+  return std::max(kFewestDefaultCases, kDefaultCasesInLane * lanes_.size());
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/choices.hpp"
+#include "harness/property.hpp"
+
+namespace tensorvet {
+
+// What a user asks to have checked. An empty list means all.
+struct Selection {
+  Strings ops;
+  Strings properties;
+  DTypeSet dtypes = kAllDTypes;
+};
+
+// One property on one operator, or one property that has no operator.
+struct Lane {
+  const Property* property;
+  Domain domain;
+  std::string subject;  // The operator's name, or else the property's.
+
+  Case generate(Choices& choices) const { return property->generate(choices, domain); }
+};
+
+// Throws if the backend has nothing of what is asked for, or lacks something asked for by name.
+std::vector<Lane> select_lanes(Properties properties, const Capabilities& capabilities,
+                               const Selection& selection);
+
+// Numbers the cases of a run. Lanes take turns. Each begins with a sweep, in which every option of
+// every question that its generator asks is taken once, and goes on with random search. A lane's
+// cases depend on the seed and on nothing else in the run.
+class Plan {
+ public:
+  // One option of one question, and a seed that leads the generator to ask it.
+  struct Edge {
+    Label label;
+    size_t occurrence;
+    size_t option;
+    uint64_t seed;
+  };
+
+  Plan(std::vector<Lane> lanes, uint64_t seed);
+
+  const std::vector<Lane>& lanes() const { return lanes_; }
+  const Lane& lane_of(uint64_t index) const { return lanes_[index % lanes_.size()]; }
+  Case generate(uint64_t index, Recording* recording = nullptr) const;
+
+  // Enough for each lane's sweep and some search after it.
+  uint64_t default_cases() const;
+
+ private:
+  uint64_t seed_of(const Lane& lane) const;
+
+  std::vector<Lane> lanes_;
+  uint64_t seed_;
+  std::vector<std::vector<Edge>> sweeps_;
+};
+
+}  // namespace tensorvet

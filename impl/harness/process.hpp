@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/files.hpp"
+
+namespace tensorvet {
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// An empty file for a child's output.
+Descriptor create_log(const Path& path);
+
+struct Command {
+  Strings arguments;    // The first is looked up in PATH.
+  Strings environment;  // Each KEY=VALUE, for the keys that this process's environment lacks.
+};
+
+struct Exit {
+  int status = 0;  // Unless a signal ended it.
+  int signal = 0;
+
+  // "SIGSEGV", "exit status 3"
+  std::string text() const;
+};
+
+// A child in a session of its own. It and all that it starts end with this object, and it ends with
+// the thread that made it, however that dies.
+class Process {
+ public:
+  // Standard output and error go to `output`. `channel`, if any, becomes descriptor kWorkerChannel.
+  Process(const Command& command, int output, int channel = -1);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process() { end(); }
+
+  bool has_exited() const;
+  void signal(int number) const;
+  uint64_t resident_bytes() const;
+
+  // Waits up to `patience_seconds` for it to exit, kills whatever is left, and says how it ended.
+  Exit end(double patience_seconds = 0);
+
+ private:
+  pid_t id_ = 0;
+  std::optional<Exit> exit_;
+};
+
+}  // namespace tensorvet

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/choices.hpp"
+#include "harness/backend.hpp"
+#include "harness/verdict.hpp"
+
+namespace tensorvet {
+
+// What a generator may draw.
+struct Domain {
+  struct Entry {
+    const Operator* op;
+    DTypeSet dtypes;  // Not empty.
+  };
+
+  std::vector<Entry> operators;
+  DTypeSet dtypes = kAllDTypes;  // Of tensors that no operator takes.
+  bool in_place = true;
+
+  static Domain everything();
+  static Domain of(const Capabilities& capabilities, DTypeSet dtypes);
+};
+
+// A law, stated once. Its name is also its fuzz target, its RapidCheck test, its --property value
+// and its folder in corpus/.
+struct Property {
+  enum class Subject : uint8_t {
+    operators,  // Any backend's, one operator at a time.
+    own_code,   // This project's formats.
+  };
+
+  std::string_view name;
+  std::string_view law;
+  Subject subject;
+
+  // A valid case, whatever the choices.
+  Case (*draw)(Choices&, const Domain&);
+
+  // Takes any case of valid structure, and throws an Error if it is not a case of this law.
+  Verdict (*check)(const Case&, Backend&);
+
+  Case generate(Choices& choices, const Domain& domain) const;
+};
+
+using Properties = std::span<const Property>;
+
+// Throws if there is none of that name.
+const Property& property_named(Properties properties, std::string_view name);
+
+}  // namespace tensorvet

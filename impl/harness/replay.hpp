@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "harness/case_file.hpp"
+#include "harness/property.hpp"
+#include "harness/results.hpp"
+
+namespace tensorvet {
+
+// The files themselves, and for a folder every .json file under it but reports, sorted.
+// Throws if a folder has none.
+std::vector<Path> find_case_files(const std::vector<Path>& paths);
+
+// Checks one stored case and adds what it shows to `results`. A case that is marked as not always
+// repeating gets several runs. Throws if it is not a valid case of its property.
+void replay_case(Properties properties, const Path& path, const CaseFile& file, Backend& backend,
+                 const BackendChoice& choice, Results& results);
+
+}  // namespace tensorvet

@@ -1,0 +1,60 @@
+#include "harness/results.hpp"
+
+#include <algorithm>
+
+namespace tensorvet {
+namespace {
+
+// An adapter may word each reason differently.
+constexpr size_t kMaxReasons = 100;
+
+// Lower is a better example of its defect.
+auto complexity_of(const Finding& finding) {
+  int64_t elements = 0;
+  int64_t axes = 0;
+  for (const Input& input : finding.the_case.inputs) {
+    elements += input.tensor.size();
+    axes += input.tensor.rank();
+  }
+  return std::tuple(dtypes_of(finding.the_case).members(), elements, axes, finding.property_rank);
+}
+
+}  // namespace
+
+void Tally::count(const Verdict& verdict, bool strict) {
+  judged_elements += verdict.judged_elements;
+  undetermined_elements += verdict.undetermined_elements;
+  if (verdict.unsupported) {
+    ++unsupported;
+  } else if (verdict.failure && (strict || verdict.failure->kind != Kind::convention)) {
+    ++failed;
+  } else if (verdict.failure || verdict.undetermined_elements > 0) {
+    ++undetermined;
+  } else {
+    ++passed;
+    if (verdict.vacuous) ++vacuous;
+  }
+}
+
+void Results::count(const std::string& subject, const Verdict& verdict) {
+  total.count(verdict, strict);
+  by_subject[subject].count(verdict, strict);
+  if (verdict.unsupported && (unsupported_reasons.size() < kMaxReasons ||
+                              unsupported_reasons.contains(*verdict.unsupported))) {
+    ++unsupported_reasons[*verdict.unsupported];
+  }
+}
+
+size_t Results::add(Finding finding) {
+  const auto known = std::ranges::find(findings, finding.id(), &Finding::id);
+  if (known == findings.end()) {
+    findings.push_back(std::move(finding));
+    return findings.size() - 1;
+  }
+  if (complexity_of(finding) < complexity_of(*known)) std::swap(finding, *known);
+  known->cases += finding.cases;
+  known->seen_in = known->seen_in | finding.seen_in;
+  return known - findings.begin();
+}
+
+}  // namespace tensorvet

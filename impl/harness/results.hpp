@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "harness/finding.hpp"
+#include "harness/verdict.hpp"
+
+namespace tensorvet {
+
+struct Tally {
+  // Each case is exactly one of these five.
+  uint64_t passed = 0;
+  uint64_t failed = 0;
+  uint64_t unsupported = 0;
+  uint64_t undetermined = 0;  // Nothing was wrong, but an element had no bound or no specification.
+  uint64_t skipped = 0;       // Not run, for being like a crash or a hang that was already found.
+
+  uint64_t vacuous = 0;  // Of those that passed.
+  uint64_t judged_elements = 0;
+  uint64_t undetermined_elements = 0;
+
+  void count(const Verdict& verdict, bool strict);
+  uint64_t judged() const { return passed + failed; }
+  uint64_t total() const { return passed + failed + unsupported + undetermined + skipped; }
+};
+
+// All that a run has learnt so far.
+struct Results {
+  BackendChoice backend;
+  std::string description;  // Of the backend.
+  uint64_t seed = 0;
+  bool strict = false;  // Conventions fail too.
+
+  Tally total;
+  std::map<std::string, Tally> by_subject;
+  std::map<std::string, uint64_t> unsupported_reasons;
+  std::vector<Finding> findings;
+
+  double seconds = 0;
+  bool complete = false;
+  std::string error;  // Why the run could not go on, if it could not.
+
+  void count(const std::string& subject, const Verdict& verdict);
+
+  // Merges it with the finding of the same id, if there is one. Returns its place in `findings`.
+  size_t add(Finding finding);
+
+  bool fails(const Finding& finding) const {
+    return strict || finding.failure.kind != Kind::convention;
+  }
+};
+
+}  // namespace tensorvet

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+
+#include "base/choices.hpp"
+#include "harness/case.hpp"
+
+namespace tensorvet {
+
+enum class Trial : uint8_t {
+  still_fails,
+  does_not,
+  stop,  // Out of time or effort.
+};
+
+// Shrinks the choices and generates again, so every candidate is valid and no generator needs a
+// shrinker of its own. Returns the simplest case for which `trial` said that it still fails.
+Case shrink(Recording recording, const std::function<Case(Choices&)>& generate,
+            const std::function<Trial(const Case&)>& trial);
+
+}  // namespace tensorvet

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "harness/backend.hpp"
+#include "harness/outcome.hpp"
+
+namespace tensorvet {
+
+// What a property makes of one case. With nothing set, the case passed.
+struct Verdict {
+  std::optional<Failure> failure;
+  std::optional<std::string> unsupported;  // The reason.
+  uint64_t judged_elements = 0;
+  uint64_t undetermined_elements = 0;
+  bool vacuous = false;  // Outputs of zeros would have passed too.
+  std::string remark;    // The outcome's.
+
+  static Verdict failed(Kind kind, std::string summary, std::string signature = {}) {
+    return {.failure = Failure{kind, std::move(summary), std::move(signature)}};
+  }
+};
+
+// Runs the case, and has `judge` look at the values unless the backend declined or faulted.
+template <class Judge>
+Verdict run_and_judge(Backend& backend, const Case& the_case, Judge judge) {
+  if (auto reason = backend.why_unsupported(the_case)) return {.unsupported = std::move(reason)};
+  Outcome outcome = backend.run(the_case);
+  Verdict verdict = outcome.unsupported || outcome.fault
+                        ? Verdict{std::move(outcome.fault), std::move(outcome.unsupported)}
+                        : judge(outcome.values);
+  verdict.remark = std::move(outcome.remark);
+  return verdict;
+}
+
+}  // namespace tensorvet

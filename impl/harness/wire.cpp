@@ -1,0 +1,314 @@
+#include "harness/wire.hpp"
+
+#include "harness/expect.hpp"
+#include "ops/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+enum class ReplyTag : uint8_t { values, unsupported, fault };
+
+class Encoder {
+ public:
+  void number(int64_t value) { out_.write<int64_t>(value); }
+  void real(double value) { out_.write<double>(value); }
+  void text(std::string_view value) { out_.write_string(value); }
+  void dims(const Dims& values) {
+    list(values, [&](int64_t value) { number(value); });
+  }
+  void texts(const Strings& values) {
+    list(values, [&](const std::string& value) { text(value); });
+  }
+
+  template <class Range, class Each>
+  void list(const Range& items, Each each) {
+    number(std::ssize(items));
+    for (const auto& item : items) each(item);
+  }
+
+  void attributes(const Attributes& all) {
+    list(all, [&](const Attributes::Entry& entry) {
+      const auto& [name, value] = entry;
+      text(name);
+      number(static_cast<int64_t>(type_of(value)));
+      switch (type_of(value)) {
+        case AttributeType::integer: return number(std::get<int64_t>(value));
+        case AttributeType::real: return real(std::get<double>(value));
+        case AttributeType::string: return text(std::get<std::string>(value));
+        case AttributeType::integers: return dims(std::get<Dims>(value));
+        case AttributeType::strings: return texts(std::get<Strings>(value));
+      }
+    });
+  }
+
+  void whole_case(const Case& the_case) {
+    text(the_case.property);
+    number(static_cast<int64_t>(the_case.variant));
+    size_t position = 0;
+    list(the_case.inputs, [&](const Input& input) {
+      const Tensor& tensor = input.tensor;
+      const size_t owner = storage_owner(the_case, position);
+      text(input.name);
+      text(name_of(tensor.dtype()));
+      dims(tensor.dims());
+      dims(tensor.strides());
+      number(tensor.offset());
+      number(static_cast<int64_t>(owner));
+      if (owner == position++) text(text_of(tensor.storage()->bytes()));
+      // 0 undeclared, 1 of unknown rank, 2 with extents.
+      number(!input.declared ? 0 : input.declared->has_rank() ? 2 : 1);
+      if (input.declared && input.declared->has_rank()) dims(input.declared->extents());
+    });
+    list(the_case.steps, [&](const Step& step) {
+      text(step.op);
+      attributes(step.attributes);
+      texts(step.inputs);
+      texts(step.outputs);
+      list(step.in_place, [&](const auto& pair) {
+        text(pair.first);
+        text(pair.second);
+      });
+    });
+    texts(the_case.observe);
+  }
+
+  void definition(const Operator& op, const Step& step, const CaseTypes& types) {
+    text(name_of(types.data_dtype(step)));
+    Dims steering(std::max(op.operands.size(), step.inputs.size()));
+    for (size_t i = 0; i < steering.size(); ++i) {
+      steering[i] = op.operand_at(i).role == Operand::Role::steering ? 1 : 0;
+    }
+    dims(steering);
+    const InputTypes inputs = types.inputs_of(step);
+    attributes(with_defaults(op, inputs, step.attributes));
+    const Attributes defaults = with_defaults(op, inputs, {});
+    Strings changed;
+    for (const auto& [name, given] : step.attributes) {
+      const Attribute* usual = defaults.find(name);
+      if (usual == nullptr || *usual != given) changed.push_back(name);
+    }
+    texts(changed);
+    list(step.outputs, [&](const std::string& name) {
+      const TensorType& type = types.of(name);
+      text(name_of(type.dtype));
+      dims(type.shape.is_known() ? type.shape.extents() : Dims{Shape::kUnknown});
+    });
+  }
+
+  void value(const Value& held) {
+    number(static_cast<int64_t>(held.index()));
+    if (const auto* tensor = std::get_if<Tensor>(&held)) {
+      text(name_of(tensor->dtype()));
+      dims(tensor->dims());
+      text(text_of(tensor->plain().storage()->bytes()));
+    }
+    if (const auto* bytes = std::get_if<Bytes>(&held)) text(text_of(*bytes));
+    if (const auto* refusal = std::get_if<Refusal>(&held)) text(refusal->message);
+  }
+
+  Bytes take() { return out_.take(); }
+
+ private:
+  ByteWriter out_;
+};
+
+class Decoder {
+ public:
+  explicit Decoder(ByteView message) : in_(message) {}
+
+  int64_t number() { return in_.read<int64_t>("a number"); }
+  bool flag() { return tag(2) == 1; }
+  double real() { return in_.read<double>("a real number"); }
+  std::string text() { return in_.read_string("a string"); }
+  DType dtype() { return parse_dtype(text()); }
+  Dims dims() {
+    return list([&] { return number(); });
+  }
+  Strings texts() {
+    return list([&] { return text(); });
+  }
+
+  // In [0, count).
+  size_t tag(size_t count) {
+    const auto value = in_.read<uint64_t>("a tag");
+    if (value >= count) in_.reject("a tag", formatted("is {}, not below {}", value, count));
+    return value;
+  }
+
+  template <class Each>
+  void repeat(Each each) {
+    for (uint64_t left = in_.read_count(sizeof(int64_t), "a list"); left > 0; --left) each();
+  }
+
+  template <class Each>
+  std::vector<std::invoke_result_t<Each>> list(Each each) {
+    std::vector<std::invoke_result_t<Each>> items;
+    repeat([&] { items.push_back(each()); });
+    return items;
+  }
+
+  std::shared_ptr<Storage> storage() {
+    auto storage = std::make_shared<Storage>(in_.read_count(1, "a storage"));
+    in_.read_into(storage->bytes(), "a storage");
+    return storage;
+  }
+
+  Attribute attribute() {
+    switch (static_cast<AttributeType>(tag(std::variant_size_v<Attribute>))) {
+      case AttributeType::integer: return number();
+      case AttributeType::real: return real();
+      case AttributeType::string: return text();
+      case AttributeType::integers: return dims();
+      case AttributeType::strings: break;
+    }
+    return texts();
+  }
+
+  Input input(const std::vector<Input>& earlier) {
+    std::string name = text();
+    const DType type = dtype();
+    Dims extents = dims();
+    Dims strides = dims();
+    const int64_t offset = number();
+    const size_t owner = tag(earlier.size() + 1);
+    Input result{std::move(name),
+                 {type, std::move(extents), std::move(strides), offset,
+                  owner < earlier.size() ? earlier[owner].tensor.storage() : storage()}};
+    if (const size_t declared = tag(3); declared != 0) {
+      result.declared = declared == 1 ? Shape::unknown_rank() : Shape(dims());
+    }
+    return result;
+  }
+
+  Step step() {
+    Step result{text()};
+    repeat([&] {
+      const std::string name = text();
+      result.attributes.set(name, attribute());
+    });
+    result.inputs = texts();
+    result.outputs = texts();
+    repeat([&] {
+      const std::string output = text();
+      result.in_place[output] = text();
+    });
+    return result;
+  }
+
+  Value value() {
+    switch (tag(std::variant_size_v<Value>)) {
+      case 0: return LeftOff{};
+      case 1: return tensor();
+      case 2: {
+        const std::string bytes = text();
+        return Bytes(bytes.begin(), bytes.end());
+      }
+      default: return Refusal{text()};
+    }
+  }
+
+ private:
+  Tensor tensor() {
+    const DType type = dtype();
+    const Dims extents = dims();
+    const uint64_t size = in_.read_count(1, "a tensor's size");
+    if (size != static_cast<uint64_t>(size_in_bytes(type, extents))) {
+      in_.reject("a tensor's size", formatted("is {}, for shape {}", size, bracketed(extents)));
+    }
+    Tensor result(type, extents);
+    in_.read_into(result.storage()->bytes(), "a tensor");
+    return result;
+  }
+
+  MemoryReader in_;
+};
+
+}  // namespace
+
+Bytes encode_greeting(const Greeting& greeting) {
+  const Capabilities& capabilities = greeting.capabilities;
+  Encoder out;
+  out.text(greeting.error);
+  out.text(capabilities.description);
+  out.list(capabilities.operators, [&](const OperatorSupport& support) {
+    out.text(support.op);
+    out.texts(support.dtypes.names());
+    out.text(name_of(support.arithmetic.accumulate));
+    out.real(support.arithmetic.ulps);
+    out.number(support.arithmetic.flush_to_zero ? 1 : 0);
+    out.number(support.arithmetic.tf32 ? 1 : 0);
+  });
+  out.number(capabilities.in_place ? 1 : 0);
+  out.number(capabilities.own_code ? 1 : 0);
+  return out.take();
+}
+
+Greeting decode_greeting(ByteView message) {
+  Decoder in(message);
+  const auto support = [&] {
+    OperatorSupport result{in.text()};
+    in.repeat([&] { result.dtypes = result.dtypes | DTypeSet{in.dtype()}; });
+    result.arithmetic = {in.dtype(), in.real(), in.flag(), in.flag()};
+    return result;
+  };
+  return {in.text(), {in.text(), in.list(support), in.flag(), in.flag()}};
+}
+
+Bytes encode_case(const Case& the_case) {
+  Encoder out;
+  out.whole_case(the_case);
+  return out.take();
+}
+
+Case decode_case(ByteView message) {
+  Decoder in(message);
+  Case the_case{.property = in.text(), .variant = static_cast<uint64_t>(in.number())};
+  in.repeat([&] { the_case.inputs.push_back(in.input(the_case.inputs)); });
+  the_case.steps = in.list([&] { return in.step(); });
+  the_case.observe = in.texts();
+  return the_case;
+}
+
+Bytes encode_request(const Case& the_case) {
+  Encoder out;
+  out.whole_case(the_case);
+  const CaseTypes types(the_case, Knowledge::full);
+  for (const Step& step : the_case.steps) {
+    if (const Operator* op = find_operator(step.op)) out.definition(*op, step, types);
+  }
+  return out.take();
+}
+
+Bytes encode_reply(const Outcome& outcome) {
+  Encoder out;
+  out.text(outcome.remark);
+  if (outcome.unsupported) {
+    out.number(static_cast<int64_t>(ReplyTag::unsupported));
+    out.text(*outcome.unsupported);
+  } else if (outcome.fault) {
+    out.number(static_cast<int64_t>(ReplyTag::fault));
+    out.text(name_of(outcome.fault->kind));
+    out.text(outcome.fault->summary);
+  } else {
+    out.number(static_cast<int64_t>(ReplyTag::values));
+    out.list(outcome.values, [&](const Value& value) { out.value(value); });
+  }
+  return out.take();
+}
+
+Outcome decode_reply(ByteView message) {
+  Decoder in(message);
+  Outcome outcome{.remark = in.text()};
+  switch (static_cast<ReplyTag>(in.tag(3))) {
+    case ReplyTag::values: outcome.values = in.list([&] { return in.value(); }); break;
+    case ReplyTag::unsupported: outcome.unsupported = in.text(); break;
+    case ReplyTag::fault: {
+      Failure fault{parse_kind(in.text()), in.text()};
+      fault.signature = signature_of(fault.summary);
+      outcome.fault = std::move(fault);
+    }
+  }
+  return outcome;
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,218 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "base/files.hpp"
+#include "harness/interrupt.hpp"
+#include "harness/wire.hpp"
+#include "harness/worker.hpp"
+
+namespace tensorvet {
+namespace {
+
+constexpr int kWatchMilliseconds = 10;
+constexpr size_t kMaxLogBytes = size_t{1} << 20;
+constexpr size_t kTailBytes = 4096;
+constexpr double kExitPatienceSeconds = 1;
+
+// Importing a framework takes far longer than running a case.
+double start_seconds(const WorkerLimits& limits) { return std::max(5.0, 6 * limits.case_seconds); }
+
+// One worker process, and the watch that is kept on it.
+class Connection {
+ public:
+  Connection(const Command& command, const WorkerLimits& limits, WorkerLog& log)
+      : limits_(limits), log_(log) {
+    std::array<int, 2> channel{-1, -1};
+    std::array<int, 2> output{-1, -1};
+    const bool made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel.data()) == 0 &&
+                      pipe2(output.data(), O_CLOEXEC) == 0;
+    channel_ = Descriptor(channel[0]);
+    output_ = Descriptor(output[0]);
+    const Descriptor their_channel(channel[1]);
+    const Descriptor their_output(output[1]);
+    if (!made) fail("cannot make a channel to a worker: {}", system_error_text());
+    fcntl(output_.get(), F_SETFL, O_NONBLOCK);
+    process_ = std::make_unique<Process>(command, their_output.get(), their_channel.get());
+  }
+
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  ~Connection() {
+    // An idle worker exits when its channel closes.
+    channel_ = Descriptor();
+    process_->end(busy_ ? 0 : kExitPatienceSeconds);
+  }
+
+  // Sends the request, if there is one, and awaits a message. After a failure the worker is gone.
+  std::variant<Bytes, Failure> exchange(const Bytes* request, double seconds) {
+    ByteWriter framed;
+    if (request != nullptr) framed.write_string(text_of(*request));
+    const Bytes outgoing = framed.take();
+    ByteView unsent = outgoing;
+    incoming_.clear();
+    tail_.clear();
+    busy_ = true;
+    const Clock::time_point start = Clock::now();
+    while (true) {
+      if (!unsent.empty()) unsent = unsent.subspan(send_some(unsent));
+      const auto wanted = static_cast<int16_t>(unsent.empty() ? POLLIN : POLLIN | POLLOUT);
+      std::array<pollfd, 2> watched{{{channel_.get(), wanted, 0}, {output_.get(), POLLIN, 0}}};
+      poll(watched.data(), watched.size(), kWatchMilliseconds);
+      if (watched[1].revents != 0) read_output();
+      if ((watched[0].revents & ~POLLOUT) != 0 && !receive_some()) return crashed();
+      if (announced_size() > kMaxMessageBytes) return stopped(Kind::crash, "sent nonsense");
+      if (auto failure = watch()) return *failure;
+      if (incoming_.size() >= sizeof(uint64_t) + announced_size()) break;
+      if (interrupted()) throw Interrupted();
+      if (seconds_since(start) > seconds) {
+        return stopped(Kind::hang, formatted("gave no answer in {:g} s", seconds));
+      }
+    }
+    busy_ = false;
+    return Bytes(incoming_.begin() + sizeof(uint64_t), incoming_.end());
+  }
+
+  Failure stopped(Kind kind, const std::string& what, double patience_seconds = 0) {
+    const Exit exit = process_->end(patience_seconds);
+    // Bounded, in case something that escaped the kill is still printing.
+    for (int reads = 0; reads < 64 && read_output();) ++reads;
+    const std::string summary = what.empty() ? "died with " + exit.text() : what;
+    return {kind, "the backend " + summary, what.empty() ? exit.text() : signature_of(what), tail_,
+            true};
+  }
+
+ private:
+  Failure crashed() { return stopped(Kind::crash, "", kExitPatienceSeconds); }
+
+  size_t send_some(ByteView bytes) {
+    return std::max<ssize_t>(
+        0, send(channel_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
+  }
+
+  // False once the channel has closed.
+  bool receive_some() {
+    const ssize_t size = recv(channel_.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT);
+    if (size <= 0) return size < 0 && (errno == EAGAIN || errno == EINTR);
+    incoming_.insert(incoming_.end(), buffer_.begin(), buffer_.begin() + size);
+    return true;
+  }
+
+  uint64_t announced_size() const {
+    uint64_t size = 0;
+    if (incoming_.size() >= sizeof size) std::memcpy(&size, incoming_.data(), sizeof size);
+    return size;
+  }
+
+  // False if there was nothing to read.
+  bool read_output() {
+    const ssize_t size = read(output_.get(), buffer_.data(), buffer_.size());
+    if (size == 0) output_ = Descriptor();
+    if (size <= 0) return false;
+    const std::string_view text = text_of(std::span(buffer_).first(size));
+    log_.append(text);
+    tail_ += text;
+    if (tail_.size() > kTailBytes) tail_.erase(0, tail_.size() - kTailBytes);
+    return true;
+  }
+
+  // Memory is polled because address-space limits break CUDA, JIT compilers and sanitizers.
+  std::optional<Failure> watch() {
+    if (Clock::now() < next_watch_) return std::nullopt;
+    next_watch_ = Clock::now() + std::chrono::milliseconds(kWatchMilliseconds);
+    if (process_->resident_bytes() >> 20 > limits_.memory_megabytes) {
+      return stopped(Kind::memory, formatted("used more than {} MB", limits_.memory_megabytes));
+    }
+    // A child of the worker may be holding the channel open.
+    pollfd channel{channel_.get(), POLLIN, 0};
+    if (incoming_.empty() && process_->has_exited() && poll(&channel, 1, 0) == 0) return crashed();
+    return std::nullopt;
+  }
+
+  const WorkerLimits& limits_;
+  WorkerLog& log_;
+  Descriptor channel_;
+  Descriptor output_;
+  std::unique_ptr<Process> process_;
+  Bytes buffer_ = Bytes(size_t{1} << 16);
+  Bytes incoming_;
+  std::string tail_;  // Of what it has printed during this exchange.
+  Clock::time_point next_watch_;
+  bool busy_ = false;
+};
+
+class WorkerBackend final : public Backend {
+ public:
+  WorkerBackend(Command command, WorkerLimits limits, WorkerLog& log)
+      : command_(std::move(command)), limits_(limits), log_(log), capabilities_(connect()) {}
+
+  const Capabilities& capabilities() const override { return capabilities_; }
+
+  void scale_time_limit(double factor) override { time_factor_ = factor; }
+
+  Outcome run(const Case& the_case) override {
+    if (!connection_) connect();
+    const Bytes request = encode_request(the_case);
+    auto reply = connection_->exchange(&request, limits_.case_seconds * time_factor_);
+    if (const auto* message = std::get_if<Bytes>(&reply)) {
+      try {
+        Outcome outcome = decode_reply(*message);
+        if (outcome.unsupported || outcome.fault ||
+            outcome.values.size() == the_case.observe.size()) {
+          return outcome;
+        }
+        fail("the count of values is {}", outcome.values.size());
+      } catch (const Error& error) {
+        reply = connection_->stopped(Kind::crash, formatted("sent nonsense ({})", error.what()));
+      }
+    }
+    connection_.reset();
+    return {.fault = std::get<Failure>(std::move(reply))};
+  }
+
+ private:
+  Capabilities connect() {
+    connection_ = std::make_unique<Connection>(command_, limits_, log_);
+    const auto reply = connection_->exchange(nullptr, start_seconds(limits_));
+    if (const auto* failure = std::get_if<Failure>(&reply)) {
+      fail("{} as it started{}{}{}", failure->summary,
+           failure->kind == Kind::hang ? "; a longer --case-timeout allows it more" : "",
+           failure->detail.empty() ? "" : ". It printed:\n", failure->detail);
+    }
+    Greeting greeting = decode_greeting(std::get<Bytes>(reply));
+    if (!greeting.error.empty()) throw Error(greeting.error);
+    return std::move(greeting.capabilities);
+  }
+
+  Command command_;
+  WorkerLimits limits_;
+  WorkerLog& log_;
+  std::unique_ptr<Connection> connection_;
+  Capabilities capabilities_;
+  double time_factor_ = 1;
+};
+
+}  // namespace
+
+void WorkerLog::append(std::string_view text) {
+  const std::scoped_lock lock(mutex_);
+  text_ += text.substr(0, kMaxLogBytes - text_.size());
+}
+
+std::string WorkerLog::text() const {
+  const std::scoped_lock lock(mutex_);
+  return text_;
+}
+
+std::unique_ptr<Backend> start_worker(Command command, WorkerLimits limits, WorkerLog& log) {
+  return std::make_unique<WorkerBackend>(std::move(command), limits, log);
+}
+
+}  // namespace tensorvet

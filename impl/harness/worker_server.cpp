@@ -1,0 +1,49 @@
+#include <sys/socket.h>
+
+#include "harness/wire.hpp"
+#include "harness/worker.hpp"
+
+namespace tensorvet {
+namespace {
+
+bool receive_exactly(void* destination, size_t size) {
+  return recv(kWorkerChannel, destination, size, MSG_WAITALL) == static_cast<ssize_t>(size);
+}
+
+// Empty once the harness has hung up.
+std::optional<Bytes> receive_message() {
+  uint64_t size = 0;
+  if (!receive_exactly(&size, sizeof size)) return std::nullopt;
+  Bytes message(size);
+  if (!receive_exactly(message.data(), size)) return std::nullopt;
+  return message;
+}
+
+void send_message(const Bytes& message) {
+  ByteWriter out;
+  out.write_string(text_of(message));
+  const Bytes framed = out.take();
+  for (ByteView unsent = framed; !unsent.empty();) {
+    const ssize_t sent = send(kWorkerChannel, unsent.data(), unsent.size(), MSG_NOSIGNAL);
+    if (sent < 0) fail("a worker has no harness to answer");
+    unsent = unsent.subspan(sent);
+  }
+}
+
+}  // namespace
+
+void serve_as_worker(const BackendFactory& make_backend) {
+  std::unique_ptr<Backend> backend;
+  try {
+    backend = make_backend();
+  } catch (const Error& error) {
+    send_message(encode_greeting({.error = error.what()}));
+    return;
+  }
+  send_message(encode_greeting({.capabilities = backend->capabilities()}));
+  while (const std::optional<Bytes> request = receive_message()) {
+    send_message(encode_reply(backend->run(decode_case(*request))));
+  }
+}
+
+}  // namespace tensorvet
