@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# Installs and builds on demand. Sourced by the other scripts here. It writes only to standard error,
+# and a failure is exit status 2.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+
+die() {
+  echo "tensorvet: $*" >&2
+  exit 2
+}
+
+# need_packages NAME...: installs those Debian packages that are missing.
+need_packages() {
+  local installed package missing=() as_root=()
+  installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' "$@" 2>/dev/null) || true
+  for package in "$@"; do
+    [[ $'\n'$installed$'\n' == *$'\n'"installed $package"$'\n'* ]] || missing+=("$package")
+  done
+  if ((${#missing[@]} == 0)) || [[ -n ${TENSORVET_NO_INSTALL:-} ]]; then return; fi
+  command -v apt-get >/dev/null ||
+    die "there is no apt here. Install what these Debian packages provide, then run this again" \
+      "with TENSORVET_NO_INSTALL=1: ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
+  # One unreachable source fails the update, though the others may well have what is needed.
+  "${as_root[@]}" apt-get update -qq >&2 || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    -o DPkg::Lock::Timeout=120 -o Dpkg::Use-Pty=0 "${missing[@]}" >&2 ||
+    die "could not install: ${missing[*]}"
+}
+
+# with_lock NAME COMMAND...: keeps two runs from building the same thing at once.
+with_lock() {
+  mkdir -p "$root/build" || die "cannot write to $root/build"
+  (
+    flock 9
+    "${@:2}" 9>&-
+  ) 9>"$root/build/$1.lock" || exit 2
+}
+
+# configure PRESET
+configure() {
+  local packages=(clang-19 lld-19 g++ cmake ninja-build ccache
+    libfmt-dev libcli11-dev nlohmann-json3-dev libboost-context-dev)
+  [[ $1 == release ]] || packages+=(libclang-rt-19-dev llvm-19)
+  case $1 in
+    asan | coverage) packages+=(libgtest-dev librapidcheck-dev) ;;
+    afl) packages+=(afl++) ;;
+  esac
+  need_packages "${packages[@]}"
+  with_lock "$1" configure_if_stale "$1"
+}
+
+configure_if_stale() {
+  local log
+  # Ninja reruns CMake by itself for any change but one to the presets.
+  [[ $root/build/$1/build.ninja -nt $root/CMakePresets.json ]] && return
+  echo "Configuring build/$1" >&2
+  log=$(cmake -S "$root" --preset "$1" 2>&1) || die "$log"
+}
+
+# build PRESET TARGET...
+build() {
+  configure "$1"
+  with_lock "$1" build_stale "$@"
+}
+
+build_stale() {
+  NINJA_STATUS="[$1 %f/%t, %es] " cmake --build "$root/build/$1" --parallel "$(nproc)" --target "${@:2}" |
+    sed -u '/Re-checking globbed directories/d; /no work to do/d' >&2
+  ((PIPESTATUS[0] == 0)) || die "the $1 build failed"
+}
+
+# environment NAME: makes build/venv/NAME hold what ci/requirements/NAME.txt lists.
+environment() {
+  cmp -s "$root/ci/requirements/$1.txt" "$root/build/venv/$1/requirements.txt" && return
+  need_packages python3 python3-venv
+  with_lock "venv-$1" make_environment "$root/ci/requirements/$1.txt" "$root/build/venv/$1"
+}
+
+make_environment() {
+  local python=/usr/bin/python3
+  cmp -s "$1" "$2/requirements.txt" && return
+  [[ -x $python ]] || python=python3
+  echo "Making a virtual environment in $2 with: $(grep -v '^#' "$1" | xargs)" >&2
+  { "$python" -m venv --clear "$2" && "$2/bin/python" -m pip install --quiet -r "$1"; } >&2 ||
+    die "could not make $2"
+  # Copied last, so that an interrupted install is made again.
+  cp "$1" "$2/requirements.txt"
+}

@@ -1,0 +1,51 @@
+#include <cmath>
+
+#include "harness/case_file.hpp"
+#include "harness/wire.hpp"
+#include "properties/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+// Any other property's case, since those are the ones that get stored.
+Case draw_stored_case(Choices& choices, const Domain& domain) {
+  std::vector<const Property*> others;
+  for (const Property& property : all_properties()) {
+    if (property.draw != draw_stored_case) others.push_back(&property);
+  }
+  Case the_case = choices.pick("property", others)->draw(choices, domain);
+  // No operator has a real attribute to draw, but the format has them.
+  if (choices.chance("real attribute", 10)) {
+    const double real = kFloat64.decode(choices.upto("real", UINT64_MAX));
+    if (std::isfinite(real)) the_case.steps.front().attributes.set("alpha", real);
+  }
+  return the_case;
+}
+
+Verdict check_stored_case(const Case& the_case, Backend& /*backend*/) {
+  try {
+    const std::string text = write_case_file({the_case});
+    if (!identical(parse_case_file(text).the_case, the_case)) {
+      return Verdict::failed(Kind::state, "the case differs after it is written and read", "file");
+    }
+    if (!identical(decode_case(encode_case(the_case)), the_case)) {
+      return Verdict::failed(Kind::state, "the case differs when it reaches a worker", "wire");
+    }
+  } catch (const Error& error) {
+    return Verdict::failed(Kind::error, formatted("the case cannot be read back: {}", error.what()),
+                           signature_of(error.what()));
+  }
+  return {};
+}
+
+}  // namespace
+
+Property case_round_trip() {
+  return {.name = "case_round_trip",
+          .law = "a case is the same, bit for bit, after its file or a worker's channel",
+          .subject = Property::Subject::own_code,
+          .draw = draw_stored_case,
+          .check = check_stored_case};
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,65 @@
+#include "properties/fuzz_targets.hpp"
+
+#include <algorithm>
+
+#include "backends/built_in.hpp"
+#include "harness/explain.hpp"
+#include "properties/parsers.hpp"
+#include "properties/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+std::optional<std::string> run_property(const Property& property, ByteView input) {
+  static const DefaultBackends kBackends;
+  const Case the_case = case_from_bytes(property, input);
+  const Verdict verdict = property.check(the_case, kBackends.backend_for(the_case));
+  TV_ASSERT(!verdict.unsupported);
+  // The project's own code is held to the conventions too.
+  if (!verdict.failure) return std::nullopt;
+  return formatted("{}: {}\n{}", name_of(verdict.failure->kind), verdict.failure->summary,
+                   explain_case(the_case));
+}
+
+std::optional<std::string> run_parser(const Parser& parser, ByteView input) {
+  try {
+    if (!parser.survives(input)) return "state: the input loads, but does not survive a round trip";
+  } catch (const Error& refusal) {
+    if (*refusal.what() == '\0') return "error: the input is refused without a message";
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Case case_from_bytes(const Property& property, ByteView input) {
+  static const Domain kDomain = Domain::everything();
+  ByteChoices choices(input);
+  return property.generate(choices, kDomain);
+}
+
+const std::vector<FuzzTarget>& all_fuzz_targets() {
+  static const std::vector<FuzzTarget> kTargets = [] {
+    std::vector<FuzzTarget> targets;
+    for (const Property& property : all_properties()) {
+      targets.push_back({property.name, &property,
+                         [&property](ByteView input) { return run_property(property, input); }});
+    }
+    for (const Parser& parser : all_parsers()) {
+      targets.push_back(
+          {parser.name, nullptr, [&parser](ByteView input) { return run_parser(parser, input); }});
+    }
+    return targets;
+  }();
+  return kTargets;
+}
+
+const FuzzTarget& fuzz_target_named(std::string_view name) {
+  const auto found = std::ranges::find(all_fuzz_targets(), name, &FuzzTarget::name);
+  if (found == all_fuzz_targets().end()) {
+    fail("unknown target '{}'; `tensorvet list targets` names them all", name);
+  }
+  return *found;
+}
+
+}  // namespace tensorvet

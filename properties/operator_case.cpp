@@ -1,0 +1,32 @@
+#include "properties/operator_case.hpp"
+
+#include "ops/draw.hpp"
+#include "ops/draw_values.hpp"
+
+namespace tensorvet {
+
+OperatorCase draw_operator_case(Choices& choices, const Domain& domain) {
+  const auto [op, dtypes] = choices.pick("operator", domain.operators);
+  Draw draw(choices, draw_dtype(choices, "dtype", dtypes));
+  op->draw(draw);
+
+  OperatorCase drawn;
+  Step step{
+      .op = std::string(op->name), .attributes = std::move(draw.attributes), .outputs = {"out"}};
+  for (std::optional<DrawnInput>& input : draw.inputs) {
+    const size_t position = step.inputs.size();
+    const Operand& operand = op->operand_at(position);
+    std::string name(input ? operand.name : "");
+    if (operand.arity == Operand::Arity::variadic) name += std::to_string(position);
+    step.inputs.push_back(name);
+    if (!input) continue;
+    drawn.the_case.inputs.push_back({name, std::move(input->tensor)});
+    drawn.any_values.push_back(input->any_values);
+  }
+  drawn.the_case.observe = step.outputs;
+  drawn.the_case.steps.push_back(std::move(step));
+  drawn.the_case.variant = choices.upto("variant", 255);
+  return drawn;
+}
+
+}  // namespace tensorvet

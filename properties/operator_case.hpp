@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/property.hpp"
+
+namespace tensorvet {
+
+// One operator on contiguous inputs, with its output observed.
+struct OperatorCase {
+  Case the_case;
+  std::vector<bool> any_values;  // For each input: the case stays valid with other elements there.
+};
+
+OperatorCase draw_operator_case(Choices& choices, const Domain& domain);
+
+}  // namespace tensorvet

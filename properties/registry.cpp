@@ -1,0 +1,14 @@
+#include "properties/registry.hpp"
+
+#include <array>
+
+namespace tensorvet {
+
+Properties all_properties() {
+  // A defect that several of them find is shown by the earliest.
+  static const std::array kProperties{operator_values(),  operator_layouts(),  inference(),
+                                      shape_round_trip(), tensor_round_trip(), case_round_trip()};
+  return kProperties;
+}
+
+}  // namespace tensorvet

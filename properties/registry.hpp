@@ -1,0 +1,17 @@
+#pragma once
+
+#include "harness/property.hpp"
+
+namespace tensorvet {
+
+Properties all_properties();
+
+// Each is defined in the file of its name.
+Property operator_values();
+Property operator_layouts();
+Property inference();
+Property shape_round_trip();
+Property tensor_round_trip();
+Property case_round_trip();
+
+}  // namespace tensorvet

@@ -1,0 +1,72 @@
+#include <charconv>
+#include <random>
+
+#include "backends/built_in.hpp"
+#include "harness/campaign.hpp"
+#include "ops/registry.hpp"
+#include "properties/registry.hpp"
+#include "targets/cli/console.hpp"
+#include "targets/cli/run.hpp"
+
+namespace tensorvet::cli {
+namespace {
+
+uint64_t parse_seed(const std::string& text) {
+  if (text == "random") return std::random_device()();
+  uint64_t seed = 0;
+  const char* end = text.data() + text.size();
+  if (const auto [rest, error] = std::from_chars(text.data(), end, seed);
+      error != std::errc() || rest != end) {
+    fail("--seed takes a whole number or 'random', not '{}'", text);
+  }
+  return seed;
+}
+
+// Misspelt names are refused here, before anything is installed or started.
+Selection selection_of(const CheckOptions& options) {
+  for (const std::string& name : options.ops) operator_named(name);
+  for (const std::string& name : options.properties) property_named(all_properties(), name);
+  DTypeSet dtypes;
+  for (const std::string& name : options.dtypes) dtypes = dtypes | DTypeSet{parse_dtype(name)};
+  return {options.ops, options.properties, dtypes.empty() ? kAllDTypes : dtypes};
+}
+
+}  // namespace
+
+ExitStatus check(const CheckOptions& options) {
+  CampaignOptions campaign{.backend = {options.backend, parse_settings(options.run.settings)},
+                           .selection = selection_of(options),
+                           .seed = parse_seed(options.seed),
+                           .cases = options.cases,
+                           .seconds = options.seconds,
+                           .jobs = options.jobs,
+                           .strict = options.run.strict};
+  if (campaign.backend.name.empty()) {
+    campaign.backend.name = kCudaHostBackend;
+    say("No backend is named, so this checks the project's own kernels on cuda-host.");
+  }
+  Run run(options.run);
+  const CampaignListener listener{
+      .on_backend = [&](const Capabilities& offered) { run.show_start(campaign.backend, offered); },
+      .on_start =
+          [&](const Results& results, std::optional<uint64_t> cases) {
+            Strings limits;
+            if (cases) limits.push_back(counted(*cases, "case"));
+            if (campaign.seconds) limits.push_back(formatted("{:g} s", *campaign.seconds));
+            say(formatted("seed {}, for {}", campaign.seed, joined(limits, " or ")));
+            run.show_progress(results);
+          },
+      .on_progress = [&](const Results& results) { run.show_progress(results); }};
+  return run.finish(
+      run_campaign(all_properties(), run.factory_for(campaign.backend), campaign, listener),
+      options.ops);
+}
+
+ExitStatus worker(const std::string& backend) {
+  const BuiltInBackend* built_in = find_built_in_backend(backend);
+  if (built_in == nullptr) fail("unknown backend '{}'", backend);
+  serve_as_worker([&] { return built_in->make(); });
+  return kNothingFound;
+}
+
+}  // namespace tensorvet::cli

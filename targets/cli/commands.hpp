@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "harness/backend.hpp"
+#include "harness/worker.hpp"
+
+// Each command returns its exit status, or throws if it could not run.
+
+namespace tensorvet::cli {
+
+enum ExitStatus : uint8_t { kNothingFound = 0, kFindings = 1, kCouldNotRun = 2 };
+
+struct RunOptions {
+  bool strict = false;
+  std::string python;
+  Strings settings;  // Each KEY=VALUE.
+  WorkerLimits limits;
+  std::string out;
+};
+
+struct CheckOptions {
+  std::string backend;
+  Strings ops;
+  Strings properties;
+  Strings dtypes;
+  std::optional<double> seconds;
+  std::optional<uint64_t> cases;
+  std::string seed = "0";
+  int jobs = 1;
+  RunOptions run{.out = "tensorvet-out/check"};
+};
+
+struct ReplayOptions {
+  Strings paths;
+  std::string backend;
+  RunOptions run{.out = "tensorvet-out/replay"};
+};
+
+struct FuzzCommandOptions {
+  Strings targets;
+  std::string engine = "libfuzzer";
+  double seconds = 60;
+  std::optional<int> jobs;
+  std::string out = "tensorvet-out/fuzz";
+  Strings engine_flags;
+};
+
+ExitStatus check(const CheckOptions& options);
+ExitStatus replay(const ReplayOptions& options);
+ExitStatus fuzz(const FuzzCommandOptions& options);
+ExitStatus inspect(const Path& file, bool as_json);
+ExitStatus list(const std::string& what);
+
+// What the harness runs to have a built-in backend in another process.
+ExitStatus worker(const std::string& backend);
+
+}  // namespace tensorvet::cli

@@ -1,0 +1,159 @@
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "harness/interrupt.hpp"
+#include "targets/cli/commands.hpp"
+#include "targets/cli/console.hpp"
+
+namespace tensorvet::cli {
+namespace {
+
+constexpr int kMaxJobs = 1024;
+
+// CLI11's own range checks print the limits of a double, and let NaN through.
+const CLI::Validator kPositive(
+    [](const std::string& text) {
+      const double value = std::strtod(text.c_str(), nullptr);
+      return value > 0 && value < 1e15 ? "" : "'" + text + "' is not a positive number";
+    },
+    "");
+
+void add_run_options(CLI::App& command, RunOptions& options) {
+  command.add_flag("--strict", options.strict, "Fail on conventions too");
+  command.add_option("--python", options.python, "The interpreter for a Python adapter")
+      ->type_name("PATH");
+  command.add_option("--set", options.settings, "A setting for the backend; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  command
+      .add_option("--case-timeout", options.limits.case_seconds, "Seconds before a case is a hang")
+      ->type_name("S")
+      ->check(kPositive)
+      ->capture_default_str();
+  command.add_option("--memory-limit", options.limits.memory_megabytes, "Of each worker")
+      ->type_name("MB")
+      ->check(kPositive)
+      ->capture_default_str();
+  command.add_option("--out", options.out, "Where the report and the findings go")
+      ->type_name("DIR")
+      ->capture_default_str();
+}
+
+CLI::App* add_check(CLI::App& app, CheckOptions& options) {
+  CLI::App* command = app.add_subcommand("check", "Check a backend against the reference");
+  command->add_option("BACKEND", options.backend,
+                      "A built-in name or an adapter.py; without one, cuda-host");
+  const auto add_filter = [&](const std::string& flag, Strings& names, const std::string& what) {
+    command->add_option(flag, names, "Only this " + what + "; may be repeated")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+  };
+  add_filter("--op", options.ops, "operator");
+  add_filter("--property", options.properties, "property");
+  add_filter("--dtype", options.dtypes, "dtype");
+  command->add_option("--time", options.seconds, "Search for this many seconds")
+      ->type_name("S")
+      ->check(kPositive);
+  command->add_option("--cases", options.cases, "Run this many cases")
+      ->type_name("N")
+      ->check(kPositive);
+  command->add_option("--seed", options.seed, "The same seed gives the same cases")
+      ->type_name("N|random")
+      ->capture_default_str();
+  command->add_option("--jobs", options.jobs, "Workers at once")
+      ->type_name("N")
+      ->check(CLI::Range(1, kMaxJobs).description(""))
+      ->capture_default_str();
+  add_run_options(*command, options.run);
+  return command;
+}
+
+CLI::App* add_replay(CLI::App& app, ReplayOptions& options) {
+  CLI::App* command = app.add_subcommand("replay", "Run stored cases again");
+  command->add_option("CASE_OR_DIR", options.paths, "Case files, or folders of them")->required();
+  command->add_option("--backend", options.backend, "Instead of the one that each case names")
+      ->type_name("BACKEND");
+  add_run_options(*command, options.run);
+  return command;
+}
+
+CLI::App* add_fuzz(CLI::App& app, FuzzCommandOptions& options) {
+  CLI::App* command = app.add_subcommand("fuzz", "Fuzz the project's own code, guided by coverage");
+  command->footer("What follows -- goes to the engine.");
+  command->add_option("TARGET", options.targets, "Without any, all of them");
+  command->add_option("--engine", options.engine, "The fuzzer")
+      ->check(CLI::IsMember({"libfuzzer", "afl"}))
+      ->capture_default_str();
+  command->add_option("--time", options.seconds, "Seconds in all, shared among the targets")
+      ->type_name("S")
+      ->check(kPositive)
+      ->capture_default_str();
+  command->add_option("--jobs", options.jobs, "Engines at once; without this, one for each core")
+      ->type_name("N")
+      ->check(CLI::Range(1, kMaxJobs).description(""));
+  command->add_option("--out", options.out, "Where the corpora, the report and the findings go")
+      ->type_name("DIR")
+      ->capture_default_str();
+  return command;
+}
+
+int run(Strings arguments) {
+  CLI::App app("Finds the bugs that tensor runtimes have at their edges.", "tensorvet");
+  app.footer("Exit status: 0 nothing found, 1 findings, 2 could not run.");
+  app.set_version_flag("--version", "tensorvet " TENSORVET_VERSION);
+  app.require_subcommand(0, 1);
+
+  FuzzCommandOptions fuzz_options;
+  CheckOptions check_options;
+  ReplayOptions replay_options;
+  std::string word;
+  bool as_json = false;
+  const CLI::App* fuzz_command = add_fuzz(app, fuzz_options);
+  const CLI::App* check_command = add_check(app, check_options);
+  const CLI::App* replay_command = add_replay(app, replay_options);
+  CLI::App* inspect_command = app.add_subcommand("inspect", "List the arrays in a file");
+  inspect_command->add_option("FILE", word, "An MXNet array file")->required();
+  inspect_command->add_flag("--json", as_json, "For programs");
+  CLI::App* list_command = app.add_subcommand("list", "List what there is");
+  list_command->add_option("WHAT", word)
+      ->required()
+      ->check(CLI::IsMember({"targets", "properties", "ops", "backends"}));
+  CLI::App* worker_command = app.add_subcommand("worker")->group("");
+  worker_command->add_option("BACKEND", word)->required();
+
+  if (const auto dashes = std::ranges::find(arguments, "--");
+      dashes != arguments.end() && arguments.front() == "fuzz") {
+    fuzz_options.engine_flags.assign(dashes + 1, arguments.end());
+    arguments.erase(dashes, arguments.end());
+  }
+  std::ranges::reverse(arguments);  // As CLI11 takes them.
+  try {
+    app.parse(arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kNothingFound : kCouldNotRun;
+  }
+
+  if (fuzz_command->parsed()) return fuzz(fuzz_options);
+  if (check_command->parsed()) return check(check_options);
+  if (replay_command->parsed()) return replay(replay_options);
+  if (inspect_command->parsed()) return inspect(word, as_json);
+  if (list_command->parsed()) return list(word);
+  if (worker_command->parsed()) return worker(word);
+  say(app.help());
+  return kCouldNotRun;
+}
+
+}  // namespace
+}  // namespace tensorvet::cli
+
+int main(int count, char** arguments) {
+  using namespace tensorvet;
+  try {
+    return cli::run(Strings(arguments + 1, arguments + count));
+  } catch (const Interrupted&) {
+    cli::say("tensorvet: interrupted");
+  } catch (const std::exception& error) {
+    cli::say(formatted("tensorvet: {}", error.what()));
+  }
+  return cli::kCouldNotRun;
+}

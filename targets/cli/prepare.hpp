@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace tensorvet::cli {
+
+// ci/tensorvet names a program in TENSORVET_PREPARE that builds or installs what a command turns
+// out to need. This runs it as `PROGRAM WHAT WHICH`, and returns the path that it prints. Without
+// that variable the command installs nothing, and this returns nothing.
+std::optional<std::string> prepare(const std::string& what, const std::string& which);
+
+}  // namespace tensorvet::cli

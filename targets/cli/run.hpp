@@ -1,0 +1,39 @@
+#pragma once
+
+#include <set>
+
+#include "harness/report.hpp"
+#include "harness/results.hpp"
+#include "targets/cli/commands.hpp"
+
+namespace tensorvet::cli {
+
+Settings parse_settings(const Strings& pairs);
+
+// What `check` and `replay` share: workers, the report, and what the user is told.
+class Run {
+ public:
+  explicit Run(const RunOptions& options) : options_(options) {}
+
+  // Throws if there is no such backend. The factory starts it in a worker.
+  BackendFactory factory_for(const BackendChoice& choice);
+
+  void show_start(const BackendChoice& choice, const Capabilities& capabilities);
+
+  // Also stores the report whenever the findings have changed.
+  void show_progress(const Results& results);
+
+  // Stores the report, prints the findings and the totals, and gives the exit status.
+  ExitStatus finish(const Results& results, const Strings& required_ops = {});
+
+ private:
+  std::vector<Finding> store(const Results& results);
+
+  const RunOptions& options_;
+  WorkerLog log_;
+  std::optional<ReportWriter> writer_;
+  std::set<std::string> announced_;
+  std::optional<size_t> stored_findings_;
+};
+
+}  // namespace tensorvet::cli
