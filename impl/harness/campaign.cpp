@@ -141,9 +141,9 @@ class Campaign {
                                   [&] { return should_stop(kShrinkingGraceSeconds); });
     finding.seen_in = finding.seen_in | sighting.dtypes;
     finding.property_rank = lane.property - plan_.lanes().front().property;
-    const bool was_empty = sighting.cause.traits.has(Trait::empty);
+    const bool was_empty = sighting.cause.traits.has(Traits::kEmpty);
     sighting.cause = finding.cause;
-    sighting.cause.traits.add(Trait::empty, was_empty);
+    sighting.cause.traits.add(Traits::kEmpty, was_empty);
     sighting.dtypes = finding.seen_in;
 
     lock.lock();

@@ -1,13 +1,14 @@
 #include "harness/explain.hpp"
 
 #include <algorithm>
+#include <sstream>
 
 namespace tensorvet {
 namespace {
 
 constexpr size_t kShownElements = 12;
 constexpr size_t kShownSummaryBytes = 600;
-constexpr size_t kShownOutputLines = 8;
+constexpr size_t kShownOutputLines = 5;
 
 std::string explain_input(const Case& the_case, size_t position) {
   const Input& input = the_case.inputs[position];
@@ -45,13 +46,14 @@ std::string explain_step(const Step& step) {
   return text;
 }
 
-std::string_view last_lines(std::string_view text, size_t count) {
-  while (text.ends_with('\n')) text.remove_suffix(1);
-  size_t start = text.size();
-  while (count-- > 0 && start != std::string_view::npos && start > 0) {
-    start = text.rfind('\n', start - 1);
+// Stack traces begin with the innermost frame.
+std::string first_lines(const std::string& text) {
+  std::istringstream stream(text);
+  Strings lines;
+  for (std::string line; lines.size() < kShownOutputLines && std::getline(stream, line);) {
+    if (!line.empty()) lines.push_back(line.substr(0, kShownSummaryBytes));
   }
-  return start == std::string_view::npos || text.empty() ? text : text.substr(start + 1);
+  return joined(lines, "\n");
 }
 
 }  // namespace
@@ -82,10 +84,10 @@ std::string explain_finding(const Finding& finding) {
   std::string text = formatted("{}  ({})\n", finding.id(), printable(joined(circumstances)));
   text += explain_case(finding.the_case);
   text += indented(finding.failure.summary.substr(0, kShownSummaryBytes), "  ");
-  text += indented(last_lines(finding.failure.detail, kShownOutputLines), "  | ");
+  text += indented(first_lines(finding.failure.detail), "  | ");
   // Only shrinking shows that an edge is needed.
   const Strings needs = finding.origin.empty() ? finding.cause.traits.names() : Strings{};
-  if (!needs.empty()) text += formatted("  needs {}\n", joined(needs, " and "));
+  if (!needs.empty()) text += formatted("  needs: {}\n", joined(needs));
   if (!finding.repeats) text += "  does not always repeat\n";
   if (finding.cases > 1) {
     text += formatted("  seen in {}: {}\n", counted(finding.cases, "case"),

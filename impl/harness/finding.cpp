@@ -32,7 +32,8 @@ Cause Cause::of(const Case& the_case, const Failure& failure) {
 bool Cause::covers(const Cause& other) const {
   // Empty tensors take their own paths through a runtime, so their failures are kept apart.
   return is_same_or_worse(kind, other.kind) && signature == other.signature && ops == other.ops &&
-         traits.within(other.traits) && traits.has(Trait::empty) == other.traits.has(Trait::empty);
+         traits.within(other.traits) &&
+         traits.has(Traits::kEmpty) == other.traits.has(Traits::kEmpty);
 }
 
 bool is_same_or_worse(const Failure& failure, Kind kind, const std::string& signature) {
@@ -49,8 +50,9 @@ Finding::Finding(Case shrunk, Failure its_failure, BackendChoice its_backend)
 std::string Finding::id() const {
   std::string subject = cause.ops.size() == 1 ? cause.ops.front() : the_case.property;
   std::ranges::transform(subject, subject.begin(), [](unsigned char c) { return std::tolower(c); });
-  const uint64_t hash = stable_hash(formatted("{}|{}|{}|{}", joined(cause.ops), cause.signature,
-                                              cause.traits.mask(), family_of(dtypes_of(the_case))));
+  const uint64_t hash = stable_hash(
+      formatted("{}|{}|{}|{}|{}", name_of(cause.kind), joined(cause.ops), cause.signature,
+                joined(cause.traits.names()), family_of(dtypes_of(the_case))));
   return formatted("{}-{}-{:08x}", subject, name_of(cause.kind), hash >> 32);
 }
 

@@ -45,13 +45,21 @@ std::optional<Failure> compare_output_type(const std::string& name, const Refere
 // The declaration under which this output would pass, if there is one.
 std::optional<std::string> explaining_declaration(const Case& the_case, const Backend& backend,
                                                   size_t output, const Tensor& actual) {
+  const auto compare_with = [&](const Loosen& loosen) {
+    return compare_elements(expect_of(the_case, backend, loosen)[output], actual);
+  };
   const auto passes_with = [&](const Loosen& loosen) {
-    const Comparison comparison =
-        compare_elements(expect_of(the_case, backend, loosen)[output], actual);
+    const Comparison comparison = compare_with(loosen);
     // A declaration that only leaves the elements undetermined explains nothing.
     return !comparison.is_wrong() && comparison.undetermined == 0;
   };
   const DType dtype = actual.dtype();
+  // Past half of the bits, an allowance would hide more than it explains.
+  const int most = 1 << std::min(float_format(dtype).precision / 2 - 1, 12);
+  // Most wrong values are beyond all declarations together, which one evaluation shows.
+  const Arithmetic loosest{dtype, static_cast<double>(most), true, true};
+  if (compare_with([&](Arithmetic& a) { a = loosest; }).is_wrong()) return std::nullopt;
+
   if (passes_with([](Arithmetic& a) { a.flush_to_zero = true; })) return "flush_to_zero=True";
   if (dtype == DType::float32 && passes_with([](Arithmetic& a) { a.tf32 = true; })) {
     return "tf32=True";
@@ -59,8 +67,7 @@ std::optional<std::string> explaining_declaration(const Case& the_case, const Ba
   if (size_of(dtype) == 2 && passes_with([&](Arithmetic& a) { a.accumulate = dtype; })) {
     return formatted("accumulate=\"{}\"", name_of(dtype));
   }
-  // Past half of the bits, an allowance would hide more than it explains.
-  const int most = 1 << std::min(float_format(dtype).precision / 2 - 1, 12);
+
   if (!passes_with([&](Arithmetic& a) { a.ulps = most; })) return std::nullopt;
   int ulps = 1;
   while (ulps < most && !passes_with([&](Arithmetic& a) { a.ulps = ulps; })) ulps *= 2;

@@ -13,7 +13,6 @@ constexpr size_t kSweptOccurrences = 6;  // One for each axis.
 constexpr uint64_t kMaxSweptRange = 32;
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInLane = 500;
-constexpr uint64_t kFewestDefaultCases = 3000;
 
 // Seeded choices that report each question's options, and that can force one of them.
 class SweepChoices final : public SeededChoices {
@@ -137,8 +136,6 @@ Case Plan::generate(uint64_t index, Recording* recording) const {
       SeededChoices(mix(seed, turn), stretch % 2 == 0 ? 0 : mix(seed + 1, stretch)));
 }
 
-uint64_t Plan::default_cases() const {
-  return std::max(kFewestDefaultCases, kDefaultCasesInLane * lanes_.size());
-}
+uint64_t Plan::default_cases() const { return kDefaultCasesInLane * lanes_.size(); }
 
 }  // namespace tensorvet

@@ -33,14 +33,12 @@ class Shrinker {
   }
 
   Case run() {
-    if (attempt({})) return best_case_;
     do {
       improved_ = false;
-      clear_scopes();
-      for_each_track(&Shrinker::clear_track);
+      clear_tracks(labels());
       for_each_track(&Shrinker::remove_counted_items);
-      for_each_track(&Shrinker::lower_answers);
       for_each_track(&Shrinker::remove_blocks);
+      for_each_track(&Shrinker::lower_answers);
     } while (improved_ && !stopped_);
     return best_case_;
   }
@@ -85,31 +83,28 @@ class Shrinker {
     return attempt(candidate);
   }
 
+  std::vector<Label> labels() const {
+    std::vector<Label> all(best_.size());
+    std::ranges::transform(best_, all.begin(), &Track::label);
+    return all;
+  }
+
   void for_each_track(void (Shrinker::*pass)(const Label&)) {
-    std::vector<Label> labels;
-    for (const Track& track : best_) labels.push_back(track.label);
-    for (const Label& label : labels) {
+    for (const Label& label : labels()) {
       if (significant_length(answers(label)) > 0) (this->*pass)(label);
     }
   }
 
-  void clear_scopes() {
-    std::set<int> scopes;
-    for (const Track& track : best_) {
-      if (track.label.scope != 0 && significant_length(track.answers) > 0) {
-        scopes.insert(track.label.scope);
-      }
-    }
-    for (const int scope : scopes) {
-      Recording candidate = best_;
-      const auto cleared = std::erase_if(candidate, [&](const Track& track) {
-        return track.label.scope == scope && significant_length(track.answers) > 0;
-      });
-      if (cleared > 0) attempt(candidate);
-    }
+  // Many at once where that works, since after a crash each success costs a new worker.
+  void clear_tracks(std::span<const Label> labels) {
+    Recording candidate = best_;
+    const auto cleared = std::erase_if(candidate, [&](const Track& track) {
+      return significant_length(track.answers) > 0 && std::ranges::count(labels, track.label) > 0;
+    });
+    if (cleared == 0 || attempt(candidate) || labels.size() == 1) return;
+    clear_tracks(labels.first(labels.size() / 2));
+    clear_tracks(labels.subspan(labels.size() / 2));
   }
-
-  void clear_track(const Label& label) { attempt_with(label, {}); }
 
   // Takes a lone answer for a count, such as a rank, and cuts one item out of every track that has
   // about that many. Another lone answer, such as an axis, may have to move down with it.
@@ -178,19 +173,31 @@ class Shrinker {
     const size_t initial = significant_length(answers(label));
     for (size_t block = initial / 2; block > 0 && !stopped_; block /= 2) {
       for (size_t start = 0; !stopped_;) {
-        Answers cut = answers(label);
-        const size_t length = significant_length(cut);
+        Answers zeroed = answers(label);
+        const size_t length = significant_length(zeroed);
         if (start >= length || length > block * kShortTrack) break;
-        Answers zeroed = cut;
-        const auto first = static_cast<ptrdiff_t>(start);
-        const auto last = static_cast<ptrdiff_t>(std::min(start + block, length));
-        cut.erase(cut.begin() + first, cut.begin() + last);
-        if (attempt_with(label, std::move(cut))) continue;
-        std::fill(zeroed.begin() + first, zeroed.begin() + last, 0);
+        const size_t end = std::min(start + block, length);
+        // Elements that meet in an elementwise operator have to move together.
+        if (attempt_cut(start, end, [&](const Label& each) { return each.name == label.name; }) ||
+            attempt_cut(start, end, [&](const Label& each) { return each == label; })) {
+          continue;
+        }
+        std::fill(zeroed.data() + start, zeroed.data() + end, 0);
         attempt_with(label, std::move(zeroed));
-        start += block;
+        start = end;
       }
     }
+  }
+
+  template <class Selects>
+  bool attempt_cut(size_t start, size_t end, Selects selects) {
+    Recording candidate = best_;
+    for (auto& [label, all] : candidate) {
+      if (!selects(label) || start >= all.size()) continue;
+      all.erase(all.begin() + static_cast<ptrdiff_t>(start),
+                all.begin() + static_cast<ptrdiff_t>(std::min(end, all.size())));
+    }
+    return attempt(candidate);
   }
 
   const std::function<Case(Choices&)>& generate_;

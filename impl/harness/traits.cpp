@@ -1,7 +1,6 @@
 #include "harness/traits.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "ops/registry.hpp"
@@ -11,6 +10,7 @@ namespace tensorvet {
 namespace {
 
 constexpr int64_t kLongAxis = 128;
+constexpr std::string_view kNegativePosition = "a negative axis or index";
 
 void add_layout_traits(const Tensor& tensor, Traits& traits) {
   const Dims plain = row_major_strides(tensor.dims());
@@ -18,12 +18,12 @@ void add_layout_traits(const Tensor& tensor, Traits& traits) {
   for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
     const int64_t extent = tensor.dims()[axis];
     const int64_t stride = tensor.strides()[axis];
-    traits.add(Trait::empty, extent == 0);
-    traits.add(Trait::long_axis, extent >= kLongAxis);
-    traits.add(Trait::strided, stride != plain[axis]);
+    traits.add(Traits::kEmpty, extent == 0);
+    traits.add("a long axis", extent >= kLongAxis);
+    traits.add("a strided input", stride != plain[axis]);
     if (stride < 0 && tensor.size() > 0) lowest += (extent - 1) * stride;
   }
-  traits.add(Trait::offset, lowest > 0);
+  traits.add("an input at an offset", lowest > 0);
 }
 
 void add_value_traits(const Tensor& tensor, Traits& traits) {
@@ -31,33 +31,45 @@ void add_value_traits(const Tensor& tensor, Traits& traits) {
   const FloatFormat format = float_format(tensor.dtype());
   for (const uint64_t bits : tensor.bits()) {
     const double value = format.decode(bits);
-    traits.add(Trait::non_finite, !std::isfinite(value));
-    traits.add(Trait::subnormal, value != 0 && std::abs(value) < format.smallest_normal());
+    traits.add("NaN or infinity", !std::isfinite(value));
+    traits.add("a subnormal", value != 0 && std::abs(value) < format.smallest_normal());
   }
 }
 
-void add_step_traits(const Case& the_case, const Step& step, Traits& traits) {
-  traits.add(Trait::in_place, !step.in_place.empty());
-  const Operator* op = find_operator(step.op);
-  if (op == nullptr) return;
-  // An axis that is -1 by default is the ordinary one.
-  const auto spec = std::ranges::find(op->attributes, "axis", &AttributeSpec::name);
-  if (const Attribute* axis = step.attributes.find("axis"); spec != op->attributes.end()) {
-    const auto* given = std::get_if<int64_t>(axis);
-    traits.add(Trait::negative_position, given != nullptr && *given < 0 && *axis != spec->fallback);
-  }
-  const Input* first = nullptr;
-  for (size_t i = 0; i < step.inputs.size(); ++i) {
-    const Input* input = the_case.find_input(step.inputs[i]);
-    if (input == nullptr) continue;
-    if (first == nullptr) first = input;
-    traits.add(Trait::broadcast, op->elementwise && input->tensor.dims() != first->tensor.dims());
-    const Operand& operand = op->operand_at(i);
-    if (operand.name == "axes" || operand.role == Operand::Role::index) {
-      traits.add(Trait::negative_position,
-                 std::ranges::any_of(input->tensor.integers(), [](int64_t x) { return x < 0; }));
+void add_attribute_traits(const Operator& op, const Step& step, Traits& traits) {
+  for (const AttributeSpec& spec : op.attributes) {
+    const Attribute* given = step.attributes.find(spec.name);
+    if (given == nullptr || *given == spec.fallback) continue;
+    if (spec.name == "axis") {
+      traits.add(kNegativePosition, step.attributes.integer("axis") < 0);
+    } else if (spec.fallback) {
+      traits.add(formatted("{}={}", spec.name, to_string(*given)));
     }
   }
+}
+
+void add_operator_traits(const Case& the_case, const Operator& op, const Step& step,
+                         Traits& traits) {
+  add_attribute_traits(op, step, traits);
+  InputTypes types(step.inputs.size());
+  const Tensor* first = nullptr;
+  bool all_known = true;
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    const Input* input = the_case.find_input(step.inputs[i]);
+    all_known = all_known && (input != nullptr || step.inputs[i].empty());
+    if (input == nullptr) continue;
+    const Tensor& tensor = input->tensor;
+    const Operand& operand = op.operand_at(i);
+    types[i] = known_type(operand.role, tensor);
+    if (first == nullptr) first = &tensor;
+    traits.add("broadcasting", op.elementwise && tensor.dims() != first->dims());
+    if (operand.name == "axes" || operand.role == Operand::Role::index) {
+      traits.add(kNegativePosition,
+                 std::ranges::any_of(tensor.integers(), [](int64_t x) { return x < 0; }));
+    }
+  }
+  if (op.special_paths == nullptr || !all_known) return;
+  for (const std::string& path : op.special_paths({types, step.attributes})) traits.add(path);
 }
 
 }  // namespace
@@ -72,22 +84,24 @@ Traits Traits::of(const Case& the_case) {
     add_value_traits(input.tensor, traits);
   });
   for (size_t i = 0; i < the_case.inputs.size(); ++i) {
-    traits.add(Trait::aliased, storage_owner(the_case, i) != i);
+    traits.add("aliased inputs", storage_owner(the_case, i) != i);
   }
-  for (const Step& step : the_case.steps) add_step_traits(the_case, step, traits);
+  for (const Step& step : the_case.steps) {
+    traits.add("running in place", !step.in_place.empty());
+    if (const Operator* op = find_operator(step.op))
+      add_operator_traits(the_case, *op, step, traits);
+  }
   return traits;
 }
 
-Strings Traits::names() const {
-  constexpr std::array kNames{"an empty input",           "a long axis",           "broadcasting",
-                              "a negative axis or index", "NaN or infinity",       "a subnormal",
-                              "a strided input",          "an input at an offset", "aliased inputs",
-                              "running in place"};
-  Strings names;
-  for (size_t i = 0; i < bits_.size(); ++i) {
-    if (bits_[i]) names.emplace_back(kNames.at(i));
-  }
-  return names;
+bool Traits::has(std::string_view name) const { return std::ranges::binary_search(names_, name); }
+
+void Traits::add(std::string_view name, bool present) {
+  if (present && !has(name)) names_.emplace(std::ranges::lower_bound(names_, name), name);
+}
+
+bool Traits::within(const Traits& other) const {
+  return std::ranges::includes(other.names_, names_);
 }
 
 }  // namespace tensorvet

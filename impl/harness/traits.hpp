@@ -1,47 +1,30 @@
 #pragma once
 
-#include <bitset>
+#include <string_view>
 
 #include "harness/case.hpp"
 
 namespace tensorvet {
 
-// The edges that a case stands on. The simplest case has none, so those that survive shrinking are
-// those that a failure needs. They are few and coarse on purpose: they decide when two failures
-// are one finding.
-enum class Trait : uint8_t {
-  empty,
-  long_axis,
-  broadcast,
-  negative_position,
-  non_finite,
-  subnormal,
-  strided,
-  offset,
-  aliased,
-  in_place,
-};
-
+// The edges that a case stands on, by name: "an empty input", "keepdims=0". The simplest case has
+// none, so those that survive shrinking are those that a failure needs. They are few and coarse on
+// purpose, since they decide when two failures are one finding. The names go into a finding's id,
+// so they must not be reworded.
 class Traits {
  public:
+  static constexpr std::string_view kEmpty = "an empty input";
+
   static Traits of(const Case& the_case);
 
-  bool has(Trait trait) const { return bits_[static_cast<size_t>(trait)]; }
-  void add(Trait trait, bool present = true) {
-    if (present) bits_.set(static_cast<size_t>(trait));
-  }
-  bool within(const Traits& other) const { return (bits_ & ~other.bits_).none(); }
+  bool has(std::string_view name) const;
+  void add(std::string_view name, bool present = true);
+  bool within(const Traits& other) const;
 
-  // Part of a finding's id, so a new Trait goes at the end.
-  uint64_t mask() const { return bits_.to_ullong(); }
-
-  // "an empty input", ...
-  Strings names() const;
-
-  bool operator==(const Traits&) const = default;
+  // Sorted.
+  const Strings& names() const { return names_; }
 
  private:
-  std::bitset<static_cast<size_t>(Trait::in_place) + 1> bits_;
+  Strings names_;
 };
 
 }  // namespace tensorvet

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 #include "base/files.hpp"
@@ -20,6 +21,7 @@ constexpr int kWatchMilliseconds = 10;
 constexpr size_t kMaxLogBytes = size_t{1} << 20;
 constexpr size_t kTailBytes = 4096;
 constexpr double kExitPatienceSeconds = 1;
+constexpr double kLastWordsSeconds = 0.1;
 
 // Importing a framework takes far longer than running a case.
 double start_seconds(const WorkerLimits& limits) { return std::max(5.0, 6 * limits.case_seconds); }
@@ -73,7 +75,9 @@ class Connection {
       if (incoming_.size() >= sizeof(uint64_t) + announced_size()) break;
       if (interrupted()) throw Interrupted();
       if (seconds_since(start) > seconds) {
-        return stopped(Kind::hang, formatted("gave no answer in {:g} s", seconds));
+        process_->signal(SIGUSR1);  // A Python worker prints where it is.
+        return stopped(Kind::hang, formatted("gave no answer in {:g} s", seconds),
+                       kLastWordsSeconds);
       }
     }
     busy_ = false;

@@ -106,7 +106,11 @@ Operator cast() {
           .elementwise = true,
           .draw = draw_cast,
           .infer = infer_cast,
-          .evaluate = evaluate_cast};
+          .evaluate = evaluate_cast,
+          .special_paths = [](const Inference& in) {
+            return is_float(cast_target(in.attributes)) ? Strings{}
+                                                        : Strings{"a target that is no float"};
+          }};
 }
 
 }  // namespace tensorvet::ops

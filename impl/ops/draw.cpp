@@ -12,26 +12,27 @@ namespace {
 // so a shrunk case has one only if the failure needs it. Higher answers stand for themselves.
 constexpr uint64_t kEmptyAnswer = 6;
 
+// Long axes are so rare that they take about half of a run's time, and no more.
 constexpr std::array<Band, 14> kExtentBands{{
-    {0, 0, 2200},
-    {1, 1, 2500},
-    {2, 2, 1800},
-    {3, 5, 1300},
-    {kEmptyAnswer, kEmptyAnswer, 650},
-    {7, 9, 450},
-    {10, 140, 150},
-    {15, 17, 300},
-    {31, 33, 200},
-    {141, 1100, 40},
-    {255, 257, 50},
-    {1023, 1025, 25},
+    {0, 0, 6600},
+    {1, 1, 7500},
+    {2, 2, 5400},
+    {3, 5, 3900},
+    {kEmptyAnswer, kEmptyAnswer, 2100},
+    {7, 9, 1200},
+    {10, 140, 300},
+    {15, 17, 750},
+    {31, 33, 450},
+    {141, 1100, 50},
+    {255, 257, 80},
+    {1023, 1025, 30},
     {4095, 4097, 12},
     {65535, 65537, 2},
 }};
 
 // Room for the longest axis beside a few short ones; much less once the call is no longer thin.
 int64_t longest_affordable(int64_t spent) {
-  return std::max<int64_t>(1, (spent <= 3 ? 200'000 : 36'000) / spent);
+  return std::max<int64_t>(1, (spent <= 3 ? 200'000 : 20'000) / spent);
 }
 
 }  // namespace

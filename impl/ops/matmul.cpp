@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/checked.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
@@ -84,6 +86,14 @@ void evaluate_matmul(const Evaluation& in) {
   });
 }
 
+Strings matmul_paths(const Inference& in) {
+  const auto [lower, higher] = std::minmax({in[0].shape.rank(), in[1].shape.rank()});
+  Strings paths;
+  if (lower == 1) paths.emplace_back("a vector operand");
+  if (higher > 2) paths.emplace_back("a batch");
+  return paths;
+}
+
 }  // namespace
 
 Operator matmul() {
@@ -92,7 +102,8 @@ Operator matmul() {
           .operands = {{"a"}, {"b"}},
           .draw = draw_matmul,
           .infer = infer_matmul,
-          .evaluate = evaluate_matmul};
+          .evaluate = evaluate_matmul,
+          .special_paths = matmul_paths};
 }
 
 }  // namespace tensorvet::ops

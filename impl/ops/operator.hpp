@@ -91,6 +91,10 @@ struct Operator {
   // Fills in defaults that depend on the inputs.
   void (*derive_attributes)(const Inference&, Attributes&) = nullptr;
 
+  // Names those of the operator's own special cases that a valid call takes, if runtimes tend to
+  // have separate code for them. Failures on different paths are different findings.
+  Strings (*special_paths)(const Inference&) = nullptr;
+
   // The operand that the input at this position is for.
   const Operand& operand_at(size_t input) const;
 };

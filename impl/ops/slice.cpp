@@ -68,10 +68,13 @@ std::vector<AxisSlice> axis_slices(const Call& call, int64_t rank, List list) {
 }
 
 // A position near the axis, counted from either end, or far beyond one. The simplest is `usual`.
-int64_t draw_bound(Choices& choices, DType dtype, int64_t extent, int64_t usual) {
-  switch (choices.weighted("bound", {4, 5, 4, 1, 1})) {
-    case 1: return choices.between("from the front", 0, extent + 1);
-    case 2: return -choices.between("from the back", 1, extent + 2);
+int64_t draw_bound(Choices& choices, SliceInput input, DType dtype, int64_t extent, int64_t usual) {
+  // Both are always asked, so that a shrinker finds one answer for each axis.
+  const size_t kind = choices.weighted(input == kStarts ? "start" : "end", {4, 5, 4, 1, 1});
+  const int64_t distance = choices.between(input == kStarts ? "start at" : "end at", 0, extent + 1);
+  switch (kind) {
+    case 1: return distance;
+    case 2: return -1 - distance;
     case 3: return static_cast<int64_t>(highest_integer(dtype));
     case 4: return lowest_integer(dtype);
     default: return usual;
@@ -100,8 +103,9 @@ void draw_slice(Draw& draw) {
         1, 2, -1, 3, -2, -3, extent + 1, highest, lowest_integer(index_dtype)};
     const int64_t step =
         has_steps ? menu[choices.weighted("step", {8, 6, 6, 3, 3, 2, 1, 1, 1})] : 1;
-    starts.push_back(draw_bound(choices, index_dtype, extent, step > 0 ? 0 : -1));
-    ends.push_back(draw_bound(choices, index_dtype, extent, step > 0 ? extent : -extent - 1));
+    starts.push_back(draw_bound(choices, kStarts, index_dtype, extent, step > 0 ? 0 : -1));
+    ends.push_back(
+        draw_bound(choices, kEnds, index_dtype, extent, step > 0 ? extent : -extent - 1));
     steps.push_back(step);
     if (has_axes) axis = draw.spelled(axis, rank);
   }
@@ -151,6 +155,12 @@ void evaluate_slice(const Evaluation& in) {
   result.elements = x.take(strided_offsets(result.dims, strides, offset));
 }
 
+Strings slice_paths(const Inference& in) {
+  const Dims steps = in.has(kSteps) ? in[kSteps].values.value_or(Dims{}) : Dims{};
+  if (std::ranges::any_of(steps, [](int64_t step) { return step < 0; })) return {"a negative step"};
+  return {};
+}
+
 }  // namespace
 
 Operator slice() {
@@ -164,7 +174,8 @@ Operator slice() {
                        {"steps", kSteering, Operand::Arity::optional, kIndexDTypes}},
           .draw = draw_slice,
           .infer = infer_slice,
-          .evaluate = evaluate_slice};
+          .evaluate = evaluate_slice,
+          .special_paths = slice_paths};
 }
 
 }  // namespace tensorvet::ops

@@ -31,6 +31,7 @@ class Call:
     """One step of a case."""
 
     op: str
+    dtype: str
     arguments: list[Argument | None]  # None for an omitted optional input.
     given: dict[str, Any]  # The attributes that the case spells out.
     attributes: dict[str, Any]  # With the defaults filled in.

@@ -98,6 +98,7 @@ class _Run:
         ]
         call = Call(
             step.op,
+            step.dtype,
             arguments,
             step.given,
             step.attributes,

@@ -3,6 +3,7 @@
 import faulthandler
 import importlib
 import platform
+import signal
 import socket
 import sys
 import traceback
@@ -67,7 +68,8 @@ def _start(adapter: str) -> tuple[str, str]:
 def main(adapter: str, setting_pairs: Sequence[str]) -> None:
     channel = socket.socket(fileno=_CHANNEL)
     channel.set_inheritable(False)
-    faulthandler.enable()
+    faulthandler.enable(all_threads=False)
+    faulthandler.register(signal.SIGUSR1, all_threads=False, chain=True)  # Sent before a kill.
     np.seterr(all="ignore")  # Cases overflow on purpose.
     sys.argv = [adapter]
     settings._assign(setting_pairs)

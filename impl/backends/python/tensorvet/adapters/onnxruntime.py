@@ -136,7 +136,7 @@ def _run(call: Call) -> Sequence[Array]:
         feeds = {name: _to_ort(each.array) for name, each in arguments.items() if name not in constants}
         return [_from_ort(value) for value in session.run_with_ort_values(None, feeds)]
     except ort_errors.NotImplemented:
-        raise Unsupported(f"it has no {call.op} kernel for some dtypes") from None
+        raise Unsupported(f"it has no {call.op} kernel for {call.dtype}") from None
 
 
 bind(Binding(EVERY_OPERATOR, tuple(ONNX_CODES), _run))
