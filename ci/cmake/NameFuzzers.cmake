@@ -1,7 +1,10 @@
-# Asks PROGRAM for its targets, and gives it each one's name in FOLDER.
-execute_process(COMMAND "${PROGRAM}" OUTPUT_VARIABLE names OUTPUT_STRIP_TRAILING_WHITESPACE
-                COMMAND_ERROR_IS_FATAL ANY)
-string(REPLACE "\n" ";" names "${names}")
+# Asks PROGRAM for its targets, and gives it each one's name in FOLDER. AFL++'s driver prints a
+# banner of its own around the answer.
+execute_process(COMMAND "${PROGRAM}" OUTPUT_VARIABLE output ERROR_VARIABLE output)
+if(NOT output MATCHES "targets: ([^\n]+)")
+  message(FATAL_ERROR "${PROGRAM} did not name its targets:\n${output}")
+endif()
+string(REPLACE " " ";" names "${CMAKE_MATCH_1}")
 file(REMOVE_RECURSE "${FOLDER}")
 file(MAKE_DIRECTORY "${FOLDER}")
 foreach(name IN LISTS names)

@@ -9,7 +9,8 @@ namespace tensorvet {
 namespace {
 
 bool is_same_or_worse(Kind kind, Kind other) {
-  return kind == other || (kind == Kind::value && other == Kind::accuracy);
+  return kind == other ||
+         (kind == Kind::value && (other == Kind::accuracy || other == Kind::convention));
 }
 
 // Kernels for floats and for integers are different code; those for two widths seldom are.

@@ -35,6 +35,7 @@ EngineRun prepare_run(const FuzzOptions& options, const std::string& target, siz
   const std::string name = formatted("{}-{}", name_of(options.engine), instance + 1);
   EngineRun run{.binary = options.binaries / target,
                 .dictionary = options.seeds / target / "dictionary.dict",
+                .seeds = folder / "seeds",
                 .corpus = folder / "corpus",
                 .scratch = folder / name,
                 .log = folder / (name + ".log"),
@@ -44,8 +45,9 @@ EngineRun prepare_run(const FuzzOptions& options, const std::string& target, siz
   if (!std::filesystem::exists(run.binary)) fail("{} has not been built", run.binary.string());
   std::filesystem::remove_all(run.scratch);
   make_folder(run.scratch);
+  make_folder(run.corpus);
   for (const auto& seed : std::filesystem::directory_iterator(options.seeds / target / "seeds")) {
-    store_by_contents(seed.path(), run.corpus);
+    store_by_contents(seed.path(), run.seeds);
   }
   return run;
 }

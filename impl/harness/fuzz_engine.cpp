@@ -50,7 +50,7 @@ Command libfuzzer_command(const EngineRun& run) {
                     formatted("-artifact_prefix={}/", run.scratch.string()),
                     // A few bytes can ask for a large tensor, so inputs differ greatly in cost.
                     "-entropic_scale_per_exec_time=1", "-print_final_stats=1", "-print_funcs=0",
-                    run.corpus.string()};
+                    run.corpus.string(), run.seeds.string()};
   if (std::filesystem::exists(run.dictionary))
     arguments.push_back("-dict=" + run.dictionary.string());
   arguments.insert(arguments.end(), run.flags.begin(), run.flags.end());
@@ -73,7 +73,8 @@ EngineResult libfuzzer_result(const EngineRun& run) {
 }
 
 Command afl_command(const EngineRun& run) {
-  Strings arguments{"afl-fuzz", "-i", run.corpus.string(), "-o", run.scratch.string()};
+  // From the seeds alone: calibrating a grown corpus would take more than a short run's time.
+  Strings arguments{"afl-fuzz", "-i", run.seeds.string(), "-o", run.scratch.string()};
   // afl-fuzz refuses some options twice, so the user's take the place of ours.
   const auto add_default = [&](const std::string& option, const std::string& value) {
     if (std::ranges::count(run.flags, option) == 0)
@@ -108,7 +109,7 @@ EngineResult afl_result(const EngineRun& run) {
     const size_t end = line.find("' results in a ");
     if (name < end && end != std::string_view::npos) {
       const size_t start = name + std::string_view("orig:").size();
-      result.failing_inputs.push_back(run.corpus / line.substr(start, end - start));
+      result.failing_inputs.push_back(run.seeds / line.substr(start, end - start));
     }
   });
   return result;

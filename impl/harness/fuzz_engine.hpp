@@ -20,7 +20,8 @@ inline std::string_view name_of(Engine engine) {
 struct EngineRun {
   Path binary;
   Path dictionary;  // Need not exist.
-  Path corpus;      // Read, and added to.
+  Path seeds;       // A copy, which the engine may touch.
+  Path corpus;      // What the engine finds is added here.
   Path scratch;     // This run's own, and empty.
   Path log;
   int seconds;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr uint64_t kProbes = 32;
 constexpr size_t kSweptOccurrences = 6;  // One for each axis.
+constexpr int kSweptOperands = 3;
 constexpr uint64_t kMaxSweptRange = 32;
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInLane = 500;
@@ -39,6 +40,7 @@ class SweepChoices final : public SeededChoices {
   }
 
   static size_t swept_options(const Question& question, size_t occurrence) {
+    if (question.label.scope > kSweptOperands) return 0;
     if (!question.bands.empty()) return occurrence < kSweptOccurrences ? question.bands.size() : 0;
     return occurrence == 0 && question.max < kMaxSweptRange ? question.max + 1 : 0;
   }
@@ -56,10 +58,11 @@ std::vector<Plan::Edge> find_edges(const Lane& lane, uint64_t seed) {
     SweepChoices choices(mix(~seed, probe), found);
     lane.generate(choices);
   }
-  // Low options first, since they make small cases. Of the probes that met an edge, any one will
+  // Each question is swept once before any is swept again, and low options, which make small cases,
+  // come first. Of the probes that met an edge, any one will
   // do; taking them all from the first would leave the rest of each case the same.
   const auto edge_of = [](const Plan::Edge& e) {
-    return std::tuple(e.option, e.occurrence, e.label.scope, e.label.name);
+    return std::tuple(e.occurrence, e.option, e.label.scope, e.label.name);
   };
   std::ranges::sort(found, {}, [&](const Plan::Edge& e) {
     return std::pair(edge_of(e), mix(e.seed, stable_hash(e.label.name) + e.option + e.occurrence));

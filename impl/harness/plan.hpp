@@ -47,7 +47,7 @@ class Plan {
   const Lane& lane_of(uint64_t index) const { return lanes_[index % lanes_.size()]; }
   Case generate(uint64_t index, Recording* recording = nullptr) const;
 
-  // Enough for each lane's sweep and some search after it.
+  // Enough for most lanes' sweeps, and some search after them.
   uint64_t default_cases() const;
 
  private:

@@ -138,6 +138,8 @@ ExitStatus Run::finish(const Results& results, const Strings& required_ops) {
     write_file(out / "backend.log", printed);
     print(formatted("What the backend printed is in {}\n",
                     printable((out / "backend.log").string())));
+  } else {
+    std::filesystem::remove(out / "backend.log");  // An earlier run's would mislead.
   }
   const uint64_t conventions = findings.size() - failing;
   print(formatted("{}{}. The report is {}\n", counted(failing, "finding"),

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -5,40 +6,43 @@
 #include "harness/fuzz_finding.hpp"
 #include "properties/fuzz_targets.hpp"
 
+using namespace tensorvet;
+
 namespace {
 
-const tensorvet::FuzzTarget* target = nullptr;
+const FuzzTarget* target = nullptr;
 const char* case_file = nullptr;
 
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
 
-// The program's name picks the target. Under any other name it lists them.
+// Each exception sweeps ASan's stack for use-after-return, and parsers refuse most inputs. A
+// smaller one keeps the check at a sixteenth of the cost.
+extern "C" const char* __asan_default_options() { return "max_uar_stack_size_log=16"; }
+
+// The program's name picks the target.
 extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** arguments) {
-  const tensorvet::Path name = tensorvet::Path((*arguments)[0]).filename();
-  for (const tensorvet::FuzzTarget& each : tensorvet::all_fuzz_targets()) {
-    if (each.name == name) target = &each;
+  const std::string name = Path((*arguments)[0]).filename();
+  const auto found = std::ranges::find(all_fuzz_targets(), name, &FuzzTarget::name);
+  if (found == all_fuzz_targets().end()) {
+    const std::string names =
+        joined(all_fuzz_targets(), " ", [](const FuzzTarget& each) { return each.name; });
+    std::fprintf(stderr, "Run this under the name of one of its targets: %s\n", names.c_str());
+    std::_Exit(EXIT_FAILURE);
   }
-  if (target == nullptr) {
-    for (const auto& each : tensorvet::all_fuzz_targets())
-      std::puts(std::string(each.name).c_str());
-    std::fflush(stdout);
-    std::_Exit(name == "tensorvet_fuzz" ? EXIT_SUCCESS : EXIT_FAILURE);
-  }
-  case_file = std::getenv(tensorvet::kCaseFileVariable);
+  target = &*found;
+  case_file = std::getenv(kCaseFileVariable);
   return 0;
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const tensorvet::ByteView input(data, size);
+  const ByteView input(data, size);
   if (case_file != nullptr && target->property != nullptr) {
-    tensorvet::write_file(case_file,
-                          tensorvet::write_case_file({case_from_bytes(*target->property, input)}));
+    write_file(case_file, write_case_file({case_from_bytes(*target->property, input)}));
   }
   if (const auto explanation = target->run(input)) {
-    std::fputs(tensorvet::formatted("{}{}\n", tensorvet::kBrokenLawPrefix, *explanation).c_str(),
-               stderr);
+    std::fputs(formatted("{}{}\n", kBrokenLawPrefix, *explanation).c_str(), stderr);
     std::abort();
   }
   return 0;

@@ -1,0 +1,43 @@
+#include "backends/built_in.hpp"
+#include "harness/replay.hpp"
+#include "properties/fuzz_targets.hpp"
+#include "properties/registry.hpp"
+#include "properties/tests/support.hpp"
+
+namespace tensorvet {
+namespace {
+
+void replay_seeds(const FuzzTarget& target) {
+  const Path folder = Path(TENSORVET_CORPUS_DIR) / target.name / "seeds";
+  ASSERT_TRUE(std::filesystem::is_directory(folder)) << "every target needs " << folder;
+  ASSERT_FALSE(std::filesystem::is_empty(folder)) << folder;
+  for (const auto& seed : std::filesystem::directory_iterator(folder)) {
+    EXPECT_EQ(target.run(bytes_of(read_file(seed.path(), kMaxCaseFileBytes))), std::nullopt)
+        << seed.path();
+  }
+}
+
+// On the reference, and on the kernels where they have the case.
+void replay_regression(const Path& path) {
+  const Case the_case = load_case_file(path).the_case;
+  const Property& property = property_named(all_properties(), the_case.property);
+  for (const std::string_view name : {kReferenceBackend, kCudaHostBackend}) {
+    const Verdict verdict = property.check(the_case, *find_built_in_backend(name)->make());
+    if (verdict.failure) ADD_FAILURE() << name << ": " << verdict.failure->summary;
+    EXPECT_TRUE(name != kReferenceBackend || !verdict.unsupported);
+    EXPECT_EQ(verdict.undetermined_elements, 0U);
+  }
+}
+
+}  // namespace
+
+void register_corpus() {
+  for (const FuzzTarget& target : all_fuzz_targets()) {
+    register_test("Seeds", std::string(target.name), [&target] { replay_seeds(target); });
+  }
+  for (const Path& path : find_case_files({Path(TENSORVET_CORPUS_DIR) / "regressions"})) {
+    register_test("Regressions", path.stem().string(), [path] { replay_regression(path); });
+  }
+}
+
+}  // namespace tensorvet

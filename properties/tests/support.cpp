@@ -1,0 +1,63 @@
+#include "properties/tests/support.hpp"
+
+namespace tensorvet {
+namespace {
+
+class FunctionTest : public testing::Test {
+ public:
+  explicit FunctionTest(std::function<void()> body) : body_(std::move(body)) {}
+
+  void TestBody() override { body_(); }
+
+ private:
+  std::function<void()> body_;
+};
+
+}  // namespace
+
+void register_test(const std::string& suite, const std::string& name, std::function<void()> body) {
+  testing::RegisterTest(suite.c_str(), name.c_str(), nullptr, nullptr, __FILE__, __LINE__,
+                        [body = std::move(body)] { return new FunctionTest(body); });
+}
+
+Tensor floats(const Dims& dims, const std::vector<double>& values, DType dtype) {
+  return Tensor::from_reals(dtype, dims, values);
+}
+
+Tensor integers(const Dims& dims, const Dims& values, DType dtype) {
+  return Tensor::from_integers(dtype, dims, values);
+}
+
+Tensor list(const Dims& values) { return integers({std::ssize(values)}, values); }
+
+std::string shown(const Tensor& tensor) {
+  const auto element = [&](uint64_t bits) { return element_text(tensor.dtype(), bits); };
+  return type_text(tensor) + (tensor.size() == 0 ? "" : " ") + joined(tensor.bits(), ", ", element);
+}
+
+Case case_of(const std::string& op, const std::vector<Tensor>& inputs, Attributes attributes) {
+  Case the_case{.property = "operator_values", .observe = {"out"}};
+  Step step{.op = op, .attributes = std::move(attributes), .outputs = {"out"}};
+  for (const Tensor& tensor : inputs) {
+    step.inputs.push_back(formatted("x{}", step.inputs.size()));
+    the_case.inputs.push_back({step.inputs.back(), tensor});
+  }
+  the_case.steps.push_back(step);
+  return the_case;
+}
+
+testing::AssertionResult contains(const std::string& text, std::string_view words) {
+  if (text.find(words) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "'" << words << "' is not in: " << text;
+}
+
+testing::AssertionResult refuses(const std::function<void()>& action, std::string_view words) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return contains(error.what(), words);
+  }
+  return testing::AssertionFailure() << "nothing was refused";
+}
+
+}  // namespace tensorvet

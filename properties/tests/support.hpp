@@ -1,0 +1,36 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <string>
+
+#include "harness/case.hpp"
+
+namespace tensorvet {
+
+// Tests whose names come from a registry or a folder.
+void register_test(const std::string& suite, const std::string& name, std::function<void()> body);
+void register_laws();
+void register_corpus();
+
+Tensor floats(const Dims& dims, const std::vector<double>& values, DType dtype = DType::float32);
+Tensor integers(const Dims& dims, const Dims& values, DType dtype = DType::int64);
+
+// An int64 vector, such as a list of axes.
+Tensor list(const Dims& values);
+
+// "float32[2] 1, 2"
+std::string shown(const Tensor& tensor);
+
+// An operator_values case of one step.
+Case case_of(const std::string& op, const std::vector<Tensor>& inputs, Attributes attributes = {});
+
+// Whether `action` throws an Error whose message contains `words`.
+testing::AssertionResult refuses(const std::function<void()>& action, std::string_view words);
+testing::AssertionResult contains(const std::string& text, std::string_view words);
+
+}  // namespace tensorvet
+
+#define EXPECT_REFUSED(expression, words) \
+  EXPECT_TRUE(::tensorvet::refuses([&] { static_cast<void>(expression); }, words))

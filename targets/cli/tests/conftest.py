@@ -1,0 +1,79 @@
+"""These tests run the built command as a user would. ci/test builds what they need."""
+
+import json
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[3]
+PROGRAM = ROOT / "build/release/bin/tensorvet"
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+    folder: Path
+
+    @property
+    def report(self):
+        return json.loads((self.folder / "report.json").read_text())
+
+    @property
+    def findings(self):
+        return [each for each in self.report["findings"] if each["kind"] != "convention"]
+
+    @property
+    def finding(self):
+        assert (self.status, len(self.findings)) == (1, 1), self.out + self.err
+        return self.findings[0]
+
+    def case_of(self, finding):
+        return json.loads((self.folder / finding["case"]).read_text())
+
+    def is_refusal(self, words):
+        assert self.status == 2, self.out + self.err
+        assert words in self.err
+        return True
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TENSORVET_PREPARE", raising=False)
+
+
+def tensorvet(*arguments):
+    done = subprocess.run(
+        [PROGRAM, *map(str, arguments)], capture_output=True, text=True, timeout=600, check=False
+    )
+    folder = arguments[arguments.index("--out") + 1] if "--out" in arguments else None
+    folder = Path(folder or f"tensorvet-out/{arguments[0]}")
+    return Result(done.returncode, done.stdout, done.stderr, folder)
+
+
+def write_adapter(source):
+    header = "import ctypes, os, sys, time\nimport numpy as np\nimport tensorvet\n"
+    Path("adapter.py").write_text(header + textwrap.dedent(source))
+    return ["adapter.py", "--python", sys.executable]
+
+
+def check_adapter(source, *arguments):
+    return tensorvet("check", *write_adapter(source), *arguments)
+
+
+def processes_in(folder):
+    """Those that work in this folder, other than the tests' own."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if (process / "cwd").resolve() == folder and process != Path("/proc/self").resolve():
+                found.append((process / "cmdline").read_text())
+        except OSError:
+            continue
+    return found

@@ -1,0 +1,99 @@
+"""Whatever a backend does, the run ends with a whole report and no process left."""
+
+import json
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from conftest import PROGRAM, check_adapter, processes_in, write_adapter
+
+
+def misbehaving(action, when="True"):
+    return f"""
+        tensorvet.op("Neg", dtypes=["float32"])(lambda x: -x)
+
+        @tensorvet.op("Abs", dtypes=["float32"])
+        def absolute(x):
+            if {when}:
+                {action}
+            return np.abs(x)
+    """
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_printing_is_harmless_and_kept_within_a_limit():
+    action = "print('chatter' * 1000); os.write(1, b'\\xff'); sys.stdin.read()"
+    result = check_adapter(misbehaving(action), "--cases", 600)
+    assert result.status == 0
+    assert "chatter" not in result.out + result.err
+    log = (result.folder / "backend.log").read_bytes()
+    assert log.startswith(b"chatter")
+    assert len(log) == 1 << 20
+
+
+@pytest.mark.parametrize(
+    ("action", "kind", "words"),
+    [
+        ("ctypes.string_at(0)", "crash", "SIGSEGV"),
+        ("os._exit(7)", "crash", "exit status 7"),
+        ("os.write(3, b'\\xff' * 8)", "crash", "sent nonsense"),
+        ("os.fork() or time.sleep(1000); os.abort()", "crash", "SIGABRT"),
+        ("time.sleep(1000)", "hang", "no answer in 2 s"),
+        ("while True: print('still here')", "hang", "no answer in 2 s"),
+        ("[bytes([n % 256]) * 2**20 for n in range(2000)]", "memory", "more than 200 MB"),
+    ],
+)
+def test_a_worker_that_is_lost_is_one_finding_and_the_run_goes_on(action, kind, words, tmp_path):
+    limits = ("--case-timeout", 2, "--memory-limit", 200)
+    result = check_adapter(misbehaving(action), "--cases", 300, *limits)
+    assert (result.finding["kind"], result.finding["ops"]) == (kind, ["Abs"])
+    assert words in result.finding["summary"]
+    subjects = result.report["subjects"]
+    assert subjects["Neg"]["passed"] == 150
+    assert subjects["Abs"]["passed"] == 0
+    assert subjects["Abs"]["skipped"] > 100
+    wait_until(lambda: not processes_in(tmp_path))
+
+
+def test_a_crash_is_shrunk_and_spares_the_cases_unlike_it():
+    result = check_adapter(misbehaving("os.abort()", when="x.size == 0"), "--cases", 600)
+    assert result.case_of(result.finding)["inputs"][0]["shape"] == [0]
+    assert "adapter.py" in result.finding["output"]
+    assert result.report["subjects"]["Abs"]["passed"] > 200
+
+
+def test_an_import_that_hangs_is_given_up():
+    result = check_adapter("time.sleep(1000)", "--case-timeout", 0.1)
+    assert result.is_refusal("gave no answer in 5 s as it started")
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_a_whole_report_and_no_worker(how, tmp_path):
+    adapter = write_adapter(misbehaving("return -x - 1"))
+    report = Path("tensorvet-out/check/report.json")
+    with subprocess.Popen([PROGRAM, "check", *adapter, "--time", "1000", "--jobs", "2"]) as run:
+        wait_until(lambda: report.exists() and json.loads(report.read_text())["findings"])
+        run.send_signal(how)
+    assert run.returncode == (-how if how == signal.SIGKILL else 1)
+    stored = json.loads(report.read_text())
+    assert not stored["complete"]
+    assert (report.parent / stored["findings"][0]["case"]).exists()
+    wait_until(lambda: not processes_in(tmp_path))
+
+
+def test_an_interrupted_run_is_not_called_clean(tmp_path):
+    adapter = write_adapter(misbehaving("open('busy', 'w'); time.sleep(1000)"))
+    with subprocess.Popen([PROGRAM, "check", *adapter, "--case-timeout", "1000"]) as run:
+        wait_until(Path("busy").exists)
+        run.send_signal(signal.SIGINT)
+    assert run.returncode == 2
+    assert not processes_in(tmp_path)
