@@ -25,7 +25,7 @@ std::optional<std::string> run_parser(const Parser& parser, ByteView input) {
   try {
     if (!parser.survives(input)) return "state: the input loads, but does not survive a round trip";
   } catch (const Error& refusal) {
-    if (*refusal.what() == '\0') return "error: the input is refused without a message";
+    if (printable(refusal.what()).empty()) return "error: the input is refused without a message";
   }
   return std::nullopt;
 }

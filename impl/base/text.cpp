@@ -20,14 +20,12 @@ std::string counted(uint64_t count, std::string_view noun) {
 }
 
 std::string printable(std::string_view text) {
+  // fmt's string literal, less its quotes and the escapes that only a literal needs.
+  const std::string literal = fmt::format("{:?}", text);
   std::string escaped;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < 0x20 || byte == 0x7f) {
-      escaped += formatted("\\x{:02x}", byte);
-    } else {
-      escaped += c;
-    }
+  for (size_t i = 1; i + 1 < literal.size(); ++i) {
+    if (literal[i] == '\\' && (literal[i + 1] == '"' || literal[i + 1] == '\\')) ++i;
+    escaped += literal[i];
   }
   return escaped;
 }

@@ -45,7 +45,8 @@ std::string bracketed(std::span<const int64_t> numbers);
 std::string counted(uint64_t count, std::string_view noun);
 std::string with_commas(uint64_t count);
 
-// Escapes control characters, so that text from a file or a backend cannot drive a terminal.
+// Escapes control characters and bytes that are not UTF-8, so that text from a file or a backend
+// cannot drive a terminal.
 std::string printable(std::string_view text);
 
 // One word for a POSIX shell, whatever it contains.

@@ -44,25 +44,16 @@ std::optional<Failure> compare_output_type(const std::string& name, const Refere
 
 // The declaration under which this output would pass, if there is one.
 std::optional<std::string> explaining_declaration(const Case& the_case, const Backend& backend,
-                                                  size_t output, const Tensor& actual,
-                                                  int64_t position) {
-  const auto expected_with = [&](const Loosen& loosen) {
-    return std::move(expect_of(the_case, backend, loosen)[output]);
-  };
+                                                  size_t output, const Tensor& actual) {
   const auto passes_with = [&](const Loosen& loosen) {
-    const ReferenceTensor expected = expected_with(loosen);
-    // A declaration that only leaves the wrong element undetermined explains nothing.
-    return expected.as<Bounded>()[position].certainty != Certainty::undetermined &&
-           !compare_elements(expected, actual).is_wrong();
+    return !compare_elements(expect_of(the_case, backend, loosen)[output], actual).is_wrong();
   };
   const DType dtype = actual.dtype();
   // Past half of the bits, an allowance would hide more than it explains.
   const int most = 1 << std::min(float_format(dtype).precision / 2 - 1, 12);
   // Most wrong values are beyond all declarations together, which one evaluation shows.
   const Arithmetic loosest{dtype, static_cast<double>(most), true, true};
-  if (compare_elements(expected_with([&](Arithmetic& a) { a = loosest; }), actual).is_wrong()) {
-    return std::nullopt;
-  }
+  if (!passes_with([&](Arithmetic& a) { a = loosest; })) return std::nullopt;
 
   if (passes_with([](Arithmetic& a) { a.flush_to_zero = true; })) return "flush_to_zero=True";
   if (dtype == DType::float32 && passes_with([](Arithmetic& a) { a.tf32 = true; })) {
@@ -90,8 +81,7 @@ Failure failure_of(const Case& the_case, const Backend& backend, size_t output,
     default: break;
   }
   if (!is_float(actual.dtype())) return {Kind::value, summary};
-  if (const auto declaration =
-          explaining_declaration(the_case, backend, output, actual, comparison.position)) {
+  if (const auto declaration = explaining_declaration(the_case, backend, output, actual)) {
     return {Kind::accuracy, formatted("{}; declaring {} would explain it", summary, *declaration)};
   }
   return {comparison.worst == Difference::slight ? Kind::accuracy : Kind::value, summary};

@@ -125,7 +125,7 @@ Finding investigate(const Lane& lane, const Recording& recording, const Verdict&
   RecordedChoices choices(recording);
   Finding found(lane.generate(choices), *verdict.failure, choice);
   found.remark = verdict.remark;
-  const Finding unshrunk = found;
+  Finding unshrunk = found;
   Investigation investigation(lane, backend, std::move(found), should_stop);
   try {
     investigation.run(recording);

@@ -77,7 +77,7 @@ int64_t alternating(uint64_t word) {
 // In (-4, 4), with every bit of the format's mantissa in use. Zero gives 1.
 double full_mantissa(const FloatFormat& format, uint64_t word) {
   constexpr std::array<double, 8> kScales{1, -1, 2, -2, 0.5, -0.5, 0.125, -0.125};
-  return kScales[word % 8] * (1 + static_cast<double>(word / 8) * format.ulp(1));
+  return kScales[word % 8] * (1 + static_cast<double>(word >> 3) * format.ulp(1));
 }
 
 class ValueDrawer {

@@ -26,7 +26,8 @@ Command python_worker_command(const std::string& interpreter, const std::string&
   Command command{{interpreter, "-u", (Path(TENSORVET_PYTHON_DIR) / "worker.py").string(), adapter},
                   // Cases are tiny, and --jobs is the way to use more cores.
                   {"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "PYTHONHASHSEED=0"}};
-  for (const auto& [key, value] : settings) command.arguments.push_back(key + "=" + value);
+  for (const auto& [key, value] : settings)
+    command.arguments.push_back(formatted("{}={}", key, value));
   return command;
 }
 

@@ -59,7 +59,7 @@ def test_writing_to_an_input_needs_inplace():
             a += b
             return a
     """
-    undeclared = check_adapter(source.format(""), *FEW).finding
+    undeclared = check_adapter(source.format(""), "--property", "operator_values").finding
     assert (undeclared["kind"], "declares no inplace" in undeclared["summary"]) == ("memory", True)
     declared = check_adapter(source.format(", inplace={0: 0}"))
     assert declared.status == 0
@@ -72,10 +72,11 @@ def test_a_declaration_admits_what_it_names():
         def total(x, axes, *, keepdims):
             axes = tuple(range(x.ndim) if axes is None or not len(axes) else axes)
             for axis in axes:
-                x = np.cumsum(x, axis).take([-1], axis) if x.shape[axis] else x.sum(axis, keepdims=True)
+                last = np.cumsum(x, axis).take([-1] if x.shape[axis] else [], axis)
+                x = last.sum(axis, keepdims=True)
             return x if keepdims else x.squeeze(axes)
     """
-    [narrow, *_] = check_adapter(source.format("")).findings
+    narrow = check_adapter(source.format("")).finding
     assert narrow["kind"] == "accuracy"
     assert 'accumulate="float16"' in narrow["summary"]
     assert check_adapter(source.format(', accumulate="float16"')).status == 0
@@ -85,7 +86,7 @@ def test_a_declaration_admits_what_it_names():
     ("result", "kind", "words"),
     [
         ("None", "error", "no tensor came back"),
-        ("np.abs(x).tolist()", "error", "not a NumPy array"),
+        ("[np.abs(x)]", "error", "no NumPy array (list)"),
         ("np.abs(x).astype('float64')", "dtype", "has dtype float64"),
         ("np.abs(x).astype('complex64')", "dtype", "complex64"),
         ("np.broadcast_to(np.float32(0), (10**6, 10**6))", "shape", "a huge array"),

@@ -30,8 +30,8 @@ def test_each_engine_runs_every_target_and_leaves_the_corpus_alone(engine, limit
 
 
 def test_an_input_that_fails_is_kept_with_its_case():
-    # No allocation of a megabyte is allowed, and the seeds have such tensors.
-    result = tensorvet("fuzz", "operator_values", "--jobs", 1, "--", "-malloc_limit_mb=1")
+    # No input can run within this limit.
+    result = tensorvet("fuzz", "operator_values", "--jobs", 1, "--", "-rss_limit_mb=1")
     finding = result.finding
     assert (finding["kind"], finding["property"]) == ("memory", "operator_values")
     assert (result.folder / finding["input"]).exists()

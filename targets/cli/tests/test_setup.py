@@ -17,7 +17,9 @@ def need_packages(tools):
         (folder / name).chmod(0o755)
     script = 'set -eu; source "$0"; need_packages have lack'
     command = [shutil.which("bash"), "-c", script, ROOT / "ci/setup.sh"]
-    return subprocess.run(command, env={"PATH": folder}, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        command, env={"PATH": folder}, capture_output=True, text=True, check=False
+    )
 
 
 def test_it_says_what_it_will_install_and_installs_only_that():

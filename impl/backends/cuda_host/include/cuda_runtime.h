@@ -9,7 +9,7 @@
 #include <tuple>
 #include <utility>
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, performance-enum-size)
 
 #define __global__
 #define __device__
@@ -72,4 +72,4 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
 
 }  // namespace tensorvet_cuda_host
 
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, performance-enum-size)

@@ -39,7 +39,8 @@ def dtype(name_or_code: str | int) -> np.dtype[Any]:
         import ml_dtypes  # noqa: PLC0415
     except ModuleNotFoundError:
         raise Unsupported("bfloat16 needs the ml_dtypes package") from None
-    return np.dtype(ml_dtypes.bfloat16)
+    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16
 
 
 @cache

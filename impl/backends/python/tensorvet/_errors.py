@@ -2,7 +2,7 @@
 
 
 class Unsupported(Exception):
-    """Raise this for a case that the function does not claim to handle. It never counts as a pass."""
+    """For a case that the function does not claim to handle. It never counts as a pass."""
 
 
 class FaultError(Exception):

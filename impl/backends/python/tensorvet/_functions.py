@@ -46,7 +46,7 @@ class _Caller:
     def _keywords(self, call: Call) -> dict[str, Any]:
         if self._takes_any_attribute:
             return call.attributes
-        # A function need not name an attribute; it then gets the cases that leave it at its default.
+        # A function that does not name an attribute gets the cases that leave it at its default.
         for name in call.changed:
             if name not in self._names:
                 raise Unsupported(f"{self._name} has no parameter for the attribute {name}")

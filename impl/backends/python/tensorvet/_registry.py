@@ -51,7 +51,7 @@ class Binding:
 
 
 class Settings(Mapping[str, str]):
-    """The --set values. Those that an adapter never reads are refused, since they are likely typos."""
+    """The --set values. Those that an adapter never reads are refused, as likely typos."""
 
     def __init__(self) -> None:
         self._values: dict[str, str] = {}

@@ -38,7 +38,7 @@ def _as_output(op: str, result: object) -> Array | None:
     if result is None:
         return None
     if not isinstance(result, np.ndarray | np.generic):
-        raise FaultError("error", f"{op} returned {type(result).__name__}, not a NumPy array")
+        raise FaultError("error", f"{op} returned no NumPy array ({type(result).__name__})")
     array = np.asarray(result)
     if name_of(array.dtype) not in ONNX_CODES:
         raise FaultError("dtype", f"{op} returned an array of the wrong dtype ({array.dtype})")

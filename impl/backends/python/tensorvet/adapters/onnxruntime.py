@@ -133,7 +133,9 @@ def _run(call: Call) -> Sequence[Array]:
     call.remark = f"opset {opset}" + (", no constants" if steering and feed_all else "")
     try:
         session = _session(_model(_graph(call, arguments, constants), opset))
-        feeds = {name: _to_ort(each.array) for name, each in arguments.items() if name not in constants}
+        feeds = {
+            name: _to_ort(each.array) for name, each in arguments.items() if name not in constants
+        }
         return [_from_ort(value) for value in session.run_with_ort_values(None, feeds)]
     except ort_errors.NotImplemented:
         raise Unsupported(f"it has no {call.op} kernel for {call.dtype}") from None
