@@ -53,8 +53,9 @@ std::optional<Failure> check_partial_inference(const Case& the_case) {
 }
 
 Verdict check_inference(const Case& the_case, Backend& backend) {
+  Verdict verdict = judge_types(the_case, backend);
   if (auto failure = check_partial_inference(the_case)) return {.failure = std::move(failure)};
-  return judge_types(the_case, backend);
+  return verdict;
 }
 
 }  // namespace

@@ -131,6 +131,7 @@ class SeededChoices : public Choices {
  protected:
   uint64_t answer(const Question& question) override;
   void answer_many(const Question& question, std::span<uint64_t> answers) override;
+  void reseed(uint64_t seed) { random_ = Random(seed); }
   uint64_t answer_within(const Band& band) { return band.low + random_.upto(band.high - band.low); }
 
  private:

@@ -17,9 +17,12 @@ constexpr auto kProgressInterval = std::chrono::milliseconds(100);
 // A failure found as time runs out is still worth shrinking.
 constexpr double kShrinkingGraceSeconds = 2;
 
-// Each crash costs a new worker, and each hang its whole time limit. After this many of one
-// finding, cases like it are skipped.
-constexpr uint64_t kCrashesBeforeSkipping = 12;
+// Each crash costs a new worker, and each hang its whole time limit. Once a finding has had this
+// many, cases like it are skipped. The allowance grows as the run does, since most of them may be
+// sound.
+uint64_t allowed_losses(Kind kind, uint64_t cases_so_far) {
+  return kind == Kind::hang ? 1 + cases_so_far / 5000 : 12 + cases_so_far / 200;
+}
 
 // Failures that need no shrinking, because one like them has been shrunk to a finding.
 struct Sighting {
@@ -115,8 +118,9 @@ class Campaign {
     const bool costly = std::ranges::any_of(results_.findings, [&](const Finding& finding) {
       if (!finding.failure.cost_a_worker || finding.cause.ops != ops) return false;
       if (!finding.cause.traits.within(traits)) return false;
-      return finding.failure.kind == Kind::hang ||
-             (finding.cases >= kCrashesBeforeSkipping && !(finding.seen_in & dtypes).empty());
+      const Kind kind = finding.failure.kind;
+      return finding.cases >= allowed_losses(kind, results_.by_subject[lane.subject].total()) &&
+             (kind == Kind::hang || !(finding.seen_in & dtypes).empty());
     });
     if (costly) {
       ++results_.total.skipped;

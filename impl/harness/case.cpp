@@ -9,6 +9,9 @@
 namespace tensorvet {
 namespace {
 
+// Only an axis that is never stepped along can have a larger one, and it would overflow in bytes.
+constexpr int64_t kMaxStride = int64_t{1} << 48;
+
 bool lists(const Strings& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
@@ -23,6 +26,17 @@ bool identical_inputs(const Input& a, const Input& b) {
 
 }  // namespace
 
+void ElementBudget::spend(const std::string& name, const Dims& dims) {
+  // An empty tensor's other extents still size strides, and other runtimes' loops.
+  double reach = 1;
+  for (const int64_t extent : dims) reach *= static_cast<double>(std::max<int64_t>(extent, 1));
+  if (reach > static_cast<double>(kMaxStride) ||
+      (spent_ += element_count(dims)) > kMaxEvaluatedElements) {
+    fail("'{}' has shape {}, which takes the case above the limit of {} elements", name,
+         bracketed(dims), with_commas(kMaxEvaluatedElements));
+  }
+}
+
 const Input* Case::find_input(std::string_view name) const {
   const auto found = std::ranges::find(inputs, name, &Input::name);
   return found == inputs.end() ? nullptr : &*found;
@@ -34,12 +48,15 @@ void validate_structure(const Case& the_case) {
     if (name.empty()) fail("an input or an output has an empty name");
     if (!defined.insert(name).second) fail("the name '{}' is defined twice", name);
   };
+  ElementBudget budget;
   for (const Input& input : the_case.inputs) {
     define(input.name);
     const Tensor& tensor = input.tensor;
-    if (tensor.size() > kMaxEvaluatedElements) {
-      fail("input '{}' has shape {}; the limit is {} elements", input.name,
-           bracketed(tensor.dims()), with_commas(kMaxEvaluatedElements));
+    budget.spend(input.name, tensor.dims());
+    if (std::ranges::any_of(tensor.strides(),
+                            [](int64_t s) { return s < -kMaxStride || s > kMaxStride; })) {
+      fail("input '{}' has strides {}; the limit is {}", input.name, bracketed(tensor.strides()),
+           with_commas(kMaxStride));
     }
     if (input.declared && !input.declared->admits(tensor.dims())) {
       fail("input '{}' has shape {}, but is declared {}", input.name, bracketed(tensor.dims()),

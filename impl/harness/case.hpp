@@ -45,6 +45,15 @@ struct Case {
   const Input* find_input(std::string_view name) const;
 };
 
+// Limits the elements of several tensors together. Strides of zero let a short file claim many.
+class ElementBudget {
+ public:
+  void spend(const std::string& name, const Dims& dims);
+
+ private:
+  int64_t spent_ = 0;
+};
+
 // Throws unless every step is known, every name is defined once and before its use, and the inputs
 // are within the size limit. Whether the steps suit their inputs is for a property to say.
 void validate_structure(const Case& the_case);

@@ -34,6 +34,8 @@ Difference difference_of(const Bounded& expected, double actual) {
 template <class T>
 Difference difference_of(const Whole<T>& expected, T actual) {
   if (actual == expected.value) return Difference::none;
+  const auto [low, high] = std::minmax(actual, expected.value);
+  if (expected.only_rounding_is_open && low + 1 < high) return Difference::gross;
   return expected.certainty == Certainty::conventional ? Difference::conventional
                                                        : Difference::gross;
 }

@@ -9,8 +9,9 @@ namespace tensorvet {
 namespace {
 
 bool is_same_or_worse(Kind kind, Kind other) {
-  return kind == other ||
-         (kind == Kind::value && (other == Kind::accuracy || other == Kind::convention));
+  return kind == other || (kind == Kind::value && other == Kind::accuracy) ||
+         (other == Kind::convention &&
+          (kind == Kind::value || kind == Kind::shape || kind == Kind::error));
 }
 
 // Kernels for floats and for integers are different code; those for two widths seldom are.

@@ -21,8 +21,8 @@ struct Cause {
   Traits traits;
 };
 
-// An inaccuracy or a convention can be the mild face of a wrong value: the lost term happens to be
-// small, or the unwritten element happens to be one on which the specification is silent.
+// An inaccuracy or a convention can be the mild face of a worse failure: the lost term happens to
+// be small, or the unwritten element happens to be one on which the specification is silent.
 bool is_same_or_worse(const Failure& failure, Kind kind, const std::string& signature);
 
 struct Finding {

@@ -20,7 +20,11 @@ Expected expect_of(const Case& the_case, const Backend& backend, const Loosen& l
   });
 }
 
-bool rests_on_convention(const ReferenceTensor& expected) {
+// Refusing an integer overflow, or the mean of nothing, is as good as the usual answer. Refusing a
+// NaN is not: it is a valid input, whatever becomes of it.
+bool may_be_refused(const Case& the_case, const ReferenceTensor& expected) {
+  const auto is_empty = [](const Input& input) { return input.tensor.size() == 0; };
+  if (is_float(expected.dtype) && !is_empty(the_case.inputs.front())) return false;
   return std::visit(
       [](const auto& elements) {
         return std::ranges::any_of(
@@ -29,14 +33,12 @@ bool rests_on_convention(const ReferenceTensor& expected) {
       expected.elements);
 }
 
-std::optional<Failure> compare_output_type(const std::string& name, const ReferenceTensor& expected,
-                                           const Value& actual) {
-  std::optional<Failure> failure = compare_type(name, expected.dtype, expected.dims, actual);
+std::optional<Failure> compare_output_type(const Case& the_case, size_t output,
+                                           const ReferenceTensor& expected, const Value& actual) {
+  auto failure = compare_type(the_case.observe[output], expected.dtype, expected.dims, actual);
   if (!failure) return failure;
-  // Refusing an overflow is as good an answer as wrapping it.
-  if ((failure->kind == Kind::error && rests_on_convention(expected)) ||
+  if ((failure->kind == Kind::error && may_be_refused(the_case, expected)) ||
       (failure->kind == Kind::shape && expected.shape_certainty != Certainty::specified)) {
-    failure->signature += name_of(failure->kind);
     failure->kind = Kind::convention;
   }
   return failure;
@@ -95,7 +97,7 @@ Verdict judge_outputs(const Case& the_case, Backend& backend, bool with_values) 
     bool zeros_would_pass = true;
     for (size_t i = 0; i < expected.size(); ++i) {
       if (i > 0 && std::holds_alternative<LeftOff>(values[i])) continue;
-      auto failure = compare_output_type(the_case.observe[i], expected[i], values[i]);
+      auto failure = compare_output_type(the_case, i, expected[i], values[i]);
       if (!failure && with_values) {
         const auto& actual = std::get<Tensor>(values[i]);
         const Comparison comparison = compare_elements(expected[i], actual);
@@ -127,8 +129,10 @@ std::optional<Failure> compare_type(const std::string& name, DType dtype, const 
   const auto* tensor = std::get_if<Tensor>(&actual);
   if (tensor == nullptr) return Failure{Kind::error, formatted("no tensor came back for {}", name)};
   if (tensor->dims() != dims) {
-    return Failure{Kind::shape, formatted("{} has shape {}, expected {}", name,
-                                          bracketed(tensor->dims()), bracketed(dims))};
+    return Failure{
+        Kind::shape,
+        formatted("{} has shape {}, expected {}", name, bracketed(tensor->dims()), bracketed(dims)),
+        "shape"};
   }
   if (tensor->dtype() != dtype) {
     return Failure{Kind::dtype, formatted("{} has dtype {}, expected {}", name,

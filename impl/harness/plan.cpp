@@ -12,6 +12,11 @@ constexpr uint64_t kProbes = 32;
 constexpr size_t kSweptOccurrences = 6;  // One for each axis.
 constexpr int kSweptOperands = 3;
 constexpr uint64_t kMaxSweptRange = 32;
+// Random search seldom returns to an option with less than one chance in this many, such as a very
+// long axis. The sweep gives it several cases, so that it also meets the attributes that it needs.
+constexpr uint64_t kRareOdds = 500;
+constexpr size_t kCasesForARareOption = 4;
+
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInLane = 500;
 
@@ -28,15 +33,25 @@ class SweepChoices final : public SeededChoices {
     asked_.push_back(question.label);
     if (forced_ != nullptr && forced_->label == question.label &&
         forced_->occurrence == occurrence) {
-      return question.bands.empty() ? forced_->option
-                                    : answer_within(question.bands[forced_->option]);
+      // Many edges share a probe's seed, and would otherwise share the rest of the case.
+      reseed(forced_->hash());
+      if (question.bands.empty()) return forced_->option;
+      // Just past a power of two is where a tail begins.
+      const Band& band = question.bands[forced_->option];
+      return forced_->is_rare ? band.high : answer_within(band);
     }
     if (found_ != nullptr) {
       for (size_t option = 0; option < swept_options(question, occurrence); ++option) {
-        found_->push_back({question.label, occurrence, option, seed_});
+        found_->push_back({question.label, occurrence, option, seed_, is_rare(question, option)});
       }
     }
     return SeededChoices::answer(question);
+  }
+
+  static bool is_rare(const Question& question, size_t option) {
+    uint64_t total = 0;
+    for (const Band& band : question.bands) total += band.weight;
+    return !question.bands.empty() && question.bands[option].weight * kRareOdds < total;
   }
 
   static size_t swept_options(const Question& question, size_t occurrence) {
@@ -64,11 +79,16 @@ std::vector<Plan::Edge> find_edges(const Lane& lane, uint64_t seed) {
   const auto edge_of = [](const Plan::Edge& e) {
     return std::tuple(e.occurrence, e.option, e.label.scope, e.label.name);
   };
-  std::ranges::sort(found, {}, [&](const Plan::Edge& e) {
-    return std::pair(edge_of(e), mix(e.seed, stable_hash(e.label.name) + e.option + e.occurrence));
-  });
-  found.erase(std::ranges::unique(found, {}, edge_of).begin(), found.end());
-  return found;
+  std::ranges::sort(found, {},
+                    [&](const Plan::Edge& e) { return std::pair(edge_of(e), e.hash()); });
+  std::vector<Plan::Edge> sweep;
+  size_t taken = 0;
+  for (const Plan::Edge& edge : found) {
+    if (sweep.empty() || edge_of(sweep.back()) != edge_of(edge)) taken = 0;
+    if (++taken <= (edge.is_rare && edge.occurrence < 2 ? kCasesForARareOption : 1))
+      sweep.push_back(edge);
+  }
+  return sweep;
 }
 
 bool is_selected(const Strings& names, std::string_view name) {
@@ -113,6 +133,10 @@ std::vector<Lane> select_lanes(Properties properties, const Capabilities& capabi
   }
   if (lanes.empty()) fail("the backend has no operator that tensorvet knows{}", limits);
   return lanes;
+}
+
+uint64_t Plan::Edge::hash() const {
+  return mix(mix(mix(seed, stable_hash(label.name) + label.scope), occurrence), option);
 }
 
 Plan::Plan(std::vector<Lane> lanes, uint64_t seed) : lanes_(std::move(lanes)), seed_(seed) {

@@ -39,6 +39,9 @@ class Plan {
     size_t occurrence;
     size_t option;
     uint64_t seed;
+    bool is_rare;
+
+    uint64_t hash() const;
   };
 
   Plan(std::vector<Lane> lanes, uint64_t seed);

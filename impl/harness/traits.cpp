@@ -24,6 +24,7 @@ void add_layout_traits(const Tensor& tensor, Traits& traits) {
     if (stride < 0 && tensor.size() > 0) lowest += (extent - 1) * stride;
   }
   traits.add("an input at an offset", lowest > 0);
+  traits.add("a scalar", tensor.rank() == 0);
 }
 
 void add_value_traits(const Tensor& tensor, Traits& traits) {

@@ -38,12 +38,12 @@ Operator div() {
 }
 
 Operator max() {
-  return variadic_operator("Max",
+  return extremum_operator("Max",
                            [](const auto& math, auto a, auto b) { return math.maximum(a, b); });
 }
 
 Operator min() {
-  return variadic_operator("Min",
+  return extremum_operator("Min",
                            [](const auto& math, auto a, auto b) { return math.minimum(a, b); });
 }
 

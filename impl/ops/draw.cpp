@@ -49,8 +49,11 @@ int64_t Draw::extent() {
 }
 
 Dims Draw::shape(int64_t min_rank, int64_t max_rank) {
-  constexpr std::array<uint32_t, kMaxDrawnRank + 1> kRankWeights{8, 22, 32, 20, 10, 5, 3};
-  const auto weights = std::span(kRankWeights).subspan(min_rank, max_rank - min_rank + 1);
+  // Like an empty tensor, a scalar is an edge and not the simplest choice.
+  if (min_rank == 0 && choices_.chance("scalar", 8)) return {};
+  min_rank = std::max<int64_t>(min_rank, 1);
+  constexpr std::array<uint32_t, kMaxDrawnRank> kRankWeights{22, 32, 20, 10, 5, 3};
+  const auto weights = std::span(kRankWeights).subspan(min_rank - 1, max_rank - min_rank + 1);
   Dims dims(min_rank + choices_.weighted("rank", weights));
   // Square shapes hide a swapped axis from every check but that of the values.
   const bool square = dims.size() > 1 && choices_.chance("square", 8);

@@ -15,6 +15,7 @@ enum class Fill : uint8_t {
   small,        // Ties, zeros, and sums that are exact in any order.
   signs,        // ±1: a lost or repeated term.
   sparse,       // Mostly zero: one element lost from a long mean.
+  spike,        // The last element stands out: a tail lost from a maximum.
   constant,     // A narrow accumulator.
   negative,     // A maximum that starts from zero.
   halves,       // Rounding.
@@ -26,7 +27,7 @@ enum class Fill : uint8_t {
   edges,
 };
 
-constexpr std::array<uint32_t, 13> kFillWeights{6, 10, 7, 4, 5, 5, 4, 4, 18, 12, 5, 5, 6};
+constexpr std::array<uint32_t, 14> kFillWeights{6, 10, 7, 4, 8, 5, 5, 4, 4, 18, 12, 5, 5, 6};
 
 std::vector<uint64_t> float_edges(const FloatFormat& format) {
   const double tiny = format.smallest_subnormal();
@@ -95,6 +96,10 @@ class ValueDrawer {
       case Fill::small: return whole(16, alternating);
       case Fill::signs: return whole(1, [](uint64_t word) { return word == 0 ? 1 : -1; });
       case Fill::sparse: return whole(31, [](uint64_t word) { return word == 31 ? 1 : 0; });
+      case Fill::spike: {
+        int64_t left = count_;
+        return whole(0, [&](uint64_t) { return --left == 0 ? 100 : 0; });
+      }
       case Fill::constant: {
         const auto inner = static_cast<Fill>(
             choices_.pick("constant from",

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 #include "tensor/strides.hpp"
@@ -78,10 +80,18 @@ Operator binary_operator(std::string_view name, Function /*function*/,
   return elementwise_operator(name, kNumbers, {{"a"}, {"b"}}, draw, evaluate_fold<Function>);
 }
 
+// A lone input meets itself, so that its NaNs are as much a convention as those of several.
 template <class Function>
-Operator variadic_operator(std::string_view name, Function /*function*/) {
+void evaluate_extremum(const Evaluation& in) {
+  const std::array twice{in.inputs.front(), in.inputs.front()};
+  evaluate_fold<Function>(
+      {in.inputs.size() == 1 ? twice : in.inputs, in.attributes, in.arithmetic, in.outputs});
+}
+
+template <class Function>
+Operator extremum_operator(std::string_view name, Function /*function*/) {
   return elementwise_operator(name, kNumbers, {{.name = "x", .arity = Operand::Arity::variadic}},
-                              draw_variadic, evaluate_fold<Function>);
+                              draw_variadic, evaluate_extremum<Function>);
 }
 
 }  // namespace tensorvet

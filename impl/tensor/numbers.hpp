@@ -43,6 +43,7 @@ template <class T>
 struct Whole {
   T value = 0;
   Certainty certainty = Certainty::specified;
+  bool only_rounding_is_open = false;  // So an answer more than 1 away is wrong by any convention.
 };
 
 using Signed = Whole<int64_t>;

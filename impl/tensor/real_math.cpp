@@ -249,7 +249,8 @@ Bounded RealMath::Sum::total() const {
   return exceptional(error).value_or(Bounded{finite_sum_, error, certainty_});
 }
 
-// Admits dividing the sum, dividing each term, multiplying by 1/n instead, and a running mean.
+// Admits dividing the sum, dividing each term, multiplying by 1/n instead, and for finite terms
+// a running mean.
 Bounded RealMath::Sum::mean() const {
   if (terms_ == 0) return {NAN, 0, Certainty::conventional};
   const FloatFormat& working = math_.working_;

@@ -84,7 +84,8 @@ class WholeMath {
       const Number sum = total();
       const bool exact = sum.value % terms_ == 0;
       return {sum.value / terms_,
-              loosest(sum.certainty, exact ? Certainty::specified : Certainty::conventional)};
+              loosest(sum.certainty, exact ? Certainty::specified : Certainty::conventional),
+              sum.certainty == Certainty::specified};
     }
 
    private:

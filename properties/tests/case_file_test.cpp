@@ -63,6 +63,12 @@ TEST(CaseFile, ARefusalNamesTheCauseAndThePlace) {
   EXPECT_REFUSED(parse_with("0x7f800001", "0x3f800000"), "inputs[0].values[3]");
   EXPECT_REFUSED(parse_with("float32", "int8"), "inputs[0].values[0]: expected int8, not 0.1");
   EXPECT_REFUSED(parse_with("[2]", "[1099511627776]"), "inputs[0]: shape [1099511627776]");
+  EXPECT_REFUSED(
+      parse_with(R"("shape": [], "strides": [])", R"("shape": [4096, 4096], "strides": [0, 0])"),
+      "above the limit of 16,777,216 elements");
+  EXPECT_REFUSED(parse_with(R"("shape": [], "strides": [])",
+                            R"("shape": [1], "strides": [4611686018427387904])"),
+                 "has strides");
   EXPECT_REFUSED(parse_with("\"Add\"", "\"add\""), "unknown operator 'add'");
   EXPECT_REFUSED(parse_with(R"(["a", "b"])", R"(["a", "c"])"), "Add reads 'c'");
   EXPECT_REFUSED(parse_with("\"variant\"", "\"note\""), "the key \"note\" is given twice");

@@ -85,6 +85,17 @@ TEST(Judge, OnlyAJudgedCaseCountsAsPassed) {
   EXPECT_EQ(tally.vacuous, 1U);
 }
 
+TEST(Judge, AConventionExcusesOnlyWhatIsOpen) {
+  const Case mean = case_of("ReduceMean", {list({1, 2})});
+  EXPECT_TRUE(contains(judged(mean, list({2})), "convention: "));
+  EXPECT_EQ(judged(mean, list({3})), "value: out[0] is 3, expected 1");
+  const Tensor nan = floats({1}, {NAN});
+  EXPECT_TRUE(contains(judged(case_of("Max", {nan}), floats({1}, {0})), "convention: "));
+  EXPECT_TRUE(contains(judged(case_of("Relu", {nan}), Refusal{"NaN"}), "error: "));
+  EXPECT_TRUE(
+      contains(judged(case_of("Neg", {list({INT64_MIN})}), Refusal{"overflow"}), "convention: "));
+}
+
 TEST(Judge, MessagesOfOneCauseShareASignature) {
   EXPECT_EQ(signature_of("cannot reshape [2, 3] of float32 on axis 1 (op.py:12)"),
             signature_of("cannot reshape [0] of double on axis 17 (op.py:40)"));

@@ -105,7 +105,7 @@ TEST(PlantedFaults, OperatorValuesFindsAMaximumThatStartsFromZero) {
     call.outputs.front().assign(bits);
   };
   expect_one_finding({fault}, values_of("ReduceMax"),
-                     {"x: float32[] = -1\n", "out is 0, expected -1"});
+                     {"x: float32[1] = -1\n", "out[0] is 0, expected -1"});
 }
 
 TEST(PlantedFaults, OperatorValuesFindsUndeclaredTf32) {
@@ -128,7 +128,7 @@ TEST(PlantedFaults, OnlyOperatorLayoutsFindsAnIgnoredOffset) {
   }};
   EXPECT_EQ(findings_for(plant, values_of("Transpose")), Strings{});
   expect_one_finding(plant, {{"Transpose"}, {"operator_layouts"}, {DType::int32}},
-                     {"x: int32[] = 1  (strides [], offset 1)", "needs: an input at an offset"});
+                     {"x: int32[1] = 1  (strides [1], offset 1)", "needs: an input at an offset"});
 }
 
 TEST(PlantedFaults, GuardsFindAWritePastTheOutputOrToAnInput) {

@@ -53,7 +53,13 @@ ExitStatus replay(const ReplayOptions& options) {
   const Clock::time_point start = Clock::now();
   try {
     for (const Batch& batch : batches) {
-      const std::unique_ptr<Backend> backend = run.factory_for(batch.backend)();
+      const auto start_backend = [&] { return run.factory_for(batch.backend)(); };
+      const std::unique_ptr<Backend> backend =
+          options.backend.empty()
+              ? at_place(formatted("the backend of {} (--backend gives another)",
+                                   batch.files.front().string()),
+                         start_backend)
+              : start_backend();
       run.show_start(batch.backend, backend->capabilities());
       if (!results.description.empty()) results.description += "; ";
       results.description += backend->capabilities().description;

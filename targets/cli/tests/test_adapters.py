@@ -66,6 +66,17 @@ def test_writing_to_an_input_needs_inplace():
     assert declared.report["cases"]["passed"] > 1000
 
 
+def test_inplace_must_leave_the_result_in_the_input():
+    source = 'tensorvet.op("Neg", dtypes=["int8"], inplace={0: 0})(lambda x: -x)'
+    assert "did not leave its result" in check_adapter(source, *FEW).finding["summary"]
+
+
+def test_a_ufunc_never_gets_an_input_as_its_out():
+    result = check_adapter('tensorvet.op("Max", dtypes=["int8"])(np.maximum)', *FEW)
+    assert result.status == 0
+    assert "maximum cannot be called with 3 inputs" in result.report["unsupported_reasons"]
+
+
 def test_a_declaration_admits_what_it_names():
     source = """
         @tensorvet.op("ReduceSum", dtypes=["float16"]{})

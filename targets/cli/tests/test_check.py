@@ -73,6 +73,21 @@ def test_findings_do_not_depend_on_jobs_and_their_ids_not_on_the_seed():
     assert check_adapter(UNSHIFTED, "--cases", 300, "--seed", 5).finding["id"] == one.finding["id"]
 
 
+@pytest.mark.parametrize("block", [1024, 4096])
+@pytest.mark.parametrize(
+    ("op", "fold"), [("ReduceSum", "sum("), ("ReduceMax", "max(initial=-np.inf,")]
+)
+def test_a_default_run_finds_a_tail_lost_from_a_long_axis(op, fold, block):
+    source = f"""
+        @tensorvet.op("{op}", dtypes=["float32"])
+        def fold(x, axes, *, keepdims):
+            axes = [a % x.ndim for a in (range(x.ndim) if axes is None or not len(axes) else axes)]
+            x = x[tuple(slice({block} if a in axes else None) for a in range(x.ndim))]
+            return x.{fold} axis=tuple(axes), keepdims=bool(keepdims))
+    """
+    assert "a long axis" in check_adapter(source).findings[0]["needs"]
+
+
 def test_a_convention_fails_only_under_strict():
     ignores_nan = 'tensorvet.op("Max", dtypes=["float32"])(lambda a, b: np.fmax(a, b))'
     lenient = check_adapter(ignores_nan)

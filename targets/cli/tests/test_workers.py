@@ -64,9 +64,10 @@ def test_a_worker_that_is_lost_is_one_finding_and_the_run_goes_on(action, kind, 
     wait_until(lambda: not processes_in(tmp_path))
 
 
-def test_a_crash_is_shrunk_and_spares_the_cases_unlike_it():
-    result = check_adapter(misbehaving("os.abort()", when="x.size == 0"), "--cases", 600)
-    assert result.case_of(result.finding)["inputs"][0]["shape"] == [0]
+@pytest.mark.parametrize(("when", "shape"), [("x.size == 0", [0]), ("x.ndim == 0", [])])
+def test_a_crash_is_shrunk_and_spares_the_cases_unlike_it(when, shape):
+    result = check_adapter(misbehaving("os.abort()", when), "--cases", 600)
+    assert result.case_of(result.finding)["inputs"][0]["shape"] == shape
     assert "adapter.py" in result.finding["output"]
     assert result.report["subjects"]["Abs"]["passed"] > 200
 

@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from tensorvet._dtypes import ONNX_CODES, checked_name
 from tensorvet._errors import Unsupported
 from tensorvet._registry import Arithmetic, Binding, Call, bind
@@ -12,17 +14,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Parameter = inspect.Parameter
 
 
+def _parameters_of(function: Callable[..., Any]) -> list[Parameter]:
+    if isinstance(function, np.ufunc):
+        # One more argument would be taken for `out`.
+        return [Parameter(f"x{i}", Parameter.POSITIONAL_ONLY) for i in range(function.nin)]
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:
+        # Compiled functions may have no signature. They get the inputs and nothing else.
+        return [Parameter("inputs", Parameter.VAR_POSITIONAL)]
+
+
 class _Caller:
     """Fits a step's inputs and attributes to a function's signature."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._name = getattr(function, "__name__", "the function")
-        try:
-            self._parameters = list(inspect.signature(function).parameters.values())
-        except ValueError:
-            # Compiled functions may have no signature. They get the inputs and nothing else.
-            self._parameters = [Parameter("inputs", Parameter.VAR_POSITIONAL)]
+        self._parameters = _parameters_of(function)
         kinds = {parameter.kind for parameter in self._parameters}
         self._takes_any_input = Parameter.VAR_POSITIONAL in kinds
         self._takes_any_attribute = Parameter.VAR_KEYWORD in kinds

@@ -120,8 +120,11 @@ class _Run:
             if results[output] is None:
                 results[output] = self.values[spec.name]
         outputs: list[Value] = [_as_output(step.op, result) for result in results]
-        for spec in targets.values():
-            self._storages[spec.owner].restore(spec)
+        for output, spec in targets.items():
+            storage, result = self._storages[spec.owner], outputs[output]
+            if isinstance(result, np.ndarray) and result.tobytes() != storage.view(spec).tobytes():
+                raise FaultError("memory", f"{step.op} did not leave its result in the input")
+            storage.restore(spec)
         if not all(storage.is_unchanged() for storage in self._storages.values()):
             where = "outside its output" if targets else "to an input, and declares no inplace"
             raise FaultError("memory", f"{step.op} wrote {where}")
