@@ -52,6 +52,13 @@ EngineRun prepare_run(const FuzzOptions& options, const std::string& target, siz
   return run;
 }
 
+// The user's flags may give the engine a limit of their own.
+bool is_out_of_time(const FuzzOptions& options, const ActiveRun& active) {
+  const double late = seconds_since(active.start) - active.run.seconds;
+  return options.engine_flags.empty() && late > 0 &&
+         (late > kOverstaySeconds || needs_stopping(options.engine, active.run));
+}
+
 void finish_run(const FuzzOptions& options, ActiveRun& active, FuzzResults& results) {
   if (!active.process.has_exited()) active.process.signal(SIGINT);
   const Exit exit = active.process.end(kStopSeconds);
@@ -98,9 +105,7 @@ FuzzResults run_fuzzers(const FuzzOptions& options, const FuzzListener& listener
     results.seconds = seconds_since(start);
     Strings running;
     active.remove_if([&](ActiveRun& run) {
-      const bool overstayed =
-          options.engine_flags.empty() && seconds_since(run.start) > seconds + kOverstaySeconds;
-      if (!run.process.has_exited() && !interrupted() && !overstayed) {
+      if (!run.process.has_exited() && !interrupted() && !is_out_of_time(options, run)) {
         running.push_back(run.target.name);
         return false;
       }

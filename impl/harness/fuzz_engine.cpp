@@ -93,9 +93,11 @@ Command afl_command(const EngineRun& run) {
            "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "AFL_FAST_CAL=1"}};
 }
 
+Path afl_state(const EngineRun& run) { return run.scratch / "default"; }
+
 EngineResult afl_result(const EngineRun& run) {
   EngineResult result;
-  const Path state = run.scratch / "default";
+  const Path state = afl_state(run);
   for_each_line(state / "fuzzer_stats", [&](std::string_view line) {
     read_number_after("execs_done ", line, result.executions);
     read_number_after("edges_found ", line, result.edges);
@@ -119,6 +121,10 @@ EngineResult afl_result(const EngineRun& run) {
 
 Command engine_command(Engine engine, const EngineRun& run) {
   return engine == Engine::afl ? afl_command(run) : libfuzzer_command(run);
+}
+
+bool needs_stopping(Engine engine, const EngineRun& run) {
+  return engine == Engine::afl && std::filesystem::exists(afl_state(run) / "fuzzer_stats");
 }
 
 EngineResult collect_result(Engine engine, const EngineRun& run) {

@@ -37,6 +37,10 @@ struct EngineResult {
 
 Command engine_command(Engine engine, const EngineRun& run);
 
+// Whether the engine should be stopped once the run's seconds have passed. AFL++ starts its own clock
+// only after calibrating the seeds, and has no figures to give before then.
+bool needs_stopping(Engine engine, const EngineRun& run);
+
 // After the engine has ended.
 EngineResult collect_result(Engine engine, const EngineRun& run);
 
