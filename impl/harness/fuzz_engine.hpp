@@ -37,8 +37,8 @@ struct EngineResult {
 
 Command engine_command(Engine engine, const EngineRun& run);
 
-// Whether the engine should be stopped once the run's seconds have passed. AFL++ starts its own clock
-// only after calibrating the seeds, and has no figures to give before then.
+// Whether the engine should be stopped once the run's seconds have passed. AFL++ starts its own
+// clock only after calibrating the seeds, and has no figures to give before then.
 bool needs_stopping(Engine engine, const EngineRun& run);
 
 // After the engine has ended.

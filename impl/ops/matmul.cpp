@@ -23,6 +23,15 @@ MatrixStack as_matrices(const Dims& dims, bool left) {
   return {Dims(dims.begin(), dims.end() - 2), dims[dims.size() - 2], dims.back()};
 }
 
+// Apart from the matrices' own extents, so that a shrinker can cut out a batch axis.
+std::pair<Dims, Dims> draw_batches(Draw& draw) {
+  const Choices::Scope scope(draw.choices(), 0);
+  const Dims left =
+      draw.choices().chance("batched", 40) ? draw.shape(1, kMaxDrawnRank - 2) : Dims{};
+  Dims joint = left;
+  return {left, draw.partner(joint, kMaxDrawnRank - 2)};
+}
+
 void draw_matmul(Draw& draw) {
   Choices& choices = draw.choices();
   const int64_t inner = draw.extent();
@@ -30,9 +39,7 @@ void draw_matmul(Draw& draw) {
   const bool right_is_vector = choices.chance("right is a vector", 18);
   const int64_t rows = left_is_vector ? 1 : draw.extent();
   const int64_t columns = right_is_vector ? 1 : draw.extent();
-  Dims batch = choices.chance("batched", 40) ? draw.shape(0, kMaxDrawnRank - 2) : Dims{};
-  Dims a = batch;
-  Dims b = draw.partner(batch, kMaxDrawnRank - 2);
+  auto [a, b] = draw_batches(draw);
   a.insert(a.end(), {rows, inner});
   b.insert(b.end(), {inner, columns});
   draw.data(left_is_vector ? Dims{inner} : a);
