@@ -31,10 +31,11 @@ void ElementBudget::spend(const std::string& name, const Dims& dims) {
   double reach = 1;
   for (const int64_t extent : dims) reach *= static_cast<double>(std::max<int64_t>(extent, 1));
   if (reach > static_cast<double>(kMaxStride) ||
-      (spent_ += element_count(dims)) > kMaxEvaluatedElements) {
+      element_count(dims) > kMaxEvaluatedElements - spent_) {
     fail("'{}' has shape {}, which takes the case above the limit of {} elements", name,
          bracketed(dims), with_commas(kMaxEvaluatedElements));
   }
+  spent_ += element_count(dims);
 }
 
 const Input* Case::find_input(std::string_view name) const {
