@@ -11,10 +11,12 @@ namespace {
 Case draw_stored_case(Choices& choices, const Domain& domain) {
   std::vector<const Property*> others;
   for (const Property& property : all_properties()) {
-    if (property.draw != draw_stored_case) others.push_back(&property);
+    if (property.draw != draw_stored_case && !(property.dtypes & domain.dtypes).empty()) {
+      others.push_back(&property);
+    }
   }
   Case the_case = choices.pick("property", others)->draw(choices, domain);
-  // No operator has a real attribute to draw, but the format has them.
+  // The generators draw only a few short reals, and the format holds them all.
   if (choices.chance("real attribute", 10)) {
     const double real = kFloat64.decode(choices.upto("real", UINT64_MAX));
     if (std::isfinite(real)) the_case.steps.front().attributes.set("alpha", real);

@@ -3,7 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/array_file.hpp"
+#include "formats/checkpoint.hpp"
+#include "formats/cursor_blob.hpp"
 #include "formats/mxnet_arrays.hpp"
+#include "formats/npz.hpp"
+#include "formats/safetensors.hpp"
+#include "formats/scala_states.hpp"
 #include "formats/shape_record.hpp"
 #include "harness/case_file.hpp"
 #include "harness/wire.hpp"
@@ -26,22 +32,89 @@ bool shape_record_survives(ByteView input) {
   return without_error([&] { return std::ranges::equal(write_shape_record(shape), input); });
 }
 
-ArrayList read_arrays(ByteView input) {
+ArrayList arrays_in(ByteView input, ArrayScanner scan) {
   MemoryReader reader(input);
-  return read_mxnet_arrays(reader);
+  return read_arrays(reader, scan);
+}
+
+// Also that inspect, which streams the file, takes whatever loads. What is written must be
+// recognised by its content.
+bool arrays_survive(ByteView input, ArrayScanner scan,
+                    const std::function<void(ByteSink&, const ArrayList&)>& write) {
+  const ArrayList list = arrays_in(input, scan);
+  return without_error([&] {
+    MemoryReader streamed(input);
+    scan(streamed, [](const std::optional<StoredArray>& stored, ByteReader& source) {
+      if (stored) sum_of_values(*stored, source);
+    });
+    const Bytes bytes = write_to_memory([&](ByteSink& out) { write(out, list); });
+    MemoryReader reader(bytes);
+    const ArrayList again = read_arrays(reader);
+    return again.labels == list.labels && std::ranges::equal(again.arrays, list.arrays, same_array);
+  });
 }
 
 bool mxnet_arrays_survive(ByteView input) {
-  const ArrayList list = read_arrays(input);
-  const auto survives = [&](MxnetVersion version) {
-    const ArrayList again = read_arrays(write_mxnet_arrays(list, version));
-    return again.names == list.names &&
-           std::ranges::equal(again.arrays, list.arrays, [](const auto& a, const auto& b) {
-             return a && b ? same_contents(*a, *b) : !a && !b;
-           });
-  };
-  return without_error(
-      [&] { return survives(MxnetVersion::automatic) && survives(MxnetVersion::v3); });
+  return arrays_survive(input, scan_mxnet_arrays, [&](ByteSink& out, const ArrayList& list) {
+    const auto is_sparse = [](const Array& each) {
+      return std::holds_alternative<SparseTensor>(each);
+    };
+    const bool has_sparse = std::ranges::any_of(list.arrays, is_sparse);
+    write_mxnet_arrays(
+        out, list,
+        has_sparse || input.size() % 2 == 0 ? MxnetVersion::automatic : MxnetVersion::v3);
+  });
+}
+
+bool npy_survives(ByteView input) {
+  return arrays_survive(input, scan_npy, [&](ByteSink& out, const ArrayList& list) {
+    const size_t options = input.size();
+    write_npy(out, std::get<Tensor>(list.arrays.at(0)),
+              {static_cast<int>(1 + options % 3), (options & 1) != 0, (options & 2) != 0});
+  });
+}
+
+bool npz_survives(ByteView input) {
+  return arrays_survive(input, scan_npz, [&](ByteSink& out, const ArrayList& list) {
+    write_npz(out, list, input.size() % 2 == 1);
+  });
+}
+
+bool safetensors_survive(ByteView input) {
+  return arrays_survive(input, scan_safetensors, write_safetensors);
+}
+
+// What is read must be written and read again without a change to its bytes.
+template <class Read, class Write>
+bool rewrites_alike(ByteView input, Read read, Write write) {
+  const auto first = read(input);
+  return without_error([&] {
+    const Bytes once = write_to_memory([&](ByteSink& out) { write(out, first); });
+    return write_to_memory([&](ByteSink& out) { write(out, read(once)); }) == once;
+  });
+}
+
+template <auto kRead>
+auto from_memory(ByteView input) {
+  MemoryReader reader(input);
+  return kRead(reader);
+}
+
+bool scala_states_survive(ByteView input) {
+  return rewrites_alike(input, from_memory<read_scala_entries>, write_scala_entries);
+}
+
+bool checkpoint_survives(ByteView input) {
+  return rewrites_alike(input, from_memory<read_checkpoint>,
+                        [](ByteSink& out, const Checkpoint& checkpoint) {
+                          write_checkpoint(out, checkpoint.updater, checkpoint.weights);
+                        });
+}
+
+bool cursor_blob_survives(ByteView input) {
+  return rewrites_alike(input, read_cursor_blob, [](ByteSink& out, const CursorBlob& blob) {
+    write_cursor_blob(out, blob.name, blob.cursor);
+  });
 }
 
 bool case_file_survives(ByteView input) {
@@ -65,9 +138,15 @@ bool worker_message_survives(ByteView input) {
   return without_error([&] { return rewritten(once) == once; });
 }
 
-constexpr std::array<Parser, 4> kParsers{{
+constexpr std::array<Parser, 10> kParsers{{
     {"parse_shape_record", shape_record_survives},
     {"parse_mxnet_arrays", mxnet_arrays_survive},
+    {"parse_npy", npy_survives},
+    {"parse_npz", npz_survives},
+    {"parse_safetensors", safetensors_survive},
+    {"parse_scala_states", scala_states_survive},
+    {"parse_checkpoint", checkpoint_survives},
+    {"parse_cursor_blob", cursor_blob_survives},
     {"parse_case_file", case_file_survives},
     {"parse_worker_message", worker_message_survives},
 }};

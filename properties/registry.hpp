@@ -12,6 +12,9 @@ Property operator_layouts();
 Property inference();
 Property shape_round_trip();
 Property tensor_round_trip();
+Property optimizer_values();
+Property optimizer_resume();
+Property cursor_resume();
 Property case_round_trip();
 
 }  // namespace tensorvet

@@ -6,7 +6,7 @@
 
 #include "harness/property.hpp"
 
-// What the laws of saving and loading have in common.
+// What the laws of state have in common.
 
 namespace tensorvet {
 
@@ -21,6 +21,8 @@ class Trace {
   // These throw if the case is not made as a round trip is.
   const Value& output(const Step& step, size_t position = 0) const;
   const Tensor& input(const std::string& name) const;
+  Value value(const std::string& name) const;  // An input, or an observed output.
+  std::vector<Value> inputs_of(const Step& step) const;
   const Step& saver_of(const Step& load) const;
 
   // Holds a save to the law that its bytes do not depend on the writer's mode: it must give what
@@ -29,11 +31,21 @@ class Trace {
                                     const std::function<bool(const Step&)>& saves_the_same) const;
 
  private:
+  const Value& observed(const std::string& name) const;
+
   const Case& case_;
   const std::vector<Value>& values_;
 };
 
 std::string mode_name(const Step& step);
+
+// A failure unless `actual` is `expected`, bit for bit. Handles are all alike. The message ends
+// with `but` and the expected element, as in "but was saved as 1".
+std::optional<Failure> compare_exactly(const std::string& name, const Value& expected,
+                                       const Value& actual, std::string_view but = "expected");
+
+// A failure if the step was refused.
+std::optional<Failure> expect_success(const Trace& trace, const Step& step);
 
 // A failure unless the value is a refusal.
 std::optional<Failure> expect_refusal(const Step& step, const Value& value, std::string_view why);

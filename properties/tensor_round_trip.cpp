@@ -1,49 +1,87 @@
 #include <algorithm>
+#include <set>
 
-#include "harness/judge.hpp"
+#include "harness/state_steps.hpp"
 #include "ops/draw.hpp"
 #include "ops/draw_values.hpp"
 #include "properties/draw_layout.hpp"
+#include "properties/draw_sparse.hpp"
 #include "properties/registry.hpp"
 #include "properties/round_trip.hpp"
-#include "tensor/strides.hpp"
 
 namespace tensorvet {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array kArrayNames{"w"sv, ""sv, "arg:fc1_weight"sv, "größe \"π\"\n"sv, "a\0b"sv};
+constexpr std::array kArrayFormats{"mxnet"sv, "npy"sv, "npz"sv, "safetensors"sv};
+constexpr std::array kArrayNames{"w"sv,    ""sv,        "arg:fc1_weight"sv, "größe \"π\"\n"sv,
+                                 "a\0b"sv, "a/b.npy"sv, "__metadata__"sv};
+
+// Adds an array of this name: an input, or a sparse array with the steps that make and expand it.
+void draw_array(Choices& choices, const Domain& domain, bool favours_sparse,
+                const std::string& name, Case& the_case) {
+  Draw draw(choices, draw_dtype(choices, "dtype", domain.dtypes));
+  const uint32_t odds = favours_sparse ? 12 : 1;
+  const auto type = static_cast<StorageType>(choices.weighted("storage", {50, odds, odds}));
+  const Dims dims =
+      type == StorageType::csr ? draw.shape(2, 2) : draw.shape(type == StorageType::dense ? 0 : 1);
+  const bool is_dense = type == StorageType::dense;
+  if (!is_dense && !choices.chance("converted", 35)) {
+    draw_sparse(choices, the_case, name, type, draw.dtype(), dims);
+  } else {
+    Tensor tensor = draw.data(dims).tensor;
+    if (choices.chance("view", 30)) tensor = draw_layout(choices, tensor, true);
+    the_case.inputs.push_back({is_dense ? name : name + "_source", tensor});
+    if (is_dense) return;
+    add_observed_step(
+        the_case,
+        {"ToSparse", {{"storage", std::string(name_of(type))}}, {name + "_source"}, {name}});
+  }
+  if (choices.chance("expanded", 60))
+    add_observed_step(the_case, {"ToDense", {}, {name}, {name + "_dense"}});
+}
+
+Attributes draw_writer_options(Choices& choices, std::string_view format) {
+  if (format == "safetensors") return {};
+  if (format == "mxnet")
+    return {{"version", int64_t{choices.pick("version", std::array{0, 3, 2})}}};
+  Attributes options;
+  if (const int64_t version = choices.between("npy version", 1, 3); version > 1)
+    options.set("version", version);
+  for (const std::string_view flag : {"big_endian", "fortran_order", "deflate"}) {
+    if ((flag != "deflate" || format == "npz") && choices.chance(flag, 40))
+      options.set(flag, int64_t{1});
+  }
+  return options;
+}
 
 Case draw_tensor_case(Choices& choices, const Domain& domain) {
   Case the_case;
-  Strings tensors;
+  Strings arrays;
   Strings names;
-  const bool named = choices.chance("named", 50);
-  const size_t count = 1 + choices.weighted("tensors", {10, 5, 2, 1});
+  const std::string_view format = kArrayFormats[choices.weighted("format", {5, 2, 2, 2})];
+  const bool named = format != "npy" && choices.chance("named", 50);
+  const size_t count = format == "npy" ? 1 : 1 + choices.weighted("tensors", {10, 5, 2, 1});
   for (size_t i = 0; i < count; ++i) {
     const Choices::Scope scope(choices, i);
-    Draw draw(choices, draw_dtype(choices, "dtype", domain.dtypes));
-    Tensor tensor = draw.data(draw.shape()).tensor;
-    if (choices.chance("view", 30)) tensor = draw_layout(choices, tensor, true);
-    tensors.push_back(formatted("x{}", i));
-    the_case.inputs.push_back({tensors.back(), tensor});
+    arrays.push_back(formatted("x{}", i));
+    draw_array(choices, domain, format == "mxnet", arrays.back(), the_case);
     if (named) names.emplace_back(choices.pick("name", kArrayNames));
   }
 
-  Attributes common{{"format", "mxnet"}};
+  Attributes common{{"format", std::string(format)}};
   if (named) common.set("names", names);
-  const int64_t version = choices.pick("version", std::array{0, 3, 2});
+  const Attributes options = draw_writer_options(choices, format);
   for (const ShapeMode writer : kShapeModes) {
     const std::string bytes = formatted("{}_bytes", name_of(writer));
-    Step save{"Save", common, tensors, {bytes}};
+    Step save{"Save", options.over(common), arrays, {bytes}};
     save.attributes.set("mode", std::string(name_of(writer)));
-    save.attributes.set("version", version);
     add_observed_step(the_case, save);
     for (const ShapeMode reader : kShapeModes) {
       Step load{"Load", common, {bytes}};
       load.attributes.set("mode", std::string(name_of(reader)));
-      for (const std::string& name : tensors) {
+      for (const std::string& name : arrays) {
         load.outputs.push_back(formatted("{}_{}_as_{}", name, name_of(writer), name_of(reader)));
       }
       add_observed_step(the_case, load);
@@ -52,39 +90,87 @@ Case draw_tensor_case(Choices& choices, const Domain& domain) {
   return the_case;
 }
 
-bool asks_for_a_v2_scalar(const Trace& trace, const Step& save) {
-  if (save.op != "Save") fail("expected Save or Load, not {}", save.op);
-  return save.attributes.integer("version") == 2 &&
-         std::ranges::any_of(
-             save.inputs, [&](const std::string& name) { return trace.input(name).rank() == 0; });
+// What a format cannot hold must be refused, and not saved as something else. Empty if it can.
+std::string_view why_unsavable(const Trace& trace, const Step& save) {
+  if (save.op != "Save") fail("expected Save, not {}", save.op);
+  bool has_scalar = false;
+  bool has_sparse = false;
+  bool has_bfloat16 = false;
+  for (const Value& input : trace.inputs_of(save)) {
+    const auto* dense = std::get_if<Tensor>(&input);
+    has_sparse = has_sparse || dense == nullptr;
+    has_scalar = has_scalar || (dense != nullptr && dense->rank() == 0);
+    has_bfloat16 = has_bfloat16 || (dense != nullptr && dense->dtype() == DType::bfloat16);
+  }
+  const auto& format = save.attributes.get<std::string>("format");
+  if (format == "mxnet") {
+    const int64_t version = save.attributes.integer("version");
+    if (has_scalar && version == 2) return "a V2 record cannot hold a scalar";
+    return has_sparse && version == 3 ? "a V3 record cannot hold a sparse array" : "";
+  }
+  if (has_sparse) return "the format has no sparse arrays";
+  if (has_bfloat16 && format != "safetensors") return "NumPy has no bfloat16";
+  if (save.attributes.find("names") == nullptr) return "";
+  std::set<std::string_view> seen;
+  for (const std::string& name : save.attributes.get<Strings>("names")) {
+    if (!seen.insert(name).second) return "two arrays have one name";
+    if (format == "npz" ? name.find('\0') != std::string::npos : name == "__metadata__") {
+      return "the format cannot hold one of the names";
+    }
+  }
+  return "";
 }
 
-std::optional<Failure> compare_loaded(const std::string& name, const Tensor& saved,
-                                      const Value& loaded) {
-  if (auto failure = compare_type(name, saved.dtype(), saved.dims(), loaded)) return failure;
-  const auto& tensor = std::get<Tensor>(loaded);
-  if (same_contents(saved, tensor)) return std::nullopt;
-  const std::vector<uint64_t> before = saved.bits();
-  const std::vector<uint64_t> after = tensor.bits();
-  const auto at = std::ranges::mismatch(before, after).in1 - before.begin();
-  return Failure{
-      Kind::state,
-      formatted("{}{} is {}, but was saved as {}", name, bracketed(unravel(at, saved.dims())),
-                element_text(saved.dtype(), after[at]), element_text(saved.dtype(), before[at]))};
+// From the definition of the two storage types, one element at a time.
+Tensor expanded(const SparseTensor& sparse) {
+  std::vector<uint64_t> elements(element_count(sparse.dims()));
+  const std::vector<uint64_t> values = sparse.values().bits();
+  const Dims indices = sparse.indices();
+  const Dims indptr = sparse.index_arrays().front().integers();
+  for (size_t i = 0; i < values.size(); ++i) {
+    const size_t width = elements.size() / sparse.dims().front();
+    if (sparse.type() == StorageType::csr) {
+      const size_t row =
+          std::ranges::upper_bound(indptr, static_cast<int64_t>(i)) - indptr.begin() - 1;
+      elements[row * width + indices[i]] = values[i];
+    } else {
+      elements[indices[i / width] * width + i % width] = values[i];
+    }
+  }
+  return Tensor::from_bits(sparse.dtype(), sparse.dims(), elements);
+}
+
+std::optional<Failure> check_conversion(const Trace& trace, const Step& step) {
+  if (auto failure = expect_success(trace, step); failure || step.op == "Sparse") return failure;
+  const std::vector<Value> inputs = trace.inputs_of(step);
+  const StepCall call{step, inputs};
+  const std::string& name = step.outputs.front();
+  if (step.op == "ToDense") {
+    return compare_exactly(name, expanded(call.only_input<SparseTensor>()), trace.output(step));
+  }
+  const auto* sparse = std::get_if<SparseTensor>(&trace.output(step));
+  if (sparse == nullptr || name_of(sparse->type()) != step.attributes.get<std::string>("storage")) {
+    return Failure{Kind::state, formatted("{} has the wrong storage type", name), "storage type"};
+  }
+  return compare_exactly(name, call.only_input<Tensor>(), expanded(*sparse),
+                         "but was converted from");
 }
 
 std::optional<Failure> check_tensor_step(const Trace& trace, const Step& step) {
+  if (step.op == "Sparse" || step.op == "ToSparse" || step.op == "ToDense") {
+    return check_conversion(trace, step);
+  }
   if (step.op != "Load") {
-    if (asks_for_a_v2_scalar(trace, step)) {
-      return expect_refusal(step, trace.output(step), "a V2 record cannot hold a scalar");
-    }
+    const std::string_view why = why_unsavable(trace, step);
+    if (!why.empty()) return expect_refusal(step, trace.output(step), why);
     return trace.check_save(step, [&](const Step& other) { return other.inputs == step.inputs; });
   }
   const Step& save = trace.saver_of(step);
-  if (asks_for_a_v2_scalar(trace, save)) return std::nullopt;
+  if (!why_unsavable(trace, save).empty()) return std::nullopt;
   for (size_t i = 0; i < save.inputs.size(); ++i) {
     const Value& loaded = trace.output(step, i);
-    if (auto failure = compare_loaded(step.outputs[i], trace.input(save.inputs[i]), loaded)) {
+    if (auto failure = compare_exactly(step.outputs[i], trace.value(save.inputs[i]), loaded,
+                                       "but was saved as")) {
       return failure;
     }
   }
@@ -95,7 +181,7 @@ std::optional<Failure> check_tensor_step(const Trace& trace, const Step& step) {
 
 Property tensor_round_trip() {
   return {.name = "tensor_round_trip",
-          .law = "tensors saved in either mode have the same bytes, and load bit for bit in either",
+          .law = "arrays saved in either mode have the same bytes, and load bit for bit in either",
           .subject = Property::Subject::own_code,
           .draw = draw_tensor_case,
           .check = [](const Case& the_case, Backend& backend) {

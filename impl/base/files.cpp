@@ -1,5 +1,6 @@
 #include "base/files.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -18,6 +19,43 @@ uint64_t size_of_file(const Path& path) {
   return size;
 }
 
+// Unbuffered, so that a failure falls in the very field that it names.
+class FileAside final : public ByteSink {
+ public:
+  explicit FileAside(const Path& target)
+      : target_(target),
+        path_(formatted("{}.{}.part", target.string(), gettid())),
+        descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+    if (descriptor_ < 0) fail("{}", system_error_text());
+  }
+
+  ~FileAside() override {
+    close(descriptor_);
+    unlink(path_.c_str());
+  }
+
+  void put_at(uint64_t offset, ByteView bytes, std::string_view field) override {
+    while (!bytes.empty()) {
+      const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+      if (written < 0) fail("{} at byte {}: {}", field, offset, system_error_text());
+      bytes = bytes.subspan(written);
+      offset += written;
+    }
+  }
+
+  // Without the sync, a power cut could leave the new name on a file with no contents.
+  void replace_target() {
+    if (fsync(descriptor_) != 0 || std::rename(path_.c_str(), target_.c_str()) != 0) {
+      fail("{}", system_error_text());
+    }
+  }
+
+ private:
+  const Path& target_;
+  std::string path_;
+  int descriptor_;
+};
+
 }  // namespace
 
 std::string system_error_text() { return std::generic_category().message(errno); }
@@ -28,8 +66,9 @@ FileReader::FileReader(const Path& path)
 }
 
 void FileReader::fetch(std::span<uint8_t> destination) {
-  if (destination.empty()) return;
-  if (std::fread(destination.data(), destination.size(), 1, file_.get()) == 1) return;
+  const bool placed = position_ == offset() || fseeko(file_.get(), offset(), SEEK_SET) == 0;
+  position_ = offset() + destination.size();
+  if (placed && std::fread(destination.data(), destination.size(), 1, file_.get()) == 1) return;
   fail("cannot read byte {} onward: {}", offset(),
        std::feof(file_.get()) != 0 ? "the file has shrunk" : system_error_text());
 }
@@ -40,11 +79,7 @@ std::string read_file(const Path& path, uint64_t max_bytes) {
     fail("{} has {}; the limit is {}", path.string(), counted(reader.remaining(), "byte"),
          with_commas(max_bytes));
   }
-  std::string text(reader.remaining(), '\0');
-  at_place(path.string(), [&] {
-    reader.read_into({reinterpret_cast<uint8_t*>(text.data()), text.size()}, "the contents");
-  });
-  return text;
+  return at_place(path.string(), [&] { return reader.read_text(reader.size(), "the contents"); });
 }
 
 void make_folder(const Path& path) {
@@ -53,17 +88,17 @@ void make_folder(const Path& path) {
   if (error) fail("cannot make the folder {}: {}", path.string(), error.message());
 }
 
-void write_file(const Path& path, std::string_view contents) {
+void write_file(const Path& path, const Writing& write) {
   if (path.has_parent_path()) make_folder(path.parent_path());
-  const std::string aside = formatted("{}.{}.part", path.string(), getpid());
-  std::FILE* file = std::fopen(aside.c_str(), "wbe");
-  if (file == nullptr) fail("cannot write {}: {}", path.string(), system_error_text());
-  const bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
-  const bool closed = std::fclose(file) == 0;
-  if (written && closed && std::rename(aside.c_str(), path.c_str()) == 0) return;
-  const std::string cause = system_error_text();
-  std::remove(aside.c_str());
-  fail("cannot write {}: {}", path.string(), cause);
+  at_place("cannot write " + path.string(), [&] {
+    FileAside aside(path);
+    write(aside);
+    aside.replace_target();
+  });
+}
+
+void write_file(const Path& path, std::string_view contents) {
+  write_file(path, [&](ByteSink& out) { out.put(bytes_of(contents), "the contents"); });
 }
 
 }  // namespace tensorvet

@@ -22,11 +22,13 @@ class FileReader final : public ByteReader {
   void fetch(std::span<uint8_t> destination) override;
 
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  uint64_t position_ = 0;  // Of file_.
 };
 
 std::string read_file(const Path& path, uint64_t max_bytes);
 
 // Writes aside and renames, so that the file is whole at every moment. Makes missing folders.
+void write_file(const Path& path, const Writing& write);
 void write_file(const Path& path, std::string_view contents);
 
 void make_folder(const Path& path);

@@ -36,6 +36,9 @@ class Random {
  public:
   explicit Random(uint64_t seed) : state_(seed) {}
 
+  // As a seed, it continues this stream.
+  uint64_t state() const { return state_; }
+
   uint64_t next() { return scramble(state_ += kGoldenGamma); }
 
   // In [0, max]. The bias of multiply-and-shift is at most max / 2^64.

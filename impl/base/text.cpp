@@ -11,6 +11,16 @@ std::string format_arguments(fmt::string_view pattern, fmt::format_args argument
   return fmt::vformat(pattern, arguments);
 }
 
+std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
+  std::vector<std::string_view> parts;
+  for (size_t start = 0; !text.empty() && start <= text.size();) {
+    const size_t end = std::min(text.find(separator, start), text.size());
+    parts.push_back(text.substr(start, end - start));
+    start = end + separator.size();
+  }
+  return parts;
+}
+
 std::string bracketed(std::span<const int64_t> numbers) { return "[" + joined(numbers) + "]"; }
 
 std::string with_commas(uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }

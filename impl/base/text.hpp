@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -36,6 +38,18 @@ std::string joined(const Range& items, std::string_view separator, ToText to_tex
 template <class Range>
 std::string joined(const Range& items, std::string_view separator = ", ") {
   return joined(items, separator, [](const auto& item) { return formatted("{}", item); });
+}
+
+// Empty text has no parts.
+std::vector<std::string_view> split(std::string_view text, std::string_view separator);
+
+// Empty unless all of the text is a decimal number within the type.
+template <class Integer>
+std::optional<Integer> parse_integer(std::string_view text) {
+  Integer value = 0;
+  const char* end = text.data() + text.size();
+  const auto [rest, error] = std::from_chars(text.data(), end, value);
+  return error == std::errc() && rest == end ? std::optional(value) : std::nullopt;
 }
 
 // "[2, 3]"

@@ -1,1 +1,10 @@
-tensorvet_library(formats USES tensor)
+find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
+# Debian's CMake package for libzip demands its command-line tools too.
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+
+tensorvet_library(formats USES optim data)
+target_include_directories(tensorvet_formats SYSTEM PRIVATE
+  "${ZIP_INCLUDE_DIR}" "${PROTOZERO_INCLUDE_DIR}")
+target_link_libraries(tensorvet_formats PRIVATE nlohmann_json::nlohmann_json "${ZIP_LIBRARY}")

@@ -1,4 +1,3 @@
-find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
 find_package(Threads REQUIRED GLOBAL)
 
 tensorvet_library(harness USES device formats)

@@ -33,8 +33,8 @@ Cause Cause::of(const Case& the_case, const Failure& failure) {
 
 bool Cause::covers(const Cause& other) const {
   // Empty tensors take their own paths through a runtime, so their failures are kept apart.
-  return is_same_or_worse(kind, other.kind) && signature == other.signature && ops == other.ops &&
-         traits.within(other.traits) &&
+  return is_same_or_worse(kind, other.kind) && signature == other.signature &&
+         std::ranges::includes(other.ops, ops) && traits.within(other.traits) &&
          traits.has(Traits::kEmpty) == other.traits.has(Traits::kEmpty);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "tensor/tensor.hpp"
+#include "tensor/sparse.hpp"
 
 namespace tensorvet {
 
@@ -49,7 +50,13 @@ struct Refusal {
 // An optional output that the backend does not produce.
 struct LeftOff {};
 
-using Value = std::variant<LeftOff, Tensor, Bytes, Refusal>;
+// An object that steps change, such as an updater or a cursor. It stays in the backend: an observer
+// learns only that the step made one.
+struct Handle {
+  std::any object;
+};
+
+using Value = std::variant<LeftOff, Tensor, Bytes, Refusal, SparseTensor, Handle>;
 
 // What came of running a case. With neither `unsupported` nor `fault`, there is one value for each
 // name that the case observes.

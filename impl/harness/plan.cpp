@@ -104,7 +104,8 @@ std::vector<Lane> select_lanes(Properties properties, const Capabilities& capabi
   for (const Property& property : properties) {
     if (!is_selected(selection.properties, property.name)) continue;
     if (property.subject == Property::Subject::own_code) {
-      if (capabilities.own_code && selection.ops.empty()) {
+      if (capabilities.own_code && selection.ops.empty() &&
+          !(property.dtypes & selection.dtypes).empty()) {
         lanes.push_back({&property,
                          {Domain::everything().operators, selection.dtypes},
                          std::string(property.name)});

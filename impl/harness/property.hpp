@@ -30,12 +30,13 @@ struct Domain {
 struct Property {
   enum class Subject : uint8_t {
     operators,  // Any backend's, one operator at a time.
-    own_code,   // This project's formats.
+    own_code,   // This project's formats, optimizers and cursors.
   };
 
   std::string_view name;
   std::string_view law;
   Subject subject;
+  DTypeSet dtypes = kAllDTypes;  // A domain must have one of these.
 
   // A valid case, whatever the choices.
   Case (*draw)(Choices&, const Domain&);

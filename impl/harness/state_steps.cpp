@@ -1,99 +1,62 @@
 #include "harness/state_steps.hpp"
 
 #include <algorithm>
-#include <array>
-
-#include "formats/mxnet_arrays.hpp"
-#include "formats/shape_record.hpp"
 
 namespace tensorvet {
 namespace {
 
-template <class T>
-const T& value_as(const Value& value) {
-  const T* held = std::get_if<T>(&value);
-  if (held == nullptr) fail("an input is not {}", std::is_same_v<T, Tensor> ? "a tensor" : "bytes");
-  return *held;
-}
-
-template <class T>
-const T& only_input(std::span<const Value> inputs) {
-  if (inputs.size() != 1) fail("takes 1 input, not {}", inputs.size());
-  return value_as<T>(inputs.front());
-}
-
-ShapeMode mode_of(const Step& step) {
-  return parse_shape_mode(step.attributes.get<std::string>("mode"));
-}
-
-Strings names_of(const Step& step) {
-  return step.attributes.find("names") == nullptr ? Strings{}
-                                                  : step.attributes.get<Strings>("names");
-}
-
-// The array file's reader and writer take no mode, which is how they keep the law. The attribute
-// is there for backends that do.
-void check_array_format(const Step& step) {
-  mode_of(step);
-  const auto& format = step.attributes.get<std::string>("format");
-  if (format != "mxnet") fail("unknown format '{}'", format);
-}
-
-std::vector<Value> save_shape(const Step& step, std::span<const Value> inputs) {
-  const Spelling spelling = spelling_from_tensor(only_input<Tensor>(inputs));
-  return {write_shape_record(Shape::from_spelling(spelling, mode_of(step)))};
-}
-
-std::vector<Value> load_shape(const Step& step, std::span<const Value> inputs) {
-  return {spelling_to_tensor(read_shape_record(only_input<Bytes>(inputs)).spelled(mode_of(step)))};
-}
-
-std::vector<Value> save_arrays(const Step& step, std::span<const Value> inputs) {
-  check_array_format(step);
-  const int64_t version = step.attributes.integer("version");
-  if (version != 0 && version != 2 && version != 3) fail("version is {}, not 0, 2 or 3", version);
-  ArrayList list{.names = names_of(step)};
-  for (const Value& input : inputs) list.arrays.emplace_back(value_as<Tensor>(input));
-  return {write_mxnet_arrays(list, static_cast<MxnetVersion>(version))};
-}
-
-std::vector<Value> load_arrays(const Step& step, std::span<const Value> inputs) {
-  check_array_format(step);
-  MemoryReader reader(only_input<Bytes>(inputs));
-  const ArrayList list = read_mxnet_arrays(reader);
-  if (list.names != names_of(step)) fail("the file's names are {}", to_string(list.names));
-  std::vector<Value> tensors;
-  for (const std::optional<Tensor>& array : list.arrays) {
-    if (!array) fail("array {} has no shape or storage", tensors.size());
-    tensors.emplace_back(*array);
+// Null if there is none.
+const StateStep* find_state_step(std::string_view name) {
+  for (const auto steps : {array_steps(), updater_steps(), cursor_steps()}) {
+    const auto found = std::ranges::find(steps, name, &StateStep::name);
+    if (found != steps.end()) return &*found;
   }
-  return tensors;
+  return nullptr;
 }
-
-struct StateStep {
-  std::string_view name;
-  std::vector<Value> (*run)(const Step&, std::span<const Value>);
-};
-
-constexpr std::array<StateStep, 4> kStateSteps{{{"SaveShape", save_shape},
-                                                {"LoadShape", load_shape},
-                                                {"Save", save_arrays},
-                                                {"Load", load_arrays}}};
 
 }  // namespace
 
-bool is_state_step(std::string_view name) {
-  return std::ranges::find(kStateSteps, name, &StateStep::name) != kStateSteps.end();
-}
+bool is_state_step(std::string_view name) { return find_state_step(name) != nullptr; }
 
 std::vector<Value> run_state_step(const Step& step, std::span<const Value> inputs) {
   TV_ASSERT(is_state_step(step.op));
-  std::vector<Value> outputs =
-      std::ranges::find(kStateSteps, step.op, &StateStep::name)->run(step, inputs);
+  std::vector<Value> outputs = find_state_step(step.op)->run({step, inputs});
   if (outputs.size() != step.outputs.size()) {
     fail("gives {}, not {}", counted(outputs.size(), "output"), step.outputs.size());
   }
   return outputs;
+}
+
+Array StepCall::array(size_t position) const {
+  const bool is_dense =
+      position < inputs.size() && std::holds_alternative<Tensor>(inputs[position]);
+  return is_dense ? Array(input<Tensor>(position)) : Array(input<SparseTensor>(position));
+}
+
+std::vector<Tensor> StepCall::tensors(size_t first) const {
+  std::vector<Tensor> all;
+  for (size_t i = first; i < inputs.size(); ++i) all.push_back(input<Tensor>(i));
+  return all;
+}
+
+Attributes StepCall::attributes(const Attributes& defaults,
+                                std::initializer_list<std::string_view> required) const {
+  for (const auto& [name, value] : step.attributes) {
+    if (defaults.find(name) == nullptr && std::ranges::count(required, name) == 0) {
+      fail("{} has no attribute '{}'", step.op, name);
+    }
+  }
+  return step.attributes.over(defaults);
+}
+
+void StepCall::require_inputs(size_t count) const {
+  if (inputs.size() != count)
+    fail("{} takes {}, not {}", step.op, counted(count, "input"), inputs.size());
+}
+
+void StepCall::reject_input(size_t position) const {
+  if (position >= inputs.size()) fail("{} has too few inputs", step.op);
+  fail("{} cannot take '{}' as its input {}", step.op, step.inputs[position], position);
 }
 
 Tensor spelling_to_tensor(const Spelling& spelling) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -7,14 +8,8 @@
 #include "harness/case.hpp"
 #include "harness/outcome.hpp"
 
-// The steps that are not operators, as this project's own code performs them:
-//
-//   SaveShape(spelling) -> bytes    attribute mode
-//   LoadShape(bytes) -> spelling    attribute mode
-//   Save(tensors...) -> bytes       attributes format, mode, version, and optionally names
-//   Load(bytes) -> tensors...       attributes format, mode, and optionally names
-//
-// A spelling is an int64 vector: ndim, then the extents, both as the step's mode writes them.
+// The steps that are not operators, as this project's own code performs them. docs/formats.md lists
+// their inputs, outputs and attributes.
 
 namespace tensorvet {
 
@@ -23,7 +18,62 @@ bool is_state_step(std::string_view name);
 // One value for each of the step's outputs. A refusal is thrown as an Error.
 std::vector<Value> run_state_step(const Step& step, std::span<const Value> inputs);
 
+// An int64 vector: ndim, then the extents, both as the step's mode writes them.
 Tensor spelling_to_tensor(const Spelling& spelling);
 Spelling spelling_from_tensor(const Tensor& tensor);
+
+// A step with the values of its inputs. Each accessor throws if they are not what it asks for.
+struct StepCall {
+  const Step& step;
+  std::span<const Value> inputs;
+
+  template <class T>
+  const T& input(size_t position) const {
+    const T* held = position < inputs.size() ? std::get_if<T>(&inputs[position]) : nullptr;
+    if (held == nullptr) reject_input(position);
+    return *held;
+  }
+
+  template <class T>
+  const T& only_input() const {
+    require_inputs(1);
+    return input<T>(0);
+  }
+
+  template <class Object>
+  Object& object(size_t position) const {
+    const auto* held = std::any_cast<std::shared_ptr<Object>>(&input<Handle>(position).object);
+    if (held == nullptr) reject_input(position);
+    return **held;
+  }
+
+  // A tensor or a sparse one.
+  Array array(size_t position) const;
+
+  // All the inputs from `first` on.
+  std::vector<Tensor> tensors(size_t first = 0) const;
+
+  // The step's attributes over these. It may have no others, and must have the `required` ones.
+  Attributes attributes(const Attributes& defaults,
+                        std::initializer_list<std::string_view> required = {}) const;
+
+  void require_inputs(size_t count) const;
+  [[noreturn]] void reject_input(size_t position) const;
+};
+
+template <class Object>
+Handle handle_of(Object object) {
+  return {std::make_shared<Object>(std::move(object))};
+}
+
+struct StateStep {
+  std::string_view name;
+  std::vector<Value> (*run)(const StepCall&);
+};
+
+// Each is defined in the file of its name.
+std::span<const StateStep> array_steps();
+std::span<const StateStep> updater_steps();
+std::span<const StateStep> cursor_steps();
 
 }  // namespace tensorvet

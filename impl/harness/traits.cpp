@@ -73,6 +73,16 @@ void add_operator_traits(const Case& the_case, const Operator& op, const Step& s
   for (const std::string& path : op.special_paths({types, step.attributes})) traits.add(path);
 }
 
+// Each of these picks other code to run.
+void add_state_traits(const Step& step, Traits& traits) {
+  static const Attributes kUsual{{"format", "mxnet"}, {"rule", "sgd"}, {"variant", "mxnet"}};
+  for (const auto& [name, usual] : kUsual) {
+    const Attribute* given = step.attributes.find(name);
+    if (given != nullptr && *given != usual)
+      traits.add(formatted("{}={}", name, to_string(*given)));
+  }
+}
+
 }  // namespace
 
 Traits Traits::of(const Case& the_case) {
@@ -89,8 +99,11 @@ Traits Traits::of(const Case& the_case) {
   }
   for (const Step& step : the_case.steps) {
     traits.add("running in place", !step.in_place.empty());
-    if (const Operator* op = find_operator(step.op))
+    if (const Operator* op = find_operator(step.op)) {
       add_operator_traits(the_case, *op, step, traits);
+    } else {
+      add_state_traits(step, traits);
+    }
   }
   return traits;
 }

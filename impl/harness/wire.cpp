@@ -97,10 +97,12 @@ class Encoder {
 
   void value(const Value& held) {
     number(static_cast<int64_t>(held.index()));
-    if (const auto* tensor = std::get_if<Tensor>(&held)) {
-      text(name_of(tensor->dtype()));
-      dims(tensor->dims());
-      text(text_of(tensor->plain().storage()->bytes()));
+    if (const auto* dense = std::get_if<Tensor>(&held)) tensor(*dense);
+    if (const auto* sparse = std::get_if<SparseTensor>(&held)) {
+      text(name_of(sparse->type()));
+      dims(sparse->dims());
+      tensor(sparse->values());
+      list(sparse->index_arrays(), [&](const Tensor& each) { tensor(each); });
     }
     if (const auto* bytes = std::get_if<Bytes>(&held)) text(text_of(*bytes));
     if (const auto* refusal = std::get_if<Refusal>(&held)) text(refusal->message);
@@ -109,6 +111,12 @@ class Encoder {
   Bytes take() { return out_.take(); }
 
  private:
+  void tensor(const Tensor& dense) {
+    text(name_of(dense.dtype()));
+    dims(dense.dims());
+    text(text_of(dense.plain().storage()->bytes()));
+  }
+
   ByteWriter out_;
 };
 
@@ -203,7 +211,11 @@ class Decoder {
         const std::string bytes = text();
         return Bytes(bytes.begin(), bytes.end());
       }
-      default: return Refusal{text()};
+      case 3: return Refusal{text()};
+      case 4:
+        return SparseTensor{parse_storage_type(text()), dims(), tensor(),
+                            list([&] { return tensor(); })};
+      default: return Handle{};
     }
   }
 

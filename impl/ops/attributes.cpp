@@ -37,8 +37,21 @@ void Attributes::set(std::string_view name, Attribute value) {
 }
 
 const Attribute* Attributes::find(std::string_view name) const {
-  const auto found = std::ranges::find(entries_, name, &Entry::first);
-  return found == entries_.end() ? nullptr : &found->second;
+  const auto found = std::ranges::lower_bound(entries_, name, std::less<>(), &Entry::first);
+  return found == entries_.end() || found->first != name ? nullptr : &found->second;
+}
+
+double Attributes::real(std::string_view name) const {
+  const auto* whole = std::get_if<int64_t>(find(name));
+  return whole != nullptr ? static_cast<double>(*whole) : get<double>(name);
+}
+
+Attributes Attributes::over(Attributes defaults) const {
+  std::vector<Entry> merged;
+  std::ranges::set_union(entries_, defaults.entries_, std::back_inserter(merged), {}, &Entry::first,
+                         &Entry::first);
+  defaults.entries_ = std::move(merged);
+  return defaults;
 }
 
 bool Attributes::flag(std::string_view name) const {

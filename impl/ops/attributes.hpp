@@ -45,6 +45,12 @@ class Attributes {
 
   int64_t integer(std::string_view name) const { return get<int64_t>(name); }
 
+  // Takes 1 for 1.0.
+  double real(std::string_view name) const;
+
+  // These, and each of the defaults that they do not name.
+  Attributes over(Attributes defaults) const;
+
   // An integer that must be 0 or 1.
   bool flag(std::string_view name) const;
 

@@ -26,6 +26,23 @@ uint64_t load_element(const uint8_t* base, int64_t index, int size) {
   return bits;
 }
 
+void copy_from_axis(int64_t axis, const Tensor& to, uint8_t* to_data, const Tensor& from,
+                    const uint8_t* from_data) {
+  const int size = size_of(to.dtype());
+  if (axis == to.rank()) return copy_element(to_data, from_data, size);
+  const int64_t extent = to.dims()[axis];
+  const int64_t to_stride = to.strides()[axis];
+  const int64_t from_stride = from.strides()[axis];
+  if (axis + 1 == to.rank() && to_stride == 1 && from_stride == 1) {
+    std::memcpy(to_data, from_data, extent * size);
+    return;
+  }
+  for (int64_t i = 0; i < extent; ++i) {
+    copy_from_axis(axis + 1, to, to_data + i * to_stride * size, from,
+                   from_data + i * from_stride * size);
+  }
+}
+
 void require_known(const Dims& dims) {
   if (!Shape(dims).is_known()) fail("shape {} has the negative extent -1", bracketed(dims));
 }
@@ -34,6 +51,15 @@ void require_known(const Dims& dims) {
 
 Storage::Storage(size_t size) : data_(std::calloc(size, 1), std::free), size_(size) {
   if (!data_) fail("cannot allocate {}", counted(size, "byte"));
+}
+
+void Storage::grow(size_t size) {
+  TV_ASSERT(data_.get_deleter() == std::free && size > size_);
+  void* const old = data_.release();
+  void* const grown = std::realloc(old, size);
+  data_.reset(grown == nullptr ? old : grown);
+  if (grown == nullptr) fail("cannot allocate {}", counted(size, "byte"));
+  size_ = size;
 }
 
 int64_t size_in_bytes(DType dtype, const Dims& dims) {
@@ -131,6 +157,17 @@ std::vector<int64_t> Tensor::integers() const {
   return elements;
 }
 
+std::vector<double> Tensor::reals() const {
+  std::vector<double> elements;
+  elements.reserve(size());
+  for (const uint64_t element : bits()) elements.push_back(real_value(dtype_, element));
+  return elements;
+}
+
+uint64_t Tensor::bits_at(int64_t distance) const {
+  return load_element(data(), distance, size_of(dtype_));
+}
+
 void Tensor::assign(std::span<const uint64_t> elements) const {
   const int element_size = size_of(dtype_);
   const std::vector<int64_t> offsets = strided_offsets(dims_, strides_, offset_);
@@ -140,7 +177,16 @@ void Tensor::assign(std::span<const uint64_t> elements) const {
   }
 }
 
-Tensor Tensor::plain() const { return is_plain() ? *this : from_bits(dtype_, dims_, bits()); }
+void Tensor::assign(const Tensor& source) const {
+  TV_ASSERT(source.dtype_ == dtype_ && source.dims_ == dims_);
+  if (size() > 0) copy_from_axis(0, *this, data(), source, source.data());
+}
+
+Tensor Tensor::copy() const {
+  Tensor result(dtype_, dims_);
+  result.assign(*this);
+  return result;
+}
 
 bool same_contents(const Tensor& a, const Tensor& b) {
   return a.dtype() == b.dtype() && a.dims() == b.dims() &&
@@ -149,16 +195,6 @@ bool same_contents(const Tensor& a, const Tensor& b) {
 
 std::string type_text(const Tensor& tensor) {
   return std::string(name_of(tensor.dtype())) + bracketed(tensor.dims());
-}
-
-double sum_of_elements(const Tensor& tensor) {
-  const Tensor plain = tensor.plain();
-  const int element_size = size_of(plain.dtype());
-  double sum = 0;
-  for (int64_t i = 0, count = plain.size(); i < count; ++i) {
-    sum += real_value(plain.dtype(), load_element(plain.storage()->data(), i, element_size));
-  }
-  return sum;
 }
 
 }  // namespace tensorvet

@@ -24,6 +24,9 @@ class Storage {
   size_t size() const { return size_; }
   std::span<uint8_t> bytes() const { return {data(), size_}; }
 
+  // Of host memory that no view uses yet. The new bytes are not zeroed.
+  void grow(size_t size);
+
  private:
   std::unique_ptr<void, void (*)(void*)> data_;
   size_t size_;
@@ -71,10 +74,21 @@ class Tensor {
   // What follows needs host memory. Elements go in row-major order of their indices.
   std::vector<uint64_t> bits() const;
   std::vector<int64_t> integers() const;
+  std::vector<double> reals() const;
+
+  // The element that lies `distance` elements after data().
+  uint64_t bits_at(int64_t distance) const;
+
   void assign(std::span<const uint64_t> elements) const;
 
-  // This tensor if it is plain, and otherwise a copy that is.
-  Tensor plain() const;
+  // From a tensor of this dtype and shape, in another storage.
+  void assign(const Tensor& source) const;
+
+  // Plain, in a storage of its own.
+  Tensor copy() const;
+
+  // This tensor if it is plain, and otherwise a copy.
+  Tensor plain() const { return is_plain() ? *this : copy(); }
 
  private:
   DType dtype_;
@@ -89,8 +103,5 @@ bool same_contents(const Tensor& a, const Tensor& b);
 
 // "float32[2, 3]"
 std::string type_text(const Tensor& tensor);
-
-// The float64 sum of the elements, in row-major order.
-double sum_of_elements(const Tensor& tensor);
 
 }  // namespace tensorvet

@@ -1,4 +1,3 @@
-#include <charconv>
 #include <random>
 
 #include "backends/built_in.hpp"
@@ -13,13 +12,9 @@ namespace {
 
 uint64_t parse_seed(const std::string& text) {
   if (text == "random") return std::random_device()();
-  uint64_t seed = 0;
-  const char* end = text.data() + text.size();
-  if (const auto [rest, error] = std::from_chars(text.data(), end, seed);
-      error != std::errc() || rest != end) {
-    fail("--seed takes a whole number or 'random', not '{}'", text);
-  }
-  return seed;
+  const auto seed = parse_integer<uint64_t>(text);
+  if (!seed) fail("--seed takes a whole number or 'random', not '{}'", text);
+  return *seed;
 }
 
 // Misspelt names are refused here, before anything is installed or started.

@@ -1,6 +1,7 @@
 #include <cmath>
+#include <deque>
 
-#include "formats/mxnet_arrays.hpp"
+#include "formats/array_file.hpp"
 #include "harness/json.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
@@ -9,6 +10,34 @@ namespace tensorvet::cli {
 namespace {
 
 constexpr int kInspectFormat = 1;
+constexpr size_t kShownMetadataBytes = 200;
+
+// All that is kept of an array. Its elements are streamed.
+struct ArraySummary {
+  StorageType storage;
+  DType dtype;
+  Dims dims;
+  int64_t stored_elements;
+  double sum;
+};
+
+struct FileSummary {
+  std::string_view format;
+  std::deque<std::optional<ArraySummary>> arrays;
+  Labels labels;
+};
+
+FileSummary summarize(ByteReader& in) {
+  const ArrayFormat format = recognize_format(in);
+  FileSummary file{format.name};
+  file.labels = format.scan(in, [&](const std::optional<StoredArray>& array, ByteReader& source) {
+    file.arrays.emplace_back();
+    if (!array) return;
+    file.arrays.back() = {array->storage, array->values.dtype, array->dims,
+                          element_count(array->values.dims), sum_of_values(*array, source)};
+  });
+  return file;
+}
 
 // JSON has no numbers for these, so they are spelt as in a case file.
 Json sum_json(double sum) {
@@ -16,46 +45,64 @@ Json sum_json(double sum) {
   return std::isnan(sum) ? "nan" : sum > 0 ? "inf" : "-inf";
 }
 
-void print_as_json(const ArrayList& list) {
-  std::string text = formatted(R"({{"format": {}, "arrays": [)", kInspectFormat);
-  for (size_t i = 0; i < list.arrays.size(); ++i) {
-    const std::optional<Tensor>& array = list.arrays[i];
-    const Json entry{{"name", list.names.empty() ? Json() : Json(list.names[i])},
-                     {"dtype", array ? Json(name_of(array->dtype())) : Json()},
-                     {"shape", array ? Json(array->dims()) : Json()},
-                     {"storage", array ? "dense" : "none"},
-                     {"sum", array ? sum_json(sum_of_elements(*array)) : Json()}};
+void print_as_json(const FileSummary& file) {
+  const auto& [names, metadata] = file.labels;
+  std::string text = formatted(R"({{"format": {}, )", kInspectFormat);
+  if (!metadata.empty()) {
+    const auto member = [](const auto& pair) {
+      return json_text(pair.first) + ": " + json_text(pair.second);
+    };
+    text += formatted(R"("metadata": {{{}}}, )", joined(metadata, ", ", member));
+  }
+  text += R"("arrays": [)";
+  for (size_t i = 0; i < file.arrays.size(); ++i) {
+    const std::optional<ArraySummary>& array = file.arrays[i];
+    Json entry{{"name", names.empty() ? Json() : Json(names[i])},
+               {"dtype", array ? Json(name_of(array->dtype)) : Json()},
+               {"shape", array ? Json(array->dims) : Json()},
+               {"storage", array ? name_of(array->storage) : "none"},
+               {"sum", array ? sum_json(array->sum) : Json()}};
+    if (array && array->storage != StorageType::dense) entry["stored"] = array->stored_elements;
     text += (i == 0 ? "\n  " : ",\n  ") + json_text(entry);
   }
   print(text + "\n]}\n");
 }
 
-void print_as_table(const ArrayList& list) {
+void print_as_table(const FileSummary& file) {
+  const auto& [names, metadata] = file.labels;
   std::vector<Strings> rows{{"name", "dtype", "shape", "storage", "sum"}};
   uint64_t elements = 0;
-  for (size_t i = 0; i < list.arrays.size(); ++i) {
-    const std::string name = list.names.empty() ? formatted("#{}", i) : list.names[i];
-    if (const std::optional<Tensor>& array = list.arrays[i]) {
-      rows.push_back({name, std::string(name_of(array->dtype())), bracketed(array->dims()), "dense",
-                      formatted("{:.9g}", sum_of_elements(*array))});
-      elements += array->size();
+  for (size_t i = 0; i < file.arrays.size(); ++i) {
+    const std::string name = names.empty() ? formatted("#{}", i) : names[i];
+    if (const std::optional<ArraySummary>& array = file.arrays[i]) {
+      std::string storage(name_of(array->storage));
+      if (array->storage != StorageType::dense)
+        storage += formatted(", {} stored", with_commas(array->stored_elements));
+      rows.push_back({name, std::string(name_of(array->dtype)), bracketed(array->dims), storage,
+                      formatted("{:.9g}", array->sum)});
+      elements += array->stored_elements;
     } else {
       rows.push_back({name, "", "", "none", ""});
     }
   }
-  print(formatted("{}{}, {}\n", table(rows, "llllr"), counted(list.arrays.size(), "array"),
-                  counted(elements, "element")));
+  print(table(rows, "llllr"));
+  for (const auto& [key, value] : metadata) {
+    print(formatted("{} = {}{}\n", printable(key), printable(value.substr(0, kShownMetadataBytes)),
+                    value.size() > kShownMetadataBytes ? "..." : ""));
+  }
+  print(formatted("{}, {} ({})\n", counted(file.arrays.size(), "array"),
+                  counted(elements, "element"), file.format));
 }
 
 }  // namespace
 
 ExitStatus inspect(const Path& file, bool as_json) {
   FileReader reader(file);
-  const ArrayList list = at_place(file.string(), [&] { return read_mxnet_arrays(reader); });
+  const FileSummary summary = at_place(file.string(), [&] { return summarize(reader); });
   if (as_json) {
-    print_as_json(list);
+    print_as_json(summary);
   } else {
-    print_as_table(list);
+    print_as_table(summary);
   }
   return kNothingFound;
 }

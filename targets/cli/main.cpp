@@ -112,7 +112,10 @@ int run(Strings arguments) {
   const CLI::App* check_command = add_check(app, check_options);
   const CLI::App* replay_command = add_replay(app, replay_options);
   CLI::App* inspect_command = app.add_subcommand("inspect", "List the arrays in a file");
-  inspect_command->add_option("FILE", word, "An MXNet array file")->required();
+  inspect_command
+      ->add_option("FILE", word,
+                   "An MXNet array file, .npy, .npz, safetensors or a Scala updater stream")
+      ->required();
   inspect_command->add_flag("--json", as_json, "For programs");
   CLI::App* list_command = app.add_subcommand("list", "List what there is");
   list_command->add_option("WHAT", word)

@@ -1,0 +1,44 @@
+#include "formats/array_file.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "formats/java_stream.hpp"
+#include "formats/mxnet_arrays.hpp"
+#include "formats/npz.hpp"
+#include "formats/safetensors.hpp"
+#include "formats/scala_states.hpp"
+
+namespace tensorvet {
+
+ArrayFormat recognize_format(ByteReader& in) {
+  // No file of any of these formats is shorter.
+  const auto first = in.read<uint64_t>("the magic");
+  const auto ninth = in.read<char>("the byte after the magic");
+  in.seek(0);
+  const std::string_view magic(reinterpret_cast<const char*>(&first), sizeof first);
+
+  // safetensors has no magic, and its header's length may happen to be MXNet's.
+  if (first <= UINT32_MAX && std::string_view("{ \t\r\n").find(ninth) != std::string_view::npos) {
+    return {"safetensors", scan_safetensors};
+  }
+  if (first == kMxnetListMagic) return {"MXNet array file", scan_mxnet_arrays};
+  if (magic.starts_with(kNpyMagic)) return {".npy", scan_npy};
+  if (magic.starts_with("PK\3\4") || magic.starts_with("PK\5\6")) return {".npz", scan_npz};
+  if (magic.starts_with(kJavaStreamMagic)) return {"Scala updater stream", scan_scala_states};
+  if (magic == "version ") fail("this looks like a Git LFS pointer; fetch the file that it names");
+  fail(
+      "the magic at byte 0 is {:#x}, not the 0x112 of an MXNet array file, nor the start of .npy, "
+      ".npz, safetensors or a Scala updater stream",
+      first);
+}
+
+ArrayList read_arrays(ByteReader& in, ArrayScanner scan) {
+  ArrayList list;
+  list.labels = scan(in, [&](const std::optional<StoredArray>& stored, ByteReader& source) {
+    list.arrays.push_back(load_array(stored, source));
+  });
+  return list;
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "formats/stored_array.hpp"
+
+namespace tensorvet {
+
+// One of the scan_ functions.
+using ArrayScanner = Labels (*)(ByteReader&, const ArrayVisitor&);
+
+struct ArrayFormat {
+  std::string_view name;
+  ArrayScanner scan;
+};
+
+// By the first bytes, and never by a file's name. Throws if they are of no format here.
+ArrayFormat recognize_format(ByteReader& in);
+
+ArrayList read_arrays(ByteReader& in, ArrayScanner scan);
+inline ArrayList read_arrays(ByteReader& in) { return read_arrays(in, recognize_format(in).scan); }
+
+}  // namespace tensorvet

@@ -1,0 +1,111 @@
+#include "harness/updater_steps.hpp"
+
+#include <array>
+#include <utility>
+
+#include "formats/checkpoint.hpp"
+#include "formats/scala_states.hpp"
+
+namespace tensorvet {
+namespace {
+
+Key as_key(int64_t key) {
+  if (!std::in_range<Key>(key)) fail("the key {} does not fit in 32 bits", key);
+  return static_cast<Key>(key);
+}
+
+Dims weight_keys(const StepCall& call) {
+  return call.attributes({{"keys", Dims{}}}).get<Dims>("keys");
+}
+
+std::vector<Value> create_updater(const StepCall& call) {
+  call.require_inputs(0);
+  return {handle_of(Updater(Optimizer(call.step.attributes)))};
+}
+
+std::vector<Value> copy_updater(const StepCall& call) {
+  call.require_inputs(1);
+  return {handle_of(call.object<Updater>(0))};
+}
+
+std::vector<Value> set_state(const StepCall& call) {
+  call.object<Updater>(0).set_states(arguments_of_set_state(call));
+  return {call.inputs.front()};
+}
+
+std::vector<Value> update_weight(const StepCall& call) {
+  auto& updater = call.object<Updater>(0);
+  const auto [key, weight, gradient] = arguments_of_update(call);
+  updater.update(key, weight, gradient);
+  std::vector<Value> outputs{weight};
+  if (call.step.outputs.size() > 1) {
+    for (const Tensor& each : updater.states().at(key).tensors) outputs.emplace_back(each.copy());
+  }
+  return outputs;
+}
+
+std::vector<Value> save_checkpoint(const StepCall& call) {
+  const Dims keys = weight_keys(call);
+  call.require_inputs(1 + keys.size());
+  Weights weights;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (!weights.emplace(as_key(keys[i]), call.input<Tensor>(1 + i)).second) {
+      fail("the key {} is given twice", keys[i]);
+    }
+  }
+  return {write_to_memory(
+      [&](ByteSink& out) { write_checkpoint(out, call.object<Updater>(0), weights); })};
+}
+
+std::vector<Value> load_checkpoint(const StepCall& call) {
+  MemoryReader reader(call.only_input<Bytes>());
+  Checkpoint checkpoint = read_checkpoint(reader);
+  std::vector<Value> outputs{handle_of(std::move(checkpoint.updater))};
+  for (const int64_t key : weight_keys(call)) {
+    const auto found = checkpoint.weights.find(as_key(key));
+    if (found == checkpoint.weights.end()) fail("the checkpoint has no weight of key {}", key);
+    outputs.emplace_back(found->second);
+  }
+  return outputs;
+}
+
+std::vector<Value> save_states(const StepCall& call) {
+  call.require_inputs(1);
+  return {
+      write_to_memory([&](ByteSink& out) { write_scala_states(out, call.object<Updater>(0)); })};
+}
+
+std::vector<Value> load_states(const StepCall& call) {
+  call.require_inputs(2);
+  MemoryReader reader(call.input<Bytes>(1));
+  load_scala_states(reader, call.object<Updater>(0));
+  return {call.inputs.front()};
+}
+
+constexpr std::array<StateStep, 8> kUpdaterSteps{{{"CreateUpdater", create_updater},
+                                                  {"CopyUpdater", copy_updater},
+                                                  {"SetState", set_state},
+                                                  {"Update", update_weight},
+                                                  {"SaveCheckpoint", save_checkpoint},
+                                                  {"LoadCheckpoint", load_checkpoint},
+                                                  {"SaveStates", save_states},
+                                                  {"LoadStates", load_states}}};
+
+}  // namespace
+
+UpdateArguments arguments_of_update(const StepCall& call) {
+  call.require_inputs(3);
+  const auto* dense = std::get_if<Tensor>(&call.inputs[2]);
+  return {as_key(call.attributes({{"key", int64_t{0}}}).integer("key")),
+          call.input<Tensor>(1).copy(),
+          dense != nullptr ? Gradient(*dense) : Gradient(call.input<SparseTensor>(2))};
+}
+
+KeyStates arguments_of_set_state(const StepCall& call) {
+  const Attributes attributes = call.attributes({{"key", int64_t{0}}, {"steps", int64_t{0}}});
+  return {{as_key(attributes.integer("key")), {attributes.integer("steps"), call.tensors(1)}}};
+}
+
+std::span<const StateStep> updater_steps() { return kUpdaterSteps; }
+
+}  // namespace tensorvet

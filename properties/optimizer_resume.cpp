@@ -1,0 +1,173 @@
+#include <map>
+
+#include "harness/state_steps.hpp"
+#include "optim/optimizer.hpp"
+#include "properties/draw_training.hpp"
+#include "properties/registry.hpp"
+#include "properties/round_trip.hpp"
+
+namespace tensorvet {
+namespace {
+
+// Numbers each value by how it came about, and holds values with one number to the same bits. A
+// save, a load and a copy pass the numbers on unchanged, and that is the whole law.
+class HistoryJudge {
+ public:
+  std::optional<Failure> check(const Trace& trace, const Step& step) {
+    if (step.outputs.empty()) fail("{} has no output", step.op);
+    const std::vector<History> histories = histories_after(step);
+    if (auto failure = expect_success(trace, step)) return failure;
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      const std::string& name = step.outputs[i];
+      values_[name] = histories.at(i);
+      const std::string& twin = first_with_.try_emplace(histories[i], name).first->second;
+      const std::string but = formatted("but {}, after the same history, has", twin);
+      if (auto failure = compare_exactly(name, trace.value(twin), trace.output(step, i), but))
+        return failure;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  using History = size_t;
+
+  // The Scala stream keeps an updater's tensors and loses its counts, so each has its own history.
+  struct Lineage {
+    History settings;
+    History tensors;
+    History counts;
+    bool needs_counts;
+  };
+
+  struct Saved {
+    Lineage lineage;
+    std::map<int64_t, History> weights;
+  };
+
+  template <class... Parts>
+  History history(const Parts&... parts) {
+    return numbers_.try_emplace((formatted("{}|", parts) + ...), numbers_.size()).first->second;
+  }
+
+  History history_of(const std::string& name) {
+    const auto [entry, is_input] = values_.try_emplace(name);
+    if (is_input) first_with_[entry->second = history("input", name)] = name;
+    return entry->second;
+  }
+
+  template <class Map>
+  static const typename Map::mapped_type& input_in(const Map& map, const Step& step,
+                                                   size_t position) {
+    const auto found = position < step.inputs.size() ? map.find(step.inputs[position]) : map.end();
+    if (found == map.end()) fail("{} lacks the right kind of input {}", step.op, position);
+    return found->second;
+  }
+
+  static Dims keys_of(const Step& step) {
+    return step.attributes.over({{"keys", Dims{}}}).get<Dims>("keys");
+  }
+
+  History add_updater(const Step& step, std::shared_ptr<Lineage> lineage) {
+    updaters_[step.outputs.front()] = std::move(lineage);
+    return history("a handle");
+  }
+
+  std::vector<History> histories_after(const Step& step) {
+    std::vector<History> histories = step.op == "Update"           ? after_update(step)
+                                     : step.op == "LoadCheckpoint" ? after_load_checkpoint(step)
+                                                                   : std::vector{after_other(step)};
+    if (histories.size() != step.outputs.size()) {
+      fail("{} has {}, not {}", step.op, counted(histories.size(), "output"), step.outputs.size());
+    }
+    return histories;
+  }
+
+  std::vector<History> after_update(const Step& step) {
+    if (step.inputs.size() != 3) fail("Update takes 3 inputs, not {}", step.inputs.size());
+    Lineage& updater = *input_in(updaters_, step, 0);
+    const History call = history(step.attributes.over({{"key", int64_t{0}}}).integer("key"),
+                                 history_of(step.inputs[1]), history_of(step.inputs[2]));
+    updater.tensors =
+        history("update", updater.tensors, updater.needs_counts ? updater.counts : 0, call);
+    updater.counts = history("count", updater.counts, call);
+    std::vector<History> outputs(step.outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = history("output", updater.tensors, i);
+    return outputs;
+  }
+
+  std::vector<History> after_load_checkpoint(const Step& step) {
+    const Saved& saved = input_in(checkpoints_, step, 0);
+    std::vector outputs{add_updater(step, std::make_shared<Lineage>(saved.lineage))};
+    for (const int64_t key : keys_of(step)) {
+      if (!saved.weights.contains(key))
+        fail("'{}' has no weight of key {}", step.inputs.front(), key);
+      outputs.push_back(saved.weights.at(key));
+    }
+    return outputs;
+  }
+
+  History after_other(const Step& step) {
+    const std::string& output = step.outputs.front();
+    if (step.op == "Sparse") return history("input", output);
+    if (step.op == "CreateUpdater") {
+      const Optimizer optimizer(step.attributes);
+      const History fresh =
+          history(joined(optimizer.settings, ",", [](const Attributes::Entry& entry) {
+            return entry.first + "=" + to_string(entry.second);
+          }));
+      return add_updater(
+          step, std::make_shared<Lineage>(Lineage{fresh, fresh, fresh, optimizer.needs_counts()}));
+    }
+    const std::shared_ptr<Lineage> updater = input_in(updaters_, step, 0);
+    if (step.op == "CopyUpdater") return add_updater(step, std::make_shared<Lineage>(*updater));
+    if (step.op == "SaveStates") {
+      streams_[output] = *updater;
+      return history("stream", updater->tensors);
+    }
+    if (step.op == "LoadStates") {
+      const Lineage& saved = input_in(streams_, step, 1);
+      const bool is_fresh_twin = updater->tensors == saved.settings;
+      updater->tensors =
+          is_fresh_twin ? saved.tensors : history("merged", updater->tensors, saved.tensors);
+      updater->counts = history("without counts", updater->counts, saved.tensors);
+      return add_updater(step, updater);
+    }
+    if (step.op != "SaveCheckpoint") fail("optimizer_resume has no {} step", step.op);
+    const Dims keys = keys_of(step);
+    if (step.inputs.size() != 1 + keys.size()) fail("SaveCheckpoint takes one weight for each key");
+    Saved& saved = checkpoints_[output] = {*updater};
+    History bytes = history("checkpoint", updater->tensors, updater->counts);
+    for (size_t i = 0; i < keys.size(); ++i) {
+      saved.weights[keys[i]] = history_of(step.inputs[1 + i]);
+      bytes = history(bytes, keys[i], saved.weights[keys[i]], "weight");
+    }
+    return bytes;
+  }
+
+  std::map<std::string, History> numbers_;
+  std::map<std::string, History> values_;
+  std::map<History, std::string> first_with_;
+  std::map<std::string, std::shared_ptr<Lineage>> updaters_;
+  std::map<std::string, Lineage> streams_;
+  std::map<std::string, Saved> checkpoints_;
+};
+
+Verdict check_training(const Case& the_case, Backend& backend) {
+  HistoryJudge judge;
+  return check_each_step(the_case, backend, [&](const Trace& trace, const Step& step) {
+    return judge.check(trace, step);
+  });
+}
+
+}  // namespace
+
+Property optimizer_resume() {
+  return {.name = "optimizer_resume",
+          .law = "training that is saved, loaded or copied ends bit for bit where it would have",
+          .subject = Property::Subject::own_code,
+          .dtypes = kFloats,
+          .draw = draw_training,
+          .check = check_training};
+}
+
+}  // namespace tensorvet
