@@ -81,6 +81,12 @@ environment() {
   with_lock "venv-$1" make_environment "$root/ci/requirements/$1.txt" "$root/build/venv/$1"
 }
 
+# MXNet's wheel leaves these two libraries to the system.
+mxnet_environment() {
+  need_packages libgomp1 libquadmath0
+  environment mxnet
+}
+
 make_environment() {
   local python=/usr/bin/python3
   cmp -s "$1" "$2/requirements.txt" && return

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "harness/state_steps.hpp"
 #include "ops/registry.hpp"
 #include "tensor/strides.hpp"
 
@@ -94,13 +93,13 @@ std::vector<Value> run_operator(Device& device, const Step& step, std::span<cons
 }
 
 // A refusal passes through every step that would have used its value.
-std::vector<Value> run_step(Device& device, const Step& step, std::span<const Value> inputs) {
+std::vector<Value> run_step(Device& device, const Interpreter::StateRunner& run_state,
+                            const Step& step, std::span<const Value> inputs) {
   for (const Value& input : inputs) {
     if (std::holds_alternative<Refusal>(input)) return {step.outputs.size(), input};
   }
   try {
-    return is_state_step(step.op) ? run_state_step(step, inputs)
-                                  : run_operator(device, step, inputs);
+    return is_state_step(step.op) ? run_state(step, inputs) : run_operator(device, step, inputs);
   } catch (const MemoryError&) {
     throw;
   } catch (const RaceError&) {
@@ -112,8 +111,9 @@ std::vector<Value> run_step(Device& device, const Step& step, std::span<const Va
 
 }  // namespace
 
-Interpreter::Interpreter(std::unique_ptr<Device> device)
+Interpreter::Interpreter(std::unique_ptr<Device> device, StateRunner run_state)
     : device_(std::move(device)),
+      run_state_(std::move(run_state)),
       capabilities_{device_->description(), device_->operators(), true, true} {}
 
 Outcome Interpreter::run(const Case& the_case) {
@@ -128,7 +128,7 @@ Outcome Interpreter::run(const Case& the_case) {
       return Outcome{.fault = Failure{kind, summary, signature_of(summary)}};
     };
     try {
-      std::vector<Value> outputs = run_step(*device_, step, inputs);
+      std::vector<Value> outputs = run_step(*device_, run_state_, step, inputs);
       for (size_t i = 0; i < outputs.size(); ++i) {
         values.emplace(step.outputs[i], std::move(outputs[i]));
       }

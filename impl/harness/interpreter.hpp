@@ -4,19 +4,23 @@
 
 #include "device/device.hpp"
 #include "harness/backend.hpp"
+#include "harness/state_steps.hpp"
 
 namespace tensorvet {
 
 // Makes a Backend of any Device. Outputs are poisoned and guarded, and inputs checked afterwards.
 class Interpreter final : public Backend {
  public:
-  explicit Interpreter(std::unique_ptr<Device> device);
+  using StateRunner = std::function<std::vector<Value>(const Step&, std::span<const Value>)>;
+
+  explicit Interpreter(std::unique_ptr<Device> device, StateRunner run_state = run_state_step);
 
   const Capabilities& capabilities() const override { return capabilities_; }
   Outcome run(const Case& the_case) override;
 
  private:
   std::unique_ptr<Device> device_;
+  StateRunner run_state_;
   Capabilities capabilities_;
 };
 

@@ -2,20 +2,11 @@
 
 #include <cstdlib>
 
-#include "base/files.hpp"
+#include "formats/array_file.hpp"
 #include "properties/tests/support.hpp"
 
 namespace tensorvet {
 namespace {
-
-Bytes from_hex(std::string hex) {
-  std::erase(hex, ' ');
-  Bytes bytes;
-  for (size_t i = 0; i < hex.size(); i += 2) {
-    bytes.push_back(static_cast<uint8_t>(std::stoi(hex.substr(i, 2), nullptr, 16)));
-  }
-  return bytes;
-}
 
 // A file of one unnamed record.
 Bytes file_of(const std::string& record) {
@@ -25,12 +16,19 @@ Bytes file_of(const std::string& record) {
 
 ArrayList arrays_in(const Bytes& bytes) {
   MemoryReader reader(bytes);
-  return read_mxnet_arrays(reader);
+  return read_arrays(reader, scan_mxnet_arrays);
+}
+
+Bytes mxnet_bytes(const ArrayList& list, MxnetVersion version = MxnetVersion::automatic) {
+  return write_to_memory([&](ByteSink& out) { write_mxnet_arrays(out, list, version); });
 }
 
 std::string record_read(const std::string& record) {
-  const std::optional<Tensor> array = arrays_in(file_of(record)).arrays.at(0);
-  return array ? shown(*array) : "none";
+  const Array array = arrays_in(file_of(record)).arrays.at(0);
+  if (const auto* sparse = std::get_if<SparseTensor>(&array)) {
+    return formatted("{} {}", name_of(sparse->type()), shown(sparse->to_dense()));
+  }
+  return std::holds_alternative<Tensor>(array) ? shown(std::get<Tensor>(array)) : "none";
 }
 
 const std::string kV1 = "C8FA93F9";
@@ -61,12 +59,11 @@ TEST(MxnetArrays, NdimZeroMeansWhatItsWriterMeant) {
 TEST(MxnetArrays, WritesTheVersionAskedFor) {
   const ArrayList pair{{floats({2}, {1, 2})}};
   const ArrayList scalar{{floats({}, {1})}};
-  EXPECT_EQ(write_mxnet_arrays(pair), file_of(kV2 + kOneTwo));
-  EXPECT_EQ(write_mxnet_arrays(pair, MxnetVersion::v3), file_of(kV3 + kOneTwo));
-  EXPECT_EQ(write_mxnet_arrays({{floats({0, 1}, {})}}), file_of(kV2 + kZeroByOne));
-  EXPECT_EQ(write_mxnet_arrays(scalar), file_of(kV3 + kScalarOne));
-  EXPECT_REFUSED(write_mxnet_arrays(scalar, MxnetVersion::v2),
-                 "a scalar, which has no legacy spelling");
+  EXPECT_EQ(mxnet_bytes(pair), file_of(kV2 + kOneTwo));
+  EXPECT_EQ(mxnet_bytes(pair, MxnetVersion::v3), file_of(kV3 + kOneTwo));
+  EXPECT_EQ(mxnet_bytes({{floats({0, 1}, {})}}), file_of(kV2 + kZeroByOne));
+  EXPECT_EQ(mxnet_bytes(scalar), file_of(kV3 + kScalarOne));
+  EXPECT_REFUSED(mxnet_bytes(scalar, MxnetVersion::v2), "a scalar, which has no legacy spelling");
 }
 
 TEST(MxnetArrays, DTypeFlagsAreMxnets) {
@@ -79,11 +76,23 @@ TEST(MxnetArrays, DTypeFlagsAreMxnets) {
   }
 }
 
-TEST(MxnetArrays, EveryTruncationIsRefusedWithItsPlace) {
-  const Bytes whole = write_mxnet_arrays({{floats({2}, {1, 2}), list({3})}, {"a", "b"}});
-  for (auto end = whole.begin(); end != whole.end(); ++end) {
-    EXPECT_REFUSED(arrays_in(Bytes(whole.begin(), end)), " at byte ");
-  }
+// Row `index` of a float32[3] holds 2.
+std::string row_sparse_record(const std::string& magic, const std::string& index) {
+  const std::string one = "01000000 0100000000000000";
+  return magic + "01000000" + one + "01000000 0300000000000000" + kCpuFloat32 + "06000000" + one +
+         "00000040" + index;
+}
+
+TEST(MxnetArrays, SparseRecordsAreV2AndHaveValidIndices) {
+  EXPECT_EQ(record_read(row_sparse_record("C9FA93F9", "0100000000000000")),
+            "row_sparse float32[3] 0, 2, 0");
+  EXPECT_REFUSED(record_read(row_sparse_record("C9FA93F9", "0300000000000000")),
+                 "array 0: the index data at byte 88: indices[0] is 3, but the shape has 3 rows");
+  EXPECT_REFUSED(record_read(row_sparse_record("CAFA93F9", "0100000000000000")),
+                 "a V3 record is always dense");
+  const Array sparse = SparseTensor::from_dense(StorageType::row_sparse, floats({3}, {0, 2, 0}));
+  EXPECT_EQ(mxnet_bytes({{sparse}}), file_of(row_sparse_record("C9FA93F9", "0100000000000000")));
+  EXPECT_REFUSED(mxnet_bytes({{sparse}}, MxnetVersion::v3), "is sparse, and so has no V3 record");
 }
 
 TEST(MxnetArrays, NoHeaderSizesAnAllocation) {
@@ -91,7 +100,6 @@ TEST(MxnetArrays, NoHeaderSizesAnAllocation) {
       record_read(kV2 + "01000000 0000000040000000" + kCpuFloat32),
       "array 0: the data of float32[274877906944] at byte 56 needs 1,099,511,627,776 bytes");
   EXPECT_REFUSED(record_read(kV2 + "FFFFFF7F"), "ndim at byte 32 is 2147483647");
-  EXPECT_REFUSED(record_read("C9FA93F9 01000000"), "is row_sparse");
   EXPECT_REFUSED(arrays_in(from_hex("1201000000000000 0000000000000000 FFFFFFFFFFFFFFFF")),
                  "the array count at byte 16 claims");
 }
@@ -103,7 +111,7 @@ TEST(MxnetArrays, PublicFilesAreRewrittenByteForByte) {
        {"mnist_module-0000.params", "lffd_plate_small.params", "sockeye_2.3.params"}) {
     const std::string text = read_file(Path(folder) / "mxnet" / name, UINT32_MAX);
     const Bytes bytes(text.begin(), text.end());
-    EXPECT_TRUE(write_mxnet_arrays(arrays_in(bytes)) == bytes) << name;
+    EXPECT_TRUE(mxnet_bytes(arrays_in(bytes)) == bytes) << name;
   }
 }
 

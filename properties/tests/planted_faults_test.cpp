@@ -2,80 +2,14 @@
 #include <cmath>
 
 #include "device/cpu_device.hpp"
-#include "harness/campaign.hpp"
-#include "harness/explain.hpp"
-#include "harness/interpreter.hpp"
 #include "harness/state_steps.hpp"
-#include "properties/registry.hpp"
-#include "properties/tests/support.hpp"
+#include "properties/tests/plant.hpp"
 #include "tensor/strides.hpp"
 
 // Each property must be able to fail. These plant a fault and demand one shrunk finding.
 
 namespace tensorvet {
 namespace {
-
-// Runs after the right answer has been written, and spoils it or the memory around it.
-using DeviceFault = std::function<void(const OperatorCall&)>;
-
-// Spoils the values of a run.
-using OutcomeFault = std::function<void(const Case&, std::vector<Value>&)>;
-
-class FaultyDevice final : public CpuDevice {
- public:
-  explicit FaultyDevice(DeviceFault fault) : fault_(std::move(fault)) {}
-
-  void run(const OperatorCall& call) override {
-    CpuDevice::run(call);
-    if (fault_) fault_(call);
-  }
-
- private:
-  DeviceFault fault_;
-};
-
-struct Plant {
-  DeviceFault on_device;
-  OutcomeFault on_outcome;
-};
-
-class FaultyBackend final : public Backend {
- public:
-  explicit FaultyBackend(const Plant& plant)
-      : inner_(std::make_unique<FaultyDevice>(plant.on_device)), fault_(plant.on_outcome) {}
-
-  const Capabilities& capabilities() const override { return inner_.capabilities(); }
-
-  Outcome run(const Case& the_case) override {
-    Outcome outcome = inner_.run(the_case);
-    if (fault_ && !outcome.fault) fault_(the_case, outcome.values);
-    return outcome;
-  }
-
- private:
-  Interpreter inner_;
-  OutcomeFault fault_;
-};
-
-// Each finding as the user would read it, less its count of cases.
-Strings findings_for(const Plant& plant, const Selection& selection, int jobs = 1) {
-  const Results results =
-      run_campaign(all_properties(), [&] { return std::make_unique<FaultyBackend>(plant); },
-                   {.selection = selection, .cases = 300, .jobs = jobs});
-  EXPECT_EQ(results.error, "");
-  Strings texts;
-  for (Finding& finding : distinct_findings(results.findings)) {
-    finding.cases = 1;
-    texts.push_back(explain_finding(finding));
-  }
-  return texts;
-}
-
-void expect_one_finding(const Plant& plant, const Selection& selection, const Strings& phrases) {
-  const Strings findings = findings_for(plant, selection);
-  ASSERT_EQ(findings.size(), 1U) << joined(findings, "\n");
-  for (const std::string& phrase : phrases) EXPECT_TRUE(contains(findings.front(), phrase));
-}
 
 Selection values_of(const std::string& op) { return {{op}, {"operator_values"}, {DType::float32}}; }
 

@@ -35,6 +35,26 @@ std::string shown(const Tensor& tensor) {
   return type_text(tensor) + (tensor.size() == 0 ? "" : " ") + joined(tensor.bits(), ", ", element);
 }
 
+Bytes from_hex(std::string hex) {
+  std::erase(hex, ' ');
+  Bytes bytes;
+  for (size_t i = 0; i < hex.size(); i += 2) {
+    bytes.push_back(static_cast<uint8_t>(std::stoi(hex.substr(i, 2), nullptr, 16)));
+  }
+  return bytes;
+}
+
+Bytes fixture(const std::string& name) {
+  const std::string text = read_file(Path(TENSORVET_TESTS_DIR) / "fixtures" / name, UINT32_MAX);
+  return {text.begin(), text.end()};
+}
+
+Path make_scratch_folder() {
+  std::string path = testing::TempDir() + "tensorvet-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) fail("cannot make {}: {}", path, system_error_text());
+  return path;
+}
+
 Case case_of(const std::string& op, const std::vector<Tensor>& inputs, Attributes attributes) {
   Case the_case{.property = "operator_values", .observe = {"out"}};
   Step step{.op = op, .attributes = std::move(attributes), .outputs = {"out"}};

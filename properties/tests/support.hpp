@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include "base/files.hpp"
 #include "harness/case.hpp"
 
 namespace tensorvet {
@@ -22,6 +23,22 @@ Tensor list(const Dims& values);
 
 // "float32[2] 1, 2"
 std::string shown(const Tensor& tensor);
+
+// Spaces are ignored.
+Bytes from_hex(std::string hex);
+
+// A file under fixtures/.
+Bytes fixture(const std::string& name);
+
+// A new, empty one. The caller removes it.
+Path make_scratch_folder();
+
+// Calls a reader of a ByteReader on these bytes.
+template <class Read>
+auto read_from(ByteView bytes, Read read) {
+  MemoryReader reader(bytes);
+  return read(reader);
+}
 
 // An operator_values case of one step.
 Case case_of(const std::string& op, const std::vector<Tensor>& inputs, Attributes attributes = {});

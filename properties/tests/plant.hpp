@@ -1,0 +1,26 @@
+#pragma once
+
+#include "harness/interpreter.hpp"
+#include "harness/plan.hpp"
+#include "properties/tests/support.hpp"
+
+namespace tensorvet {
+
+// Runs after the right answer has been written, and spoils it or the memory around it.
+using DeviceFault = std::function<void(const OperatorCall&)>;
+
+// Spoils the values of a run.
+using OutcomeFault = std::function<void(const Case&, std::vector<Value>&)>;
+
+struct Plant {
+  DeviceFault on_device;
+  OutcomeFault on_outcome;
+  Interpreter::StateRunner for_state = run_state_step;
+};
+
+// Each finding of 300 cases as the user would read it, less its count of cases.
+Strings findings_for(const Plant& plant, const Selection& selection, int jobs = 1);
+
+void expect_one_finding(const Plant& plant, const Selection& selection, const Strings& phrases);
+
+}  // namespace tensorvet
