@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "harness/cursor_steps.hpp"
+#include "harness/judge.hpp"
 #include "properties/draw_reading.hpp"
 #include "properties/registry.hpp"
 #include "properties/round_trip.hpp"
@@ -22,7 +23,9 @@ class Records {
  public:
   Records(const FieldTree& tree, Fields fields) : tree_(tree), fields_(std::move(fields)) {
     DatasetView(tree, fields_).check_consistency();
-    ElementBudget().spend("the records", {count()});
+    ElementBudget budget;
+    for (size_t i = 0; i < fields_.size(); ++i)
+      budget.spend(tree.names()[i], {row_count(fields_[i])});
     starts_.push_back(counting(0, count() + 1));
     for (size_t domain = 1; domain < tree.domain_count(); ++domain) {
       const size_t field = tree.length_field_of(domain);
@@ -53,11 +56,15 @@ class Records {
 
   std::vector<Value> batch(const Dims& records) const {
     std::vector<Value> tensors;
+    ElementBudget budget;
     for (size_t field = 0; field < fields_.size(); ++field) {
       const Dims& starts = starts_[tree_.domain_of(field)];
       Dims rows;
       for (const int64_t record : records) {
         if (record < 0 || record >= count()) fail("there is no record {}", record);
+        const int64_t width = std::max<int64_t>(
+            fields_[field].size() / std::max<int64_t>(row_count(fields_[field]), 1), 1);
+        budget.spend("the batch", {starts[record + 1] - starts[record], width});
         for (int64_t row = starts[record]; row < starts[record + 1]; ++row) rows.push_back(row);
       }
       tensors.emplace_back(take_rows(fields_[field], rows));
@@ -76,15 +83,37 @@ std::vector<Value> joined_fields(const Fields& both) {
   for (size_t i = 0; i < both.size() / 2; ++i) {
     const Tensor& first = both[i];
     const Tensor& second = both[both.size() / 2 + i];
-    if (first.rank() == 0 || second.rank() == 0) fail("a field of AtomicAppend is a scalar");
     std::vector<uint64_t> elements = first.bits();
     for (const uint64_t element : second.bits()) elements.push_back(element);
     const Dims dims = with_rows(second.dims(), row_count(first) + row_count(second));
-    if (std::ssize(elements) != element_count(dims))
-      fail("the fields of AtomicAppend differ in shape");
     fields.emplace_back(Tensor::from_bits(second.dtype(), dims, elements));
   }
   return fields;
+}
+
+// The order has each record once, and each batch comes from one window of the sorted records.
+std::optional<Failure> check_windows(const std::string& name, const Dims& order, const Dims& keys,
+                                     const ShuffleOptions& options) {
+  const int64_t count = std::ssize(order);
+  Dims sorted = counting(0, count);
+  std::ranges::sort(sorted, {}, [&](int64_t record) { return std::pair(keys[record], record); });
+  const int64_t batch = options.batch_size;
+  const int64_t window =
+      std::max<int64_t>(batch * std::min(options.shuffle_size, count / batch), 1);
+  std::map<int64_t, int64_t> window_of;
+  for (int64_t i = 0; i < count; ++i) window_of[sorted[i]] = i / window;
+  int64_t current = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto record = window_of.extract(order[i]);
+    const auto failed = [&](const char* why) {
+      return Failure{Kind::state, formatted("{}[{}] is {}, {}", name, i, order[i], why), why};
+    };
+    if (record.empty()) return failed("which is no record that is still to come");
+    if (i % batch == 0) current = record.mapped();
+    if (i >= count - count % batch) current = i / window;
+    if (record.mapped() != current) return failed("from the wrong window of the sorted records");
+  }
+  return std::nullopt;
 }
 
 // A cursor is here the number of its next record, and a blob is a copy of that. Each batch must be
@@ -92,14 +121,14 @@ std::vector<Value> joined_fields(const Fields& both) {
 class ReadingJudge {
  public:
   std::optional<Failure> check(const Trace& trace, const Step& step) {
-    if (step.outputs.empty()) fail("{} has no output", step.op);
+    if (step.op == "AtomicAppend") require_valid(trace, step);
     const std::vector<Value> inputs = trace.inputs_of(step);
     const StepCall call{step, inputs};
     if (step.op == "SaveCursor") {
       blobs_.emplace(step.outputs.front(), *cursor_of(call));
       return expect_success(trace, step);
     }
-    if (step.op == "SortAndShuffle") return check_permutation(trace, call);
+    if (step.op == "SortAndShuffle") return check_shuffle(trace, call);
     const std::vector<Value> expected = outputs_of(call);
     if (expected.empty())
       return expect_refusal(step, trace.output(step), "the cursor is past the end");
@@ -131,18 +160,17 @@ class ReadingJudge {
     return {Handle{}};
   }
 
-  std::optional<Failure> check_permutation(const Trace& trace, const StepCall& call) const {
-    const int64_t count = Records(cursor_of(call)->tree, call.tensors(1)).count();
-    Value sorted = trace.output(call.step);
-    if (auto* order = std::get_if<Tensor>(&sorted);
-        order != nullptr && order->dtype() == DType::int64) {
-      Dims records = order->integers();
-      std::ranges::sort(records);
-      *order = Tensor::from_integers(DType::int64, order->dims(), records);
-    }
-    return compare_exactly(formatted("sorted({})", call.step.outputs.front()),
-                           Tensor::from_integers(DType::int64, {count}, counting(0, count)),
-                           sorted);
+  std::optional<Failure> check_shuffle(const Trace& trace, const StepCall& call) const {
+    const FieldTree& tree = cursor_of(call)->tree;
+    const Fields fields = call.tensors(1);
+    const int64_t count = Records(tree, fields).count();
+    const ShuffleOptions options = shuffle_options_of(call);
+    sort_and_shuffle({tree, fields}, options);  // Only to refuse invalid options.
+    const std::string& name = call.step.outputs.front();
+    const Value& order = trace.output(call.step);
+    if (auto failure = compare_type(name, DType::int64, {count}, order)) return failure;
+    const Dims keys = options.sort_field < 0 ? Dims(count) : fields[options.sort_field].integers();
+    return check_windows(name, std::get<Tensor>(order).integers(), keys, options);
   }
 
   // Empty if the step must be refused.
@@ -204,9 +232,10 @@ class ReadingJudge {
 
   static std::vector<Value> read_random(const StepCall& call, Cursor& cursor) {
     const Records records(cursor.tree, call.tensors(3));
-    if (call.input<Tensor>(1).dtype() != DType::int64) call.reject_input(1);
+    const auto& indices = call.input<Tensor>(1);
+    if (indices.dtype() != DType::int64 || indices.rank() != 1) call.reject_input(1);
     if (!same_contents(call.input<Tensor>(2), records.matrix())) call.reject_input(2);
-    const Dims order = call.input<Tensor>(1).integers();
+    const Dims order = indices.integers();
     const int64_t count = std::ssize(order);
     const BatchOptions batch = batch_of(call);
     int64_t place = cursor.place();

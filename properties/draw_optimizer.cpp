@@ -76,7 +76,8 @@ Attributes draw_settings(Choices& choices, std::span<const Key> keys) {
   const Attributes defaults = definition.defaults.over(Schedule::defaults_of(schedule));
   for (const auto& [name, percent, values] : setting_menus()) {
     const Attribute* usual = defaults.find(name);
-    if (usual == nullptr) continue;
+    if (usual == nullptr || (name == "wd_lh" && settings.over(defaults).real("momentum") == 0))
+      continue;
     std::vector<uint32_t> weights(1 + values.size(), percent);
     weights.front() = (100 - percent) * values.size();
     const size_t choice = choices.weighted(name, weights);

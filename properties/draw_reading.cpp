@@ -11,7 +11,7 @@ namespace tensorvet {
 namespace {
 
 constexpr int64_t kMaxReadingEvents = 10;
-constexpr int64_t kWholeDataset = 1000;
+constexpr int64_t kWholeDataset = 10'000;
 
 enum class ReadingEvent : uint8_t { next, save_and_load, random, offsets, reset, append, trim };
 
@@ -62,7 +62,9 @@ class ReadingDrawer {
     for (int64_t i = 0; i < events; ++i) {
       const auto event =
           static_cast<ReadingEvent>(choices_.weighted("event", {10, 6, 5, 3, 2, 2, 1}));
-      const int64_t size = std::array{1, 2, 3, 7, 0}[choices_.weighted("size", {5, 5, 3, 2, 1})];
+      // The large sizes leave offsets that take several bytes in a blob.
+      constexpr std::array kSizes{1, 2, 3, 7, 0, 150, 70'000};
+      const int64_t size = kSizes[choices_.weighted("size", {10, 10, 6, 4, 2, 2, 1})];
       const size_t option = choices_.weighted("option", {5, 2, 2, 1});
       add_event(event, size, option);
       saved = saved || event == ReadingEvent::save_and_load;
@@ -76,7 +78,8 @@ class ReadingDrawer {
   // Adds a tensor for each field, and gives their names.
   Strings draw_records() {
     const Choices::Scope part(choices_, parts_);
-    Dims rows{std::array{1, 2, 3, 0, 6, 23}[choices_.weighted("records", {2, 3, 4, 2, 4, 2})]};
+    Dims rows{
+        std::array{1, 2, 3, 0, 6, 23, 300}[choices_.weighted("records", {2, 3, 4, 2, 4, 2, 1})]};
     Strings names;
     for (const DrawnField& field : fields_) {
       const Choices::Scope scope(choices_, names.size());

@@ -1,6 +1,8 @@
 #include "properties/draw_training.hpp"
 
 #include <algorithm>
+#include <array>
+#include <set>
 
 #include "ops/draw.hpp"
 #include "ops/draw_values.hpp"
@@ -35,6 +37,7 @@ class TrainingDrawer {
 
     if (choices.chance("uninterrupted run", 80)) runs_.push_back({create_updater(), weights});
     runs_.push_back({create_updater(), weights});
+    if (choices.chance("long trained", 15)) start_late();
   }
 
   Case draw() {
@@ -82,14 +85,55 @@ class TrainingDrawer {
 
   Attributes keys_attribute() const { return {{"keys", Dims(keys_.begin(), keys_.end())}}; }
 
+  Attributes key_attribute(size_t parameter) const { return {{"key", int64_t{keys_[parameter]}}}; }
+
+  Strings state_names(size_t parameter) const {
+    Strings names(optimizer_.slots.begin(), optimizer_.slots.end());
+    if (optimizer_.master_weights && size_of(case_.inputs[parameter].tensor.dtype()) == 2)
+      names.emplace_back(kMasterSlot);
+    return names;
+  }
+
+  // With a count of steps that a narrower type than int64 would not keep.
+  void start_late() {
+    constexpr std::array<int64_t, 4> kCounts{300, 70'001, (1 << 24) + 1, (int64_t{1} << 32) + 1};
+    const Attributes attributes =
+        key_attribute(0).over({{"steps", choices_.pick("steps so far", kCounts)}});
+    const Tensor weight = case_.inputs.front().tensor;
+    const Strings slots = state_names(0);
+    const DType dtype = slots.size() > optimizer_.slots.size() ? DType::float32 : weight.dtype();
+    Strings inputs{""};
+    for (const std::string& slot : slots) {
+      const std::vector<double> values(weight.size(),
+                                       static_cast<double>(slots.size() + 1 - inputs.size()));
+      case_.inputs.push_back({slot, Tensor::from_reals(dtype, weight.dims(), values)});
+      inputs.push_back(slot);
+    }
+    for (Run& run : runs_) {
+      inputs.front() = run.updater;
+      run.updater = add_step("SetState", attributes, inputs, "updater");
+    }
+    trained_.insert(0);
+  }
+
+  void observe_state(const Run& run) {
+    for (const size_t parameter : trained_) {
+      Strings outputs = state_names(parameter);
+      for (std::string& name : outputs) name = fresh_name(name);
+      if (!outputs.empty())
+        add_observed_step(case_, {"GetState", key_attribute(parameter), {run.updater}, outputs});
+    }
+  }
+
   void update(size_t parameter) {
+    trained_.insert(parameter);
     const Choices::Scope scope(choices_, keys_.size() + gradients_);
     const std::string gradient = formatted("g{}", gradients_++);
     const Tensor initial = case_.inputs[parameter].tensor;
     draw_gradient(choices_, case_, gradient, optimizer_, initial.dtype(), initial.dims());
     for (Run& run : runs_) {
       run.weights[parameter] =
-          add_step("Update", {{"key", int64_t{keys_[parameter]}}},
+          add_step("Update", key_attribute(parameter),
                    {run.updater, run.weights[parameter], gradient}, formatted("w{}", parameter));
     }
   }
@@ -108,6 +152,11 @@ class TrainingDrawer {
     } else if (event == TrainingEvent::scala_stream && !optimizer_.master_weights) {
       const std::string stream = save(run, true);
       run.updater = add_step("LoadStates", {}, {create_updater(), stream}, "updater");
+      // Without its counts this run goes its own way, so compare the states at once.
+      if (optimizer_.needs_counts()) {
+        observe_state(runs_.back());
+        observe_state(run);
+      }
     } else {
       Step load{"LoadCheckpoint", keys_attribute(), {save(run, false)}, {fresh_name("updater")}};
       for (size_t i = 0; i < keys_.size(); ++i)
@@ -126,6 +175,7 @@ class TrainingDrawer {
   Optimizer optimizer_;
   Case case_;
   std::vector<Run> runs_;
+  std::set<size_t> trained_;  // The parameters that have a state.
   size_t gradients_ = 0;
 };
 

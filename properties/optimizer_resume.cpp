@@ -1,7 +1,7 @@
 #include <map>
 
 #include "harness/state_steps.hpp"
-#include "optim/optimizer.hpp"
+#include "optim/updater.hpp"
 #include "properties/draw_training.hpp"
 #include "properties/registry.hpp"
 #include "properties/round_trip.hpp"
@@ -9,14 +9,25 @@
 namespace tensorvet {
 namespace {
 
+std::string text_of_attributes(const Attributes& attributes) {
+  return joined(attributes, ",", [](const Attributes::Entry& entry) {
+    return entry.first + "=" + to_string(entry.second);
+  });
+}
+
 // Numbers each value by how it came about, and holds values with one number to the same bits. A
 // save, a load and a copy pass the numbers on unchanged, and that is the whole law.
 class HistoryJudge {
  public:
   std::optional<Failure> check(const Trace& trace, const Step& step) {
-    if (step.outputs.empty()) fail("{} has no output", step.op);
     const std::vector<History> histories = histories_after(step);
-    if (auto failure = expect_success(trace, step)) return failure;
+    if (histories.size() != step.outputs.size()) {
+      fail("{} has {}, not {}", step.op, counted(histories.size(), "output"), step.outputs.size());
+    }
+    if (auto failure = expect_success(trace, step)) {
+      require_valid_arguments(trace, step);
+      return failure;
+    }
     for (size_t i = 0; i < step.outputs.size(); ++i) {
       const std::string& name = step.outputs[i];
       values_[name] = histories.at(i);
@@ -36,7 +47,7 @@ class HistoryJudge {
     History settings;
     History tensors;
     History counts;
-    bool needs_counts;
+    std::shared_ptr<const Optimizer> optimizer;
   };
 
   struct Saved {
@@ -67,32 +78,47 @@ class HistoryJudge {
     return step.attributes.over({{"keys", Dims{}}}).get<Dims>("keys");
   }
 
+  // By trying the step on a new updater.
+  void require_valid_arguments(const Trace& trace, const Step& step) const {
+    if (step.op == "Sparse") require_valid(trace, step);
+    if (step.op != "Update" && step.op != "SetState") return;
+    std::vector<Value> inputs = trace.inputs_of(step);
+    inputs.front() = handle_of(Updater(*input_in(updaters_, step, 0)->optimizer));
+    at_place(step.op, [&] { run_state_step(step, inputs); });
+  }
+
+  History history_of_call(const Step& step) {
+    History call = history(text_of_attributes(step.attributes.over({{"key", int64_t{0}}})));
+    for (size_t i = 1; i < step.inputs.size(); ++i)
+      call = history(call, history_of(step.inputs[i]));
+    return call;
+  }
+
+  std::vector<History> outputs_from(const Step& step, History source) {
+    std::vector<History> outputs(step.outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = history("output", source, i);
+    return outputs;
+  }
+
   History add_updater(const Step& step, std::shared_ptr<Lineage> lineage) {
     updaters_[step.outputs.front()] = std::move(lineage);
     return history("a handle");
   }
 
   std::vector<History> histories_after(const Step& step) {
-    std::vector<History> histories = step.op == "Update"           ? after_update(step)
-                                     : step.op == "LoadCheckpoint" ? after_load_checkpoint(step)
-                                                                   : std::vector{after_other(step)};
-    if (histories.size() != step.outputs.size()) {
-      fail("{} has {}, not {}", step.op, counted(histories.size(), "output"), step.outputs.size());
+    if (step.op == "LoadCheckpoint") return after_load_checkpoint(step);
+    if (step.op == "GetState") {
+      return outputs_from(step,
+                          history(input_in(updaters_, step, 0)->tensors, history_of_call(step)));
     }
-    return histories;
-  }
-
-  std::vector<History> after_update(const Step& step) {
-    if (step.inputs.size() != 3) fail("Update takes 3 inputs, not {}", step.inputs.size());
-    Lineage& updater = *input_in(updaters_, step, 0);
-    const History call = history(step.attributes.over({{"key", int64_t{0}}}).integer("key"),
-                                 history_of(step.inputs[1]), history_of(step.inputs[2]));
-    updater.tensors =
-        history("update", updater.tensors, updater.needs_counts ? updater.counts : 0, call);
-    updater.counts = history("count", updater.counts, call);
-    std::vector<History> outputs(step.outputs.size());
-    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = history("output", updater.tensors, i);
-    return outputs;
+    if (step.op != "Update" && step.op != "SetState") return {after_other(step)};
+    const std::shared_ptr<Lineage> updater = input_in(updaters_, step, 0);
+    const History call = history_of_call(step);
+    const History counts = updater->optimizer->needs_counts() ? updater->counts : 0;
+    updater->tensors = history(step.op, updater->tensors, counts, call);
+    updater->counts = history("count", updater->counts, call);
+    if (step.op == "SetState") return {add_updater(step, updater)};
+    return outputs_from(step, updater->tensors);
   }
 
   std::vector<History> after_load_checkpoint(const Step& step) {
@@ -111,12 +137,9 @@ class HistoryJudge {
     if (step.op == "Sparse") return history("input", output);
     if (step.op == "CreateUpdater") {
       const Optimizer optimizer(step.attributes);
-      const History fresh =
-          history(joined(optimizer.settings, ",", [](const Attributes::Entry& entry) {
-            return entry.first + "=" + to_string(entry.second);
-          }));
-      return add_updater(
-          step, std::make_shared<Lineage>(Lineage{fresh, fresh, fresh, optimizer.needs_counts()}));
+      const History fresh = history(text_of_attributes(optimizer.settings));
+      return add_updater(step, std::make_shared<Lineage>(Lineage{
+                                   fresh, fresh, fresh, std::make_shared<Optimizer>(optimizer)}));
     }
     const std::shared_ptr<Lineage> updater = input_in(updaters_, step, 0);
     if (step.op == "CopyUpdater") return add_updater(step, std::make_shared<Lineage>(*updater));
@@ -126,6 +149,9 @@ class HistoryJudge {
     }
     if (step.op == "LoadStates") {
       const Lineage& saved = input_in(streams_, step, 1);
+      if (saved.optimizer->slots != updater->optimizer->slots) {
+        fail("'{}' holds the states of another kind of optimizer", step.inputs[1]);
+      }
       const bool is_fresh_twin = updater->tensors == saved.settings;
       updater->tensors =
           is_fresh_twin ? saved.tensors : history("merged", updater->tensors, saved.tensors);

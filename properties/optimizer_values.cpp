@@ -85,11 +85,13 @@ class UpdateJudge {
     const StepCall call{step, inputs};
     if (step.op == "Update") return check_update(trace, call);
     if (step.op == "CreateUpdater") {
-      updaters_[step.outputs.at(0)] = std::make_shared<Updater>(Optimizer(step.attributes));
+      updaters_[step.outputs.front()] = std::make_shared<Updater>(Optimizer(step.attributes));
     } else if (step.op == "SetState") {
       updater_of(call)->set_states(arguments_of_set_state(call));
-      updaters_[step.outputs.at(0)] = updater_of(call);
-    } else if (step.op != "Sparse") {
+      updaters_[step.outputs.front()] = updater_of(call);
+    } else if (step.op == "Sparse") {
+      require_valid(trace, step);
+    } else {
       fail("optimizer_values has no {} step", step.op);
     }
     return expect_success(trace, step);

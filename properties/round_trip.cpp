@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/judge.hpp"
+#include "harness/state_steps.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet {
@@ -137,6 +138,10 @@ std::optional<Failure> compare_exactly(const std::string& name, const Value& exp
                  "bytes"};
 }
 
+void require_valid(const Trace& trace, const Step& step) {
+  at_place(step.op, [&] { run_state_step(step, trace.inputs_of(step)); });
+}
+
 std::optional<Failure> expect_success(const Trace& trace, const Step& step) {
   const auto* refusal = std::get_if<Refusal>(&trace.output(step));
   if (refusal == nullptr) return std::nullopt;
@@ -159,6 +164,7 @@ Verdict check_each_step(
   return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
     const Trace trace(the_case, values);
     for (const Step& step : the_case.steps) {
+      if (step.outputs.empty()) fail("{} has no output", step.op);
       if (auto failure = check_step(trace, step)) return Verdict{.failure = std::move(failure)};
     }
     return Verdict{};

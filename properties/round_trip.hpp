@@ -44,6 +44,10 @@ std::string mode_name(const Step& step);
 std::optional<Failure> compare_exactly(const std::string& name, const Value& expected,
                                        const Value& actual, std::string_view but = "expected");
 
+// Throws if the reference refuses a step that takes only arrays. The case is then at fault, and not
+// the backend.
+void require_valid(const Trace& trace, const Step& step);
+
 // A failure if the step was refused.
 std::optional<Failure> expect_success(const Trace& trace, const Step& step);
 

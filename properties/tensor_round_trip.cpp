@@ -141,6 +141,7 @@ Tensor expanded(const SparseTensor& sparse) {
 }
 
 std::optional<Failure> check_conversion(const Trace& trace, const Step& step) {
+  require_valid(trace, step);
   if (auto failure = expect_success(trace, step); failure || step.op == "Sparse") return failure;
   const std::vector<Value> inputs = trace.inputs_of(step);
   const StepCall call{step, inputs};

@@ -1,3 +1,4 @@
+add_subdirectory(bench)
 add_subdirectory(cli)
 if(TENSORVET_GUIDANCE)
   add_subdirectory(fuzz)

@@ -14,12 +14,12 @@ namespace tensorvet {
 ArrayFormat recognize_format(ByteReader& in) {
   // No file of any of these formats is shorter.
   const auto first = in.read<uint64_t>("the magic");
-  const auto ninth = in.read<char>("the byte after the magic");
+  const std::string next = in.read_text(2, "what follows the magic");
   in.seek(0);
   const std::string_view magic(reinterpret_cast<const char*>(&first), sizeof first);
 
   // safetensors has no magic, and its header's length may happen to be MXNet's.
-  if (first <= UINT32_MAX && std::string_view("{ \t\r\n").find(ninth) != std::string_view::npos) {
+  if (first <= UINT32_MAX && next.find_first_of("{ \t\r\n") == 0 && next[1] != '\0') {
     return {"safetensors", scan_safetensors};
   }
   if (first == kMxnetListMagic) return {"MXNet array file", scan_mxnet_arrays};

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
-#include <numeric>
 #include <set>
 
 #include "base/error.hpp"
@@ -74,6 +73,8 @@ class SafetensorsHeader {
     const auto on_event = [this](int depth, HeaderJson::parse_event_t event, HeaderJson& value) {
       return keeps(depth, event, value);
     };
+    // The JSON library would take it for the end.
+    if (text.find('\0') != std::string::npos) fail("it holds a NUL");
     try {
       if (!HeaderJson::parse(text, on_event).is_object()) fail("it is not a JSON object");
     } catch (const HeaderJson::exception& error) {
@@ -88,16 +89,15 @@ class SafetensorsHeader {
   bool keeps(int depth, HeaderJson::parse_event_t event, const HeaderJson& value) {
     using Event = HeaderJson::parse_event_t;
     if (depth > kMaxHeaderNesting) fail("it is nested more than {} deep", kMaxHeaderNesting);
-    if (depth == 0 && event == Event::array_start) fail("it is not a JSON object");
-    if (depth > 1 && name_ == kMetadataKey) {
-      if (event != Event::key && !value.is_string()) fail("a value in {} is not a string", name_);
-    } else if (depth > 1 && ++values_in_entry_ > kMaxValuesInEntry) {
-      fail("tensor '{}': the entry has more than {} values", name_, kMaxValuesInEntry);
+    if (depth <= 1 && event == Event::array_start) {
+      fail("{} is not a JSON object", depth == 0 ? "it" : formatted("'{}'", name_));
     }
-    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (depth > 1) check_inner_value(depth, event, value);
+    if (depth != 1 || event == Event::object_start) return true;
     if (event == Event::key) {
       name_ = value.get<std::string>();
       values_in_entry_ = 0;
+      inner_keys_.clear();
       if (!seen_.insert(name_).second) fail("the key '{}' is given twice", name_);
       return true;
     }
@@ -111,16 +111,32 @@ class SafetensorsHeader {
     return false;
   }
 
+  void check_inner_value(int depth, HeaderJson::parse_event_t event, const HeaderJson& value) {
+    const bool is_key = event == HeaderJson::parse_event_t::key;
+    if (depth == 2 && is_key && !inner_keys_.insert(value.get<std::string>()).second) {
+      fail("'{}' has the key '{}' twice", name_, value.get<std::string>());
+    }
+    if (name_ == kMetadataKey) {
+      if (!value.is_string()) fail("a value in {} is not a string", name_);
+    } else if (++values_in_entry_ > kMaxValuesInEntry) {
+      fail("tensor '{}': the entry has more than {} values", name_, kMaxValuesInEntry);
+    }
+  }
+
   std::string name_;
   std::set<std::string> seen_;
+  std::set<std::string> inner_keys_;
   int values_in_entry_ = 0;
 };
 
-template <class Key>
-std::vector<size_t> positions_sorted_by(size_t count, Key key) {
+// Ties keep their order.
+template <class SortKey>
+std::vector<size_t> positions_sorted_by(size_t count, SortKey key_of) {
+  std::vector<std::pair<decltype(key_of(0)), size_t>> keyed(count);
+  for (size_t i = 0; i < count; ++i) keyed[i] = {key_of(i), i};
+  std::ranges::sort(keyed);
   std::vector<size_t> positions(count);
-  std::iota(positions.begin(), positions.end(), 0);
-  std::ranges::sort(positions, {}, [&](size_t i) { return std::pair(key(i), i); });
+  for (size_t i = 0; i < count; ++i) positions[i] = keyed[i].second;
   return positions;
 }
 

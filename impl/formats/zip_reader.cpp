@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <optional>
 
 #include "base/error.hpp"
 #include "formats/zip_archive.hpp"
@@ -14,9 +16,59 @@ constexpr uint64_t kBestDeflateRatio = 1032;
 // libzip gives zlib its lengths as 32 bits.
 constexpr uint64_t kMaxZipRead = uint64_t{1} << 30;
 
+constexpr std::string_view kEndSignature = "PK\5\6";
+constexpr uint64_t kEndBytes = 22;
+constexpr uint64_t kZip64EndBytes = 56;
+constexpr uint64_t kZip64LocatorBytes = 20;
+constexpr int kMaxEndSignatures = 16;
+
+template <class Number>
+uint64_t number_at(ByteReader& in, uint64_t offset) {
+  in.seek(offset);
+  return in.read<Number>("the zip directory's end record");
+}
+
+// Where the directory begins, if an end record at this offset closes this very file. One inside a
+// member, which a cut can leave last, has other offsets.
+std::optional<uint64_t> directory_ending_at(ByteReader& in, uint64_t end) {
+  if (in.size() - end < kEndBytes ||
+      end + kEndBytes + number_at<uint16_t>(in, end + 20) != in.size()) {
+    return std::nullopt;
+  }
+  uint64_t start = number_at<uint32_t>(in, end + 16);
+  if (start + number_at<uint32_t>(in, end + 12) == end) return start;
+  if (end < kZip64EndBytes + kZip64LocatorBytes) return std::nullopt;
+  const uint64_t end64 = end - kZip64LocatorBytes - kZip64EndBytes;
+  start = number_at<uint64_t>(in, end64 + 48);
+  if (start <= end64 && end64 - start == number_at<uint64_t>(in, end64 + 40)) return start;
+  return std::nullopt;
+}
+
+// libzip would take any end record near the end of the file, and reads the whole directory once
+// for each that it sees.
+uint64_t find_directory(ByteReader& in) {
+  const uint64_t tail_start = in.size() - std::min(in.size(), kEndBytes + UINT16_MAX);
+  in.seek(tail_start);
+  const std::string tail = in.read_text(in.remaining(), "the zip directory");
+  std::vector<uint64_t> ends;
+  for (size_t at = tail.find(kEndSignature); at != std::string::npos;
+       at = tail.find(kEndSignature, at + 1)) {
+    ends.push_back(tail_start + at);
+  }
+  for (const uint64_t end : ends) {
+    const std::optional<uint64_t> start = directory_ending_at(in, end);
+    if (start && ends.end() - std::ranges::lower_bound(ends, *start) <= kMaxEndSignatures)
+      return *start;
+  }
+  fail("the zip directory, which should end at byte {}, is cut off or damaged", in.size());
+}
+
 class ArchiveInput final : public ZipSource {
  public:
-  explicit ArchiveInput(ByteReader& in) : in_(in) {}
+  explicit ArchiveInput(ByteReader& in) : in_(in), hidden_until_(find_directory(in)) {}
+
+  // Until this call the members read as zeros, so that libzip finds no end record in them.
+  void show_members() { hidden_until_ = 0; }
 
  private:
   int64_t serve(zip_source_cmd_t command, void* data, uint64_t length) override {
@@ -29,6 +81,8 @@ class ArchiveInput final : public ZipSource {
         in_.seek(position_);
         length = std::min(length, in_.remaining());
         in_.read_into({static_cast<uint8_t*>(data), length}, "the archive");
+        if (position_ < hidden_until_)
+          std::memset(data, 0, std::min(length, hidden_until_ - position_));
         position_ += length;
         return static_cast<int64_t>(length);
       default: return 0;
@@ -36,6 +90,7 @@ class ArchiveInput final : public ZipSource {
   }
 
   ByteReader& in_;
+  uint64_t hidden_until_;
   uint64_t position_ = 0;
 };
 
@@ -138,12 +193,10 @@ void check_claims(zip_t* archive, uint64_t members, uint64_t file_size) {
 
 void for_each_zip_member(ByteReader& in,
                          const std::function<void(const std::string&, ByteReader&)>& visit) {
-  in.require(1, "the zip directory");  // libzip takes no bytes for an archive.
   ArchiveInput input(in);
   const ZipArchive archive =
-      open_zip(input, ZIP_RDONLY,
-               formatted("the zip directory, which should end at byte {}, is cut off or damaged",
-                         in.size()));
+      open_zip(input, ZIP_RDONLY, formatted("the zip directory that ends at byte {}", in.size()));
+  input.show_members();
   const auto members = static_cast<uint64_t>(zip_get_num_entries(archive.get(), 0));
   if (members > kMaxZipMembers) {
     fail("the zip directory lists {}; the limit is {}", counted(members, "member"),

@@ -55,16 +55,8 @@ std::vector<Value> compute_offset(const StepCall& call) {
 }
 
 std::vector<Value> shuffled_order(const StepCall& call) {
-  constexpr int64_t kOne = 1;
-  const Attributes given = call.attributes({{"sort_by_field_idx", kOne},
-                                            {"batch_size", kOne},
-                                            {"shuffle_size", kOne},
-                                            {"seed", int64_t{0}}});
   const Fields fields = fields_from(call, 1);
-  return {sort_and_shuffle(
-      {call.object<TreeCursor>(0).tree(), fields},
-      {given.integer("sort_by_field_idx"), given.integer("batch_size"),
-       given.integer("shuffle_size"), static_cast<uint64_t>(given.integer("seed"))})};
+  return {sort_and_shuffle({call.object<TreeCursor>(0).tree(), fields}, shuffle_options_of(call))};
 }
 
 std::vector<Value> read_random_batch(const StepCall& call) {
@@ -128,6 +120,16 @@ BatchOptions batch_options_of(const StepCall& call) {
   const Attributes given = call.attributes(defaults);
   return {given.integer("batch_size"), given.flag("enforce_batch_size"),
           is_random && given.flag("loop_over")};
+}
+
+ShuffleOptions shuffle_options_of(const StepCall& call) {
+  constexpr int64_t kOne = 1;
+  const Attributes given = call.attributes({{"sort_by_field_idx", kOne},
+                                            {"batch_size", kOne},
+                                            {"shuffle_size", kOne},
+                                            {"seed", int64_t{0}}});
+  return {given.integer("sort_by_field_idx"), given.integer("batch_size"),
+          given.integer("shuffle_size"), static_cast<uint64_t>(given.integer("seed"))};
 }
 
 std::span<const StateStep> cursor_steps() { return kCursorSteps; }

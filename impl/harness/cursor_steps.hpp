@@ -8,5 +8,6 @@
 namespace tensorvet {
 
 BatchOptions batch_options_of(const StepCall& call);
+ShuffleOptions shuffle_options_of(const StepCall& call);
 
 }  // namespace tensorvet

@@ -14,6 +14,15 @@ Key as_key(int64_t key) {
   return static_cast<Key>(key);
 }
 
+Tensor copy_with_its_layout(const Tensor& tensor) {
+  if (tensor.is_plain() || tensor.overlaps_itself()) return tensor.copy();
+  return tensor.over(tensor.whole_storage().copy().storage());
+}
+
+Key key_of(const StepCall& call) {
+  return as_key(call.attributes({{"key", int64_t{0}}}).integer("key"));
+}
+
 Dims weight_keys(const StepCall& call) {
   return call.attributes({{"keys", Dims{}}}).get<Dims>("keys");
 }
@@ -33,14 +42,25 @@ std::vector<Value> set_state(const StepCall& call) {
   return {call.inputs.front()};
 }
 
+void add_state_of(const Updater& updater, Key key, std::vector<Value>& values) {
+  const auto found = updater.states().find(key);
+  if (found == updater.states().end()) fail("the updater has no key {}", key);
+  for (const Tensor& each : found->second.tensors) values.emplace_back(each.copy());
+}
+
+std::vector<Value> get_state(const StepCall& call) {
+  call.require_inputs(1);
+  std::vector<Value> outputs;
+  add_state_of(call.object<Updater>(0), key_of(call), outputs);
+  return outputs;
+}
+
 std::vector<Value> update_weight(const StepCall& call) {
   auto& updater = call.object<Updater>(0);
   const auto [key, weight, gradient] = arguments_of_update(call);
   updater.update(key, weight, gradient);
   std::vector<Value> outputs{weight};
-  if (call.step.outputs.size() > 1) {
-    for (const Tensor& each : updater.states().at(key).tensors) outputs.emplace_back(each.copy());
-  }
+  if (call.step.outputs.size() > 1) add_state_of(updater, key, outputs);
   return outputs;
 }
 
@@ -82,9 +102,10 @@ std::vector<Value> load_states(const StepCall& call) {
   return {call.inputs.front()};
 }
 
-constexpr std::array<StateStep, 8> kUpdaterSteps{{{"CreateUpdater", create_updater},
+constexpr std::array<StateStep, 9> kUpdaterSteps{{{"CreateUpdater", create_updater},
                                                   {"CopyUpdater", copy_updater},
                                                   {"SetState", set_state},
+                                                  {"GetState", get_state},
                                                   {"Update", update_weight},
                                                   {"SaveCheckpoint", save_checkpoint},
                                                   {"LoadCheckpoint", load_checkpoint},
@@ -96,8 +117,7 @@ constexpr std::array<StateStep, 8> kUpdaterSteps{{{"CreateUpdater", create_updat
 UpdateArguments arguments_of_update(const StepCall& call) {
   call.require_inputs(3);
   const auto* dense = std::get_if<Tensor>(&call.inputs[2]);
-  return {as_key(call.attributes({{"key", int64_t{0}}}).integer("key")),
-          call.input<Tensor>(1).copy(),
+  return {key_of(call), copy_with_its_layout(call.input<Tensor>(1)),
           dense != nullptr ? Gradient(*dense) : Gradient(call.input<SparseTensor>(2))};
 }
 

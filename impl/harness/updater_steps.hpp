@@ -9,7 +9,7 @@ namespace tensorvet {
 
 struct UpdateArguments {
   Key key;
-  Tensor weight;  // A copy.
+  Tensor weight;  // A copy, in the same layout unless that overlaps itself.
   Gradient gradient;
 };
 

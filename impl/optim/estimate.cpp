@@ -96,7 +96,7 @@ Estimate EstimateMath::operand(double value) const {
   return Estimate::of(real_.load(Bounded::exactly(value)));
 }
 
-// A whole ulp: the value may have passed through text, or be a product of two settings.
+// Two ulps: the value may have passed through text, or be a product of two rounded settings.
 Estimate EstimateMath::setting(double value) const {
   if (!std::isfinite(settings_.round(value))) return undetermined_estimate(value);
   const bool is_exact = kFloat16.round(value) == value && settings_.round(value) == value;
@@ -106,10 +106,9 @@ Estimate EstimateMath::setting(double value) const {
 Estimate EstimateMath::power(double base, int64_t exponent) const {
   if (exponent == 0 || base == 0 || base == 1) return setting(exponent == 0 ? 1 : base);
   const double radius = setting(base).carried;
-  const auto raised = [&](double x) { return std::pow(std::max(x, 0.0), exponent); };
+  const auto raised = [&](double x) { return std::pow(std::clamp(x, 0.0, 1.0), exponent); };
   const double value = raised(base);
   const double spread = std::max(raised(base + radius) - value, value - raised(base - radius));
-  if (!std::isfinite(spread)) return undetermined_estimate(value);
   return Estimate::of({value, spread + 2 * settings_.ulp(value + spread)});
 }
 
@@ -136,6 +135,14 @@ Estimate EstimateMath::reread(Estimate x) const {
 Estimate EstimateMath::scaled(const Estimate& factor, const Estimate& x) {
   if (factor.terms > 0) return factor * x;
   return std::isfinite(x.value) ? factor : undetermined_estimate(0);
+}
+
+Estimate EstimateMath::less_share(const Estimate& x, const Estimate& share) const {
+  Estimate rest = x - scaled(share, x);
+  if (share.terms > 0 && std::isfinite(rest.value) && settings_ != real_.working()) {
+    rest.carried += 2 * settings_.unit_roundoff() * rest.magnitude;
+  }
+  return rest;
 }
 
 Estimate EstimateMath::blend(const Estimate& inertia, const Estimate& old,
@@ -219,7 +226,7 @@ Estimate EstimateMath::sign(const Estimate& x) const {
                        0, number.certainty});
 }
 
-Estimate EstimateMath::shrink(const Estimate& x, const Estimate& by) const {
+Estimate EstimateMath::soft_threshold(const Estimate& x, const Estimate& by) const {
   const Bounded number = settled(x);
   const Bounded step = settled(by);
   if (!std::isfinite(number.value)) return undetermined_estimate(number.value);

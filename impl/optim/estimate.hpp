@@ -42,7 +42,7 @@ class EstimateMath {
 
   // A hyperparameter, which may have been rounded on its way.
   Estimate setting(double value) const;
-  Estimate power(double base, int64_t exponent) const;
+  Estimate power(double base, int64_t exponent) const;  // The base is in [0, 1].
 
   // As one factor: nobody expands (1 - β)·x.
   Estimate one_minus(const Estimate& x) const;
@@ -52,6 +52,9 @@ class EstimateMath {
 
   // A product that a library may skip when the factor is zero, even if x is not finite.
   static Estimate scaled(const Estimate& factor, const Estimate& x);
+
+  // x - share·x, also as (1 - share)·x with that factor worked out among the settings.
+  Estimate less_share(const Estimate& x, const Estimate& share) const;
 
   // inertia·old + (1 - inertia)·sample, also as old + (1 - inertia)·(sample - old).
   Estimate blend(const Estimate& inertia, const Estimate& old, const Estimate& sample) const;
@@ -69,7 +72,7 @@ class EstimateMath {
   Estimate sign(const Estimate& x) const;
 
   // Moves x toward zero, and not past it.
-  Estimate shrink(const Estimate& x, const Estimate& by) const;
+  Estimate soft_threshold(const Estimate& x, const Estimate& by) const;
 
   // In every correct evaluation.
   static bool is_zero(const Estimate& x) {

@@ -18,6 +18,7 @@ struct MachineMath {
   static Real reread(Real x) { return x; }
 
   static Real scaled(Real factor, Real x) { return factor == 0 ? 0 : factor * x; }
+  static Real less_share(Real x, Real share) { return x - scaled(share, x); }
   static Real blend(Real inertia, Real old, Real sample) {
     return inertia * old + (1 - inertia) * sample;
   }
@@ -35,7 +36,9 @@ struct MachineMath {
 
   static Real maximum(Real x, Real limit) { return x < limit ? limit : x; }
   static Real sign(Real x) { return x > 0 ? 1 : x < 0 ? -1 : 0; }
-  static Real shrink(Real x, Real by) { return std::abs(x) <= by ? 0 : x - std::copysign(by, x); }
+  static Real soft_threshold(Real x, Real by) {
+    return std::abs(x) <= by ? 0 : x - std::copysign(by, x);
+  }
   static bool is_zero(Real x) { return x == 0; }
 };
 

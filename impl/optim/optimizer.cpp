@@ -131,6 +131,7 @@ Optimizer::Optimizer(const Attributes& given)
     if (clip == 0) clip = -1;
     centered = rule == Rule::rmsprop;
   }
+  if (wd_lh != 0 && momentum == 0) fail("signum takes wd_lh only with momentum");
   slots = slots_of(*this);
 }
 

@@ -70,7 +70,7 @@ class Rules {
     const N h = decayed_gradient(e);
     N& m = e.state[0];
     if (o_.momentum == 0) {
-      e.weight = e.weight - lr_ * h;
+      e.weight = shrunk(e, lr_ * wd_) - lr_ * gradient(e);
     } else if (o_.variant != Variant::torch) {
       e.weight = e.weight + keep(m, mu_ * m - lr_ * h);
     } else {
@@ -102,16 +102,16 @@ class Rules {
       e.weight = e.weight - rate * direction(e, gradient_clipped_with_decay(e), setting(o_.beta1));
     } else {
       const N beta1 = setting(o_.beta1) * math_.power(o_.beta1_decay, step_ - 1);
-      e.weight = e.weight - rate * direction(e, gradient(e), beta1) - lr_ * decay(e);
+      e.weight = shrunk(e, lr_ * wd_) - rate * direction(e, gradient(e), beta1);
     }
   }
 
   void adamw(Element& e) const {
     if (o_.variant == Variant::torch) {
-      e.weight = e.weight - lr_ * decay(e) - lr_ * corrected_direction(e, gradient(e));
+      e.weight = shrunk(e, lr_ * wd_) - lr_ * corrected_direction(e, gradient(e));
     } else if (o_.rescale != 0) {  // That is how MXNet skips a step whose loss overflowed.
-      const N step = lr_ * direction(e, gradient(e), setting(o_.beta1)) + decay(e);
-      e.weight = e.weight - setting(o_.eta) * step;
+      const N eta = setting(o_.eta);
+      e.weight = shrunk(e, eta * wd_) - eta * lr_ * direction(e, gradient(e), setting(o_.beta1));
     }
   }
 
@@ -131,7 +131,7 @@ class Rules {
     const N step =
         math_.divide(g * math_.root(e.state[1] + epsilon_), math_.root(square + epsilon_));
     average(e.state[1], setting(o_.rho), step * step);
-    e.weight = e.weight - (is_torch ? lr_ * step : step + decay(e));
+    e.weight = is_torch ? e.weight - lr_ * step : shrunk(e, wd_) - step;
   }
 
   void rmsprop(Element& e) const {
@@ -169,17 +169,17 @@ class Rules {
     const N root_after = math_.root(keep(e.state[1], e.state[1] + g * g));
     const N z =
         keep(e.state[0], e.state[0] + g - math_.divide((root_after - root_before) * e.weight, lr_));
-    const N excess = math_.shrink(z, setting(o_.lambda));
+    const N excess = math_.soft_threshold(z, setting(o_.lambda));
     const N stiffness = math_.divide(setting(o_.beta) + root_after, lr_) + wd_;
     e.weight = math_.is_zero(excess) ? excess : -math_.divide(excess, stiffness);
   }
 
   void signum(Element& e) const {
     if (o_.momentum == 0) {
-      e.weight = e.weight - lr_ * decay(e) - lr_ * math_.sign(e.gradient);
+      e.weight = shrunk(e, lr_ * wd_) - lr_ * math_.sign(e.gradient);
     } else {
       const N m = average(e.state[0], mu_, -decayed_gradient(e));
-      e.weight = e.weight - lr_ * math_.scaled(setting(o_.wd_lh), e.weight) + lr_ * math_.sign(m);
+      e.weight = shrunk(e, lr_ * setting(o_.wd_lh)) + lr_ * math_.sign(m);
     }
   }
 
@@ -230,6 +230,7 @@ class Rules {
 
   N gradient(const Element& e) const { return limited(setting(o_.rescale) * e.gradient, o_.clip); }
   N decay(const Element& e) const { return math_.scaled(wd_, e.weight); }
+  N shrunk(const Element& e, const N& share) const { return math_.less_share(e.weight, share); }
   N decayed_gradient(const Element& e) const { return gradient(e) + decay(e); }
 
   N gradient_clipped_with_decay(const Element& e) const {

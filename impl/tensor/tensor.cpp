@@ -1,5 +1,8 @@
 #include "tensor/tensor.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -43,14 +46,25 @@ void copy_from_axis(int64_t axis, const Tensor& to, uint8_t* to_data, const Tens
   }
 }
 
+// Filling fresh memory is mostly page faults, and huge pages have 512 times fewer.
+void prefer_huge_pages(uint8_t* data, size_t size) {
+  constexpr size_t kLeastWorthwhile = size_t{4} << 20;
+  if (size < kLeastWorthwhile) return;
+  const size_t into_page = reinterpret_cast<uintptr_t>(data) % getpagesize();
+  madvise(data - into_page, size + into_page, MADV_HUGEPAGE);
+}
+
 void require_known(const Dims& dims) {
-  if (!Shape(dims).is_known()) fail("shape {} has the negative extent -1", bracketed(dims));
+  if (std::ssize(dims) <= kMaxRank && std::ranges::all_of(dims, [](int64_t e) { return e >= 0; }))
+    return;
+  fail("shape {} has the negative extent -1", bracketed(Shape(dims).extents()));
 }
 
 }  // namespace
 
 Storage::Storage(size_t size) : data_(std::calloc(size, 1), std::free), size_(size) {
   if (!data_) fail("cannot allocate {}", counted(size, "byte"));
+  prefer_huge_pages(data(), size);
 }
 
 void Storage::grow(size_t size) {

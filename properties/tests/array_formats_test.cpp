@@ -92,6 +92,18 @@ TEST(Npz, NoClaimSizesAnAllocation) {
                  "member 'a.npy': the data");
 }
 
+TEST(Npz, OnlyTheFilesOwnEndRecordCounts) {
+  const Bytes inner = zip_of({{"b.npy", {npy_with("'<u1'", "(0,)")}}});
+  Bytes nested;
+  for (int i = 0; i < 20; ++i) nested.insert(nested.end(), inner.begin(), inner.end());
+  const Bytes header = npy_with("'<u1'", formatted("({},)", nested.size()));
+  const Bytes zip = zip_of({{"a.npy", {header, nested}}});
+  EXPECT_EQ(recognized(zip).labels.names, Strings{"a"});
+  for (size_t size = 10; size < zip.size(); ++size) {
+    ASSERT_TRUE(refuses([&] { recognized(ByteView(zip).first(size)); }, "is cut off or damaged"));
+  }
+}
+
 TEST(Npz, ZerosThatDeflateAThousandfoldLoad) {
   const Tensor zeros(DType::float32, {3, 1 << 20});
   const Bytes zip = write_to_memory([&](ByteSink& out) { write_npz(out, {{zeros}}, true); });
@@ -126,6 +138,9 @@ TEST(Safetensors, AHeaderAsLongAsMxnetsMagicIsStillRecognised) {
   std::string header = "{" + u8_entry("a", 0, 1) + "}";
   header.resize(0x112, ' ');
   EXPECT_EQ(first_of(safetensors_of(header, 1)), "uint8[1] 1");
+  // An MXNet file whose reserved word begins as JSON does.
+  EXPECT_TRUE(recognized(from_hex("1201000000000000 7B00000000000000" + std::string(32, '0')))
+                  .arrays.empty());
 }
 
 TEST(Safetensors, WhatTheFormatForbidsIsRefused) {
@@ -143,8 +158,11 @@ TEST(Safetensors, WhatTheFormatForbidsIsRefused) {
   EXPECT_REFUSED(read(R"("a": {"dtype": "F32", "shape": [], "data_offsets": [0, 1]})", 1),
                  "has 4 bytes");
   EXPECT_REFUSED(read(R"("__metadata__": {"a": 1})", 0), "is not a string");
-  EXPECT_REFUSED(read(R"("a": )" + std::string(100, '['), 0), "nested more than 32 deep");
-  EXPECT_REFUSED(recognized(from_hex("01E1F50500000000 7B")), "the limit is 100,000,000");
+  EXPECT_REFUSED(read(R"("a": {"b": )" + std::string(100, '['), 0), "nested more than 32 deep");
+  EXPECT_REFUSED(read(R"("__metadata__": {"a": "", "a": ""})", 0), "has the key 'a' twice");
+  EXPECT_REFUSED(read(R"("__metadata__": [")", 0), "'__metadata__' is not a JSON object");
+  EXPECT_REFUSED(read(std::string("}\0", 2), 0), "it holds a NUL");
+  EXPECT_REFUSED(recognized(from_hex("01E1F50500000000 7B7D")), "the limit is 100,000,000");
   EXPECT_REFUSED(
       write_to_memory([](ByteSink& out) { write_safetensors(out, {{list({})}, {{"\xff"}}}); }),
       "only UTF-8");

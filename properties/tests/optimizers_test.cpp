@@ -127,6 +127,15 @@ TEST(Optimizers, BoundsAreTightOnOrdinaryValues) {
   }
 }
 
+// What MXNet 1.9.1 gives: its settings are floats, and so is 1 - lr·wd.
+TEST(Optimizers, ADecayFactorMayBeRoundedLikeASetting) {
+  Updater updater(Optimizer({{"rule", "sgd"}, {"lr", 1.0}, {"wd", 0.01}}));
+  const auto wide = [](double x) { return floats({}, {x}, DType::float64); };
+  const ReferenceTensor expected = updater.begin_update(0, wide(1), wide(0)).expected().front();
+  EXPECT_FALSE(compare_elements(expected, wide(1 - 0.01F)).is_wrong());
+  EXPECT_TRUE(compare_elements(expected, wide(0.9900003)).is_wrong());
+}
+
 TEST(Optimizers, BadSettingsAreRefusedByName) {
   const auto make = [](const Attributes& settings) {
     return Optimizer(settings.over({{"rule", "adam"}}));

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "data/tree_cursor.hpp"
 #include "formats/java_stream.hpp"
 #include "formats/scala_states.hpp"
@@ -112,6 +114,30 @@ TEST(PlantedStateFaults, ASaveThatClearsTheState) {
   expect_finding(instead_of("SaveStates", save), law("optimizer_resume"), "after the same history");
 }
 
+TEST(PlantedStateFaults, AStreamThatLosesAdamsVariance) {
+  const auto save = [](const StepCall& call) {
+    const Updater lossy = call.object<Updater>(0);
+    for (const auto& [key, state] : lossy.states()) {
+      if (lossy.optimizer().rule != Rule::adam) continue;
+      std::ranges::fill(state.tensors.at(1).storage()->bytes(), 0);
+    }
+    return Values{write_to_memory([&](ByteSink& out) { write_scala_states(out, lossy); })};
+  };
+  expect_finding(instead_of("SaveStates", save), law("optimizer_resume"), "is 0, but variance_");
+}
+
+TEST(PlantedStateFaults, AStepCountThatPassesThroughAFloat) {
+  const auto load = [](const StepCall& call) {
+    Values outputs = run_rightly(call);
+    KeyStates states = updater_in(outputs.front()).states();
+    for (auto& [key, state] : states) state.steps = std::llround(static_cast<float>(state.steps));
+    updater_in(outputs.front()).set_states(states);
+    return outputs;
+  };
+  expect_finding(instead_of("LoadCheckpoint", load), law("optimizer_resume"),
+                 "after the same history");
+}
+
 TEST(PlantedStateFaults, ASettingThatIsIgnoredOrSlightlyOff) {
   const std::vector<std::pair<std::string, Attribute>> faults{
       {"wd", 0.0}, {"clip", -1.0}, {"lazy", int64_t{0}}, {"beta2", 0.9989}, {"epsilon", 2e-8}};
@@ -163,6 +189,25 @@ TEST(PlantedStateFaults, NestedOffsetsThatALoadForgets) {
     return {handle_of(TreeCursor(cursor.tree(), offsets))};
   };
   expect_finding(instead_of("LoadCursor", load), law("cursor_resume"), "cursor_resume-state-");
+}
+
+TEST(PlantedStateFaults, OffsetsOfWhichOnlyOneByteIsRead) {
+  const auto load = [](const StepCall& call) -> Values {
+    const Values loaded = run_rightly(call);
+    const TreeCursor& cursor = StepCall{call.step, loaded}.object<TreeCursor>(0);
+    Dims offsets = cursor.offsets();
+    for (int64_t& offset : offsets) offset %= 128;
+    return {handle_of(TreeCursor(cursor.tree(), offsets))};
+  };
+  expect_finding(instead_of("LoadCursor", load), law("cursor_resume"), "batch_size=150");
+}
+
+TEST(PlantedStateFaults, AShuffleThatDoesNotSort) {
+  const auto shuffle = [](const StepCall& call) {
+    return run_with(call, {{"sort_by_field_idx", int64_t{-1}}});
+  };
+  expect_finding(instead_of("SortAndShuffle", shuffle), law("cursor_resume", DType::int32),
+                 "from the wrong window");
 }
 
 TEST(PlantedStateFaults, ALastShortBatchThatIsDropped) {

@@ -151,7 +151,8 @@ TEST(Checkpoints, WhatIsNotOneIsRefused) {
                  "lr must be a real number");
   EXPECT_REFUSED(edited([](Labels& l) { l.metadata["optimizer.momentum"] = "0"; }),
                  "'state.-2.momentum', which is no weight");
-  EXPECT_REFUSED(edited([](Labels& l) { *std::ranges::find(l.names, "steps") = "step"; }), "has no tensor 'steps'");
+  EXPECT_REFUSED(edited([](Labels& l) { *std::ranges::find(l.names, "steps") = "step"; }),
+                 "has no tensor 'steps'");
 }
 
 }  // namespace

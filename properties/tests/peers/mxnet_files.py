@@ -42,6 +42,7 @@ for stype in ["row_sparse", "csr"]:
             stype, shape, mx.cpu(), True, np.float32, mx.nd.sparse._STORAGE_AUX_TYPES[stype]
         )
         sparse[f"{stype}-{name}"] = mx.nd.sparse._ndarray_cls(handle)
+mx.nd.waitall()  # Saving reads a sparse array's shapes without waiting for them.
 mx.nd.save(str(folder / "theirs/sparse.nd"), sparse)
 
 loaded = load("sparse.nd")

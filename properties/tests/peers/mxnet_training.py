@@ -54,7 +54,7 @@ class AdamW(mx.optimizer.Optimizer):
             weight,
             grad.tostype("default"),
             *state,
-            mx.nd.array([self.rescale_grad], dtype=weight.dtype),
+            self.rescale_grad,
             lr=self._get_lr(index),
             wd=self._get_wd(index),
             clip_gradient=self.clip_gradient or -1,
@@ -70,7 +70,7 @@ def schedule_of(s):
     match s["schedule"]:
         case "step":
             return made.FactorScheduler(s["decay_steps"], s["decay_factor"], s["final_lr"], **common)
-        case "milestones":
+        case "milestones" if s["milestones"]:
             return made.MultiFactorScheduler(s["milestones"], s["decay_factor"], **common)
         case "polynomial":
             common["pwr"] = s["decay_power"]
@@ -135,6 +135,9 @@ class Trainer:
             self.optimizer.update(key, sparse[0], grad, tuple(sparse[1:]))
             for source, target in zip(sparse, dense, strict=True):
                 source.tostype("default").copyto(target)
+        elif self.rule == "lamb":
+            # Its own kernel for master weights never updates them, so take the general way.
+            mx.optimizer.Optimizer.update_multi_precision(self.optimizer, key, weight, grad, state)
         else:
             self.optimizer.update_multi_precision(key, weight, grad, state)
 

@@ -24,7 +24,7 @@ def optimizer_of(s, weight):
             made = torch.optim.RMSprop(alpha=s["rho"], eps=s["epsilon"], **common)
             return made, ["square_avg", *(["grad_avg"] if s["centered"] else []), *buffer]
     adam = torch.optim.Adam if s["rule"] == "adam" else torch.optim.AdamW
-    made = adam(betas=(s["beta1"], s["beta2"]), eps=s["epsilon"], **common)
+    made = adam(betas=(float(s["beta1"]), float(s["beta2"])), eps=s["epsilon"], **common)
     return made, ["exp_avg", "exp_avg_sq"]
 
 

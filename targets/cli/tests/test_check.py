@@ -24,6 +24,7 @@ def test_without_a_backend_it_checks_the_kernels_and_every_property():
     assert {name for name, tally in report["subjects"].items() if tally["passed"]} == {
         *("Add", "Sub", "Mul", "Div", "ReduceSum"),
         *("shape_round_trip", "tensor_round_trip", "case_round_trip"),
+        *("optimizer_values", "optimizer_resume", "cursor_resume"),
     }
 
 

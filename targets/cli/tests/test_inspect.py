@@ -4,9 +4,11 @@ import os
 import struct
 from pathlib import Path
 
+import numpy as np
 import pytest
+import safetensors.numpy
 
-from conftest import tensorvet
+from conftest import ROOT, tensorvet
 
 
 def array_file(shape, data, name=b"w"):
@@ -46,6 +48,52 @@ def test_damage_is_refused_with_its_place():
     assert tensorvet("inspect", terabyte).is_refusal("params: array 0: an extent at byte 36")
     assert tensorvet("inspect", __file__).is_refusal("not the 0x112 of an MXNet array file")
     assert tensorvet("inspect", ".").is_refusal("cannot read .: Is a directory")
+
+
+def test_each_format_is_recognised_whatever_the_file_is_called():
+    x = np.arange(200_000, dtype=np.int32).reshape(2, -1)
+    path = Path("model.params")
+    writers = {
+        ".npy": [lambda file: np.save(file, np.asfortranarray(x).astype(">i4"))],
+        ".npz": [lambda file: np.savez(file, w=x), lambda file: np.savez_compressed(file, w=x)],
+        "safetensors": [lambda file: file.write(safetensors.numpy.save({"w": x}))],
+    }
+    for form, writes in writers.items():
+        for write in writes:
+            with path.open("wb") as file:
+                write(file)
+            array = {"dtype": "int32", "shape": [2, 100_000], "storage": "dense", "sum": x.sum()}
+            assert arrays_in(path) == [array | {"name": None if form == ".npy" else "w"}]
+            assert f"1 array, 200,000 elements ({form})" in tensorvet("inspect", path).out
+
+
+def test_metadata_is_shown_and_stays_text():
+    safetensors.numpy.save_file({}, "file", {"note": '"\x1b[2J'})
+    assert json.loads(tensorvet("inspect", "file", "--json").out)["metadata"] == {"note": '"\x1b[2J'}
+    assert 'note = "\\x1b[2J' in tensorvet("inspect", "file").out
+
+
+def test_a_sparse_array_has_its_shape_and_its_stored_count():
+    path = ROOT / "corpus/parse_mxnet_arrays/seeds/csr"
+    array = {"name": "a", "dtype": "float32", "shape": [3, 2], "storage": "csr", "sum": 5}
+    assert arrays_in(path)[0] == array | {"stored": 2}
+    # The last column index, 0, becomes 2.
+    data = path.read_bytes()
+    Path("bad").write_bytes(data.replace(struct.pack("<3q", 2, 1, 0), struct.pack("<3q", 2, 1, 2)))
+    assert tensorvet("inspect", "bad").is_refusal("indices[1] is 2, but the shape has 2 columns")
+
+
+def test_a_scala_stream_is_listed_or_its_fault_named():
+    streams = ROOT / "properties/tests/fixtures/jvm"
+    names = {each["name"] for each in arrays_in(streams / "adam.states")}
+    assert names == {f"{key}.{i}" for key in range(3) for i in range(2)}
+    assert {each["storage"] for each in arrays_in(streams / "sgd.states")} == {"none"}
+    assert tensorvet("inspect", streams / "sgd_faulty.states").is_refusal("it counted null states")
+
+
+def test_a_git_lfs_pointer_is_named():
+    Path("model.safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert tensorvet("inspect", "model.safetensors").is_refusal("a Git LFS pointer")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,2 @@
+add_executable(tensorvet_bench EXCLUDE_FROM_ALL main.cpp)
+target_link_libraries(tensorvet_bench PRIVATE tensorvet_formats)
