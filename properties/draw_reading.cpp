@@ -91,7 +91,7 @@ class ReadingDrawer {
       } else {
         values = choices_.many("length", dims.front(), 2);
         for (uint64_t& length : values) length = (length + 1) % 3;
-        rows.push_back(std::reduce(values.begin(), values.end(), int64_t{0}));
+        rows.push_back(static_cast<int64_t>(std::reduce(values.begin(), values.end())));
       }
       Tensor tensor = Tensor::from_bits(field.dtype, dims, values);
       if (choices_.chance("view", 10)) tensor = draw_layout(choices_, tensor, false);

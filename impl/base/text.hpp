@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -47,8 +48,8 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 template <class Integer>
 std::optional<Integer> parse_integer(std::string_view text) {
   Integer value = 0;
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, value);
+  const char* end = std::to_address(text.end());
+  const auto [rest, error] = std::from_chars(std::to_address(text.begin()), end, value);
   return error == std::errc() && rest == end ? std::optional(value) : std::nullopt;
 }
 

@@ -5,7 +5,8 @@
 #include "base/bytes.hpp"
 #include "optim/updater.hpp"
 
-// All that training needs to resume exactly, as a safetensors file. docs/formats.md describes it.
+// All that training needs to resume exactly, as a safetensors file. docs/optimizers.md describes
+// it.
 
 namespace tensorvet {
 

@@ -30,7 +30,8 @@ enum SegmentField : uint8_t { kSegmentBegin = 1, kSegmentEnd = 2 };
 // protozero's reader, with errors that name the field and its offset in the blob.
 class ProtoReader {
  public:
-  explicit ProtoReader(std::string_view blob) : ProtoReader(blob, blob.data(), "the blob") {}
+  explicit ProtoReader(std::string_view blob)
+      : ProtoReader(blob, std::to_address(blob.begin()), "the blob") {}
 
   template <class Visit>
   void for_each_field(Visit visit) {

@@ -29,7 +29,7 @@ Labels scan_mxnet_arrays(ByteReader& in, const ArrayVisitor& visit) {
 }
 
 void write_mxnet_arrays(ByteSink& out, const ArrayList& list, MxnetVersion version) {
-  require_a_name_each(list);
+  require_writable(list);
   if (!list.labels.metadata.empty()) fail("an MXNet array file holds no metadata");
   version = version_for(list.arrays, version);
   ByteWriter header;

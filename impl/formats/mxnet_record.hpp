@@ -5,7 +5,7 @@
 // One MXNet array: an item of the array file, and on its own the "raw bytes" form.
 //
 // Nothing here takes a shape mode: a record means what its writer meant, so a stored 0 is a real 0
-// to every reader. docs/formats.md lists where that differs from MXNet.
+// to every reader. docs/arrays.md lists where that differs from MXNet.
 
 namespace tensorvet {
 

@@ -161,6 +161,10 @@ Labels scan_scala_states(ByteReader& in, const ArrayVisitor& visit) {
 }
 
 void write_scala_entries(ByteSink& out, const std::vector<ScalaEntry>& entries) {
+  if (entries.size() > kMaxArraysInFile) {
+    fail("there are {}; the limit is {}", counted(entries.size(), "key"),
+         with_commas(kMaxArraysInFile));
+  }
   std::vector<Bytes> states;
   uint64_t size = sizeof(int32_t);
   for (const ScalaEntry& entry : entries) {

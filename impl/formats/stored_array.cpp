@@ -1,6 +1,7 @@
 #include "formats/stored_array.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <set>
 
@@ -23,25 +24,27 @@ class ElementStream {
         offset_(stored.offset),
         end_(offset_ + size_in_bytes(stored.dtype, stored.dims)) {}
 
-  uint64_t next() {
-    if (used_ == chunk_.size()) refill();
-    uint64_t bits = 0;
-    std::memcpy(&bits, chunk_.data() + used_, sizeof bits <= chunk_.size() - used_ ? 8 : size_);
-    used_ += size_;
-    return bits & UINT64_MAX >> (64 - 8 * size_);
-  }
-
- private:
-  void refill() {
-    TV_ASSERT(offset_ < end_);
+  // Empty at the end.
+  ByteView next_chunk() {
     chunk_.resize(std::min(kChunkBytes, end_ - offset_));
     in_.seek(offset_);
     in_.read_into(chunk_, stored_.field());
     if (stored_.big_endian) swap_byte_order(chunk_, stored_.dtype);
     offset_ += chunk_.size();
     used_ = 0;
+    return chunk_;
   }
 
+  uint64_t next() {
+    if (used_ == chunk_.size()) next_chunk();
+    TV_ASSERT(used_ < chunk_.size());
+    uint64_t bits = 0;
+    std::memcpy(&bits, chunk_.data() + used_, size_);
+    used_ += size_;
+    return bits;
+  }
+
+ private:
   const StoredTensor& stored_;
   ByteReader& in_;
   size_t size_;
@@ -50,6 +53,40 @@ class ElementStream {
   Bytes chunk_;
   size_t used_ = 0;
 };
+
+template <class Stored, class ToReal = std::identity>
+double plus_elements(double sum, ByteView elements, ToReal to_real = {}) {
+  for (size_t i = 0; i < elements.size(); i += sizeof(Stored)) {
+    Stored element{};
+    std::memcpy(&element, elements.data() + i, sizeof element);
+    sum += static_cast<double>(to_real(element));
+  }
+  return sum;
+}
+
+// real_value would do for all, at a tenth of the speed.
+double plus_elements(double sum, ByteView elements, DType dtype) {
+  switch (dtype) {
+    case DType::float32: return plus_elements<float>(sum, elements);
+    case DType::float64: return plus_elements<double>(sum, elements);
+    case DType::int32: return plus_elements<int32_t>(sum, elements);
+    case DType::int64: return plus_elements<int64_t>(sum, elements);
+    case DType::int16: return plus_elements<int16_t>(sum, elements);
+    case DType::int8: return plus_elements<int8_t>(sum, elements);
+    case DType::uint32: return plus_elements<uint32_t>(sum, elements);
+    case DType::uint64: return plus_elements<uint64_t>(sum, elements);
+    case DType::uint16: return plus_elements<uint16_t>(sum, elements);
+    case DType::uint8: return plus_elements<uint8_t>(sum, elements);
+    case DType::boolean:
+      return plus_elements<uint8_t>(sum, elements, [](uint8_t x) { return x != 0; });
+    case DType::bfloat16:
+      return plus_elements<uint16_t>(
+          sum, elements, [](uint32_t bits) { return std::bit_cast<float>(bits << 16); });
+    case DType::float16: break;
+  }
+  return plus_elements<uint16_t>(sum, elements,
+                                 [](uint16_t bits) { return kFloat16.decode(bits); });
+}
 
 // Compressed input gets more memory only as it makes good its claim.
 std::shared_ptr<Storage> read_storage(ByteReader& in, uint64_t size, const std::string& field) {
@@ -125,8 +162,8 @@ double sum_of_values(const StoredArray& stored, ByteReader& in) {
   if (stored.storage != StorageType::dense) validate_stored_indices(stored, in);
   ElementStream values(stored.values, in);
   double sum = 0;
-  for (int64_t left = element_count(stored.values.dims); left > 0; --left) {
-    sum += real_value(stored.values.dtype, values.next());
+  for (ByteView chunk = values.next_chunk(); !chunk.empty(); chunk = values.next_chunk()) {
+    sum = plus_elements(sum, chunk, stored.values.dtype);
   }
   in.seek(resume);
   return sum;
@@ -138,7 +175,11 @@ void swap_byte_order(std::span<uint8_t> elements, DType dtype) {
     std::ranges::reverse(elements.subspan(i, size));
 }
 
-void require_a_name_each(const ArrayList& list) {
+void require_writable(const ArrayList& list) {
+  if (list.arrays.size() > kMaxArraysInFile) {
+    fail("there are {}; the limit is {}", counted(list.arrays.size(), "array"),
+         with_commas(kMaxArraysInFile));
+  }
   const Strings& names = list.labels.names;
   if (!names.empty() && names.size() != list.arrays.size()) {
     fail("{} for {}", counted(names.size(), "name"), counted(list.arrays.size(), "array"));
@@ -146,7 +187,7 @@ void require_a_name_each(const ArrayList& list) {
 }
 
 Strings distinct_names_of_dense_arrays(const ArrayList& list, std::string_view format) {
-  require_a_name_each(list);
+  require_writable(list);
   Strings names = list.labels.names;
   while (names.size() < list.arrays.size()) names.push_back(formatted("arr_{}", names.size()));
   std::set<std::string_view> seen;

@@ -70,8 +70,8 @@ double sum_of_values(const StoredArray& stored, ByteReader& in);
 // Reverses the bytes of each element.
 void swap_byte_order(std::span<uint8_t> elements, DType dtype);
 
-// For writers. Throws if there are names, but not one for each array.
-void require_a_name_each(const ArrayList& list);
+// For writers. Throws if there are more arrays than a reader takes, or names but not one for each.
+void require_writable(const ArrayList& list);
 
 // For writers of formats that hold only dense arrays, under names that differ. An unnamed list
 // gets NumPy's arr_0, arr_1 and so on.

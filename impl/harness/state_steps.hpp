@@ -8,8 +8,8 @@
 #include "harness/case.hpp"
 #include "harness/outcome.hpp"
 
-// The steps that are not operators, as this project's own code performs them. docs/formats.md lists
-// their inputs, outputs and attributes.
+// The steps that are not operators, as this project's own code performs them. docs/formats.md and
+// docs/datasets.md list their inputs, outputs and attributes.
 
 namespace tensorvet {
 
@@ -62,8 +62,8 @@ struct StepCall {
 };
 
 template <class Object>
-Handle handle_of(Object object) {
-  return {std::make_shared<Object>(std::move(object))};
+Handle handle_of(Object&& object) {
+  return {std::make_shared<std::remove_cvref_t<Object>>(std::forward<Object>(object))};
 }
 
 struct StateStep {

@@ -22,7 +22,7 @@ Schedule::Kind Schedule::kind_named(std::string_view name) {
 }
 
 Attributes Schedule::defaults_of(std::string_view name) {
-  const Attributes common{
+  Attributes common{
       {"schedule", std::string(name)}, {"warmup_steps", int64_t{0}}, {"warmup_lr", 0.0}};
   const Attributes::Entry steps{"decay_steps", int64_t{1}};
   switch (kind_named(name)) {

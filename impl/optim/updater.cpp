@@ -51,6 +51,7 @@ DType Updater::state_dtype(const Tensor& weight) const {
 std::vector<Tensor> Updater::fresh_state(const Tensor& weight) const {
   const DType dtype = state_dtype(weight);
   std::vector<Tensor> tensors;
+  tensors.reserve(optimizer_.slots.size());
   for (const std::string_view slot : optimizer_.slots) {
     tensors.push_back(slot == "previous_weight" ? converted_to(dtype, weight)
                                                 : Tensor(dtype, weight.dims()));

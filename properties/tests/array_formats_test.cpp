@@ -52,6 +52,18 @@ Bytes with_directory_field(Bytes zip, size_t field_offset, uint32_t value) {
   return zip;
 }
 
+TEST(StoredArrays, AStreamedSumIsThatOfTheElements) {
+  for (const DType dtype : kAllDTypes.members()) {
+    const Tensor tensor = Tensor::from_bits(
+        dtype, {3}, std::vector<uint64_t>{0xC1C1C1C1C1C1C1C1, 0x4040404040404040, 1});
+    const std::vector<double> elements = tensor.reals();
+    MemoryReader in(tensor.storage()->bytes());
+    EXPECT_EQ(sum_of_values(StoredArray::dense({dtype, {3}}), in),
+              elements[0] + elements[1] + elements[2])
+        << name_of(dtype);
+  }
+}
+
 TEST(Npy, HeadersReadHoweverTheyAreWritten) {
   const std::string data = "0001 0002 0003 0004";
   EXPECT_EQ(first_of(npy_of("{'descr':'>i2','fortran_order':True,'shape':(2,2)}", data)),

@@ -116,7 +116,8 @@ TEST(PlantedStateFaults, ASaveThatClearsTheState) {
 
 TEST(PlantedStateFaults, AStreamThatLosesAdamsVariance) {
   const auto save = [](const StepCall& call) {
-    const Updater lossy = call.object<Updater>(0);
+    const Handle copy = handle_of(call.object<Updater>(0));
+    const Updater& lossy = *std::any_cast<std::shared_ptr<Updater>>(copy.object);
     for (const auto& [key, state] : lossy.states()) {
       if (lossy.optimizer().rule != Rule::adam) continue;
       std::ranges::fill(state.tensors.at(1).storage()->bytes(), 0);

@@ -189,8 +189,8 @@ TEST_F(Trajectories, AgreeWithMxnet) {
   SKIP_WITHOUT("TENSORVET_MXNET_PYTHON");
   compare_with({Variant::mxnet, "TENSORVET_MXNET_PYTHON", "mxnet_training.py", what_mxnet_has,
                 [](const Optimizer& o, DType dtype) {
-                  return !(o.rule == Rule::adagrad && o.wd != 0) &&
-                         !(o.rule == Rule::ftrl && dtype == DType::float16);
+                  return (o.rule != Rule::adagrad || o.wd == 0) &&
+                         (o.rule != Rule::ftrl || dtype != DType::float16);
                 }});
 }
 

@@ -79,7 +79,15 @@ def loading(binaries: Path, python: str, file: Path) -> list[bool]:
 def inspecting(binaries: Path, file: Path) -> list[bool]:
     heading("`inspect` on 1 GiB", "Peak memory")
     met = []
-    for kind in ["mxnet", "mxnet-small", "mxnet-sparse", "npy", "npz", "npz-deflated", "safetensors"]:
+    for kind in [
+        "mxnet",
+        "mxnet-small",
+        "mxnet-sparse",
+        "npy",
+        "npz",
+        "npz-deflated",
+        "safetensors",
+    ]:
         measure(binaries / "tensorvet_bench", "write", kind, file)
         peak = measure(binaries / "tensorvet", "inspect", file).peak_bytes
         met.append(row(kind, f"{peak / 1e6:.0f} MB", met=peak < MAX_INSPECT_BYTES))

@@ -23,7 +23,12 @@ ARGUMENTS = {
     "adamw": {},
     "adagrad": {"epsilon": "eps"},
     "adadelta": {"rho": "rho", "epsilon": "epsilon"},
-    "rmsprop": {"rho": "gamma1", "momentum": "gamma2", "epsilon": "epsilon", "centered": "centered"},
+    "rmsprop": {
+        "rho": "gamma1",
+        "momentum": "gamma2",
+        "epsilon": "epsilon",
+        "centered": "centered",
+    },
     "ftrl": {"lambda": "lamda1", "beta": "beta"},
     "signum": {"momentum": "momentum", "wd_lh": "wd_lh"},
     "lamb": BETAS | {"bias_correction": "bias_correction"},
@@ -69,7 +74,9 @@ def schedule_of(s):
     made = mx.lr_scheduler
     match s["schedule"]:
         case "step":
-            return made.FactorScheduler(s["decay_steps"], s["decay_factor"], s["final_lr"], **common)
+            return made.FactorScheduler(
+                s["decay_steps"], s["decay_factor"], s["final_lr"], **common
+            )
         case "milestones" if s["milestones"]:
             return made.MultiFactorScheduler(s["milestones"], s["decay_factor"], **common)
         case "polynomial":

@@ -1,4 +1,4 @@
-"""Checks FOLDER/ours with the safetensors library, and writes the library's own to FOLDER/theirs."""
+"""Checks FOLDER/ours with the safetensors library, and writes its own to FOLDER/theirs."""
 
 import sys
 from pathlib import Path

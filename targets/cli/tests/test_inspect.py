@@ -69,7 +69,9 @@ def test_each_format_is_recognised_whatever_the_file_is_called():
 
 def test_metadata_is_shown_and_stays_text():
     safetensors.numpy.save_file({}, "file", {"note": '"\x1b[2J'})
-    assert json.loads(tensorvet("inspect", "file", "--json").out)["metadata"] == {"note": '"\x1b[2J'}
+    assert json.loads(tensorvet("inspect", "file", "--json").out)["metadata"] == {
+        "note": '"\x1b[2J'
+    }
     assert 'note = "\\x1b[2J' in tensorvet("inspect", "file").out
 
 
