@@ -111,12 +111,13 @@ class Campaign {
   }
 
   bool skip_if_costly(const Lane& lane, const Case& the_case) {
-    const Strings ops = ops_of(the_case);
+    const Strings ops = causal_ops(the_case);
     const Traits traits = Traits::of(the_case);
     const DTypeSet dtypes = dtypes_of(the_case);
     const std::scoped_lock lock(mutex_);
     const bool costly = std::ranges::any_of(results_.findings, [&](const Finding& finding) {
-      if (!finding.failure.cost_a_worker || finding.cause.ops != ops) return false;
+      if (!finding.failure.cost_a_worker || !std::ranges::includes(ops, finding.cause.ops))
+        return false;
       if (!finding.cause.traits.within(traits)) return false;
       const Kind kind = finding.failure.kind;
       return finding.cases >= allowed_losses(kind, results_.by_subject[lane.subject].total()) &&

@@ -27,8 +27,17 @@ bool accounts_for(const Finding& general, const Finding& special) {
 
 }  // namespace
 
+Strings causal_ops(const Case& the_case) {
+  Strings ops = ops_of(the_case);
+  // Either gives a key its state, and a fault in saving it does not care which.
+  std::ranges::replace(ops, "SetState", "Update");
+  std::ranges::sort(ops);
+  ops.erase(std::unique(ops.begin(), ops.end()), ops.end());
+  return ops;
+}
+
 Cause Cause::of(const Case& the_case, const Failure& failure) {
-  return {failure.kind, failure.signature, ops_of(the_case), Traits::of(the_case)};
+  return {failure.kind, failure.signature, causal_ops(the_case), Traits::of(the_case)};
 }
 
 bool Cause::covers(const Cause& other) const {

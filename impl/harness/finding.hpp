@@ -8,6 +8,9 @@
 
 namespace tensorvet {
 
+// The steps of a case, as far as they tell causes apart. Sorted.
+Strings causal_ops(const Case& the_case);
+
 // What failures of one defect have in common. The property is no part of it.
 struct Cause {
   static Cause of(const Case& the_case, const Failure& failure);

@@ -20,7 +20,7 @@ Json finding_json(const Finding& finding) {
   return {{"id", finding.id()},
           {"kind", name_of(finding.failure.kind)},
           {"property", finding.the_case.property},
-          {"ops", finding.cause.ops},
+          {"ops", ops_of(finding.the_case)},
           {"dtypes", dtypes_of(finding.the_case).names()},
           {"summary", finding.failure.summary},
           {"case", case_path(finding).string()},
