@@ -14,9 +14,10 @@ bool is_same_or_worse(Kind kind, Kind other) {
           (kind == Kind::value || kind == Kind::shape || kind == Kind::error));
 }
 
-// Kernels for floats and for integers are different code; those for two widths seldom are.
+// Kernels for floats and for integers are different code; those for two widths seldom are. A case
+// that uses no tensor goes with the floats, which is where a shrinker takes the others.
 std::string_view family_of(DTypeSet dtypes) {
-  return (dtypes & kFloats).empty() ? "integer" : "float";
+  return !dtypes.empty() && (dtypes & kFloats).empty() ? "integer" : "float";
 }
 
 bool accounts_for(const Finding& general, const Finding& special) {
