@@ -11,8 +11,10 @@ OperatorCase draw_operator_case(Choices& choices, const Domain& domain) {
   op->draw(draw);
 
   OperatorCase drawn;
-  Step step{
-      .op = std::string(op->name), .attributes = std::move(draw.attributes), .outputs = {"out"}};
+  Step step{.op = std::string(op->name), .attributes = std::move(draw.attributes)};
+  for (size_t i = 0; i < draw.outputs; ++i) {
+    step.outputs.push_back(draw.outputs == 1 ? "out" : formatted("out{}", i));
+  }
   for (std::optional<DrawnInput>& input : draw.inputs) {
     const size_t position = step.inputs.size();
     const Operand& operand = op->operand_at(position);

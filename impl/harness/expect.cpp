@@ -48,7 +48,8 @@ CaseTypes::CaseTypes(const Case& the_case, Knowledge knowledge) {
   for (const Step& step : the_case.steps) {
     const Operator* op = find_operator(step.op);
     if (op == nullptr) continue;
-    const std::vector<TensorType> outputs = infer(*op, inputs_of(step), step.attributes);
+    const std::vector<TensorType> outputs =
+        infer(*op, inputs_of(step), step.attributes, step.outputs.size());
     if (knowledge == Knowledge::full) check_outputs(the_case, step, outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].shape.is_known()) budget.spend(step.outputs.at(i), outputs[i].shape.extents());

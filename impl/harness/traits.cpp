@@ -24,7 +24,6 @@ void add_layout_traits(const Tensor& tensor, Traits& traits) {
     if (stride < 0 && tensor.size() > 0) lowest += (extent - 1) * stride;
   }
   traits.add("an input at an offset", lowest > 0);
-  traits.add("a scalar", tensor.rank() == 0);
 }
 
 void add_value_traits(const Tensor& tensor, Traits& traits) {
@@ -41,8 +40,10 @@ void add_attribute_traits(const Operator& op, const Step& step, Traits& traits) 
   for (const AttributeSpec& spec : op.attributes) {
     const Attribute* given = step.attributes.find(spec.name);
     if (given == nullptr || *given == spec.fallback) continue;
-    if (spec.name == "axis") {
-      traits.add(kNegativePosition, step.attributes.integer("axis") < 0);
+    if (spec.name == "axis" || spec.name == "start" || spec.name == "end") {
+      traits.add(kNegativePosition, step.attributes.integer(spec.name) < 0);
+    } else if (spec.type == AttributeType::real) {
+      traits.add(formatted("{} off its default", spec.name));
     } else if (spec.fallback) {
       traits.add(formatted("{}={}", spec.name, to_string(*given)));
     }
@@ -63,7 +64,8 @@ void add_operator_traits(const Case& the_case, const Operator& op, const Step& s
     const Operand& operand = op.operand_at(i);
     types[i] = known_type(operand.role, tensor);
     if (first == nullptr) first = &tensor;
-    traits.add("broadcasting", op.elementwise && tensor.dims() != first->dims());
+    traits.add("broadcasting",
+               op.elementwise && !operand.is_scalar && tensor.dims() != first->dims());
     if (operand.name == "axes" || operand.role == Operand::Role::index) {
       traits.add(kNegativePosition,
                  std::ranges::any_of(tensor.integers(), [](int64_t x) { return x < 0; }));
@@ -87,13 +89,20 @@ void add_state_traits(const Step& step, Traits& traits) {
 
 Traits Traits::of(const Case& the_case) {
   Traits traits;
-  for_each_use(the_case, [&](const Input& input, Operand::Role role) {
-    // An empty list of axes is ordinary.
-    if (role != Operand::Role::steering || input.tensor.size() > 0) {
-      add_layout_traits(input.tensor, traits);
+  for (const Step& step : the_case.steps) {
+    const Operator* op = find_operator(step.op);
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      const Input* input = the_case.find_input(step.inputs[i]);
+      if (input == nullptr) continue;
+      // An empty list of axes is ordinary, and so is a scalar where nothing else will do.
+      if (role_in(step, i) != Operand::Role::steering || input->tensor.size() > 0) {
+        add_layout_traits(input->tensor, traits);
+      }
+      traits.add("a scalar",
+                 input->tensor.rank() == 0 && (op == nullptr || !op->operand_at(i).is_scalar));
+      add_value_traits(input->tensor, traits);
     }
-    add_value_traits(input.tensor, traits);
-  });
+  }
   for (size_t i = 0; i < the_case.inputs.size(); ++i) {
     traits.add("aliased inputs", storage_owner(the_case, i) != i);
   }

@@ -1,20 +1,23 @@
-#include <algorithm>
-
 #include "ops/elementwise.hpp"
 
 namespace tensorvet::ops {
 namespace {
 
-void draw_div(Draw& draw) {
-  Dims joint = draw.shape();
-  draw.data(joint);
-  DrawnInput& divisor = draw.data(draw.partner(joint));
-  if (is_float(draw.dtype())) return;
-  std::vector<uint64_t> values = divisor.tensor.bits();
-  std::ranges::replace(values, 0, 1);
-  divisor.tensor.assign(values);
-  divisor.any_values = false;
+template <bool kMean>
+void evaluate_sum(const Evaluation& in) {
+  const RealMath math(in[0].dtype, in.arithmetic);
+  std::vector<RealMath::Sum> sums(element_count(in.output().dims), RealMath::Sum(math));
+  for (size_t input = 0; input < in.inputs.size(); ++input) {
+    const auto terms = broadcast_input<Bounded>(in, input);
+    for (size_t i = 0; i < sums.size(); ++i) sums[i].add(math.load(terms[i]));
+  }
+  std::vector<Bounded> results(sums.size());
+  for (size_t i = 0; i < sums.size(); ++i)
+    results[i] = math.store(kMean ? sums[i].mean() : sums[i].total());
+  in.output().elements = std::move(results);
 }
+
+const Operand kAnyCount{.name = "x", .arity = Operand::Arity::variadic};
 
 }  // namespace
 
@@ -34,7 +37,7 @@ Operator mul() {
 
 Operator div() {
   return binary_operator(
-      "Div", [](const auto& math, auto a, auto b) { return math.divide(a, b); }, draw_div);
+      "Div", [](const auto& math, auto a, auto b) { return math.divide(a, b); }, draw_division);
 }
 
 Operator max() {
@@ -45,6 +48,14 @@ Operator max() {
 Operator min() {
   return extremum_operator("Min",
                            [](const auto& math, auto a, auto b) { return math.minimum(a, b); });
+}
+
+Operator sum() {
+  return elementwise_operator("Sum", kFloats, {kAnyCount}, draw_variadic, evaluate_sum<false>);
+}
+
+Operator mean() {
+  return elementwise_operator("Mean", kFloats, {kAnyCount}, draw_variadic, evaluate_sum<true>);
 }
 
 Operator neg() {

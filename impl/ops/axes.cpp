@@ -21,6 +21,12 @@ Dims normalize_axes(const Dims& axes, int64_t rank) {
   return normalized;
 }
 
+int64_t normalize_index(int64_t index, int64_t extent) {
+  if (index < -extent || index >= extent)
+    fail("index {} is out of range for extent {}", index, extent);
+  return index < 0 ? index + extent : index;
+}
+
 AroundAxis::AroundAxis(const Dims& dims, int64_t axis)
     : outer(element_count(std::span(dims).first(axis))),
       extent(dims[axis]),

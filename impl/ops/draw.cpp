@@ -129,6 +129,29 @@ void Draw::set(std::string_view name, int64_t value, std::optional<int64_t> fall
   if (value != fallback || choices_.chance("default spelled out", 50)) attributes.set(name, value);
 }
 
+void Draw::real(std::string_view name, std::initializer_list<double> values) {
+  const uint64_t choice = choices_.upto(name, values.size() + 1);
+  if (choice > 1) attributes.set(name, kFloat32.round(values.begin()[choice - 2]));
+}
+
+std::string_view Draw::word(std::string_view name, std::initializer_list<std::string_view> values) {
+  const std::string_view value = choices_.pick(name, values);
+  if (value != *values.begin() || choices_.chance("default spelled out", 50)) {
+    attributes.set(name, std::string(value));
+  }
+  return value;
+}
+
+Dims Draw::positions(int64_t count, int64_t extent) {
+  const int64_t spellings = choices_.chance("negative indices", 40) ? 2 * extent : extent;
+  Dims indices;
+  for (const uint64_t word : choices_.many("index", count, spellings - 1)) {
+    const auto index = static_cast<int64_t>(word);
+    indices.push_back(index < extent ? index : extent - 1 - index);
+  }
+  return indices;
+}
+
 bool Draw::flag(std::string_view name, bool fallback) {
   const bool value = choices_.chance(name, 45) ? !fallback : fallback;
   set(name, value ? 1 : 0, fallback ? 1 : 0);

@@ -55,11 +55,24 @@ class Draw {
   // Sets an attribute. One that has its default value is sometimes left out instead.
   void set(std::string_view name, int64_t value, std::optional<int64_t> fallback = std::nullopt);
 
+  // A scalar of the data's dtype, as the next input.
+  void scalar() { data({}); }
+
+  // Sometimes sets a real attribute, to one of these.
+  void real(std::string_view name, std::initializer_list<double> values);
+
+  // Sets a string attribute to one of these, of which the first is its default.
+  std::string_view word(std::string_view name, std::initializer_list<std::string_view> values);
+
+  // `count` positions on an axis of this extent, some of them counted from the end.
+  Dims positions(int64_t count, int64_t extent);
+
   // Draws and sets an attribute that is 0 or 1.
   bool flag(std::string_view name, bool fallback);
 
   std::vector<std::optional<DrawnInput>> inputs;
   Attributes attributes;
+  size_t outputs = 1;
 
  private:
   Choices& choices_;

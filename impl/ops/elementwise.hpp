@@ -15,6 +15,15 @@ void draw_unary(Draw& draw);
 void draw_binary(Draw& draw);
 void draw_variadic(Draw& draw);
 
+// As draw_binary, with no integer zero in the second operand.
+void draw_division(Draw& draw);
+
+// A shape that broadcasts to `dims` and leaves it as it is.
+Dims draw_narrower(Draw& draw, const Dims& dims);
+
+// Throws unless `shape` can be one of those. `name` is the operand's.
+void require_broadcast_to(std::string_view name, const Shape& shape, const Shape& target);
+
 // The broadcast of all the inputs, with the dtype of the last.
 std::vector<TensorType> infer_broadcast(const Inference& in);
 
@@ -39,9 +48,18 @@ void evaluate_unary(const Evaluation& in) {
   });
 }
 
+// For a function that also reads the call's attributes.
+template <class Function>
+void map_reals(const Evaluation& in, Function function) {
+  const RealMath math(in[0].dtype, in.arithmetic);
+  std::vector<Bounded> elements = in[0].as<Bounded>();
+  for (Bounded& element : elements) element = math.store(function(math, math.load(element)));
+  in.output().elements = std::move(elements);
+}
+
 template <class Function>
 void evaluate_real_unary(const Evaluation& in) {
-  in.output().elements = map_elements<Function>(RealMath(in[0].dtype, in.arithmetic), in[0]);
+  map_reals(in, Function{});
 }
 
 // Folds any number of inputs from the left.

@@ -3,10 +3,15 @@
 #include "ops/axes.hpp"
 #include "ops/draw.hpp"
 #include "ops/draw_values.hpp"
-#include "ops/operator.hpp"
+#include "ops/indexing.hpp"
 
 namespace tensorvet::ops {
 namespace {
+
+void gather_from(const Evaluation& in, const Dims& positions) {
+  in.output().elements = in[0].take(positions);
+  in.output().loosen(in[1].least_certainty());
+}
 
 void draw_gather(Draw& draw) {
   Choices& choices = draw.choices();
@@ -20,12 +25,7 @@ void draw_gather(Draw& draw) {
   Dims index_dims = draw.shape(0, std::min<int64_t>(3, kMaxDrawnRank + 1 - rank));
   // An empty axis has no valid index.
   if (extent == 0 && element_count(index_dims) != 0) index_dims = {0};
-  const int64_t spellings = choices.chance("negative indices", 40) ? 2 * extent : extent;
-  Dims indices;
-  for (const uint64_t word : choices.many("index", element_count(index_dims), spellings - 1)) {
-    const auto index = static_cast<int64_t>(word);
-    indices.push_back(index < extent ? index : extent - 1 - index);
-  }
+  const Dims indices = draw.positions(element_count(index_dims), extent);
   draw.integers(draw_dtype(choices, "index dtype", kIndexDTypes), index_dims, indices);
 }
 
@@ -43,29 +43,17 @@ std::vector<TensorType> infer_gather(const Inference& in) {
 void evaluate_gather(const Evaluation& in) {
   const AroundAxis around(in[0].dims,
                           normalize_axis(in.attributes.integer("axis"), std::ssize(in[0].dims)));
-  const std::vector<Signed>& indices = in[1].as<Signed>();
-  Certainty certainty = Certainty::specified;
-  for (const Signed& index : indices) {
-    if (index.value < -around.extent || index.value >= around.extent) {
-      fail("index {} is out of range for extent {}", index.value, around.extent);
-    }
-    certainty = loosest(certainty, index.certainty);
-  }
+  Dims indices = in[1].integers();
+  for (int64_t& index : indices) index = normalize_index(index, around.extent);
   std::vector<int64_t> positions;
   for (int64_t before = 0; before < around.outer; ++before) {
-    for (const Signed& index : indices) {
-      const int64_t along = index.value < 0 ? index.value + around.extent : index.value;
+    for (const int64_t along : indices) {
       for (int64_t after = 0; after < around.inner; ++after) {
         positions.push_back(around.position(before, along, after));
       }
     }
   }
-  in.output().elements = in[0].take(positions);
-  std::visit(
-      [&](auto& elements) {
-        for (auto& element : elements) element.certainty = loosest(element.certainty, certainty);
-      },
-      in.output().elements);
+  gather_from(in, positions);
 }
 
 }  // namespace
@@ -79,6 +67,36 @@ Operator gather() {
           .draw = draw_gather,
           .infer = infer_gather,
           .evaluate = evaluate_gather};
+}
+
+Operator gather_elements() {
+  return {.name = "GatherElements",
+          .dtypes = kAllDTypes,
+          .operands = {{"x"},
+                       {"indices", Operand::Role::index, Operand::Arity::required, kIndexDTypes}},
+          .attributes = {{"axis", AttributeType::integer, 0}},
+          .draw = [](Draw& draw) { draw_element_indices(draw, false); },
+          .infer = [](const Inference& in) -> std::vector<TensorType> {
+            check_element_indices(in);
+            return {{in[0].dtype, in[1].shape}};
+          },
+          .evaluate = [](const Evaluation& in) { gather_from(in, positions_of_elements(in)); }};
+}
+
+Operator gather_nd() {
+  return {.name = "GatherND",
+          .dtypes = kAllDTypes,
+          .operands = {{"x"},
+                       {"indices", Operand::Role::index, Operand::Arity::required, {DType::int64}}},
+          .attributes = {{"batch_dims", AttributeType::integer, 0}},
+          .draw = [](Draw& draw) { draw_slice_indices(draw, false, true); },
+          .infer = [](const Inference& in) -> std::vector<TensorType> {
+            return {{in[0].dtype, shape_of_slices(in, in.attributes.integer("batch_dims"))}};
+          },
+          .evaluate =
+              [](const Evaluation& in) {
+                gather_from(in, positions_of_slices(in, in.attributes.integer("batch_dims")));
+              }};
 }
 
 }  // namespace tensorvet::ops

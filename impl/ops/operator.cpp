@@ -1,6 +1,7 @@
 #include "ops/operator.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace tensorvet {
 namespace {
@@ -36,6 +37,9 @@ void check_operands(const Operator& op, const InputTypes& inputs) {
            name_of(input->dtype));
     }
     if (is_data) data_dtype = input->dtype;
+    if (operand.is_scalar && input->shape.has_rank() && input->shape.rank() != 0) {
+      fail("input {} must be a scalar, not of shape {}", operand.name, to_string(input->shape));
+    }
     if (operand.role == Operand::Role::steering && input->shape.has_rank() &&
         input->shape.rank() != 1) {
       fail("input {} must have rank 1, not shape {}", operand.name, to_string(input->shape));
@@ -49,8 +53,17 @@ Attributes checked_arguments(const Operator& op, const InputTypes& inputs, Attri
   for (const auto& [name, value] : attributes) {
     const auto spec = std::ranges::find(op.attributes, name, &AttributeSpec::name);
     if (spec == op.attributes.end()) fail("has no attribute {}", name);
-    if (spec->type != type_of(value)) {
+    if (spec->type == AttributeType::real) {
+      // JSON does not tell 1 from 1.0.
+      const double real = attributes.real(name);
+      if (!std::isfinite(kFloat32.round(real)))
+        fail("attribute {} is {}, beyond float32", name, real);
+      attributes.set(name, real);
+    } else if (spec->type != type_of(value)) {
       fail("attribute {} must be {}, not {}", name, name_of(spec->type), to_string(value));
+    } else if (!spec->words.empty() &&
+               std::ranges::count(spec->words, std::get<std::string>(value)) == 0) {
+      fail("attribute {} must be one of {}, not {}", name, joined(spec->words), to_string(value));
     }
   }
   for (const AttributeSpec& spec : op.attributes) {
@@ -79,6 +92,13 @@ const TensorType& Inference::operator[](size_t input) const {
   return *type;
 }
 
+Bounded Evaluation::real_attribute(std::string_view name) const {
+  const double value = kFloat32.round(attributes.real(name));
+  const double narrowed = float_format(inputs.front()->dtype).round(value);
+  return std::isinf(narrowed) ? Bounded::undetermined(value)
+                              : Bounded{value, std::abs(narrowed - value)};
+}
+
 const Operand& Operator::operand_at(size_t input) const {
   return operands.at(std::min(input, operands.size() - 1));
 }
@@ -91,10 +111,10 @@ Attributes with_defaults(const Operator& op, const InputTypes& inputs, const Att
   return at_place(op.name, [&] { return checked_arguments(op, inputs, given); });
 }
 
-std::vector<TensorType> infer(const Operator& op, const InputTypes& inputs,
-                              const Attributes& given) {
-  return at_place(op.name,
-                  [&] { return op.infer({inputs, checked_arguments(op, inputs, given)}); });
+std::vector<TensorType> infer(const Operator& op, const InputTypes& inputs, const Attributes& given,
+                              size_t outputs) {
+  return at_place(
+      op.name, [&] { return op.infer({inputs, checked_arguments(op, inputs, given), outputs}); });
 }
 
 std::vector<ReferenceTensor> evaluate(const Operator& op,

@@ -29,6 +29,7 @@ struct Operand {
   enum class Role : uint8_t {
     data,       // All data operands of a call share one of the operator's dtypes.
     condition,  // bool
+    exponent,   // A number with a dtype of its own.
     index,      // Positions of elements.
     steering,   // Axes, extents or bounds, whose values decide the output's shape.
   };
@@ -38,6 +39,7 @@ struct Operand {
   Role role = Role::data;
   Arity arity = Arity::required;
   DTypeSet dtypes;  // Unless the role is data.
+  bool is_scalar = false;
 };
 
 inline constexpr DTypeSet kIndexDTypes{DType::int64, DType::int32};
@@ -45,13 +47,15 @@ inline constexpr DTypeSet kIndexDTypes{DType::int64, DType::int32};
 struct AttributeSpec {
   std::string_view name;
   AttributeType type;
-  std::optional<Attribute> fallback;  // Without one it is required, unless the operator derives it.
+  std::optional<Attribute> fallback;    // Without one, the operator requires or derives it.
+  std::vector<std::string_view> words;  // All that a string may be, if that is a closed list.
 };
 
 // The arguments of an operator's `infer`. They have passed the checks that its signature implies.
 struct Inference {
   const InputTypes& inputs;
   const Attributes& attributes;
+  size_t outputs = 1;  // How many the caller names, for when the inputs do not yet say.
 
   bool has(size_t input) const { return input < inputs.size() && inputs[input].has_value(); }
   const TensorType& operator[](size_t input) const;
@@ -68,6 +72,9 @@ struct Evaluation {
   bool has(size_t input) const { return input < inputs.size() && inputs[input] != nullptr; }
   const ReferenceTensor& operator[](size_t input) const { return *inputs[input]; }
   ReferenceTensor& output() const { return outputs.front(); }
+
+  // An attribute as a factor. ONNX keeps it as a float32, and may cast it to the data's dtype.
+  Bounded real_attribute(std::string_view name) const;
 };
 
 // An operator of ONNX opset 25, defined in one place.
@@ -104,8 +111,8 @@ TensorType known_type(Operand::Role role, const Tensor& tensor);
 
 // These three throw an Error that names the operator, the rule and the offending value.
 Attributes with_defaults(const Operator& op, const InputTypes& inputs, const Attributes& given);
-std::vector<TensorType> infer(const Operator& op, const InputTypes& inputs,
-                              const Attributes& given);
+std::vector<TensorType> infer(const Operator& op, const InputTypes& inputs, const Attributes& given,
+                              size_t outputs = 1);
 std::vector<ReferenceTensor> evaluate(const Operator& op,
                                       std::span<const ReferenceTensor* const> inputs,
                                       const Attributes& given, const Arithmetic& arithmetic);

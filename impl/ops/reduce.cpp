@@ -1,8 +1,11 @@
 #include "ops/reduce.hpp"
 
+#include <cmath>
+
 #include "ops/axes.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
+#include "ops/softmax.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet {
@@ -48,8 +51,8 @@ void draw_reduction(Draw& draw, bool may_fold_nothing) {
 
 void draw_reduce(Draw& draw) { draw_reduction(draw, true); }
 
-// The integer mean of nothing is a division by zero.
-void draw_reduce_mean(Draw& draw) { draw_reduction(draw, is_float(draw.dtype())); }
+// Of nothing, the mean is 0/0 and the log of the sum is -inf, and no integer is either.
+void draw_nonempty_integers(Draw& draw) { draw_reduction(draw, is_float(draw.dtype())); }
 
 std::vector<TensorType> infer_reduce(const Inference& in) {
   const Shape& shape = in[0].shape;
@@ -98,6 +101,53 @@ typename Math::Sum summed(const Math& math, const std::vector<typename Math::Num
   return sum;
 }
 
+template <class Math>
+typename Math::Number sum_of_squares(const Math& math,
+                                     const std::vector<typename Math::Number>& group) {
+  typename Math::Sum sum(math);
+  for (const auto& x : group) sum.add_product(x, x);
+  return sum.total();
+}
+
+// The ulps admit scaling the elements first, which some libraries do against overflow.
+Bounded norm_of(const RealMath& math, const std::vector<Bounded>& group) {
+  const auto root = [](double x) { return std::sqrt(std::isnan(x) ? x : std::max(x, 0.0)); };
+  return math.elementary(root, sum_of_squares(math, group), {4, 0});
+}
+
+// ONNX computes these two in floats, and does not say how the result becomes an integer again.
+template <class T>
+Whole<T> truncated(const WholeMath<T>& math, double value, Certainty certainty) {
+  if (!(std::abs(value) < static_cast<double>(math.highest().value)))
+    return {0, Certainty::undetermined};
+  const bool is_small = std::abs(value) < 0x1p22;
+  return {static_cast<T>(value), loosest(certainty, Certainty::conventional),
+          is_small && certainty == Certainty::specified};
+}
+
+template <class T>
+Whole<T> norm_of(const WholeMath<T>& math, const std::vector<Whole<T>>& group) {
+  const Whole<T> squares = sum_of_squares(math, group);
+  if (squares.certainty != Certainty::specified) return {0, Certainty::undetermined};
+  return truncated(math, std::sqrt(static_cast<double>(squares.value)), squares.certainty);
+}
+
+Bounded log_sum_exp_of(const RealMath& math, const std::vector<Bounded>& group) {
+  return ShiftedExponentials(math, group).log_sum_exp();
+}
+
+template <class T>
+Whole<T> log_sum_exp_of(const WholeMath<T>& math, const std::vector<Whole<T>>& group) {
+  std::vector<Bounded> reals(group.size());
+  for (size_t i = 0; i < group.size(); ++i)
+    reals[i] = {static_cast<double>(group[i].value), 0, group[i].certainty};
+  const Bounded result = log_sum_exp_of(RealMath(DType::float64, {}), reals);
+  return truncated(math, result.value, result.certainty);
+}
+
+constexpr DTypeSet kSummable = kFloats | kWideIntegers;
+constexpr DTypeSet kOrdered = kSummable | DTypeSet{DType::int8, DType::uint8, DType::boolean};
+
 template <class Fold>
 Operator reduction(std::string_view name, DTypeSet dtypes, void (*draw)(Draw&), Fold /*fold*/) {
   return {.name = name,
@@ -114,23 +164,56 @@ Operator reduction(std::string_view name, DTypeSet dtypes, void (*draw)(Draw&), 
 }  // namespace
 
 Operator reduce_sum() {
-  return reduction("ReduceSum", kFloats | kWideIntegers, draw_reduce,
+  return reduction("ReduceSum", kSummable, draw_reduce,
                    [](const auto& math, const auto& group) { return summed(math, group).total(); });
 }
 
 Operator reduce_mean() {
-  return reduction("ReduceMean", kFloats | kWideIntegers, draw_reduce_mean,
+  return reduction("ReduceMean", kSummable, draw_nonempty_integers,
                    [](const auto& math, const auto& group) { return summed(math, group).mean(); });
 }
 
 Operator reduce_max() {
-  constexpr DTypeSet kNarrow{DType::int8, DType::uint8, DType::boolean};
-  return reduction("ReduceMax", kFloats | kWideIntegers | kNarrow, draw_reduce,
-                   [](const auto& math, const auto& group) {
-                     auto highest = math.lowest();
-                     for (const auto& element : group) highest = math.maximum(highest, element);
-                     return highest;
-                   });
+  return reduction("ReduceMax", kOrdered, draw_reduce, [](const auto& math, const auto& group) {
+    auto highest = math.lowest();
+    for (const auto& element : group) highest = math.maximum(highest, element);
+    return highest;
+  });
+}
+
+Operator reduce_min() {
+  return reduction("ReduceMin", kOrdered, draw_reduce, [](const auto& math, const auto& group) {
+    auto least = math.highest();
+    for (const auto& element : group) least = math.minimum(least, element);
+    return least;
+  });
+}
+
+Operator reduce_prod() {
+  return reduction("ReduceProd", kSummable, draw_reduce,
+                   [](const auto& math, const auto& group) { return math.product(group); });
+}
+
+Operator reduce_l1() {
+  return reduction("ReduceL1", kSummable, draw_reduce, [](const auto& math, auto group) {
+    for (auto& element : group) element = math.absolute(element);
+    return summed(math, group).total();
+  });
+}
+
+Operator reduce_l2() {
+  return reduction("ReduceL2", kSummable, draw_reduce,
+                   [](const auto& math, const auto& group) { return norm_of(math, group); });
+}
+
+Operator reduce_sum_square() {
+  return reduction("ReduceSumSquare", kSummable, draw_reduce,
+                   [](const auto& math, const auto& group) { return sum_of_squares(math, group); });
+}
+
+Operator reduce_log_sum_exp() {
+  return reduction("ReduceLogSumExp", kSummable, draw_nonempty_integers,
+                   [](const auto& math, const auto& group) { return log_sum_exp_of(math, group); });
 }
 
 }  // namespace ops

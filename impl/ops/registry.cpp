@@ -27,7 +27,66 @@
   X(expand)                    \
   X(concat)                    \
   X(slice)                     \
-  X(gather)
+  X(gather)                    \
+  X(sign)                      \
+  X(ceil)                      \
+  X(floor)                     \
+  X(round)                     \
+  X(reciprocal)                \
+  X(sqrt)                      \
+  X(log)                       \
+  X(sin)                       \
+  X(cos)                       \
+  X(tanh)                      \
+  X(erf)                       \
+  X(is_nan)                    \
+  X(is_inf)                    \
+  X(logical_not)               \
+  X(identity)                  \
+  X(leaky_relu)                \
+  X(prelu)                     \
+  X(elu)                       \
+  X(hard_sigmoid)              \
+  X(hard_swish)                \
+  X(softplus)                  \
+  X(gelu)                      \
+  X(clip)                      \
+  X(log_softmax)               \
+  X(mod)                       \
+  X(pow)                       \
+  X(sum)                       \
+  X(mean)                      \
+  X(equal)                     \
+  X(less)                      \
+  X(less_or_equal)             \
+  X(greater)                   \
+  X(greater_or_equal)          \
+  X(logical_and)               \
+  X(logical_or)                \
+  X(logical_xor)               \
+  X(reduce_min)                \
+  X(reduce_prod)               \
+  X(reduce_l1)                 \
+  X(reduce_l2)                 \
+  X(reduce_sum_square)         \
+  X(reduce_log_sum_exp)        \
+  X(arg_max)                   \
+  X(arg_min)                   \
+  X(cum_sum)                   \
+  X(top_k)                     \
+  X(flatten)                   \
+  X(squeeze)                   \
+  X(unsqueeze)                 \
+  X(tile)                      \
+  X(split)                     \
+  X(pad)                       \
+  X(trilu)                     \
+  X(shape)                     \
+  X(gather_elements)           \
+  X(gather_nd)                 \
+  X(scatter_elements)          \
+  X(scatter_nd)                \
+  X(gemm)
 
 namespace tensorvet {
 namespace ops {

@@ -79,6 +79,8 @@ Bounded RealMath::store(Bounded x) const {
 
 Bounded RealMath::lowest() { return Bounded::exactly(-HUGE_VAL); }
 
+Bounded RealMath::highest() { return Bounded::exactly(HUGE_VAL); }
+
 // IEEE 754 fixes the sign of a zero under these two, but ONNX does not, and 0 - x is common.
 Bounded RealMath::negate(Bounded x) {
   x.value = -x.value;
@@ -159,6 +161,49 @@ Bounded RealMath::divide(const Bounded& a, const Bounded& b) const {
   return computed(a, b, quotient, carried, exact ? 0 : own_error);
 }
 
+Bounded RealMath::square_root(const Bounded& x) const {
+  const double root = std::sqrt(x.value);
+  if (x.straddles_zero()) return Bounded::undetermined(root);
+  if (!std::isfinite(root)) return {root, 0, x.certainty};
+  const bool exact = root * root == x.value && product_error(root, root, x.value) == 0;
+  return computed(x, x, root, x.radius == 0 ? 0 : x.radius / root,
+                  exact ? 0 : kFloat64.ulp(root) * (0.5 - 0x1p-30));
+}
+
+Bounded RealMath::product(std::span<const Bounded> factors) const {
+  // No partial product lies outside those of the large factors and of the small ones.
+  double large = 1;
+  double small = 1;
+  double value = 1;
+  double drift = 0;  // Relative, to first order.
+  bool has_nan = false;
+  bool has_infinity = false;
+  Certainty certainty = Certainty::specified;
+  for (const Bounded& x : factors) {
+    const double magnitude = std::abs(x.value);
+    certainty = loosest(certainty, x.straddles_zero() ? Certainty::undetermined : x.certainty);
+    value *= x.value;
+    has_nan = has_nan || std::isnan(x.value);
+    has_infinity = has_infinity || std::isinf(x.value);
+    if (!std::isfinite(x.value) || x.value == 0) continue;
+    (magnitude > 1 ? large : small) *= magnitude;
+    drift += x.radius / magnitude;
+    if (lowest_bit(x.value) != magnitude) drift += working_.unit_roundoff() + kOwnRoundoff;
+  }
+  if (has_nan) return {NAN, 0, certainty};
+  const double spread = std::expm1(2 * drift);
+  const bool may_underflow = small * (1 - spread) < working_.smallest_normal();
+  if (!(large * (1 + spread) <= working_.largest()) || (has_infinity && may_underflow)) {
+    return Bounded::undetermined(value);
+  }
+  if (has_infinity) return {value, 0, certainty};
+  const double smallest =
+      declared_.flush_to_zero ? working_.smallest_normal() : working_.smallest_subnormal();
+  const double lost =
+      may_underflow ? 2 * static_cast<double>(factors.size()) * (large * smallest) : 0;
+  return {value, rounded_up(std::abs(value) * std::expm1(drift) + lost * (1 + spread)), certainty};
+}
+
 Bounded RealMath::elementary(double (*function)(double), const Bounded& x,
                              ErrorBudget budget) const {
   const double value = function(x.value);
@@ -169,11 +214,22 @@ Bounded RealMath::elementary(double (*function)(double), const Bounded& x,
                                                      : Bounded{value, 0, x.certainty};
   }
   const double carried = std::max(std::abs(low - value), std::abs(high - value));
+  return within_budget(value, carried, x.certainty, budget);
+}
+
+Bounded RealMath::smooth(double value, const Bounded& x, double steepest,
+                         ErrorBudget budget) const {
+  if (!std::isfinite(value)) return {value, 0, x.certainty};
+  return within_budget(value, steepest * x.radius, x.certainty, budget);
+}
+
+Bounded RealMath::within_budget(double value, double carried, Certainty certainty,
+                                ErrorBudget budget) const {
   const double reach = std::abs(value) + carried;
   if (!std::isfinite(reach)) return Bounded::undetermined(value);
   const double radius = carried + allowed_ulps(budget.ulps) * working_.ulp(reach) +
                         budget.absolute + 2 * kFloat64.ulp(reach);
-  return with_overflow(working_, {value, rounded_up(radius), x.certainty});
+  return with_overflow(working_, {value, rounded_up(radius), certainty});
 }
 
 void RealMath::Sum::add(const Bounded& term) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "tensor/dtype.hpp"
 #include "tensor/numbers.hpp"
@@ -44,6 +45,7 @@ class RealMath {
   Bounded store(Bounded x) const;
 
   static Bounded lowest();
+  static Bounded highest();
   static Bounded negate(Bounded x);
   static Bounded absolute(Bounded x);
   static Bounded maximum(const Bounded& a, const Bounded& b);
@@ -54,6 +56,15 @@ class RealMath {
   Bounded multiply(const Bounded& a, const Bounded& b) const;
   Bounded divide(const Bounded& a, const Bounded& b) const;
 
+  // Correctly rounded, as division is.
+  Bounded square_root(const Bounded& x) const;
+
+  // In any order.
+  Bounded product(std::span<const Bounded> factors) const;
+
+  // A function's `value` at x, good to 2 ulps of a double. No slope of it exceeds `steepest`.
+  Bounded smooth(double value, const Bounded& x, double steepest, ErrorBudget budget) const;
+
   // `function` must be monotonic, and good to 2 ulps of a double.
   Bounded elementary(double (*function)(double), const Bounded& x, ErrorBudget budget) const;
 
@@ -61,6 +72,9 @@ class RealMath {
   double allowed_ulps(double usual) const { return std::max(usual, declared_.ulps); }
 
  private:
+  Bounded within_budget(double value, double carried, Certainty certainty,
+                        ErrorBudget budget) const;
+
   // `own_error` is how far the reference's double lies from the true result.
   Bounded computed(const Bounded& a, const Bounded& b, double value, double carried,
                    double own_error) const;

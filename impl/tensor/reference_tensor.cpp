@@ -26,6 +26,24 @@ Elements ReferenceTensor::take(std::span<const int64_t> positions) const {
       elements);
 }
 
+Certainty ReferenceTensor::least_certainty() const {
+  Certainty least = Certainty::specified;
+  std::visit(
+      [&](const auto& all) {
+        for (const auto& each : all) least = loosest(least, each.certainty);
+      },
+      elements);
+  return least;
+}
+
+void ReferenceTensor::loosen(Certainty certainty) {
+  std::visit(
+      [&](auto& all) {
+        for (auto& each : all) each.certainty = loosest(each.certainty, certainty);
+      },
+      elements);
+}
+
 ReferenceTensor to_reference(const Tensor& tensor) {
   const DType dtype = tensor.dtype();
   const auto with = [&](auto convert) {

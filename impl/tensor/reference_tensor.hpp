@@ -29,6 +29,11 @@ struct ReferenceTensor {
 
   // The elements at these row-major positions.
   Elements take(std::span<const int64_t> positions) const;
+
+  Certainty least_certainty() const;
+
+  // Makes no element more certain than this.
+  void loosen(Certainty certainty);
 };
 
 ReferenceTensor to_reference(const Tensor& tensor);

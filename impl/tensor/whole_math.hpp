@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <type_traits>
 
 #include "base/error.hpp"
@@ -21,6 +22,7 @@ class WholeMath {
   static Number store(Number x) { return x; }
 
   Number lowest() const { return {static_cast<T>(lowest_integer(dtype_))}; }
+  Number highest() const { return {static_cast<T>(highest_integer(dtype_))}; }
   Number negate(Number x) const { return subtract({}, x); }
   Number absolute(Number x) const { return x.value < T{0} ? negate(x) : x; }
 
@@ -48,6 +50,12 @@ class WholeMath {
     T product{};
     const bool overflowed = __builtin_mul_overflow(a.value, b.value, &product);
     return wrapped(a, b, product, overflowed);
+  }
+
+  Number product(std::span<const Number> factors) const {
+    Number result{1};
+    for (const Number& factor : factors) result = multiply(result, factor);
+    return result;
   }
 
   // Rounds toward zero.

@@ -29,6 +29,26 @@ Tensor two_by_three() { return floats({2, 3}, {1, 2, 3, 4, 5, 6}); }
 
 Attributes cast_to(DType dtype) { return {{"to", onnx_code(dtype)}}; }
 
+TEST(Operators, TheRulesOfIndexingAndShapeOperatorsAreNamed) {
+  const Tensor x = two_by_three();
+  EXPECT_REFUSED(result_of("ArgMax", {floats({0}, {})}), "ArgMax: axis 0 must have an element");
+  EXPECT_REFUSED(result_of("TopK", {x, list({4})}),
+                 "k must lie between 1 and the axis's extent in [2, 3], not be 4");
+  EXPECT_REFUSED(result_of("Squeeze", {x, list({1})}), "axis 1 must have extent 1, not 3");
+  EXPECT_REFUSED(result_of("Tile", {x, list({1, -1})}), "repeats must not be negative");
+  EXPECT_REFUSED(result_of("Split", {x}), "either split or num_outputs, not neither");
+  EXPECT_REFUSED(result_of("Split", {x, list({1})}), "add up to the axis's extent, not [1]");
+  EXPECT_REFUSED(result_of("Pad", {x, list({-2, 0, -1, 0})}), "crop more than the extent 2");
+  EXPECT_REFUSED(result_of("Pad", {x, list({0, 0, 0, 0})}, {{"mode", "mirror"}}),
+                 "must be one of constant, edge");
+  EXPECT_REFUSED(result_of("GatherND", {x, list({0, 3})}), "index 3 is out of range for extent 3");
+  EXPECT_REFUSED(result_of("ScatterND", {x, list({0}), x}), "updates must have the shape");
+  EXPECT_REFUSED(result_of("Clip", {x, floats({1}, {0})}), "input min must be a scalar");
+  EXPECT_REFUSED(result_of("Mod", {x, x}), "fmod must be 1 for float32");
+  EXPECT_REFUSED(result_of("Gemm", {x, x}), "the inner extents must match, not be 3 and 2");
+  EXPECT_REFUSED(result_of("PRelu", {floats({1}, {1}), x}), "slope must broadcast to [1]");
+}
+
 TEST(Operators, Elementwise) {
   const Tensor column = floats({2, 1}, {10, -20});
   EXPECT_EQ(result_of("Add", {two_by_three(), column}), "float32[2, 3] 11, 12, 13, -16, -15, -14");

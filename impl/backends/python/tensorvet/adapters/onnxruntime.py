@@ -20,6 +20,7 @@ from tensorvet._registry import EVERY_OPERATOR, Argument, Binding, Call, bind, s
 VERSIONS = f"onnxruntime {ort.__version__}, onnx {onnx.__version__}"
 
 _OPSETS = range(25, 17, -1)
+_FIRST_WITH_WRAP = 19  # A schema does not list the values that an attribute may take.
 _FATAL_ONLY = 4
 
 
@@ -67,6 +68,8 @@ def _opsets_for(op: str, dtypes: tuple[str | None, ...], attributes: tuple[str, 
     spelling = {"float32": "float", "float64": "double"}
 
     def can_express(opset: int) -> bool:
+        if not onnx.defs.has(op, opset):
+            return False
         schema = onnx.defs.get_schema(op, opset)
         return all(name in schema.attributes for name in attributes) and all(
             f"tensor({spelling.get(name, name)})"
@@ -123,6 +126,8 @@ def _run(call: Call) -> Sequence[Array]:
     arguments = {f"x{i}": argument for i, argument in enumerate(call.arguments) if argument}
     dtypes = tuple(name_of(each.array.dtype) if each else None for each in call.arguments)
     opsets = _opsets_for(call.op, dtypes, tuple(call.given))
+    if call.op == "Pad" and call.attributes["mode"] == "wrap":
+        opsets = [opset for opset in opsets if opset >= _FIRST_WITH_WRAP]
     if not opsets:
         raise Unsupported(f"no usable opset can express this {call.op}")
     # Axes and shapes are usually constants, and take another path through the runtime when not.
@@ -139,6 +144,11 @@ def _run(call: Call) -> Sequence[Array]:
         return [_from_ort(value) for value in session.run_with_ort_values(None, feeds)]
     except ort_errors.NotImplemented:
         raise Unsupported(f"it has no {call.op} kernel for {call.dtype}") from None
+    except ort_errors.RuntimeException as error:
+        # The scatter kernels are registered for every dtype, and only here say which they lack.
+        if "data type is not supported with Scatter" not in str(error):
+            raise
+        raise Unsupported(f"it has no such {call.op} reduction for {call.dtype}") from None
 
 
 bind(Binding(EVERY_OPERATOR, tuple(ONNX_CODES), _run))

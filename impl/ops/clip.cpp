@@ -1,0 +1,48 @@
+#include <cmath>
+
+#include "ops/elementwise.hpp"
+
+namespace tensorvet::ops {
+namespace {
+
+void draw_clip(Draw& draw) {
+  draw_unary(draw);
+  const size_t given = draw.choices().weighted("bounds", {6, 2, 2, 1});
+  const bool has_min = given == 0 || given == 1;
+  if (has_min) draw.scalar();
+  if (given == 2) draw.omit();
+  if (given == 0 || given == 2) draw.scalar();
+}
+
+void evaluate_clip(const Evaluation& in) {
+  in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
+    using Number = typename Math::Number;
+    const Number low = in.has(1) ? math.load(in[1].as<Number>().front()) : math.lowest();
+    const Number high = in.has(2) ? math.load(in[2].as<Number>().front()) : math.highest();
+    auto elements = in[0].as<Number>();
+    for (Number& x : elements) {
+      x = math.store(math.minimum(math.maximum(math.load(x), low), high));
+      // The text makes an omitted bound the largest finite number. Its function has no bound.
+      if (std::isinf(x.value) && !in.has(x.value < 0 ? 1 : 2)) {
+        x.certainty = loosest(x.certainty, Certainty::conventional);
+      }
+    }
+    return elements;
+  });
+}
+
+}  // namespace
+
+Operator clip() {
+  const auto bound = [](std::string_view name) {
+    return Operand{.name = name, .arity = Operand::Arity::optional, .is_scalar = true};
+  };
+  Operator op = elementwise_operator("Clip", kNumbers, {{"x"}, bound("min"), bound("max")},
+                                     draw_clip, evaluate_clip);
+  op.infer = [](const Inference& in) -> std::vector<TensorType> {
+    return {{in[0].dtype, in[0].shape}};
+  };
+  return op;
+}
+
+}  // namespace tensorvet::ops

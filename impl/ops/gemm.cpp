@@ -1,0 +1,131 @@
+#include <cmath>
+
+#include "base/checked.hpp"
+#include "ops/elementwise.hpp"
+
+namespace tensorvet::ops {
+namespace {
+
+constexpr int64_t kMaxGemmProducts = int64_t{1} << 30;
+
+void draw_gemm(Draw& draw) {
+  const int64_t inner = draw.extent();
+  const Dims result{draw.extent(), draw.extent()};
+  draw.data(draw.flag("transA", false) ? Dims{inner, result[0]} : Dims{result[0], inner});
+  draw.data(draw.flag("transB", false) ? Dims{result[1], inner} : Dims{inner, result[1]});
+  if (draw.choices().chance("c given", 70)) draw.data(draw_narrower(draw, result));
+  if (is_float(draw.dtype())) {
+    draw.real("alpha", {2, 0.5, -0.3});
+    draw.real("beta", {0, 2, 0.3, -1});
+  } else {
+    draw.real("alpha", {2});
+    draw.real("beta", {0, 3});
+  }
+}
+
+// As the product uses it.
+Shape matrix_shape(const Inference& in, size_t input, std::string_view flag) {
+  const Shape shape = in[input].shape.has_rank() ? in[input].shape : Shape::of_rank(2);
+  if (shape.rank() != 2)
+    fail("{} must have rank 2, not shape {}", input == 0 ? "a" : "b", to_string(shape));
+  return in.attributes.flag(flag) ? Shape({shape[1], shape[0]}) : shape;
+}
+
+std::vector<TensorType> infer_gemm(const Inference& in) {
+  const Shape a = matrix_shape(in, 0, "transA");
+  const Shape b = matrix_shape(in, 1, "transB");
+  if (!merge_extents(a[1], b[0]))
+    fail("the inner extents must match, not be {} and {}", a[1], b[0]);
+  const Shape result({a[0], b[1]});
+  if (in.has(2)) require_broadcast_to("c", in[2].shape, result);
+  return {{in[0].dtype, result}};
+}
+
+Bounded scale_of(const RealMath& /*math*/, const Evaluation& in, std::string_view name) {
+  return in.real_attribute(name);
+}
+
+// ONNX does not say what a fraction, or a sign that the dtype lacks, does to integers.
+template <class T>
+Whole<T> scale_of(const WholeMath<T>& math, const Evaluation& in, std::string_view name) {
+  const double value = in.attributes.real(name);
+  if (value != std::trunc(value) || std::abs(value) >= 0x1p24 ||
+      (value < 0 && math.lowest().value == 0)) {
+    return {0, Certainty::undetermined};
+  }
+  return {static_cast<T>(value)};
+}
+
+// The radius that covers both.
+Bounded either(const Bounded& a, const Bounded& b) {
+  if (std::isfinite(a.value) && std::isfinite(b.value)) {
+    return {a.value, std::max(a.radius, std::abs(a.value - b.value) + b.radius),
+            loosest(a.certainty, b.certainty)};
+  }
+  const bool agree = a.value == b.value || (std::isnan(a.value) && std::isnan(b.value));
+  return agree ? Bounded{a.value, 0, loosest(a.certainty, b.certainty)}
+               : Bounded::undetermined(a.value);
+}
+
+template <class T>
+Whole<T> either(const Whole<T>& a, const Whole<T>& b) {
+  return {a.value, loosest(a.certainty, b.certainty)};
+}
+
+// alpha may scale the finished sum or each term, and c may be added last or be the sum's start.
+void evaluate_gemm(const Evaluation& in) {
+  const Dims& dims = in.output().dims;
+  const bool a_is_transposed = in.attributes.flag("transA");
+  const bool b_is_transposed = in.attributes.flag("transB");
+  const int64_t inner = in[0].dims[a_is_transposed ? 0 : 1];
+  if (checked_multiply(element_count(dims), inner, "the count of products") > kMaxGemmProducts) {
+    fail("{} by {} is above the limit of {} products", bracketed(in[0].dims), bracketed(in[1].dims),
+         with_commas(kMaxGemmProducts));
+  }
+  in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
+    using Number = typename Math::Number;
+    const Number alpha = scale_of(math, in, "alpha");
+    const Number beta = scale_of(math, in, "beta");
+    auto results =
+        in.has(2) ? broadcast_input<Number>(in, 2) : std::vector<Number>(element_count(dims));
+    for (int64_t at = 0; at < std::ssize(results); ++at) {
+      const int64_t i = at / dims[1];
+      const int64_t j = at % dims[1];
+      Number bias = math.multiply(beta, math.load(results[at]));
+      // BLAS does not read c if beta is 0.
+      if (beta.value == 0 && std::isnan(bias.value))
+        bias.certainty = loosest(bias.certainty, Certainty::conventional);
+      typename Math::Sum plain(math);
+      typename Math::Sum scaled(math);
+      scaled.add(bias);
+      for (int64_t k = 0; k < inner; ++k) {
+        const Number a =
+            math.load(in[0].as<Number>()[a_is_transposed ? k * dims[0] + i : i * inner + k]);
+        const Number b =
+            math.load(in[1].as<Number>()[b_is_transposed ? j * inner + k : k * dims[1] + j]);
+        plain.add_product(a, b);
+        scaled.add_product(math.multiply(alpha, a), b);
+      }
+      results[at] =
+          math.store(either(math.add(math.multiply(alpha, plain.total()), bias), scaled.total()));
+    }
+    return results;
+  });
+}
+
+}  // namespace
+
+Operator gemm() {
+  return {.name = "Gemm",
+          .dtypes = kFloats | kWideIntegers,
+          .operands = {{"a"}, {"b"}, {.name = "c", .arity = Operand::Arity::optional}},
+          .attributes = {{"alpha", AttributeType::real, 1.0},
+                         {"beta", AttributeType::real, 1.0},
+                         {"transA", AttributeType::integer, 0},
+                         {"transB", AttributeType::integer, 0}},
+          .draw = draw_gemm,
+          .infer = infer_gemm,
+          .evaluate = evaluate_gemm};
+}
+
+}  // namespace tensorvet::ops

@@ -1,0 +1,102 @@
+#include <functional>
+
+#include "ops/elementwise.hpp"
+#include "ops/order.hpp"
+
+// The elementwise operators that give bool.
+
+namespace tensorvet::ops {
+namespace {
+
+template <class Holds>
+void evaluate_relation(const Evaluation& in) {
+  in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
+    const auto left = broadcast_input<typename Math::Number>(in, 0);
+    const auto right = broadcast_input<typename Math::Number>(in, 1);
+    std::vector<Unsigned> results(left.size());
+    for (size_t i = 0; i < left.size(); ++i) {
+      const auto a = math.load(left[i]);
+      const auto b = math.load(right[i]);
+      results[i] = {Holds{}(a.value, b.value), may_compare_otherwise(a, b)
+                                                   ? Certainty::undetermined
+                                                   : loosest(a.certainty, b.certainty)};
+    }
+    return results;
+  });
+}
+
+template <class Holds>
+void test_reals(const Evaluation& in, Holds holds) {
+  std::vector<Unsigned> results;
+  for (const Bounded& x : in[0].as<Bounded>()) results.push_back({holds(x.value), x.certainty});
+  in.output().elements = std::move(results);
+}
+
+Operator giving_bool(Operator op) {
+  op.infer = [](const Inference& in) -> std::vector<TensorType> {
+    return {{DType::boolean, infer_broadcast(in).front().shape}};
+  };
+  return op;
+}
+
+// Random operands are seldom equal, and that is where these go wrong.
+void draw_relation(Draw& draw) {
+  draw_binary(draw);
+  if (!draw.choices().chance("shared values", 40)) return;
+  const std::vector<uint64_t> left = draw.inputs[0]->tensor.bits();
+  std::vector<uint64_t> right = draw.inputs[1]->tensor.bits();
+  for (size_t i = 0; i < right.size() && !left.empty(); i += 2) right[i] = left[i % left.size()];
+  draw.inputs[1]->tensor.assign(right);
+}
+
+template <class Holds>
+Operator relation(std::string_view name, DTypeSet dtypes) {
+  return giving_bool(
+      elementwise_operator(name, dtypes, {{"a"}, {"b"}}, draw_relation, evaluate_relation<Holds>));
+}
+
+constexpr DTypeSet kBool{DType::boolean};
+
+}  // namespace
+
+Operator equal() { return relation<std::equal_to<>>("Equal", kAllDTypes); }
+Operator less() { return relation<std::less<>>("Less", kNumbers); }
+Operator less_or_equal() { return relation<std::less_equal<>>("LessOrEqual", kNumbers); }
+Operator greater() { return relation<std::greater<>>("Greater", kNumbers); }
+Operator greater_or_equal() { return relation<std::greater_equal<>>("GreaterOrEqual", kNumbers); }
+Operator logical_and() { return relation<std::logical_and<>>("And", kBool); }
+Operator logical_or() { return relation<std::logical_or<>>("Or", kBool); }
+Operator logical_xor() { return relation<std::not_equal_to<>>("Xor", kBool); }
+
+Operator logical_not() {
+  return elementwise_operator("Not", kBool, {{"x"}}, draw_unary, [](const Evaluation& in) {
+    std::vector<Unsigned> elements = in[0].as<Unsigned>();
+    for (Unsigned& x : elements) x.value ^= 1;
+    in.output().elements = std::move(elements);
+  });
+}
+
+Operator is_nan() {
+  return giving_bool(elementwise_operator(
+      "IsNaN", kFloats, {{"x"}}, draw_unary,
+      [](const Evaluation& in) { test_reals(in, [](double x) { return std::isnan(x); }); }));
+}
+
+Operator is_inf() {
+  const auto draw = [](Draw& call) {
+    draw_unary(call);
+    call.flag("detect_negative", true);
+    call.flag("detect_positive", true);
+  };
+  Operator op =
+      giving_bool(elementwise_operator("IsInf", kFloats, {{"x"}}, draw, [](const Evaluation& in) {
+        const bool negative = in.attributes.flag("detect_negative");
+        const bool positive = in.attributes.flag("detect_positive");
+        test_reals(in, [&](double x) { return std::isinf(x) && (x < 0 ? negative : positive); });
+      }));
+  op.attributes = {{"detect_negative", AttributeType::integer, 1},
+                   {"detect_positive", AttributeType::integer, 1}};
+  return op;
+}
+
+}  // namespace tensorvet::ops

@@ -1,0 +1,54 @@
+#include <cmath>
+
+#include "ops/elementwise.hpp"
+
+// Functions that rise in jumps.
+
+namespace tensorvet::ops {
+namespace {
+
+Bounded stepped(double (*function)(double), const Bounded& x) {
+  const double value = function(x.value);
+  if (x.radius > 0 && function(x.value - x.radius) != function(x.value + x.radius)) {
+    return Bounded::undetermined(value);
+  }
+  return {value, 0, x.certainty, loosest(x.sign_of_zero, Certainty::conventional)};
+}
+
+Bounded sign_of(const Bounded& x) {
+  if (std::isnan(x.value)) return {NAN, 0, loosest(x.certainty, Certainty::conventional)};
+  const Bounded sign = stepped([](double v) { return v > 0 ? 1.0 : v < 0 ? -1.0 : 0.0; }, x);
+  return {sign.value, 0, sign.certainty};
+}
+
+template <class T>
+Whole<T> sign_of(Whole<T> x) {
+  return {x.value > T{0} ? T{1} : x.value == 0 ? T{0} : static_cast<T>(-1), x.certainty};
+}
+
+}  // namespace
+
+Operator sign() {
+  return unary_operator("Sign", kNumbers, [](const auto&, auto x) { return sign_of(x); });
+}
+
+Operator ceil() {
+  return real_unary_operator("Ceil", [](const RealMath&, Bounded x) {
+    return stepped([](double v) { return std::ceil(v); }, x);
+  });
+}
+
+Operator floor() {
+  return real_unary_operator("Floor", [](const RealMath&, Bounded x) {
+    return stepped([](double v) { return std::floor(v); }, x);
+  });
+}
+
+// Halves go to the even neighbour.
+Operator round() {
+  return real_unary_operator("Round", [](const RealMath&, Bounded x) {
+    return stepped([](double v) { return std::nearbyint(v); }, x);
+  });
+}
+
+}  // namespace tensorvet::ops

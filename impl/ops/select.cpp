@@ -1,0 +1,186 @@
+#include <algorithm>
+#include <numeric>
+
+#include "ops/axes.hpp"
+#include "ops/draw.hpp"
+#include "ops/operator.hpp"
+#include "ops/order.hpp"
+
+// The operators that find the largest or smallest elements along an axis.
+
+namespace tensorvet::ops {
+namespace {
+
+struct Preference {
+  bool largest;
+  bool last_of_equals;
+  bool nan_is_best;  // Otherwise it counts as the largest number.
+};
+
+// The places of the best `count` of these, the best first.
+template <class Number>
+std::vector<Signed> best_places(const std::vector<Number>& line, int64_t count,
+                                Preference preference) {
+  const auto is_better = [&](int64_t i, int64_t j) {
+    const auto a = line[i].value;
+    const auto b = line[j].value;
+    if (std::isnan(a) != std::isnan(b))
+      return std::isnan(a) == (preference.largest || preference.nan_is_best);
+    if (a < b || b < a) return (b < a) == preference.largest;
+    return preference.last_of_equals ? i > j : i < j;
+  };
+  Dims order(line.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::partial_sort(order.begin(), order.begin() + count, order.end(), is_better);
+  Certainty certainty = Certainty::specified;
+  for (int64_t i = 0; i < std::ssize(line); ++i) {
+    const Number& x = line[order[i]];
+    certainty = loosest(certainty, x.certainty,
+                        std::isnan(x.value) ? Certainty::conventional : Certainty::specified);
+    if (i > 0 && may_compare_otherwise(line[order[std::min(i, count) - 1]], x))
+      certainty = Certainty::undetermined;
+  }
+  std::vector<Signed> places(count);
+  for (int64_t i = 0; i < count; ++i) places[i] = {order[i], certainty};
+  return places;
+}
+
+// For each line along the axis. The result has `count` on that axis, and is row-major.
+std::vector<Signed> best_along(const Evaluation& in, int64_t axis, int64_t count,
+                               Preference preference) {
+  const AroundAxis around(in[0].dims, axis);
+  std::vector<Signed> results(around.outer * count * around.inner);
+  with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
+    std::vector<typename Math::Number> values;
+    around.for_each_line([&](const Dims& line) {
+      values.clear();
+      for (const int64_t at : line)
+        values.push_back(math.load(in[0].as<typename Math::Number>()[at]));
+      const int64_t before = line.front() / around.inner / around.extent;
+      int64_t at = before * count * around.inner + line.front() % around.inner;
+      for (const Signed& place : best_places(values, count, preference)) {
+        results[at] = place;
+        at += around.inner;
+      }
+    });
+    return Elements{};
+  });
+  return results;
+}
+
+// Adds the data, with elements on the axis, and gives their count.
+int64_t draw_lines(Draw& draw, int64_t default_axis) {
+  Dims dims = draw.shape(1);
+  const int64_t rank = std::ssize(dims);
+  const int64_t axis = draw.axis(rank);
+  dims[axis] = std::max<int64_t>(dims[axis], 1);
+  draw.data(dims);
+  draw.set("axis", draw.spelled(axis, rank), default_axis);
+  return dims[axis];
+}
+
+int64_t axis_of(const Evaluation& in) {
+  return normalize_axis(in.attributes.integer("axis"), std::ssize(in[0].dims));
+}
+
+void draw_arg(Draw& draw) {
+  draw_lines(draw, 0);
+  draw.flag("keepdims", true);
+  draw.flag("select_last_index", false);
+}
+
+std::vector<TensorType> infer_arg(const Inference& in) {
+  const bool keepdims = in.attributes.flag("keepdims");
+  if (!in[0].shape.has_rank()) return {{DType::int64, in[0].shape}};
+  Dims extents = in[0].shape.extents();
+  const int64_t axis = normalize_axis(in.attributes.integer("axis"), std::ssize(extents));
+  if (extents[axis] == 0) fail("axis {} must have an element to choose, not extent 0", axis);
+  extents[axis] = 1;
+  if (!keepdims) extents.erase(extents.begin() + axis);
+  return {{DType::int64, Shape(extents)}};
+}
+
+template <bool kLargest>
+Operator arg_operator(std::string_view name) {
+  return {.name = name,
+          .dtypes = kNumbers,
+          .operands = {{"x"}},
+          .attributes = {{"axis", AttributeType::integer, 0},
+                         {"keepdims", AttributeType::integer, 1},
+                         {"select_last_index", AttributeType::integer, 0}},
+          .draw = draw_arg,
+          .infer = infer_arg,
+          .evaluate = [](const Evaluation& in) {
+            in.output().elements = best_along(
+                in, axis_of(in), 1, {kLargest, in.attributes.flag("select_last_index"), true});
+          }};
+}
+
+void draw_top_k(Draw& draw) {
+  const int64_t extent = draw_lines(draw, -1);
+  const size_t kind = draw.choices().weighted("k is", {5, 3, 2});
+  const int64_t k =
+      draw.choices().between("k", 1, kind == 0 ? std::min<int64_t>(extent, 5) : extent);
+  draw.list({kind == 2 ? extent : k});
+  draw.flag("largest", true);
+  draw.set("sorted", draw.choices().chance("unsorted", 10) ? 0 : 1, 1);
+  draw.outputs = 2;
+}
+
+std::vector<TensorType> infer_top_k(const Inference& in) {
+  Shape shape = in[0].shape;
+  if (!in[1].shape.admits({1})) fail("k must have shape [1], not {}", to_string(in[1].shape));
+  if (shape.has_rank()) {
+    Dims extents = shape.extents();
+    int64_t& extent = extents[normalize_axis(in.attributes.integer("axis"), shape.rank())];
+    const std::optional<Dims>& k = in[1].values;
+    if (k && (k->front() < 1 || (extent != Shape::kUnknown && k->front() > extent))) {
+      fail("k must lie between 1 and the axis's extent in {}, not be {}", to_string(shape),
+           k->front());
+    }
+    extent = k ? k->front() : Shape::kUnknown;
+    shape = Shape(extents);
+  }
+  return {{in[0].dtype, shape}, {DType::int64, shape}};
+}
+
+void evaluate_top_k(const Evaluation& in) {
+  const int64_t axis = axis_of(in);
+  const int64_t k = in[1].integers().front();
+  std::vector<Signed> places =
+      best_along(in, axis, k, {in.attributes.flag("largest"), false, false});
+  const bool any_order = !in.attributes.flag("sorted") && k > 1;
+  const AroundAxis around(in[0].dims, axis);
+  Dims sources(places.size());
+  for (int64_t i = 0; i < std::ssize(places); ++i) {
+    sources[i] = around.position(i / around.inner / k, places[i].value, i % around.inner);
+    if (any_order) places[i].certainty = loosest(places[i].certainty, Certainty::conventional);
+  }
+  in.outputs[0].elements = in[0].take(sources);
+  std::visit(
+      [&](auto& values) {
+        for (size_t i = 0; i < values.size(); ++i) values[i].certainty = places[i].certainty;
+      },
+      in.outputs[0].elements);
+  in.outputs[1].elements = std::move(places);
+}
+
+}  // namespace
+
+Operator arg_max() { return arg_operator<true>("ArgMax"); }
+Operator arg_min() { return arg_operator<false>("ArgMin"); }
+
+Operator top_k() {
+  return {
+      .name = "TopK",
+      .dtypes = kNumbers,
+      .operands = {{"x"}, {"k", Operand::Role::steering, Operand::Arity::required, {DType::int64}}},
+      .attributes = {{"axis", AttributeType::integer, -1},
+                     {"largest", AttributeType::integer, 1},
+                     {"sorted", AttributeType::integer, 1}},
+      .draw = draw_top_k,
+      .infer = infer_top_k,
+      .evaluate = evaluate_top_k};
+}
+
+}  // namespace tensorvet::ops

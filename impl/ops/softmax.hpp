@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+
+#include "tensor/real_math.hpp"
+
+namespace tensorvet {
+
+// The sum of exp(x - max) over a row, and what is made of it. The bounds admit the stable formulas:
+// shifted by the maximum, online with rescaling, through exp2, and softmax as exp(log-softmax).
+// They do not admit the unshifted one. docs/judge.md derives them.
+class ShiftedExponentials {
+ public:
+  ShiftedExponentials(const RealMath& math, std::span<const Bounded> row);
+
+  // Of one element of the row.
+  Bounded softmax(const Bounded& x) const;
+  Bounded log_softmax(const Bounded& x) const;
+
+  Bounded log_sum_exp() const;
+
+ private:
+  // What both kinds of softmax give if the row has a NaN or an infinite maximum.
+  std::optional<Bounded> exceptional() const;
+
+  const RealMath& math_;
+  double u_;
+  double highest_;
+  bool is_empty_;
+  double sum_ = 0;
+  double sum_error_ = 0;  // Relative, and so the absolute error of its logarithm.
+  bool has_nan_ = false;
+  Certainty certainty_ = Certainty::specified;
+};
+
+}  // namespace tensorvet

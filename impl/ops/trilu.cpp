@@ -1,0 +1,50 @@
+#include "ops/draw.hpp"
+#include "ops/operator.hpp"
+#include "ops/remap.hpp"
+
+namespace tensorvet::ops {
+namespace {
+
+void draw_trilu(Draw& draw) {
+  const Dims dims = draw.shape(2);
+  draw.data(dims);
+  draw.flag("upper", true);
+  if (!draw.choices().chance("k given", 70)) return;
+  const bool below = draw.choices().chance("below", 45);
+  const int64_t distance = draw.choices().between("k", 0, 1 + dims[dims.size() - (below ? 2 : 1)]);
+  draw.integers(DType::int64, {}, {below ? -distance : distance});
+}
+
+std::vector<TensorType> infer_trilu(const Inference& in) {
+  const Shape& shape = in[0].shape;
+  if (shape.has_rank() && shape.rank() < 2)
+    fail("x must have rank 2 or more, not shape {}", to_string(shape));
+  return {{in[0].dtype, shape}};
+}
+
+void evaluate_trilu(const Evaluation& in) {
+  const Dims& dims = in[0].dims;
+  const int64_t k = in.has(1) ? in[1].integers().front() : 0;
+  const bool upper = in.attributes.flag("upper");
+  Dims positions(element_count(dims));
+  for (int64_t i = 0; i < std::ssize(positions); ++i) {
+    const int64_t diagonal = i % dims.back() - i / dims.back() % dims[dims.size() - 2];
+    positions[i] = (upper ? diagonal >= k : diagonal <= k) ? i : kNoSource;
+  }
+  in.output().elements = take_or_fill(in[0], positions);
+}
+
+}  // namespace
+
+Operator trilu() {
+  return {.name = "Trilu",
+          .dtypes = kAllDTypes,
+          .operands = {{"x"},
+                       {"k", Operand::Role::index, Operand::Arity::optional, {DType::int64}, true}},
+          .attributes = {{"upper", AttributeType::integer, 1}},
+          .draw = draw_trilu,
+          .infer = infer_trilu,
+          .evaluate = evaluate_trilu};
+}
+
+}  // namespace tensorvet::ops
