@@ -63,6 +63,11 @@ void evaluate_hard_sigmoid(const Evaluation& in) {
   });
 }
 
+// The specification's own functions hold 1/6 and 2/π as float32, whatever the dtype.
+double roundoff_of_constants(const RealMath& math) {
+  return std::max(math.working().unit_roundoff(), kFloat32.unit_roundoff());
+}
+
 // x times a gate that rises from 0 to 1. `most` is the gate's largest value before its last
 // scaling.
 Bounded gated(const RealMath& math, const Bounded& x, double gate, double most,
@@ -81,9 +86,8 @@ void evaluate_gelu(const Evaluation& in) {
     const double v = x.value;
     const double gate = by_tanh ? logistic(2 * sqrt2 * inv_sqrtpi * (v + 0.044715 * v * v * v))
                                 : std::erfc(-v / sqrt2) / 2;
-    return gated(
-        math, x, gate, 2,
-        {4, 8 * math.working().unit_roundoff() * std::abs(v) + math.working().smallest_normal()});
+    const double u = by_tanh ? roundoff_of_constants(math) : math.working().unit_roundoff();
+    return gated(math, x, gate, 2, {4, 8 * u * std::abs(v) + math.working().smallest_normal()});
   });
 }
 
@@ -163,8 +167,7 @@ Operator hard_sigmoid() {
 
 Operator hard_swish() {
   return real_unary_operator("HardSwish", [](const RealMath& math, Bounded x) {
-    // The specification's own function holds 1/6 as a float32, whatever the dtype.
-    const double u = std::max(math.working().unit_roundoff(), kFloat32.unit_roundoff());
+    const double u = roundoff_of_constants(math);
     const double absolute = std::abs(x.value) - x.radius < 4 ? 4 * u * std::abs(x.value) : 0;
     return gated(math, x, std::clamp(x.value / 6 + 0.5, 0.0, 1.0), 6, {2, absolute});
   });

@@ -1,12 +1,9 @@
 #include <cmath>
 
-#include "base/checked.hpp"
 #include "ops/elementwise.hpp"
 
 namespace tensorvet::ops {
 namespace {
-
-constexpr int64_t kMaxGemmProducts = int64_t{1} << 30;
 
 void draw_gemm(Draw& draw) {
   const int64_t inner = draw.extent();
@@ -78,10 +75,7 @@ void evaluate_gemm(const Evaluation& in) {
   const bool a_is_transposed = in.attributes.flag("transA");
   const bool b_is_transposed = in.attributes.flag("transB");
   const int64_t inner = in[0].dims[a_is_transposed ? 0 : 1];
-  if (checked_multiply(element_count(dims), inner, "the count of products") > kMaxGemmProducts) {
-    fail("{} by {} is above the limit of {} products", bracketed(in[0].dims), bracketed(in[1].dims),
-         with_commas(kMaxGemmProducts));
-  }
+  require_affordable(element_count(dims), inner);
   in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
     using Number = typename Math::Number;
     const Number alpha = scale_of(math, in, "alpha");

@@ -1,14 +1,11 @@
 #include <algorithm>
 
-#include "base/checked.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet::ops {
 namespace {
-
-constexpr int64_t kMaxProducts = int64_t{1} << 30;
 
 // An operand as a stack of matrices. A vector is one row on the left, and one column on the right.
 struct MatrixStack {
@@ -65,10 +62,7 @@ void evaluate_matmul(const Evaluation& in) {
   const MatrixStack a = as_matrices(in[0].dims, true);
   const MatrixStack b = as_matrices(in[1].dims, false);
   const int64_t results = element_count(in.output().dims);
-  if (checked_multiply(results, a.columns, "the count of products") > kMaxProducts) {
-    fail("{} by {} is above the limit of {} products", bracketed(in[0].dims), bracketed(in[1].dims),
-         with_commas(kMaxProducts));
-  }
+  require_affordable(results, a.columns);
   const Dims batch = broadcast(Shape(a.batch), Shape(b.batch)).extents();
   const auto a_matrices = results == 0 ? Dims{} : broadcast_offsets(a.batch, batch);
   const auto b_matrices = results == 0 ? Dims{} : broadcast_offsets(b.batch, batch);

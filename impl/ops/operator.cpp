@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/checked.hpp"
+
 namespace tensorvet {
 namespace {
 
@@ -85,6 +87,13 @@ TensorType described(Operand::Role role, DType dtype, const Dims& dims, const An
 }
 
 }  // namespace
+
+void require_affordable(int64_t results, int64_t products_each) {
+  constexpr int64_t kMaxProducts = int64_t{1} << 30;
+  if (checked_multiply(results, products_each, "the count of products") <= kMaxProducts) return;
+  fail("{} of {} each is above the limit of {} products", counted(results, "result"),
+       counted(products_each, "product"), with_commas(kMaxProducts));
+}
 
 const TensorType& Inference::operator[](size_t input) const {
   const std::optional<TensorType>& type = inputs.at(input);

@@ -15,6 +15,9 @@ class Draw;
 // Far above what a generator draws. It keeps a hand-written case from exhausting the machine.
 inline constexpr int64_t kMaxEvaluatedElements = int64_t{1} << 24;
 
+// Throws if so many results, each a sum of so many products, would take too long.
+void require_affordable(int64_t results, int64_t products_each);
+
 // What is known of a tensor before it exists.
 struct TensorType {
   DType dtype;

@@ -42,7 +42,8 @@ Bounded raised(const RealMath& math, const Bounded& x, Bounded y) {
 // ONNX is silent on any exponent but a whole one of 0 or more.
 template <class T>
 Whole<T> raised(const WholeMath<T>& math, Whole<T> x, const Bounded& y) {
-  if (y.radius > 0 || !(y.value >= 0 && y.value < 0x1p53) || y.value != std::trunc(y.value)) {
+  const bool is_natural = y.value >= 0 && y.value < 0x1p53 && y.value == std::trunc(y.value);
+  if (y.radius > 0 || !is_natural) {
     const double value = std::pow(static_cast<double>(x.value), y.value);
     if (y.radius > 0 || !(std::abs(value) < 0x1p31)) return {0, Certainty::undetermined};
     return {static_cast<T>(static_cast<int64_t>(value)),

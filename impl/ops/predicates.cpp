@@ -41,12 +41,13 @@ Operator giving_bool(Operator op) {
 
 // Random operands are seldom equal, and that is where these go wrong.
 void draw_relation(Draw& draw) {
-  draw_binary(draw);
+  Dims joint = draw.shape();
+  const std::vector<uint64_t> left = draw.data(joint).tensor.bits();
+  const Tensor& second = draw.data(draw.partner(joint)).tensor;
   if (!draw.choices().chance("shared values", 40)) return;
-  const std::vector<uint64_t> left = draw.inputs[0]->tensor.bits();
-  std::vector<uint64_t> right = draw.inputs[1]->tensor.bits();
+  std::vector<uint64_t> right = second.bits();
   for (size_t i = 0; i < right.size() && !left.empty(); i += 2) right[i] = left[i % left.size()];
-  draw.inputs[1]->tensor.assign(right);
+  second.assign(right);
 }
 
 template <class Holds>

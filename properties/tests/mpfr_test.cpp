@@ -83,7 +83,8 @@ TEST_P(AgainstMpfr, TheRoundedTrueValueLiesWithinANarrowBound) {
     // Where the result is of ordinary size, no budget comes to more than this.
     const double most_ulps = size_of(dtype) == 2 ? 0.6 : 32;
     for (const Bounded& bound : expected.as<Bounded>()) {
-      if (!(std::abs(bound.value) >= 0.25 && std::abs(bound.value) < 1000)) continue;
+      const bool is_ordinary = std::abs(bound.value) >= 0.25 && std::abs(bound.value) < 1000;
+      if (!is_ordinary) continue;
       ASSERT_LE(bound.radius,
                 most_ulps * float_format(dtype).ulp(std::abs(bound.value) + bound.radius))
           << name_of(dtype);

@@ -49,6 +49,16 @@ TEST(Operators, TheRulesOfIndexingAndShapeOperatorsAreNamed) {
   EXPECT_REFUSED(result_of("PRelu", {floats({1}, {1}), x}), "slope must broadcast to [1]");
 }
 
+// What ONNX's own function for it gives, with its float32 constants.
+TEST(Operators, GeluByTanhAdmitsNarrowConstants) {
+  const Bounded y =
+      reference_of("Gelu", {floats({}, {1}, DType::float64)}, {{"approximate", "tanh"}})
+          .as<Bounded>()
+          .front();
+  EXPECT_NEAR(0.8411919857864306, y.value, y.radius);
+  EXPECT_LT(y.radius, 1e-6);
+}
+
 TEST(Operators, Elementwise) {
   const Tensor column = floats({2, 1}, {10, -20});
   EXPECT_EQ(result_of("Add", {two_by_three(), column}), "float32[2, 3] 11, 12, 13, -16, -15, -14");

@@ -12,7 +12,9 @@ def test_onnxs_own_answers_lie_within_the_references_bounds():
         if test.is_in_scope(operators):
             Path(f"cases/{test.folder.name}.json").write_text(test.case(number))
     adapter = Path(__file__).parent / "adapters/onnx_answers.py"
-    result = tensorvet("replay", "cases", "--backend", adapter, "--python", sys.executable, "--strict")
+    result = tensorvet(
+        "replay", "cases", "--backend", adapter, "--python", sys.executable, "--strict"
+    )
     assert result.status == 0, result.out + result.err
     assert result.report["cases"]["passed"] == len(list(Path("cases").iterdir())), result.out
     assert sorted(result.report["subjects"]) == sorted(operators)

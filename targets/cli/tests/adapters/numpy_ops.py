@@ -116,7 +116,7 @@ for name, function in {
     "Squeeze": lambda x, axes=None: x.squeeze(None if axes is None else tuple(axes)),
     "Unsqueeze": lambda x, axes: np.expand_dims(x, tuple(axes)),
     "Flatten": lambda x, *, axis: x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:])),
-    "Tile": lambda x, repeats: np.tile(x, repeats),
+    "Tile": np.tile,
     "Shape": lambda x, *, start, end=None: np.array(x.shape[start:end], np.int64),
     "Trilu": lambda x, k=0, *, upper: (np.triu if upper else np.tril)(x, int(k)),
 }.items():
