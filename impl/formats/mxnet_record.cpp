@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "tensor/rows.hpp"
 
 namespace tensorvet {
 namespace {
@@ -71,6 +72,12 @@ StoredArray scan_sparse_record(ByteReader& in, StorageType type) {
   StoredArray array{type, read_record_dims(in), {read_device_and_dtype(in), value_dims}};
   for (int left = type == StorageType::csr ? 2 : 1; left > 0; --left) {
     array.index_arrays.push_back({read_dtype_flag(in, "an index dtype"), read_record_dims(in)});
+  }
+  // MXNet writes the storage shape before it waits for the array, so one that is still being
+  // computed has an empty one. Its reader then goes by the indices, and so must this.
+  const Dims& stored = array.index_arrays.back().dims;
+  if (std::ranges::count(value_dims, 0) > 0 && stored.size() == 1 && !array.dims.empty()) {
+    array.values.dims = type == StorageType::csr ? stored : with_rows(array.dims, stored.front());
   }
   array.values.claim(in);
   for (StoredTensor& each : array.index_arrays) each.claim(in, "index data");

@@ -134,6 +134,7 @@ TEST_F(Crossing, Mxnet) {
   }
 
   ASSERT_TRUE(run_peer("TENSORVET_MXNET_PYTHON", "mxnet_files.py"));
+  expect_same_arrays(load("theirs/hurried.nd"), files["sparse.nd"]);
   for (const auto& [name, list] : files) {
     expect_same_arrays(load("theirs/" + name), list);
     EXPECT_TRUE(contents("ours/" + name) == contents("theirs/" + name)) << name;

@@ -42,7 +42,9 @@ for stype in ["row_sparse", "csr"]:
             stype, shape, mx.cpu(), True, np.float32, mx.nd.sparse._STORAGE_AUX_TYPES[stype]
         )
         sparse[f"{stype}-{name}"] = mx.nd.sparse._ndarray_cls(handle)
-mx.nd.waitall()  # Saving reads a sparse array's shapes without waiting for them.
+# Saved at once, an array that is still being computed gets an empty storage shape.
+mx.nd.save(str(folder / "theirs/hurried.nd"), sparse)
+mx.nd.waitall()
 mx.nd.save(str(folder / "theirs/sparse.nd"), sparse)
 
 loaded = load("sparse.nd")

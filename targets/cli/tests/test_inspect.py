@@ -85,6 +85,13 @@ def test_a_sparse_array_has_its_shape_and_its_stored_count():
     assert tensorvet("inspect", "bad").is_refusal("indices[1] is 2, but the shape has 2 columns")
 
 
+@pytest.mark.parametrize("storage", ["csr", "row_sparse"])
+def test_a_sparse_array_that_mxnet_saved_before_it_was_computed(storage):
+    seeds = ROOT / "corpus/parse_mxnet_arrays/seeds"
+    assert (seeds / f"{storage}_pending").read_bytes() != (seeds / storage).read_bytes()
+    assert arrays_in(seeds / f"{storage}_pending") == arrays_in(seeds / storage)
+
+
 def test_a_scala_stream_is_listed_or_its_fault_named():
     streams = ROOT / "properties/tests/fixtures/jvm"
     names = {each["name"] for each in arrays_in(streams / "adam.states")}
