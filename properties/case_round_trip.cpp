@@ -15,7 +15,8 @@ Case draw_stored_case(Choices& choices, const Domain& domain) {
       others.push_back(&property);
     }
   }
-  Case the_case = choices.pick("property", others)->draw(choices, domain);
+  const Property* other = choices.pick("property", others);
+  Case the_case = other->draw(choices, other->narrowed(domain));
   // The generators draw only a few short reals, and the format holds them all.
   if (choices.chance("real attribute", 10)) {
     const double real = kFloat64.decode(choices.upto("real", UINT64_MAX));
@@ -46,6 +47,7 @@ Property case_round_trip() {
   return {.name = "case_round_trip",
           .law = "a case is the same, bit for bit, after its file or a worker's channel",
           .subject = Property::Subject::own_code,
+
           .draw = draw_stored_case,
           .check = check_stored_case};
 }

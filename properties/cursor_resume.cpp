@@ -263,6 +263,7 @@ Property cursor_resume() {
   return {.name = "cursor_resume",
           .law = "a cursor reads each record once and in order, however it is saved and loaded",
           .subject = Property::Subject::own_code,
+          .dtypes = kCommonDTypes,
           .draw = draw_reading,
           .check = check_reading};
 }

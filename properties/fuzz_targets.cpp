@@ -16,9 +16,10 @@ std::optional<std::string> run_property(const Property& property, ByteView input
   const Verdict verdict = property.check(the_case, kBackends.backend_for(the_case));
   TV_ASSERT(!verdict.unsupported);
   // The project's own code is held to the conventions too.
-  if (!verdict.failure) return std::nullopt;
-  return formatted("{}: {}\n{}", name_of(verdict.failure->kind), verdict.failure->summary,
-                   explain_case(the_case));
+  const std::optional<Failure> failure =
+      verdict.wrong_alone ? verdict.wrong_alone->failure : verdict.failure;
+  if (!failure) return std::nullopt;
+  return formatted("{}: {}\n{}", name_of(failure->kind), failure->summary, explain_case(the_case));
 }
 
 std::optional<std::string> run_parser(const Parser& parser, ByteView input) {
@@ -35,7 +36,7 @@ std::optional<std::string> run_parser(const Parser& parser, ByteView input) {
 Case case_from_bytes(const Property& property, ByteView input) {
   static const Domain kDomain = Domain::everything();
   ByteChoices choices(input);
-  return property.generate(choices, kDomain);
+  return property.generate(choices, property.narrowed(kDomain));
 }
 
 const std::vector<FuzzTarget>& all_fuzz_targets() {

@@ -5,9 +5,11 @@
 
 namespace tensorvet {
 
-OperatorCase draw_operator_case(Choices& choices, const Domain& domain) {
+OperatorCase draw_operator_case(Choices& choices, const Domain& domain, DrawStyle style) {
   const auto [op, dtypes] = choices.pick("operator", domain.operators);
-  Draw draw(choices, draw_dtype(choices, "dtype", dtypes));
+  // A backend that names its dtypes means them for every operand.
+  style.mixes_dtypes = dtypes == op->dtypes && !style.needs_gradient;
+  Draw draw(choices, draw_dtype(choices, "dtype", dtypes), std::move(style));
   op->draw(draw);
 
   OperatorCase drawn;
@@ -15,6 +17,7 @@ OperatorCase draw_operator_case(Choices& choices, const Domain& domain) {
   for (size_t i = 0; i < draw.outputs; ++i) {
     step.outputs.push_back(draw.outputs == 1 ? "out" : formatted("out{}", i));
   }
+  for (const int64_t output : draw.omitted_outputs) step.outputs[output].clear();
   for (std::optional<DrawnInput>& input : draw.inputs) {
     const size_t position = step.inputs.size();
     const Operand& operand = op->operand_at(position);
@@ -26,6 +29,7 @@ OperatorCase draw_operator_case(Choices& choices, const Domain& domain) {
     drawn.any_values.push_back(input->any_values);
   }
   drawn.the_case.observe = step.outputs;
+  std::erase(drawn.the_case.observe, "");
   drawn.the_case.steps.push_back(std::move(step));
   drawn.the_case.variant = choices.upto("variant", 255);
   return drawn;

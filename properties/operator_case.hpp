@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "harness/property.hpp"
+#include "ops/draw.hpp"
 
 namespace tensorvet {
 
@@ -12,6 +13,6 @@ struct OperatorCase {
   std::vector<bool> any_values;  // For each input: the case stays valid with other elements there.
 };
 
-OperatorCase draw_operator_case(Choices& choices, const Domain& domain);
+OperatorCase draw_operator_case(Choices& choices, const Domain& domain, DrawStyle style = {});
 
 }  // namespace tensorvet

@@ -90,6 +90,7 @@ Property shape_round_trip() {
   return {.name = "shape_round_trip",
           .law = "a shape saved in either mode has the same bytes, and the same meaning in either",
           .subject = Property::Subject::own_code,
+          .dtypes = kCommonDTypes,
           .draw = draw_shape_case,
           .check = [](const Case& the_case, Backend& backend) {
             return check_each_step(the_case, backend, check_shape_step);

@@ -184,6 +184,7 @@ Property tensor_round_trip() {
   return {.name = "tensor_round_trip",
           .law = "arrays saved in either mode have the same bytes, and load bit for bit in either",
           .subject = Property::Subject::own_code,
+          .dtypes = kCommonDTypes,
           .draw = draw_tensor_case,
           .check = [](const Case& the_case, Backend& backend) {
             return check_each_step(the_case, backend, check_tensor_step);

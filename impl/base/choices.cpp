@@ -30,7 +30,7 @@ const Band& choose_band(std::span<const Band> bands, Weight weight_of, Ticket ti
 uint64_t Choices::banded(std::string_view name, std::span<const Band> bands, uint64_t max) {
   TV_ASSERT(bands.size() <= kMaxBands && (bands.empty() || bands.front().low == 0));
   while (!bands.empty() && bands.back().low > max) bands = bands.first(bands.size() - 1);
-  const Question question{{name, scope_}, max, bands};
+  const Question question{{name, scope_}, max, bands, leaning_};
   const uint64_t given = std::min(answer(question), max);
   record(question.label, {&given, 1});
   return given;
@@ -100,6 +100,7 @@ void ByteChoices::answer_many(const Question& question, std::span<uint64_t> answ
 }
 
 uint64_t SeededChoices::answer(const Question& question) {
+  if (question.leaning > 0 && random_.upto(99) < question.leaning) return 0;
   if (question.bands.empty()) return random_.upto(question.max);
   const uint64_t mood = swarm_ == 0 ? 0 : mix(swarm_, stable_hash(question.label.name));
   const auto weight_of = [&](size_t i) {

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/bytes.hpp"
@@ -91,11 +92,28 @@ class Choices {
     int outer_;
   };
 
+  // While it lives, a seeded source gives the simplest answer this much more often. The defaults
+  // and
+  // identities that real programs are full of then come together.
+  class Leaning {
+   public:
+    Leaning(Choices& choices, uint32_t percent)
+        : choices_(choices), outer_(std::exchange(choices.leaning_, percent)) {}
+    Leaning(const Leaning&) = delete;
+    Leaning& operator=(const Leaning&) = delete;
+    ~Leaning() { choices_.leaning_ = outer_; }
+
+   private:
+    Choices& choices_;
+    uint32_t outer_;
+  };
+
  protected:
   struct Question {
     Label label;
     uint64_t max;
     std::span<const Band> bands;  // Those that begin at or below max. Empty means uniform.
+    uint32_t leaning = 0;
   };
 
   // May exceed question.max, which then stands in for it.
@@ -106,6 +124,7 @@ class Choices {
   void record(const Label& label, std::span<const uint64_t> answers);
 
   Recording* recording_ = nullptr;
+  uint32_t leaning_ = 0;
   int scope_ = 0;
 };
 

@@ -109,7 +109,7 @@ class NpyHeaderParser {
     const std::string_view text = string();
     const std::string_view code = text.substr(text.find_first_of("<>|=") == 0 ? 1 : 0);
     stored_.big_endian = text.starts_with('>');
-    for (const DType dtype : kAllDTypes.members()) {
+    for (const DType dtype : kCommonDTypes.members()) {
       stored_.dtype = dtype;
       if (!code.empty() && code == npy_type_code(dtype)) return;
     }

@@ -18,7 +18,7 @@ constexpr int kMaxValuesInEntry = 1024;
 constexpr size_t kHeaderAlignment = 8;
 
 // In the order of DType.
-constexpr std::array<std::string_view, kDTypeCount> kSafetensorsDTypes{
+constexpr std::array<std::string_view, static_cast<size_t>(DType::boolean) + 1> kSafetensorsDTypes{
     "F32", "F64", "F16", "BF16", "I32", "I64", "I16", "I8", "U32", "U64", "U16", "U8", "BOOL"};
 
 // The library's message without its "[json.exception.parse_error.101]", or a huge quoted token.

@@ -82,10 +82,14 @@ double plus_elements(double sum, ByteView elements, DType dtype) {
     case DType::bfloat16:
       return plus_elements<uint16_t>(
           sum, elements, [](uint32_t bits) { return std::bit_cast<float>(bits << 16); });
-    case DType::float16: break;
+    case DType::float16:
+      return plus_elements<uint16_t>(sum, elements,
+                                     [](uint16_t bits) { return kFloat16.decode(bits); });
+    case DType::float8_e4m3fn:
+    case DType::float8_e5m2: break;
   }
-  return plus_elements<uint16_t>(sum, elements,
-                                 [](uint16_t bits) { return kFloat16.decode(bits); });
+  return plus_elements<uint8_t>(sum, elements,
+                                [&](uint8_t bits) { return real_value(dtype, bits); });
 }
 
 // Compressed input gets more memory only as it makes good its claim.

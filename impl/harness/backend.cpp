@@ -7,11 +7,12 @@
 
 namespace tensorvet {
 
-const OperatorSupport* Capabilities::find(std::string_view op, DType dtype) const {
-  const auto found = std::ranges::find_if(operators, [&](const OperatorSupport& support) {
-    return support.covers(op) && support.dtypes.contains(dtype);
+const OperatorSupport* Capabilities::find(const Step& step, DType dtype) const {
+  const std::vector<OperatorSupport>& offered = step.runs_backward() ? gradients : operators;
+  const auto found = std::ranges::find_if(offered, [&](const OperatorSupport& support) {
+    return support.covers(step.op) && support.dtypes.contains(dtype);
   });
-  return found == operators.end() ? nullptr : &*found;
+  return found == offered.end() ? nullptr : &*found;
 }
 
 std::optional<std::string> Backend::why_unsupported(const Case& the_case) const {
@@ -23,8 +24,9 @@ std::optional<std::string> Backend::why_unsupported(const Case& the_case) const 
       continue;
     }
     const DType dtype = types.data_dtype(step);
-    if (offered.find(step.op, dtype) == nullptr) {
-      return formatted("it has no {} for {}", step.op, name_of(dtype));
+    if (offered.find(step, dtype) == nullptr) {
+      return formatted("it has no {}{} for {}", step.runs_backward() ? "gradient of " : "", step.op,
+                       name_of(dtype));
     }
     if (!step.in_place.empty() && !offered.in_place) return "it does not run in place on request";
   }

@@ -30,8 +30,11 @@ struct Capabilities {
   bool in_place = false;  // It writes an elementwise output over an input, if a step asks.
   bool own_code = false;  // It is this project's, and so has the state steps and the case format.
 
+  bool graphs = false;  // It takes several steps as one program, which it may optimise.
+  std::vector<OperatorSupport> gradients;
+
   // Null if there is none.
-  const OperatorSupport* find(std::string_view op, DType dtype) const;
+  const OperatorSupport* find(const Step& step, DType dtype) const;
 
   bool operator==(const Capabilities&) const = default;
 };

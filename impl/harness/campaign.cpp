@@ -32,6 +32,14 @@ struct Sighting {
   size_t finding;
 };
 
+// Graphs that cost a worker through one of their steps, and so have no finding to be counted in.
+struct LostGraphs {
+  std::string op;
+  bool has_empty_input;
+  Kind kind;
+  uint64_t count = 0;
+};
+
 class Campaign {
  public:
   Campaign(const Plan& plan, const CampaignOptions& options, uint64_t cases,
@@ -107,7 +115,20 @@ class Campaign {
       if (verdict.failure) handle_failure(*index, the_case, verdict, *verdict.failure, backend);
       const std::scoped_lock lock(mutex_);
       results_.count(lane.subject, verdict);
+      if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker)
+        count_lost(the_case, *verdict.wrong_alone);
     }
+  }
+
+  void count_lost(const Case& graph, const WrongAlone& step) {
+    const LostGraphs lost{step.op, Traits::of(graph).has(Traits::kEmpty), step.failure.kind};
+    auto known = std::ranges::find_if(lost_graphs_, [&](const LostGraphs& each) {
+      return each.op == lost.op && each.has_empty_input == lost.has_empty_input &&
+             each.kind == lost.kind;
+    });
+    if (known == lost_graphs_.end()) known = lost_graphs_.insert(known, lost);
+    ++known->count;
+    has_costly_findings_ = true;
   }
 
   bool skip_if_costly(const Lane& lane, const Case& the_case) {
@@ -115,14 +136,22 @@ class Campaign {
     const Traits traits = Traits::of(the_case);
     const DTypeSet dtypes = dtypes_of(the_case);
     const std::scoped_lock lock(mutex_);
-    const bool costly = std::ranges::any_of(results_.findings, [&](const Finding& finding) {
-      if (!finding.failure.cost_a_worker || !std::ranges::includes(ops, finding.cause.ops))
-        return false;
-      if (!finding.cause.traits.within(traits)) return false;
-      const Kind kind = finding.failure.kind;
-      return finding.cases >= allowed_losses(kind, results_.by_subject[lane.subject].total()) &&
-             (kind == Kind::hang || !(finding.seen_in & dtypes).empty());
-    });
+    const auto is_like = [&](const LostGraphs& lost) {
+      return lane.property->subject == Property::Subject::graphs &&
+             std::ranges::binary_search(ops, lost.op) &&
+             lost.has_empty_input == traits.has(Traits::kEmpty) &&
+             lost.count >= allowed_losses(lost.kind, 0);
+    };
+    const bool costly =
+        std::ranges::any_of(lost_graphs_, is_like) ||
+        std::ranges::any_of(results_.findings, [&](const Finding& finding) {
+          if (!finding.failure.cost_a_worker || !std::ranges::includes(ops, finding.cause.ops))
+            return false;
+          if (!finding.cause.traits.within(traits)) return false;
+          const Kind kind = finding.failure.kind;
+          return finding.cases >= allowed_losses(kind, results_.by_subject[lane.subject].total()) &&
+                 (kind == Kind::hang || !(finding.seen_in & dtypes).empty());
+        });
     if (costly) {
       ++results_.total.skipped;
       ++results_.by_subject[lane.subject].skipped;
@@ -138,11 +167,15 @@ class Campaign {
     if (count_if_sighted(sighting)) return;
     turn_changed_.wait(lock, [&] { return std::ranges::min(running_) == index; });
     if (count_if_sighted(sighting)) return;
+    std::vector<Cause> others;
+    for (const Sighting& earlier : sightings_) {
+      if (!earlier.cause.details.within(sighting.cause.details)) others.push_back(earlier.cause);
+    }
     lock.unlock();
 
     Recording recording;
     plan_.generate(index, &recording);
-    Finding finding = investigate(lane, recording, verdict, backend, options_.backend,
+    Finding finding = investigate(lane, recording, verdict, backend, options_.backend, others,
                                   [&] { return should_stop(kShrinkingGraceSeconds); });
     finding.seen_in = finding.seen_in | sighting.dtypes;
     finding.property_rank = lane.property - plan_.lanes().front().property;
@@ -181,6 +214,7 @@ class Campaign {
   std::condition_variable job_finished_;
   Results results_;
   std::vector<Sighting> sightings_;
+  std::vector<LostGraphs> lost_graphs_;
   std::vector<uint64_t> running_;  // The number of each job's case.
   uint64_t next_ = 0;
   int finished_jobs_ = 0;

@@ -19,8 +19,8 @@ bool lists(const Strings& names, const std::string& name) {
 bool identical_inputs(const Input& a, const Input& b) {
   const Tensor& x = a.tensor;
   const Tensor& y = b.tensor;
-  return a.name == b.name && a.declared == b.declared && x.dims() == y.dims() &&
-         x.strides() == y.strides() && x.offset() == y.offset() &&
+  return a.name == b.name && a.declared == b.declared && a.constant == b.constant &&
+         x.dims() == y.dims() && x.strides() == y.strides() && x.offset() == y.offset() &&
          same_contents(x.whole_storage(), y.whole_storage());
 }
 
@@ -66,14 +66,30 @@ void validate_structure(const Case& the_case) {
   }
   for (const Step& step : the_case.steps) {
     if (!is_state_step(step.op)) operator_named(step.op);
-    for (const std::string& name : step.inputs) {
-      if (!name.empty() && !defined.contains(name)) {
-        fail("{} reads '{}', which is not defined before it", step.op, name);
+    for (const Strings* names : {&step.inputs, &step.heads}) {
+      for (const std::string& name : *names) {
+        if (!name.empty() && !defined.contains(name)) {
+          fail("{} reads '{}', which is not defined before it", step.op, name);
+        }
       }
     }
-    std::ranges::for_each(step.outputs, define);
+    for (const std::string& name : step.outputs) {
+      if (!name.empty() || &name == &step.outputs.front() || is_state_step(step.op)) define(name);
+    }
+    for (const std::string& name : step.gradients) {
+      if (!name.empty()) define(name);
+    }
+    if (step.runs_backward() &&
+        (is_state_step(step.op) || !step.in_place.empty() ||
+         step.heads.size() != step.outputs.size() || step.gradients.size() != step.inputs.size())) {
+      fail(
+          "a backward pass needs an operator that is not in place, a head for each output and a "
+          "gradient for each input; {} has {} and {}",
+          step.op, counted(step.heads.size(), "head"), counted(step.gradients.size(), "gradient"));
+    }
     for (const auto& [output, input] : step.in_place) {
-      if (!lists(step.outputs, output) || input.empty() || !lists(step.inputs, input)) {
+      if (output.empty() || !lists(step.outputs, output) || input.empty() ||
+          !lists(step.inputs, input)) {
         fail("{} writes '{}' over '{}', which are not its output and input", step.op, output,
              input);
       }
@@ -94,7 +110,8 @@ size_t storage_owner(const Case& the_case, size_t input) {
 
 bool identical(const Case& a, const Case& b) {
   if (a.property != b.property || a.steps != b.steps || a.observe != b.observe ||
-      a.variant != b.variant || !std::ranges::equal(a.inputs, b.inputs, identical_inputs)) {
+      a.variant != b.variant || a.refusal != b.refusal ||
+      !std::ranges::equal(a.inputs, b.inputs, identical_inputs)) {
     return false;
   }
   for (size_t i = 0; i < a.inputs.size(); ++i) {
@@ -109,16 +126,22 @@ Strings ops_of(const Case& the_case) {
   return {names.begin(), names.end()};
 }
 
-Operand::Role role_in(const Step& step, size_t input) {
+const Operand& operand_in(const Step& step, size_t input) {
+  static constexpr Operand kState{"state"};
   const Operator* op = find_operator(step.op);
-  return op == nullptr ? Operand::Role::data : op->operand_at(input).role;
+  return op == nullptr ? kState : op->operand_at(input);
 }
 
 DTypeSet dtypes_of(const Case& the_case) {
   DTypeSet dtypes;
-  for_each_use(the_case, [&](const Input& input, Operand::Role role) {
-    if (role == Operand::Role::data) dtypes = dtypes | DTypeSet{input.tensor.dtype()};
+  for_each_use(the_case, [&](const Input& input, const Operand& operand) {
+    if (operand.role == Operand::Role::data) dtypes = dtypes | DTypeSet{input.tensor.dtype()};
   });
+  for (const Step& step : the_case.steps) {
+    const Operator* op = find_operator(step.op);
+    if (op != nullptr && op->dtype_made != nullptr)
+      dtypes = dtypes | DTypeSet{op->dtype_made(step.attributes)};
+  }
   return dtypes;
 }
 

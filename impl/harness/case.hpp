@@ -18,16 +18,25 @@ struct Input {
 
   // If set, all that inference is told of this input: it learns no other extent, and no value.
   std::optional<Shape> declared;
+
+  bool constant = false;  // A backend that builds a graph may fold it in.
 };
 
 // An operator, or one of the state steps, such as a save or a load.
 struct Step {
   std::string op;
   Attributes attributes;
-  Strings inputs;  // An empty name is an omitted optional input.
-  Strings outputs;
+  Strings inputs;   // An empty name is an omitted optional input.
+  Strings outputs;  // And here, an optional output that is not asked for.
   std::map<std::string, std::string> in_place;  // An output, and the input that it is written over.
 
+  // A backward pass, unless both are empty. For each output, the value that holds its head
+  // gradient;
+  // for each input, the name that its gradient gets. Any of these names may be empty.
+  Strings heads;
+  Strings gradients;
+
+  bool runs_backward() const { return !heads.empty() || !gradients.empty(); }
   bool operator==(const Step&) const = default;
 };
 
@@ -40,6 +49,9 @@ struct Case {
 
   // Steers how a backend runs the case, and never the right answer: a thread order, an opset.
   uint64_t variant = 0;
+
+  // Of a case that breaks a rule: words that its refusal must have.
+  Strings refusal;
 
   // Null if no input has that name.
   const Input* find_input(std::string_view name) const;
@@ -70,14 +82,16 @@ Strings ops_of(const Case& the_case);
 // The dtypes of the inputs that are data, as opposed to conditions, axes and indices.
 DTypeSet dtypes_of(const Case& the_case);
 
-Operand::Role role_in(const Step& step, size_t input);
+// Every input of a state step is data.
+const Operand& operand_in(const Step& step, size_t input);
 
-// Calls `visit(input, role)` for each use of an input by a step.
+// Calls `visit(input, operand)` for each use of an input by a step.
 template <class Visit>
 void for_each_use(const Case& the_case, Visit visit) {
   for (const Step& step : the_case.steps) {
     for (size_t i = 0; i < step.inputs.size(); ++i) {
-      if (const Input* input = the_case.find_input(step.inputs[i])) visit(*input, role_in(step, i));
+      if (const Input* input = the_case.find_input(step.inputs[i]))
+        visit(*input, operand_in(step, i));
     }
   }
 }

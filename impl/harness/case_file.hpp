@@ -21,6 +21,7 @@ struct CaseFile {
   std::string note;                      // For people.
   std::optional<BackendChoice> backend;  // On which it failed, for a finding.
   bool repeats = true;                   // Whether it failed there on every run.
+  Strings details;  // What else the failure was shown to need. A finding's id depends on them.
 };
 
 std::string write_case_file(const CaseFile& file);

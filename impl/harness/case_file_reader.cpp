@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -12,7 +13,8 @@ uint64_t read_named_float(const JsonNode& node, DType dtype) {
   const FloatFormat format = float_format(dtype);
   const std::string text = node.text();
   if (text == "nan") return format.encode(NAN);
-  if (text == "inf" || text == "-inf") return format.encode(text == "inf" ? HUGE_VAL : -HUGE_VAL);
+  if ((text == "inf" || text == "-inf") && format.has_infinity)
+    return format.encode(text == "inf" ? HUGE_VAL : -HUGE_VAL);
   constexpr std::string_view kPrefix = "nan(0x";
   if (text.starts_with(kPrefix)) {
     uint64_t bits = 0;
@@ -67,8 +69,7 @@ Shape read_declared_shape(const JsonNode& node) {
       kMaxRank));
 }
 
-Input read_input(const JsonNode& node, const Case& so_far) {
-  node.allow_only({"name", "dtype", "shape", "strides", "offset", "declared", "values", "view_of"});
+Tensor read_tensor(const JsonNode& node, const Case& so_far) {
   const std::string dtype_name = node["dtype"].text();
   const DType dtype = node["dtype"].here([&] { return parse_dtype(dtype_name); });
   const Dims dims = node["shape"].list(&JsonNode::extent, kMaxRank);
@@ -77,15 +78,22 @@ Input read_input(const JsonNode& node, const Case& so_far) {
   const int64_t offset = node.has("offset") ? node["offset"].integer() : 0;
   const std::shared_ptr<Storage> storage = read_storage(node, dtype, so_far);
   const bool is_view = node.has("strides") || node.has("offset") || node.has("view_of");
-  Input input{node["name"].text(), node.here([&] {
-                const auto values = static_cast<int64_t>(storage->size()) / size_of(dtype);
-                if (!is_view && values != element_count(dims)) {
-                  fail("shape {} needs {}, not {}", bracketed(dims),
-                       counted(element_count(dims), "value"), values);
-                }
-                return Tensor(dtype, dims, strides, offset, storage);
-              })};
+  return node.here([&] {
+    const auto values = static_cast<int64_t>(storage->size()) / size_of(dtype);
+    if (!is_view && values != element_count(dims)) {
+      fail("shape {} needs {}, not {}", bracketed(dims), counted(element_count(dims), "value"),
+           values);
+    }
+    return Tensor(dtype, dims, strides, offset, storage);
+  });
+}
+
+Input read_input(const JsonNode& node, const Case& so_far) {
+  node.allow_only(
+      {"name", "dtype", "shape", "strides", "offset", "declared", "constant", "values", "view_of"});
+  Input input{node["name"].text(), read_tensor(node, so_far)};
   if (node.has("declared")) input.declared = read_declared_shape(node["declared"]);
+  if (node.has("constant")) input.constant = node["constant"].boolean();
   return input;
 }
 
@@ -94,13 +102,23 @@ Attribute read_attribute(const JsonNode& node) {
   if (json.is_string()) return node.text();
   if (json.is_number_float()) return json.get<double>();
   if (json.is_number()) return node.integer();
-  if (!json.is_array()) node.expected("a number, a string or a list");
+  if (json.is_object()) {
+    node.allow_only({"dtype", "shape", "values"});
+    return Literal{read_tensor(node, {})};
+  }
+  if (!json.is_array()) node.expected("a number, a string, a list or a tensor");
+  if (std::ranges::any_of(json, &Json::is_number_float)) {
+    return node.list([](const JsonNode& item) {
+      if (!item.json().is_number()) item.expected("a number");
+      return item.json().get<double>();
+    });
+  }
   if (!json.empty() && json.front().is_string()) return node.list(&JsonNode::text);
   return node.list(&JsonNode::integer);
 }
 
 Step read_step(const JsonNode& node) {
-  node.allow_only({"op", "inputs", "outputs", "attributes", "in_place"});
+  node.allow_only({"op", "inputs", "outputs", "attributes", "in_place", "heads", "gradients"});
   Step step{.op = node["op"].text(),
             .inputs = node["inputs"].list(&JsonNode::text, kMaxInputsOrSteps),
             .outputs = node["outputs"].list(&JsonNode::text, kMaxInputsOrSteps)};
@@ -113,6 +131,10 @@ Step read_step(const JsonNode& node) {
     node["in_place"].for_each_member([&](const std::string& output, const JsonNode& input) {
       step.in_place[output] = input.text();
     });
+  }
+  if (node.has("heads") || node.has("gradients")) {
+    step.heads = node["heads"].list(&JsonNode::text, kMaxInputsOrSteps);
+    step.gradients = node["gradients"].list(&JsonNode::text, kMaxInputsOrSteps);
   }
   return step;
 }
@@ -137,11 +159,12 @@ CaseFile parse_case_file(std::string_view text) {
     fail("the case has format {}, and this release reads format {}", format, kCaseFormat);
   }
   root.allow_only({"format", "note", "backend", "repeats", "property", "variant", "inputs", "steps",
-                   "observe"});
+                   "observe", "refusal", "details"});
   CaseFile file;
   if (root.has("note")) file.note = root["note"].text();
   if (root.has("backend")) file.backend = read_backend(root["backend"]);
   if (root.has("repeats")) file.repeats = root["repeats"].boolean();
+  if (root.has("details")) file.details = root["details"].list(&JsonNode::text, kMaxInputsOrSteps);
   Case& the_case = file.the_case;
   the_case.property = root["property"].text();
   if (root.has("variant")) {
@@ -153,6 +176,7 @@ CaseFile parse_case_file(std::string_view text) {
   });
   the_case.steps = root["steps"].list(read_step, kMaxInputsOrSteps);
   the_case.observe = root["observe"].list(&JsonNode::text);
+  if (root.has("refusal")) the_case.refusal = root["refusal"].list(&JsonNode::text);
   validate_structure(the_case);
   return file;
 }

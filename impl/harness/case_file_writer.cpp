@@ -16,21 +16,6 @@ std::string in_json(const Strings& texts) {
   return "[" + joined(texts, ", ", [](const std::string& text) { return in_json(text); }) + "]";
 }
 
-std::string in_json(const Attribute& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return in_json(*text);
-  if (const auto* texts = std::get_if<Strings>(&value)) return in_json(*texts);
-  if (const auto* real = std::get_if<double>(&value)) return json_text(*real);
-  return to_string(value);
-}
-
-template <class Pairs>
-std::string object_in_json(const Pairs& pairs) {
-  const auto entry = [](const auto& pair) {
-    return in_json(pair.first) + ": " + in_json(pair.second);
-  };
-  return "{" + joined(pairs, ", ", entry) + "}";
-}
-
 std::string values_in_json(const Tensor& tensor) {
   const std::vector<uint64_t> values = tensor.whole_storage().bits();
   std::string text = "[";
@@ -40,6 +25,27 @@ std::string values_in_json(const Tensor& tensor) {
     text += std::isfinite(real_value(tensor.dtype(), values[i])) ? value : in_json(value);
   }
   return text + "]";
+}
+
+std::string in_json(const Attribute& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return in_json(*text);
+  if (const auto* texts = std::get_if<Strings>(&value)) return in_json(*texts);
+  if (const auto* real = std::get_if<double>(&value)) return json_text(*real);
+  if (const auto* reals = std::get_if<Reals>(&value)) return json_text(*reals);
+  if (const auto* literal = std::get_if<Literal>(&value)) {
+    const Tensor& tensor = literal->tensor;
+    return formatted(R"({{"dtype": "{}", "shape": {}, "values": {}}})", name_of(tensor.dtype()),
+                     bracketed(tensor.dims()), values_in_json(tensor));
+  }
+  return to_string(value);
+}
+
+template <class Pairs>
+std::string object_in_json(const Pairs& pairs) {
+  const auto entry = [](const auto& pair) {
+    return in_json(pair.first) + ": " + in_json(pair.second);
+  };
+  return "{" + joined(pairs, ", ", entry) + "}";
 }
 
 std::string input_in_json(const Case& the_case, size_t position) {
@@ -58,6 +64,7 @@ std::string input_in_json(const Case& the_case, size_t position) {
                                        ? "[" + joined(input.declared->extents(), ", ", extent) + "]"
                                        : "null");
   }
+  if (input.constant) text += R"(, "constant": true)";
   const size_t owner = storage_owner(the_case, position);
   return text + ",\n     " +
          (owner == position ? R"("values": )" + values_in_json(tensor)
@@ -71,6 +78,9 @@ std::string step_in_json(const Step& step) {
   if (step.attributes.size() > 0)
     text += ",\n     \"attributes\": " + object_in_json(step.attributes);
   if (!step.in_place.empty()) text += ",\n     \"in_place\": " + object_in_json(step.in_place);
+  if (step.runs_backward())
+    text += formatted(",\n     \"heads\": {}, \"gradients\": {}", in_json(step.heads),
+                      in_json(step.gradients));
   return text + "}";
 }
 
@@ -91,6 +101,7 @@ std::string write_case_file(const CaseFile& file) {
                              object_in_json(file.backend->settings)));
   }
   if (!file.repeats) add("repeats", "false");
+  if (!file.details.empty()) add("details", in_json(file.details));
   add("property", in_json(the_case.property));
   if (the_case.variant != 0) add("variant", std::to_string(the_case.variant));
   Strings inputs;
@@ -100,6 +111,7 @@ std::string write_case_file(const CaseFile& file) {
   for (const Step& step : the_case.steps) steps.push_back(step_in_json(step));
   add("steps", lines(steps));
   add("observe", in_json(the_case.observe));
+  if (!the_case.refusal.empty()) add("refusal", in_json(the_case.refusal));
   return "{\n  " + joined(members, ",\n  ") + "\n}\n";
 }
 

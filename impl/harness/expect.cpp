@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
+#include "ops/gradient_values.hpp"
 #include "ops/registry.hpp"
 
 namespace tensorvet {
 namespace {
 
-size_t first_data_input(const Step& step) {
-  size_t input = 0;
-  while (role_in(step, input) != Operand::Role::data) ++input;
-  return input;
-}
-
-void check_outputs(const Case& the_case, const Step& step, const std::vector<TensorType>& outputs) {
-  if (step.outputs.size() != outputs.size()) {
-    fail("{} has {}, not {}", step.op, counted(outputs.size(), "output"), step.outputs.size());
+void check_outputs(const Case& the_case, const Operator& op, const Step& step,
+                   const std::vector<TensorType>& outputs) {
+  const auto named =
+      static_cast<size_t>(std::ssize(step.outputs) - std::ranges::count(step.outputs, ""));
+  if (step.outputs.size() > outputs.size() ||
+      named < (op.has_optional_outputs ? 1 : outputs.size())) {
+    fail("{} has {}, not {}", step.op, counted(outputs.size(), "output"),
+         named < outputs.size() ? named : step.outputs.size());
   }
   for (const auto& [output, input] : step.in_place) {
     const auto position = std::ranges::find(step.outputs, output) - step.outputs.begin();
@@ -25,6 +25,15 @@ void check_outputs(const Case& the_case, const Step& step, const std::vector<Ten
           "output's type that overlaps neither itself nor another view",
           step.op, output, input);
     }
+  }
+}
+
+void refuse_float8(const Case& the_case, const Step& step) {
+  for (const std::string& name : step.inputs) {
+    const Input* input = the_case.find_input(name);
+    if (input == nullptr || !kFloat8s.contains(input->tensor.dtype())) continue;
+    fail("{} does not take {}, which is only for Cast and quantization", step.op,
+         name_of(input->tensor.dtype()));
   }
 }
 
@@ -39,23 +48,63 @@ CaseTypes::CaseTypes(const Case& the_case, Knowledge knowledge) {
     const Shape shape = is_hidden(input) ? input.declared.value_or(actual) : actual;
     types_.emplace(input.name, TensorType{input.tensor.dtype(), shape, std::nullopt});
   }
-  for_each_use(the_case, [&](const Input& input, Operand::Role role) {
-    if (!is_hidden(input) && role == Operand::Role::steering) {
-      types_.at(input.name) = known_type(role, input.tensor);
-    }
+  for_each_use(the_case, [&](const Input& input, const Operand& operand) {
+    if (is_hidden(input) || !operand.decides_shape()) return;
+    const TensorType known = known_type(operand, input.tensor);
+    TensorType& type = types_.at(input.name);
+    if (known.values) type.values = known.values;
+    if (known.contents) type.contents = known.contents;
   });
   ElementBudget budget;
   for (const Step& step : the_case.steps) {
     const Operator* op = find_operator(step.op);
-    if (op == nullptr) continue;
+    if (op == nullptr) {
+      refuse_float8(the_case, step);
+      continue;
+    }
     const std::vector<TensorType> outputs =
         infer(*op, inputs_of(step), step.attributes, step.outputs.size());
-    if (knowledge == Knowledge::full) check_outputs(the_case, step, outputs);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i].shape.is_known()) budget.spend(step.outputs.at(i), outputs[i].shape.extents());
-      types_.emplace(step.outputs.at(i), outputs[i]);
+    if (knowledge == Knowledge::full) check_outputs(the_case, *op, step, outputs);
+    for (size_t i = 0; i < std::min(outputs.size(), step.outputs.size()); ++i) {
+      if (outputs[i].shape.is_known()) budget.spend(step.outputs[i], outputs[i].shape.extents());
+      if (!step.outputs[i].empty()) types_.emplace(step.outputs[i], outputs[i]);
+    }
+    if (step.runs_backward()) add_gradients(*op, step);
+  }
+}
+
+void CaseTypes::add_gradients(const Operator& op, const Step& step) {
+  if (op.gradient == nullptr) fail("{} has no gradient", step.op);
+  for (size_t i = 0; i < step.heads.size(); ++i) {
+    if (step.heads[i].empty()) continue;
+    const TensorType& head = of(step.heads[i]);
+    const TensorType& output = of(step.outputs[i]);
+    if (!takes_head(op, i, output.dtype))
+      fail("{} takes no head gradient for output {}", step.op, i);
+    if (head.dtype != output.dtype || head.shape != output.shape || !head.shape.is_known()) {
+      fail("{}: the head gradient '{}' must be {}{}, not {}{}", step.op, step.heads[i],
+           name_of(output.dtype), to_string(output.shape), name_of(head.dtype),
+           to_string(head.shape));
     }
   }
+  for (size_t i = 0; i < step.gradients.size(); ++i) {
+    if (!step.inputs[i].empty() && !of(step.inputs[i]).shape.is_known())
+      fail("{} has no gradient while the shape of '{}' is unknown", step.op, step.inputs[i]);
+    if (step.gradients[i].empty()) continue;
+    if (step.inputs[i].empty() || !has_gradient(op, i, of(step.inputs[i]).dtype))
+      fail("{} has no gradient for input {}", step.op, i);
+    types_.emplace(step.gradients[i],
+                   TensorType{of(step.inputs[i]).dtype, of(step.inputs[i]).shape});
+  }
+}
+
+GradientProgram CaseTypes::backward_pass(const Step& step, Subgradient subgradient) const {
+  std::vector<bool> wanted(step.gradients.size());
+  for (size_t i = 0; i < wanted.size(); ++i) wanted[i] = !step.gradients[i].empty();
+  return at_place(formatted("the gradient of {}", step.op), [&] {
+    return Backward::program(operator_named(step.op), inputs_of(step), step.attributes,
+                             inputs_of({.inputs = step.heads}), wanted, subgradient);
+  });
 }
 
 const TensorType& CaseTypes::of(const std::string& name) const {
@@ -73,7 +122,11 @@ InputTypes CaseTypes::inputs_of(const Step& step) const {
 }
 
 DType CaseTypes::data_dtype(const Step& step) const {
-  return of(step.inputs[first_data_input(step)]).dtype;
+  const Operator& op = operator_named(step.op);
+  if (op.dtype_made != nullptr) return op.dtype_made(step.attributes);
+  return of(step.inputs[std::ranges::find(op.operands, Operand::Role::data, &Operand::role) -
+                        op.operands.begin()])
+      .dtype;
 }
 
 bool can_overwrite(const Case& the_case, const Step& step, const std::string& input,
@@ -91,26 +144,46 @@ bool can_overwrite(const Case& the_case, const Step& step, const std::string& in
          !view.overlaps_itself() && std::ranges::all_of(the_case.inputs, is_apart_or_the_same);
 }
 
-std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& arithmetic_of) {
+std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& arithmetic_of,
+                                    const Carry& carry) {
   const CaseTypes types(the_case, Knowledge::full);
   std::map<std::string, ReferenceTensor> values;
+  std::map<std::string, ReferenceTensor> before_carry;
   for (const Input& input : the_case.inputs) values.emplace(input.name, to_reference(input.tensor));
+  const auto named = [&](const Strings& names) {
+    std::vector<const ReferenceTensor*> tensors(names.size());
+    for (size_t i = 0; i < names.size(); ++i)
+      tensors[i] = names[i].empty() ? nullptr : &values.at(names[i]);
+    return tensors;
+  };
+  const auto define = [&](const Strings& names, std::vector<ReferenceTensor> results) {
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (names[i].empty()) continue;
+      if (carry) {
+        before_carry.emplace(names[i], results.at(i));
+        carry(names[i], results.at(i));
+      }
+      values.emplace(names[i], std::move(results.at(i)));
+    }
+  };
   for (const Step& step : the_case.steps) {
     const Operator* op = find_operator(step.op);
     if (op == nullptr) fail("{} takes only operators, not {}", the_case.property, step.op);
-    std::vector<const ReferenceTensor*> inputs;
-    for (const std::string& name : step.inputs) {
-      inputs.push_back(name.empty() ? nullptr : &values.at(name));
-    }
+    const Arithmetic arithmetic =
+        arithmetic_of ? arithmetic_of(step, types.data_dtype(step)) : Arithmetic{};
     std::vector<ReferenceTensor> outputs =
-        evaluate(*op, inputs, step.attributes, arithmetic_of(step, types.data_dtype(step)));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      values.emplace(step.outputs[i], std::move(outputs[i]));
+        evaluate(*op, named(step.inputs), step.attributes, arithmetic);
+    if (step.runs_backward()) {
+      define(step.gradients, evaluate_gradients(*op, types.backward_pass(step, Subgradient::any),
+                                                named(step.inputs), named(step.heads),
+                                                outputs.front(), arithmetic));
     }
+    define(step.outputs, std::move(outputs));
   }
+  before_carry.merge(values);
   std::vector<ReferenceTensor> observed;
   for (const std::string& name : the_case.observe) {
-    observed.push_back(std::move(values.extract(name).mapped()));
+    observed.push_back(std::move(before_carry.at(name)));
   }
   return observed;
 }

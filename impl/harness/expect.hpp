@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "harness/case.hpp"
-#include "tensor/reference_tensor.hpp"
+#include "ops/backward.hpp"
 
 // What the reference says of a case's operator steps. All of it throws if the case is not valid.
 
@@ -28,7 +28,10 @@ class CaseTypes {
   // The dtype that an operator step is said to run in.
   DType data_dtype(const Step& step) const;
 
+  GradientProgram backward_pass(const Step& step, Subgradient subgradient) const;
+
  private:
+  void add_gradients(const Operator& op, const Step& step);
   std::map<std::string, TensorType> types_;
 };
 
@@ -38,7 +41,11 @@ bool can_overwrite(const Case& the_case, const Step& step, const std::string& in
 
 using ArithmeticOf = std::function<Arithmetic(const Step&, DType)>;
 
+// Is given each result before later steps use it, and may change what they see.
+using Carry = std::function<void(const std::string& name, ReferenceTensor&)>;
+
 // One tensor for each name that the case observes. Bounds are carried from step to step.
-std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& arithmetic_of);
+std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& arithmetic_of = {},
+                                    const Carry& carry = {});
 
 }  // namespace tensorvet

@@ -6,21 +6,13 @@
 namespace tensorvet {
 namespace {
 
-constexpr size_t kShownElements = 12;
 constexpr size_t kShownSummaryBytes = 600;
 constexpr size_t kShownOutputLines = 5;
 
 std::string explain_input(const Case& the_case, size_t position) {
   const Input& input = the_case.inputs[position];
   const Tensor& tensor = input.tensor;
-  std::string text = formatted("{}: {}", input.name, type_text(tensor));
-  if (std::vector<uint64_t> elements = tensor.bits(); !elements.empty()) {
-    const bool cut = elements.size() > kShownElements;
-    if (cut) elements.resize(kShownElements);
-    text += " = " + joined(elements, ", ",
-                           [&](uint64_t bits) { return element_text(tensor.dtype(), bits); });
-    if (cut) text += ", ...";
-  }
+  const std::string text = formatted("{}: {}", input.name, tensor_text(tensor));
   Strings remarks;
   if (!tensor.is_plain()) {
     remarks.push_back(
@@ -29,17 +21,23 @@ std::string explain_input(const Case& the_case, size_t position) {
   if (const size_t owner = storage_owner(the_case, position); owner != position) {
     remarks.push_back("a view of " + the_case.inputs[owner].name);
   }
+  if (input.constant) remarks.emplace_back("constant");
   if (input.declared) remarks.push_back("declared " + to_string(*input.declared));
   return remarks.empty() ? text : formatted("{}  ({})", text, joined(remarks, "; "));
 }
 
+Strings with_blanks(Strings names) {
+  std::ranges::replace(names, "", "_");
+  return names;
+}
+
 std::string explain_step(const Step& step) {
-  Strings arguments;
-  for (const std::string& name : step.inputs) arguments.push_back(name.empty() ? "_" : name);
+  Strings arguments = with_blanks(step.inputs);
   for (const auto& [name, value] : step.attributes) {
     arguments.push_back(name + "=" + to_string(value));
   }
-  std::string text = formatted("{} = {}({})", joined(step.outputs), step.op, joined(arguments));
+  std::string text =
+      formatted("{} = {}({})", joined(with_blanks(step.outputs)), step.op, joined(arguments));
   for (const auto& [output, input] : step.in_place) {
     text += formatted("  ({} written over {})", output, input);
   }
@@ -73,7 +71,14 @@ std::string explain_case(const Case& the_case) {
   for (size_t i = 0; i < the_case.inputs.size(); ++i) {
     text += "    " + printable(explain_input(the_case, i)) + "\n";
   }
-  for (const Step& step : the_case.steps) text += "    " + printable(explain_step(step)) + "\n";
+  for (const Step& step : the_case.steps) {
+    text += "    " + printable(explain_step(step)) + "\n";
+    if (!step.runs_backward()) continue;
+    text += "    " +
+            printable(formatted("{} = backward({})", joined(with_blanks(step.gradients)),
+                                joined(with_blanks(step.heads)))) +
+            "\n";
+  }
   return text;
 }
 
@@ -86,8 +91,7 @@ std::string explain_finding(const Finding& finding) {
   text += indented(finding.failure.summary.substr(0, kShownSummaryBytes), "  ");
   text += indented(first_lines(finding.failure.detail), "  | ");
   // Only shrinking shows that an edge is needed.
-  const Strings needs = finding.origin.empty() ? finding.cause.traits.names() : Strings{};
-  if (!needs.empty()) text += formatted("  needs: {}\n", joined(needs));
+  if (finding.origin.empty()) text += formatted("  needs: {}\n", finding.explanation());
   if (!finding.repeats) text += "  does not always repeat\n";
   if (finding.cases > 1) {
     text += formatted("  seen in {}: {}\n", counted(finding.cases, "case"),

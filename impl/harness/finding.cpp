@@ -20,9 +20,27 @@ std::string_view family_of(DTypeSet dtypes) {
   return !dtypes.empty() && (dtypes & kFloats).empty() ? "integer" : "float";
 }
 
+Strings needs_of(const Finding& finding) {
+  Strings needs = finding.cause.traits.names();
+  needs.insert(needs.end(), finding.needed_details.names().begin(),
+               finding.needed_details.names().end());
+  return needs;
+}
+
+// The details that its case has by accident do not narrow a finding. But one that needs no detail
+// in particular may still need one of several.
+bool covers_finding(const Finding& general, const Finding& special) {
+  Cause widest = general.cause;
+  for (const std::string& name : general.cause.details.names()) {
+    if (!general.needed_details.names().empty() && !general.needed_details.has(name))
+      widest.details.remove(name);
+  }
+  return widest.covers(special.cause);
+}
+
 bool accounts_for(const Finding& general, const Finding& special) {
-  return general.backend == special.backend && general.cause.covers(special.cause) &&
-         !special.cause.covers(general.cause) && (general.repeats || !special.repeats) &&
+  return general.backend == special.backend && covers_finding(general, special) &&
+         !covers_finding(special, general) && (general.repeats || !special.repeats) &&
          (general.seen_in & special.seen_in) == special.seen_in;
 }
 
@@ -38,13 +56,16 @@ Strings causal_ops(const Case& the_case) {
 }
 
 Cause Cause::of(const Case& the_case, const Failure& failure) {
-  return {failure.kind, failure.signature, causal_ops(the_case), Traits::of(the_case)};
+  return {failure.kind, failure.signature, causal_ops(the_case), Traits::of(the_case),
+          Traits::details_of(the_case)};
 }
 
 bool Cause::covers(const Cause& other) const {
   // Empty tensors take their own paths through a runtime, so their failures are kept apart.
   return is_same_or_worse(kind, other.kind) && signature == other.signature &&
          std::ranges::includes(other.ops, ops) && traits.within(other.traits) &&
+         details.within(other.details) &&
+         traits.has(Traits::kGradient) == other.traits.has(Traits::kGradient) &&
          traits.has(Traits::kEmpty) == other.traits.has(Traits::kEmpty);
 }
 
@@ -57,33 +78,36 @@ Finding::Finding(Case shrunk, Failure its_failure, BackendChoice its_backend)
       failure(std::move(its_failure)),
       backend(std::move(its_backend)),
       cause(Cause::of(the_case, failure)),
-      seen_in(dtypes_of(the_case)) {}
+      seen_in(dtypes_of(the_case)) {
+  // Until varying the case has shown which of them matter.
+  cause.details = {};
+}
 
 std::string Finding::id() const {
   std::string subject = cause.ops.size() == 1 ? cause.ops.front() : the_case.property;
   std::ranges::transform(subject, subject.begin(), [](unsigned char c) { return std::tolower(c); });
   const uint64_t hash = stable_hash(
       formatted("{}|{}|{}|{}|{}", name_of(cause.kind), joined(cause.ops), cause.signature,
-                joined(cause.traits.names()), family_of(dtypes_of(the_case))));
+                joined(needs_of(*this)), family_of(dtypes_of(the_case))));
   return formatted("{}-{}-{:08x}", subject, name_of(cause.kind), hash >> 32);
 }
 
+std::string Finding::explanation() const {
+  const Strings needs = needs_of(*this);
+  const std::string text = needs.empty() ? "no edge" : joined(needs);
+  if ((passes_in | seen_in) != seen_in)
+    return formatted("{}; only {}", text, joined(seen_in.names()));
+  return tried_dtypes && seen_in.members().size() > 1 ? text + "; every dtype" : text;
+}
+
 std::vector<Finding> distinct_findings(const std::vector<Finding>& findings) {
-  std::vector<Finding> distinct;
-  std::vector<const Finding*> covered;
-  for (const Finding& finding : findings) {
-    const auto covers_it = [&](const Finding& other) { return accounts_for(other, finding); };
-    if (std::ranges::any_of(findings, covers_it)) {
-      covered.push_back(&finding);
-    } else {
-      distinct.push_back(finding);
-    }
-  }
-  for (const Finding* finding : covered) {
+  std::vector<Finding> distinct = findings;
+  for (size_t i = distinct.size(); i-- > 0;) {
     const auto general = std::ranges::find_if(
-        distinct, [&](const Finding& other) { return accounts_for(other, *finding); });
-    TV_ASSERT(general != distinct.end());
-    general->cases += finding->cases;
+        distinct, [&](const Finding& other) { return accounts_for(other, distinct[i]); });
+    if (general == distinct.end()) continue;
+    general->cases += distinct[i].cases;
+    distinct.erase(distinct.begin() + static_cast<ptrdiff_t>(i));
   }
   std::ranges::sort(distinct, {}, [](const Finding& finding) {
     return std::pair(finding.failure.kind == Kind::convention, finding.id());

@@ -22,6 +22,7 @@ struct Cause {
   std::string signature;
   Strings ops;
   Traits traits;
+  Traits details;  // All that the case has.
 };
 
 // An inaccuracy or a convention can be the mild face of a worse failure: the lost term happens to
@@ -34,10 +35,16 @@ struct Finding {
   // The same in every run that shrinks to this cause, as in "matmul-error-3f2a9c01".
   std::string id() const;
 
+  // "an empty input, a negative axis or index; every dtype"
+  std::string explanation() const;
+
   Case the_case;
   Failure failure;
   BackendChoice backend;
   Cause cause;
+  Traits needed_details;  // Those without which no variation of the case fails.
+  bool tried_dtypes = false;
+  DTypeSet passes_in;  // The same case, but for its dtype.
   std::string remark;
   bool repeats = true;       // On every run of the case.
   uint64_t cases = 1;        // That failed this way.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/expect.hpp"
 #include "ops/registry.hpp"
 #include "tensor/strides.hpp"
 
@@ -75,15 +76,16 @@ std::vector<Value> run_operator(Device& device, const Step& step, std::span<cons
   for (size_t i = 0; i < values.size(); ++i) {
     const auto* tensor = std::get_if<Tensor>(&values[i]);
     if (tensor == nullptr) continue;
-    types[i] = known_type(op.operand_at(i).role, *tensor);
+    types[i] = known_type(op.operand_at(i), *tensor);
     inputs[i] = transfers.upload(*tensor, "to an input");
   }
+  const std::vector<TensorType> inferred = infer(op, types, step.attributes);
   std::vector<Tensor> outputs;
-  for (const TensorType& type : infer(op, types, step.attributes)) {
-    const auto target = step.in_place.find(step.outputs[outputs.size()]);
+  for (const std::string& name : step.outputs) {
+    const auto target = step.in_place.find(name);
     const Tensor host =
         target == step.in_place.end()
-            ? poisoned_output(type)
+            ? poisoned_output(inferred.at(outputs.size()))
             : std::get<Tensor>(
                   values[std::ranges::find(step.inputs, target->second) - step.inputs.begin()]);
     outputs.push_back(transfers.upload(host, "outside its output"));
@@ -93,20 +95,44 @@ std::vector<Value> run_operator(Device& device, const Step& step, std::span<cons
 }
 
 // A refusal passes through every step that would have used its value.
-std::vector<Value> run_step(Device& device, const Interpreter::StateRunner& run_state,
-                            const Step& step, std::span<const Value> inputs) {
+template <class Run>
+std::vector<Value> unless_refused(std::span<const Value> inputs, size_t outputs, Run run) {
   for (const Value& input : inputs) {
-    if (std::holds_alternative<Refusal>(input)) return {step.outputs.size(), input};
+    if (std::holds_alternative<Refusal>(input)) return {outputs, input};
   }
   try {
-    return is_state_step(step.op) ? run_state(step, inputs) : run_operator(device, step, inputs);
+    return run();
   } catch (const MemoryError&) {
     throw;
   } catch (const RaceError&) {
     throw;
   } catch (const Error& error) {
-    return {step.outputs.size(), Refusal{error.what()}};
+    return {outputs, Refusal{error.what()}};
   }
+}
+
+// `known` holds the values that the program starts from.
+std::vector<Value> run_backward(Device& device, const GradientProgram& program,
+                                std::vector<Value> known) {
+  return program.execute(
+      std::move(known),
+      [&](const GradientProgram::Node& node, std::span<const Value> inputs) -> std::vector<Value> {
+        if (node.op == nullptr) return {rounded(*node.constant)};
+        const Step step{.op = std::string(node.op->name),
+                        .attributes = node.attributes,
+                        .outputs = Strings(node.outputs)};
+        return unless_refused(inputs, node.outputs,
+                              [&] { return run_operator(device, step, inputs); });
+      });
+}
+
+// A gradient may be stated in any operators.
+std::vector<OperatorSupport> gradients_of(const Device& device) {
+  std::vector<OperatorSupport> offered = device.operators();
+  std::erase_if(offered, [](const OperatorSupport& support) {
+    return support.op != OperatorSupport::kEveryOperator;
+  });
+  return offered;
 }
 
 }  // namespace
@@ -114,24 +140,40 @@ std::vector<Value> run_step(Device& device, const Interpreter::StateRunner& run_
 Interpreter::Interpreter(std::unique_ptr<Device> device, StateRunner run_state)
     : device_(std::move(device)),
       run_state_(std::move(run_state)),
-      capabilities_{device_->description(), device_->operators(), true, true} {}
+      capabilities_{.description = device_->description(),
+                    .operators = device_->operators(),
+                    .in_place = true,
+                    .own_code = true,
+                    .graphs = true,
+                    .gradients = gradients_of(*device_)} {}
 
 Outcome Interpreter::run(const Case& the_case) {
   device_->schedule(the_case.variant);
   std::map<std::string_view, Value> values{{"", LeftOff{}}};
   for (const Input& input : the_case.inputs) values.emplace(input.name, input.tensor);
+  const auto append = [&](const Strings& names, std::vector<Value> list) {
+    for (const std::string& name : names) list.push_back(values.at(name));
+    return list;
+  };
+  const auto define = [&](const Strings& names, std::vector<Value> results) {
+    for (size_t i = 0; i < results.size(); ++i) values.emplace(names[i], std::move(results[i]));
+  };
   for (const Step& step : the_case.steps) {
-    std::vector<Value> inputs;
-    for (const std::string& name : step.inputs) inputs.push_back(values.at(name));
+    const std::vector<Value> inputs = append(step.inputs, {});
     const auto faulted = [&](Kind kind, const Error& error) {
       const std::string summary = formatted("{} {}", step.op, error.what());
       return Outcome{.fault = Failure{kind, summary, signature_of(summary)}};
     };
     try {
-      std::vector<Value> outputs = run_step(*device_, run_state_, step, inputs);
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        values.emplace(step.outputs[i], std::move(outputs[i]));
-      }
+      define(step.outputs, unless_refused(inputs, step.outputs.size(), [&] {
+               return is_state_step(step.op) ? run_state_(step, inputs)
+                                             : run_operator(*device_, step, inputs);
+             }));
+      if (!step.runs_backward()) continue;
+      const GradientProgram program =
+          CaseTypes(the_case, Knowledge::full).backward_pass(step, Subgradient::one);
+      define(step.gradients,
+             run_backward(*device_, program, append(step.heads, append(step.inputs, {LeftOff{}}))));
     } catch (const MemoryError& error) {
       return faulted(Kind::memory, error);
     } catch (const RaceError& error) {

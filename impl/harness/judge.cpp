@@ -8,23 +8,12 @@
 namespace tensorvet {
 namespace {
 
-using Expected = std::vector<ReferenceTensor>;
-using Loosen = std::function<void(Arithmetic&)>;
-
-Expected expect_of(const Case& the_case, const Backend& backend, const Loosen& loosen = {}) {
-  return expect(the_case, [&](const Step& step, DType dtype) {
-    const OperatorSupport* support = backend.capabilities().find(step.op, dtype);
-    Arithmetic arithmetic = support == nullptr ? Arithmetic{} : support->arithmetic;
-    if (loosen) loosen(arithmetic);
-    return arithmetic;
-  });
-}
-
 // Refusing an integer overflow, or the mean of nothing, is as good as the usual answer. Refusing a
 // NaN is not: it is a valid input, whatever becomes of it.
 bool may_be_refused(const Case& the_case, const ReferenceTensor& expected) {
   const auto is_empty = [](const Input& input) { return input.tensor.size() == 0; };
-  if (is_float(expected.dtype) && !is_empty(the_case.inputs.front())) return false;
+  if (is_float(expected.dtype) && (the_case.inputs.empty() || !is_empty(the_case.inputs.front())))
+    return false;
   return std::visit(
       [](const auto& elements) {
         return std::ranges::any_of(
@@ -45,10 +34,10 @@ std::optional<Failure> compare_output_type(const Case& the_case, size_t output,
 }
 
 // The declaration under which this output would pass, if there is one.
-std::optional<std::string> explaining_declaration(const Case& the_case, const Backend& backend,
-                                                  size_t output, const Tensor& actual) {
+std::optional<std::string> explaining_declaration(const ExpectWith& expect_with, size_t output,
+                                                  const Tensor& actual) {
   const auto passes_with = [&](const Loosen& loosen) {
-    return !compare_elements(expect_of(the_case, backend, loosen)[output], actual).is_wrong();
+    return !compare_elements(expect_with(loosen)[output], actual).is_wrong();
   };
   const DType dtype = actual.dtype();
   // Past half of the bits, an allowance would hide more than it explains.
@@ -71,7 +60,7 @@ std::optional<std::string> explaining_declaration(const Case& the_case, const Ba
   return formatted("ulps={}", ulps);
 }
 
-Failure failure_of(const Case& the_case, const Backend& backend, size_t output,
+Failure failure_of(const Case& the_case, const ExpectWith& expect_with, size_t output,
                    const ReferenceTensor& expected, const Tensor& actual,
                    const Comparison& comparison) {
   const std::string summary =
@@ -82,42 +71,58 @@ Failure failure_of(const Case& the_case, const Backend& backend, size_t output,
     case Difference::sign_of_zero: return {Kind::value, summary, "sign of zero"};
     default: break;
   }
-  if (!is_float(actual.dtype())) return {Kind::value, summary};
-  if (const auto declaration = explaining_declaration(the_case, backend, output, actual)) {
+  if (!kFloats.contains(actual.dtype())) return {Kind::value, summary};
+  if (const auto declaration = explaining_declaration(expect_with, output, actual)) {
     return {Kind::accuracy, formatted("{}; declaring {} would explain it", summary, *declaration)};
   }
   return {comparison.worst == Difference::slight ? Kind::accuracy : Kind::value, summary};
 }
 
-Verdict judge_outputs(const Case& the_case, Backend& backend, bool with_values) {
-  // First, so that a backend never sees a case that the reference refuses.
-  const Expected expected = expect_of(the_case, backend);
-  return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
-    Verdict verdict;
-    bool zeros_would_pass = true;
-    for (size_t i = 0; i < expected.size(); ++i) {
-      if (i > 0 && std::holds_alternative<LeftOff>(values[i])) continue;
-      auto failure = compare_output_type(the_case, i, expected[i], values[i]);
-      if (!failure && with_values) {
-        const auto& actual = std::get<Tensor>(values[i]);
-        const Comparison comparison = compare_elements(expected[i], actual);
-        verdict.undetermined_elements += comparison.undetermined;
-        verdict.judged_elements += actual.size() - comparison.undetermined;
-        zeros_would_pass = zeros_would_pass && comparison.zeros_would_pass;
-        if (comparison.worst != Difference::none) {
-          failure = failure_of(the_case, backend, i, expected[i], actual, comparison);
-        }
-      }
-      if (failure && (!verdict.failure || verdict.failure->kind == Kind::convention)) {
-        verdict.failure = std::move(failure);
-      }
-    }
-    verdict.vacuous = verdict.judged_elements > 0 && zeros_would_pass;
-    return verdict;
-  });
+void keep_the_worse(Verdict& verdict, std::optional<Failure> failure) {
+  if (failure && (!verdict.failure || verdict.failure->kind == Kind::convention))
+    verdict.failure = std::move(failure);
+}
+
+// A backend need not give an operator's later outputs, or any one gradient.
+bool is_excused(const Case& the_case, size_t output, const Value& value) {
+  return std::holds_alternative<LeftOff>(value) &&
+         (output > 0 || the_case.steps.back().runs_backward());
 }
 
 }  // namespace
+
+ArithmeticOf declared_by(const Backend& backend, Loosen loosen) {
+  return [&backend, loosen = std::move(loosen)](const Step& step, DType dtype) {
+    const OperatorSupport* support = backend.capabilities().find(step, dtype);
+    Arithmetic arithmetic = support == nullptr ? Arithmetic{} : support->arithmetic;
+    if (loosen) loosen(arithmetic);
+    return arithmetic;
+  };
+}
+
+Verdict compare_outputs(const Case& the_case, const Expected& expected,
+                        const std::vector<Value>& values, const ExpectWith& expect_with) {
+  Verdict verdict;
+  bool zeros_would_pass = true;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (is_excused(the_case, i, values[i])) continue;
+    if (auto failure = compare_output_type(the_case, i, expected[i], values[i])) {
+      keep_the_worse(verdict, std::move(failure));
+      continue;
+    }
+    const auto& actual = std::get<Tensor>(values[i]);
+    const Comparison comparison = compare_elements(expected[i], actual);
+    verdict.undetermined_elements += comparison.undetermined;
+    verdict.judged_elements += actual.size() - comparison.undetermined;
+    zeros_would_pass = zeros_would_pass && comparison.zeros_would_pass;
+    if (comparison.worst != Difference::none &&
+        (!verdict.failure || verdict.failure->kind == Kind::convention)) {
+      verdict.failure = failure_of(the_case, expect_with, i, expected[i], actual, comparison);
+    }
+  }
+  verdict.vacuous = verdict.judged_elements > 0 && zeros_would_pass;
+  return verdict;
+}
 
 std::optional<Failure> compare_type(const std::string& name, DType dtype, const Dims& dims,
                                     const Value& actual) {
@@ -142,11 +147,26 @@ std::optional<Failure> compare_type(const std::string& name, DType dtype, const 
 }
 
 Verdict judge_values(const Case& the_case, Backend& backend) {
-  return judge_outputs(the_case, backend, true);
+  const auto expect_with = [&](const Loosen& loosen) {
+    return expect(the_case, declared_by(backend, loosen));
+  };
+  // First, so that a backend never sees a case that the reference refuses.
+  const Expected expected = expect_with({});
+  return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
+    return compare_outputs(the_case, expected, values, expect_with);
+  });
 }
 
 Verdict judge_types(const Case& the_case, Backend& backend) {
-  return judge_outputs(the_case, backend, false);
+  const Expected expected = expect(the_case, declared_by(backend));
+  return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
+    Verdict verdict;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (!is_excused(the_case, i, values[i]))
+        keep_the_worse(verdict, compare_output_type(the_case, i, expected[i], values[i]));
+    }
+    return verdict;
+  });
 }
 
 }  // namespace tensorvet

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "harness/expect.hpp"
 #include "harness/verdict.hpp"
 #include "tensor/reference_tensor.hpp"
 
@@ -11,7 +12,17 @@ namespace tensorvet {
 // Holds a backend's outputs for a case of operators to the reference. docs/judge.md has the rules.
 Verdict judge_values(const Case& the_case, Backend& backend);
 
-// The same, for dtypes and shapes alone.
+// The arithmetic that the backend declares for each step, after `loosen`.
+using Loosen = std::function<void(Arithmetic&)>;
+ArithmeticOf declared_by(const Backend& backend, Loosen loosen = {});
+
+// The second half of judge_values. `expect_with` evaluates the case under a looser declaration.
+using Expected = std::vector<ReferenceTensor>;
+using ExpectWith = std::function<Expected(const Loosen&)>;
+Verdict compare_outputs(const Case& the_case, const Expected& expected,
+                        const std::vector<Value>& values, const ExpectWith& expect_with);
+
+// As judge_values, for dtypes and shapes alone.
 Verdict judge_types(const Case& the_case, Backend& backend);
 
 // A failure unless `actual` is a tensor of this dtype and shape.

@@ -17,6 +17,7 @@ constexpr uint64_t kMaxSweptRange = 32;
 constexpr uint64_t kRareOdds = 500;
 constexpr size_t kCasesForARareOption = 4;
 
+constexpr size_t kOperatorsForAGraphLane = 3;
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInLane = 500;
 
@@ -95,34 +96,53 @@ bool is_selected(const Strings& names, std::string_view name) {
   return names.empty() || std::ranges::find(names, name) != names.end();
 }
 
+void add_lanes(const Property& property, const Capabilities& capabilities,
+               const Selection& selection, std::vector<Lane>& lanes) {
+  using enum Property::Subject;
+  if ((property.subject == own_code || property.subject == refusals) && !capabilities.own_code)
+    return;
+  if (property.subject == own_code) {
+    const Domain domain = property.narrowed({Domain::everything().operators, selection.dtypes});
+    if (selection.ops.empty() && !domain.dtypes.empty())
+      lanes.push_back({&property, domain, std::string(property.name)});
+    return;
+  }
+  Domain domain = property.narrowed(
+      Domain::of(property.subject == gradients ? capabilities.gradients : capabilities.operators,
+                 selection.dtypes, capabilities.in_place));
+  std::erase_if(domain.operators, [&](const Domain::Entry& entry) {
+    return !is_selected(selection.ops, entry.op->name);
+  });
+  if (property.subject != graphs) {
+    for (const Domain::Entry& entry : domain.operators)
+      lanes.push_back(
+          {&property, {{entry}, domain.dtypes, domain.in_place}, std::string(entry.op->name)});
+    return;
+  }
+  // Steps that run one at a time can show little that they do not show alone.
+  if (!capabilities.graphs && selection.properties.empty()) return;
+  for (size_t copy = 0; copy * kOperatorsForAGraphLane < domain.operators.size(); ++copy)
+    lanes.push_back({&property, domain, std::string(property.name), copy});
+}
+
 }  // namespace
 
 std::vector<Lane> select_lanes(Properties properties, const Capabilities& capabilities,
                                const Selection& selection) {
-  const Domain offered = Domain::of(capabilities, selection.dtypes);
   std::vector<Lane> lanes;
   for (const Property& property : properties) {
-    if (!is_selected(selection.properties, property.name)) continue;
-    if (property.subject == Property::Subject::own_code) {
-      if (capabilities.own_code && selection.ops.empty() &&
-          !(property.dtypes & selection.dtypes).empty()) {
-        lanes.push_back({&property,
-                         {Domain::everything().operators, selection.dtypes},
-                         std::string(property.name)});
-      }
-      continue;
-    }
-    for (const Domain::Entry& entry : offered.operators) {
-      if (!is_selected(selection.ops, entry.op->name)) continue;
-      lanes.push_back(
-          {&property, {{entry}, offered.dtypes, offered.in_place}, std::string(entry.op->name)});
-    }
+    if (is_selected(selection.properties, property.name))
+      add_lanes(property, capabilities, selection, lanes);
   }
 
   const std::string limits =
       selection.dtypes == kAllDTypes ? "" : " for " + joined(selection.dtypes.names(), " or ");
+  const auto offers = [&](std::span<const OperatorSupport> offered, const std::string& name) {
+    return std::ranges::count(Domain::of(offered, selection.dtypes, false).operators,
+                              &operator_named(name), &Domain::Entry::op) > 0;
+  };
   for (const std::string& name : selection.ops) {
-    if (std::ranges::count(offered.operators, &operator_named(name), &Domain::Entry::op) == 0) {
+    if (!offers(capabilities.operators, name) && !offers(capabilities.gradients, name)) {
       fail("the backend has no {}{}", name, limits);
     }
   }
@@ -141,11 +161,15 @@ uint64_t Plan::Edge::hash() const {
 }
 
 Plan::Plan(std::vector<Lane> lanes, uint64_t seed) : lanes_(std::move(lanes)), seed_(seed) {
-  for (const Lane& lane : lanes_) sweeps_.push_back(find_edges(lane, seed_of(lane)));
+  for (const Lane& lane : lanes_) {
+    // Each operator's edges are swept in its own lanes.
+    const bool is_graph = lane.property->subject == Property::Subject::graphs;
+    sweeps_.push_back(is_graph ? std::vector<Edge>() : find_edges(lane, seed_of(lane)));
+  }
 }
 
 uint64_t Plan::seed_of(const Lane& lane) const {
-  return mix(mix(seed_, stable_hash(lane.property->name)), stable_hash(lane.subject));
+  return mix(mix(seed_, stable_hash(lane.property->name)), stable_hash(lane.subject) + lane.copy);
 }
 
 Case Plan::generate(uint64_t index, Recording* recording) const {

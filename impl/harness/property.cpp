@@ -12,16 +12,25 @@ Domain Domain::everything() {
   return domain;
 }
 
-Domain Domain::of(const Capabilities& capabilities, DTypeSet dtypes) {
-  Domain domain{.dtypes = dtypes, .in_place = capabilities.in_place};
+Domain Domain::of(std::span<const OperatorSupport> offered, DTypeSet dtypes, bool in_place) {
+  Domain domain{.dtypes = dtypes, .in_place = in_place};
   for (const Operator& op : all_operators()) {
-    DTypeSet offered;
-    for (const OperatorSupport& support : capabilities.operators) {
-      if (support.covers(op.name)) offered = offered | support.dtypes;
+    DTypeSet usable;
+    for (const OperatorSupport& support : offered) {
+      if (support.covers(op.name)) usable = usable | support.dtypes;
     }
-    offered = offered & op.dtypes & dtypes;
-    if (!offered.empty()) domain.operators.push_back({&op, offered});
+    usable = usable & op.dtypes & dtypes;
+    if (!usable.empty()) domain.operators.push_back({&op, usable});
   }
+  return domain;
+}
+
+Domain Property::narrowed(Domain domain) const {
+  domain.dtypes = domain.dtypes & dtypes;
+  for (Domain::Entry& entry : domain.operators) entry.dtypes = entry.dtypes & dtypes;
+  std::erase_if(domain.operators, [&](const Domain::Entry& entry) {
+    return entry.dtypes.empty() || (subject == Subject::gradients && entry.op->gradient == nullptr);
+  });
   return domain;
 }
 

@@ -22,7 +22,7 @@ struct Domain {
   bool in_place = true;
 
   static Domain everything();
-  static Domain of(const Capabilities& capabilities, DTypeSet dtypes);
+  static Domain of(std::span<const OperatorSupport> offered, DTypeSet dtypes, bool in_place);
 };
 
 // A law, stated once. Its name is also its fuzz target, its RapidCheck test, its --property value
@@ -30,6 +30,9 @@ struct Domain {
 struct Property {
   enum class Subject : uint8_t {
     operators,  // Any backend's, one operator at a time.
+    gradients,  // Likewise, of the operators whose gradients it offers.
+    refusals,   // Cases that break a rule, and so are only for this project's code.
+    graphs,     // Several of a backend's operators at once.
     own_code,   // This project's formats, optimizers and cursors.
   };
 
@@ -43,6 +46,9 @@ struct Property {
 
   // Takes any case of valid structure, and throws an Error if it is not a case of this law.
   Verdict (*check)(const Case&, Backend&);
+
+  // The part of a domain that it has cases for.
+  Domain narrowed(Domain domain) const;
 
   Case generate(Choices& choices, const Domain& domain) const;
 };

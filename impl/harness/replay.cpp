@@ -43,6 +43,8 @@ void replay_case(Properties properties, const Path& path, const CaseFile& file, 
   Finding finding(the_case, *verdict.failure, choice);
   finding.remark = verdict.remark;
   finding.origin = path.string();
+  for (const std::string& name : file.details) finding.needed_details.add(name);
+  finding.cause.details = finding.needed_details;
   finding.repeats = runs == 1 && always_repeats(property, the_case, backend, finding.failure);
   results.add(std::move(finding));
 }

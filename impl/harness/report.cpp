@@ -25,6 +25,8 @@ Json finding_json(const Finding& finding) {
           {"summary", finding.failure.summary},
           {"case", case_path(finding).string()},
           {"needs", finding.cause.traits.names()},
+          {"details", finding.needed_details.names()},
+          {"explanation", finding.origin.empty() ? finding.explanation() : ""},
           {"repeats", finding.repeats},
           {"failing_cases", finding.cases},
           {"seen_in", finding.seen_in.names()},
@@ -50,10 +52,13 @@ Json report_json(const Results& results, const std::vector<Finding>& findings) {
                 {"undetermined", results.total.undetermined_elements}}},
               {"findings", Json::array()},
               {"subjects", Json::object()},
-              {"unsupported_reasons", results.unsupported_reasons}};
+              {"unsupported_reasons", results.unsupported_reasons},
+              {"wrong_alone", Json::object()}};
   if (!results.error.empty()) report["error"] = results.error;
   for (const Finding& finding : findings) report["findings"].push_back(finding_json(finding));
   for (const auto& [name, tally] : results.by_subject) report["subjects"][name] = tally_json(tally);
+  for (const auto& [op, graphs] : results.wrong_alone)
+    report["wrong_alone"][op] = {{"graphs", graphs.count}, {"example", graphs.example}};
   return report;
 }
 
@@ -68,7 +73,8 @@ void ReportWriter::write(const Results& results, const std::vector<Finding>& fin
     const Path path = case_path(finding);
     const std::string note =
         formatted("{}: {}", name_of(finding.failure.kind), finding.failure.summary);
-    std::string text = write_case_file({finding.the_case, note, finding.backend, finding.repeats});
+    std::string text = write_case_file(
+        {finding.the_case, note, finding.backend, finding.repeats, finding.needed_details.names()});
     Written& written =
         cases_.try_emplace(path, Written{{}, std::filesystem::exists(folder_ / path)})
             .first->second;

@@ -28,7 +28,7 @@ void Tally::count(const Verdict& verdict, bool strict) {
     ++unsupported;
   } else if (verdict.failure && (strict || verdict.failure->kind != Kind::convention)) {
     ++failed;
-  } else if (verdict.failure || verdict.undetermined_elements > 0) {
+  } else if (verdict.failure || verdict.undetermined_elements > 0 || verdict.wrong_alone) {
     ++undetermined;
   } else {
     ++passed;
@@ -39,6 +39,9 @@ void Tally::count(const Verdict& verdict, bool strict) {
 void Results::count(const std::string& subject, const Verdict& verdict) {
   total.count(verdict, strict);
   by_subject[subject].count(verdict, strict);
+  if (const std::optional<WrongAlone>& step = verdict.wrong_alone) {
+    ++wrong_alone.try_emplace(step->op, SpoiltGraphs{0, step->failure.summary}).first->second.count;
+  }
   if (verdict.unsupported && (unsupported_reasons.size() < kMaxReasons ||
                               unsupported_reasons.contains(*verdict.unsupported))) {
     ++unsupported_reasons[*verdict.unsupported];
@@ -54,6 +57,7 @@ size_t Results::add(Finding finding) {
   if (complexity_of(finding) < complexity_of(*known)) std::swap(finding, *known);
   known->cases += finding.cases;
   known->seen_in = known->seen_in | finding.seen_in;
+  known->passes_in = known->passes_in | finding.passes_in;
   return known - findings.begin();
 }
 

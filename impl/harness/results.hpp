@@ -26,6 +26,11 @@ struct Tally {
   uint64_t total() const { return passed + failed + unsupported + undetermined + skipped; }
 };
 
+struct SpoiltGraphs {
+  uint64_t count = 0;
+  std::string example;  // How the step failed in the first.
+};
+
 // All that a run has learnt so far.
 struct Results {
   BackendChoice backend;
@@ -36,6 +41,7 @@ struct Results {
   Tally total;
   std::map<std::string, Tally> by_subject;
   std::map<std::string, uint64_t> unsupported_reasons;
+  std::map<std::string, SpoiltGraphs> wrong_alone;  // By operator.
   std::vector<Finding> findings;
 
   double seconds = 0;

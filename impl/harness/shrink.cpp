@@ -28,11 +28,10 @@ class Shrinker {
            const std::function<Trial(const Case&)>& trial)
       : generate_(generate), trial_(trial), best_(std::move(recording)) {
     RecordedChoices choices(best_);
-    best_case_ = generate_(choices);
-    best_hash_ = hash_of(best_case_);
+    best_hash_ = hash_of(generate_(choices));
   }
 
-  Case run() {
+  Recording run() {
     do {
       improved_ = false;
       clear_tracks(labels());
@@ -40,7 +39,7 @@ class Shrinker {
       for_each_track(&Shrinker::remove_blocks);
       for_each_track(&Shrinker::lower_answers);
     } while (improved_ && !stopped_);
-    return best_case_;
+    return best_;
   }
 
  private:
@@ -53,7 +52,7 @@ class Shrinker {
     Recording used;
     RecordedChoices choices(candidate);
     choices.record_into(used);
-    Case the_case = generate_(choices);
+    const Case the_case = generate_(choices);
     const uint64_t hash = hash_of(the_case);
     // Simpler choices for the same case are progress, and cost no run.
     if (hash != best_hash_) {
@@ -64,7 +63,7 @@ class Shrinker {
       rejected_.erase(hash);
     }
     best_ = std::move(used);
-    best_case_ = std::move(the_case);
+
     best_hash_ = hash;
     return improved_ = true;
   }
@@ -203,7 +202,7 @@ class Shrinker {
   const std::function<Case(Choices&)>& generate_;
   const std::function<Trial(const Case&)>& trial_;
   Recording best_;
-  Case best_case_;
+
   uint64_t best_hash_ = 0;
   std::set<uint64_t> rejected_;
   bool improved_ = false;
@@ -212,8 +211,8 @@ class Shrinker {
 
 }  // namespace
 
-Case shrink(Recording recording, const std::function<Case(Choices&)>& generate,
-            const std::function<Trial(const Case&)>& trial) {
+Recording shrink(Recording recording, const std::function<Case(Choices&)>& generate,
+                 const std::function<Trial(const Case&)>& trial) {
   return Shrinker(std::move(recording), generate, trial).run();
 }
 

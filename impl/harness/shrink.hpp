@@ -14,8 +14,8 @@ enum class Trial : uint8_t {
 };
 
 // Shrinks the choices and generates again, so every candidate is valid and no generator needs a
-// shrinker of its own. Returns the simplest case for which `trial` said that it still fails.
-Case shrink(Recording recording, const std::function<Case(Choices&)>& generate,
-            const std::function<Trial(const Case&)>& trial);
+// shrinker of its own. Returns the simplest choices for which `trial` said that it still fails.
+Recording shrink(Recording recording, const std::function<Case(Choices&)>& generate,
+                 const std::function<Trial(const Case&)>& trial);
 
 }  // namespace tensorvet

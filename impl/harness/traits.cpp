@@ -12,6 +12,30 @@ namespace {
 constexpr int64_t kLongAxis = 128;
 constexpr std::string_view kNegativePosition = "a negative axis or index";
 
+// Integer attributes with many values that take one path.
+constexpr std::array<std::string_view, 7> kOpenEnded{
+    "block_size",        "group",     "output_dtype", "precision", "rotary_embedding_dim",
+    "softmax_precision", "stash_type"};
+
+constexpr std::string_view kLong = "a long axis";
+constexpr std::array<std::pair<int64_t, std::string_view>, 3> kSizes{
+    {{2, "several elements"}, {8, "8 elements or more"}, {kLongAxis, "128 elements or more"}}};
+constexpr std::array<std::pair<int64_t, std::string_view>, 3> kRanks{
+    {{2, "rank 2 or more"}, {3, "rank 3 or more"}, {5, "rank 5 or more"}}};
+
+void add_details(const Tensor& tensor, Traits& details) {
+  for (const auto& [least, name] : kSizes) details.add(name, tensor.size() >= least);
+  for (const auto& [least, name] : kRanks) details.add(name, tensor.rank() >= least);
+  if (tensor.dtype() == DType::boolean) return;
+  for (const double value : tensor.reals()) {
+    if (!std::isfinite(value)) continue;
+    details.add("a negative value", value < 0);
+    details.add("a zero", value == 0);
+    details.add("a fraction", value != std::trunc(value));
+    details.add("a large value", std::abs(value) > 126);
+  }
+}
+
 void add_layout_traits(const Tensor& tensor, Traits& traits) {
   const Dims plain = row_major_strides(tensor.dims());
   int64_t lowest = tensor.offset();
@@ -19,7 +43,7 @@ void add_layout_traits(const Tensor& tensor, Traits& traits) {
     const int64_t extent = tensor.dims()[axis];
     const int64_t stride = tensor.strides()[axis];
     traits.add(Traits::kEmpty, extent == 0);
-    traits.add("a long axis", extent >= kLongAxis);
+    traits.add(kLong, extent >= kLongAxis);
     traits.add("a strided input", stride != plain[axis]);
     if (stride < 0 && tensor.size() > 0) lowest += (extent - 1) * stride;
   }
@@ -42,9 +66,9 @@ void add_attribute_traits(const Operator& op, const Step& step, Traits& traits) 
     if (given == nullptr || *given == spec.fallback) continue;
     if (spec.name == "axis" || spec.name == "start" || spec.name == "end") {
       traits.add(kNegativePosition, step.attributes.integer(spec.name) < 0);
-    } else if (spec.type == AttributeType::real) {
+    } else if (spec.type == AttributeType::real || std::ranges::count(kOpenEnded, spec.name) > 0) {
       traits.add(formatted("{} off its default", spec.name));
-    } else if (spec.fallback) {
+    } else if (spec.fallback && spec.type != AttributeType::tensor) {
       traits.add(formatted("{}={}", spec.name, to_string(*given)));
     }
   }
@@ -62,7 +86,7 @@ void add_operator_traits(const Case& the_case, const Operator& op, const Step& s
     if (input == nullptr) continue;
     const Tensor& tensor = input->tensor;
     const Operand& operand = op.operand_at(i);
-    types[i] = known_type(operand.role, tensor);
+    types[i] = known_type(operand, tensor);
     if (first == nullptr) first = &tensor;
     traits.add("broadcasting",
                op.elementwise && !operand.is_scalar && tensor.dims() != first->dims());
@@ -89,13 +113,15 @@ void add_state_traits(const Step& step, Traits& traits) {
 
 Traits Traits::of(const Case& the_case) {
   Traits traits;
+  // Nothing can be asked of arguments that break a rule.
+  if (!the_case.refusal.empty()) return traits;
   for (const Step& step : the_case.steps) {
     const Operator* op = find_operator(step.op);
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       const Input* input = the_case.find_input(step.inputs[i]);
       if (input == nullptr) continue;
       // An empty list of axes is ordinary, and so is a scalar where nothing else will do.
-      if (role_in(step, i) != Operand::Role::steering || input->tensor.size() > 0) {
+      if (operand_in(step, i).role != Operand::Role::steering || input->tensor.size() > 0) {
         add_layout_traits(input->tensor, traits);
       }
       traits.add("a scalar",
@@ -108,6 +134,7 @@ Traits Traits::of(const Case& the_case) {
   }
   for (const Step& step : the_case.steps) {
     traits.add("running in place", !step.in_place.empty());
+    traits.add(kGradient, step.runs_backward());
     if (const Operator* op = find_operator(step.op)) {
       add_operator_traits(the_case, *op, step, traits);
     } else {
@@ -115,6 +142,32 @@ Traits Traits::of(const Case& the_case) {
     }
   }
   return traits;
+}
+
+Traits Traits::details_of(const Case& the_case) {
+  Traits details;
+  for_each_use(the_case, [&](const Input& input, const Operand& operand) {
+    if (operand.role != Operand::Role::data && operand.role != Operand::Role::parameter) return;
+    add_details(input.tensor, details);
+    if (operand.arity == Operand::Arity::optional)
+      details.add(formatted("the input {}", operand.name));
+  });
+  return details;
+}
+
+// The shrinker cannot trade two short axes for one longer one.
+void Traits::drop_accidents_of_size() {
+  if (!has(kSizes.back().second)) return;
+  for (const auto& [least, name] : kRanks) remove(name);
+}
+
+void Traits::drop_implied(const Traits& traits) {
+  for (const auto& ladder : {kSizes, kRanks}) {
+    for (size_t i = 0; i + 1 < ladder.size(); ++i) {
+      if (has(ladder[i + 1].second)) remove(ladder[i].second);
+    }
+  }
+  if (traits.has(kLong)) remove(kSizes.back().second);
 }
 
 bool Traits::has(std::string_view name) const { return std::ranges::binary_search(names_, name); }

@@ -14,11 +14,23 @@ class Traits {
  public:
   static constexpr std::string_view kEmpty = "an empty input";
 
+  static constexpr std::string_view kGradient = "the gradient";
+
   static Traits of(const Case& the_case);
+
+  // Finer than the traits, and too ordinary to be called edges: "a negative value", "rank 2 or
+  // more". A shrunk case has some by accident, so each counts only if varying the case shows it to
+  // matter.
+  static Traits details_of(const Case& the_case);
 
   bool has(std::string_view name) const;
   void add(std::string_view name, bool present = true);
   bool within(const Traits& other) const;
+  void remove(std::string_view name) { std::erase(names_, name); }
+
+  // Of details: leaves out those that say nothing beside the others and the traits.
+  void drop_accidents_of_size();
+  void drop_implied(const Traits& traits);
 
   // Sorted.
   const Strings& names() const { return names_; }

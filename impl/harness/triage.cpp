@@ -1,9 +1,11 @@
 #include "harness/triage.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "harness/interrupt.hpp"
 #include "harness/shrink.hpp"
+#include "harness/vary.hpp"
 
 namespace tensorvet {
 namespace {
@@ -28,9 +30,13 @@ bool fails_alike(const Verdict& verdict, const Failure& failure) {
 
 class Investigation {
  public:
-  Investigation(const Lane& lane, Backend& backend, Finding found,
+  Investigation(const Lane& lane, Backend& backend, Finding found, std::span<const Cause> others,
                 const std::function<bool()>& should_stop)
-      : lane_(lane), backend_(backend), should_stop_(should_stop), best_(std::move(found)) {}
+      : lane_(lane),
+        backend_(backend),
+        others_(others),
+        should_stop_(should_stop),
+        best_(std::move(found)) {}
 
   const Finding& best() const { return best_; }
 
@@ -44,7 +50,10 @@ class Investigation {
     if (best_.repeats) {
       shrink_with(recording, 1);
       best_.repeats = repeats();
-      if (best_.repeats) return;
+      if (best_.repeats) {
+        vary(lane_, shrunk_, backend_, should_stop_, best_);
+        return;
+      }
       // Single runs were no fair test of the candidates.
       best_ = original;
       best_.repeats = false;
@@ -85,6 +94,9 @@ class Investigation {
     const auto trial = [&](const Case& candidate) {
       // A new edge could bring in another defect, and this one would be lost.
       if (!Traits::of(candidate).within(best_.cause.traits)) return Trial::does_not;
+      const Cause cause = Cause::of(candidate, best_.failure);
+      if (std::ranges::any_of(others_, [&](const Cause& other) { return other.covers(cause); }))
+        return Trial::does_not;
       for (int run = 0; run < runs; ++run) {
         if (effort <= 0 || should_stop_()) return Trial::stop;
         const Verdict verdict = lane_.property->check(candidate, backend_);
@@ -97,14 +109,16 @@ class Investigation {
       }
       return Trial::does_not;
     };
-    shrink(recording, [&](Choices& choices) { return lane_.generate(choices); }, trial);
+    shrunk_ = shrink(recording, [&](Choices& choices) { return lane_.generate(choices); }, trial);
     return shrunk;
   }
 
   const Lane& lane_;
   Backend& backend_;
+  std::span<const Cause> others_;
   const std::function<bool()>& should_stop_;
   Finding best_;
+  Recording shrunk_;
 };
 
 }  // namespace
@@ -119,14 +133,14 @@ bool always_repeats(const Property& property, const Case& the_case, Backend& bac
 }
 
 Finding investigate(const Lane& lane, const Recording& recording, const Verdict& verdict,
-                    Backend& backend, const BackendChoice& choice,
+                    Backend& backend, const BackendChoice& choice, std::span<const Cause> others,
                     const std::function<bool()>& should_stop) {
   TV_ASSERT(verdict.failure.has_value());
   RecordedChoices choices(recording);
   Finding found(lane.generate(choices), *verdict.failure, choice);
   found.remark = verdict.remark;
   Finding unshrunk = found;
-  Investigation investigation(lane, backend, std::move(found), should_stop);
+  Investigation investigation(lane, backend, std::move(found), others, should_stop);
   try {
     investigation.run(recording);
   } catch (const Interrupted&) {

@@ -9,6 +9,12 @@
 
 namespace tensorvet {
 
+// A graph failed, but so does one of its steps by itself. That is no finding about graphs.
+struct WrongAlone {
+  std::string op;
+  Failure failure;
+};
+
 // What a property makes of one case. With nothing set, the case passed.
 struct Verdict {
   std::optional<Failure> failure;
@@ -17,6 +23,7 @@ struct Verdict {
   uint64_t undetermined_elements = 0;
   bool vacuous = false;  // Outputs of zeros would have passed too.
   std::string remark;    // The outcome's.
+  std::optional<WrongAlone> wrong_alone;
 
   static Verdict failed(Kind kind, std::string summary, std::string signature = {}) {
     return {.failure = Failure{kind, std::move(summary), std::move(signature)}};

@@ -37,6 +37,9 @@ class Encoder {
         case AttributeType::string: return text(std::get<std::string>(value));
         case AttributeType::integers: return dims(std::get<Dims>(value));
         case AttributeType::strings: return texts(std::get<Strings>(value));
+        case AttributeType::reals:
+          return list(std::get<Reals>(value), [&](double each) { real(each); });
+        case AttributeType::tensor: return tensor(std::get<Literal>(value).tensor);
       }
     });
   }
@@ -58,6 +61,7 @@ class Encoder {
       // 0 undeclared, 1 of unknown rank, 2 with extents.
       number(!input.declared ? 0 : input.declared->has_rank() ? 2 : 1);
       if (input.declared && input.declared->has_rank()) dims(input.declared->extents());
+      number(input.constant ? 1 : 0);
     });
     list(the_case.steps, [&](const Step& step) {
       text(step.op);
@@ -68,28 +72,34 @@ class Encoder {
         text(pair.first);
         text(pair.second);
       });
+      texts(step.heads);
+      texts(step.gradients);
     });
     texts(the_case.observe);
+    texts(the_case.refusal);
   }
 
   void definition(const Operator& op, const Step& step, const CaseTypes& types) {
     text(name_of(types.data_dtype(step)));
     Dims steering(std::max(op.operands.size(), step.inputs.size()));
     for (size_t i = 0; i < steering.size(); ++i) {
-      steering[i] = op.operand_at(i).role == Operand::Role::steering ? 1 : 0;
+      steering[i] = op.operand_at(i).decides_shape() ? 1 : 0;
     }
     dims(steering);
     const InputTypes inputs = types.inputs_of(step);
     attributes(with_defaults(op, inputs, step.attributes));
-    const Attributes defaults = with_defaults(op, inputs, {});
+
     Strings changed;
     for (const auto& [name, given] : step.attributes) {
+      Attributes others = step.attributes;
+      others.erase(name);
+      const Attributes defaults = with_defaults(op, inputs, others);
       const Attribute* usual = defaults.find(name);
       if (usual == nullptr || *usual != given) changed.push_back(name);
     }
     texts(changed);
     list(step.outputs, [&](const std::string& name) {
-      const TensorType& type = types.of(name);
+      const TensorType& type = types.of(name.empty() ? step.outputs.front() : name);
       text(name_of(type.dtype));
       dims(type.shape.is_known() ? type.shape.extents() : Dims{Shape::kUnknown});
     });
@@ -167,6 +177,8 @@ class Decoder {
       case AttributeType::real: return real();
       case AttributeType::string: return text();
       case AttributeType::integers: return dims();
+      case AttributeType::reals: return list([&] { return real(); });
+      case AttributeType::tensor: return Literal{tensor()};
       case AttributeType::strings: break;
     }
     return texts();
@@ -185,6 +197,7 @@ class Decoder {
     if (const size_t declared = tag(3); declared != 0) {
       result.declared = declared == 1 ? Shape::unknown_rank() : Shape(dims());
     }
+    result.constant = flag();
     return result;
   }
 
@@ -200,6 +213,8 @@ class Decoder {
       const std::string output = text();
       result.in_place[output] = text();
     });
+    result.heads = texts();
+    result.gradients = texts();
     return result;
   }
 
@@ -242,16 +257,19 @@ Bytes encode_greeting(const Greeting& greeting) {
   Encoder out;
   out.text(greeting.error);
   out.text(capabilities.description);
-  out.list(capabilities.operators, [&](const OperatorSupport& support) {
+  const auto put_support = [&](const OperatorSupport& support) {
     out.text(support.op);
     out.texts(support.dtypes.names());
     out.text(name_of(support.arithmetic.accumulate));
     out.real(support.arithmetic.ulps);
     out.number(support.arithmetic.flush_to_zero ? 1 : 0);
     out.number(support.arithmetic.tf32 ? 1 : 0);
-  });
+  };
+  out.list(capabilities.operators, put_support);
   out.number(capabilities.in_place ? 1 : 0);
   out.number(capabilities.own_code ? 1 : 0);
+  out.number(capabilities.graphs ? 1 : 0);
+  out.list(capabilities.gradients, put_support);
   return out.take();
 }
 
@@ -263,7 +281,8 @@ Greeting decode_greeting(ByteView message) {
     result.arithmetic = {in.dtype(), in.real(), in.flag(), in.flag()};
     return result;
   };
-  return {in.text(), {in.text(), in.list(support), in.flag(), in.flag()}};
+  return {in.text(),
+          {in.text(), in.list(support), in.flag(), in.flag(), in.flag(), in.list(support)}};
 }
 
 Bytes encode_case(const Case& the_case) {
@@ -278,6 +297,7 @@ Case decode_case(ByteView message) {
   in.repeat([&] { the_case.inputs.push_back(in.input(the_case.inputs)); });
   the_case.steps = in.list([&] { return in.step(); });
   the_case.observe = in.texts();
+  the_case.refusal = in.texts();
   return the_case;
 }
 

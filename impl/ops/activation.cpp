@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ops/backward.hpp"
 #include "ops/elementwise.hpp"
 
 namespace tensorvet::ops {
@@ -103,35 +104,69 @@ void draw_with_alpha(Draw& draw) {
   draw.real("alpha", {0.5, 2, 0.1, -1});
 }
 
+void gradient_of_elu(Backward& g) {
+  // Libraries take the slope below zero as y + alpha, which cancels.
+  g.give(0, g.head() * kinked(g[0], 0, g.output() + g.attribute("alpha"), 1));
+}
+
+void gradient_of_hard_sigmoid(Backward& g) {
+  const Term line = g.attribute("alpha") * g[0] + g.attribute("beta");
+  g.give(0, g.head() * g.attribute("alpha") * kinked(line, 0, 0, kinked(line, 1, 1, 0)));
+}
+
+void gradient_of_gelu(Backward& g) {
+  using namespace std::numbers;
+  const Term x = g[0];
+  if (g.attributes().get<std::string>("approximate") == "none") {
+    const Term density = (-0.5 * x * x).then("Exp") * (inv_sqrtpi / sqrt2);
+    g.give(0, g.head() * (0.5 * (1 + (x / sqrt2).then("Erf")) + x * density));
+    return;
+  }
+  const Term scale = g.number(sqrt2 * inv_sqrtpi, x.dtype(), kFloat32.unit_roundoff());
+  const Term cubic = g.number(0.044715, x.dtype(), 0.05 * kFloat32.unit_roundoff()) * x * x;
+  const Term t = (scale * x * (1 + cubic)).then("Tanh");
+  g.give(0, g.head() * 0.5 * (1 + t + x * (1 - t * t) * scale * (1 + 3 * cubic)));
+}
+
 }  // namespace
 
 Operator relu() {
   return unary_operator("Relu", kFloats | kSignedIntegers,
-                        [](const auto& math, auto x) { return math.maximum(x, {}); });
+                        [](const auto& math, auto x) { return math.maximum(x, {}); })
+      .with([](Backward& g) { g.give(0, g.head() * kinked(g[0], 0, 0, 1)); });
 }
 
 Operator sigmoid() {
-  return real_unary_operator("Sigmoid", [](const RealMath& math, Bounded x) {
-    // Through tanh or a rational function, the error is a fraction of 1 and not of the result.
-    return math.elementary(logistic, x,
-                           {.ulps = 4, .absolute = 4 * math.working().unit_roundoff()});
-  });
+  return real_unary_operator("Sigmoid",
+                             [](const RealMath& math, Bounded x) {
+                               // Through tanh or a rational function, the error is a fraction of 1
+                               // and not of the result.
+                               return math.elementary(
+                                   logistic, x,
+                                   {.ulps = 4, .absolute = 4 * math.working().unit_roundoff()});
+                             })
+      .with([](Backward& g) { g.give(0, g.head() * g.output() * (1 - g.output())); });
 }
 
 Operator softplus() {
-  return real_unary_operator("Softplus", [](const RealMath& math, Bounded x) {
-    return math.elementary(soft_plus, x, {8, math.working().smallest_normal()});
-  });
+  return real_unary_operator("Softplus",
+                             [](const RealMath& math, Bounded x) {
+                               return math.elementary(soft_plus, x,
+                                                      {8, math.working().smallest_normal()});
+                             })
+      .with([](Backward& g) { g.give(0, g.head() * g[0].then("Sigmoid")); });
 }
 
 Operator leaky_relu() {
-  return with_attributes(
-      "LeakyRelu", {{"alpha", AttributeType::real, double{0.01F}}}, draw_with_alpha,
-      [](const Evaluation& in) {
-        map_reals(in, [alpha = in.real_attribute("alpha")](const RealMath& math, const Bounded& x) {
-          return leaky(math, x, alpha);
-        });
-      });
+  return with_attributes("LeakyRelu", {{"alpha", AttributeType::real, double{0.01F}}},
+                         draw_with_alpha,
+                         [](const Evaluation& in) {
+                           map_reals(in, [alpha = in.real_attribute("alpha")](const RealMath& math,
+                                                                              const Bounded& x) {
+                             return leaky(math, x, alpha);
+                           });
+                         })
+      .with([](Backward& g) { g.give(0, g.head() * kinked(g[0], 0, g.attribute("alpha"), 1)); });
 }
 
 Operator prelu() {
@@ -146,12 +181,17 @@ Operator prelu() {
     require_broadcast_to("slope", in[1].shape, in[0].shape);
     return {{in[0].dtype, in[0].shape}};
   };
+  op.gradient = [](Backward& g) {
+    g.give(0, g.head() * kinked(g[0], 0, g[1], 1));
+    g.give(1, g.head() * pick(g[0] < 0, g[0], 0));
+  };
   return op;
 }
 
 Operator elu() {
   return with_attributes("Elu", {{"alpha", AttributeType::real, 1.0}}, draw_with_alpha,
-                         evaluate_elu);
+                         evaluate_elu)
+      .with(gradient_of_elu);
 }
 
 Operator hard_sigmoid() {
@@ -160,17 +200,25 @@ Operator hard_sigmoid() {
     call.real("beta", {0, 0.6, -1});
   };
   return with_attributes(
-      "HardSigmoid",
-      {{"alpha", AttributeType::real, double{0.2F}}, {"beta", AttributeType::real, 0.5}}, draw,
-      evaluate_hard_sigmoid);
+             "HardSigmoid",
+             {{"alpha", AttributeType::real, double{0.2F}}, {"beta", AttributeType::real, 0.5}},
+             draw, evaluate_hard_sigmoid)
+      .with(gradient_of_hard_sigmoid);
 }
 
 Operator hard_swish() {
-  return real_unary_operator("HardSwish", [](const RealMath& math, Bounded x) {
-    const double u = roundoff_of_constants(math);
-    const double absolute = std::abs(x.value) - x.radius < 4 ? 4 * u * std::abs(x.value) : 0;
-    return gated(math, x, std::clamp(x.value / 6 + 0.5, 0.0, 1.0), 6, {2, absolute});
-  });
+  return real_unary_operator("HardSwish",
+                             [](const RealMath& math, Bounded x) {
+                               const double u = roundoff_of_constants(math);
+                               const double absolute =
+                                   std::abs(x.value) - x.radius < 4 ? 4 * u * std::abs(x.value) : 0;
+                               return gated(math, x, std::clamp(x.value / 6 + 0.5, 0.0, 1.0), 6,
+                                            {2, absolute});
+                             })
+      .with([](Backward& g) {
+        const Term third = g.number(1.0 / 3, g[0].dtype(), kFloat32.unit_roundoff());
+        g.give(0, g.head() * kinked(g[0], -3, 0, kinked(g[0], 3, g[0] * third + 0.5, 1)));
+      });
 }
 
 Operator gelu() {
@@ -179,7 +227,8 @@ Operator gelu() {
     call.word("approximate", {"none", "tanh"});
   };
   return with_attributes("Gelu", {{"approximate", AttributeType::string, "none", {"none", "tanh"}}},
-                         draw, evaluate_gelu);
+                         draw, evaluate_gelu)
+      .with(gradient_of_gelu);
 }
 
 }  // namespace tensorvet::ops

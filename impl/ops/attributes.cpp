@@ -6,8 +6,9 @@
 namespace tensorvet {
 
 std::string_view name_of(AttributeType type) {
-  constexpr std::array kNames{"an integer", "a real number", "a string", "a list of integers",
-                              "a list of strings"};
+  constexpr std::array kNames{
+      "an integer",        "a real number",          "a string", "a list of integers",
+      "a list of strings", "a list of real numbers", "a tensor"};
   return kNames[static_cast<size_t>(type)];
 }
 
@@ -18,6 +19,8 @@ std::string to_string(const Attribute& value) {
     case AttributeType::real: return formatted("{}", std::get<double>(value));
     case AttributeType::string: return in_quotes(std::get<std::string>(value));
     case AttributeType::integers: return bracketed(std::get<Dims>(value));
+    case AttributeType::reals: return "[" + joined(std::get<Reals>(value)) + "]";
+    case AttributeType::tensor: return tensor_text(std::get<Literal>(value).tensor);
     case AttributeType::strings: break;
   }
   return "[" + joined(std::get<Strings>(value), ", ", in_quotes) + "]";
@@ -34,6 +37,10 @@ void Attributes::set(std::string_view name, Attribute value) {
   } else {
     entries_.emplace(place, name, std::move(value));
   }
+}
+
+void Attributes::erase(std::string_view name) {
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.first == name; });
 }
 
 const Attribute* Attributes::find(std::string_view name) const {

@@ -8,14 +8,23 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "tensor/shape.hpp"
+#include "tensor/tensor.hpp"
 
 namespace tensorvet {
 
-using Attribute = std::variant<int64_t, double, std::string, Dims, Strings>;
+using Reals = std::vector<double>;
+
+// A tensor as the value of an attribute.
+struct Literal {
+  Tensor tensor{DType::float32, {}};
+
+  bool operator==(const Literal& other) const { return same_contents(tensor, other.tensor); }
+};
+
+using Attribute = std::variant<int64_t, double, std::string, Dims, Strings, Reals, Literal>;
 
 // In the order of Attribute's alternatives.
-enum class AttributeType : uint8_t { integer, real, string, integers, strings };
+enum class AttributeType : uint8_t { integer, real, string, integers, strings, reals, tensor };
 
 inline AttributeType type_of(const Attribute& value) {
   return static_cast<AttributeType>(value.index());
@@ -33,7 +42,9 @@ class Attributes {
   Attributes(std::initializer_list<Entry> entries);
 
   void set(std::string_view name, Attribute value);
+  void erase(std::string_view name);
   const Attribute* find(std::string_view name) const;
+  bool has(std::string_view name) const { return find(name) != nullptr; }
 
   // Throws if it is absent or of another type.
   template <class T>

@@ -1,10 +1,17 @@
 #include "ops/axes.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.hpp"
 
 namespace tensorvet {
+
+Dims counting(int64_t count) {
+  Dims numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
 
 int64_t normalize_axis(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank) fail("axis {} is out of range for rank {}", axis, rank);
@@ -15,7 +22,7 @@ Dims normalize_axes(const Dims& axes, int64_t rank) {
   Dims normalized;
   for (const int64_t given : axes) {
     const int64_t axis = normalize_axis(given, rank);
-    if (std::ranges::count(normalized, axis) != 0) fail("axis {} is named twice", axis);
+    if (std::ranges::count(normalized, axis) != 0) fail("axis {} is named twice", given);
     normalized.push_back(axis);
   }
   return normalized;

@@ -6,6 +6,9 @@
 
 namespace tensorvet {
 
+// 0, 1, ..., count - 1
+Dims counting(int64_t count);
+
 // Turns an axis in [-rank, rank) into one in [0, rank). Throws for any other.
 int64_t normalize_axis(int64_t axis, int64_t rank);
 

@@ -1,9 +1,12 @@
+#include "ops/cast.hpp"
+
 #include <cmath>
 
+#include "ops/backward.hpp"
 #include "ops/draw_values.hpp"
 #include "ops/elementwise.hpp"
 
-namespace tensorvet::ops {
+namespace tensorvet {
 namespace {
 
 // Rounding to nearest, either directly or by way of float32, as most 16-bit conversions go.
@@ -21,12 +24,34 @@ Bounded to_real(const Bounded& x, const FloatFormat& format) {
   return {low + (high - low) / 2, high / 2 - low / 2, x.certainty};
 }
 
+}  // namespace
+
+Bounded cast_real(Bounded x, DType dtype, bool saturate) {
+  const FloatFormat format = float_format(dtype);
+  if (!kFloat8s.contains(dtype)) return to_real(x, format);
+  if (saturate && std::abs(x.value) + x.radius > format.largest()) {
+    // Only the part of the interval that lies within the range is left.
+    const double nearest = std::min(std::abs(x.value) - x.radius, format.largest());
+    x.radius = (format.largest() - nearest) / 2;
+    x.value = std::copysign(format.largest() - x.radius, x.value);
+  }
+  x = to_real(x, format);
+  if (std::isinf(x.value) && !format.has_infinity) x.value = NAN;
+  return x;
+}
+
+namespace ops {
+namespace {
+
+Bounded before_cast(const Bounded& x, DType /*dtype*/) { return x; }
+
 template <class T>
-Bounded to_real(Whole<T> x, const FloatFormat& format) {
+Bounded before_cast(Whole<T> x, DType dtype) {
   const auto value = static_cast<double>(x.value);
   // Past 2^53 the double is itself rounded, and may sit on a tie that the integer misses.
-  const double radius = std::abs(value) >= 0x1p53 && format != kFloat64 ? kFloat64.ulp(value) : 0;
-  return to_real(Bounded{value, radius, x.certainty, Certainty::specified}, format);
+  const double radius =
+      std::abs(value) >= 0x1p53 && dtype != DType::float64 ? kFloat64.ulp(value) : 0;
+  return {value, radius, x.certainty, Certainty::specified};
 }
 
 // Toward zero. ONNX leaves NaN and values out of range undefined; the convention is to saturate.
@@ -58,15 +83,15 @@ Whole<T> to_whole(Whole<From> x, DType dtype) {
 }
 
 DType cast_target(const Attributes& attributes) {
-  const int64_t code = attributes.integer("to");
-  const auto dtype = dtype_of_onnx_code(code);
-  if (!dtype) fail("attribute to must be the ONNX number of a supported dtype, not {}", code);
-  return *dtype;
+  return dtype_attribute(attributes, "to", kAllDTypes);
 }
 
 void draw_cast(Draw& draw) {
   draw_unary(draw);
-  draw.set("to", onnx_code(draw_dtype(draw.choices(), "to", kAllDTypes)));
+  const DType target =
+      draw_dtype(draw.choices(), "to", draw.style().needs_gradient ? kFloats : kAllDTypes);
+  draw.set("to", onnx_code(target));
+  if (kFloat8s.contains(target)) draw.flag("saturate", true);
 }
 
 std::vector<TensorType> infer_cast(const Inference& in) {
@@ -75,9 +100,14 @@ std::vector<TensorType> infer_cast(const Inference& in) {
 
 void evaluate_cast(const Evaluation& in) {
   const DType target = in.output().dtype;
+  const bool saturate = in.attributes.flag("saturate");
+  const bool may_be_skipped = in.arithmetic.regrouped && kFloats.contains(target);
   const auto convert = [&]<class Math>(const Math& math, const auto& x) {
     if constexpr (std::is_same_v<Math, RealMath>) {
-      return math.store(to_real(x, float_format(target)));
+      const Bounded real = before_cast(x, target);
+      const Bounded cast = math.store(cast_real(real, target, saturate));
+      return may_be_skipped && (real.radius > 0 || cast.value != real.value) ? either(real, cast)
+                                                                             : cast;
     } else {
       return to_whole<decltype(Math::Number::value)>(x, target);
     }
@@ -96,21 +126,29 @@ void evaluate_cast(const Evaluation& in) {
 }  // namespace
 
 Operator cast() {
-  return {.name = "Cast",
-          .dtypes = kAllDTypes,
-          .operands = {{"x"}},
-          // The last two concern only 8-bit floats.
-          .attributes = {{"to", AttributeType::integer},
-                         {"saturate", AttributeType::integer, 1},
-                         {"round_mode", AttributeType::string, "up"}},
-          .elementwise = true,
-          .draw = draw_cast,
-          .infer = infer_cast,
-          .evaluate = evaluate_cast,
-          .special_paths = [](const Inference& in) {
+  return {
+      .name = "Cast",
+      .dtypes = kAllDTypes,
+      .operands = {{"x"}},
+      // round_mode concerns only float8_e8m0, which is out of scope.
+      .attributes = {{"to", AttributeType::integer},
+                     flag_spec("saturate", true),
+                     {"round_mode", AttributeType::string, "up", {"up", "down", "nearest"}}},
+      .elementwise = true,
+      .draw = draw_cast,
+      .infer = infer_cast,
+      .evaluate = evaluate_cast,
+      .special_paths =
+          [](const Inference& in) {
+            if (kFloat8s.contains(cast_target(in.attributes)))
+              return Strings{"an 8-bit float target"};
             return is_float(cast_target(in.attributes)) ? Strings{}
                                                         : Strings{"a target that is no float"};
-          }};
+          },
+      .gradient = [](Backward& g) { g.give(0, g.head()); },
+      .breaches = {breach::missing_attribute("to"), breach::attribute("to", 8, "string"),
+                   breach::attribute("to", 14, "complex64"), breach::attribute("to", 22, "int4")}};
 }
 
-}  // namespace tensorvet::ops
+}  // namespace ops
+}  // namespace tensorvet

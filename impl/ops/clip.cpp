@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "ops/backward.hpp"
 #include "ops/elementwise.hpp"
 
 namespace tensorvet::ops {
@@ -31,6 +32,19 @@ void evaluate_clip(const Evaluation& in) {
   });
 }
 
+// As min(max(x, low), high).
+void gradient_of_clip(Backward& g) {
+  const auto beats = [](Term a, Term b) {
+    return pick(a > b, like(a, 1), share_of(is_equal(a, b), like(a, 2)));
+  };
+  const Term raised = g.has(1) ? g[0].then("Max", {g[1]}) : g[0];
+  const Term through = g.has(2) ? g.head() * beats(g[2], raised) : g.head();
+  g.give(0, g.has(1) ? through * beats(g[0], g[1]) : through);
+  if (g.has(1)) g.give(1, through * beats(g[1], g[0]));
+  if (g.has(2)) g.give(2, g.head() * beats(raised, g[2]));
+  g.conserve({0, 1, 2});
+}
+
 }  // namespace
 
 Operator clip() {
@@ -42,6 +56,7 @@ Operator clip() {
   op.infer = [](const Inference& in) -> std::vector<TensorType> {
     return {{in[0].dtype, in[0].shape}};
   };
+  op.gradient = gradient_of_clip;
   return op;
 }
 

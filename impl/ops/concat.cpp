@@ -2,6 +2,7 @@
 
 #include "base/checked.hpp"
 #include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 
@@ -30,6 +31,8 @@ std::vector<TensorType> infer_concat(const Inference& in) {
     const Shape& shape = in[input].shape;
     length_known = length_known && shape.has_rank();
     if (!shape.has_rank()) continue;
+    if (others.has_rank() && others.rank() != shape.rank())
+      fail("input {} must have rank {}, not shape {}", input, others.rank(), to_string(shape));
     Dims extents = shape.extents();
     const int64_t own =
         std::exchange(extents[normalize_axis(given_axis, shape.rank())], Shape::kUnknown);
@@ -64,13 +67,19 @@ void evaluate_concat(const Evaluation& in) {
 }  // namespace
 
 Operator concat() {
-  return {.name = "Concat",
-          .dtypes = kAllDTypes,
-          .operands = {{.name = "x", .arity = Operand::Arity::variadic}},
-          .attributes = {{"axis", AttributeType::integer}},
-          .draw = draw_concat,
-          .infer = infer_concat,
-          .evaluate = evaluate_concat};
+  return {
+      .name = "Concat",
+      .dtypes = kCommonDTypes,
+      .operands = {{.name = "x", .arity = Operand::Arity::variadic}},
+      .attributes = {{"axis", AttributeType::integer}},
+      .draw = draw_concat,
+      .infer = infer_concat,
+      .evaluate = evaluate_concat,
+      .gradient = gradient_of_copying,
+      .breaches = {breach::axis(), breach::missing_attribute("axis"), breach::rank(1, 7, "rank"),
+                   breach::longer(1, 0, "differ on axis").when([](Arguments& call) {
+                     return call.attributes.integer("axis") > 0;
+                   })}};
 }
 
 }  // namespace tensorvet::ops

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/draw_values.hpp"
 #include "ops/operator.hpp"
@@ -47,13 +48,19 @@ Operator cum_sum() {
       .dtypes = kFloats | kWideIntegers,
       .operands = {{"x"},
                    {"axis", Operand::Role::index, Operand::Arity::required, kIndexDTypes, true}},
-      .attributes = {{"exclusive", AttributeType::integer, 0},
-                     {"reverse", AttributeType::integer, 0}},
+      .attributes = {flag_spec("exclusive", false), flag_spec("reverse", false)},
       .draw = draw_cum_sum,
       .infer = [](const Inference& in) -> std::vector<TensorType> {
         return {{in[0].dtype, in[0].shape}};
       },
-      .evaluate = evaluate_cum_sum};
+      .evaluate = evaluate_cum_sum,
+      .gradient =
+          [](Backward& g) {
+            Attributes back = g.attributes();
+            back.set("reverse", 1 - back.integer("reverse"));
+            g.give(0, g.head().then("CumSum", {g[1]}, back));
+          },
+      .breaches = {breach::first_element(1, -40, "out of range")}};
 }
 
 }  // namespace tensorvet::ops

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "ops/draw_values.hpp"
 
@@ -30,18 +31,48 @@ constexpr std::array<Band, 14> kExtentBands{{
     {65535, 65537, 2},
 }};
 
-// Room for the longest axis beside a few short ones; much less once the call is no longer thin.
-int64_t longest_affordable(int64_t spent) {
-  return std::max<int64_t>(1, (spent <= 3 ? 200'000 : 20'000) / spent);
-}
-
 }  // namespace
 
+// Room for the longest axis beside a few short ones; much less once the call is no longer thin.
+int64_t Draw::longest_affordable() const {
+  return std::max<int64_t>(
+      1, std::min<int64_t>(spent_ <= 3 ? 200'000 : 20'000, style_.budget) / spent_);
+}
+
+DType Draw::own_dtype(std::string_view question, DType usual, DTypeSet allowed) {
+  if (!style_.mixes_dtypes || !choices_.chance("mixed dtypes", 12)) return usual;
+  return draw_dtype(choices_, question, allowed);
+}
+
+int64_t Draw::few(std::string_view question, int64_t most) {
+  const int64_t count = std::min(choices_.between(question, 1, most), longest_affordable());
+  spent_ *= count;
+  return count;
+}
+
+int64_t Draw::divisor(std::string_view question, int64_t count) {
+  Dims divisors{1};
+  for (int64_t each = 2; each <= std::min<int64_t>(count, 32); ++each) {
+    if (count % each == 0) divisors.push_back(each);
+  }
+  if (count > divisors.back()) divisors.push_back(count);
+  return choices_.pick(question, divisors);
+}
+
+std::optional<Dims> Draw::take_anchor(int64_t min_rank, int64_t max_rank) {
+  std::optional<Dims> anchor = std::exchange(style_.anchor, std::nullopt);
+  if (!anchor || std::ssize(*anchor) < min_rank || std::ssize(*anchor) > max_rank)
+    return std::nullopt;
+  for (const int64_t extent : *anchor) spent_ *= std::max<int64_t>(extent, 1);
+  return anchor;
+}
+
 int64_t Draw::extent() {
-  const int64_t longest = longest_affordable(spent_);
+  const Choices::Leaning upright(choices_, 0);
+  const int64_t longest = longest_affordable();
   const uint64_t answer =
       choices_.banded("extent", kExtentBands, std::max<uint64_t>(longest, kEmptyAnswer));
-  if (answer == kEmptyAnswer) return 0;
+  if (answer == kEmptyAnswer && style_.may_be_empty) return 0;
   const int64_t extent =
       std::min(static_cast<int64_t>(answer < kEmptyAnswer ? answer + 1 : answer), longest);
   spent_ *= extent;
@@ -49,6 +80,7 @@ int64_t Draw::extent() {
 }
 
 Dims Draw::shape(int64_t min_rank, int64_t max_rank) {
+  if (auto anchor = take_anchor(min_rank, max_rank)) return *anchor;
   // Like an empty tensor, a scalar is an edge and not the simplest choice.
   if (min_rank == 0 && choices_.chance("scalar", 8)) return {};
   min_rank = std::max<int64_t>(min_rank, 1);
@@ -58,7 +90,7 @@ Dims Draw::shape(int64_t min_rank, int64_t max_rank) {
   // Square shapes hide a swapped axis from every check but that of the values.
   const bool square = dims.size() > 1 && choices_.chance("square", 8);
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    if (square && axis > 0 && dims[0] <= longest_affordable(spent_)) {
+    if (square && axis > 0 && dims[0] <= longest_affordable()) {
       dims[axis] = dims[0];
       spent_ *= std::max<int64_t>(dims[0], 1);
     } else {
@@ -112,11 +144,22 @@ Dims Draw::shuffled(Dims items) {
   return items;
 }
 
-DrawnInput& Draw::tensor(DType dtype, const Dims& dims) {
+DrawnInput& Draw::tensor(DType dtype, const Dims& dims, Values values) {
+  const Choices::Leaning upright(choices_, 0);
   const Choices::Scope scope(choices_, inputs.size());
   const int64_t first = 1 + 10 * std::ssize(inputs);
-  const std::vector<uint64_t> values = draw_values(choices_, dtype, element_count(dims), first);
-  return inputs.emplace_back().emplace(DrawnInput{Tensor::from_bits(dtype, dims, values)});
+  const std::vector<uint64_t> bits =
+      draw_values(choices_, dtype, element_count(dims), first, std::max(values, style_.values));
+  return inputs.emplace_back().emplace(DrawnInput{Tensor::from_bits(dtype, dims, bits)});
+}
+
+void Draw::positive(DType dtype, const Dims& dims, bool or_zero, Values values) {
+  DrawnInput& input = tensor(dtype, dims, values);
+  std::vector<double> reals = input.tensor.reals();
+  for (double& x : reals) x = or_zero || std::abs(x) > 0 ? std::abs(x) : 1;
+  input = {is_float(dtype) ? Tensor::from_reals(dtype, dims, reals)
+                           : Tensor::from_integers(dtype, dims, Dims(reals.begin(), reals.end())),
+           false};
 }
 
 void Draw::integers(DType dtype, const Dims& dims, const Dims& values) {

@@ -29,6 +29,10 @@ enum class Fill : uint8_t {
 
 constexpr std::array<uint32_t, 14> kFillWeights{6, 10, 7, 4, 8, 5, 5, 4, 4, 18, 12, 5, 5, 6};
 
+constexpr std::array kModerateFills{Fill::counting, Fill::small,  Fill::signs,   Fill::sparse,
+                                    Fill::negative, Fill::halves, Fill::ordinary};
+constexpr std::array<uint32_t, 7> kModerateWeights{2, 10, 3, 1, 7, 6, 20};
+
 std::vector<uint64_t> float_edges(const FloatFormat& format) {
   const double tiny = format.smallest_subnormal();
   const double normal = format.smallest_normal();
@@ -153,7 +157,8 @@ class ValueDrawer {
     double mean = 0;
     double scale = 1;
     if (fill == Fill::large_mean) {
-      mean = std::ldexp(1, static_cast<int>(choices_.between("mean", 4, format.precision - 1)));
+      mean = std::ldexp(1, static_cast<int>(choices_.between(
+                               "mean", std::min(4, format.precision - 1), format.precision - 1)));
       if (choices_.chance("negative mean", 40)) mean = -mean;
     } else if (fill == Fill::scaled) {
       constexpr std::array<Band, 2> kExponents{{{0, 10, 1}, {11, 1100, 1}}};
@@ -183,9 +188,25 @@ class ValueDrawer {
   int64_t count_;
 };
 
+std::vector<uint64_t> draw_moderate(Choices& choices, DType dtype, int64_t count, int64_t first,
+                                    Values range) {
+  const Fill fill = kModerateFills[choices.weighted("moderate fill", kModerateWeights)];
+  std::vector<uint64_t> values = ValueDrawer(choices, dtype, count).filled(fill, first);
+  for (uint64_t& value : values) value = truncate_bits(dtype, value);
+  if (range == Values::moderate || !is_float(dtype)) return values;
+  double largest = 0;
+  for (const uint64_t value : values)
+    largest = std::max(largest, std::abs(real_value(dtype, value)));
+  const double shrink = std::exp2(std::ceil(std::log2(std::max(largest / 4, 1.0))));
+  for (uint64_t& value : values)
+    value = float_format(dtype).encode(real_value(dtype, value) / shrink);
+  return values;
+}
+
 }  // namespace
 
-std::vector<uint64_t> draw_values(Choices& choices, DType dtype, int64_t count, int64_t first) {
+std::vector<uint64_t> draw_values(Choices& choices, DType dtype, int64_t count, int64_t first,
+                                  Values range) {
   if (count == 0) return {};
   if (dtype == DType::boolean) {
     if (choices.chance("all alike", 25)) {
@@ -194,6 +215,7 @@ std::vector<uint64_t> draw_values(Choices& choices, DType dtype, int64_t count, 
     }
     return choices.many("element", count, 1);
   }
+  if (range != Values::any) return draw_moderate(choices, dtype, count, first, range);
   const auto fill = static_cast<Fill>(choices.weighted("fill", kFillWeights));
   std::vector<uint64_t> values = ValueDrawer(choices, dtype, count).filled(fill, first);
   for (int planted = 0; planted < kMaxPlanted && choices.chance("plant", 22); ++planted) {

@@ -65,13 +65,17 @@ std::vector<TensorType> infer_broadcast(const Inference& in) {
 
 Operator elementwise_operator(std::string_view name, DTypeSet dtypes, std::vector<Operand> operands,
                               void (*draw)(Draw&), void (*evaluate)(const Evaluation&)) {
-  return {.name = name,
-          .dtypes = dtypes,
-          .operands = std::move(operands),
-          .elementwise = true,
-          .draw = draw,
-          .infer = infer_broadcast,
-          .evaluate = evaluate};
+  Operator op{.name = name,
+              .dtypes = dtypes,
+              .operands = std::move(operands),
+              .elementwise = true,
+              .draw = draw,
+              .infer = infer_broadcast,
+              .evaluate = evaluate};
+  const bool broadcasts = op.operands.size() > 1 ? !op.operands[1].is_scalar
+                                                 : op.operands[0].arity == Operand::Arity::variadic;
+  if (broadcasts) op.breaches = {breach::no_broadcast(1, 0)};
+  return op;
 }
 
 }  // namespace tensorvet

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 #include "tensor/strides.hpp"
@@ -35,12 +36,14 @@ void evaluate_expand(const Evaluation& in) {
 Operator expand() {
   return {
       .name = "Expand",
-      .dtypes = kAllDTypes,
+      .dtypes = kCommonDTypes,
       .operands = {{"x"},
                    {"shape", Operand::Role::steering, Operand::Arity::required, {DType::int64}}},
       .draw = draw_expand,
       .infer = infer_expand,
-      .evaluate = evaluate_expand};
+      .evaluate = evaluate_expand,
+      .gradient = [](Backward& g) { g.give(0, g.head()); },
+      .breaches = {breach::first_element(1, -3, "must not be negative")}};
 }
 
 }  // namespace tensorvet::ops

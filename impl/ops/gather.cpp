@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/draw_values.hpp"
 #include "ops/indexing.hpp"
@@ -60,18 +61,20 @@ void evaluate_gather(const Evaluation& in) {
 
 Operator gather() {
   return {.name = "Gather",
-          .dtypes = kAllDTypes,
+          .dtypes = kCommonDTypes,
           .operands = {{"x"},
                        {"indices", Operand::Role::index, Operand::Arity::required, kIndexDTypes}},
           .attributes = {{"axis", AttributeType::integer, 0}},
           .draw = draw_gather,
           .infer = infer_gather,
-          .evaluate = evaluate_gather};
+          .evaluate = evaluate_gather,
+          .gradient = gradient_of_copying,
+          .breaches = {breach::axis(), breach::first_element(1, -1000000, "out of range")}};
 }
 
 Operator gather_elements() {
   return {.name = "GatherElements",
-          .dtypes = kAllDTypes,
+          .dtypes = kCommonDTypes,
           .operands = {{"x"},
                        {"indices", Operand::Role::index, Operand::Arity::required, kIndexDTypes}},
           .attributes = {{"axis", AttributeType::integer, 0}},
@@ -80,12 +83,15 @@ Operator gather_elements() {
             check_element_indices(in);
             return {{in[0].dtype, in[1].shape}};
           },
-          .evaluate = [](const Evaluation& in) { gather_from(in, positions_of_elements(in)); }};
+          .evaluate = [](const Evaluation& in) { gather_from(in, positions_of_elements(in)); },
+          .gradient = gradient_of_copying,
+          .breaches = {breach::axis(), breach::first_element(1, -1000000, "out of range"),
+                       breach::rank(1, 7, "must have the rank of")}};
 }
 
 Operator gather_nd() {
   return {.name = "GatherND",
-          .dtypes = kAllDTypes,
+          .dtypes = kCommonDTypes,
           .operands = {{"x"},
                        {"indices", Operand::Role::index, Operand::Arity::required, {DType::int64}}},
           .attributes = {{"batch_dims", AttributeType::integer, 0}},
@@ -96,7 +102,11 @@ Operator gather_nd() {
           .evaluate =
               [](const Evaluation& in) {
                 gather_from(in, positions_of_slices(in, in.attributes.integer("batch_dims")));
-              }};
+              },
+          .gradient = gradient_of_copying,
+          .breaches = {breach::first_element(1, -1000000, "out of range"),
+                       breach::longer(1, -1, "last extent of indices"),
+                       breach::attribute("batch_dims", 40, "more axes")}};
 }
 
 }  // namespace tensorvet::ops

@@ -1,14 +1,17 @@
 #include <cmath>
 
+#include "ops/backward.hpp"
 #include "ops/elementwise.hpp"
 
 namespace tensorvet::ops {
 namespace {
 
 void draw_gemm(Draw& draw) {
-  const int64_t inner = draw.extent();
-  const Dims result{draw.extent(), draw.extent()};
-  draw.data(draw.flag("transA", false) ? Dims{inner, result[0]} : Dims{result[0], inner});
+  const Dims a = draw.shape(2, 2);
+  const bool a_is_transposed = draw.flag("transA", false);
+  const int64_t inner = a[a_is_transposed ? 0 : 1];
+  const Dims result{a[a_is_transposed ? 1 : 0], draw.extent()};
+  draw.data(a);
   draw.data(draw.flag("transB", false) ? Dims{result[1], inner} : Dims{inner, result[1]});
   if (draw.choices().chance("c given", 70)) draw.data(draw_narrower(draw, result));
   if (is_float(draw.dtype())) {
@@ -53,16 +56,7 @@ Whole<T> scale_of(const WholeMath<T>& math, const Evaluation& in, std::string_vi
   return {static_cast<T>(value)};
 }
 
-// The radius that covers both.
-Bounded either(const Bounded& a, const Bounded& b) {
-  if (std::isfinite(a.value) && std::isfinite(b.value)) {
-    return {a.value, std::max(a.radius, std::abs(a.value - b.value) + b.radius),
-            loosest(a.certainty, b.certainty)};
-  }
-  const bool agree = a.value == b.value || (std::isnan(a.value) && std::isnan(b.value));
-  return agree ? Bounded{a.value, 0, loosest(a.certainty, b.certainty)}
-               : Bounded::undetermined(a.value);
-}
+using tensorvet::either;
 
 template <class T>
 Whole<T> either(const Whole<T>& a, const Whole<T>& b) {
@@ -107,19 +101,35 @@ void evaluate_gemm(const Evaluation& in) {
   });
 }
 
+void gradient_of_gemm(Backward& g) {
+  const auto as_used = [&](Term x, std::string_view flag) {
+    return g.attributes().flag(flag) ? x.flipped() : x;
+  };
+  const Term head = g.head() * g.attribute("alpha");
+  g.give(0, as_used(head.then("MatMul", {as_used(g[1], "transB").flipped()}), "transA"));
+  g.give(1, as_used(as_used(g[0], "transA").flipped().then("MatMul", {head}), "transB"));
+  g.give(2, g.head() * g.attribute("beta"));
+}
+
 }  // namespace
 
 Operator gemm() {
-  return {.name = "Gemm",
-          .dtypes = kFloats | kWideIntegers,
-          .operands = {{"a"}, {"b"}, {.name = "c", .arity = Operand::Arity::optional}},
-          .attributes = {{"alpha", AttributeType::real, 1.0},
-                         {"beta", AttributeType::real, 1.0},
-                         {"transA", AttributeType::integer, 0},
-                         {"transB", AttributeType::integer, 0}},
-          .draw = draw_gemm,
-          .infer = infer_gemm,
-          .evaluate = evaluate_gemm};
+  return {
+      .name = "Gemm",
+      .dtypes = kFloats | kWideIntegers,
+      .operands = {{"a"}, {"b"}, {.name = "c", .arity = Operand::Arity::optional}},
+      .attributes = {{"alpha", AttributeType::real, 1.0},
+                     {"beta", AttributeType::real, 1.0},
+                     flag_spec("transA", false),
+                     flag_spec("transB", false)},
+      .draw = draw_gemm,
+      .infer = infer_gemm,
+      .evaluate = evaluate_gemm,
+      .gradient = gradient_of_gemm,
+      .breaches = {breach::rank(0, 3, "must have rank 2"), breach::longer(2, -1, "must broadcast"),
+                   breach::longer(0, 1, "inner extents").when([](Arguments& call) {
+                     return !call.attributes.has("transA");
+                   })}};
 }
 
 }  // namespace tensorvet::ops

@@ -1,7 +1,6 @@
 #include "ops/indexing.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "ops/axes.hpp"
@@ -13,8 +12,7 @@ namespace {
 
 // Moves each position that has been taken to the next free one. There must be room for all.
 void make_distinct(std::span<int64_t> positions, int64_t extent) {
-  Dims next_free(extent);
-  std::iota(next_free.begin(), next_free.end(), 0);
+  Dims next_free = counting(extent);
   for (int64_t& position : positions) {
     int64_t at = normalize_index(position, extent);
     while (next_free[at] != at) at = next_free[at] = next_free[next_free[at]];

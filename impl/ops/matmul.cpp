@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 #include "tensor/strides.hpp"
@@ -15,7 +16,7 @@ struct MatrixStack {
 };
 
 MatrixStack as_matrices(const Dims& dims, bool left) {
-  if (dims.empty()) fail("an operand must have rank 1 or more, not 0");
+  if (dims.empty()) fail("an operand must have rank 1 or more, not shape []");
   if (dims.size() == 1) return {{}, left ? 1 : dims[0], left ? dims[0] : 1};
   return {Dims(dims.begin(), dims.end() - 2), dims[dims.size() - 2], dims.back()};
 }
@@ -29,8 +30,26 @@ std::pair<Dims, Dims> draw_batches(Draw& draw) {
   return {left, draw.partner(joint, kMaxDrawnRank - 2)};
 }
 
+// The other operand is a matrix or a stack, on either side of the one that exists.
+void draw_around(Draw& draw, const Dims& given) {
+  const bool on_the_right = draw.choices().chance("given on the right", 35);
+  const MatrixStack stack = as_matrices(given, !on_the_right);
+  Dims joint = stack.batch;
+  Dims other =
+      draw.choices().chance("batched", 50) ? draw.partner(joint, kMaxDrawnRank - 2) : Dims{};
+  const int64_t inner = on_the_right ? stack.rows : stack.columns;
+  const int64_t outer = draw.extent();
+  other.insert(other.end(), {on_the_right ? outer : inner, on_the_right ? inner : outer});
+  draw.data(on_the_right ? other : given);
+  draw.data(on_the_right ? given : other);
+}
+
 void draw_matmul(Draw& draw) {
   Choices& choices = draw.choices();
+  if (const auto anchor = draw.take_anchor(1, kMaxDrawnRank)) {
+    draw_around(draw, *anchor);
+    return;
+  }
   const int64_t inner = draw.extent();
   const bool left_is_vector = choices.chance("left is a vector", 18);
   const bool right_is_vector = choices.chance("right is a vector", 18);
@@ -95,16 +114,32 @@ Strings matmul_paths(const Inference& in) {
   return paths;
 }
 
+void gradient_of_matmul(Backward& g) {
+  const auto stacked = [&](size_t input) {
+    MatrixStack stack = as_matrices(g[input].dims(), input == 0);
+    stack.batch.insert(stack.batch.end(), {stack.rows, stack.columns});
+    return g[input].reshaped(stack.batch);
+  };
+  const Term a = stacked(0);
+  const Term b = stacked(1);
+  const Term head = g.head().reshaped(a.then("MatMul", {b}).dims());
+  g.give(0, head.then("MatMul", {b.flipped()}).summed_to(a.dims()).reshaped(g[0].dims()));
+  g.give(1, a.flipped().then("MatMul", {head}).summed_to(b.dims()).reshaped(g[1].dims()));
+}
+
 }  // namespace
 
 Operator matmul() {
-  return {.name = "MatMul",
-          .dtypes = kFloats | kWideIntegers,
-          .operands = {{"a"}, {"b"}},
-          .draw = draw_matmul,
-          .infer = infer_matmul,
-          .evaluate = evaluate_matmul,
-          .special_paths = matmul_paths};
+  return {
+      .name = "MatMul",
+      .dtypes = kFloats | kWideIntegers,
+      .operands = {{"a"}, {"b"}},
+      .draw = draw_matmul,
+      .infer = infer_matmul,
+      .evaluate = evaluate_matmul,
+      .special_paths = matmul_paths,
+      .gradient = gradient_of_matmul,
+      .breaches = {breach::longer(0, -1, "inner extents"), breach::rank(1, 0, "rank 1 or more")}};
 }
 
 }  // namespace tensorvet::ops

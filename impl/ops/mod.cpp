@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "ops/backward.hpp"
 #include "ops/elementwise.hpp"
 
 namespace tensorvet::ops {
@@ -49,12 +50,24 @@ void evaluate_mod(const Evaluation& in) {
   });
 }
 
+void gradient_of_mod(Backward& g) {
+  const Term quotient = g[0] / g[1];
+  g.give(0, g.head());
+  g.give(1, -g.head() * quotient.then("Sign") * quotient.then("Abs").then("Floor"));
+}
+
 }  // namespace
 
 Operator mod() {
   Operator op = elementwise_operator("Mod", kNumbers, {{"a"}, {"b"}}, draw_mod, evaluate_mod);
-  op.attributes = {{"fmod", AttributeType::integer, 0}};
+  op.attributes = {flag_spec("fmod", false)};
   op.infer = infer_mod;
+  op.gradient = gradient_of_mod;
+  op.breaches = {breach::no_broadcast(1, 0),
+                 breach::first_element(1, 0, "divisor must not be").when(has_results),
+                 breach::attribute("fmod", 0, "fmod must be 1").when([](Arguments& call) {
+                   return is_float(call.input(0)->dtype());
+                 })};
   return op;
 }
 

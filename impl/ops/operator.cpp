@@ -61,8 +61,13 @@ Attributes checked_arguments(const Operator& op, const InputTypes& inputs, Attri
       if (!std::isfinite(kFloat32.round(real)))
         fail("attribute {} is {}, beyond float32", name, real);
       attributes.set(name, real);
+    } else if (spec->type == AttributeType::reals && type_of(value) == AttributeType::integers) {
+      const Dims& wholes = std::get<Dims>(value);
+      attributes.set(name, Reals(wholes.begin(), wholes.end()));
     } else if (spec->type != type_of(value)) {
       fail("attribute {} must be {}, not {}", name, name_of(spec->type), to_string(value));
+    } else if (spec->is_flag) {
+      attributes.flag(name);
     } else if (!spec->words.empty() &&
                std::ranges::count(spec->words, std::get<std::string>(value)) == 0) {
       fail("attribute {} must be one of {}, not {}", name, joined(spec->words), to_string(value));
@@ -75,15 +80,6 @@ Attributes checked_arguments(const Operator& op, const InputTypes& inputs, Attri
   }
   if (op.derive_attributes != nullptr) op.derive_attributes({inputs, attributes}, attributes);
   return attributes;
-}
-
-template <class AnyTensor>
-TensorType described(Operand::Role role, DType dtype, const Dims& dims, const AnyTensor& tensor) {
-  TensorType type{dtype, Shape(dims), std::nullopt};
-  if (role == Operand::Role::steering && is_signed_integer(dtype)) {
-    type.values = tensor.integers();
-  }
-  return type;
 }
 
 }  // namespace
@@ -101,6 +97,46 @@ const TensorType& Inference::operator[](size_t input) const {
   return *type;
 }
 
+Dims Inference::extents(size_t input, std::string_view name, int64_t rank) const {
+  const Shape& shape = (*this)[input].shape;
+  if (!shape.has_rank()) return Shape::of_rank(rank).extents();
+  if (shape.rank() != rank)
+    fail("{} must have rank {}, not shape {}", name, rank, to_string(shape));
+  return shape.extents();
+}
+
+void require_min_rank(std::string_view name, const Shape& shape, int64_t rank) {
+  if (shape.has_rank() && shape.rank() < rank)
+    fail("{} must have rank {} or more, not shape {}", name, rank, to_string(shape));
+}
+
+void require_shape(std::string_view name, const Shape& shape, const Shape& wanted) {
+  if (!shape.has_rank() || !wanted.has_rank()) return;
+  const auto agree = [](int64_t a, int64_t b) { return merge_extents(a, b).has_value(); };
+  if (std::ranges::equal(shape.extents(), wanted.extents(), agree)) return;
+  fail("{} must have shape {}, not {}", name, to_string(wanted), to_string(shape));
+}
+
+int64_t integer_at_least(const Attributes& attributes, std::string_view name, int64_t least) {
+  const int64_t value = attributes.integer(name);
+  if (value < least) fail("attribute {} must be at least {}, not {}", name, least, value);
+  return value;
+}
+
+DType dtype_attribute(const Attributes& attributes, std::string_view name, DTypeSet allowed) {
+  const int64_t code = attributes.integer(name);
+  return at_place(formatted("attribute {}", name),
+                  [&] { return dtype_of_onnx_code(code, allowed); });
+}
+
+std::vector<Bounded> Evaluation::loaded(size_t input) const {
+  std::vector<Bounded> elements = inputs[input]->reals();
+  if (!arithmetic.flush_to_zero || !is_float(inputs[input]->dtype)) return elements;
+  const RealMath math(inputs[input]->dtype, arithmetic);
+  for (Bounded& x : elements) x = math.load(x);
+  return elements;
+}
+
 Bounded Evaluation::real_attribute(std::string_view name) const {
   const double value = kFloat32.round(attributes.real(name));
   const double narrowed = float_format(inputs.front()->dtype).round(value);
@@ -109,11 +145,31 @@ Bounded Evaluation::real_attribute(std::string_view name) const {
 }
 
 const Operand& Operator::operand_at(size_t input) const {
-  return operands.at(std::min(input, operands.size() - 1));
+  static constexpr Operand kSurplus{"input"};
+  return operands.empty() ? kSurplus : operands[std::min(input, operands.size() - 1)];
 }
 
-TensorType known_type(Operand::Role role, const Tensor& tensor) {
-  return described(role, tensor.dtype(), tensor.dims(), tensor);
+Operator Operator::with(void (*its_gradient)(Backward&)) && {
+  gradient = its_gradient;
+  return std::move(*this);
+}
+
+Operator Operator::with(std::vector<Breach> its_breaches) && {
+  breaches = std::move(its_breaches);
+  return std::move(*this);
+}
+
+TensorType known_type(const Operand& operand, const Tensor& tensor) {
+  if (operand.decides_shape()) return known_type(operand, to_reference(tensor));
+  return {tensor.dtype(), Shape(tensor.dims())};
+}
+
+TensorType known_type(const Operand& operand, const ReferenceTensor& tensor) {
+  TensorType type{tensor.dtype, Shape(tensor.dims)};
+  if (operand.role == Operand::Role::steering && is_signed_integer(tensor.dtype))
+    type.values = tensor.integers();
+  if (operand.is_measured) type.contents = std::make_shared<ReferenceTensor>(tensor);
+  return type;
 }
 
 Attributes with_defaults(const Operator& op, const InputTypes& inputs, const Attributes& given) {
@@ -132,7 +188,7 @@ std::vector<ReferenceTensor> evaluate(const Operator& op,
   InputTypes types(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] == nullptr) continue;
-    types[i] = described(op.operand_at(i).role, inputs[i]->dtype, inputs[i]->dims, *inputs[i]);
+    types[i] = known_type(op.operand_at(i), *inputs[i]);
   }
   return at_place(op.name, [&] {
     const Attributes attributes = checked_arguments(op, types, given);
@@ -143,7 +199,10 @@ std::vector<ReferenceTensor> evaluate(const Operator& op,
         fail("an output of shape {} is above the limit of {} elements", to_string(type.shape),
              with_commas(kMaxEvaluatedElements));
       }
-      outputs.push_back({type.dtype, type.shape.extents(), {}});
+      const auto no_elements = []<class Math>(const Math&) {
+        return std::vector<typename Math::Number>();
+      };
+      outputs.push_back({type.dtype, type.shape.extents(), with_math(type.dtype, {}, no_elements)});
     }
     op.evaluate({inputs, attributes, arithmetic, outputs});
     return outputs;

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "ops/attributes.hpp"
+#include "ops/breach.hpp"
 #include "tensor/reference_tensor.hpp"
 
 namespace tensorvet {
 
+class Backward;
 class Draw;
 
 // Far above what a generator draws. It keeps a hand-written case from exhausting the machine.
@@ -23,6 +26,7 @@ struct TensorType {
   DType dtype;
   Shape shape;
   std::optional<Dims> values;  // Of an operand that steers shapes, where they are known.
+  std::shared_ptr<const ReferenceTensor> contents;  // Likewise, of one that is measured.
 };
 
 // One entry for each input; an omitted optional input is empty.
@@ -32,7 +36,7 @@ struct Operand {
   enum class Role : uint8_t {
     data,       // All data operands of a call share one of the operator's dtypes.
     condition,  // bool
-    exponent,   // A number with a dtype of its own.
+    parameter,  // Numbers with a dtype of their own.
     index,      // Positions of elements.
     steering,   // Axes, extents or bounds, whose values decide the output's shape.
   };
@@ -43,6 +47,10 @@ struct Operand {
   Arity arity = Arity::required;
   DTypeSet dtypes;  // Unless the role is data.
   bool is_scalar = false;
+  bool is_measured =
+      false;  // The output's shape depends on its elements, though it does not steer.
+
+  bool decides_shape() const { return role == Role::steering || is_measured; }
 };
 
 inline constexpr DTypeSet kIndexDTypes{DType::int64, DType::int32};
@@ -52,7 +60,13 @@ struct AttributeSpec {
   AttributeType type;
   std::optional<Attribute> fallback;    // Without one, the operator requires or derives it.
   std::vector<std::string_view> words;  // All that a string may be, if that is a closed list.
+  bool is_flag = false;
 };
+
+inline AttributeSpec flag_spec(std::string_view name, bool fallback) {
+  return {
+      .name = name, .type = AttributeType::integer, .fallback = fallback ? 1 : 0, .is_flag = true};
+}
 
 // The arguments of an operator's `infer`. They have passed the checks that its signature implies.
 struct Inference {
@@ -62,7 +76,20 @@ struct Inference {
 
   bool has(size_t input) const { return input < inputs.size() && inputs[input].has_value(); }
   const TensorType& operator[](size_t input) const;
+
+  // The input's extents, of which any may be unknown. Throws if it has another rank.
+  Dims extents(size_t input, std::string_view name, int64_t rank) const;
 };
+
+// Throws unless the shape may have at least this rank. `name` is the operand's.
+void require_min_rank(std::string_view name, const Shape& shape, int64_t rank);
+
+// Throws unless the shape may be `wanted`.
+void require_shape(std::string_view name, const Shape& shape, const Shape& wanted);
+
+// Both throw an Error that names the attribute.
+int64_t integer_at_least(const Attributes& attributes, std::string_view name, int64_t least);
+DType dtype_attribute(const Attributes& attributes, std::string_view name, DTypeSet allowed);
 
 // The arguments of an operator's `evaluate`. They have passed `infer`, which also gave each output
 // its dtype and dims; `evaluate` gives it elements.
@@ -75,6 +102,9 @@ struct Evaluation {
   bool has(size_t input) const { return input < inputs.size() && inputs[input] != nullptr; }
   const ReferenceTensor& operator[](size_t input) const { return *inputs[input]; }
   ReferenceTensor& output() const { return outputs.front(); }
+
+  // An input's elements as real numbers, each as its own dtype's arithmetic loads it.
+  std::vector<Bounded> loaded(size_t input) const;
 
   // An attribute as a factor. ONNX keeps it as a float32, and may cast it to the data's dtype.
   Bounded real_attribute(std::string_view name) const;
@@ -105,12 +135,28 @@ struct Operator {
   // have separate code for them. Failures on different paths are different findings.
   Strings (*special_paths)(const Inference&) = nullptr;
 
+  // A call may leave out every output but the first.
+  bool has_optional_outputs = false;
+
+  // The dtype that a call is said to run in, for an operator with no data operand.
+  DType (*dtype_made)(const Attributes&) = nullptr;
+
+  // States the gradients of the inputs in other operators. Null if it is not differentiable.
+  void (*gradient)(Backward&) = nullptr;
+
+  // Ways to break the rules that `infer` and `evaluate` add to those of the signature.
+  std::vector<Breach> breaches;
+
   // The operand that the input at this position is for.
   const Operand& operand_at(size_t input) const;
+
+  Operator with(void (*its_gradient)(Backward&)) &&;
+  Operator with(std::vector<Breach> its_breaches) &&;
 };
 
-// All that `infer` can use of a tensor in this role.
-TensorType known_type(Operand::Role role, const Tensor& tensor);
+// All that `infer` can use of a tensor as this operand.
+TensorType known_type(const Operand& operand, const Tensor& tensor);
+TensorType known_type(const Operand& operand, const ReferenceTensor& tensor);
 
 // These three throw an Error that names the operator, the rule and the offending value.
 Attributes with_defaults(const Operator& op, const InputTypes& inputs, const Attributes& given);

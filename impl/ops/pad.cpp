@@ -1,8 +1,9 @@
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
 #include "base/checked.hpp"
 #include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/draw_values.hpp"
 #include "ops/operator.hpp"
@@ -44,8 +45,7 @@ struct AxisPads {
 
 std::vector<AxisPads> pads_by_axis(int64_t rank, const Dims& pads,
                                    const std::optional<Dims>& given_axes) {
-  Dims axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
+  Dims axes = counting(rank);
   if (given_axes) axes = normalize_axes(*given_axes, rank);
   if (pads.size() != 2 * axes.size())
     fail("pads must have {} entries, two for each axis, not {}", 2 * axes.size(), pads.size());
@@ -61,18 +61,23 @@ void draw_pad(Draw& draw) {
   draw.data(dims);
   const std::string_view mode = draw.word("mode", {"constant", "edge", "reflect", "wrap"});
   const bool has_axes = choices.chance("axes given", 35);
-  Dims axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
+  Dims axes = counting(rank);
   if (has_axes) axes = draw.some_axes(rank);
 
   constexpr std::array<int64_t, 7> kAmounts{0, 1, 2, 5, -1, -2, 33};
   Dims pads(2 * axes.size());
   Dims padded = dims;
+  // Programs mostly pad the last axis or two, and by little.
+  const auto untouched =
+      std::ssize(axes) - std::array{2, 1, 6}[choices.weighted("padded axes", {3, 2, 5})];
+  const bool is_even = !choices.chance("uneven", 80);
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto amount = [&](std::string_view side) {
       return kAmounts[choices.weighted(side, {12, 8, 4, 2, 2, 1, 1})];
     };
     AxisPads each{amount("before"), amount("after")};
+    if (is_even) each = {1, 1};
+    if (std::cmp_less(i, untouched)) each = {};
     const int64_t extent = dims[axes[i]];
     padded[axes[i]] = extent + each.before + each.after;
     // Only a constant can pad nothing.
@@ -147,7 +152,7 @@ Strings pad_paths(const Inference& in) {
 Operator pad() {
   return {
       .name = "Pad",
-      .dtypes = kAllDTypes,
+      .dtypes = kCommonDTypes,
       .operands = {{"x"},
                    {"pads", Operand::Role::steering, Operand::Arity::required, {DType::int64}},
                    {.name = "constant_value", .arity = Operand::Arity::optional, .is_scalar = true},
@@ -157,7 +162,12 @@ Operator pad() {
       .draw = draw_pad,
       .infer = infer_pad,
       .evaluate = evaluate_pad,
-      .special_paths = pad_paths};
+      .special_paths = pad_paths,
+      .gradient = gradient_of_copying,
+      .breaches = {breach::longer(kPads, 0, "two for each axis"),
+                   breach::first_element(kPads, -1000000, "crop more"),
+                   breach::first_element(kPadAxes, -40, "out of range"),
+                   breach::repeated_axis(kPadAxes)}};
 }
 
 }  // namespace tensorvet::ops

@@ -1,19 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/backward.hpp"
 #include "ops/draw_values.hpp"
 #include "ops/elementwise.hpp"
 
 namespace tensorvet::ops {
 namespace {
-
-Bounded as_real(const Bounded& x) { return x; }
-
-template <class T>
-Bounded as_real(const Whole<T>& x) {
-  const auto value = static_cast<double>(x.value);
-  return {value, std::abs(value) >= 0x1p53 ? kFloat64.ulp(value) : 0, x.certainty};
-}
 
 Bounded raised(const RealMath& math, const Bounded& x, Bounded y) {
   const double value = std::pow(x.value, y.value);
@@ -66,7 +59,7 @@ void draw_pow(Draw& draw) {
                           ? draw_dtype(choices, "exponent dtype", kNumbers)
                           : draw.dtype();
   const Tensor& exponents = draw.tensor(dtype, draw.partner(joint)).tensor;
-  if (choices.chance("any exponent", 25)) return;
+  if (draw.style().values == Values::any && choices.chance("any exponent", 25)) return;
   constexpr std::array<double, 9> kUsual{2, 3, 1, 0, 5, -1, -2, 0.5, -0.5};
   const uint64_t last = is_float(dtype) ? 8 : is_signed_integer(dtype) ? 6 : 4;
   std::vector<uint64_t> values = choices.many("exponent", exponents.size(), last);
@@ -78,29 +71,36 @@ void draw_pow(Draw& draw) {
 }
 
 void evaluate_pow(const Evaluation& in) {
-  std::vector<Bounded> exponents;
-  with_math(in[1].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
-    for (const auto& y : broadcast_input<typename Math::Number>(in, 1))
-      exponents.push_back(as_real(math.load(y)));
-    return Elements{};
-  });
+  const std::vector<Bounded> given = in.loaded(1);
+  const Dims places = broadcast_offsets(in[1].dims, in.output().dims);
   in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
     auto results = broadcast_input<typename Math::Number>(in, 0);
     for (size_t i = 0; i < results.size(); ++i)
-      results[i] = math.store(raised(math, math.load(results[i]), exponents[i]));
+      results[i] = math.store(raised(math, math.load(results[i]), given[places[i]]));
     return results;
   });
+}
+
+void gradient_of_pow(Backward& g) {
+  const Term x = g[0];
+  const Term y = g[1].as(x.dtype());
+  // y - 1 would get a radius, and a negative base has no power near a whole one.
+  const Term lower =
+      pick(is_equal(x, 0), pick(is_equal(y, 1), 1, pick(y > 1, 0, 1 / x)), g.output() / x);
+  g.give(0, g.head() * pick(is_equal(y, 0), 0, y * lower));
+  g.give(1, g.head() * g.output() * x.then("Log"));
 }
 
 }  // namespace
 
 Operator pow() {
-  const Operand exponent{.name = "y", .role = Operand::Role::exponent, .dtypes = kNumbers};
+  const Operand exponent{.name = "y", .role = Operand::Role::parameter, .dtypes = kNumbers};
   Operator op = elementwise_operator("Pow", kFloats | DTypeSet{DType::int32, DType::int64},
                                      {{"x"}, exponent}, draw_pow, evaluate_pow);
   op.infer = [](const Inference& in) -> std::vector<TensorType> {
     return {{in[0].dtype, broadcast(in[0].shape, in[1].shape)}};
   };
+  op.gradient = gradient_of_pow;
   return op;
 }
 

@@ -60,7 +60,7 @@ constexpr DTypeSet kBool{DType::boolean};
 
 }  // namespace
 
-Operator equal() { return relation<std::equal_to<>>("Equal", kAllDTypes); }
+Operator equal() { return relation<std::equal_to<>>("Equal", kCommonDTypes); }
 Operator less() { return relation<std::less<>>("Less", kNumbers); }
 Operator less_or_equal() { return relation<std::less_equal<>>("LessOrEqual", kNumbers); }
 Operator greater() { return relation<std::greater<>>("Greater", kNumbers); }
@@ -95,8 +95,7 @@ Operator is_inf() {
         const bool positive = in.attributes.flag("detect_positive");
         test_reals(in, [&](double x) { return std::isinf(x) && (x < 0 ? negative : positive); });
       }));
-  op.attributes = {{"detect_negative", AttributeType::integer, 1},
-                   {"detect_positive", AttributeType::integer, 1}};
+  op.attributes = {flag_spec("detect_negative", true), flag_spec("detect_positive", true)};
   return op;
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 #include "ops/softmax.hpp"
@@ -154,66 +155,131 @@ Operator reduction(std::string_view name, DTypeSet dtypes, void (*draw)(Draw&), 
           .dtypes = dtypes,
           .operands = {{"x"},
                        {"axes", Operand::Role::steering, Operand::Arity::optional, {DType::int64}}},
-          .attributes = {{"keepdims", AttributeType::integer, 1},
-                         {"noop_with_empty_axes", AttributeType::integer, 0}},
+          .attributes = {flag_spec("keepdims", true), flag_spec("noop_with_empty_axes", false)},
           .draw = draw,
           .infer = infer_reduce,
-          .evaluate = evaluate_reduce<Fold>};
+          .evaluate = evaluate_reduce<Fold>,
+          .breaches = {breach::first_element(1, -40, "out of range"), breach::repeated_axis(1)}};
+}
+
+// A reduction's terms, with the head and the output as they broadcast against x.
+struct Folding {
+  explicit Folding(Backward& g) : x(g[0]) {
+    const Dims given = g.has(1) ? g.type_of(g[1].number()).values.value_or(Dims{}) : Dims{};
+    const Reduction split = split_for_reduction(x.dims(), given, g.attributes());
+    for (int64_t axis = 0; axis < x.rank(); ++axis) {
+      if (split.folded[axis] != 1) axes.push_back(axis);
+    }
+    count = static_cast<double>(element_count(split.folded));
+    head = g.head().reshaped(split.kept);
+    y = g.output().reshaped(split.kept);
+  }
+
+  Term tally(Term mask) const { return mask.as(x.dtype()).sum(axes); }
+
+  Term x;
+  Term y;
+  Term head;
+  Dims axes;
+  double count;
+};
+
+void gradient_of_extreme(Backward& g) {
+  const Folding f(g);
+  const Term wins = is_equal(f.x, f.y);
+  g.give(0, f.head * share_of(wins, f.tally(wins)));
+  if (f.count > 0) g.conserve({0});
+}
+
+void gradient_of_product(Backward& g) {
+  const Folding f(g);
+  const auto tally = [&](Term mask) { return f.tally(mask); };
+  const auto product = [&](Term x) {
+    return x.then("ReduceProd", {g.list(f.axes)}, {{"noop_with_empty_axes", 1}});
+  };
+  g.give(0, f.head * product_of_others(f.x, tally, product));
 }
 
 }  // namespace
 
 Operator reduce_sum() {
   return reduction("ReduceSum", kSummable, draw_reduce,
-                   [](const auto& math, const auto& group) { return summed(math, group).total(); });
+                   [](const auto& math, const auto& group) { return summed(math, group).total(); })
+      .with([](Backward& g) { g.give(0, Folding(g).head); });
 }
 
 Operator reduce_mean() {
   return reduction("ReduceMean", kSummable, draw_nonempty_integers,
-                   [](const auto& math, const auto& group) { return summed(math, group).mean(); });
+                   [](const auto& math, const auto& group) { return summed(math, group).mean(); })
+      .with([](Backward& g) {
+        const Folding f(g);
+        g.give(0, f.head / f.count);
+      });
 }
 
 Operator reduce_max() {
-  return reduction("ReduceMax", kOrdered, draw_reduce, [](const auto& math, const auto& group) {
-    auto highest = math.lowest();
-    for (const auto& element : group) highest = math.maximum(highest, element);
-    return highest;
-  });
+  return reduction("ReduceMax", kOrdered, draw_reduce,
+                   [](const auto& math, const auto& group) {
+                     auto highest = math.lowest();
+                     for (const auto& element : group) highest = math.maximum(highest, element);
+                     return highest;
+                   })
+      .with(gradient_of_extreme);
 }
 
 Operator reduce_min() {
-  return reduction("ReduceMin", kOrdered, draw_reduce, [](const auto& math, const auto& group) {
-    auto least = math.highest();
-    for (const auto& element : group) least = math.minimum(least, element);
-    return least;
-  });
+  return reduction("ReduceMin", kOrdered, draw_reduce,
+                   [](const auto& math, const auto& group) {
+                     auto least = math.highest();
+                     for (const auto& element : group) least = math.minimum(least, element);
+                     return least;
+                   })
+      .with(gradient_of_extreme);
 }
 
 Operator reduce_prod() {
   return reduction("ReduceProd", kSummable, draw_reduce,
-                   [](const auto& math, const auto& group) { return math.product(group); });
+                   [](const auto& math, const auto& group) { return math.product(group); })
+      .with(gradient_of_product);
 }
 
 Operator reduce_l1() {
-  return reduction("ReduceL1", kSummable, draw_reduce, [](const auto& math, auto group) {
-    for (auto& element : group) element = math.absolute(element);
-    return summed(math, group).total();
-  });
+  return reduction("ReduceL1", kSummable, draw_reduce,
+                   [](const auto& math, auto group) {
+                     for (auto& element : group) element = math.absolute(element);
+                     return summed(math, group).total();
+                   })
+      .with([](Backward& g) {
+        const Folding f(g);
+        g.give(0, f.head * kinked(f.x, 0, -1, 1));
+      });
 }
 
 Operator reduce_l2() {
   return reduction("ReduceL2", kSummable, draw_reduce,
-                   [](const auto& math, const auto& group) { return norm_of(math, group); });
+                   [](const auto& math, const auto& group) { return norm_of(math, group); })
+      .with([](Backward& g) {
+        const Folding f(g);
+        g.give(0, f.head * f.x / f.y);
+      });
 }
 
 Operator reduce_sum_square() {
   return reduction("ReduceSumSquare", kSummable, draw_reduce,
-                   [](const auto& math, const auto& group) { return sum_of_squares(math, group); });
+                   [](const auto& math, const auto& group) { return sum_of_squares(math, group); })
+      .with([](Backward& g) {
+        const Folding f(g);
+        g.give(0, 2 * f.head * f.x);
+      });
 }
 
 Operator reduce_log_sum_exp() {
   return reduction("ReduceLogSumExp", kSummable, draw_nonempty_integers,
-                   [](const auto& math, const auto& group) { return log_sum_exp_of(math, group); });
+                   [](const auto& math, const auto& group) { return log_sum_exp_of(math, group); })
+      .with([](Backward& g) {
+        const Folding f(g);
+        g.give(0, f.head * (f.x - f.y).then("Exp"));
+      });
 }
 
 }  // namespace ops

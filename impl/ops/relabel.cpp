@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/elementwise.hpp"
 
 // The operators that keep the elements in their order, and at most change the shape by a rule.
@@ -64,9 +65,7 @@ void draw_unsqueeze(Draw& draw) {
   draw.data(dims);
   const int64_t added = std::array{1, 2, 3, 0}[draw.choices().weighted("axes added", {6, 3, 2, 1})];
   const int64_t rank = std::ssize(dims) + added;
-  Dims axes(rank);
-  for (int64_t axis = 0; axis < rank; ++axis) axes[axis] = axis;
-  axes = draw.shuffled(axes);
+  Dims axes = draw.shuffled(counting(rank));
   axes.resize(added);
   for (int64_t& axis : axes) axis = draw.spelled(axis, rank);
   draw.list(axes);
@@ -90,40 +89,52 @@ Operand axes_operand(Operand::Arity arity) {
 }  // namespace
 
 Operator identity() {
-  return elementwise_operator("Identity", kAllDTypes, {{"x"}}, draw_unary, keep_elements);
+  return elementwise_operator("Identity", kCommonDTypes, {{"x"}}, draw_unary, keep_elements)
+      .with(gradient_of_relabelling);
 }
 
 Operator flatten() {
   return {.name = "Flatten",
-          .dtypes = kAllDTypes,
+          .dtypes = kCommonDTypes,
           .operands = {{"x"}},
           .attributes = {{"axis", AttributeType::integer, 1}},
           .draw = draw_flatten,
           .infer = infer_flatten,
-          .evaluate = keep_elements};
+          .evaluate = keep_elements,
+          .gradient = gradient_of_relabelling,
+          .breaches = {breach::axis()}};
 }
 
 Operator squeeze() {
   return {.name = "Squeeze",
-          .dtypes = kAllDTypes,
+          .dtypes = kCommonDTypes,
           .operands = {{"x"}, axes_operand(Operand::Arity::optional)},
           .draw = draw_squeeze,
           .infer = infer_squeeze,
-          .evaluate = [](const Evaluation& in) {
-            keep_elements(in);
-            // Runtimes read an empty list both as no axis and as an omitted list.
-            if (in.has(1) && in[1].dims == Dims{0})
-              in.output().shape_certainty = Certainty::conventional;
-          }};
+          .evaluate =
+              [](const Evaluation& in) {
+                keep_elements(in);
+                // Runtimes read an empty list both as no axis and as an omitted list.
+                if (in.has(1) && in[1].dims == Dims{0})
+                  in.output().shape_certainty = Certainty::conventional;
+              },
+          .gradient = gradient_of_relabelling,
+          .breaches = {breach::first_element(1, -40, "out of range"), breach::repeated_axis(1),
+                       breach::longer(0, 0, "must have extent 1").when([](Arguments& call) {
+                         return call.input(1) != nullptr &&
+                                std::ranges::count(call.input(1)->integers(), 0) > 0;
+                       })}};
 }
 
 Operator unsqueeze() {
   return {.name = "Unsqueeze",
-          .dtypes = kAllDTypes,
+          .dtypes = kCommonDTypes,
           .operands = {{"x"}, axes_operand(Operand::Arity::required)},
           .draw = draw_unsqueeze,
           .infer = infer_unsqueeze,
-          .evaluate = keep_elements};
+          .evaluate = keep_elements,
+          .gradient = gradient_of_relabelling,
+          .breaches = {breach::first_element(1, -40, "out of range"), breach::repeated_axis(1)}};
 }
 
 }  // namespace tensorvet::ops

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 
@@ -101,13 +102,16 @@ std::vector<TensorType> infer_reshape(const Inference& in) {
 Operator reshape() {
   return {
       .name = "Reshape",
-      .dtypes = kAllDTypes,
+      .dtypes = kCommonDTypes,
       .operands = {{"x"},
                    {"shape", Operand::Role::steering, Operand::Arity::required, {DType::int64}}},
-      .attributes = {{"allowzero", AttributeType::integer, 0}},
+      .attributes = {flag_spec("allowzero", false)},
       .draw = draw_reshape,
       .infer = infer_reshape,
-      .evaluate = [](const Evaluation& in) { in.output().elements = in[0].elements; }};
+      .evaluate = [](const Evaluation& in) { in.output().elements = in[0].elements; },
+      .gradient = gradient_of_relabelling,
+      .breaches = {breach::first_element(1, -7, "negative"),
+                   breach::first_element(1, 1000003, "do not fill").when(has_results)}};
 }
 
 }  // namespace tensorvet::ops

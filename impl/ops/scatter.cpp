@@ -1,6 +1,7 @@
 #include <algorithm>
-#include <numeric>
 
+#include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/indexing.hpp"
 
 namespace tensorvet::ops {
@@ -29,8 +30,7 @@ void scatter_to(const Evaluation& in, const Dims& positions) {
   std::string_view reduction = in.attributes.get<std::string>("reduction");
   if (in[0].dtype == DType::boolean)
     reduction = reduction == "add" ? "max" : reduction == "mul" ? "min" : reduction;
-  Dims order(positions.size());
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = counting(std::ssize(positions));
   std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(positions[i], i); });
   in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
     auto elements = in[0].as<typename Math::Number>();
@@ -62,12 +62,50 @@ AttributeSpec reduction_attribute() {
   return {"reduction", AttributeType::string, "none", {"none", "add", "mul", "max", "min"}};
 }
 
+// All candidates for the elements, as one list: those that were there, and then the updates.
+void gradient_of_scatter(Backward& g) {
+  const auto& reduction = g.attributes().get<std::string>("reduction");
+  if (reduction == "none") {
+    gradient_of_copying(g);
+    return;
+  }
+  const int64_t count = g[0].size();
+  const Term own = numbering(g, g[0].dims());
+  const Term named =
+      g.attributes().has("axis")
+          ? own.then("GatherElements", {g[1]}, {{"axis", g.attributes().integer("axis")}})
+          : own.then("GatherND", {g[1]});
+  const auto joined = [](Term a, Term b) {
+    return a.reshaped({a.size()}).then("Concat", {b.reshaped({b.size()})}, {{"axis", 0}});
+  };
+  const Term targets = joined(own, named);
+  const Term x = joined(g[0], g[2]);
+  const auto spread = [&](Term each) { return each.reshaped({count}).then("Gather", {targets}); };
+  const auto tally = [&](Term mask) {
+    return spread(sum_by_position(mask.as(x.dtype()), targets, count));
+  };
+  Term gradient = spread(g.head());
+  if (reduction == "mul") {
+    const auto product = [&](Term factors) {
+      return spread(g.filled({count}, 1, x.dtype())
+                        .then("ScatterElements", {targets, factors}, {{"reduction", "mul"}}));
+    };
+    gradient = gradient * product_of_others(x, tally, product);
+  } else if (reduction != "add") {
+    const Term wins = is_equal(x, spread(g.output()));
+    gradient = gradient * share_of(wins, tally(wins));
+    g.conserve({0, 2});
+  }
+  g.give(0, gradient.slice(0, 0, count).reshaped(g[0].dims()));
+  g.give(2, gradient.slice(0, count, x.size()).reshaped(g[2].dims()));
+}
+
 }  // namespace
 
 Operator scatter_elements() {
   return {
       .name = "ScatterElements",
-      .dtypes = kAllDTypes,
+      .dtypes = kCommonDTypes,
       .operands = {{"x"},
                    {"indices", Operand::Role::index, Operand::Arity::required, kIndexDTypes},
                    {"updates"}},
@@ -78,13 +116,16 @@ Operator scatter_elements() {
             check_element_indices(in);
             return scattered_type(in, in[1].shape);
           },
-      .evaluate = [](const Evaluation& in) { scatter_to(in, positions_of_elements(in)); }};
+      .evaluate = [](const Evaluation& in) { scatter_to(in, positions_of_elements(in)); },
+      .gradient = gradient_of_scatter,
+      .breaches = {breach::axis(), breach::first_element(1, -1000000, "out of range"),
+                   breach::longer(2, 0, "updates must have the shape")}};
 }
 
 Operator scatter_nd() {
   return {
       .name = "ScatterND",
-      .dtypes = kAllDTypes,
+      .dtypes = kCommonDTypes,
       .operands = {{"x"},
                    {"indices", Operand::Role::index, Operand::Arity::required, {DType::int64}},
                    {"updates"}},
@@ -92,7 +133,11 @@ Operator scatter_nd() {
       .draw =
           [](Draw& draw) { draw.data(draw_slice_indices(draw, draw_needs_distinct(draw), false)); },
       .infer = [](const Inference& in) { return scattered_type(in, shape_of_slices(in, 0)); },
-      .evaluate = [](const Evaluation& in) { scatter_to(in, positions_of_slices(in, 0)); }};
+      .evaluate = [](const Evaluation& in) { scatter_to(in, positions_of_slices(in, 0)); },
+      .gradient = gradient_of_scatter,
+      .breaches = {breach::first_element(1, -1000000, "out of range"),
+                   breach::longer(1, -1, "last extent of indices"),
+                   breach::longer(2, 0, "updates must have the shape")}};
 }
 
 }  // namespace tensorvet::ops

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <numeric>
 
 #include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 #include "ops/order.hpp"
@@ -29,8 +29,7 @@ std::vector<Signed> best_places(const std::vector<Number>& line, int64_t count,
     if (a < b || b < a) return (b < a) == preference.largest;
     return preference.last_of_equals ? i > j : i < j;
   };
-  Dims order(line.size());
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = counting(std::ssize(line));
   std::partial_sort(order.begin(), order.begin() + count, order.end(), is_better);
   Certainty certainty = Certainty::specified;
   for (int64_t i = 0; i < std::ssize(line); ++i) {
@@ -106,14 +105,16 @@ Operator arg_operator(std::string_view name) {
           .dtypes = kNumbers,
           .operands = {{"x"}},
           .attributes = {{"axis", AttributeType::integer, 0},
-                         {"keepdims", AttributeType::integer, 1},
-                         {"select_last_index", AttributeType::integer, 0}},
+                         flag_spec("keepdims", true),
+                         flag_spec("select_last_index", false)},
           .draw = draw_arg,
           .infer = infer_arg,
-          .evaluate = [](const Evaluation& in) {
-            in.output().elements = best_along(
-                in, axis_of(in), 1, {kLargest, in.attributes.flag("select_last_index"), true});
-          }};
+          .evaluate =
+              [](const Evaluation& in) {
+                in.output().elements = best_along(
+                    in, axis_of(in), 1, {kLargest, in.attributes.flag("select_last_index"), true});
+              },
+          .breaches = {breach::axis()}};
 }
 
 void draw_top_k(Draw& draw) {
@@ -165,6 +166,16 @@ void evaluate_top_k(const Evaluation& in) {
   in.outputs[1].elements = std::move(places);
 }
 
+// An element that has an equal may have been passed over for it, or have any of their places.
+void gradient_of_top_k(Backward& g) {
+  const int64_t axis = normalize_axis(g.attributes().integer("axis"), g[0].rank());
+  const auto unsqueezed = [&](Term x, int64_t at) { return x.then("Unsqueeze", {g.list({at})}); };
+  const Term holds = is_equal(unsqueezed(g[0], axis + 1), unsqueezed(g.output(), axis));
+  const Term shares = share_of(holds, holds.as(g[0].dtype()).sum({axis}));
+  g.give(0, (shares * unsqueezed(g.head(), axis)).sum({axis + 1}).reshaped(g[0].dims()));
+  g.conserve({0});
+}
+
 }  // namespace
 
 Operator arg_max() { return arg_operator<true>("ArgMax"); }
@@ -176,11 +187,14 @@ Operator top_k() {
       .dtypes = kNumbers,
       .operands = {{"x"}, {"k", Operand::Role::steering, Operand::Arity::required, {DType::int64}}},
       .attributes = {{"axis", AttributeType::integer, -1},
-                     {"largest", AttributeType::integer, 1},
-                     {"sorted", AttributeType::integer, 1}},
+                     flag_spec("largest", true),
+                     flag_spec("sorted", true)},
       .draw = draw_top_k,
       .infer = infer_top_k,
-      .evaluate = evaluate_top_k};
+      .evaluate = evaluate_top_k,
+      .gradient = gradient_of_top_k,
+      .breaches = {breach::axis(), breach::first_element(1, 1000003, "k must lie between"),
+                   breach::longer(1, 0, "k must have shape")}};
 }
 
 }  // namespace tensorvet::ops

@@ -45,7 +45,7 @@ void evaluate_shape(const Evaluation& in) {
 
 Operator shape() {
   return {.name = "Shape",
-          .dtypes = kAllDTypes,
+          .dtypes = kCommonDTypes,
           .operands = {{"x"}},
           .attributes = {{"start", AttributeType::integer, 0}, {"end", AttributeType::integer}},
           .draw = draw_shape,

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/draw_values.hpp"
 #include "ops/operator.hpp"
@@ -49,8 +49,7 @@ template <class Call, class List>
 std::vector<AxisSlice> axis_slices(const Call& call, int64_t rank, List list) {
   const Dims starts = list(kStarts);
   const Dims ends = list(kEnds);
-  Dims axes(starts.size());
-  std::iota(axes.begin(), axes.end(), 0);
+  Dims axes = counting(std::ssize(starts));
   if (call.has(kAxes)) axes = list(kAxes);
   const Dims steps = call.has(kSteps) ? list(kSteps) : Dims(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() ||
@@ -89,8 +88,7 @@ void draw_slice(Draw& draw) {
   const DType index_dtype = draw_dtype(choices, "index dtype", kIndexDTypes);
   const bool has_axes = choices.chance("axes given", 80);
   const bool has_steps = choices.chance("steps given", 70);
-  Dims axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
+  Dims axes = counting(rank);
   if (has_axes) axes = draw.some_axes(rank);
 
   Dims starts;
@@ -166,7 +164,7 @@ Strings slice_paths(const Inference& in) {
 Operator slice() {
   constexpr auto kSteering = Operand::Role::steering;
   return {.name = "Slice",
-          .dtypes = kAllDTypes,
+          .dtypes = kCommonDTypes,
           .operands = {{"x"},
                        {"starts", kSteering, Operand::Arity::required, kIndexDTypes},
                        {"ends", kSteering, Operand::Arity::required, kIndexDTypes},
@@ -175,7 +173,11 @@ Operator slice() {
           .draw = draw_slice,
           .infer = infer_slice,
           .evaluate = evaluate_slice,
-          .special_paths = slice_paths};
+          .special_paths = slice_paths,
+          .gradient = gradient_of_copying,
+          .breaches = {breach::first_element(kSteps, 0, "must not be"),
+                       breach::first_element(kAxes, -40, "out of range"),
+                       breach::repeated_axis(kAxes), breach::longer(kEnds, 0, "equally long")}};
 }
 
 }  // namespace tensorvet::ops

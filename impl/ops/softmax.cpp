@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 
@@ -111,17 +112,25 @@ Operator along_an_axis(std::string_view name, void (*evaluate)(const Evaluation&
           .attributes = {{"axis", AttributeType::integer, -1}},
           .draw = draw_softmax,
           .infer = infer_softmax,
-          .evaluate = evaluate};
+          .evaluate = evaluate,
+          .breaches = {breach::axis()}};
 }
 
 }  // namespace
 
 Operator softmax() {
-  return along_an_axis("Softmax", evaluate_softmax<&ShiftedExponentials::softmax>);
+  return along_an_axis("Softmax", evaluate_softmax<&ShiftedExponentials::softmax>)
+      .with([](Backward& g) {
+        g.give(0, gradient_through_softmax(g.head(), g.output(), g.attributes().integer("axis")));
+      });
 }
 
 Operator log_softmax() {
-  return along_an_axis("LogSoftmax", evaluate_softmax<&ShiftedExponentials::log_softmax>);
+  return along_an_axis("LogSoftmax", evaluate_softmax<&ShiftedExponentials::log_softmax>)
+      .with([](Backward& g) {
+        g.give(0,
+               g.head() - g.output().then("Exp") * g.head().sum({g.attributes().integer("axis")}));
+      });
 }
 
 }  // namespace ops

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "ops/backward.hpp"
 #include "tensor/real_math.hpp"
 
 namespace tensorvet {
@@ -32,5 +33,9 @@ class ShiftedExponentials {
   bool has_nan_ = false;
   Certainty certainty_ = Certainty::specified;
 };
+
+inline Term gradient_through_softmax(Term head, Term y, int64_t axis) {
+  return y * head - y * (head * y).sum({axis});
+}
 
 }  // namespace tensorvet

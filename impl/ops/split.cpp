@@ -2,6 +2,7 @@
 
 #include "base/checked.hpp"
 #include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 #include "ops/remap.hpp"
@@ -96,13 +97,18 @@ void evaluate_split(const Evaluation& in) {
 Operator split() {
   return {
       .name = "Split",
-      .dtypes = kAllDTypes,
+      .dtypes = kCommonDTypes,
       .operands = {{"x"},
                    {"split", Operand::Role::steering, Operand::Arity::optional, {DType::int64}}},
       .attributes = {{"axis", AttributeType::integer, 0}, {"num_outputs", AttributeType::integer}},
       .draw = draw_split,
       .infer = infer_split,
-      .evaluate = evaluate_split};
+      .evaluate = evaluate_split,
+      .gradient = gradient_of_copying,
+      .breaches = {breach::axis(), breach::first_element(1, 1000003, "add up"),
+                   breach::attribute("num_outputs", -2, "must number").when([](Arguments& call) {
+                     return call.input(1) == nullptr;
+                   })}};
 }
 
 }  // namespace tensorvet::ops

@@ -1,4 +1,5 @@
 #include "base/checked.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 #include "ops/remap.hpp"
@@ -44,12 +45,15 @@ void evaluate_tile(const Evaluation& in) {
 Operator tile() {
   return {
       .name = "Tile",
-      .dtypes = kAllDTypes,
+      .dtypes = kCommonDTypes,
       .operands = {{"x"},
                    {"repeats", Operand::Role::steering, Operand::Arity::required, {DType::int64}}},
       .draw = draw_tile,
       .infer = infer_tile,
-      .evaluate = evaluate_tile};
+      .evaluate = evaluate_tile,
+      .gradient = gradient_of_copying,
+      .breaches = {breach::first_element(1, -3, "must not be negative"),
+                   breach::longer(1, 0, "one entry for each axis")}};
 }
 
 }  // namespace tensorvet::ops

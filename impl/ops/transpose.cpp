@@ -1,18 +1,13 @@
 #include <algorithm>
-#include <numeric>
 
+#include "ops/axes.hpp"
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet::ops {
 namespace {
-
-Dims identity_permutation(size_t rank) {
-  Dims perm(rank);
-  std::iota(perm.begin(), perm.end(), 0);
-  return perm;
-}
 
 Dims permuted(const Dims& items, const Dims& perm) {
   Dims result;
@@ -24,13 +19,13 @@ void draw_transpose(Draw& draw) {
   const Dims dims = draw.shape();
   draw.data(dims);
   if (draw.choices().chance("perm given", 80)) {
-    draw.attributes.set("perm", draw.shuffled(identity_permutation(dims.size())));
+    draw.attributes.set("perm", draw.shuffled(counting(std::ssize(dims))));
   }
 }
 
 void reverse_axes_by_default(const Inference& in, Attributes& attributes) {
   if (attributes.find("perm") != nullptr || !in[0].shape.has_rank()) return;
-  Dims perm = identity_permutation(in[0].shape.rank());
+  Dims perm = counting(in[0].shape.rank());
   std::ranges::reverse(perm);
   attributes.set("perm", perm);
 }
@@ -39,7 +34,7 @@ std::vector<TensorType> infer_transpose(const Inference& in) {
   if (in.attributes.find("perm") == nullptr) return {{in[0].dtype, Shape::unknown_rank()}};
   const auto& perm = in.attributes.get<Dims>("perm");
   const Shape shape = in[0].shape.has_rank() ? in[0].shape : Shape::of_rank(std::ssize(perm));
-  if (!std::ranges::is_permutation(perm, identity_permutation(shape.rank()))) {
+  if (!std::ranges::is_permutation(perm, counting(shape.rank()))) {
     fail("perm must name each axis of rank {} once, not {}", shape.rank(), bracketed(perm));
   }
   return {{in[0].dtype, Shape(permuted(shape.extents(), perm))}};
@@ -54,13 +49,15 @@ void evaluate_transpose(const Evaluation& in) {
 
 Operator transpose() {
   return {.name = "Transpose",
-          .dtypes = kAllDTypes,
+          .dtypes = kCommonDTypes,
           .operands = {{"x"}},
           .attributes = {{"perm", AttributeType::integers}},
           .draw = draw_transpose,
           .infer = infer_transpose,
           .evaluate = evaluate_transpose,
-          .derive_attributes = reverse_axes_by_default};
+          .derive_attributes = reverse_axes_by_default,
+          .gradient = gradient_of_copying,
+          .breaches = {breach::first_entry("perm", 40, "each axis")}};
 }
 
 }  // namespace tensorvet::ops

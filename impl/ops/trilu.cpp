@@ -1,3 +1,4 @@
+#include "ops/backward.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 #include "ops/remap.hpp"
@@ -38,13 +39,15 @@ void evaluate_trilu(const Evaluation& in) {
 
 Operator trilu() {
   return {.name = "Trilu",
-          .dtypes = kAllDTypes,
+          .dtypes = kCommonDTypes,
           .operands = {{"x"},
                        {"k", Operand::Role::index, Operand::Arity::optional, {DType::int64}, true}},
-          .attributes = {{"upper", AttributeType::integer, 1}},
+          .attributes = {flag_spec("upper", true)},
           .draw = draw_trilu,
           .infer = infer_trilu,
-          .evaluate = evaluate_trilu};
+          .evaluate = evaluate_trilu,
+          .gradient = gradient_of_copying,
+          .breaches = {breach::rank(0, 1, "rank 2 or more")}};
 }
 
 }  // namespace tensorvet::ops

@@ -1,3 +1,4 @@
+#include "ops/backward.hpp"
 #include "ops/elementwise.hpp"
 
 namespace tensorvet::ops {
@@ -30,8 +31,12 @@ void evaluate_where(const Evaluation& in) {
 Operator where() {
   const Operand condition{
       .name = "condition", .role = Operand::Role::condition, .dtypes = {DType::boolean}};
-  return elementwise_operator("Where", kAllDTypes, {condition, {"x"}, {"y"}}, draw_where,
-                              evaluate_where);
+  return elementwise_operator("Where", kCommonDTypes, {condition, {"x"}, {"y"}}, draw_where,
+                              evaluate_where)
+      .with([](Backward& g) {
+        g.give(1, pick(g[0], g.head(), 0));
+        g.give(2, pick(g[0], 0, g.head()));
+      });
 }
 
 }  // namespace tensorvet::ops

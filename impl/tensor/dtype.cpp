@@ -31,6 +31,23 @@ constexpr std::array<DTypeFacts, kDTypeCount> kDTypeFacts{{
     {"uint16", 2, 4},
     {"uint8", 1, 2},
     {"bool", 1, 9},
+    {"float8_e4m3fn", 1, 17, kFloat8E4M3},
+    {"float8_e5m2", 1, 19, kFloat8E5M2},
+}};
+
+// ONNX's other types, by number.
+constexpr std::array<std::pair<int64_t, std::string_view>, 11> kOutOfScope{{
+    {8, "string"},
+    {14, "complex64"},
+    {15, "complex128"},
+    {18, "float8_e4m3fnuz"},
+    {20, "float8_e5m2fnuz"},
+    {21, "uint4"},
+    {22, "int4"},
+    {23, "float4_e2m1"},
+    {24, "float8_e8m0"},
+    {25, "uint2"},
+    {26, "int2"},
 }};
 
 const DTypeFacts& facts_of(DType dtype) { return kDTypeFacts[static_cast<size_t>(dtype)]; }
@@ -74,15 +91,25 @@ std::string_view name_of(DType dtype) { return facts_of(dtype).name; }
 
 DType parse_dtype(std::string_view name) {
   if (const auto dtype = find_dtype(&DTypeFacts::name, name)) return *dtype;
-  fail("unknown dtype '{}'; the dtypes are {}", name, joined(kAllDTypes.names()));
+  const bool is_onnx =
+      name == "sequence" ||
+      std::ranges::count(kOutOfScope, name, [](const auto& each) { return each.second; }) > 0;
+  fail("{} dtype '{}'; the dtypes are {}", is_onnx ? "out-of-scope" : "unknown", name,
+       joined(kAllDTypes.names()));
 }
 
 int size_of(DType dtype) { return facts_of(dtype).size; }
 
 int64_t onnx_code(DType dtype) { return facts_of(dtype).onnx_code; }
 
-std::optional<DType> dtype_of_onnx_code(int64_t code) {
-  return find_dtype(&DTypeFacts::onnx_code, code);
+DType dtype_of_onnx_code(int64_t code, DTypeSet allowed) {
+  const auto dtype = find_dtype(&DTypeFacts::onnx_code, code);
+  if (dtype && allowed.contains(*dtype)) return *dtype;
+  std::string_view name = dtype ? name_of(*dtype) : "no dtype";
+  for (const auto& [other, other_name] : kOutOfScope) {
+    if (other == code) name = other_name;
+  }
+  fail("must be the ONNX number of one of {}, not {} ({})", joined(allowed.names()), code, name);
 }
 
 FloatFormat float_format(DType dtype) {

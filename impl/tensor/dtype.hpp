@@ -26,9 +26,11 @@ enum class DType : uint8_t {
   uint16,
   uint8,
   boolean,
+  float8_e4m3fn,
+  float8_e5m2,
 };
 
-inline constexpr int kDTypeCount = static_cast<int>(DType::boolean) + 1;
+inline constexpr int kDTypeCount = static_cast<int>(DType::float8_e5m2) + 1;
 
 class DTypeSet {
  public:
@@ -62,9 +64,13 @@ inline constexpr DTypeSet kUnsignedIntegers{DType::uint32, DType::uint64, DType:
                                             DType::uint8};
 inline constexpr DTypeSet kWideIntegers{DType::int32, DType::int64, DType::uint32, DType::uint64};
 inline constexpr DTypeSet kNumbers = kFloats | kSignedIntegers | kUnsignedIntegers;
-inline constexpr DTypeSet kAllDTypes = kNumbers | DTypeSet{DType::boolean};
+inline constexpr DTypeSet kCommonDTypes = kNumbers | DTypeSet{DType::boolean};
 
-constexpr bool is_float(DType dtype) { return kFloats.contains(dtype); }
+// Only Cast and the quantization operators take these. Nothing computes in them.
+inline constexpr DTypeSet kFloat8s{DType::float8_e4m3fn, DType::float8_e5m2};
+inline constexpr DTypeSet kAllDTypes = kCommonDTypes | kFloat8s;
+
+constexpr bool is_float(DType dtype) { return (kFloats | kFloat8s).contains(dtype); }
 constexpr bool is_signed_integer(DType dtype) { return kSignedIntegers.contains(dtype); }
 
 std::string_view name_of(DType dtype);
@@ -73,7 +79,8 @@ int size_of(DType dtype);
 
 // The number in ONNX's TensorProto.DataType, which Cast's `to` attribute holds.
 int64_t onnx_code(DType dtype);
-std::optional<DType> dtype_of_onnx_code(int64_t code);
+// Throws, with ONNX's name for it, unless the number is that of one of `allowed`.
+DType dtype_of_onnx_code(int64_t code, DTypeSet allowed = kAllDTypes);
 
 FloatFormat float_format(DType dtype);
 

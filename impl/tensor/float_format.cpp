@@ -23,7 +23,7 @@ int exponent_in(const FloatFormat& format, double x) {
 double FloatFormat::unit_roundoff() const { return power_of_two(-precision); }
 
 double FloatFormat::largest() const {
-  return (2 - power_of_two(1 - precision)) * power_of_two(max_exponent());
+  return (2 - power_of_two((has_infinity ? 1 : 2) - precision)) * power_of_two(max_exponent());
 }
 
 double FloatFormat::smallest_normal() const { return power_of_two(min_exponent()); }
@@ -46,6 +46,8 @@ uint64_t FloatFormat::encode(double x) const {
   const uint64_t sign = std::signbit(x) ? uint64_t{1} << (fraction_bits + exponent_bits) : 0;
   const uint64_t infinity = ((uint64_t{1} << exponent_bits) - 1) << fraction_bits;
   const double magnitude = std::abs(round(x));
+  if (!has_infinity && !std::isfinite(magnitude))
+    return sign | infinity | ((uint64_t{1} << fraction_bits) - 1);
   if (std::isnan(magnitude)) return sign | infinity | uint64_t{1} << (fraction_bits - 1);
   if (std::isinf(magnitude)) return sign | infinity;
   // A normal number's hidden bit carries into the exponent field, which is one short without it.
@@ -60,9 +62,9 @@ double FloatFormat::decode(uint64_t bits) const {
   const int all_ones = (1 << exponent_bits) - 1;
   const int field = static_cast<int>(bits >> fraction_bits) & all_ones;
   double magnitude = fraction == 0 ? HUGE_VAL : double{NAN};
-  if (field != all_ones) {
+  if (field != all_ones || (!has_infinity && fraction != hidden_bit - 1)) {
     magnitude = static_cast<double>(field == 0 ? fraction : fraction | hidden_bit) *
-                power_of_two(std::max(field, 1) - max_exponent() - fraction_bits);
+                power_of_two(std::max(field, 1) - bias() - fraction_bits);
   }
   return (bits >> (fraction_bits + exponent_bits) & 1) != 0 ? -magnitude : magnitude;
 }

@@ -24,13 +24,6 @@ Bounded with_overflow(const FloatFormat& format, Bounded x) {
   return {std::copysign(HUGE_VAL, x.value), 0, x.certainty};
 }
 
-Bounded rounded_in(const FloatFormat& format, Bounded x) {
-  x = with_overflow(format, x);
-  if (!std::isfinite(x.value) || (x.radius == 0 && format.round(x.value) == x.value)) return x;
-  x.radius += std::max(format.ulp(std::abs(x.value) + x.radius) / 2, kOwnSubnormal);
-  return x;
-}
-
 // Admits zero in place of a subnormal number.
 Bounded flushable(const FloatFormat& format, Bounded x) {
   const double magnitude = std::abs(x.value);
@@ -59,6 +52,29 @@ bool product_is_undetermined(const Bounded& a, const Bounded& b) {
 }
 
 }  // namespace
+
+Bounded rounded_in(const FloatFormat& format, Bounded x) {
+  x = with_overflow(format, x);
+  if (!std::isfinite(x.value) || (x.radius == 0 && format.round(x.value) == x.value)) return x;
+  x.radius += std::max(format.ulp(std::abs(x.value) + x.radius) / 2, kOwnSubnormal);
+  return x;
+}
+
+Bounded maybe_rounded(const FloatFormat& format, const Bounded& x) {
+  const Bounded rounded = rounded_in(format, x);
+  return std::isinf(rounded.value) && std::isfinite(x.value) ? Bounded::undetermined(x.value)
+                                                             : rounded;
+}
+
+Bounded either(const Bounded& a, const Bounded& b) {
+  if (std::isfinite(a.value) && std::isfinite(b.value)) {
+    return {a.value, std::max(a.radius, std::abs(a.value - b.value) + b.radius),
+            loosest(a.certainty, b.certainty)};
+  }
+  const bool agree = a.value == b.value || (std::isnan(a.value) && std::isnan(b.value));
+  return agree ? Bounded{a.value, 0, loosest(a.certainty, b.certainty)}
+               : Bounded::undetermined(a.value);
+}
 
 RealMath::RealMath(DType dtype, const Arithmetic& declared)
     : stored_(float_format(dtype)), working_(stored_), declared_(declared) {
@@ -119,6 +135,11 @@ Bounded RealMath::minimum(const Bounded& a, const Bounded& b) {
   return mirrored(maximum(mirrored(a), mirrored(b)));
 }
 
+double RealMath::regrouping_error(double magnitude) const {
+  if (!declared_.regrouped || magnitude == 0) return 0;
+  return 2 * stored_.unit_roundoff() * magnitude + stored_.smallest_normal();
+}
+
 Bounded RealMath::computed(const Bounded& a, const Bounded& b, double value, double carried,
                            double own_error) const {
   const Certainty certainty = loosest(a.certainty, b.certainty);
@@ -135,13 +156,24 @@ Bounded RealMath::add(const Bounded& a, const Bounded& b) const {
   const bool a_leads = std::abs(a.value) >= std::abs(b.value);
   // Dekker's exact residual.
   const double residual = a_leads ? b.value - (sum - a.value) : a.value - (sum - b.value);
-  return computed(a, b, sum, a.radius + b.radius, std::abs(residual));
+  const double terms = a.value == 0 || b.value == 0 ? 0 : std::abs(a.value) + std::abs(b.value);
+  return computed(a, b, sum, a.radius + b.radius + regrouping_error(terms), std::abs(residual));
 }
 
 Bounded RealMath::multiply(const Bounded& a, const Bounded& b) const {
   const double product = a.value * b.value;
   if (product_is_undetermined(a, b)) return Bounded::undetermined(product);
-  return computed(a, b, product, product_radius(a, b), product_error(a.value, b.value, product));
+  const bool only_moves = std::abs(a.value) == 1 || std::abs(b.value) == 1;
+  return computed(a, b, product,
+                  product_radius(a, b) + regrouping_error(only_moves ? 0 : std::abs(product)),
+                  product_error(a.value, b.value, product));
+}
+
+Bounded RealMath::intermediate_product(const Bounded& a, const Bounded& b) const {
+  const Bounded product = multiply(a, b);
+  const bool overflowed =
+      std::isinf(product.value) && std::isfinite(a.value) && std::isfinite(b.value);
+  return overflowed ? Bounded::undetermined(product.value) : intermediate(product);
 }
 
 Bounded RealMath::divide(const Bounded& a, const Bounded& b) const {
@@ -158,7 +190,8 @@ Bounded RealMath::divide(const Bounded& a, const Bounded& b) const {
       quotient * b.value == a.value && product_error(quotient, b.value, a.value) == 0;
   // Just under half an ulp, which no inexact quotient reaches.
   const double own_error = std::max(kFloat64.ulp(quotient) * (0.5 - 0x1p-30), kOwnSubnormal);
-  return computed(a, b, quotient, carried, exact ? 0 : own_error);
+  return computed(a, b, quotient, carried + regrouping_error(std::abs(quotient)),
+                  exact ? 0 : own_error);
 }
 
 Bounded RealMath::square_root(const Bounded& x) const {
@@ -166,7 +199,7 @@ Bounded RealMath::square_root(const Bounded& x) const {
   if (x.straddles_zero()) return Bounded::undetermined(root);
   if (!std::isfinite(root)) return {root, 0, x.certainty};
   const bool exact = root * root == x.value && product_error(root, root, x.value) == 0;
-  return computed(x, x, root, x.radius == 0 ? 0 : x.radius / root,
+  return computed(x, x, root, (x.radius == 0 ? 0 : x.radius / root) + regrouping_error(root),
                   exact ? 0 : kFloat64.ulp(root) * (0.5 - 0x1p-30));
 }
 
@@ -197,10 +230,8 @@ Bounded RealMath::product(std::span<const Bounded> factors) const {
     return Bounded::undetermined(value);
   }
   if (has_infinity) return {value, 0, certainty};
-  const double smallest =
-      declared_.flush_to_zero ? working_.smallest_normal() : working_.smallest_subnormal();
   const double lost =
-      may_underflow ? 2 * static_cast<double>(factors.size()) * (large * smallest) : 0;
+      may_underflow ? 2 * static_cast<double>(factors.size()) * (large * underflow()) : 0;
   return {value, rounded_up(std::abs(value) * std::expm1(drift) + lost * (1 + spread)), certainty};
 }
 
@@ -289,17 +320,19 @@ std::optional<Bounded> RealMath::Sum::exceptional(double error) const {
 
 Bounded RealMath::Sum::total() const {
   const FloatFormat& working = math_.working_;
-  const double smallest =
-      math_.declared_.flush_to_zero ? working.smallest_normal() : working.smallest_subnormal();
+  const double smallest = math_.underflow();
+  const double regrouping =
+      math_.regrouping_error(has_products_ || nonzero_terms_ > 1 ? magnitude_ : 0);
   const bool every_partial_sum_is_exact =
-      carried_ == 0 && (nonzero_terms_ == 0 ||
-                        (grain_ >= smallest && magnitude_ * working.unit_roundoff() < grain_));
+      carried_ + regrouping == 0 &&
+      (nonzero_terms_ == 0 ||
+       (grain_ >= smallest && magnitude_ * working.unit_roundoff() < grain_));
   double error = 0;
   if (!every_partial_sum_is_exact) {
     const auto terms = static_cast<double>(nonzero_terms_);
     // Additions lose nothing to underflow unless they flush; products do.
     const bool underflows = has_products_ || math_.declared_.flush_to_zero;
-    error = rounded_up(carried_ + rounding_error(has_products_ ? terms : terms - 1)) +
+    error = rounded_up(carried_ + regrouping + rounding_error(has_products_ ? terms : terms - 1)) +
             (underflows ? 2 * terms * smallest : 0);
   }
   return exceptional(error).value_or(Bounded{finite_sum_, error, certainty_});
@@ -317,8 +350,7 @@ Bounded RealMath::Sum::mean() const {
     return Bounded::undetermined(finite_sum_ / terms + non_finite_sum_);
   }
   if (const auto settled = exceptional(error)) return *settled;
-  const double smallest =
-      math_.declared_.flush_to_zero ? working.smallest_normal() : working.smallest_subnormal();
+  const double smallest = math_.underflow();
   const double underflow = nonzero_terms_ == 0 ? 0 : (terms + 1) * smallest;
   return {finite_sum_ / terms, error / terms + underflow, certainty_};
 }

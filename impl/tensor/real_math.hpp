@@ -17,8 +17,21 @@ struct Arithmetic {
   bool flush_to_zero = false;
   bool tf32 = false;  // float32 matrix products keep only 11 bits of each factor.
 
+  // Not declared, but granted to steps that a backend may fuse with their neighbours or replace by
+  // an equivalent formula. No result is then exact by luck, and a narrowing cast may be skipped.
+  bool regrouped = false;
+
   bool operator==(const Arithmetic&) const = default;
 };
+
+// Covers x both as it is and rounded to the format.
+Bounded rounded_in(const FloatFormat& format, Bounded x);
+
+// The same where it is open whether x is rounded, so that an overflow leaves it undetermined.
+Bounded maybe_rounded(const FloatFormat& format, const Bounded& x);
+
+// Covers both, and keeps the first's value.
+Bounded either(const Bounded& a, const Bounded& b);
 
 // The error allowed to one elementary function.
 struct ErrorBudget {
@@ -38,11 +51,20 @@ class RealMath {
   // The format of intermediate results.
   const FloatFormat& working() const { return working_; }
 
+  // The most that one result can lose to underflow.
+  double underflow() const {
+    return declared_.flush_to_zero ? working_.smallest_normal() : working_.smallest_subnormal();
+  }
+
   // An error that a declaration allows to the operand itself.
   Bounded load(const Bounded& x) const;
 
   // The one rounding from the working format to the dtype.
   Bounded store(Bounded x) const;
+
+  // Inside a composite operator: results that may be rounded to the dtype, kept wide or fused.
+  Bounded intermediate(const Bounded& x) const { return load(maybe_rounded(stored_, x)); }
+  Bounded intermediate_product(const Bounded& a, const Bounded& b) const;
 
   static Bounded lowest();
   static Bounded highest();
@@ -74,6 +96,9 @@ class RealMath {
  private:
   Bounded within_budget(double value, double carried, Certainty certainty,
                         ErrorBudget budget) const;
+
+  // What regrouping may cost a result that is made of terms of this size.
+  double regrouping_error(double magnitude) const;
 
   // `own_error` is how far the reference's double lies from the true result.
   Bounded computed(const Bounded& a, const Bounded& b, double value, double carried,

@@ -1,6 +1,7 @@
 #include "tensor/reference_tensor.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace tensorvet {
 namespace {
@@ -16,6 +17,16 @@ auto converted(const Range& items, Convert convert) {
 
 std::vector<int64_t> ReferenceTensor::integers() const {
   return converted(as<Signed>(), [](Signed element) { return element.value; });
+}
+
+std::vector<Bounded> ReferenceTensor::reals() const {
+  if (is_float(dtype)) return as<Bounded>();
+  const auto as_real = [](auto x) {
+    const auto value = static_cast<double>(x.value);
+    return Bounded{value, std::abs(value) >= 0x1p53 ? kFloat64.ulp(value) : 0, x.certainty};
+  };
+  return is_signed_integer(dtype) ? converted(as<Signed>(), as_real)
+                                  : converted(as<Unsigned>(), as_real);
 }
 
 Elements ReferenceTensor::take(std::span<const int64_t> positions) const {
@@ -44,6 +55,14 @@ void ReferenceTensor::loosen(Certainty certainty) {
       elements);
 }
 
+void ReferenceTensor::doubt_special_values() {
+  if (!is_float(dtype)) return;
+  for (Bounded& x : std::get<std::vector<Bounded>>(elements)) {
+    x.sign_of_zero = Certainty::undetermined;
+    if (!std::isfinite(x.value)) x.certainty = Certainty::undetermined;
+  }
+}
+
 ReferenceTensor to_reference(const Tensor& tensor) {
   const DType dtype = tensor.dtype();
   const auto with = [&](auto convert) {
@@ -69,6 +88,10 @@ std::vector<uint64_t> rounded_bits(const ReferenceTensor& tensor) {
   const auto bits_of = [&](auto x) { return truncate_bits(dtype, static_cast<uint64_t>(x.value)); };
   return is_signed_integer(dtype) ? converted(tensor.as<Signed>(), bits_of)
                                   : converted(tensor.as<Unsigned>(), bits_of);
+}
+
+Tensor rounded(const ReferenceTensor& tensor) {
+  return Tensor::from_bits(tensor.dtype, tensor.dims, rounded_bits(tensor));
 }
 
 }  // namespace tensorvet

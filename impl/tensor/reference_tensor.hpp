@@ -27,6 +27,9 @@ struct ReferenceTensor {
   // The elements of a signed integer tensor.
   std::vector<int64_t> integers() const;
 
+  // The elements of any tensor, as real numbers.
+  std::vector<Bounded> reals() const;
+
   // The elements at these row-major positions.
   Elements take(std::span<const int64_t> positions) const;
 
@@ -34,12 +37,17 @@ struct ReferenceTensor {
 
   // Makes no element more certain than this.
   void loosen(Certainty certainty);
+
+  // Leaves undetermined what an equivalent formula may change: NaN, infinity and the sign of zero.
+  void doubt_special_values();
 };
 
 ReferenceTensor to_reference(const Tensor& tensor);
 
 // The nearest value of the dtype to each element, as bit patterns.
 std::vector<uint64_t> rounded_bits(const ReferenceTensor& tensor);
+
+Tensor rounded(const ReferenceTensor& tensor);
 
 // Calls `compute` with the arithmetic of a dtype: a RealMath, or one of the two WholeMaths.
 template <class Compute>

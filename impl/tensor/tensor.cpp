@@ -211,4 +211,15 @@ std::string type_text(const Tensor& tensor) {
   return std::string(name_of(tensor.dtype())) + bracketed(tensor.dims());
 }
 
+std::string tensor_text(const Tensor& tensor) {
+  constexpr size_t kShownElements = 12;
+  std::vector<uint64_t> elements = tensor.bits();
+  if (elements.empty()) return type_text(tensor);
+  const bool cut = elements.size() > kShownElements;
+  if (cut) elements.resize(kShownElements);
+  const auto text_of_element = [&](uint64_t bits) { return element_text(tensor.dtype(), bits); };
+  return formatted("{} = {}{}", type_text(tensor), joined(elements, ", ", text_of_element),
+                   cut ? ", ..." : "");
+}
+
 }  // namespace tensorvet

@@ -104,4 +104,7 @@ bool same_contents(const Tensor& a, const Tensor& b);
 // "float32[2, 3]"
 std::string type_text(const Tensor& tensor);
 
+// "float32[2] = 1, 2", with the first few elements.
+std::string tensor_text(const Tensor& tensor);
+
 }  // namespace tensorvet

@@ -53,7 +53,7 @@ Bytes with_directory_field(Bytes zip, size_t field_offset, uint32_t value) {
 }
 
 TEST(StoredArrays, AStreamedSumIsThatOfTheElements) {
-  for (const DType dtype : kAllDTypes.members()) {
+  for (const DType dtype : kCommonDTypes.members()) {
     const Tensor tensor = Tensor::from_bits(
         dtype, {3}, std::vector<uint64_t>{0xC1C1C1C1C1C1C1C1, 0x4040404040404040, 1});
     const std::vector<double> elements = tensor.reals();

@@ -88,7 +88,7 @@ TEST_F(Crossing, NumPy) {
 
 TEST_F(Crossing, Safetensors) {
   SKIP_WITHOUT("TENSORVET_NUMPY_PYTHON");
-  ArrayList list = samples(kAllDTypes.members());
+  ArrayList list = samples(kCommonDTypes.members());
   add_named(list, "größe \"π\"\n", list.arrays[2]);
   list.labels.metadata = {{"note", "tab\t, π"}};
   write_file(folder / "ours/all.safetensors", [&](ByteSink& out) { write_safetensors(out, list); });

@@ -11,7 +11,7 @@ namespace {
 class FixedAnswer final : public Backend {
  public:
   FixedAnswer(Value answer, const Arithmetic& declared)
-      : answer_(std::move(answer)), capabilities_{.operators = {{"*", kAllDTypes, declared}}} {}
+      : answer_(std::move(answer)), capabilities_{.operators = {{"*", kCommonDTypes, declared}}} {}
 
   const Capabilities& capabilities() const override { return capabilities_; }
   Outcome run(const Case& /*the_case*/) override { return {{answer_}}; }

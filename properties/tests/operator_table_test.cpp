@@ -7,7 +7,7 @@ namespace tensorvet {
 namespace {
 
 std::string dtypes_text(DTypeSet dtypes) {
-  if (dtypes == kAllDTypes) return "all";
+  if (dtypes == kCommonDTypes) return "all";
   if (dtypes == kNumbers) return "numbers";
   const bool has_floats = (dtypes & kFloats) == kFloats;
   Strings names(has_floats ? 1 : 0, "floats");

@@ -63,7 +63,9 @@ std::string shortfall(const Results& results, const Strings& required_ops) {
   if (!results.complete) return "interrupted";
   if (results.total.judged() == 0) return "no case was judged";
   for (const std::string& op : required_ops) {
-    if (results.by_subject.at(op).judged() == 0) return formatted("no case of {} was judged", op);
+    const auto tally = results.by_subject.find(op);
+    if (tally != results.by_subject.end() && tally->second.judged() == 0)
+      return formatted("no case of {} was judged", op);
   }
   return "";
 }
@@ -89,6 +91,11 @@ BackendFactory Run::factory_for(const BackendChoice& choice) {
 
 void Run::show_start(const BackendChoice& choice, const Capabilities& capabilities) {
   say(formatted("{}: {}", choice.name, capabilities.description));
+  for (const OperatorSupport& support : capabilities.gradients) {
+    const Operator* op = find_operator(support.op);
+    if (support.op != OperatorSupport::kEveryOperator && (op == nullptr || op->gradient == nullptr))
+      say(formatted("  not checked: the reference has no gradient of '{}'", support.op));
+  }
   for (const OperatorSupport& support : capabilities.operators) {
     if (support.op == OperatorSupport::kEveryOperator) continue;
     const Operator* op = find_operator(support.op);
@@ -133,6 +140,11 @@ ExitStatus Run::finish(const Results& results, const Strings& required_ops) {
   }
   print(formatted("\n{}, in {:.1f} s\n{}", tally_text(results.total), results.seconds,
                   commonest_reasons(results)));
+  if (!results.wrong_alone.empty()) {
+    print(formatted(
+        "  Graphs were undetermined where a step is wrong alone; operator_values shows why: {}\n",
+        joined(results.wrong_alone, ", ", [](const auto& each) { return each.first; })));
+  }
   if (results.total.skipped > 0) print("  Cases like a known crash or hang were skipped.\n");
   if (const std::string printed = log_.text(); !printed.empty()) {
     write_file(out / "backend.log", printed);

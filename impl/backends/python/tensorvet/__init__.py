@@ -2,7 +2,7 @@
 
 from tensorvet._dtypes import dtype
 from tensorvet._errors import Unsupported
-from tensorvet._functions import op
+from tensorvet._functions import gradient, op
 from tensorvet._registry import settings
 
-__all__ = ["Unsupported", "dtype", "op", "settings"]
+__all__ = ["Unsupported", "dtype", "gradient", "op", "settings"]

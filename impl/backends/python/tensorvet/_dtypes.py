@@ -25,7 +25,11 @@ ONNX_CODES = {
     "uint32": 12,
     "uint64": 13,
     "bfloat16": 16,
+    "float8_e4m3fn": 17,
+    "float8_e5m2": 19,
 }
+FLOAT8S = ("float8_e4m3fn", "float8_e5m2")
+NOT_IN_NUMPY = ("bfloat16", *FLOAT8S)
 _NAMES = {code: name for name, code in ONNX_CODES.items()}
 
 
@@ -33,14 +37,14 @@ _NAMES = {code: name for name, code in ONNX_CODES.items()}
 def dtype(name_or_code: str | int) -> np.dtype[Any]:
     """The NumPy dtype for a name, or for an ONNX number such as Cast's `to`."""
     name = name_or_code if isinstance(name_or_code, str) else _NAMES[name_or_code]
-    if name != "bfloat16":
+    if name not in NOT_IN_NUMPY:
         return np.dtype(name)
     try:
         import ml_dtypes  # noqa: PLC0415
     except ModuleNotFoundError:
-        raise Unsupported("bfloat16 needs the ml_dtypes package") from None
-    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-    return bfloat16
+        raise Unsupported(f"{name} needs the ml_dtypes package") from None
+    extra: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return extra
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The `op` decorator: calls a plain function with the arguments that it takes."""
+"""The decorators: each calls a plain function with the arguments that it takes."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tensorvet._dtypes import ONNX_CODES, checked_name
+from tensorvet._dtypes import FLOAT8S, ONNX_CODES, checked_name
 from tensorvet._errors import Unsupported
-from tensorvet._registry import Arithmetic, Binding, Call, bind
+from tensorvet._registry import Arithmetic, Binding, Call, bind, gradient_bindings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Parameter = inspect.Parameter
@@ -39,13 +39,18 @@ class _Caller:
         self._positional = [p for p in self._parameters if p.kind < Parameter.VAR_POSITIONAL]
 
     def __call__(self, call: Call) -> Sequence[object]:
-        result = self._function(*self._inputs(call), **self._keywords(call))
+        keywords = self._keywords(call)
+        if call.wanted and "wanted" in self._names:
+            keywords = {**keywords, "wanted": call.wanted}
+        result = self._function(*self._inputs(call), **keywords)
         return result if isinstance(result, tuple) else (result,)
 
     def _inputs(self, call: Call) -> list[object]:
-        slots = [p for p in self._positional if p.name not in call.attributes]
+        slots = [p for p in self._positional if p.name not in (*call.attributes, "wanted")]
         required = sum(slot.default is Parameter.empty for slot in slots)
         inputs: list[object] = [each and each.array for each in call.arguments]
+        if call.heads:
+            inputs.insert(0, tuple(call.heads) if call.op == "Split" else call.heads[0])
         while len(inputs) > required and inputs[-1] is None:
             inputs.pop()
         if len(inputs) < required or (len(inputs) > len(slots) and not self._takes_any_input):
@@ -55,11 +60,37 @@ class _Caller:
     def _keywords(self, call: Call) -> dict[str, Any]:
         if self._takes_any_attribute:
             return call.attributes
+        # NumPy's casts never saturate, which for 8-bit floats is not ONNX's default.
+        has_float8 = any(name in FLOAT8S for name in (call.dtype, *call.outputs))
+        if has_float8 and "saturate" in call.attributes and "saturate" not in self._names:
+            raise Unsupported(f"{self._name} has no parameter saturate, which 8-bit floats need")
         # A function that does not name an attribute gets the cases that leave it at its default.
         for name in call.changed:
             if name not in self._names:
                 raise Unsupported(f"{self._name} has no parameter for the attribute {name}")
         return {name: value for name, value in call.attributes.items() if name in self._names}
+
+
+def _checked_dtypes(
+    name: object, dtypes: Iterable[object] | str | None, tensors: str
+) -> tuple[str, ...]:
+    if not isinstance(name, str):
+        raise TypeError('op needs the name of an operator, as in @tensorvet.op("Softmax")')
+    if tensors != "numpy":
+        raise ValueError(f"tensors={tensors!r} is not available: functions get NumPy arrays")
+    spellings = ONNX_CODES if dtypes is None else [dtypes] if isinstance(dtypes, str) else dtypes
+    return tuple(map(checked_name, spellings))
+
+
+def _checked_arithmetic(
+    accumulate: object, ulps: float, *, flush_to_zero: bool, tf32: bool
+) -> Arithmetic:
+    if not 0 <= ulps < float("inf"):
+        raise ValueError(f"ulps is {ulps}, not a finite number of 0 or more")
+    name = checked_name(accumulate)
+    if "float" not in name or name in FLOAT8S:
+        raise ValueError(f"accumulate is {name}, not a floating type of 16 bits or more")
+    return Arithmetic(name, ulps, flush_to_zero, tf32)
 
 
 def op(  # noqa: PLR0913
@@ -88,23 +119,40 @@ def op(  # noqa: PLR0913
         tf32: float32 matrix products keep only 11 bits of each factor.
         tensors: The kind of array that the function takes.
     """
-    if not isinstance(name, str):
-        raise TypeError('op needs the name of an operator, as in @tensorvet.op("Softmax")')
-    if tensors != "numpy":
-        raise ValueError(f"tensors={tensors!r} is not available: functions get NumPy arrays")
-    if not 0 <= ulps < float("inf"):
-        raise ValueError(f"ulps is {ulps}, not a finite number of 0 or more")
-    arithmetic = Arithmetic(checked_name(accumulate), ulps, flush_to_zero, tf32)
-    if "float" not in arithmetic.accumulate:
-        raise ValueError(f"accumulate is {arithmetic.accumulate}, not a floating type")
+    names = _checked_dtypes(name, dtypes, tensors)
+    arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
     targets = dict(inplace or {})
     if not all(isinstance(at, int) and at >= 0 for pair in targets.items() for at in pair):
         raise ValueError(f"inplace is {inplace}, not positions such as {{0: 0}}")
-    spellings = ONNX_CODES if dtypes is None else [dtypes] if isinstance(dtypes, str) else dtypes
-    names = tuple(map(checked_name, spellings))
 
     def decorate(function: Function) -> Function:
         bind(Binding(name, names, _Caller(function), arithmetic, targets))
+        return function
+
+    return decorate
+
+
+def gradient(  # noqa: PLR0913
+    name: str,
+    *,
+    dtypes: Iterable[object] | str | None = None,
+    accumulate: object = "float32",
+    ulps: float = 0,
+    flush_to_zero: bool = False,
+    tf32: bool = False,
+    tensors: str = "numpy",
+) -> Callable[[Function], Function]:
+    """Binds a function to the gradient of an operator. The keywords are those of `op`.
+
+    The function takes the gradient of the first output, and then what the operator takes. For Split
+    that is a tuple, with one for each output. It returns a gradient for each input, in order; None
+    stands for one that it does not give. A parameter `wanted` gets a flag for each input.
+    """
+    names = _checked_dtypes(name, dtypes, tensors)
+    arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
+
+    def decorate(function: Function) -> Function:
+        bind(Binding(name, names, _Caller(function), arithmetic), gradient_bindings)
         return function
 
     return decorate

@@ -21,9 +21,10 @@ class Arithmetic:
 @dataclass
 class Argument:
     array: Array
-    steers: bool  # It holds axes, extents or bounds.
+    steers: bool  # Its values decide the output's shape.
     declared: bool = False  # Inference is told less than its whole shape and values.
     extents: list[int | None] | None = None  # What it is told then. None is an unknown rank.
+    constant: bool = False
 
 
 @dataclass
@@ -36,9 +37,31 @@ class Call:
     given: dict[str, Any]  # The attributes that the case spells out.
     attributes: dict[str, Any]  # With the defaults filled in.
     changed: list[str]  # The attributes that differ from their defaults.
-    outputs: int
+    outputs: list[str | None]  # Their dtypes. None for an optional one that is not asked for.
     variant: int  # Any number; it may steer how the step runs, and never the answer.
     remark: str = ""  # For the function to say how it took the variant.
+    heads: list[Array | None] = field(default_factory=list)  # For each output, in a backward pass.
+    wanted: tuple[bool, ...] = ()  # Likewise, for each input.
+
+
+@dataclass
+class Node:
+    op: str
+    given: dict[str, Any]
+    inputs: list[str]  # An empty name is an omitted input or output.
+    outputs: list[str]
+
+
+@dataclass
+class Graph:
+    """A whole case, for a backend that builds one program of it."""
+
+    inputs: dict[str, Argument]
+    nodes: list[Node]
+    dtypes: dict[str, str]  # Of every value.
+    observe: list[str]
+    variant: int
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -76,11 +99,13 @@ class Settings(Mapping[str, str]):
 
 settings = Settings()
 bindings: list[Binding] = []
+gradient_bindings: list[Binding] = []
+graph_runners: list[Callable[[Graph], Sequence[object]]] = []  # One at most.
 
 
-def bind(binding: Binding) -> None:
-    for earlier in bindings:
+def bind(binding: Binding, into: list[Binding] = bindings) -> None:
+    for earlier in into:
         shared = [name for name in binding.dtypes if name in earlier.dtypes]
         if earlier.op == binding.op and shared:
             raise ValueError(f"{binding.op} is bound twice for {', '.join(shared)}")
-    bindings.append(binding)
+    into.append(binding)

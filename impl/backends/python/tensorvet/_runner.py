@@ -10,7 +10,17 @@ from tensorvet import _wire
 from tensorvet._dtypes import ONNX_CODES, Array, name_of
 from tensorvet._errors import FaultError, Unsupported
 from tensorvet._memory import GuardedStorage
-from tensorvet._registry import EVERY_OPERATOR, Argument, Binding, Call, bindings
+from tensorvet._registry import (
+    EVERY_OPERATOR,
+    Argument,
+    Binding,
+    Call,
+    Graph,
+    Node,
+    bindings,
+    gradient_bindings,
+    graph_runners,
+)
 from tensorvet._wire import Input, Refusal, Request, Step
 
 # kMaxEvaluatedElements in impl/ops/operator.hpp: no right answer is larger.
@@ -70,17 +80,45 @@ class _Run:
         self.remark = ""
 
     def step(self, step: Step) -> None:
+        """A backward pass gives only its gradients."""
+        offered = gradient_bindings if step.gradients else bindings
         binding = next(
-            b for b in bindings if b.op in (step.op, EVERY_OPERATOR) and step.dtype in b.dtypes
+            b for b in offered if b.op in (step.op, EVERY_OPERATOR) and step.dtype in b.dtypes
         )
-        outputs: list[Value] = [None] * len(step.outputs)
+        names = step.gradients or step.outputs
+        outputs: list[Value] = [None] * len(names)
         refusals = [self.values[n] for n in step.inputs if isinstance(self.values.get(n), Refusal)]
         if refusals:
             outputs = [refusals[0]] * len(outputs)
         else:
             results = self._call(binding, step)[: len(outputs)]
             outputs[: len(results)] = results
-        self.values.update(zip(step.outputs, outputs, strict=True))
+        self.values.update(pair for pair in zip(names, outputs, strict=True) if pair[0])
+
+    def as_one_graph(self) -> None:
+        request = self._request
+        dtypes = {spec.name: spec.dtype for spec in request.inputs}
+        for step in request.steps:
+            dtypes.update(zip(step.outputs, (kind for kind, _ in step.output_types), strict=True))
+        arguments = {name: self._argument(name, steers=False) for name in self._inputs}
+        graph = Graph(
+            {name: argument for name, argument in arguments.items() if argument},
+            [Node(step.op, step.given, step.inputs, step.outputs) for step in request.steps],
+            dtypes,
+            request.observe,
+            request.variant,
+        )
+        results: list[Value]
+        try:
+            results = [_as_output("the graph", result) for result in graph_runners[0](graph)]
+        except (Unsupported, FaultError):
+            raise
+        except Exception as error:  # noqa: BLE001
+            results = [Refusal(_describe(error))] * len(request.observe)
+        self.remark = graph.remark
+        self.values.update(zip(request.observe, results, strict=True))
+        if not all(storage.is_unchanged() for storage in self._storages.values()):
+            raise FaultError("memory", "the graph wrote to an input")
 
     def _argument(self, name: str, *, steers: bool) -> Argument | None:
         array, spec = self.values.get(name), self._inputs.get(name)
@@ -88,7 +126,7 @@ class _Run:
             return None
         if spec is None:
             return Argument(array, steers)
-        return Argument(array, steers, spec.declared, spec.extents)
+        return Argument(array, steers, spec.declared, spec.extents, spec.constant)
 
     def _call(self, binding: Binding, step: Step) -> list[Value]:
         names = step.inputs + [""] * (len(step.steering) - len(step.inputs))
@@ -96,6 +134,7 @@ class _Run:
             self._argument(name, steers=bool(steers))
             for name, steers in zip(names, step.steering, strict=True)
         ]
+        heads = [self._argument(name, steers=False) for name in step.heads]
         call = Call(
             step.op,
             step.dtype,
@@ -103,8 +142,13 @@ class _Run:
             step.given,
             step.attributes,
             step.changed,
-            len(step.outputs),
+            [
+                kind if name else None
+                for name, (kind, _) in zip(step.outputs, step.output_types, strict=True)
+            ],
             self._request.variant,
+            heads=[each.array if each else None for each in heads],
+            wanted=tuple(map(bool, step.gradients)),
         )
         targets = {out: self._target(step, out, at) for out, at in binding.inplace.items()}
         try:
@@ -112,7 +156,7 @@ class _Run:
         except Unsupported:
             raise
         except Exception as error:  # noqa: BLE001
-            return [Refusal(_describe(error))] * len(step.outputs)
+            return [Refusal(_describe(error))] * len(step.gradients or step.outputs)
         finally:
             self.remark = call.remark
         for output, spec in targets.items():
@@ -143,13 +187,16 @@ class _Run:
 
 
 def reply_to(message: bytes) -> bytes:
-    request = _wire.decode_request(message)
     try:
+        request = _wire.decode_request(message)
         run = _Run(request)
-        for step in request.steps:
-            run.step(step)
+        if graph_runners and request.property == "graph_modes":
+            run.as_one_graph()
+        else:
+            for step in request.steps:
+                run.step(step)
     except Unsupported as reason:
         return _wire.encode_unsupported(str(reason)[:_MAX_MESSAGE] or "it raised Unsupported")
     except FaultError as fault:
         return _wire.encode_fault(fault.kind, str(fault))
-    return _wire.encode_values(run.remark, [run.values[name] for name in request.observe])
+    return _wire.encode_values(run.remark, [run.values.get(name) for name in request.observe])

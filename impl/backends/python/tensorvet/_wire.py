@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tensorvet._dtypes import Array, name_of
-from tensorvet._registry import Binding
+import numpy as np
+
+from tensorvet._dtypes import Array, dtype, name_of
+from tensorvet._registry import Binding, bindings, gradient_bindings, graph_runners
 
 T = TypeVar("T")
-_StepHead = tuple[str, dict[str, Any], list[str], list[str]]
+_StepHead = tuple[str, dict[str, Any], list[str], list[str], list[str], list[str]]
 
 _NUMBER = struct.Struct("<q")
 _REAL = struct.Struct("<d")
@@ -30,6 +32,7 @@ class Input:
     storage: bytes  # Empty unless this input is the owner.
     declared: bool
     extents: list[int | None] | None
+    constant: bool
 
 
 @dataclass
@@ -38,16 +41,19 @@ class Step:
     given: dict[str, Any]
     inputs: list[str]
     outputs: list[str]
+    heads: list[str]
+    gradients: list[str]
     # The harness works out the rest from the operator's definition.
     dtype: str
     steering: tuple[int, ...]  # For each input, omitted ones included: 1 if it steers shapes.
     attributes: dict[str, Any]
     changed: list[str]
-    output_types: list[tuple[str, tuple[int, ...]]]  # Only to see if an output fits over an input.
+    output_types: list[tuple[str, tuple[int, ...]]]
 
 
 @dataclass
 class Request:
+    property: str
     variant: int
     inputs: list[Input]
     steps: list[Step]
@@ -88,6 +94,10 @@ class _Reader:
     def each(self, item: Callable[[], T]) -> list[T]:
         return [item() for _ in range(self.number())]
 
+    def tensor(self) -> Array:
+        kind, shape = dtype(self.text()), self.numbers()
+        return np.frombuffer(self.raw(), kind).reshape(shape).copy()
+
     def attribute(self) -> tuple[str, Any]:
         name = self.text()
         readers: tuple[Callable[[], Any], ...] = (
@@ -96,6 +106,8 @@ class _Reader:
             self.text,
             lambda: list(self.numbers()),
             lambda: self.each(self.text),
+            lambda: self.each(self.real),
+            self.tensor,
         )
         return name, readers[self.number()]()
 
@@ -103,35 +115,34 @@ class _Reader:
         return dict(self.each(self.attribute))
 
     def input(self, position: int) -> Input:
-        name, dtype, shape, strides = self.text(), self.text(), self.numbers(), self.numbers()
+        name, kind, shape, strides = self.text(), self.text(), self.numbers(), self.numbers()
         offset, owner = self.number(), self.number()
         storage = self.raw() if owner == position else b""
         declared = self.number()
         extents = [e if e >= 0 else None for e in self.numbers()] if declared == _EXTENTS else None
-        return Input(
-            name, dtype, shape, strides, offset, owner, storage, declared != _UNDECLARED, extents
-        )
+        told = declared != _UNDECLARED, extents, bool(self.number())
+        return Input(name, kind, shape, strides, offset, owner, storage, *told)
 
     def step_head(self) -> _StepHead:
         head = self.text(), self.attributes(), self.each(self.text), self.each(self.text)
         self.each(lambda: (self.text(), self.text()))  # In place on request is never offered.
-        return head
+        return *head, self.each(self.text), self.each(self.text)
 
     def step(self, head: _StepHead) -> Step:
-        dtype, steering = self.text(), self.numbers()
+        kind, steering = self.text(), self.numbers()
         attributes, changed = self.attributes(), self.each(self.text)
         output_types = self.each(lambda: (self.text(), self.numbers()))
-        return Step(*head, dtype, steering, attributes, changed, output_types)
+        return Step(*head, kind, steering, attributes, changed, output_types)
 
 
 def decode_request(message: bytes) -> Request:
     read = _Reader(message)
-    read.text()  # The property.
-    variant = read.number()
+    law, variant = read.text(), read.number()
     inputs = [read.input(position) for position in range(read.number())]
     heads = read.each(read.step_head)
     observe = read.each(read.text)
-    return Request(variant, inputs, [read.step(head) for head in heads], observe)
+    read.each(read.text)  # A case that must be refused is never sent.
+    return Request(law, variant, inputs, [read.step(head) for head in heads], observe)
 
 
 def _raw(data: bytes) -> bytes:
@@ -156,10 +167,11 @@ def _binding(binding: Binding) -> bytes:
     )
 
 
-def encode_greeting(error: str, description: str = "", bindings: Sequence[Binding] = ()) -> bytes:
+def encode_greeting(error: str, description: str) -> bytes:
+    operators, gradients = (_list([*map(_binding, each)]) for each in (bindings, gradient_bindings))
     # The two zeros: not in place on request, and not the project's own code.
-    offered = _list([_binding(binding) for binding in bindings])
-    return _raw(_text(error) + _text(description) + offered + bytes(16))
+    offers = struct.pack("<qqq", 0, 0, bool(graph_runners))
+    return _raw(_text(error) + _text(description) + operators + offers + gradients)
 
 
 def _value(value: Array | Refusal | None) -> bytes:

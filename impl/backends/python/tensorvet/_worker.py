@@ -15,7 +15,7 @@ import numpy as np
 
 from tensorvet import _wire
 from tensorvet._memory import HeapFiller
-from tensorvet._registry import bindings, settings
+from tensorvet._registry import bindings, gradient_bindings, settings
 from tensorvet._runner import reply_to
 
 _CHANNEL = 3  # kWorkerChannel in impl/harness/wire.hpp.
@@ -55,7 +55,7 @@ def _start(adapter: str) -> tuple[str, str]:
         module = _load(adapter)
     except (Exception, SystemExit) as error:  # noqa: BLE001
         return _why_it_did_not_load(adapter, error), ""
-    if not bindings:
+    if not bindings and not gradient_bindings:
         return f'{adapter} binds no operator; decorate a function with @tensorvet.op("NAME")', ""
     if unread := settings._unread():
         return f"{adapter} read no setting {unread[0]!r} as it was loaded", ""
@@ -74,7 +74,7 @@ def main(adapter: str, setting_pairs: Sequence[str]) -> None:
     sys.argv = [adapter]
     settings._assign(setting_pairs)
     error, description = _start(adapter)
-    channel.sendall(_wire.encode_greeting(error, description, bindings))
+    channel.sendall(_wire.encode_greeting(error, description))
     heap = HeapFiller()
     with channel.makefile("rb") as requests:
         while header := requests.read(8):

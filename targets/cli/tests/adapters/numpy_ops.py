@@ -4,22 +4,10 @@ import math
 from functools import reduce
 
 import numpy as np
+import numpy_layers  # noqa: F401
+from numpy_support import bind, cast, is_float, wide, widened
 
 import tensorvet
-
-FLOATS = ["float16", "bfloat16", "float32", "float64"]
-
-
-def bind(name, function, **declarations):
-    tensorvet.op(name, **declarations)(function)
-
-
-def wide(x):
-    return x.astype(np.float32) if x.dtype.name in ("float16", "bfloat16") else x
-
-
-def is_float(x):
-    return x.dtype.name in FLOATS
 
 
 def truncating_divide(a, b):
@@ -39,16 +27,11 @@ bind("Exp", lambda x: np.exp(wide(x)).astype(x.dtype))
 bind("Relu", lambda x: np.maximum(wide(x), 0).astype(x.dtype))
 bind("Sigmoid", lambda x: (1 / (1 + np.exp(-wide(x)))).astype(x.dtype))
 bind("Where", np.where)
-bind("Cast", lambda x, *, to: x.astype(tensorvet.dtype(to)))
+bind("Cast", lambda x, *, to, saturate: cast(x, tensorvet.dtype(to), saturate))
 bind("MatMul", lambda a, b: np.matmul(wide(a), wide(b)).astype(a.dtype))
 bind("Transpose", lambda x, *, perm: x.transpose(perm))
 bind("Expand", lambda x, shape: np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape))))
 bind("Concat", lambda *xs, axis: np.concatenate(xs, axis))
-
-
-def widened(function):
-    """Computes 16-bit operands in float32, and gives the first operand's dtype."""
-    return lambda *xs, **how: np.asarray(function(*map(wide, xs), **how)).astype(xs[0].dtype)
 
 
 def erf(x):
@@ -293,3 +276,33 @@ def gemm(a, b, c=None, **how):
     product = wide(a.T if how["transA"] else a) @ wide(b.T if how["transB"] else b)
     result = number(how["alpha"]) * product
     return (result if c is None else result + number(how["beta"]) * wide(c)).astype(a.dtype)
+
+
+@tensorvet.op("NonZero")
+def non_zero(x):
+    return np.array(np.nonzero(x)) if x.ndim else np.zeros((0, int(x != 0)), np.int64)
+
+
+@tensorvet.op("OneHot")
+def one_hot(indices, depth, values, *, axis):
+    depth, indices = int(depth.item()), indices.astype(np.int64)
+    is_on = np.where(indices < 0, indices + depth, indices)[..., None] == np.arange(depth)
+    return np.moveaxis(values[is_on.astype(int)], -1, axis)
+
+
+@tensorvet.op("Constant")
+def constant(**given):
+    [(name, value)] = given.items()
+    return np.asarray(value, np.float32 if "float" in name else None)
+
+
+@tensorvet.op("Range")
+def range_(start, limit, delta):
+    if is_float(start):
+        count = math.ceil((float(limit) - float(start)) / float(delta))
+    else:
+        count = len(range(int(start), int(limit), int(delta)))
+    return start + np.arange(count).astype(start.dtype) * delta
+
+
+bind("ConstantOfShape", lambda shape, *, value: np.broadcast_to(value.reshape(()), shape))

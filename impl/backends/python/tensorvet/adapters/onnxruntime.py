@@ -1,57 +1,68 @@
-"""ONNX Runtime on the CPU. Each step becomes a model of one node.
+"""ONNX Runtime on the CPU. A graph becomes one model, and any other step a model of one node.
 
 Settings: `opset=N` exports at that opset only. Otherwise the case's variant picks one.
 """
 
 import ctypes
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
 
 import numpy as np
 import onnx
 import onnxruntime as ort
-from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as ort_errors
 
-from tensorvet._dtypes import ONNX_CODES, Array, dtype, name_of
+from tensorvet._dtypes import NOT_IN_NUMPY, ONNX_CODES, Array, dtype, name_of
 from tensorvet._errors import Unsupported
-from tensorvet._registry import EVERY_OPERATOR, Argument, Binding, Call, bind, settings
+from tensorvet._onnx import OPSETS, model_of, opsets_for
+from tensorvet._registry import (
+    EVERY_OPERATOR,
+    Argument,
+    Binding,
+    Call,
+    Graph,
+    Node,
+    bind,
+    graph_runners,
+    settings,
+)
 
 VERSIONS = f"onnxruntime {ort.__version__}, onnx {onnx.__version__}"
 
-_OPSETS = range(25, 17, -1)
-_FIRST_WITH_WRAP = 19  # A schema does not list the values that an attribute may take.
 _FATAL_ONLY = 4
 
+# Words of errors that say that a kernel is missing, though it is not the lookup that fails.
+_NOT_OFFERED = (
+    "data type is not supported with Scatter",
+    "Unsupported pooling size",
+    "Unsupported kernel dimension",
+    "Dilation not supported for AutoPadType",
+    # With no kernel it expands ONNX's function, which takes fewer dtypes than the schema does.
+    "Type parameter (T) of Optype",
+    "of input parameter (_inlfunc_",
+)
 
-def _model(graph: onnx.GraphProto, opset: int) -> bytes:
-    imports = [helper.make_opsetid("", opset)]
-    model = helper.make_model(graph, opset_imports=imports)
-    model.ir_version = helper.find_min_ir_version_for(imports)
-    return bytes(model.SerializeToString())
 
-
-def _session(model: bytes) -> ort.InferenceSession:
+def _session(graph: Graph, opset: int) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
     # The arena would hand out memory that the worker's heap filler has not seen.
     options.enable_cpu_mem_arena = False
-    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return ort.InferenceSession(model_of(graph, opset), options, providers=["CPUExecutionProvider"])
 
 
 def _is_accepted(opset: int) -> bool:
-    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, []) for name in "xy")
-    graph = helper.make_graph([helper.make_node("Abs", ["x"], ["y"])], "probe", [x], [y])
+    inputs = {"x": Argument(np.zeros((), np.float32), steers=False)}
     try:
-        _session(_model(graph, opset))
+        _session(Graph(inputs, [Node("Abs", {}, ["x"], ["y"])], {"x": "float32"}, ["y"], 0), opset)
     except (ValueError, ort_errors.Fail, ort_errors.InvalidArgument):
         return False
     return True
 
 
 def _usable_opsets() -> list[int]:
-    accepted = [opset for opset in _OPSETS if _is_accepted(opset)]
+    accepted = [opset for opset in OPSETS if _is_accepted(opset)]
     wanted = settings.get("opset")
     chosen = [opset for opset in accepted if wanted in (None, str(opset))]
     if not chosen:
@@ -62,57 +73,20 @@ def _usable_opsets() -> list[int]:
 _USABLE_OPSETS = _usable_opsets()
 
 
-@cache
-def _opsets_for(op: str, dtypes: tuple[str | None, ...], attributes: tuple[str, ...]) -> list[int]:
-    """Those whose definition of the operator has these input types and these attributes."""
-    spelling = {"float32": "float", "float64": "double"}
-
-    def can_express(opset: int) -> bool:
-        if not onnx.defs.has(op, opset):
-            return False
-        schema = onnx.defs.get_schema(op, opset)
-        return all(name in schema.attributes for name in attributes) and all(
-            f"tensor({spelling.get(name, name)})"
-            in schema.inputs[min(position, len(schema.inputs) - 1)].types
-            for position, name in enumerate(dtypes)
-            if name is not None
-        )
-
-    return [opset for opset in _USABLE_OPSETS if can_express(opset)]
+def _opsets_for(graph: Graph, subject: str) -> list[int]:
+    opsets = opsets_for(graph, _USABLE_OPSETS)
+    if not opsets:
+        raise Unsupported(f"no usable opset can express this {subject}")
+    return opsets
 
 
-def _graph(call: Call, arguments: dict[str, Argument], constants: set[str]) -> onnx.GraphProto:
-    names = [f"x{i}" if argument else "" for i, argument in enumerate(call.arguments)]
-    while names and not names[-1]:
-        names.pop()
-    outputs = [f"y{i}" for i in range(call.outputs)]
-    node = helper.make_node(call.op, names, outputs)
-    node.attribute.extend(
-        # An empty list has no type of its own.
-        helper.make_attribute(k, v, attr_type=onnx.AttributeProto.INTS if v == [] else None)
-        for k, v in call.given.items()
-    )
-    inputs = [
-        helper.make_tensor_value_info(
-            name,
-            ONNX_CODES[name_of(argument.array.dtype)],
-            argument.extents if argument.declared else argument.array.shape,
-        )
-        for name, argument in arguments.items()
-        if name not in constants
-    ]
-    initializers = [numpy_helper.from_array(arguments[name].array, name) for name in constants]
-    # The outputs are left untyped, so that the runtime is told nothing of the right answer.
-    untyped = [onnx.ValueInfoProto(name=name) for name in outputs]
-    return helper.make_graph([node], "case", inputs, untyped, initializers)
-
-
-# The NumPy interface has no bfloat16, so tensors cross as OrtValues.
+# The NumPy interface has no bfloat16 or 8-bit floats, so tensors cross as OrtValues.
 def _to_ort(array: Array) -> ort.OrtValue:
-    if name_of(array.dtype) != "bfloat16":
+    name = name_of(array.dtype)
+    if name not in NOT_IN_NUMPY:
         return ort.OrtValue.ortvalue_from_numpy(array)
-    bits = np.array(array, order="C").view(np.uint16)
-    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, ONNX_CODES["bfloat16"])
+    bits = np.array(array, order="C").view(f"u{array.itemsize}")
+    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, ONNX_CODES[name])
 
 
 def _from_ort(value: ort.OrtValue) -> Array:
@@ -122,33 +96,54 @@ def _from_ort(value: ort.OrtValue) -> Array:
     return result
 
 
-def _run(call: Call) -> Sequence[Array]:
-    arguments = {f"x{i}": argument for i, argument in enumerate(call.arguments) if argument}
-    dtypes = tuple(name_of(each.array.dtype) if each else None for each in call.arguments)
-    opsets = _opsets_for(call.op, dtypes, tuple(call.given))
-    if call.op == "Pad" and call.attributes["mode"] == "wrap":
-        opsets = [opset for opset in opsets if opset >= _FIRST_WITH_WRAP]
-    if not opsets:
-        raise Unsupported(f"no usable opset can express this {call.op}")
+def _execute(graph: Graph, opset: int, subject: str) -> list[Array]:
+    if any("sparse_value" in n.given and n.outputs[0] in graph.observe for n in graph.nodes):
+        raise Unsupported("it gives a sparse constant as a sparse tensor")
+    feeds = {name: _to_ort(x.array) for name, x in graph.inputs.items() if not x.constant}
+    try:
+        return [*map(_from_ort, _session(graph, opset).run_with_ort_values(None, feeds))]
+    except Exception as error:
+        is_missing = isinstance(error, ort_errors.NotImplemented)
+        if is_missing or any(words in str(error) for words in _NOT_OFFERED):
+            raise Unsupported(f"it has no kernel for {subject}") from None
+        raise
+
+
+def _run_step(call: Call) -> Sequence[Array | None]:
     # Axes and shapes are usually constants, and take another path through the runtime when not.
     variant, feed_all = divmod(call.variant, 2)
-    steering = {name for name, each in arguments.items() if each.steers and not each.declared}
-    constants = set() if feed_all else steering
+    arguments = {f"x{i}": argument for i, argument in enumerate(call.arguments) if argument}
+    steering = {name for name, x in arguments.items() if x.steers and not x.declared}
+    inputs = {
+        name: replace(x, constant=x.constant or (name in steering and not feed_all))
+        for name, x in arguments.items()
+    }
+    outputs = {f"y{i}": kind for i, kind in enumerate(call.outputs) if kind}
+    node = Node(
+        call.op,
+        call.given,
+        [f"x{i}" if argument else "" for i, argument in enumerate(call.arguments)],
+        [f"y{i}" if kind else "" for i, kind in enumerate(call.outputs)],
+    )
+    dtypes = {name: name_of(x.array.dtype) for name, x in inputs.items()} | outputs
+    graph = Graph(inputs, [node], dtypes, [*outputs], variant)
+    opsets = _opsets_for(graph, call.op)
     opset = opsets[variant % len(opsets)]
     call.remark = f"opset {opset}" + (", no constants" if steering and feed_all else "")
-    try:
-        session = _session(_model(_graph(call, arguments, constants), opset))
-        feeds = {
-            name: _to_ort(each.array) for name, each in arguments.items() if name not in constants
-        }
-        return [_from_ort(value) for value in session.run_with_ort_values(None, feeds)]
-    except ort_errors.NotImplemented:
-        raise Unsupported(f"it has no {call.op} kernel for {call.dtype}") from None
-    except ort_errors.RuntimeException as error:
-        # The scatter kernels are registered for every dtype, and only here say which they lack.
-        if "data type is not supported with Scatter" not in str(error):
-            raise
-        raise Unsupported(f"it has no such {call.op} reduction for {call.dtype}") from None
+    results = iter(_execute(graph, opset, f"{call.op} in {call.dtype}"))
+    return [next(results) if kind else None for kind in call.outputs]
 
 
-bind(Binding(EVERY_OPERATOR, tuple(ONNX_CODES), _run))
+def _run_graph(graph: Graph) -> Sequence[Array]:
+    # Optimiser passes list the opsets that they know, and lag behind: the oldest meets the most. A
+    # step alone must get the opset that its graph got, so the only other choice is the newest.
+    opsets = _opsets_for(graph, "graph")
+    variant, takes_oldest = divmod(graph.variant, 2)
+    wanted = _USABLE_OPSETS[-1 if takes_oldest else variant % len(_USABLE_OPSETS)]
+    opset = wanted if wanted in opsets else opsets[0]
+    graph.remark = f"opset {opset}"
+    return _execute(graph, opset, "a step of this graph")
+
+
+bind(Binding(EVERY_OPERATOR, tuple(ONNX_CODES), _run_step))
+graph_runners.append(_run_graph)

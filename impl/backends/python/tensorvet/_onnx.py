@@ -1,0 +1,118 @@
+"""A graph as an ONNX model, at any opset that can express it."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from tensorvet._dtypes import ONNX_CODES, Array
+from tensorvet._registry import Graph, Node
+
+OPSETS = range(25, 17, -1)
+
+_SPELLINGS = {
+    "float32": "float",
+    "float64": "double",
+    "float8_e4m3fn": "float8e4m3fn",
+    "float8_e5m2": "float8e5m2",
+}
+_VARIADIC = onnx.defs.OpSchema.FormalParameterOption.Variadic
+
+
+def _first_with_this_meaning(node: Node, graph: Graph) -> int:
+    """What a schema does not show: values of attributes, and changes of definition."""
+    if node.op == "Pad" and node.given.get("mode") == "wrap":
+        return 19
+    if node.op == "GroupNormalization":
+        return 21  # Until then the scale was for each group.
+    if node.given.get("ceil_mode"):
+        return 22  # Until then a window could start in the padding.
+    if node.op == "Attention" and any(node.inputs[3:4]):
+        mask = graph.inputs.get(node.inputs[3])
+        keys = [graph.inputs.get(name) for name in (*node.inputs[1:2], *node.inputs[4:5]) if name]
+        total = sum(each.array.shape[-2] for each in keys if each)
+        return 23 if mask and mask.array.shape[-1] == total else 24  # Which pads a short mask.
+    return 0
+
+
+@cache
+def _opsets_with(
+    op: str,
+    inputs: tuple[str | None, ...],
+    outputs: tuple[str | None, ...],
+    attributes: tuple[str, ...],
+) -> set[int]:
+    def can_express(opset: int) -> bool:
+        if not onnx.defs.has(op, opset):
+            return False
+        schema = onnx.defs.get_schema(op, opset)
+        bound: dict[str, str] = {}
+        for formals, dtypes in (schema.inputs, inputs), (schema.outputs, outputs):
+            for position, name in enumerate(dtypes):
+                formal = formals[min(position, len(formals) - 1)]
+                if name and (
+                    (position >= len(formals) and formal.option != _VARIADIC)
+                    or f"tensor({_SPELLINGS.get(name, name)})" not in formal.types
+                    or bound.setdefault(formal.type_str, name) != name
+                ):
+                    return False
+        return all(name in schema.attributes for name in attributes)
+
+    return set(filter(can_express, OPSETS))
+
+
+def opsets_for(graph: Graph, usable: list[int]) -> list[int]:
+    """Those of `usable` whose definitions have the graph's types, attributes and meaning."""
+    for node in graph.nodes:
+        inputs, outputs = (
+            tuple(graph.dtypes[name] if name else None for name in names)
+            for names in (node.inputs, node.outputs)
+        )
+        able = _opsets_with(node.op, inputs, outputs, tuple(node.given))
+        first = _first_with_this_meaning(node, graph)
+        usable = [opset for opset in usable if opset in able and opset >= first]
+    return usable
+
+
+def _sparse(dense: Array) -> onnx.SparseTensorProto:
+    places = np.flatnonzero(dense.view(f"u{dense.itemsize}"))
+    values = numpy_helper.from_array(dense.ravel()[places], "values")
+    return helper.make_sparse_tensor(values, numpy_helper.from_array(places), dense.shape)
+
+
+def _attribute(name: str, value: Any) -> onnx.AttributeProto:  # noqa: ANN401
+    if isinstance(value, np.ndarray):
+        tensor = _sparse(value) if name == "sparse_value" else numpy_helper.from_array(value)
+        return helper.make_attribute(name, tensor)
+    # An empty list has no type of its own.
+    kind = onnx.AttributeProto.INTS if value == [] else None
+    return helper.make_attribute(name, value, attr_type=kind)
+
+
+def _node(node: Node) -> onnx.NodeProto:
+    inputs = list(node.inputs)
+    while inputs and not inputs[-1]:
+        inputs.pop()
+    proto = onnx.NodeProto(op_type=node.op, input=inputs, output=node.outputs)
+    proto.attribute.extend(_attribute(name, value) for name, value in node.given.items())
+    return proto
+
+
+def model_of(graph: Graph, opset: int) -> bytes:
+    inputs = [
+        helper.make_tensor_value_info(
+            name, ONNX_CODES[graph.dtypes[name]], x.extents if x.declared else x.array.shape
+        )
+        for name, x in graph.inputs.items()
+        if not x.constant
+    ]
+    constants = [numpy_helper.from_array(x.array, n) for n, x in graph.inputs.items() if x.constant]
+    # The outputs are left untyped, so that the runtime is told nothing of the right answer.
+    untyped = [onnx.ValueInfoProto(name=name) for name in graph.observe]
+    proto = helper.make_graph([*map(_node, graph.nodes)], "case", inputs, untyped, constants)
+    imports = [helper.make_opsetid("", opset)]
+    model = helper.make_model(proto, opset_imports=imports)
+    model.ir_version = helper.find_min_ir_version_for(imports)
+    return bytes(model.SerializeToString())

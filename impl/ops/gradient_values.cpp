@@ -1,0 +1,69 @@
+#include "ops/gradient_values.hpp"
+
+#include <cmath>
+
+namespace tensorvet {
+namespace {
+
+using SharedTensor = std::shared_ptr<const ReferenceTensor>;
+
+bool is_all_finite(const ReferenceTensor* tensor) {
+  return tensor == nullptr || !is_float(tensor->dtype) ||
+         std::ranges::all_of(tensor->as<Bounded>(),
+                             [](const Bounded& x) { return std::isfinite(x.value); });
+}
+
+std::vector<SharedTensor> evaluate_node(const GradientProgram::Node& node,
+                                        const std::vector<SharedTensor>& inputs,
+                                        const Arithmetic& arithmetic) {
+  if (node.op == nullptr) return {node.constant};
+  std::vector<const ReferenceTensor*> arguments(inputs.size());
+  std::ranges::transform(inputs, arguments.begin(), &SharedTensor::get);
+  const bool only_moves =
+      node.op->gradient == gradient_of_copying || node.op->gradient == gradient_of_relabelling;
+  std::vector<SharedTensor> results;
+  for (ReferenceTensor& result : evaluate(*node.op, arguments, node.attributes, arithmetic)) {
+    if (!only_moves) result.doubt_special_values();
+    results.push_back(std::make_shared<ReferenceTensor>(std::move(result)));
+  }
+  return results;
+}
+
+}  // namespace
+
+std::vector<ReferenceTensor> evaluate_gradients(const Operator& op, const GradientProgram& program,
+                                                std::span<const ReferenceTensor* const> inputs,
+                                                std::span<const ReferenceTensor* const> heads,
+                                                const ReferenceTensor& output,
+                                                const Arithmetic& declared) {
+  std::vector<SharedTensor> known(1);
+  Certainty certainty = output.least_certainty();
+  for (const auto& given : {inputs, heads}) {
+    for (size_t i = 0; i < given.size(); ++i) {
+      known.push_back(given[i] == nullptr ? nullptr : std::make_shared<ReferenceTensor>(*given[i]));
+      // A mask is made of infinities.
+      if (!is_all_finite(given[i]) && op.operand_at(i).name != "attn_mask")
+        certainty = Certainty::undetermined;
+    }
+  }
+  // An allowance on every step would leave no comparison decided.
+  Arithmetic inner = declared;
+  inner.ulps = 0;
+  inner.regrouped = true;
+  const auto run = [&](const GradientProgram::Node& node,
+                       const std::vector<SharedTensor>& arguments) {
+    return evaluate_node(node, arguments, inner);
+  };
+  std::vector<ReferenceTensor> gradients;
+  for (const SharedTensor& result : program.execute(std::move(known), run)) {
+    ReferenceTensor& gradient = gradients.emplace_back(result ? *result : ReferenceTensor{});
+    if (!result) continue;
+    const RealMath math(gradient.dtype, declared);
+    for (Bounded& x : std::get<std::vector<Bounded>>(gradient.elements)) x = math.store(x);
+    gradient.doubt_special_values();
+    gradient.loosen(certainty);
+  }
+  return gradients;
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,121 @@
+#include <cmath>
+
+#include "harness/judge.hpp"
+#include "properties/draw_graph.hpp"
+#include "properties/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+// Where the reference had left room, later steps are judged from what the backend really gave. A
+// fused step may have had that value before its last rounding.
+template <class Number>
+void rebase(std::vector<Number>& expected, const ReferenceTensor& observed) {
+  for (size_t i = 0; i < expected.size(); ++i) {
+    Number given = observed.as<Number>()[i];
+    if constexpr (std::is_same_v<Number, Bounded>) {
+      if (expected[i].radius == 0 && expected[i].certainty == Certainty::specified) continue;
+      if (std::isfinite(given.value))
+        given.radius = float_format(observed.dtype).ulp(given.value) / 2;
+    }
+    expected[i] = given;
+  }
+}
+
+Expected expect_from(const Case& graph, const Backend& backend, const std::vector<Value>& values,
+                     const Loosen& loosen) {
+  const auto regroup = [&](Arithmetic& arithmetic) {
+    if (loosen) loosen(arithmetic);
+    arithmetic.regrouped = true;
+  };
+  return expect(
+      graph, declared_by(backend, regroup), [&](const std::string& name, ReferenceTensor& value) {
+        const auto position = std::ranges::find(graph.observe, name) - graph.observe.begin();
+        const bool is_observed = position < std::ssize(values) &&
+                                 !compare_type(name, value.dtype, value.dims, values[position]);
+        std::visit(
+            [&](auto& elements) {
+              if (is_observed) rebase(elements, to_reference(std::get<Tensor>(values[position])));
+              // A convention is for operator_values to show.
+              for (auto& each : elements) {
+                if (each.certainty == Certainty::conventional)
+                  each.certainty = Certainty::undetermined;
+              }
+            },
+            value.elements);
+        value.doubt_special_values();
+      });
+}
+
+Case step_alone(const Case& graph, const Step& step, const std::map<std::string, Input>& known,
+                uint64_t variant) {
+  Case alone{
+      .property = graph.property, .steps = {step}, .observe = step.outputs, .variant = variant};
+  std::erase(alone.observe, "");
+  for (const std::string& name : step.inputs) {
+    if (!name.empty() && alone.find_input(name) == nullptr) alone.inputs.push_back(known.at(name));
+  }
+  return alone;
+}
+
+// Runs the steps one at a time, each on the backend's own results. Empty if all are right.
+std::optional<WrongAlone> step_wrong_alone(const Case& graph, Backend& backend, uint64_t variant) {
+  std::map<std::string, Input> known;
+  for (const Input& input : graph.inputs) known.emplace(input.name, input);
+  for (const Step& step : graph.steps) {
+    const Case alone = step_alone(graph, step, known, variant);
+    const Expected expected = expect(alone, declared_by(backend));
+    bool gave_other_types = false;
+    const Verdict verdict = run_and_judge(backend, alone, [&](const std::vector<Value>& values) {
+      for (size_t i = 0; i < values.size(); ++i) {
+        const std::string& name = alone.observe[i];
+        if (compare_type(name, expected[i].dtype, expected[i].dims, values[i])) {
+          gave_other_types = true;
+        } else {
+          known.emplace(name, Input{name, std::get<Tensor>(values[i])});
+        }
+      }
+      return compare_outputs(alone, expected, values, [&](const Loosen&) { return expected; });
+    });
+    if (verdict.failure && (gave_other_types || verdict.failure->kind != Kind::convention))
+      return WrongAlone{step.op, *verdict.failure};
+    for (size_t i = 0; i < expected.size(); ++i)
+      known.emplace(alone.observe[i], Input{alone.observe[i], rounded(expected[i])});
+  }
+  return std::nullopt;
+}
+
+Verdict check_graph(const Case& graph, Backend& backend) {
+  // First, so that a backend never sees a case that the reference refuses.
+  expect(graph);
+  Verdict verdict = run_and_judge(backend, graph, [&](const std::vector<Value>& values) {
+    const auto expect_with = [&](const Loosen& loosen) {
+      return expect_from(graph, backend, values, loosen);
+    };
+    Expected expected = expect_with({});
+    for (ReferenceTensor& each : expected) each.doubt_special_values();
+    return compare_outputs(graph, expected, values, expect_with);
+  });
+  if (!verdict.failure) return verdict;
+  if (verdict.failure->kind == Kind::convention) return {.undetermined_elements = 1};
+  // Together, the steps may have forced a backend off the variant and onto its default.
+  auto culprit = step_wrong_alone(graph, backend, graph.variant);
+  if (!culprit && graph.variant != 0) culprit = step_wrong_alone(graph, backend, 0);
+  if (culprit) return {.wrong_alone = std::move(culprit)};
+  // One wrong rewrite breaks whichever step comes next, each with a message of its own.
+  if (verdict.failure->kind == Kind::error) verdict.failure->signature.clear();
+  return verdict;
+}
+
+}  // namespace
+
+Property graph_modes() {
+  return {.name = "graph_modes",
+          .law = "steps that are right one at a time are right as one graph",
+          .subject = Property::Subject::graphs,
+          .dtypes = kCommonDTypes,
+          .draw = draw_graph,
+          .check = check_graph};
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,120 @@
+#include <cmath>
+
+#include "harness/judge.hpp"
+#include "ops/registry.hpp"
+#include "properties/finite_differences.hpp"
+#include "properties/operator_case.hpp"
+#include "properties/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+// Equivalent formulas overflow at different places, and no specification picks one.
+const DrawStyle kGradientStyle{.budget = 1100, .values = Values::moderate, .needs_gradient = true};
+
+Case draw_gradient_case(Choices& choices, const Domain& domain) {
+  Case the_case = draw_operator_case(choices, domain, kGradientStyle).the_case;
+  Step& step = the_case.steps.front();
+  const Operator& op = operator_named(step.op);
+  const CaseTypes types(the_case, Knowledge::full);
+  step.gradients.resize(step.inputs.size());
+  the_case.observe.clear();
+  std::vector<size_t> candidates;
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    if (!step.inputs[i].empty() && has_gradient(op, i, types.of(step.inputs[i]).dtype))
+      candidates.push_back(i);
+  }
+  const size_t certain = choices.pick("gradient wanted", candidates);
+  const bool wants_all = choices.chance("all gradients wanted", 60);
+  for (const size_t i : candidates) {
+    if (!choices.chance("another gradient wanted", 40) && !wants_all && i != certain) continue;
+    the_case.observe.push_back(step.gradients[i] = "d_" + step.inputs[i]);
+  }
+  step.heads.resize(step.outputs.size());
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    if (step.outputs[i].empty() || !takes_head(op, i, types.of(step.outputs[i]).dtype)) continue;
+    const TensorType& type = types.of(step.outputs[i]);
+    Draw draw(choices, type.dtype, kGradientStyle);
+    draw.skip_to(step.inputs.size() + i);
+    the_case.inputs.push_back(
+        {step.heads[i] = "d_" + step.outputs[i], draw.data(type.shape.extents()).tensor});
+  }
+  return the_case;
+}
+
+// Each share of a tie may be anything from nothing to all, but together they make the whole.
+std::optional<Failure> check_shares(const Case& the_case, const Expected& expected,
+                                    const std::vector<Value>& values) {
+  const Step& step = the_case.steps.front();
+  const std::vector<size_t> conserving =
+      CaseTypes(the_case, Knowledge::full).backward_pass(step, Subgradient::any).conserving;
+  if (conserving.empty() || step.heads.front().empty()) return std::nullopt;
+  const Tensor& head = the_case.find_input(step.heads.front())->tensor;
+  double wanted = 0;
+  double magnitude = 0;
+  for (const double x : head.reals()) {
+    wanted += x;
+    magnitude += std::abs(x);
+  }
+  double total = 0;
+  int64_t terms = head.size();
+  for (const size_t input : conserving) {
+    if (input >= step.inputs.size() || step.inputs[input].empty()) continue;
+    const auto observed =
+        std::ranges::find(the_case.observe, step.gradients[input]) - the_case.observe.begin();
+    if (observed == std::ssize(values) ||
+        expected[observed].least_certainty() != Certainty::specified)
+      return std::nullopt;
+    const auto* gradient = std::get_if<Tensor>(&values[observed]);
+    if (gradient == nullptr) return std::nullopt;
+    for (const double x : gradient->reals()) total += x;
+    terms += gradient->size();
+  }
+  const double roundoff =
+      8 * float_format(head.dtype()).unit_roundoff() +
+      static_cast<double>(2 * terms) * RealMath(head.dtype(), {}).working().unit_roundoff();
+  if (std::abs(total - wanted) <= roundoff * magnitude) return std::nullopt;
+  return Failure{Kind::value, formatted("the gradients add up to {:g} and {} to {:g}, so a tie is "
+                                        "not shared out in full, or more than once",
+                                        total, step.heads.front(), wanted)};
+}
+
+Verdict check_gradients(const Case& the_case, Backend& backend) {
+  if (the_case.steps.size() != 1 || !the_case.steps.front().runs_backward())
+    fail("operator_gradients needs one step, with heads and gradients");
+  const Strings& gradients = the_case.steps.front().gradients;
+  const auto expect_with = [&](const Loosen& loosen) {
+    return expect(the_case, declared_by(backend, loosen));
+  };
+  const Expected expected = expect_with({});
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const auto input = std::ranges::find(gradients, the_case.observe[i]) - gradients.begin();
+    if (input == std::ssize(gradients)) continue;
+    if (auto failure = check_finite_differences(the_case, input, expected[i]))
+      return {.failure = std::move(failure)};
+  }
+  return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
+    if (std::ranges::all_of(
+            values, [](const Value& value) { return std::holds_alternative<LeftOff>(value); })) {
+      return Verdict{.unsupported = "it gives none of the gradients that are wanted"};
+    }
+    Verdict verdict = compare_outputs(the_case, expected, values, expect_with);
+    if (!verdict.failure) verdict.failure = check_shares(the_case, expected, values);
+    return verdict;
+  });
+}
+
+}  // namespace
+
+Property operator_gradients() {
+  return {.name = "operator_gradients",
+          .law =
+              "the reference's gradient agrees with finite differences, and a backend's with the "
+              "reference's",
+          .subject = Property::Subject::gradients,
+          .dtypes = kFloats,
+          .draw = draw_gradient_case,
+          .check = check_gradients};
+}
+
+}  // namespace tensorvet
