@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/shrink.hpp"
 #include "ops/draw.hpp"
 #include "properties/operator_odds.hpp"
 
@@ -38,6 +39,11 @@ struct Candidate {
   std::vector<ReferenceTensor> results;
 };
 
+bool can_be_linked(const Candidate& candidate, size_t input) {
+  const std::optional<DrawnInput>& drawn = candidate.draw.inputs[input];
+  return drawn && drawn->any_values && !candidate.op->operand_at(input).decides_shape();
+}
+
 class GraphDrawer {
  public:
   GraphDrawer(Choices& choices, const Domain& domain) : choices_(choices), odds_(domain) {
@@ -72,7 +78,7 @@ class GraphDrawer {
     for (size_t attempt = 0, presence = kKept;; ++attempt) {
       // Scope 0 is that of the first input.
       const Choices::Scope scope(choices_, 1 + slot * kAttempts + attempt);
-      if (attempt == 0) presence = choices_.weighted("presence", {0, 0, 1});
+      if (attempt == 0) presence = choices_.weighted(kPresence, {0, 0, 1});
       if (is_needed) presence = kKept;
       if (presence == kSkipped) return;
       if (auto candidate = draw_candidate(attempt + 1 == kAttempts)) {
@@ -102,8 +108,8 @@ class GraphDrawer {
       op->draw(candidate.draw);
     }
     const bool stands_alone = !link(candidate, anchor);
-    const bool could_be_linked = std::ranges::any_of(
-        op->operands, [](const Operand& operand) { return !operand.decides_shape(); });
+    // The others only make tensors, which later steps can use.
+    const bool could_be_linked = !op->operands.empty() && can_be_linked(candidate, 0);
     if (stands_alone && could_be_linked && !is_last_resort) return std::nullopt;
     if (!evaluate_into(candidate) && !is_last_resort) return std::nullopt;
     return candidate;
@@ -116,8 +122,8 @@ class GraphDrawer {
     const auto fits = [&](size_t input, size_t value) {
       const std::optional<DrawnInput>& drawn = inputs[input];
       const Tensor& tensor = values_[value].tensor;
-      return drawn && drawn->any_values && !candidate.op->operand_at(input).decides_shape() &&
-             drawn->tensor.dtype() == tensor.dtype() && drawn->tensor.dims() == tensor.dims();
+      return drawn && can_be_linked(candidate, input) && drawn->tensor.dtype() == tensor.dtype() &&
+             drawn->tensor.dims() == tensor.dims();
     };
     std::vector<size_t> places;
     for (size_t input = 0; input < inputs.size(); ++input) {

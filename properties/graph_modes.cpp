@@ -1,11 +1,14 @@
 #include <cmath>
 
 #include "harness/judge.hpp"
+#include "harness/triage.hpp"
 #include "properties/draw_graph.hpp"
 #include "properties/registry.hpp"
 
 namespace tensorvet {
 namespace {
+
+constexpr int kRerunsOfAGraph = 3;
 
 // Where the reference had left room, later steps are judged from what the backend really gave. A
 // fused step may have had that value before its last rounding.
@@ -85,10 +88,8 @@ std::optional<WrongAlone> step_wrong_alone(const Case& graph, Backend& backend, 
   return std::nullopt;
 }
 
-Verdict check_graph(const Case& graph, Backend& backend) {
-  // First, so that a backend never sees a case that the reference refuses.
-  expect(graph);
-  Verdict verdict = run_and_judge(backend, graph, [&](const std::vector<Value>& values) {
+Verdict judge_whole(const Case& graph, Backend& backend) {
+  return run_and_judge(backend, graph, [&](const std::vector<Value>& values) {
     const auto expect_with = [&](const Loosen& loosen) {
       return expect_from(graph, backend, values, loosen);
     };
@@ -96,11 +97,30 @@ Verdict check_graph(const Case& graph, Backend& backend) {
     for (ReferenceTensor& each : expected) each.doubt_special_values();
     return compare_outputs(graph, expected, values, expect_with);
   });
+}
+
+// A step that reads stray memory is wrong only now and then, alone as in the graph.
+int runs_for_each_step(const Case& graph, Backend& backend, const Failure& failure) {
+  if (failure.kind != Kind::value) return 1;
+  for (int run = 0; run < kRerunsOfAGraph; ++run) {
+    const Verdict again = judge_whole(graph, backend);
+    if (!again.failure || again.failure->summary != failure.summary) return kRunsForAFlakyCase;
+  }
+  return 1;
+}
+
+Verdict check_graph(const Case& graph, Backend& backend) {
+  // First, so that a backend never sees a case that the reference refuses.
+  expect(graph);
+  Verdict verdict = judge_whole(graph, backend);
   if (!verdict.failure) return verdict;
   if (verdict.failure->kind == Kind::convention) return {.undetermined_elements = 1};
-  // Together, the steps may have forced a backend off the variant and onto its default.
   auto culprit = step_wrong_alone(graph, backend, graph.variant);
-  if (!culprit && graph.variant != 0) culprit = step_wrong_alone(graph, backend, 0);
+  // Together, the steps may have forced a backend off the variant and onto its default.
+  for (int run = 0, runs = culprit ? 0 : runs_for_each_step(graph, backend, *verdict.failure);
+       run < runs && !culprit; ++run) {
+    culprit = step_wrong_alone(graph, backend, run % 2 == 0 ? 0 : graph.variant);
+  }
   if (culprit) return {.wrong_alone = std::move(culprit)};
   // One wrong rewrite breaks whichever step comes next, each with a message of its own.
   if (verdict.failure->kind == Kind::error) verdict.failure->signature.clear();

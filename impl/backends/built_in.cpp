@@ -35,11 +35,12 @@ DefaultBackends::DefaultBackends()
       reference_(find_built_in_backend(kReferenceBackend)->make()) {}
 
 std::string_view DefaultBackends::name_for(const Case& the_case) const {
-  const auto is_operator = [](const Step& step) { return !is_state_step(step.op); };
-  const bool on_kernels = the_case.refusal.empty() &&
-                          std::ranges::any_of(the_case.steps, is_operator) &&
-                          !kernels_->why_unsupported(the_case);
-  return on_kernels ? kCudaHostBackend : kReferenceBackend;
+  const auto has_kernel = [&](const Step& step) {
+    return std::ranges::all_of(dtypes_of(the_case).members(), [&](DType dtype) {
+      return kernels_->capabilities().find(step, dtype) != nullptr;
+    });
+  };
+  return std::ranges::all_of(the_case.steps, has_kernel) ? kCudaHostBackend : kReferenceBackend;
 }
 
 Backend& DefaultBackends::backend_for(const Case& the_case) const {

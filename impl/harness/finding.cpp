@@ -27,13 +27,19 @@ Strings needs_of(const Finding& finding) {
   return needs;
 }
 
-// The details that its case has by accident do not narrow a finding. But one that needs no detail
-// in particular may still need one of several.
+// The details that its case has by accident do not narrow a finding. But one that needs no value in
+// particular may still need one of several, so it accounts for more only where the values differ.
 bool covers_finding(const Finding& general, const Finding& special) {
   Cause widest = general.cause;
+  const bool only_values_differ =
+      special.cause.traits.without_values().within(general.cause.traits) &&
+      special.needed_details.without_values().within(general.cause.details);
+  const bool needs_a_value =
+      !general.needed_details.within(general.needed_details.without_values());
+  if (!only_values_differ && !needs_a_value) return widest.covers(special.cause);
+  const Traits of_shape = general.cause.details.without_values();
   for (const std::string& name : general.cause.details.names()) {
-    if (!general.needed_details.names().empty() && !general.needed_details.has(name))
-      widest.details.remove(name);
+    if (!general.needed_details.has(name) && !of_shape.has(name)) widest.details.remove(name);
   }
   return widest.covers(special.cause);
 }
@@ -64,7 +70,7 @@ bool Cause::covers(const Cause& other) const {
   // Empty tensors take their own paths through a runtime, so their failures are kept apart.
   return is_same_or_worse(kind, other.kind) && signature == other.signature &&
          std::ranges::includes(other.ops, ops) && traits.within(other.traits) &&
-         details.within(other.details) &&
+         (details.within(other.details) || !other.has_sharp_edges()) &&
          traits.has(Traits::kGradient) == other.traits.has(Traits::kGradient) &&
          traits.has(Traits::kEmpty) == other.traits.has(Traits::kEmpty);
 }

@@ -18,6 +18,9 @@ struct Cause {
   // Whether a defect with this cause would account for a failure with the other.
   bool covers(const Cause& other) const;
 
+  // Whether an inaccuracy or a convention shows is a matter of luck, so no detail tells two apart.
+  bool has_sharp_edges() const { return kind != Kind::accuracy && kind != Kind::convention; }
+
   Kind kind;
   std::string signature;
   Strings ops;

@@ -26,7 +26,8 @@ class SweepChoices final : public SeededChoices {
  public:
   SweepChoices(uint64_t seed, std::vector<Plan::Edge>& found)
       : SeededChoices(seed), seed_(seed), found_(&found) {}
-  explicit SweepChoices(const Plan::Edge& forced) : SeededChoices(forced.seed), forced_(&forced) {}
+  explicit SweepChoices(const Plan::Edge& forced)
+      : SeededChoices(forced.seed), seed_(forced.seed), forced_(&forced) {}
 
  private:
   uint64_t answer(const Question& question) override {
@@ -46,6 +47,10 @@ class SweepChoices final : public SeededChoices {
         found_->push_back({question.label, occurrence, option, seed_, is_rare(question, option)});
       }
     }
+    // Half of the probes give each rank the same odds, and so meet the questions about the last
+    // axes.
+    if (question.label.name == "rank" && seed_ % 2 == 1)
+      return SeededChoices::answer({question.label, question.max});
     return SeededChoices::answer(question);
   }
 

@@ -32,6 +32,9 @@ class Shrinker {
   }
 
   Recording run() {
+    for (const Label& label : labels()) {
+      if (label.name == kPresence) lower_answers(label);
+    }
     do {
       improved_ = false;
       clear_tracks(labels());

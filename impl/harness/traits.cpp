@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/expect.hpp"
 #include "ops/registry.hpp"
 #include "tensor/strides.hpp"
 
@@ -23,16 +24,23 @@ constexpr std::array<std::pair<int64_t, std::string_view>, 3> kSizes{
 constexpr std::array<std::pair<int64_t, std::string_view>, 3> kRanks{
     {{2, "rank 2 or more"}, {3, "rank 3 or more"}, {5, "rank 5 or more"}}};
 
+constexpr std::string_view kNegative = "a negative value";
+constexpr std::string_view kZero = "a zero";
+constexpr std::string_view kAwkward = "a large or fractional value";
+constexpr std::string_view kNotFinite = "NaN or infinity";
+constexpr std::string_view kSubnormal = "a subnormal";
+constexpr double kLargestPlainValue = 80;  // Its exponential is a float32.
+
 void add_details(const Tensor& tensor, Traits& details) {
   for (const auto& [least, name] : kSizes) details.add(name, tensor.size() >= least);
   for (const auto& [least, name] : kRanks) details.add(name, tensor.rank() >= least);
   if (tensor.dtype() == DType::boolean) return;
   for (const double value : tensor.reals()) {
-    if (!std::isfinite(value)) continue;
-    details.add("a negative value", value < 0);
-    details.add("a zero", value == 0);
-    details.add("a fraction", value != std::trunc(value));
-    details.add("a large value", std::abs(value) > 126);
+    details.add(kNegative, value < 0);
+    details.add(kZero, value == 0);
+    // One detail, since a fault of precision or range is shown by either.
+    details.add(kAwkward,
+                std::abs(value) > kLargestPlainValue || std::abs(value - std::trunc(value)) > 0);
   }
 }
 
@@ -55,8 +63,8 @@ void add_value_traits(const Tensor& tensor, Traits& traits) {
   const FloatFormat format = float_format(tensor.dtype());
   for (const uint64_t bits : tensor.bits()) {
     const double value = format.decode(bits);
-    traits.add("NaN or infinity", !std::isfinite(value));
-    traits.add("a subnormal", value != 0 && std::abs(value) < format.smallest_normal());
+    traits.add(kNotFinite, !std::isfinite(value));
+    traits.add(kSubnormal, value != 0 && std::abs(value) < format.smallest_normal());
   }
 }
 
@@ -77,16 +85,14 @@ void add_attribute_traits(const Operator& op, const Step& step, Traits& traits) 
 void add_operator_traits(const Case& the_case, const Operator& op, const Step& step,
                          Traits& traits) {
   add_attribute_traits(op, step, traits);
-  InputTypes types(step.inputs.size());
   const Tensor* first = nullptr;
-  bool all_known = true;
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     const Input* input = the_case.find_input(step.inputs[i]);
-    all_known = all_known && (input != nullptr || step.inputs[i].empty());
+
     if (input == nullptr) continue;
     const Tensor& tensor = input->tensor;
     const Operand& operand = op.operand_at(i);
-    types[i] = known_type(operand, tensor);
+
     if (first == nullptr) first = &tensor;
     traits.add("broadcasting",
                op.elementwise && !operand.is_scalar && tensor.dims() != first->dims());
@@ -95,8 +101,19 @@ void add_operator_traits(const Case& the_case, const Operator& op, const Step& s
                  std::ranges::any_of(tensor.integers(), [](int64_t x) { return x < 0; }));
     }
   }
-  if (op.special_paths == nullptr || !all_known) return;
-  for (const std::string& path : op.special_paths({types, step.attributes})) traits.add(path);
+}
+
+void add_special_paths(const Case& the_case, Traits& traits) {
+  const CaseTypes types(the_case, Knowledge::full);
+  for (const Step& step : the_case.steps) {
+    const Operator* op = find_operator(step.op);
+    if (op == nullptr || op->special_paths == nullptr) continue;
+    const InputTypes inputs = types.inputs_of(step);
+    if (!std::ranges::all_of(inputs,
+                             [](const auto& type) { return !type || type->shape.is_known(); }))
+      continue;
+    for (const std::string& path : op->special_paths({inputs, step.attributes})) traits.add(path);
+  }
 }
 
 // Each of these picks other code to run.
@@ -141,6 +158,7 @@ Traits Traits::of(const Case& the_case) {
       add_state_traits(step, traits);
     }
   }
+  add_special_paths(the_case, traits);
   return traits;
 }
 
@@ -159,6 +177,13 @@ Traits Traits::details_of(const Case& the_case) {
 void Traits::drop_accidents_of_size() {
   if (!has(kSizes.back().second)) return;
   for (const auto& [least, name] : kRanks) remove(name);
+}
+
+Traits Traits::without_values() const {
+  Traits rest = *this;
+  for (const std::string_view name : {kNegative, kZero, kAwkward, kNotFinite, kSubnormal})
+    rest.remove(name);
+  return rest;
 }
 
 void Traits::drop_implied(const Traits& traits) {

@@ -28,6 +28,9 @@ class Traits {
   bool within(const Traits& other) const;
   void remove(std::string_view name) { std::erase(names_, name); }
 
+  // Those of shapes, layouts and attributes.
+  Traits without_values() const;
+
   // Of details: leaves out those that say nothing beside the others and the traits.
   void drop_accidents_of_size();
   void drop_implied(const Traits& traits);

@@ -107,7 +107,8 @@ void vary(const Lane& lane, const Recording& shrunk, Backend& backend,
   if (finding.failure.cost_a_worker) return;
   Variations variations(lane, shrunk, backend, should_stop, finding);
   variations.try_dtypes();
-  if (!finding.cause.traits.has(Traits::kEmpty)) variations.try_details();
+  if (finding.cause.has_sharp_edges() && !finding.cause.traits.has(Traits::kEmpty))
+    variations.try_details();
 }
 
 }  // namespace tensorvet

@@ -91,7 +91,8 @@ void draw_cast(Draw& draw) {
   const DType target =
       draw_dtype(draw.choices(), "to", draw.style().needs_gradient ? kFloats : kAllDTypes);
   draw.set("to", onnx_code(target));
-  if (kFloat8s.contains(target)) draw.flag("saturate", true);
+  if (!kFloat8s.contains(target)) return;
+  draw.flag("saturate", true);
 }
 
 std::vector<TensorType> infer_cast(const Inference& in) {

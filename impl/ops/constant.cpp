@@ -71,8 +71,12 @@ TensorType checked_constant(DType dtype, Shape shape) {
 }
 
 void draw_filled(Draw& draw) {
-  if (draw.dtype() != DType::float32 || !draw.choices().chance("value omitted", 20))
-    draw.attributes.set("value", draw_literal(draw, {1}));
+  if (draw.dtype() != DType::float32 || !draw.choices().chance("value omitted", 20)) {
+    const Literal value = draw_literal(draw, {1});
+    if (draw.choices().chance("edge value", 50))
+      value.tensor.assign(std::array{draw_edge(draw.choices(), draw.dtype())});
+    draw.attributes.set("value", value);
+  }
   draw.list(draw.shape());
 }
 

@@ -222,11 +222,15 @@ std::vector<uint64_t> draw_values(Choices& choices, DType dtype, int64_t count, 
     const auto last = static_cast<uint64_t>(count - 1);
     // The two ends are where a first block and a tail go wrong.
     const std::array<Band, 3> places{{{0, 0, 1}, {0, last, 2}, {last, last, 1}}};
-    const uint64_t edge = choices.pick("planted value", edges_of(dtype));
+    const uint64_t edge = draw_edge(choices, dtype);
     values[choices.banded("planted at", places, last)] = edge;
   }
   for (uint64_t& value : values) value = truncate_bits(dtype, value);
   return values;
+}
+
+uint64_t draw_edge(Choices& choices, DType dtype) {
+  return unsigned_value(dtype, choices.pick("planted value", edges_of(dtype)));
 }
 
 DType draw_dtype(Choices& choices, std::string_view question, DTypeSet dtypes) {

@@ -18,6 +18,9 @@ enum class Values : uint8_t {
 std::vector<uint64_t> draw_values(Choices& choices, DType dtype, int64_t count, int64_t first = 1,
                                   Values range = Values::any);
 
+// One of the values that `draw_values` plants.
+uint64_t draw_edge(Choices& choices, DType dtype);
+
 // One of `dtypes`, which must not be empty.
 DType draw_dtype(Choices& choices, std::string_view question, DTypeSet dtypes);
 

@@ -15,12 +15,17 @@ void draw_range(Draw& draw) {
   const Tensor start =
       draw.tensor(dtype, {}, is_float(dtype) ? Values::moderate : Values::any).tensor;
   draw.inputs.clear();
+  if (!is_float(dtype) && choices.chance("edge value", 30))
+    start.assign(std::array{draw_edge(choices, dtype)});
   if (is_float(dtype)) {
     const double first = start.reals().front();
     const double delta = choices.pick("delta", std::array{1.0, -1.0, 2.0, 0.5, 0.1, -0.3});
+    const double scale =
+        std::array{1.0, -1.0, 0x1p100, 0x1p-130}[choices.weighted("scale", {7, 1, 1, 1})];
     for (const double each :
          {first, first + delta * (static_cast<double>(count) - (falls_short ? 0.5 : 0)), delta}) {
-      draw.inputs.emplace_back(DrawnInput{Tensor::from_reals(dtype, {}, Reals{each}), false});
+      draw.inputs.emplace_back(
+          DrawnInput{Tensor::from_reals(dtype, {}, Reals{each * scale}), false});
     }
     return;
   }

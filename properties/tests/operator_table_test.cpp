@@ -8,6 +8,7 @@ namespace {
 
 std::string dtypes_text(DTypeSet dtypes) {
   if (dtypes == kCommonDTypes) return "all";
+  if (dtypes == kAllDTypes) return "all, " + joined(kFloat8s.names());
   if (dtypes == kNumbers) return "numbers";
   const bool has_floats = (dtypes & kFloats) == kFloats;
   Strings names(has_floats ? 1 : 0, "floats");

@@ -164,7 +164,7 @@ TEST(Operators, RefusalsNameTheOperatorTheRuleAndTheValue) {
   EXPECT_REFUSED(result_of("Div", {list({1}), list({0})}), "Div: an integer divisor must not be 0");
   EXPECT_REFUSED(result_of("Softmax", {x}, {{"axis", 2}}), "axis 2 is out of range for rank 2");
   EXPECT_REFUSED(result_of("Softmax", {x}, {{"dim", 0}}), "Softmax: has no attribute dim");
-  EXPECT_REFUSED(result_of("ReduceSum", {x, list({1, -1})}), "axis 1 is named twice");
+  EXPECT_REFUSED(result_of("ReduceSum", {x, list({1, -1})}), "axis -1 is named twice");
   EXPECT_REFUSED(result_of("MatMul", {x, x}), "inner extents of [2, 3] and [2, 3] must match");
   EXPECT_REFUSED(result_of("Reshape", {x, list({4, -1})}), "6 elements of [2, 3] do not fill");
   EXPECT_REFUSED(result_of("Concat", {x, x}), "Concat: attribute axis is required");

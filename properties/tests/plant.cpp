@@ -42,11 +42,16 @@ class FaultyBackend final : public Backend {
 
 }  // namespace
 
-Strings findings_for(const Plant& plant, const Selection& selection, int jobs) {
-  const Results results =
+Results results_for(const Plant& plant, const Selection& selection, uint64_t cases, int jobs) {
+  Results results =
       run_campaign(all_properties(), [&] { return std::make_unique<FaultyBackend>(plant); },
-                   {.selection = selection, .cases = 300, .jobs = jobs});
+                   {.selection = selection, .cases = cases, .jobs = jobs});
   EXPECT_EQ(results.error, "");
+  return results;
+}
+
+Strings findings_for(const Plant& plant, const Selection& selection, int jobs) {
+  const Results results = results_for(plant, selection, plant.cases, jobs);
   Strings texts;
   for (Finding& finding : distinct_findings(results.findings)) {
     finding.cases = 1;

@@ -2,6 +2,7 @@
 
 #include "harness/interpreter.hpp"
 #include "harness/plan.hpp"
+#include "harness/results.hpp"
 #include "properties/tests/support.hpp"
 
 namespace tensorvet {
@@ -16,10 +17,13 @@ struct Plant {
   DeviceFault on_device;
   OutcomeFault on_outcome;
   Interpreter::StateRunner for_state = run_state_step;
+  uint64_t cases = 300;
 };
 
-// Each finding of 300 cases as the user would read it, less its count of cases.
+// Each finding as the user would read it, less its count of cases.
 Strings findings_for(const Plant& plant, const Selection& selection, int jobs = 1);
+
+Results results_for(const Plant& plant, const Selection& selection, uint64_t cases, int jobs = 1);
 
 void expect_one_finding(const Plant& plant, const Selection& selection, const Strings& phrases);
 

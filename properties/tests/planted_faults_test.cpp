@@ -88,7 +88,9 @@ TEST(PlantedFaults, InferenceFindsAWrongShape) {
 }
 
 TEST(PlantedFaults, ThreePropertiesReportOneDefectOnce) {
-  expect_one_finding({.on_outcome = drop_empty_axes}, {{"Exp"}}, {"exp-shape-"});
+  expect_one_finding({.on_outcome = drop_empty_axes},
+                     {{"Exp"}, {"operator_values", "operator_layouts", "inference"}},
+                     {"exp-shape-"});
 }
 
 // The fault that MXNet had: a saved (0, 1) came back as (-1, 1).

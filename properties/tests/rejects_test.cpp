@@ -1,0 +1,56 @@
+#include "backends/built_in.hpp"
+#include "harness/explain.hpp"
+#include "harness/plan.hpp"
+#include "ops/registry.hpp"
+#include "properties/registry.hpp"
+#include "properties/tests/support.hpp"
+
+namespace tensorvet {
+namespace {
+
+Verdict judge_refusal(Case the_case, Strings words) {
+  the_case.refusal = std::move(words);
+  return property_named(all_properties(), "operator_rejects")
+      .check(the_case, *find_built_in_backend(kReferenceBackend)->make());
+}
+
+TEST(Rejects, EachOperatorsOwnRulesAreAllBrokenAndAllRefused) {
+  const auto reference = find_built_in_backend(kReferenceBackend)->make();
+  for (const Lane& lane : select_lanes(all_properties(), reference->capabilities(),
+                                       {.properties = {"operator_rejects"}})) {
+    std::vector<Breach> unbroken = lane.domain.operators.front().op->breaches;
+    for (uint64_t seed = 0; seed < 40 || (seed < 1000 && !unbroken.empty()); ++seed) {
+      SeededChoices choices(seed);
+      const Case the_case = lane.generate(choices);
+      const Verdict verdict = lane.property->check(the_case, *reference);
+      ASSERT_FALSE(verdict.failure) << verdict.failure.value_or(Failure{}).summary << "\n"
+                                    << explain_case(the_case);
+      std::erase_if(unbroken,
+                    [&](const Breach& breach) { return breach.rule == the_case.refusal[1]; });
+    }
+    for (const Breach& breach : unbroken)
+      ADD_FAILURE() << lane.subject << " never breaks: " << breach.rule;
+  }
+}
+
+TEST(Rejects, FailsOnAcceptanceAndOnARefusalThatSaysTooLittle) {
+  const auto summary = [](int64_t axis, const std::string& value) {
+    return judge_refusal(case_of("Softmax", {floats({1}, {1})}, {{"axis", axis}}),
+                         {"Softmax", "out of range", value})
+        .failure.value_or(Failure{})
+        .summary;
+  };
+  EXPECT_EQ(summary(7, "7"), "");
+  EXPECT_TRUE(contains(summary(7, "8"), "the refusal lacks '8'"));
+  EXPECT_TRUE(contains(summary(0, "0"), "the reference accepts"));
+}
+
+TEST(Rejects, TypesOutOfScopeAreNamed) {
+  for (const char* name : {"string", "sequence", "complex64", "int4"}) {
+    EXPECT_REFUSED(parse_dtype(name), formatted("out-of-scope dtype '{}'", name));
+  }
+  EXPECT_REFUSED(dtype_of_onnx_code(23), "23 (float4_e2m1)");
+}
+
+}  // namespace
+}  // namespace tensorvet
