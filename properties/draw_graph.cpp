@@ -49,8 +49,10 @@ class GraphDrawer {
   GraphDrawer(Choices& choices, const Domain& domain) : choices_(choices), odds_(domain) {
     DTypeSet offered;
     for (const Domain::Entry& entry : domain.operators) offered = offered | entry.dtypes;
-    dtype_ = choices.chance("any dtype", 35) ? draw_dtype(choices, "dtype", offered)
-                                             : offered.members().front();
+    {
+      const Choices::Leaning leaning(choices, kLeaning);
+      dtype_ = draw_dtype(choices, "dtype", offered);
+    }
     style_ = {.budget = kStepBudget,
               .values = choices.chance("any values", 8) ? Values::any : Values::moderate,
               .may_be_empty = choices.chance("may be empty", 3)};

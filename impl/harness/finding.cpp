@@ -99,7 +99,8 @@ std::string Finding::id() const {
 }
 
 std::string Finding::explanation() const {
-  const Strings needs = needs_of(*this);
+  Strings needs = needs_of(*this);
+  needs.insert(needs.end(), circumstances.begin(), circumstances.end());
   const std::string text = needs.empty() ? "no edge" : joined(needs);
   if ((passes_in | seen_in) != seen_in)
     return formatted("{}; only {}", text, joined(seen_in.names()));

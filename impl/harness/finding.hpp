@@ -46,6 +46,7 @@ struct Finding {
   BackendChoice backend;
   Cause cause;
   Traits needed_details;  // Those without which no variation of the case fails.
+  Strings circumstances;  // What else a graph needs. They are no part of its id.
   bool tried_dtypes = false;
   DTypeSet passes_in;  // The same case, but for its dtype.
   std::string remark;

@@ -1,6 +1,7 @@
 #include "harness/vary.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace tensorvet {
 namespace {
@@ -26,11 +27,11 @@ class Variations {
       const Case varied = with_answer(track, 0, option);
       const DTypeSet dtypes = dtypes_of(varied);
       const DTypeSet tried = finding_.seen_in | finding_.passes_in;
-      if ((tried | dtypes) == tried) continue;
+      if ((tried | dtypes) == tried || causal_ops(varied) != finding_.cause.ops) continue;
       if (should_stop_()) return;
       const Verdict verdict = lane_.property->check(varied, backend_);
       DTypeSet& tally = fails_alike(verdict) ? finding_.seen_in : finding_.passes_in;
-      if (!verdict.unsupported) tally = tally | dtypes;
+      if (!verdict.unsupported && !verdict.wrong_alone) tally = tally | dtypes;
     }
     finding_.tried_dtypes = true;
   }
@@ -56,6 +57,36 @@ class Variations {
     if (!finding_.passes_in.contains(DType::float32) || own.members().size() != 1) return;
     needed.add("a 16-bit float", !(own & DTypeSet{DType::float16, DType::bfloat16}).empty());
     needed.add("a 64-bit float", own.contains(DType::float64));
+  }
+
+  // A graph is told from others by its operators, so what is learnt here only explains it.
+  void try_circumstances() {
+    const Case& graph = finding_.the_case;
+    Case observed = graph;
+    Case fed = graph;
+    Case positive = graph;
+    observed.observe.clear();
+    for (const Step& step : graph.steps)
+      std::ranges::copy_if(step.outputs, std::back_inserter(observed.observe),
+                           [](const std::string& name) { return !name.empty(); });
+    for (Input& input : fed.inputs) input.constant = false;
+    for_each_use(graph, [&](const Input& input, const Operand& operand) {
+      if (operand.role != Operand::Role::data || operand.decides_shape() ||
+          !is_float(input.tensor.dtype()))
+        return;
+      std::vector<double> values = input.tensor.reals();
+      for (double& x : values) x = std::abs(x);
+      positive.inputs[&input - graph.inputs.data()].tensor =
+          Tensor::from_reals(input.tensor.dtype(), input.tensor.dims(), values);
+    });
+    for (const auto& [name, varied] : {std::pair{"a hidden intermediate", &observed},
+                                       {"a constant input", &fed},
+                                       {"a negative value", &positive}}) {
+      if (identical(*varied, graph) || should_stop_()) continue;
+      const Verdict verdict = lane_.property->check(*varied, backend_);
+      if (!verdict.failure && !verdict.unsupported && !verdict.wrong_alone)
+        finding_.circumstances.emplace_back(name);
+    }
   }
 
  private:
@@ -100,15 +131,17 @@ class Variations {
 
 void vary(const Lane& lane, const Recording& shrunk, Backend& backend,
           const std::function<bool()>& should_stop, Finding& finding) {
-  // A graph is told from others by its operators, and a state by its steps.
+  using enum Property::Subject;
   const Property::Subject subject = lane.property->subject;
-  if (subject != Property::Subject::operators && subject != Property::Subject::gradients) return;
   // After a crash, each variation that fails would cost a new worker.
-  if (finding.failure.cost_a_worker) return;
+  if (subject == own_code || subject == refusals || finding.failure.cost_a_worker) return;
   Variations variations(lane, shrunk, backend, should_stop, finding);
   variations.try_dtypes();
-  if (finding.cause.has_sharp_edges() && !finding.cause.traits.has(Traits::kEmpty))
+  if (subject == graphs) {
+    variations.try_circumstances();
+  } else if (finding.cause.has_sharp_edges() && !finding.cause.traits.has(Traits::kEmpty)) {
     variations.try_details();
+  }
 }
 
 }  // namespace tensorvet

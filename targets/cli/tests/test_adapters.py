@@ -151,3 +151,10 @@ def test_settings_reach_the_adapter_and_its_findings():
 )
 def test_an_adapter_that_cannot_start_says_why(source, words):
     assert check_adapter(source).is_refusal(words)
+
+
+def test_a_cast_that_cannot_saturate_gets_no_8_bit_floats():
+    source = 'tensorvet.op("Cast")(lambda x, *, to: x.astype(tensorvet.dtype(to)))'
+    result = check_adapter(source)
+    assert result.status == 0, result.out
+    assert "no parameter saturate" in result.out

@@ -42,3 +42,17 @@ def test_the_opset_can_be_fixed():
     replay = ("replay", case, "--backend", "onnxruntime", *PYTHON, "--set")
     assert tensorvet(*replay, "opset=18").finding["remark"] == "opset 18"
     assert tensorvet(*replay, "opset=9").is_refusal("opset must be one that")
+
+
+def test_graph_modes_finds_the_optimisers_defects():
+    operators = ("Pad", "MaxPool", "Transpose", "MatMul", "Add", "Relu")
+    selection = [word for op in operators for word in ("--op", op)]
+    selection += ["--property", "graph_modes", "--dtype", "float32", "--cases", 3000]
+    result = tensorvet("check", "onnxruntime", *PYTHON, *selection, "--jobs", 2)
+    wrong = {tuple(each["ops"]): each for each in result.findings if each["kind"] == "value"}
+    assert "a hidden intermediate" in wrong["Add", "MatMul", "Transpose"]["explanation"]
+    assert "expected 0" in wrong["MaxPool", "Pad"]["summary"]
+    assert "Pad" in result.report["wrong_alone"]
+
+    cases = [result.folder / each["case"] for each in wrong.values()]
+    assert tensorvet("replay", *cases, *PYTHON, "--set", "opset=21", "--out", "new").status == 0

@@ -1,0 +1,51 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from conftest import check_adapter, tensorvet
+
+MUL = """
+    def summed_to(x, shape):
+        x = x.sum(tuple(range(x.ndim - len(shape))))
+        return x.sum(tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True)
+
+    @tensorvet.gradient("Mul", dtypes=["float32"])
+    def mul(dy, a, b, wanted):
+        return summed_to(dy * b, a.shape), summed_to(dy * a, b.shape) if wanted[1] else None
+"""
+
+
+def test_a_sound_gradient_passes():
+    result = check_adapter(MUL, "--strict")
+    assert (result.status, result.report["cases"]["passed"]) == (0, 500)
+
+
+def test_a_broadcast_that_is_not_summed_is_one_finding():
+    finding = check_adapter(MUL.replace("summed_to(dy * a, b.shape)", "dy * a")).findings[0]
+    assert (finding["kind"], finding["property"]) == ("shape", "operator_gradients")
+    assert "the gradient" in finding["needs"]
+
+
+def test_a_product_gradient_that_divides_by_zero_is_found():
+    source = """
+        @tensorvet.gradient("ReduceProd", dtypes=["float64"])
+        def prod(dy, x, axes=None):
+            axes = tuple(range(x.ndim) if axes is None or not len(axes) else axes)
+            return dy * x.prod(axes, keepdims=True) / x
+    """
+    result = check_adapter(source)
+    assert result.finding["details"] == ["a zero"]
+    replayed = tensorvet("replay", result.folder, "--python", sys.executable)
+    assert replayed.finding["id"] == result.finding["id"]
+
+
+def test_torch_agrees_with_the_references_gradients():
+    python = os.environ.get("TENSORVET_TORCH_PYTHON")
+    if not python:
+        pytest.skip("TENSORVET_TORCH_PYTHON is not set")
+    adapter = Path(__file__).parent / "adapters/torch_gradients.py"
+    result = tensorvet("check", adapter, "--python", python, "--jobs", 2)
+    assert result.status == 0, result.out
+    assert all(tally["passed"] > 20 for tally in result.report["subjects"].values())
