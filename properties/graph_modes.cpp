@@ -16,12 +16,13 @@ template <class Number>
 void rebase(std::vector<Number>& expected, const ReferenceTensor& observed) {
   for (size_t i = 0; i < expected.size(); ++i) {
     Number given = observed.as<Number>()[i];
+    bool has_room = expected[i].certainty != Certainty::specified;
     if constexpr (std::is_same_v<Number, Bounded>) {
-      if (expected[i].radius == 0 && expected[i].certainty == Certainty::specified) continue;
+      has_room = has_room || expected[i].radius > 0;
       if (std::isfinite(given.value))
         given.radius = float_format(observed.dtype).ulp(given.value) / 2;
     }
-    expected[i] = given;
+    if (has_room) expected[i] = given;
   }
 }
 
@@ -110,6 +111,8 @@ int runs_for_each_step(const Case& graph, Backend& backend, const Failure& failu
 }
 
 Verdict check_graph(const Case& graph, Backend& backend) {
+  if (std::ranges::any_of(graph.steps, &Step::runs_backward))
+    fail("graph_modes takes no backward pass");
   // First, so that a backend never sees a case that the reference refuses.
   expect(graph);
   Verdict verdict = judge_whole(graph, backend);

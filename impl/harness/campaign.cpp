@@ -169,7 +169,9 @@ class Campaign {
     if (count_if_sighted(sighting)) return;
     std::vector<Cause> others;
     for (const Sighting& earlier : sightings_) {
-      if (!earlier.cause.details.within(sighting.cause.details)) others.push_back(earlier.cause);
+      if (!earlier.cause.details.within(sighting.cause.details) &&
+          !earlier.cause.covers(sighting.cause))
+        others.push_back(earlier.cause);
     }
     lock.unlock();
 

@@ -9,9 +9,6 @@
 namespace tensorvet {
 namespace {
 
-// Only an axis that is never stepped along can have a larger one, and it would overflow in bytes.
-constexpr int64_t kMaxStride = int64_t{1} << 48;
-
 bool lists(const Strings& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
@@ -27,11 +24,7 @@ bool identical_inputs(const Input& a, const Input& b) {
 }  // namespace
 
 void ElementBudget::spend(const std::string& name, const Dims& dims) {
-  // An empty tensor's other extents still size strides, and other runtimes' loops.
-  double reach = 1;
-  for (const int64_t extent : dims) reach *= static_cast<double>(std::max<int64_t>(extent, 1));
-  if (reach > static_cast<double>(kMaxStride) ||
-      element_count(dims) > kMaxEvaluatedElements - spent_) {
+  if (!has_modest_extents(dims) || element_count(dims) > kMaxEvaluatedElements - spent_) {
     fail("'{}' has shape {}, which takes the case above the limit of {} elements", name,
          bracketed(dims), with_commas(kMaxEvaluatedElements));
   }

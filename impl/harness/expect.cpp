@@ -69,32 +69,39 @@ CaseTypes::CaseTypes(const Case& the_case, Knowledge knowledge) {
       if (outputs[i].shape.is_known()) budget.spend(step.outputs[i], outputs[i].shape.extents());
       if (!step.outputs[i].empty()) types_.emplace(step.outputs[i], outputs[i]);
     }
-    if (step.runs_backward()) add_gradients(*op, step);
+    if (step.runs_backward() && knowledge == Knowledge::full) check_backward(*op, step);
+    for (size_t i = 0; i < step.gradients.size(); ++i) {
+      if (!step.gradients[i].empty())
+        types_.emplace(step.gradients[i],
+                       TensorType{of(step.inputs[i]).dtype, of(step.inputs[i]).shape});
+    }
   }
 }
 
-void CaseTypes::add_gradients(const Operator& op, const Step& step) {
+void CaseTypes::check_backward(const Operator& op, const Step& step) const {
   if (op.gradient == nullptr) fail("{} has no gradient", step.op);
+  for (const Strings* names : {&step.inputs, &step.outputs}) {
+    for (const std::string& name : *names) {
+      if (!name.empty() && !of(name).shape.is_known())
+        fail("{} has no gradient while the shape of '{}' is unknown", step.op, name);
+    }
+  }
   for (size_t i = 0; i < step.heads.size(); ++i) {
     if (step.heads[i].empty()) continue;
     const TensorType& head = of(step.heads[i]);
     const TensorType& output = of(step.outputs[i]);
     if (!takes_head(op, i, output.dtype))
       fail("{} takes no head gradient for output {}", step.op, i);
-    if (head.dtype != output.dtype || head.shape != output.shape || !head.shape.is_known()) {
+    if (head.dtype != output.dtype || head.shape != output.shape) {
       fail("{}: the head gradient '{}' must be {}{}, not {}{}", step.op, step.heads[i],
            name_of(output.dtype), to_string(output.shape), name_of(head.dtype),
            to_string(head.shape));
     }
   }
   for (size_t i = 0; i < step.gradients.size(); ++i) {
-    if (!step.inputs[i].empty() && !of(step.inputs[i]).shape.is_known())
-      fail("{} has no gradient while the shape of '{}' is unknown", step.op, step.inputs[i]);
     if (step.gradients[i].empty()) continue;
     if (step.inputs[i].empty() || !has_gradient(op, i, of(step.inputs[i]).dtype))
       fail("{} has no gradient for input {}", step.op, i);
-    types_.emplace(step.gradients[i],
-                   TensorType{of(step.inputs[i]).dtype, of(step.inputs[i]).shape});
   }
 }
 

@@ -31,7 +31,7 @@ class CaseTypes {
   GradientProgram backward_pass(const Step& step, Subgradient subgradient) const;
 
  private:
-  void add_gradients(const Operator& op, const Step& step);
+  void check_backward(const Operator& op, const Step& step) const;
   std::map<std::string, TensorType> types_;
 };
 

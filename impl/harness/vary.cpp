@@ -10,6 +10,10 @@ constexpr uint64_t kVariedOptions = 15;  // Enough for every dtype and every fil
 constexpr size_t kVariedAnswers = 4;     // To each question.
 constexpr int kVariationEffort = 200;
 
+bool passes(const Verdict& verdict) {
+  return !verdict.failure && !verdict.unsupported && !verdict.wrong_alone;
+}
+
 class Variations {
  public:
   Variations(const Lane& lane, const Recording& shrunk, Backend& backend,
@@ -30,8 +34,8 @@ class Variations {
       if ((tried | dtypes) == tried || causal_ops(varied) != finding_.cause.ops) continue;
       if (should_stop_()) return;
       const Verdict verdict = lane_.property->check(varied, backend_);
-      DTypeSet& tally = fails_alike(verdict) ? finding_.seen_in : finding_.passes_in;
-      if (!verdict.unsupported && !verdict.wrong_alone) tally = tally | dtypes;
+      if (fails_alike(verdict)) finding_.seen_in = finding_.seen_in | dtypes;
+      if (passes(verdict)) finding_.passes_in = finding_.passes_in | dtypes;
     }
     finding_.tried_dtypes = true;
   }
@@ -83,8 +87,7 @@ class Variations {
                                        {"a constant input", &fed},
                                        {"a negative value", &positive}}) {
       if (identical(*varied, graph) || should_stop_()) continue;
-      const Verdict verdict = lane_.property->check(*varied, backend_);
-      if (!verdict.failure && !verdict.unsupported && !verdict.wrong_alone)
+      if (passes(lane_.property->check(*varied, backend_)))
         finding_.circumstances.emplace_back(name);
     }
   }

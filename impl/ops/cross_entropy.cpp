@@ -91,6 +91,7 @@ void evaluate_cross_entropy(const Evaluation& in) {
 }
 
 void gradient_of_cross_entropy(Backward& g) {
+  if (g[0].size() == 0) return;
   const DType dtype = g[0].dtype();
   const Term labels = g[1].as(DType::int64).then("Unsqueeze", {g.list({1})});
   Dims class_axis(g[0].rank(), 1);

@@ -49,6 +49,10 @@ void check_operands(const Operator& op, const InputTypes& inputs) {
   }
 }
 
+void require_float32(std::string_view name, double real) {
+  if (!std::isfinite(kFloat32.round(real))) fail("attribute {} is {}, beyond float32", name, real);
+}
+
 Attributes checked_arguments(const Operator& op, const InputTypes& inputs, Attributes attributes) {
   check_arity(op, inputs);
   check_operands(op, inputs);
@@ -58,12 +62,13 @@ Attributes checked_arguments(const Operator& op, const InputTypes& inputs, Attri
     if (spec->type == AttributeType::real) {
       // JSON does not tell 1 from 1.0.
       const double real = attributes.real(name);
-      if (!std::isfinite(kFloat32.round(real)))
-        fail("attribute {} is {}, beyond float32", name, real);
+      require_float32(name, real);
       attributes.set(name, real);
     } else if (spec->type == AttributeType::reals && type_of(value) == AttributeType::integers) {
       const Dims& wholes = std::get<Dims>(value);
       attributes.set(name, Reals(wholes.begin(), wholes.end()));
+    } else if (spec->type == AttributeType::reals && type_of(value) == AttributeType::reals) {
+      for (const double real : std::get<Reals>(value)) require_float32(name, real);
     } else if (spec->type != type_of(value)) {
       fail("attribute {} must be {}, not {}", name, name_of(spec->type), to_string(value));
     } else if (spec->is_flag) {
@@ -83,6 +88,12 @@ Attributes checked_arguments(const Operator& op, const InputTypes& inputs, Attri
 }
 
 }  // namespace
+
+bool has_modest_extents(const Dims& dims) {
+  double reach = 1;
+  for (const int64_t extent : dims) reach *= static_cast<double>(std::max<int64_t>(extent, 1));
+  return reach <= static_cast<double>(kMaxStride);
+}
 
 void require_affordable(int64_t results, int64_t products_each) {
   constexpr int64_t kMaxProducts = int64_t{1} << 30;
@@ -195,7 +206,8 @@ std::vector<ReferenceTensor> evaluate(const Operator& op,
     std::vector<ReferenceTensor> outputs;
     for (const TensorType& type : op.infer({types, attributes})) {
       TV_ASSERT(type.shape.is_known());
-      if (type.shape.element_count() > kMaxEvaluatedElements) {
+      if (type.shape.element_count() > kMaxEvaluatedElements ||
+          !has_modest_extents(type.shape.extents())) {
         fail("an output of shape {} is above the limit of {} elements", to_string(type.shape),
              with_commas(kMaxEvaluatedElements));
       }

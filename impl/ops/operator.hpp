@@ -18,6 +18,12 @@ class Draw;
 // Far above what a generator draws. It keeps a hand-written case from exhausting the machine.
 inline constexpr int64_t kMaxEvaluatedElements = int64_t{1} << 24;
 
+// Only an axis that is never stepped along can have a larger one, and it would overflow in bytes.
+inline constexpr int64_t kMaxStride = int64_t{1} << 48;
+
+// An empty tensor's other extents still size strides, and other runtimes' loops.
+bool has_modest_extents(const Dims& dims);
+
 // Throws if so many results, each a sum of so many products, would take too long.
 void require_affordable(int64_t results, int64_t products_each);
 

@@ -150,7 +150,7 @@ std::vector<Breach> pool_breaches() {
   const auto slides = [](Arguments& call) { return !call.attributes.has("auto_pad"); };
   return window_breaches({breach::missing_attribute("kernel_shape"),
                           breach::extra_entry("kernel_shape"),
-                          breach::first_entry("kernel_shape", 1000003, "must fit").when(slides)});
+                          breach::first_entry("kernel_shape", 1009, "must fit").when(slides)});
 }
 
 std::vector<TensorType> infer_global_pool(const Inference& in) {

@@ -91,6 +91,7 @@ void evaluate_rotary(const Evaluation& in) {
 }
 
 void gradient_of_rotary(Backward& g) {
+  if (g[kRotated].size() == 0) return;
   g.give(kRotated, g.head().then("RotaryEmbedding", {g[kCosines], -g[kSines], g[kPositionIds]},
                                  g.attributes()));
   const Heads layout = rotated_heads(Shape(g[kRotated].dims()), g.attributes());

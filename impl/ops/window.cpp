@@ -29,8 +29,12 @@ Dims window_list(const Attributes& attributes, std::string_view name, size_t len
 std::vector<WindowAxis> axes_as_given(const Dims& x, const Dims& kernel,
                                       const Attributes& attributes) {
   const size_t rank = x.size() - 2;
-  if (std::ranges::count(kernel, Shape::kUnknown) == 0 || attributes.has("kernel_shape"))
+  if (std::ranges::count(kernel, Shape::kUnknown) == 0 || attributes.has("kernel_shape")) {
     check_window_list("kernel_shape", kernel, rank, 1);
+    if (element_count(kernel) > kMaxEvaluatedElements)
+      fail("the kernel {} is above the limit of {} elements", bracketed(kernel),
+           with_commas(kMaxEvaluatedElements));
+  }
   const Dims strides = window_list(attributes, "strides", rank, 1);
   const Dims dilations = window_list(attributes, "dilations", rank, 1);
   const Dims pads = window_list(attributes, "pads", 2 * rank, 0);
@@ -121,7 +125,7 @@ Window Window::over(const Dims& x, const Dims& kernel, const Attributes& attribu
       continue;
     }
     const int64_t travel = axis.covered + axis.before + axis.after - axis.span();
-    if (travel < 0) {
+    if (travel <= (rounds_up && auto_pad == "NOTSET" ? -axis.stride : -1)) {
       fail("the kernel must fit in the padded input, but {} spans {} of {}", bracketed(kernel),
            axis.span(), travel + axis.span());
     }

@@ -1,4 +1,5 @@
 #include "backends/built_in.hpp"
+#include "harness/expect.hpp"
 #include "harness/explain.hpp"
 #include "harness/plan.hpp"
 #include "ops/registry.hpp"
@@ -43,6 +44,24 @@ TEST(Rejects, FailsOnAcceptanceAndOnARefusalThatSaysTooLittle) {
   EXPECT_EQ(summary(7, "7"), "");
   EXPECT_TRUE(contains(summary(7, "8"), "the refusal lacks '8'"));
   EXPECT_TRUE(contains(summary(0, "0"), "the reference accepts"));
+}
+
+TEST(Rejects, WhatWouldExhaustTheMachineOrHasNoShapeYet) {
+  const Attributes huge{{"kernel_shape", Dims{30000, 30000}}, {"auto_pad", "SAME_UPPER"}};
+  EXPECT_REFUSED(expect(case_of("MaxPool", {floats({1, 1, 1, 1}, {1})}, huge)), "above the limit");
+  EXPECT_REFUSED(expect(case_of("Constant", {}, {{"value_floats", Reals{1e300}}})),
+                 "beyond float32");
+
+  Case squeeze = case_of("Squeeze", {floats({1}, {1}), list({0})});
+  squeeze.steps.insert(squeeze.steps.begin(), Step{"Identity", {}, {"x1"}, {"axes"}});
+  squeeze.steps.back() = {"Squeeze", {}, {"x0", "axes"}, {"out"}, {}, {""}, {"d_x0", ""}};
+  EXPECT_REFUSED(expect(squeeze), "the shape of 'out' is unknown");
+}
+
+TEST(Rejects, NotAWindowThatFitsOnlyByRoundingUp) {
+  const Attributes window{{"kernel_shape", Dims{3}}, {"strides", Dims{2}}, {"ceil_mode", 1}};
+  EXPECT_EQ(shown(rounded(expect(case_of("MaxPool", {floats({1, 1, 2}, {1, 2})}, window)).front())),
+            "float32[1, 1, 1] 2");
 }
 
 TEST(Rejects, TypesOutOfScopeAreNamed) {

@@ -46,7 +46,8 @@ class _Caller:
         return result if isinstance(result, tuple) else (result,)
 
     def _inputs(self, call: Call) -> list[object]:
-        slots = [p for p in self._positional if p.name not in (*call.attributes, "wanted")]
+        by_keyword = [*call.attributes, "wanted"] if call.wanted else call.attributes
+        slots = [p for p in self._positional if p.name not in by_keyword]
         required = sum(slot.default is Parameter.empty for slot in slots)
         inputs: list[object] = [each and each.array for each in call.arguments]
         if call.heads:
@@ -58,12 +59,13 @@ class _Caller:
         return inputs
 
     def _keywords(self, call: Call) -> dict[str, Any]:
-        if self._takes_any_attribute:
-            return call.attributes
         # NumPy's casts never saturate, which for 8-bit floats is not ONNX's default.
         has_float8 = any(name in FLOAT8S for name in (call.dtype, *call.outputs))
-        if has_float8 and "saturate" in call.attributes and "saturate" not in self._names:
+        knows = "saturate" in self._names or (self._takes_any_attribute and call.op != "Cast")
+        if has_float8 and "saturate" in call.attributes and not knows:
             raise Unsupported(f"{self._name} has no parameter saturate, which 8-bit floats need")
+        if self._takes_any_attribute:
+            return call.attributes
         # A function that does not name an attribute gets the cases that leave it at its default.
         for name in call.changed:
             if name not in self._names:

@@ -85,6 +85,8 @@ class _Run:
         binding = next(
             b for b in offered if b.op in (step.op, EVERY_OPERATOR) and step.dtype in b.dtypes
         )
+        if any(name and name not in self.values for name in step.inputs):
+            raise Unsupported("a backward pass gives no output for a later step")
         names = step.gradients or step.outputs
         outputs: list[Value] = [None] * len(names)
         refusals = [self.values[n] for n in step.inputs if isinstance(self.values.get(n), Refusal)]
