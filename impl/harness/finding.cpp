@@ -31,17 +31,19 @@ Strings needs_of(const Finding& finding) {
 // particular may still need one of several, so it accounts for more only where the values differ.
 bool covers_finding(const Finding& general, const Finding& special) {
   Cause widest = general.cause;
+  Cause shown = special.cause;
+  shown.details = Traits::details_of(special.the_case);
   const bool only_values_differ =
       special.cause.traits.without_values().within(general.cause.traits) &&
       special.needed_details.without_values().within(general.cause.details);
   const bool needs_a_value =
       !general.needed_details.within(general.needed_details.without_values());
-  if (!only_values_differ && !needs_a_value) return widest.covers(special.cause);
+  if (!only_values_differ && !needs_a_value) return widest.covers(shown);
   const Traits of_shape = general.cause.details.without_values();
   for (const std::string& name : general.cause.details.names()) {
     if (!general.needed_details.has(name) && !of_shape.has(name)) widest.details.remove(name);
   }
-  return widest.covers(special.cause);
+  return widest.covers(shown);
 }
 
 bool accounts_for(const Finding& general, const Finding& special) {

@@ -51,7 +51,8 @@ class Variations {
     for (size_t track = 0; track < shrunk_.size(); ++track) {
       if (shrunk_[track].label.name == "dtype") continue;
       for (size_t i = 0; i < std::min(shrunk_[track].answers.size(), kVariedAnswers); ++i) {
-        for (uint64_t option = 0; option < kVariedOptions && !needed.names().empty(); ++option)
+        for (uint64_t option = 0;
+             option < kVariedOptions && !finding_.cause.details.within(simplest); ++option)
           try_without_a_detail(with_answer(track, i, option));
       }
     }
@@ -111,8 +112,10 @@ class Variations {
 
   // Another trait could bring in another defect.
   void try_without_a_detail(const Case& varied) {
-    const Traits details = Traits::details_of(varied);
-    if (finding_.needed_details.within(details) ||
+    Traits details = Traits::details_of(varied);
+    const bool is_plainer =
+        details.within(finding_.cause.details) && !finding_.cause.details.within(details);
+    if ((finding_.needed_details.within(details) && !is_plainer) ||
         !Traits::of(varied).within(finding_.cause.traits))
       return;
     if (effort_-- <= 0 || should_stop_() || !fails_alike(lane_.property->check(varied, backend_)))
@@ -120,6 +123,9 @@ class Variations {
     for (const std::string& name : finding_.cause.details.names()) {
       if (!details.has(name)) finding_.needed_details.remove(name);
     }
+    // A plainer witness lets the finding account for more.
+    details.drop_accidents_of_size();
+    if (details.within(finding_.cause.details)) finding_.cause.details = details;
   }
 
   const Lane& lane_;

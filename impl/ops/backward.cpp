@@ -171,6 +171,10 @@ Term Backward::integers(const Dims& dims, const Dims& values) {
   return constant(to_reference(Tensor::from_integers(DType::int64, dims, values)));
 }
 
+Term Backward::unless_overflow(Term result, Term intermediate) {
+  return subgradient_ == Subgradient::one ? result : pick(intermediate.then("IsInf"), 0, result);
+}
+
 Term Backward::between(Term usual, Term low, Term high) {
   if (subgradient_ == Subgradient::one) return usual;
   return low + (high - low) * number(0.5, low.dtype(), 0.5);

@@ -122,6 +122,9 @@ class Backward {
   Term integers(const Dims& dims, const Dims& values);
   Term list(const Dims& values) { return integers({std::ssize(values)}, values); }
 
+  // `result`, but undetermined where an intermediate of an equivalent formula overflows.
+  Term unless_overflow(Term result, Term intermediate);
+
   // A slope at a kink, or a share of a tie.
   Term between(Term usual, Term low, Term high);
 
@@ -203,13 +206,15 @@ Term kinked(Term x, double at, A below, B above) {
 // The part of a head gradient that goes to each candidate. `ties` counts the winners.
 Term share_of(Term wins, Term ties);
 
-// For each factor, the product of the others in its group, also where some are zero. For each
-// element, `tally` counts a mask and `product` multiplies over its group.
+// For each factor, its head times the product of the others in its group, also where some are zero.
+// For each element, `tally` counts a mask and `product` multiplies over its group.
 template <class Tally, class Product>
-Term product_of_others(Term x, Tally tally, Product product) {
+Term gradient_of_factors(Term head, Term x, Tally tally, Product product) {
   const Term is_zero = is_equal(x, 0);
   const Term nonzero = pick(is_zero, 1, x);
-  return pick(tally(is_zero) > pick(is_zero, like(x, 1.5), 0.5), 0, product(nonzero) / nonzero);
+  const Term all = product(nonzero);
+  const Term others = pick(tally(is_zero) > pick(is_zero, like(x, 1.5), 0.5), 0, all / nonzero);
+  return x.owner().unless_overflow(head * others, head * all);
 }
 
 // The gradient of an operator that only copies elements of its data operands, or fills in zeros.

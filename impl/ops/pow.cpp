@@ -88,7 +88,8 @@ void gradient_of_pow(Backward& g) {
   const Term lower =
       pick(is_equal(x, 0), pick(is_equal(y, 1), 1, pick(y > 1, 0, 1 / x)), g.output() / x);
   g.give(0, g.head() * pick(is_equal(y, 0), 0, y * lower));
-  g.give(1, g.head() * g.output() * x.then("Log"));
+  const Term logarithm = x.then("Log");
+  g.give(1, g.unless_overflow(g.head() * (g.output() * logarithm), g.head() * g.output()));
 }
 
 }  // namespace

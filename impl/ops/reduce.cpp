@@ -197,7 +197,7 @@ void gradient_of_product(Backward& g) {
   const auto product = [&](Term x) {
     return x.then("ReduceProd", {g.list(f.axes)}, {{"noop_with_empty_axes", 1}});
   };
-  g.give(0, f.head * product_of_others(f.x, tally, product));
+  g.give(0, gradient_of_factors(f.head, f.x, tally, product));
 }
 
 }  // namespace

@@ -90,7 +90,7 @@ void gradient_of_scatter(Backward& g) {
       return spread(g.filled({count}, 1, x.dtype())
                         .then("ScatterElements", {targets, factors}, {{"reduction", "mul"}}));
     };
-    gradient = gradient * product_of_others(x, tally, product);
+    gradient = gradient_of_factors(gradient, x, tally, product);
   } else if (reduction != "add") {
     const Term wins = is_equal(x, spread(g.output()));
     gradient = gradient * share_of(wins, tally(wins));
