@@ -68,7 +68,7 @@ std::optional<WrongAlone> step_wrong_alone(const Case& graph, Backend& backend, 
   for (const Input& input : graph.inputs) known.emplace(input.name, input);
   for (const Step& step : graph.steps) {
     const Case alone = step_alone(graph, step, known, variant);
-    const Expected expected = expect(alone, declared_by(backend));
+    Expected expected = expect(alone, declared_by(backend));
     bool gave_other_types = false;
     const Verdict verdict = run_and_judge(backend, alone, [&](const std::vector<Value>& values) {
       for (size_t i = 0; i < values.size(); ++i) {

@@ -90,8 +90,8 @@ void draw_attention(Draw& draw) {
     draw.outputs = 3;
   } else if (cache == 2 && k.tokens > 0) {
     draw.skip_to(kLengths);
-    const int64_t longest =
-        draw.inputs[kMask] ? draw.inputs[kMask].value().tensor.dims().back() : k.tokens;
+    const auto& mask = draw.inputs[kMask];
+    const int64_t longest = mask ? mask->tensor.dims().back() : k.tokens;
     Dims lengths;
     for (const uint64_t padding : choices.many("padding", q.batch, longest - 1))
       lengths.push_back(longest - static_cast<int64_t>(padding));

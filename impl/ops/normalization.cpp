@@ -155,10 +155,10 @@ void gradient_of_layer_norm(Backward& g) {
 }
 
 template <bool kCentred>
-Operator layer_norm(std::string_view name, std::vector<Operand> operands) {
+Operator layer_norm(std::string_view name, const std::vector<Operand>& operands) {
   return {.name = name,
           .dtypes = kFloats,
-          .operands = std::move(operands),
+          .operands = operands,
           .attributes = {{"axis", AttributeType::integer, -1},
                          epsilon_spec(),
                          {"stash_type", AttributeType::integer, 1}},

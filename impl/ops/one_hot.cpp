@@ -43,7 +43,7 @@ std::vector<TensorType> infer_one_hot(const Inference& in) {
   if (!in[1].shape.admits({})) require_shape("depth", in[1].shape, Shape({1}));
   require_shape("values", in[2].shape, Shape({2}));
   const double depth = in[1].contents ? in[1].contents->reals().front().value : 1;
-  if (!(depth >= 1 && depth <= kMaxEvaluatedElements))
+  if (std::isnan(depth) || depth < 1 || depth > kMaxEvaluatedElements)
     fail("depth must lie between 1 and {}, not be {}", with_commas(kMaxEvaluatedElements), depth);
   if (!in[0].shape.has_rank()) return {{in[2].dtype, in[0].shape}};
   Dims extents = in[0].shape.extents();

@@ -52,7 +52,8 @@ int64_t range_length(const ReferenceTensor& start, const ReferenceTensor& limit,
   if (!is_float(start.dtype)) {
     const int64_t step = delta.integers().front();
     const __int128_t distance = __int128_t{limit.integers().front()} - start.integers().front();
-    steps = std::max(static_cast<double>((distance + step - (step > 0 ? 1 : -1)) / step), 0.0);
+    const __int128_t rounded_up = (distance + step - (step > 0 ? 1 : -1)) / step;
+    steps = std::max(static_cast<double>(rounded_up), 0.0);
   }
   if (!(steps <= kMaxEvaluatedElements))
     fail("{} steps are above the limit of {}", steps, with_commas(kMaxEvaluatedElements));

@@ -39,7 +39,9 @@ class NodeTest:
         model = self.model()
         [version] = [each.version for each in model.opset_import if not each.domain]
         newest = max(onnx.defs.get_schema(n.op_type, OPSET).since_version for n in model.graph.node)
-        return (version_converter.convert_version(model, OPSET) if version < newest else model).graph
+        return (
+            version_converter.convert_version(model, OPSET) if version < newest else model
+        ).graph
 
     def case(self, variant):
         graph = self.graph

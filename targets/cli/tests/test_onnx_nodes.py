@@ -4,7 +4,6 @@ from pathlib import Path
 from conftest import tensorvet
 from onnx_nodes import all_node_tests
 
-
 # Its stored answer has four decimal places.
 ROUNDED = "test_averagepool_2d_ceil_last_window_starts_on_pad"
 

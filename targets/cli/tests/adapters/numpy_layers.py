@@ -32,7 +32,7 @@ def window_reads(shape, how):
 
 
 def windows(x, how, filler):
-    """[batch, channels, *stops, cells], the place of each cell, and whether it is within padding."""
+    """[batch, channels, *stops, cells], each cell's place, and whether it is within padding."""
     reads, ends = window_reads(x.shape, how)
     stops, cells = zip(*(each.shape for each in reads), strict=True)
     place, inside, counted = 0, True, True
@@ -65,7 +65,9 @@ def conv_transpose(x, w, b=None, *, output_shape=None, **how):
     group, strides, dilations = how["group"], how["strides"], how["dilations"]
     spatial = range(x.ndim - 2)
     ends = [(x.shape[2 + i] - 1) * strides[i] + 1 for i in spatial]
-    full = [ends[i] + (w.shape[2 + i] - 1) * dilations[i] + how["output_padding"][i] for i in spatial]
+    full = [
+        ends[i] + (w.shape[2 + i] - 1) * dilations[i] + how["output_padding"][i] for i in spatial
+    ]
     if output_shape is None and how["auto_pad"].startswith("SAME"):
         output_shape = [x.shape[2 + i] * strides[i] for i in spatial]
     if output_shape is None:
@@ -76,11 +78,11 @@ def conv_transpose(x, w, b=None, *, output_shape=None, **how):
     y = np.zeros((len(x), group * w.shape[1], *np.maximum(full, output_shape)), x.dtype)
     rows = x.reshape(len(x), group, x.shape[1] // group, *x.shape[2:])
     for cell in np.ndindex(w.shape[2:]):
-        filters = w[..., *cell].reshape(group, len(w) // group, w.shape[1])
+        filters = w[(..., *cell)].reshape(group, len(w) // group, w.shape[1])
         first = np.multiply(cell, dilations)
-        part = y[..., *(slice(first[i], first[i] + ends[i], strides[i]) for i in spatial)]
+        part = y[(..., *(slice(first[i], first[i] + ends[i], strides[i]) for i in spatial))]
         part += np.einsum("ngc...,gcm->ngm...", rows, filters).reshape(part.shape)
-    y = y[..., *(slice(starts[i], starts[i] + output_shape[i]) for i in spatial)]
+    y = y[(..., *(slice(starts[i], starts[i] + output_shape[i]) for i in spatial))]
     return y if b is None else y + per_channel(b, x.ndim)
 
 

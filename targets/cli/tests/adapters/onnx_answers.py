@@ -15,7 +15,7 @@ STEPS_TAKEN = Counter()
 
 
 def stored_outputs(call):
-    """Steps come in order. Only the graph's own outputs have answers, and only they are observed."""
+    """Steps come in order. Only the graph's own outputs have answers, or are observed."""
     test = TESTS[call.variant]
     node = test.graph.node[STEPS_TAKEN[call.variant] % len(test.graph.node)]
     STEPS_TAKEN[call.variant] += 1

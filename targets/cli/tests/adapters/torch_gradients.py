@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import torch
-import torch.nn.functional as F  # noqa: N812
+import torch.nn.functional as F
 
 import tensorvet
 
@@ -100,7 +100,7 @@ def group_norm(x, scale, bias, *, epsilon, num_groups=None, **_):
     return torch.group_norm(x, num_groups or x.shape[1], scale, bias, epsilon)
 
 
-def batch_norm(x, scale, b, mean, var, **how):  # noqa: PLR0913
+def batch_norm(x, scale, b, mean, var, **how):
     require(x.ndim > 1 and x.numel(), "torch needs channels")
     require(not mean.requires_grad and not var.requires_grad, "torch has no such gradient")
     training = bool(how["training_mode"])
@@ -134,7 +134,9 @@ def scatter(x, indices, updates, *, axis, reduction):
 
 def split(x, lengths=None, *, axis, num_outputs=None):
     require(x.shape[axis], "torch splits nothing in its own way")
-    return x.split(lengths.tolist() if num_outputs is None else -(-x.shape[axis] // num_outputs), axis)
+    return x.split(
+        lengths.tolist() if num_outputs is None else -(-x.shape[axis] // num_outputs), axis
+    )
 
 
 def clip(x, low=None, high=None):
