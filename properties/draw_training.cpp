@@ -21,8 +21,9 @@ enum class TrainingEvent : uint8_t { update, checkpoint, scala_stream, copy };
 
 class TrainingDrawer {
  public:
-  TrainingDrawer(Choices& choices, const Domain& domain)
+  TrainingDrawer(Choices& choices, const Domain& domain, bool across_devices)
       : choices_(choices),
+        across_devices_(across_devices),
         keys_(draw_keys(choices, 1 + choices.weighted("parameters", {4, 3, 2}))),
         settings_(draw_settings(choices, keys_)),
         optimizer_(settings_) {
@@ -61,6 +62,7 @@ class TrainingDrawer {
     for (const Run& run : runs_) {
       if (ending > 0) save(run, ending == 2 && !optimizer_.master_weights);
     }
+    case_.variant = choices_.upto("variant", 255);
     return std::move(case_);
   }
 
@@ -131,10 +133,12 @@ class TrainingDrawer {
     const std::string gradient = formatted("g{}", gradients_++);
     const Tensor initial = case_.inputs[parameter].tensor;
     draw_gradient(choices_, case_, gradient, optimizer_, initial.dtype(), initial.dims());
+    Attributes attributes = key_attribute(parameter);
+    if (across_devices_ && choices_.chance("on the host", 50)) attributes.set("on_host", 1);
     for (Run& run : runs_) {
       run.weights[parameter] =
-          add_step("Update", key_attribute(parameter),
-                   {run.updater, run.weights[parameter], gradient}, formatted("w{}", parameter));
+          add_step("Update", attributes, {run.updater, run.weights[parameter], gradient},
+                   formatted("w{}", parameter));
     }
   }
 
@@ -145,9 +149,17 @@ class TrainingDrawer {
     return add_step("SaveCheckpoint", keys_attribute(), inputs, "checkpoint");
   }
 
+  std::string there_and_back(const std::string& name, std::string_view stem) {
+    return add_step("ToHost", {}, {add_step("ToDevice", {}, {name}, "on_device")}, stem);
+  }
+
   void interrupt(TrainingEvent event, bool source_stops) {
     Run run = runs_.back();
-    if (event == TrainingEvent::copy) {
+    if (across_devices_ && event != TrainingEvent::checkpoint) {
+      run.updater = there_and_back(run.updater, "updater");
+      for (size_t i = 0; i < keys_.size(); ++i)
+        run.weights[i] = there_and_back(run.weights[i], formatted("w{}", i));
+    } else if (event == TrainingEvent::copy) {
       run.updater = add_step("CopyUpdater", {}, {run.updater}, "updater");
     } else if (event == TrainingEvent::scala_stream && !optimizer_.master_weights) {
       const std::string stream = save(run, true);
@@ -170,6 +182,7 @@ class TrainingDrawer {
   }
 
   Choices& choices_;
+  bool across_devices_;
   std::vector<Key> keys_;
   Attributes settings_;
   Optimizer optimizer_;
@@ -182,7 +195,11 @@ class TrainingDrawer {
 }  // namespace
 
 Case draw_training(Choices& choices, const Domain& domain) {
-  return TrainingDrawer(choices, domain).draw();
+  return TrainingDrawer(choices, domain, false).draw();
+}
+
+Case draw_training_across_devices(Choices& choices, const Domain& domain) {
+  return TrainingDrawer(choices, domain, true).draw();
 }
 
 }  // namespace tensorvet

@@ -9,4 +9,8 @@ namespace tensorvet {
 // gradient at all.
 Case draw_training(Choices& choices, const Domain& domain);
 
+// The same, where each update is the host's or the device's, and a run may also be interrupted by
+// moving all that it has to the device and back.
+Case draw_training_across_devices(Choices& choices, const Domain& domain);
+
 }  // namespace tensorvet

@@ -13,7 +13,11 @@ namespace {
 std::optional<std::string> run_property(const Property& property, ByteView input) {
   static const DefaultBackends kBackends;
   const Case the_case = case_from_bytes(property, input);
-  const Verdict verdict = property.check(the_case, kBackends.backend_for(the_case));
+  Verdict verdict = property.check(the_case, kBackends.backend_for(the_case));
+  // An update has two implementations, and the host's is no part of the judge.
+  const bool updates = std::ranges::count(the_case.steps, "Update", &Step::op) > 0;
+  if (verdict.unsupported || (updates && !verdict.failure))
+    verdict = property.check(the_case, kBackends.reference());
   TV_ASSERT(!verdict.unsupported);
   // The project's own code is held to the conventions too.
   const std::optional<Failure> failure =

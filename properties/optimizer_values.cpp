@@ -73,6 +73,7 @@ Case draw_update_case(Choices& choices, const Domain& domain) {
     for (const std::string& slot : state) step.outputs.push_back(formatted("{}{}", slot, i));
     add_observed_step(the_case, step);
   }
+  the_case.variant = choices.upto("variant", 255);
   return the_case;
 }
 

@@ -9,7 +9,8 @@ Properties all_properties() {
   static const std::array kProperties{operator_values(),    operator_layouts(),  inference(),
                                       operator_gradients(), operator_rejects(),  graph_modes(),
                                       shape_round_trip(),   tensor_round_trip(), optimizer_values(),
-                                      optimizer_resume(),   cursor_resume(),     case_round_trip()};
+                                      optimizer_resume(),   cursor_resume(),     case_round_trip(),
+                                      device_round_trip()};
   return kProperties;
 }
 

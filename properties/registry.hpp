@@ -19,5 +19,6 @@ Property optimizer_values();
 Property optimizer_resume();
 Property cursor_resume();
 Property case_round_trip();
+Property device_round_trip();
 
 }  // namespace tensorvet

@@ -1,6 +1,7 @@
 add_subdirectory(cuda)
 add_subdirectory(cuda_host)
+add_subdirectory(cuda_file)
 
-tensorvet_library(backends SOURCES built_in.cpp python/python_worker.cpp USES harness cuda cuda_host)
+tensorvet_library(backends SOURCES built_in.cpp python/python_worker.cpp USES harness cuda cuda_host cuda_file)
 target_compile_definitions(tensorvet_backends
   PRIVATE TENSORVET_PYTHON_DIR="${CMAKE_CURRENT_SOURCE_DIR}/python")

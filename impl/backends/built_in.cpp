@@ -13,8 +13,10 @@ namespace {
 constexpr std::array<BuiltInBackend, 3> kBuiltInBackends{{
     {kReferenceBackend, "the reference operators, rounded to each dtype",
      []() -> std::unique_ptr<Device> { return std::make_unique<CpuDevice>(); }},
-    {kCudaHostBackend, "the project's CUDA kernels, run on the CPU", cuda_host::make_device},
-    {"cuda", "the project's CUDA kernels, run on a GPU", cuda::make_device},
+    {kCudaHostBackend, "the project's CUDA kernels, run on the CPU",
+     []() -> std::unique_ptr<Device> { return cuda_host::make_device(); }},
+    {kCudaBackend, "the project's CUDA kernels, run on a GPU",
+     []() -> std::unique_ptr<Device> { return cuda::make_device(); }},
 }};
 
 }  // namespace
@@ -35,12 +37,13 @@ DefaultBackends::DefaultBackends()
       reference_(find_built_in_backend(kReferenceBackend)->make()) {}
 
 std::string_view DefaultBackends::name_for(const Case& the_case) const {
-  const auto has_kernel = [&](const Step& step) {
-    return std::ranges::all_of(dtypes_of(the_case).members(), [&](DType dtype) {
-      return kernels_->capabilities().find(step, dtype) != nullptr;
-    });
-  };
-  return std::ranges::all_of(the_case.steps, has_kernel) ? kCudaHostBackend : kReferenceBackend;
+  if (std::ranges::none_of(the_case.steps, uses_the_device) || !the_case.refusal.empty())
+    return kReferenceBackend;
+  try {
+    return kernels_->why_unsupported(the_case) ? kReferenceBackend : kCudaHostBackend;
+  } catch (const Error&) {
+    return kReferenceBackend;  // The case is not valid, and its property will say why.
+  }
 }
 
 Backend& DefaultBackends::backend_for(const Case& the_case) const {

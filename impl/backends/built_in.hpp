@@ -19,6 +19,7 @@ struct BuiltInBackend {
 
 inline constexpr std::string_view kReferenceBackend = "reference";
 inline constexpr std::string_view kCudaHostBackend = "cuda-host";
+inline constexpr std::string_view kCudaBackend = "cuda";
 
 std::span<const BuiltInBackend> built_in_backends();
 
@@ -33,6 +34,7 @@ class DefaultBackends {
 
   std::string_view name_for(const Case& the_case) const;
   Backend& backend_for(const Case& the_case) const;
+  Backend& reference() const { return *reference_; }
 
  private:
   std::unique_ptr<Backend> kernels_;

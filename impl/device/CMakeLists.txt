@@ -1,1 +1,1 @@
-tensorvet_library(device USES ops)
+tensorvet_library(device USES optim)

@@ -9,10 +9,12 @@ class CpuDevice : public Device {
  public:
   std::string description() const override;
   std::vector<OperatorSupport> operators() const override;
+  std::vector<OperatorSupport> gradients() const override { return operators(); }
   std::shared_ptr<Storage> allocate(size_t size) override;
   void upload(ByteView from, Storage& to) override;
   void download(const Storage& from, std::span<uint8_t> to) override;
   void run(const OperatorCall& call) override;
+  void update(const Update& update) override { update.run(); }
 };
 
 }  // namespace tensorvet

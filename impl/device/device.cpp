@@ -1,11 +1,19 @@
 #include "device/device.hpp"
 
+#include <algorithm>
+
 namespace tensorvet {
 
 const Tensor& OperatorCall::input(size_t position) const {
   const std::optional<Tensor>& tensor = inputs[position];
   TV_ASSERT(tensor.has_value());
   return *tensor;
+}
+
+bool OperatorCall::runs_in_place(size_t output) const {
+  return std::ranges::any_of(inputs, [&](const std::optional<Tensor>& each) {
+    return each && each->storage() == outputs[output].storage();
+  });
 }
 
 std::shared_ptr<Storage> Device::to_device(const Storage& host) {

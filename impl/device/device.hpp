@@ -8,6 +8,7 @@
 
 #include "base/bytes.hpp"
 #include "ops/operator.hpp"
+#include "optim/update.hpp"
 
 namespace tensorvet {
 
@@ -32,16 +33,36 @@ struct OperatorCall {
   std::span<const Tensor> outputs;
 
   const Tensor& input(size_t position) const;
+  const Tensor& output() const { return outputs.front(); }
+  bool runs_in_place(size_t output) const;
   bool has(size_t position) const { return position < inputs.size() && inputs[position]; }
 };
 
-// A device saw its own threads conflict.
-class RaceError : public Error {
+// What fills memory before a backend may write it. As a float of any width it is finite, so that
+// it cannot pass for an expected NaN.
+inline constexpr uint8_t kPoisonByte = 0xCB;
+
+// A device has no code for a valid call.
+class Unsupported : public Error {
  public:
   using Error::Error;
 };
 
-// Allocates, copies, and runs one operator. Failures are thrown as Error.
+// A device's code was seen to go wrong. The message follows the step's name.
+class DeviceError : public Error {
+ public:
+  enum class Cause : uint8_t { memory, race, launch, crash };
+
+  DeviceError(Cause its_cause, const std::string& message, std::string its_signature = {},
+              bool sticks = false)
+      : Error(message), cause(its_cause), signature(std::move(its_signature)), is_sticky(sticks) {}
+
+  Cause cause;
+  std::string signature;  // Tells one defect from another, where the message would not.
+  bool is_sticky;         // This process can never use the device again.
+};
+
+// Allocates, copies, and runs one operator or one optimizer's update. Failures are thrown as Error.
 class Device {
  public:
   Device() = default;
@@ -52,6 +73,12 @@ class Device {
   virtual std::string description() const = 0;
   virtual std::vector<OperatorSupport> operators() const = 0;
 
+  // A gradient is run as the operators that it is stated in.
+  virtual std::vector<OperatorSupport> gradients() const { return {}; }
+
+  virtual bool runs_in_place() const { return true; }
+  virtual bool is_own_code() const { return true; }
+
   virtual std::shared_ptr<Storage> allocate(size_t size) = 0;
 
   // Each copies a whole storage.
@@ -60,8 +87,14 @@ class Device {
 
   virtual void run(const OperatorCall& call) = 0;
 
+  // Its tensors lie on the device.
+  virtual void update(const Update& update) = 0;
+
   // Where a device is free to order its work, `seed` picks the order of the calls that follow.
   virtual void schedule(uint64_t /*seed*/) {}
+
+  // What may explain a wrong result of those calls.
+  virtual std::string remark() const { return {}; }
 
   std::shared_ptr<Storage> to_device(const Storage& host);
   Tensor to_host(const Tensor& tensor);

@@ -2,8 +2,9 @@
 
 #include <cmath>
 
-#include "harness/outcome.hpp"
 #include "tensor/strides.hpp"
+
+#include "device/device.hpp"
 
 namespace tensorvet {
 namespace {

@@ -1,72 +1,14 @@
 #include "harness/interpreter.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "harness/expect.hpp"
+#include "harness/transfers.hpp"
 #include "ops/registry.hpp"
-#include "tensor/strides.hpp"
 
 namespace tensorvet {
 namespace {
-
-// A multiple of every alignment that a kernel may assume.
-constexpr int64_t kGuardBytes = 256;
-
-class MemoryError : public Error {
- public:
-  using Error::Error;
-};
-
-Tensor poisoned_output(const TensorType& type) {
-  const Dims& dims = type.shape.extents();
-  auto storage = std::make_shared<Storage>(size_in_bytes(type.dtype, dims) + 2 * kGuardBytes);
-  std::ranges::fill(storage->bytes(), kPoisonByte);
-  return {type.dtype, dims, row_major_strides(dims), kGuardBytes / size_of(type.dtype), storage};
-}
-
-// The storages of one operator call, on the host as they were and on the device as they are now.
-class Transfers {
- public:
-  explicit Transfers(Device& device) : device_(device) {}
-
-  // Aliases stay aliases.
-  Tensor upload(const Tensor& host, std::string_view place) {
-    auto found = std::ranges::find(copies_, host.storage(), &Copy::before);
-    if (found == copies_.end()) {
-      found = copies_.insert(found, {host.storage(), device_.to_device(*host.storage()), place});
-    }
-    return host.over(found->on_device);
-  }
-
-  // Throws if any byte has changed that is not an element of an output.
-  std::vector<Value> download(std::span<const Tensor> outputs) {
-    std::vector<Value> results(outputs.size());
-    for (const Copy& copy : copies_) {
-      auto after = std::make_shared<Storage>(copy.before->size());
-      device_.download(*copy.on_device, after->bytes());
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        if (outputs[i].storage() != copy.on_device) continue;
-        const Tensor view = outputs[i].over(after);
-        results[i] = Tensor::from_bits(view.dtype(), view.dims(), view.bits());
-        view.assign(view.over(copy.before).bits());
-      }
-      if (!std::ranges::equal(after->bytes(), copy.before->bytes())) {
-        throw MemoryError(formatted("wrote {}", copy.place));
-      }
-    }
-    return results;
-  }
-
- private:
-  struct Copy {
-    std::shared_ptr<Storage> before;
-    std::shared_ptr<Storage> on_device;
-    std::string_view place;
-  };
-
-  Device& device_;
-  std::vector<Copy> copies_;
-};
 
 std::vector<Value> run_operator(Device& device, const Step& step, std::span<const Value> values) {
   const Operator& op = operator_named(step.op);
@@ -83,9 +25,10 @@ std::vector<Value> run_operator(Device& device, const Step& step, std::span<cons
   std::vector<Tensor> outputs;
   for (const std::string& name : step.outputs) {
     const auto target = step.in_place.find(name);
+    const TensorType& type = inferred.at(outputs.size());
     const Tensor host =
         target == step.in_place.end()
-            ? poisoned_output(inferred.at(outputs.size()))
+            ? poisoned_output(type.dtype, type.shape.extents())
             : std::get<Tensor>(
                   values[std::ranges::find(step.inputs, target->second) - step.inputs.begin()]);
     outputs.push_back(transfers.upload(host, "outside its output"));
@@ -102,9 +45,9 @@ std::vector<Value> unless_refused(std::span<const Value> inputs, size_t outputs,
   }
   try {
     return run();
-  } catch (const MemoryError&) {
+  } catch (const DeviceError&) {
     throw;
-  } catch (const RaceError&) {
+  } catch (const Unsupported&) {
     throw;
   } catch (const Error& error) {
     return {outputs, Refusal{error.what()}};
@@ -126,13 +69,13 @@ std::vector<Value> run_backward(Device& device, const GradientProgram& program,
       });
 }
 
-// A gradient may be stated in any operators.
-std::vector<OperatorSupport> gradients_of(const Device& device) {
-  std::vector<OperatorSupport> offered = device.operators();
-  std::erase_if(offered, [](const OperatorSupport& support) {
-    return support.op != OperatorSupport::kEveryOperator;
-  });
-  return offered;
+Failure failure_of(const Step& step, const DeviceError& error) {
+  constexpr std::array kKinds{Kind::memory, Kind::race, Kind::error, Kind::crash};
+  const std::string summary = formatted("{} {}", step.op, error.what());
+  return {.kind = kKinds[static_cast<size_t>(error.cause)],
+          .summary = summary,
+          .signature = error.signature.empty() ? signature_of(summary) : error.signature,
+          .cost_a_worker = error.is_sticky};
 }
 
 }  // namespace
@@ -142,10 +85,10 @@ Interpreter::Interpreter(std::unique_ptr<Device> device, StateRunner run_state)
       run_state_(std::move(run_state)),
       capabilities_{.description = device_->description(),
                     .operators = device_->operators(),
-                    .in_place = true,
-                    .own_code = true,
-                    .graphs = true,
-                    .gradients = gradients_of(*device_)} {}
+                    .in_place = device_->runs_in_place(),
+                    .own_code = device_->is_own_code(),
+                    .graphs = device_->is_own_code(),
+                    .gradients = device_->gradients()} {}
 
 Outcome Interpreter::run(const Case& the_case) {
   device_->schedule(the_case.variant);
@@ -160,27 +103,24 @@ Outcome Interpreter::run(const Case& the_case) {
   };
   for (const Step& step : the_case.steps) {
     const std::vector<Value> inputs = append(step.inputs, {});
-    const auto faulted = [&](Kind kind, const Error& error) {
-      const std::string summary = formatted("{} {}", step.op, error.what());
-      return Outcome{.fault = Failure{kind, summary, signature_of(summary)}};
-    };
     try {
       define(step.outputs, unless_refused(inputs, step.outputs.size(), [&] {
-               return is_state_step(step.op) ? run_state_(step, inputs)
-                                             : run_operator(*device_, step, inputs);
+               if (!is_state_step(step.op)) return run_operator(*device_, step, inputs);
+               return run_state_ ? run_state_(step, inputs)
+                                 : run_state_step_on(*device_, step, inputs);
              }));
       if (!step.runs_backward()) continue;
       const GradientProgram program =
           CaseTypes(the_case, Knowledge::full).backward_pass(step, Subgradient::one);
       define(step.gradients,
              run_backward(*device_, program, append(step.heads, append(step.inputs, {LeftOff{}}))));
-    } catch (const MemoryError& error) {
-      return faulted(Kind::memory, error);
-    } catch (const RaceError& error) {
-      return faulted(Kind::race, error);
+    } catch (const DeviceError& error) {
+      return {.fault = failure_of(step, error), .remark = device_->remark()};
+    } catch (const Unsupported& error) {
+      return {.unsupported = error.what()};
     }
   }
-  Outcome outcome;
+  Outcome outcome{.remark = device_->remark()};
   for (const std::string& name : the_case.observe) {
     outcome.values.push_back(std::move(values.at(name)));
   }

@@ -13,7 +13,8 @@ class Interpreter final : public Backend {
  public:
   using StateRunner = std::function<std::vector<Value>(const Step&, std::span<const Value>)>;
 
-  explicit Interpreter(std::unique_ptr<Device> device, StateRunner run_state = run_state_step);
+  // `run_state`, if given, stands in for the project's state steps.
+  explicit Interpreter(std::unique_ptr<Device> device, StateRunner run_state = {});
 
   const Capabilities& capabilities() const override { return capabilities_; }
   Outcome run(const Case& the_case) override;

@@ -36,7 +36,8 @@ struct Failure {
   std::string
       signature;       // Tells causes of one kind apart. It holds nothing particular to the case.
   std::string detail;  // Lines of the backend's own output, such as a stack trace.
-  bool cost_a_worker = false;  // The process that ran the case is gone, so a rerun is dear.
+  bool cost_a_worker =
+      false;  // The process that ran the case is gone or spoilt, so a rerun is dear.
 };
 
 // A message less its numbers, dtypes and bracketed parts, which is the same for one cause.
@@ -66,9 +67,5 @@ struct Outcome {
   std::optional<Failure> fault;            // Seen by the backend itself, or by its keeper.
   std::string remark;                      // How the variant was taken, as in "opset 21".
 };
-
-// What fills memory before a backend may write it. As a float of any width it is finite, so that
-// it cannot pass for an expected NaN.
-inline constexpr uint8_t kPoisonByte = 0xCB;
 
 }  // namespace tensorvet

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "device/cpu_device.hpp"
+
 namespace tensorvet {
 namespace {
 
 // Null if there is none.
 const StateStep* find_state_step(std::string_view name) {
-  for (const auto steps : {array_steps(), updater_steps(), cursor_steps()}) {
+  for (const auto steps : {array_steps(), updater_steps(), cursor_steps(), device_steps()}) {
     const auto found = std::ranges::find(steps, name, &StateStep::name);
     if (found != steps.end()) return &*found;
   }
@@ -18,9 +20,20 @@ const StateStep* find_state_step(std::string_view name) {
 
 bool is_state_step(std::string_view name) { return find_state_step(name) != nullptr; }
 
+bool uses_the_device(const Step& step) {
+  const StateStep* state_step = find_state_step(step.op);
+  return state_step == nullptr || state_step->uses_the_device;
+}
+
 std::vector<Value> run_state_step(const Step& step, std::span<const Value> inputs) {
+  CpuDevice host;
+  return run_state_step_on(host, step, inputs);
+}
+
+std::vector<Value> run_state_step_on(Device& device, const Step& step,
+                                     std::span<const Value> inputs) {
   TV_ASSERT(is_state_step(step.op));
-  std::vector<Value> outputs = find_state_step(step.op)->run({step, inputs});
+  std::vector<Value> outputs = find_state_step(step.op)->run({step, inputs, &device});
   if (outputs.size() != step.outputs.size()) {
     fail("gives {}, not {}", counted(outputs.size(), "output"), step.outputs.size());
   }

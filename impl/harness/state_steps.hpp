@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "device/device.hpp"
 #include "harness/case.hpp"
 #include "harness/outcome.hpp"
 
@@ -16,7 +17,14 @@ namespace tensorvet {
 bool is_state_step(std::string_view name);
 
 // One value for each of the step's outputs. A refusal is thrown as an Error.
+std::vector<Value> run_state_step_on(Device& device, const Step& step,
+                                     std::span<const Value> inputs);
+
+// With the host as the device.
 std::vector<Value> run_state_step(const Step& step, std::span<const Value> inputs);
+
+// Whether the device has any part in the step.
+bool uses_the_device(const Step& step);
 
 // An int64 vector: ndim, then the extents, both as the step's mode writes them.
 Tensor spelling_to_tensor(const Spelling& spelling);
@@ -26,6 +34,7 @@ Spelling spelling_from_tensor(const Tensor& tensor);
 struct StepCall {
   const Step& step;
   std::span<const Value> inputs;
+  Device* device = nullptr;  // Null where the call is only read, and not run.
 
   template <class T>
   const T& input(size_t position) const {
@@ -69,11 +78,13 @@ Handle handle_of(Object&& object) {
 struct StateStep {
   std::string_view name;
   std::vector<Value> (*run)(const StepCall&);
+  bool uses_the_device = false;
 };
 
 // Each is defined in the file of its name.
 std::span<const StateStep> array_steps();
 std::span<const StateStep> updater_steps();
 std::span<const StateStep> cursor_steps();
+std::span<const StateStep> device_steps();
 
 }  // namespace tensorvet

@@ -5,6 +5,7 @@
 
 #include "formats/checkpoint.hpp"
 #include "formats/scala_states.hpp"
+#include "harness/transfers.hpp"
 
 namespace tensorvet {
 namespace {
@@ -21,6 +22,22 @@ Tensor copy_with_its_layout(const Tensor& tensor) {
 
 Key key_of(const StepCall& call) {
   return as_key(call.attributes({{"key", int64_t{0}}}).integer("key"));
+}
+
+Attributes attributes_of_update(const StepCall& call) {
+  return call.attributes({{"key", int64_t{0}}, {"on_host", int64_t{0}}});
+}
+
+void update_on(Device& device, const Update& update) {
+  Transfers transfers(device);
+  Update moved = update;
+  for (Tensor& target : moved.targets)
+    target = transfers.upload(target, "outside a weight or its state");
+  moved.gradient = transfers.upload(update.gradient, "to the gradient");
+  device.update(moved);
+  const std::vector<Value> results = transfers.download(moved.targets);
+  for (size_t i = 0; i < results.size(); ++i)
+    update.targets[i].assign(std::get<Tensor>(results[i]));
 }
 
 Dims weight_keys(const StepCall& call) {
@@ -58,7 +75,9 @@ std::vector<Value> get_state(const StepCall& call) {
 std::vector<Value> update_weight(const StepCall& call) {
   auto& updater = call.object<Updater>(0);
   const auto [key, weight, gradient] = arguments_of_update(call);
-  updater.update(key, weight, gradient);
+  const bool on_host = attributes_of_update(call).flag("on_host");
+  const Update update = updater.begin_update(key, weight, gradient);
+  on_host ? update.run() : update_on(*call.device, update);
   std::vector<Value> outputs{weight};
   if (call.step.outputs.size() > 1) add_state_of(updater, key, outputs);
   return outputs;
@@ -106,7 +125,7 @@ constexpr std::array<StateStep, 9> kUpdaterSteps{{{"CreateUpdater", create_updat
                                                   {"CopyUpdater", copy_updater},
                                                   {"SetState", set_state},
                                                   {"GetState", get_state},
-                                                  {"Update", update_weight},
+                                                  {"Update", update_weight, true},
                                                   {"SaveCheckpoint", save_checkpoint},
                                                   {"LoadCheckpoint", load_checkpoint},
                                                   {"SaveStates", save_states},
@@ -117,7 +136,8 @@ constexpr std::array<StateStep, 9> kUpdaterSteps{{{"CreateUpdater", create_updat
 UpdateArguments arguments_of_update(const StepCall& call) {
   call.require_inputs(3);
   const auto* dense = std::get_if<Tensor>(&call.inputs[2]);
-  return {key_of(call), copy_with_its_layout(call.input<Tensor>(1)),
+  return {as_key(attributes_of_update(call).integer("key")),
+          copy_with_its_layout(call.input<Tensor>(1)),
           dense != nullptr ? Gradient(*dense) : Gradient(call.input<SparseTensor>(2))};
 }
 

@@ -321,6 +321,8 @@ Bytes encode_reply(const Outcome& outcome) {
     out.number(static_cast<int64_t>(ReplyTag::fault));
     out.text(name_of(outcome.fault->kind));
     out.text(outcome.fault->summary);
+    out.text(outcome.fault->signature);
+    out.number(outcome.fault->cost_a_worker ? 1 : 0);
   } else {
     out.number(static_cast<int64_t>(ReplyTag::values));
     out.list(outcome.values, [&](const Value& value) { out.value(value); });
@@ -335,8 +337,8 @@ Outcome decode_reply(ByteView message) {
     case ReplyTag::values: outcome.values = in.list([&] { return in.value(); }); break;
     case ReplyTag::unsupported: outcome.unsupported = in.text(); break;
     case ReplyTag::fault: {
-      Failure fault{parse_kind(in.text()), in.text()};
-      fault.signature = signature_of(fault.summary);
+      Failure fault{parse_kind(in.text()), in.text(), in.text(), "", in.flag()};
+      if (fault.signature.empty()) fault.signature = signature_of(fault.summary);
       outcome.fault = std::move(fault);
     }
   }

@@ -168,6 +168,7 @@ class WorkerBackend final : public Backend {
     if (const auto* message = std::get_if<Bytes>(&reply)) {
       try {
         Outcome outcome = decode_reply(*message);
+        if (outcome.fault && outcome.fault->cost_a_worker) connection_.reset();
         if (outcome.unsupported || outcome.fault ||
             outcome.values.size() == the_case.observe.size()) {
           return outcome;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/constant.hpp"
 #include "ops/draw.hpp"
 #include "ops/operator.hpp"
 
@@ -34,25 +35,6 @@ void draw_constant(Draw& draw) {
   } else {
     draw.attributes.set(form == 2 ? "value_int" : "value_ints",
                         form == 2 ? Attribute(values.integers().front()) : values.integers());
-  }
-}
-
-Tensor constant_of(const Attributes& attributes) {
-  if (attributes.size() != 1) fail("needs exactly one attribute, not {}", attributes.size());
-  const auto& [name, value] = *attributes.begin();
-  switch (type_of(value)) {
-    case AttributeType::tensor: return std::get<Literal>(value).tensor;
-    case AttributeType::integer:
-      return Tensor::from_integers(DType::int64, {}, Dims{std::get<int64_t>(value)});
-    case AttributeType::real:
-      return Tensor::from_reals(DType::float32, {}, Reals{std::get<double>(value)});
-    case AttributeType::integers:
-      return Tensor::from_integers(DType::int64, {std::ssize(std::get<Dims>(value))},
-                                   std::get<Dims>(value));
-    case AttributeType::reals:
-      return Tensor::from_reals(DType::float32, {std::ssize(std::get<Reals>(value))},
-                                std::get<Reals>(value));
-    default: fail("strings are out of scope, and {} is {}", name, to_string(value));
   }
 }
 
@@ -98,6 +80,25 @@ void evaluate_filled(const Evaluation& in) {
 }
 
 }  // namespace
+
+Tensor constant_of(const Attributes& attributes) {
+  if (attributes.size() != 1) fail("needs exactly one attribute, not {}", attributes.size());
+  const auto& [name, value] = *attributes.begin();
+  switch (type_of(value)) {
+    case AttributeType::tensor: return std::get<Literal>(value).tensor;
+    case AttributeType::integer:
+      return Tensor::from_integers(DType::int64, {}, Dims{std::get<int64_t>(value)});
+    case AttributeType::real:
+      return Tensor::from_reals(DType::float32, {}, Reals{std::get<double>(value)});
+    case AttributeType::integers:
+      return Tensor::from_integers(DType::int64, {std::ssize(std::get<Dims>(value))},
+                                   std::get<Dims>(value));
+    case AttributeType::reals:
+      return Tensor::from_reals(DType::float32, {std::ssize(std::get<Reals>(value))},
+                                std::get<Reals>(value));
+    default: fail("strings are out of scope, and {} is {}", name, to_string(value));
+  }
+}
 
 // sparse_value is held as the dense tensor that it stands for.
 Operator constant() {

@@ -1,97 +1,163 @@
-#include <cuda_runtime.h>
+// The imitated device itself. targets/cli/tests/test_kernels.py meets it as a user does.
 
 #include <numeric>
 #include <set>
 
-#include "backends/built_in.hpp"
-#include "backends/cuda_host/grid.hpp"
-#include "harness/campaign.hpp"
-#include "properties/registry.hpp"
+#include "backends/cuda/devices.hpp"
+#include "properties/tests/machine_kernels.hpp"
 #include "properties/tests/support.hpp"
 
 namespace tensorvet {
 namespace {
 
-__global__ void count_visits(int* visits) {
-  const unsigned block = blockIdx.y * gridDim.x + blockIdx.x;
-  ++visits[((block * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x +
-           threadIdx.x];
+// Runs `launcher` on these integers, and gives them back as it left them.
+Dims after_launch(const Dims& memory, uint64_t schedule,
+                  const std::function<void(int*)>& launcher) {
+  const std::unique_ptr<KernelDevice> device = cuda_host::make_device();
+  const Tensor host = Tensor::from_integers(DType::int32, {std::ssize(memory)}, memory);
+  const KernelOperand operand{"memory", host.over(device->to_device(*host.storage())),
+                              KernelOperand::Use::update};
+  device->schedule(schedule);
+  device->supervise({&operand, 1},
+                    [&] { launcher(reinterpret_cast<int*>(operand.tensor.data())); });
+  return device->to_host(operand.tensor).integers();
 }
 
-// The threads beyond `count` leave early, as they often do.
-__global__ void reverse_in_shared(int* values, unsigned count, bool with_barrier) {
-  __shared__ int tile[64];
-  if (threadIdx.x >= count) return;
-  tile[threadIdx.x] = values[threadIdx.x];
-  if (with_barrier) __syncthreads();
-  values[threadIdx.x] = tile[count - 1 - threadIdx.x];
+template <class... Parameters>
+Dims after_kernel(const Dims& memory, uint64_t schedule, cudaLaunchConfig_t config,
+                  void (*kernel)(int*, Parameters...), Parameters... arguments) {
+  return after_launch(memory, schedule,
+                      [&](int* data) { cudaLaunchKernelEx(&config, kernel, data, arguments...); });
 }
 
-__global__ void wait_in_two_places() {
-  if (threadIdx.x == 0) __syncthreads();
-  if (threadIdx.x != 0) __syncthreads();
+TEST(CudaHost, RunsEveryThreadOnceInTheOrderOfTheSchedule) {
+  Dims ascending(size_t{3} * 2 * 4 * 3 * 2);
+  std::iota(ascending.begin(), ascending.end(), 0);
+  std::vector<Dims> orders;
+  for (const uint64_t schedule : {0, 1, 2, 3, 3}) {
+    Dims& order = orders.emplace_back(
+        after_kernel(Dims(1 + ascending.size()), schedule, {{3, 2}, {4, 3, 2}}, probes::sign_in));
+    order.erase(order.begin());
+    EXPECT_TRUE(std::ranges::is_permutation(order, ascending));
+  }
+  EXPECT_EQ(orders[0], ascending);
+  EXPECT_EQ(orders[1], Dims(ascending.rbegin(), ascending.rend()));
+  EXPECT_EQ(orders[3], orders[4]);
+  EXPECT_EQ(std::set(orders.begin(), orders.end()).size(), 4U);
 }
 
-template <class... Parameters, class... Arguments>
-cudaError_t launched(dim3 grid, dim3 block, void (*kernel)(Parameters...), Arguments... arguments) {
-  const cudaLaunchConfig_t config{grid, block};
-  return cudaLaunchKernelEx(&config, kernel, arguments...);
-}
-
-bool reverses(uint64_t schedule, bool with_barrier) {
-  cuda_host::set_schedule(schedule);
-  std::vector<int> values(50);
-  // New values each time, so that what an earlier launch left in the tile cannot pass.
-  static int first = 0;
-  std::iota(values.begin(), values.end(), first += 100);
-  const std::vector<int> expected(values.rbegin(), values.rend());
-  return launched(1, 64, reverse_in_shared, values.data(), 50U, with_barrier) == cudaSuccess &&
-         values == expected;
-}
-
-TEST(CudaHost, RunsEveryThreadOnceUnderEverySchedule) {
-  for (const uint64_t schedule : {0, 1, 2, 3}) {
-    cuda_host::set_schedule(schedule);
-    std::vector<int> visits(size_t{3} * 2 * 4 * 3 * 2);
-    ASSERT_EQ(launched({3, 2}, {4, 3, 2}, count_visits, visits.data()), cudaSuccess);
-    EXPECT_EQ(std::set<int>(visits.begin(), visits.end()), std::set<int>{1});
+TEST(CudaHost, WarpFunctionsGiveWhatCudaDefines) {
+  for (const uint64_t schedule : {0, 1, 2}) {
+    const Dims all = after_kernel(Dims(size_t{32} * probes::kWarpResults), schedule, {1, 32},
+                                  probes::use_warp_functions);
+    const auto of_lane = [&](ptrdiff_t lane) {
+      return Dims(all.begin() + lane * probes::kWarpResults,
+                  all.begin() + (lane + 1) * probes::kWarpResults);
+    };
+    EXPECT_EQ(of_lane(1), (Dims{3, 1, 3, 1, 7, 0xf, 491, 10, 8, 0xfff}));
+    EXPECT_EQ(of_lane(14), (Dims{11, 12, 14, 6, 7, 0xf000, 491, 10, 8, 0}));
   }
 }
 
-TEST(CudaHost, SharedMemoryNeedsItsBarrier) {
+TEST(CudaHost, NarrowFloatsRoundAsTheReferenceDoes) {
+  const std::vector<float> values{1,           -0.0F,       1 + 0x1p-11F, 1 + 0x3p-11F,
+                                  1 + 0x1p-8F, 1 + 0x3p-8F, 0x1p-25F,     0x1.2p-25F,
+                                  65520,       3.4e38F,     1e-40F,       -0.1F};
+  Dims expected;
+  for (const float value : values) {
+    for (const FloatFormat& format : {float_format(DType::float16), float_format(DType::bfloat16)})
+      expected.push_back(static_cast<int64_t>(format.encode(value)));
+  }
+  EXPECT_EQ(expected, after_launch(Dims(expected.size()), 0, [&](int* bits) {
+              float* copy = nullptr;
+              cudaMalloc(&copy, values.size() * sizeof(float));
+              cudaMemcpy(copy, values.data(), values.size() * sizeof(float),
+                         cudaMemcpyHostToDevice);
+              const cudaLaunchConfig_t config{1, 1};
+              cudaLaunchKernelEx(&config, probes::narrow, copy, bits, values.size());
+              cudaFree(copy);
+            }));
+}
+
+TEST(CudaHost, BlocksNeedAFenceToPassAMessage) {
+  EXPECT_EQ(after_kernel({0, 0, 0}, 0, {2, 1}, probes::pass_message, true), (Dims{1, 7, 7}));
+  EXPECT_REFUSED(after_kernel({0, 0, 0}, 0, {2, 1}, probes::pass_message, false),
+                 "thread 0 of block 1 reads bytes 4 to 7 of memory, and at machine_kernels.cu:");
+}
+
+TEST(CudaHost, WaitingForALaterBlockIsUnsupportedAndNoHang) {
+  EXPECT_THROW(after_kernel({0, 0, 0}, 1, {2, 1}, probes::pass_message, true), Unsupported);
+}
+
+TEST(CudaHost, OrderPassesFromLaneToLane) {
   for (const uint64_t schedule : {0, 1, 2, 3}) {
-    EXPECT_TRUE(reverses(schedule, true));
-    EXPECT_FALSE(reverses(schedule, false));
+    EXPECT_EQ(after_kernel({0, 0}, schedule, {1, 4}, probes::relay_in_warp, true), (Dims{7, 7}));
+    EXPECT_REFUSED(after_kernel({0, 0}, schedule, {1, 4}, probes::relay_in_warp, false),
+                   "nothing orders the two");
   }
 }
 
-TEST(CudaHost, ReportsADivergentBarrierAndGoesOn) {
-  cuda_host::set_schedule(0);
-  EXPECT_REFUSED(launched(1, 32, wait_in_two_places),
-                 "divergent barrier: thread (0, 0, 0) waits at");
-  EXPECT_TRUE(reverses(0, true));
+TEST(CudaHost, WritesRaceOnlyIfTheirValuesDiffer) {
+  EXPECT_EQ(after_kernel({0}, 2, {2, 64}, probes::store_in_one_place, 0), Dims{1});
+  EXPECT_REFUSED(after_kernel({0}, 0, {1, {1, 2}}, probes::sign_in),
+                 "thread (0, 0, 0) of block 0 writes bytes 4 to 7");
+  EXPECT_REFUSED(after_kernel({0}, 0, {1, 2}, probes::store_in_one_place, 1),
+                 "in kernel store_in_one_place");
+}
+
+TEST(CudaHost, SharedMemoryDoesNotOutliveItsBlock) {
+  EXPECT_REFUSED(after_kernel({0, 0, 5}, 0, {2, 1}, probes::rely_on_an_earlier_block),
+                 "block 1 reads bytes 0 to 3 of shared kept, which nothing has written");
+}
+
+TEST(CudaHost, EachSharedVariableHasItsOwnBounds) {
+  EXPECT_EQ(after_kernel({1, 2, 3, 4}, 0, {1, 1}, probes::read_shared_at, 3).front(), 4);
+  EXPECT_REFUSED(after_kernel({1, 2, 3, 4}, 0, {1, 1}, probes::read_shared_at, 4),
+                 "bytes 16 to 19 of shared first, which has 16 bytes");
+  EXPECT_REFUSED(after_kernel({1, 2, 3, 4}, 0, {1, 1}, probes::read_shared_at, -1),
+                 "bytes -4 to -1 of shared first");
+}
+
+TEST(CudaHost, AKernelReadsOnlyLiveAndWrittenDeviceMemory) {
+  const auto read_from = [](const int* source, int index) {
+    return after_launch({0}, 0, [&](int* result) {
+      const cudaLaunchConfig_t config{1, 1};
+      cudaLaunchKernelEx(&config, probes::read_at, source, result, index);
+    });
+  };
+  const std::vector<int> on_host{1};
+  EXPECT_REFUSED(read_from(on_host.data(), 0), "not the device's memory");
+  EXPECT_REFUSED(read_from(nullptr, 0), "a null pointer");
+  int* pair = nullptr;
+  ASSERT_EQ(cudaMalloc(&pair, 2 * sizeof(int)), cudaSuccess);
+  cudaMemset(pair, 0, sizeof(int));
+  EXPECT_EQ(read_from(pair, 0), Dims{0});
+  EXPECT_REFUSED(read_from(pair, 1), "which nothing has written");
+  EXPECT_REFUSED(after_launch({0}, 0, [&](int*) { cudaMemset(pair, 0, 9); }),
+                 "write 9 bytes from byte 0");
+  ASSERT_EQ(cudaFree(pair), cudaSuccess);
+  EXPECT_EQ(cudaFree(pair), cudaErrorInvalidValue);
+  EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidValue);
+  EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }
 
 TEST(CudaHost, HasCudasLaunchLimits) {
-  for (const auto& [grid, block] : {std::pair<dim3, dim3>{0, 1},
-                                    {1, 0},
-                                    {{1, 65536}, 1},
-                                    {1, 1025},
-                                    {1, {32, 33}},
-                                    {1, {1, 1, 65}}}) {
-    EXPECT_EQ(launched(grid, block, wait_in_two_places), cudaErrorInvalidConfiguration);
-  }
-}
-
-TEST(CudaHost, TheKernelsPass) {
-  const Results results =
-      run_campaign(all_properties(), [] { return find_built_in_backend(kCudaHostBackend)->make(); },
-                   {.selection = {.ops = {"Add", "Sub", "Mul", "Div", "ReduceSum"}},
-                    .cases = 3000,
-                    .strict = true});
-  EXPECT_EQ(results.error, "");
-  EXPECT_GT(results.total.passed, 2900U);
-  for (const Finding& finding : results.findings) ADD_FAILURE() << finding.failure.summary;
+  const auto launch = [](cudaLaunchConfig_t config) {
+    return after_kernel({0}, 0, config, probes::store_in_one_place, 0);
+  };
+  EXPECT_REFUSED(launch({0, 1}), "gridDim.x is 0");
+  EXPECT_REFUSED(launch({1, 0}), "blockDim.x is 0");
+  EXPECT_REFUSED(launch({{1, 1, 65536}, 1}), "gridDim.z is 65536");
+  EXPECT_REFUSED(launch({1, 1025}), "blockDim.x is 1025");
+  EXPECT_REFUSED(launch({1, {1, 1, 65}}), "blockDim.z is 65");
+  EXPECT_REFUSED(launch({1, {32, 33}}), "a block has 1056 threads");
+  EXPECT_REFUSED(launch({1, 1, 49153}), "49153 bytes of shared memory");
+  EXPECT_EQ(launch({1, 1024, 49152}), Dims{1});
+  ASSERT_EQ(cudaFuncSetAttribute(probes::store_in_one_place,
+                                 cudaFuncAttributeMaxDynamicSharedMemorySize, 60000),
+            cudaSuccess);
+  EXPECT_EQ(launch({1, 1, 60000}), Dims{1});
+  EXPECT_THROW(launch({INT32_MAX, 1024}), Unsupported);
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include <random>
 
 #include "backends/built_in.hpp"
+#include "backends/cuda_file/library_device.hpp"
 #include "harness/campaign.hpp"
+#include "harness/interpreter.hpp"
 #include "ops/registry.hpp"
 #include "properties/registry.hpp"
 #include "targets/cli/console.hpp"
@@ -29,7 +31,7 @@ Selection selection_of(const CheckOptions& options) {
 }  // namespace
 
 ExitStatus check(const CheckOptions& options) {
-  CampaignOptions campaign{.backend = {options.backend, parse_settings(options.run.settings)},
+  CampaignOptions campaign{.backend = {options.backend, settings_of(options.run)},
                            .selection = selection_of(options),
                            .seed = parse_seed(options.seed),
                            .cases = options.cases,
@@ -57,10 +59,14 @@ ExitStatus check(const CheckOptions& options) {
       options.ops);
 }
 
-ExitStatus worker(const std::string& backend) {
+ExitStatus worker(const std::string& backend, const std::string& library) {
   const BuiltInBackend* built_in = find_built_in_backend(backend);
   if (built_in == nullptr) fail("unknown backend '{}'", backend);
-  serve_as_worker([&] { return built_in->make(); });
+  serve_as_worker([&]() -> std::unique_ptr<Backend> {
+    if (library.empty()) return built_in->make();
+    return std::make_unique<Interpreter>(load_kernel_library(
+        library, backend == kCudaHostBackend ? cuda_host::make_device() : cuda::make_device()));
+  });
   return kNothingFound;
 }
 

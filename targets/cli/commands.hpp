@@ -18,6 +18,7 @@ struct RunOptions {
   bool strict = false;
   std::string python;
   Strings settings;  // Each KEY=VALUE.
+  Strings compiler_flags;
   WorkerLimits limits;
   std::string out;
 };
@@ -55,7 +56,8 @@ ExitStatus fuzz(const FuzzCommandOptions& options);
 ExitStatus inspect(const Path& file, bool as_json);
 ExitStatus list(const std::string& what);
 
-// What the harness runs to have a built-in backend in another process.
-ExitStatus worker(const std::string& backend);
+// What the harness runs to have a built-in backend in another process. With `library`, the backend
+// runs that built CUDA file's kernels in place of its own.
+ExitStatus worker(const std::string& backend, const std::string& library);
 
 }  // namespace tensorvet::cli

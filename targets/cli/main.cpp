@@ -19,6 +19,7 @@ const CLI::Validator kPositive(
     "");
 
 void add_run_options(CLI::App& command, RunOptions& options) {
+  command.footer("What follows -- goes to the compiler of a kernels.cu.");
   command.add_flag("--strict", options.strict, "Fail on conventions too");
   command.add_option("--python", options.python, "The interpreter for a Python adapter")
       ->type_name("PATH");
@@ -42,7 +43,7 @@ void add_run_options(CLI::App& command, RunOptions& options) {
 CLI::App* add_check(CLI::App& app, CheckOptions& options) {
   CLI::App* command = app.add_subcommand("check", "Check a backend against the reference");
   command->add_option("BACKEND", options.backend,
-                      "A built-in name or an adapter.py; without one, cuda-host");
+                      "A built-in name, an adapter.py or a kernels.cu; without one, cuda-host");
   const auto add_filter = [&](const std::string& flag, Strings& names, const std::string& what) {
     command->add_option(flag, names, "Only this " + what + "; may be repeated")
         ->type_name("NAME")
@@ -97,6 +98,14 @@ CLI::App* add_fuzz(CLI::App& app, FuzzCommandOptions& options) {
   return command;
 }
 
+// Otherwise `--` only ends the options, as in `replay -- -odd.json`.
+bool takes_passed_flags(const Strings& arguments, Strings::const_iterator dashes) {
+  if (arguments.front() == "fuzz") return true;
+  if (arguments.front() != "check" && arguments.front() != "replay") return false;
+  return dashes + 1 != arguments.end() && dashes[1].starts_with('-') &&
+         !std::filesystem::exists(dashes[1]);
+}
+
 int run(Strings arguments) {
   CLI::App app("Finds the bugs that tensor runtimes have at their edges.", "tensorvet");
   app.footer("Exit status: 0 nothing found, 1 findings, 2 could not run.");
@@ -123,10 +132,14 @@ int run(Strings arguments) {
       ->check(CLI::IsMember({"targets", "properties", "ops", "backends"}));
   CLI::App* worker_command = app.add_subcommand("worker")->group("");
   worker_command->add_option("BACKEND", word)->required();
+  std::string library;
+  worker_command->add_option("LIBRARY", library);
 
   if (const auto dashes = std::ranges::find(arguments, "--");
-      dashes != arguments.end() && arguments.front() == "fuzz") {
+      dashes != arguments.end() && takes_passed_flags(arguments, dashes)) {
     fuzz_options.engine_flags.assign(dashes + 1, arguments.end());
+    check_options.run.compiler_flags = replay_options.run.compiler_flags =
+        fuzz_options.engine_flags;
     arguments.erase(dashes, arguments.end());
   }
   std::ranges::reverse(arguments);  // As CLI11 takes them.
@@ -141,7 +154,7 @@ int run(Strings arguments) {
   if (replay_command->parsed()) return replay(replay_options);
   if (inspect_command->parsed()) return inspect(word, as_json);
   if (list_command->parsed()) return list(word);
-  if (worker_command->parsed()) return worker(word);
+  if (worker_command->parsed()) return worker(word, library);
   say(app.help());
   return kCouldNotRun;
 }

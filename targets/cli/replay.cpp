@@ -14,7 +14,7 @@ namespace {
 // to the backend that they were recorded for, and --set wins over them.
 BackendChoice backend_for(const CaseFile& file, const ReplayOptions& options,
                           const DefaultBackends& defaults) {
-  BackendChoice choice{options.backend, parse_settings(options.run.settings)};
+  BackendChoice choice{options.backend, settings_of(options.run)};
   if (choice.name.empty()) {
     choice.name = file.backend ? file.backend->name : defaults.name_for(file.the_case);
   }

@@ -16,20 +16,29 @@ namespace {
 constexpr size_t kShownReasons = 3;
 constexpr size_t kAnnouncedBytes = 160;
 
+Command own_worker(Strings arguments) {
+  arguments.insert(arguments.begin(),
+                   {std::filesystem::read_symlink("/proc/self/exe").string(), "worker"});
+  return {arguments, {}};
+}
+
 Command worker_command(const BackendChoice& choice, const std::string& python) {
   const std::string& name = choice.name;
   if (find_built_in_backend(name) != nullptr) {
     if (!choice.settings.empty())
       fail("{} has no setting '{}'", name, choice.settings.begin()->first);
-    return {{std::filesystem::read_symlink("/proc/self/exe").string(), "worker", name}, {}};
+    return own_worker({name});
   }
   const bool is_file = name.ends_with(".py");
   if (is_file) {
     const FileReader readable(name);
   } else if (std::ranges::count(shipped_adapters(), name) == 0) {
-    fail("unknown backend '{}'; give an adapter that ends in .py, or one of {}, {}", name,
-         joined(built_in_backends(), ", ", [](const BuiltInBackend& each) { return each.name; }),
-         joined(shipped_adapters()));
+    fail(
+        "unknown backend '{}'; give an adapter that ends in .py, kernels that end in .cu, or one "
+        "of {}, {}",
+        name,
+        joined(built_in_backends(), ", ", [](const BuiltInBackend& each) { return each.name; }),
+        joined(shipped_adapters()));
   }
   const std::string interpreter =
       python.empty() ? prepare("python", is_file ? "adapter" : name).value_or("python3") : python;
@@ -72,9 +81,11 @@ std::string shortfall(const Results& results, const Strings& required_ops) {
 
 }  // namespace
 
-Settings parse_settings(const Strings& pairs) {
+Settings settings_of(const RunOptions& options) {
   Settings settings;
-  for (const std::string& pair : pairs) {
+  if (!options.compiler_flags.empty())
+    settings.emplace(kFlagsSetting, joined(options.compiler_flags, " ", shell_word));
+  for (const std::string& pair : options.settings) {
     const size_t equals = pair.find('=');
     if (equals == 0 || equals == std::string::npos) fail("--set takes KEY=VALUE, not '{}'", pair);
     settings[pair.substr(0, equals)] = pair.substr(equals + 1);
@@ -83,7 +94,17 @@ Settings parse_settings(const Strings& pairs) {
 }
 
 BackendFactory Run::factory_for(const BackendChoice& choice) {
-  const Command command = worker_command(choice, options_.python);
+  Command command;
+  if (is_cuda_file(choice.name)) {
+    catch_interrupts();
+    const KernelLibrary& library = libraries_.emplace_back(choice);
+    command = own_worker(
+        {std::string(library.is_for_gpu() ? kCudaBackend : kCudaHostBackend), library.path()});
+  } else if (!options_.compiler_flags.empty()) {
+    fail("what follows -- is for the compiler of a .cu file, and the backend is {}", choice.name);
+  } else {
+    command = worker_command(choice, options_.python);
+  }
   // Until now there was nothing to clean up, and Ctrl-C could simply end an installation.
   catch_interrupts();
   return [this, command] { return start_worker(command, options_.limits, log_); };

@@ -2,13 +2,15 @@
 
 #include <set>
 
+#include "backends/cuda_file/kernel_library.hpp"
 #include "harness/report.hpp"
 #include "harness/results.hpp"
 #include "targets/cli/commands.hpp"
 
 namespace tensorvet::cli {
 
-Settings parse_settings(const Strings& pairs);
+// From --set, and the compiler's flags as one more.
+Settings settings_of(const RunOptions& options);
 
 // What `check` and `replay` share: workers, the report, and what the user is told.
 class Run {
@@ -31,6 +33,7 @@ class Run {
 
   const RunOptions& options_;
   WorkerLog log_;
+  std::vector<KernelLibrary> libraries_;  // A worker that is started again needs its own.
   std::optional<ReportWriter> writer_;
   std::set<std::string> announced_;
   std::optional<size_t> stored_findings_;

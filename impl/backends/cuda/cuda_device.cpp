@@ -1,109 +1,50 @@
 #include "backends/cuda/cuda_device.hpp"
 
-#include <algorithm>
-#include <array>
+#include <map>
 
-#include "backends/cuda/kernels.cuh"
-#include "ops/reduce.hpp"
-#include "tensor/strides.hpp"
+#include "backends/cuda/bindings/bindings.hpp"
+#include "ops/registry.hpp"
 
 namespace tensorvet::TENSORVET_CUDA_TARGET {
 namespace {
 
-// Enough blocks to fill the device; grid-stride loops cover the rest.
 constexpr int kBlocksPerMultiprocessor = 8;
 
-constexpr DTypeSet kKernelDTypes{DType::float32, DType::float64, DType::int32, DType::int64};
-
-void check(cudaError_t status, std::string_view call) {
-  if (status != cudaSuccess) fail("{} failed: {}", call, cudaGetErrorString(status));
-}
-
-Scalar scalar_of(DType dtype) {
-  switch (dtype) {
-    case DType::float32: return Scalar::float32;
-    case DType::float64: return Scalar::float64;
-    case DType::int32: return Scalar::int32;
-    case DType::int64: return Scalar::int64;
-    default: fail("no kernel takes {}", name_of(dtype));
-  }
-}
-
-// Drops axes of extent 1 and joins those that follow on in every operand, which spares the kernel
-// a division for each.
-template <int Operands>
-Walk<Operands> make_walk(const Dims& dims, const std::array<Dims, Operands>& strides) {
-  Walk<Operands> walk{};
-  walk.count = element_count(dims);
-  for (size_t axis = dims.size(); axis-- > 0 && walk.count > 0;) {
-    if (dims[axis] == 1) continue;
-    const int last = walk.rank - 1;
-    bool follows_on = last >= 0;
-    for (int k = 0; k < Operands && follows_on; ++k) {
-      follows_on = strides[k][axis] == walk.strides[last][k] * walk.extents[last];
+const std::map<std::string_view, Binding>& all_bindings() {
+  static const auto kBindings = [] {
+    std::map<std::string_view, Binding> bindings;
+    for (const auto family : {elementwise_bindings, movement_bindings, indexing_bindings,
+                              reduction_bindings, normalization_bindings, layer_bindings}) {
+      for (const Binding& binding : family()) bindings.emplace(binding.op, binding);
     }
-    if (follows_on) {
-      walk.extents[last] *= dims[axis];
-      continue;
-    }
-    if (walk.rank == kMaxWalkRank) fail("no kernel takes more than {} strided axes", kMaxWalkRank);
-    walk.extents[walk.rank] = dims[axis];
-    for (int k = 0; k < Operands; ++k) walk.strides[walk.rank][k] = strides[k][axis];
-    ++walk.rank;
-  }
-  return walk;
+    return bindings;
+  }();
+  return kBindings;
 }
-
-template <BinaryOp Op>
-cudaError_t run_binary(Device& /*device*/, const OperatorCall& call, int max_blocks) {
-  const Tensor& a = call.input(0);
-  const Tensor& b = call.input(1);
-  const Tensor& out = call.outputs.front();
-  const auto walk = make_walk<3>(
-      out.dims(), {broadcast_strides(a.dims(), a.strides(), out.dims()),
-                   broadcast_strides(b.dims(), b.strides(), out.dims()), out.strides()});
-  return launch_binary(Op, scalar_of(out.dtype()), a.data(), b.data(), out.data(), walk,
-                       max_blocks);
-}
-
-cudaError_t run_reduce_sum(Device& device, const OperatorCall& call, int max_blocks) {
-  const Tensor& x = call.input(0);
-  const Dims axes = call.has(1) ? device.to_host(call.input(1)).integers() : Dims{};
-  const Reduction reduction = split_for_reduction(x.dims(), axes, call.attributes);
-  return launch_reduce_sum(scalar_of(x.dtype()), x.data(), call.outputs.front().data(),
-                           make_walk<1>(reduction.kept, {x.strides()}),
-                           make_walk<1>(reduction.folded, {x.strides()}), max_blocks);
-}
-
-struct Kernel {
-  std::string_view op;
-  cudaError_t (*launch)(Device&, const OperatorCall&, int max_blocks);
-};
-
-constexpr std::array<Kernel, 5> kKernels{{
-    {"Add", run_binary<BinaryOp::add>},
-    {"Sub", run_binary<BinaryOp::subtract>},
-    {"Mul", run_binary<BinaryOp::multiply>},
-    {"Div", run_binary<BinaryOp::divide>},
-    {"ReduceSum", run_reduce_sum},
-}};
 
 }  // namespace
 
-CudaDevice::CudaDevice(std::string description, int multiprocessors)
-    : description_(std::move(description)),
-      max_blocks_(multiprocessors * kBlocksPerMultiprocessor) {}
+CudaDevice::CudaDevice(std::string hardware, int multiprocessors)
+    : hardware_(std::move(hardware)), queue_(*this, multiprocessors * kBlocksPerMultiprocessor) {}
 
 std::vector<OperatorSupport> CudaDevice::operators() const {
   std::vector<OperatorSupport> all;
-  all.reserve(kKernels.size());
-  for (const Kernel& kernel : kKernels) all.push_back({std::string(kernel.op), kKernelDTypes, {}});
+  for (const auto& [name, binding] : all_bindings())
+    all.push_back({std::string(name), binding.dtypes & operator_named(name).dtypes, {}});
+  return all;
+}
+
+std::vector<OperatorSupport> CudaDevice::gradients() const {
+  std::vector<OperatorSupport> all = operators();
+  std::erase_if(
+      all, [](const OperatorSupport& each) { return operator_named(each.op).gradient == nullptr; });
   return all;
 }
 
 std::shared_ptr<Storage> CudaDevice::allocate(size_t size) {
   void* memory = nullptr;
   check(cudaMalloc(&memory, size), "cudaMalloc");
+  // Freeing fails only on a lost device, and the call that lost it has said so.
   return std::make_shared<Storage>(memory, size, [](void* data) { cudaFree(data); });
 }
 
@@ -115,11 +56,36 @@ void CudaDevice::download(const Storage& from, std::span<uint8_t> to) {
   check(cudaMemcpy(to.data(), from.data(), from.size(), cudaMemcpyDeviceToHost), "cudaMemcpy");
 }
 
+void CudaDevice::copy(const Storage& from, Storage& to) {
+  check(cudaMemcpy(to.data(), from.data(), from.size(), cudaMemcpyDeviceToDevice), "cudaMemcpy");
+  check(cudaDeviceSynchronize(), "cudaMemcpy");
+}
+
 void CudaDevice::run(const OperatorCall& call) {
-  const auto* const kernel = std::ranges::find(kKernels, call.op.name, &Kernel::op);
-  if (kernel == kKernels.end()) fail("there is no kernel for {}", call.op.name);
-  check(kernel->launch(*this, call, max_blocks_), "the launch");
-  check(cudaDeviceSynchronize(), "the kernel");
+  const auto found = all_bindings().find(call.op.name);
+  if (found == all_bindings().end())
+    throw Unsupported(formatted("there is no kernel for {}", call.op.name));
+  supervise(operands_of(call), [&] { found->second.run(queue_, call); });
+}
+
+void CudaDevice::update(const Update& update) {
+  std::vector<KernelOperand> operands{{"the gradient", update.gradient, KernelOperand::Use::read}};
+  for (size_t i = 0; i < update.targets.size(); ++i) {
+    operands.push_back({std::string(i == 0 ? "the weight" : update.optimizer.slot_name(i - 1)),
+                        update.targets[i], KernelOperand::Use::update});
+  }
+  supervise(operands, [&] { run_update(queue_, update); });
+}
+
+void CudaDevice::supervise(std::span<const KernelOperand> /*operands*/,
+                           const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error&) {
+    check(cudaDeviceSynchronize(), "a kernel");  // That would be the cause.
+    throw;
+  }
+  check(cudaDeviceSynchronize(), "a kernel");
 }
 
 }  // namespace tensorvet::TENSORVET_CUDA_TARGET

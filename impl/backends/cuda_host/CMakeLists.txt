@@ -1,9 +1,38 @@
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.74 REQUIRED CONFIG GLOBAL COMPONENTS context)
 
-file(GLOB runtime CONFIGURE_DEPENDS *.cpp)
-set_source_files_properties(${TENSORVET_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
-tensorvet_library(cuda_host SOURCES ${runtime} ${TENSORVET_CUDA_SOURCES} USES device)
-target_compile_definitions(tensorvet_cuda_host PRIVATE TENSORVET_CUDA_TARGET=cuda_host)
+# libbacktrace comes with GCC, in a folder that clang searches for libraries but not for headers.
+execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libbacktrace.a
+  OUTPUT_VARIABLE backtrace OUTPUT_STRIP_TRAILING_WHITESPACE)
+cmake_path(GET backtrace PARENT_PATH gcc_folder)
+
+# The imitated device. It guides no fuzzer: its paths say nothing of a kernel's.
+file(GLOB machine CONFIGURE_DEPENDS *.cpp)
+list(FILTER machine EXCLUDE REGEX "host_device.cpp$")
+add_library(tensorvet_cuda_machine STATIC ${machine})
+target_include_directories(tensorvet_cuda_machine PRIVATE include)
+target_link_libraries(tensorvet_cuda_machine PUBLIC tensorvet_device PRIVATE Boost::context backtrace)
+target_compile_options(tensorvet_cuda_machine PRIVATE -O2 "-idirafter${gcc_folder}/include")
+target_link_options(tensorvet_cuda_machine INTERFACE "@${CMAKE_CURRENT_SOURCE_DIR}/link.flags"
+  "LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/shared.ld")
+
+# tensorvet_host_kernels(NAME file...)
+#
+# Builds CUDA sources for that device. Their locals must stay on the fiber's own stack, which is how
+# the monitor knows them.
+function(tensorvet_host_kernels name)
+  set(here "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX OBJECT_DEPENDS "${here}/instrument.flags")
+  tensorvet_library(${name} SOURCES ${ARGN} USES cuda_machine)
+  target_include_directories(tensorvet_${name} PRIVATE "${here}/include")
+  target_compile_options(tensorvet_${name} PRIVATE "@${here}/instrument.flags"
+    -fsanitize-address-use-after-return=never -fno-sanitize=null
+    -Wno-unused-command-line-argument -Wno-pass-failed)
+endfunction()
+
+tensorvet_host_kernels(cuda_host_kernels ${TENSORVET_CUDA_KERNELS})
+tensorvet_library(cuda_host SOURCES host_device.cpp ${TENSORVET_CUDA_BINDINGS} USES cuda_host_kernels cuda_common)
 target_include_directories(tensorvet_cuda_host PRIVATE include)
-target_link_libraries(tensorvet_cuda_host PRIVATE Boost::context)
+foreach(library tensorvet_cuda_host_kernels tensorvet_cuda_host)
+  target_compile_definitions(${library} PRIVATE TENSORVET_CUDA_TARGET=cuda_host)
+endforeach()

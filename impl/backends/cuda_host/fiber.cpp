@@ -26,11 +26,6 @@ using boost::context::detail::jump_fcontext;
 using boost::context::detail::make_fcontext;
 using boost::context::detail::transfer_t;
 
-constexpr size_t kStackBytes = size_t{256} << 10;
-constexpr size_t kStackGuardBytes = size_t{64} << 10;
-
-char* stack_of(void* mapping) { return static_cast<char*>(mapping) + kStackGuardBytes; }
-
 void start_switch(void** fake_stack, const void* bottom, size_t size) {
   if (__sanitizer_start_switch_fiber != nullptr) {
     __sanitizer_start_switch_fiber(fake_stack, bottom, size);
@@ -57,27 +52,28 @@ struct FiberEntry {
   }
 };
 
-Fiber::Fiber(void (*body)())
-    : body_(body),
-      mapping_(mmap(nullptr, kStackGuardBytes + kStackBytes, PROT_NONE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0)) {
-  if (mapping_ == MAP_FAILED ||
-      mprotect(stack_of(mapping_), kStackBytes, PROT_READ | PROT_WRITE) != 0) {
+char* Fiber::stacks = static_cast<char*>(mmap(nullptr, kMaxFibers* kSpacing, PROT_NONE,
+                                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+size_t Fiber::count = 0;
+
+Fiber::Fiber(void (*body)()) : body_(body) {
+  TV_ASSERT(stacks != MAP_FAILED && count < kMaxFibers);
+  stack_ = stacks + ++count * kSpacing - kStackBytes;
+  stack_size_ = kStackBytes - count % 64 * 64;
+  if (mprotect(stack_, kStackBytes, PROT_READ | PROT_WRITE) != 0) {
     fail("cannot allocate a stack for a CUDA thread");
   }
-  own_context_ = make_fcontext(stack_of(mapping_) + kStackBytes, kStackBytes, FiberEntry::run);
+  restart();
 }
 
-Fiber::~Fiber() {
-  if (__asan_unpoison_memory_region != nullptr) {
-    __asan_unpoison_memory_region(stack_of(mapping_), kStackBytes);
-  }
-  munmap(mapping_, kStackGuardBytes + kStackBytes);
+void Fiber::restart() {
+  if (__asan_unpoison_memory_region != nullptr) __asan_unpoison_memory_region(stack_, kStackBytes);
+  own_context_ = make_fcontext(stack_ + stack_size_, stack_size_, FiberEntry::run);
 }
 
 void Fiber::resume() {
   void* fake_stack = nullptr;
-  start_switch(&fake_stack, stack_of(mapping_), kStackBytes);
+  start_switch(&fake_stack, stack_, kStackBytes);
   own_context_ = jump_fcontext(own_context_, this).fctx;
   finish_switch(fake_stack, nullptr, nullptr);
 }

@@ -21,10 +21,12 @@ def test_without_a_backend_it_checks_the_kernels_and_every_property():
     report = result.report
     assert (report["format"], report["backend"], report["seed"]) == (1, "cuda-host", 0)
     assert sum(report["cases"].values()) == 2000
+    lacking = {"Attention", "RotaryEmbedding", "SoftmaxCrossEntropyLoss"}
+    lacking |= {"QuantizeLinear", "DequantizeLinear"}
     assert {name for name, tally in report["subjects"].items() if tally["passed"]} == {
-        *("Add", "Sub", "Mul", "Div", "ReduceSum"),
+        *set(tensorvet("list", "ops").out.split()) - lacking,
         *("shape_round_trip", "tensor_round_trip", "case_round_trip", "graph_modes"),
-        *("optimizer_values", "optimizer_resume", "cursor_resume"),
+        *("optimizer_values", "optimizer_resume", "cursor_resume", "device_round_trip"),
     }
 
 
@@ -101,8 +103,8 @@ def test_a_convention_fails_only_under_strict():
     ("arguments", "words"),
     [
         (["--op", "softmax"], "unknown operator 'softmax'"),
-        (["--op", "Softmax"], "the backend has no Softmax"),
-        (["--op", "Add", "--dtype", "int8"], "the backend has no Add for int8"),
+        (["--op", "Attention"], "the backend has no Attention"),
+        (["--op", "Add", "--dtype", "uint64"], "the backend has no Add for uint64"),
         (["--dtype", "float"], "unknown dtype 'float'"),
         (["--property", "values"], "unknown property 'values'"),
         (["--seed", "x"], "--seed takes a whole number"),

@@ -192,4 +192,6 @@ def encode_unsupported(reason: str) -> bytes:
 
 
 def encode_fault(kind: str, summary: str) -> bytes:
-    return _raw(_text("") + _NUMBER.pack(_FAULT) + _text(kind) + _text(summary))
+    """With no signature of its own, and the worker goes on."""
+    fault = _text(kind) + _text(summary) + _text("") + _NUMBER.pack(0)
+    return _raw(_text("") + _NUMBER.pack(_FAULT) + fault)

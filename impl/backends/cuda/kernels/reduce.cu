@@ -1,0 +1,59 @@
+#include "backends/cuda/kernels/team.cuh"
+
+namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace {
+
+template <class T>
+__device__ T start_of(const Folding& folding) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (folding.fold == Fold::max) return -INFINITY;
+    if (folding.fold == Fold::min) return INFINITY;
+  }
+  return static_cast<T>(folding.integer_start);
+}
+
+template <class T>
+__device__ T finished(const Folding& folding, const View& out, T total) {
+  if (folding.finish == Folding::Finish::none) return total;
+  if constexpr (std::is_integral_v<T>) {
+    total = decode<T>(out, total);  // The sum wraps in its own width.
+    if (folding.finish == Folding::Finish::root)
+      return to_integer(sqrt(static_cast<double>(total)));
+    return total / max(folding.terms, T{1});
+  } else {
+    return folding.finish == Folding::Finish::root ? sqrt(total)
+                                                   : total / static_cast<T>(folding.terms);
+  }
+}
+
+// The teams' rows are the parts of x's.
+template <class T>
+__global__ void reduce(Teams teams, Folding folding, TENSORVET_ARGUMENT View x,
+                       TENSORVET_ARGUMENT View out, int64_t parts, int64_t length) {
+  for_each_row(teams, [&](int64_t part) {
+    const int64_t row = part / parts;
+    const int64_t begin = row * length + (part - row * parts) * teams.rows.length;
+    const int64_t end = min(begin + teams.rows.length, (row + 1) * length);
+    const T total =
+        team_fold(teams, x, begin, end, folding.fold, start_of<T>(folding), [&](T value) {
+          if (folding.term == Folding::Term::square) return times(value, value);
+          return folding.term == Folding::Term::magnitude ? magnitude(value) : value;
+        });
+    if (member_of(teams) == 0) store(out, part, finished(folding, out, total));
+  });
+}
+
+}  // namespace
+
+cudaError_t launch_reduce(Launch launch, const Folding& folding, const View& x, const View& out,
+                          Rows rows) {
+  const int64_t parts = rows.count == 0 ? 1 : out.count / rows.count;
+  // Whole packs, so that a part is as well aligned as its row.
+  const int64_t part_length = divided_up(rows.length, parts * kPackSize) * kPackSize;
+  const Teams teams = teams_for(launch, {out.count, part_length}, x);
+  return with_number(launch, [&](auto zero) {
+    return launch_teams(launch, reduce<decltype(zero)>, teams, folding, x, out, parts, rows.length);
+  });
+}
+
+}  // namespace tensorvet::TENSORVET_CUDA_TARGET

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tensorvet {
+
+// Turns preprocessed CUDA into C++ for cuda-host, with every line kept in its place. Macros cannot
+// do these: `<<<...>>>`, `extern __shared__` and inline PTX. What is malformed is left for the
+// compiler to refuse.
+std::string rewrite_for_host(std::string_view preprocessed);
+
+// clang checks the alignment of every access but the copy of a struct, and a vector load is one.
+// Only its IR still knows what such a copy assumes, so the check is put there.
+std::string with_checked_copies(std::string_view llvm_ir);
+
+}  // namespace tensorvet
