@@ -4,6 +4,6 @@ target_link_options(tensorvet_relocatable INTERFACE "LINKER:--disable-new-dtags,
 
 add_subdirectory(bench)
 add_subdirectory(cli)
-if(TENSORVET_GUIDANCE)
+if(TENSORVET_INSTRUMENT)
   add_subdirectory(fuzz)
 endif()

@@ -96,6 +96,12 @@ class Device {
   // What may explain a wrong result of those calls.
   virtual std::string remark() const { return {}; }
 
+  // What those calls did that is a fault only if their results are wrong.
+  virtual std::optional<DeviceError> suspicion() const { return std::nullopt; }
+
+  // A call was cut short, and left state behind that would mislead the next.
+  virtual bool is_spoilt() const { return false; }
+
   std::shared_ptr<Storage> to_device(const Storage& host);
   Tensor to_host(const Tensor& tensor);
 };

@@ -92,6 +92,15 @@ Interpreter::Interpreter(std::unique_ptr<Device> device, StateRunner run_state)
 
 Outcome Interpreter::run(const Case& the_case) {
   device_->schedule(the_case.variant);
+  Outcome outcome = run_steps(the_case);
+  outcome.remark = device_->remark();
+  outcome.needs_new_worker =
+      device_->is_spoilt() || (outcome.fault && outcome.fault->cost_a_worker);
+  return outcome;
+}
+
+Outcome Interpreter::run_steps(const Case& the_case) {
+  Outcome outcome;
   std::map<std::string_view, Value> values{{"", LeftOff{}}};
   for (const Input& input : the_case.inputs) values.emplace(input.name, input.tensor);
   const auto append = [&](const Strings& names, std::vector<Value> list) {
@@ -109,18 +118,20 @@ Outcome Interpreter::run(const Case& the_case) {
                return run_state_ ? run_state_(step, inputs)
                                  : run_state_step_on(*device_, step, inputs);
              }));
+      if (const auto suspicion = device_->suspicion(); suspicion && !outcome.suspicion)
+        outcome.suspicion = failure_of(step, *suspicion);
       if (!step.runs_backward()) continue;
       const GradientProgram program =
           CaseTypes(the_case, Knowledge::full).backward_pass(step, Subgradient::one);
       define(step.gradients,
              run_backward(*device_, program, append(step.heads, append(step.inputs, {LeftOff{}}))));
     } catch (const DeviceError& error) {
-      return {.fault = failure_of(step, error), .remark = device_->remark()};
+      return {.fault = failure_of(step, error)};
     } catch (const Unsupported& error) {
       return {.unsupported = error.what()};
     }
   }
-  Outcome outcome{.remark = device_->remark()};
+
   for (const std::string& name : the_case.observe) {
     outcome.values.push_back(std::move(values.at(name)));
   }

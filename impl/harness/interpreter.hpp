@@ -20,6 +20,8 @@ class Interpreter final : public Backend {
   Outcome run(const Case& the_case) override;
 
  private:
+  Outcome run_steps(const Case& the_case);
+
   std::unique_ptr<Device> device_;
   StateRunner run_state_;
   Capabilities capabilities_;

@@ -66,6 +66,8 @@ struct Outcome {
   std::optional<std::string> unsupported;  // The reason.
   std::optional<Failure> fault;            // Seen by the backend itself, or by its keeper.
   std::string remark;                      // How the variant was taken, as in "opset 21".
+  std::optional<Failure> suspicion;        // The cause, should the values prove wrong.
+  bool needs_new_worker = false;
 };
 
 }  // namespace tensorvet

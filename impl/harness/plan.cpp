@@ -85,8 +85,10 @@ std::vector<Plan::Edge> find_edges(const Lane& lane, uint64_t seed) {
   const auto edge_of = [](const Plan::Edge& e) {
     return std::tuple(e.occurrence, e.option, e.label.scope, e.label.name);
   };
-  std::ranges::sort(found, {},
-                    [&](const Plan::Edge& e) { return std::pair(edge_of(e), e.hash()); });
+  std::ranges::sort(found, [&](const Plan::Edge& a, const Plan::Edge& b) {
+    const auto order = edge_of(a) <=> edge_of(b);
+    return std::is_eq(order) ? a.hash() < b.hash() : std::is_lt(order);
+  });
   std::vector<Plan::Edge> sweep;
   size_t taken = 0;
   for (const Plan::Edge& edge : found) {

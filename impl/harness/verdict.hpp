@@ -38,6 +38,9 @@ Verdict run_and_judge(Backend& backend, const Case& the_case, Judge judge) {
   Verdict verdict = outcome.unsupported || outcome.fault
                         ? Verdict{std::move(outcome.fault), std::move(outcome.unsupported)}
                         : judge(outcome.values);
+  const bool is_wrong = verdict.failure && (verdict.failure->kind == Kind::value ||
+                                            verdict.failure->kind == Kind::accuracy);
+  if (is_wrong && outcome.suspicion) verdict.failure = std::move(outcome.suspicion);
   verdict.remark = std::move(outcome.remark);
   return verdict;
 }

@@ -118,6 +118,13 @@ class Encoder {
     if (const auto* refusal = std::get_if<Refusal>(&held)) text(refusal->message);
   }
 
+  void failure(const Failure& it) {
+    text(name_of(it.kind));
+    text(it.summary);
+    text(it.signature);
+    number(it.cost_a_worker ? 1 : 0);
+  }
+
   Bytes take() { return out_.take(); }
 
  private:
@@ -215,6 +222,12 @@ class Decoder {
     });
     result.heads = texts();
     result.gradients = texts();
+    return result;
+  }
+
+  Failure failure() {
+    Failure result{parse_kind(text()), text(), text(), "", flag()};
+    if (result.signature.empty()) result.signature = signature_of(result.summary);
     return result;
   }
 
@@ -319,14 +332,14 @@ Bytes encode_reply(const Outcome& outcome) {
     out.text(*outcome.unsupported);
   } else if (outcome.fault) {
     out.number(static_cast<int64_t>(ReplyTag::fault));
-    out.text(name_of(outcome.fault->kind));
-    out.text(outcome.fault->summary);
-    out.text(outcome.fault->signature);
-    out.number(outcome.fault->cost_a_worker ? 1 : 0);
+    out.failure(*outcome.fault);
   } else {
     out.number(static_cast<int64_t>(ReplyTag::values));
     out.list(outcome.values, [&](const Value& value) { out.value(value); });
   }
+  out.number(outcome.suspicion ? 1 : 0);
+  if (outcome.suspicion) out.failure(*outcome.suspicion);
+  out.number(outcome.needs_new_worker ? 1 : 0);
   return out.take();
 }
 
@@ -336,12 +349,10 @@ Outcome decode_reply(ByteView message) {
   switch (static_cast<ReplyTag>(in.tag(3))) {
     case ReplyTag::values: outcome.values = in.list([&] { return in.value(); }); break;
     case ReplyTag::unsupported: outcome.unsupported = in.text(); break;
-    case ReplyTag::fault: {
-      Failure fault{parse_kind(in.text()), in.text(), in.text(), "", in.flag()};
-      if (fault.signature.empty()) fault.signature = signature_of(fault.summary);
-      outcome.fault = std::move(fault);
-    }
+    case ReplyTag::fault: outcome.fault = in.failure();
   }
+  if (in.flag()) outcome.suspicion = in.failure();
+  outcome.needs_new_worker = in.flag();
   return outcome;
 }
 

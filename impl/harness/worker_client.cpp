@@ -168,9 +168,9 @@ class WorkerBackend final : public Backend {
     if (const auto* message = std::get_if<Bytes>(&reply)) {
       try {
         Outcome outcome = decode_reply(*message);
-        if (outcome.fault && outcome.fault->cost_a_worker) connection_.reset();
         if (outcome.unsupported || outcome.fault ||
             outcome.values.size() == the_case.observe.size()) {
+          if (outcome.needs_new_worker) connection_.reset();
           return outcome;
         }
         fail("the count of values is {}", outcome.values.size());

@@ -106,8 +106,13 @@ TEST(CudaHost, WritesRaceOnlyIfTheirValuesDiffer) {
 }
 
 TEST(CudaHost, SharedMemoryDoesNotOutliveItsBlock) {
-  EXPECT_REFUSED(after_kernel({0, 0, 5}, 0, {2, 1}, probes::rely_on_an_earlier_block),
-                 "block 1 reads bytes 0 to 3 of shared kept, which nothing has written");
+  std::set<int64_t> fillers;
+  for (const uint64_t schedule : {0, 1, 2}) {
+    const Dims memory = after_kernel({0, 0, 5}, schedule, {2, 1}, probes::rely_on_an_earlier_block);
+    EXPECT_EQ(memory[0], 5);
+    fillers.insert(memory[1]);
+  }
+  EXPECT_EQ(fillers, (std::set<int64_t>{static_cast<int32_t>(0xcbcbcbcb), 0x4b4b4b4b, -1}));
 }
 
 TEST(CudaHost, EachSharedVariableHasItsOwnBounds) {
@@ -151,7 +156,7 @@ TEST(CudaHost, HasCudasLaunchLimits) {
   EXPECT_REFUSED(launch({1, 1025}), "blockDim.x is 1025");
   EXPECT_REFUSED(launch({1, {1, 1, 65}}), "blockDim.z is 65");
   EXPECT_REFUSED(launch({1, {32, 33}}), "a block has 1056 threads");
-  EXPECT_REFUSED(launch({1, 1, 49153}), "49153 bytes of shared memory");
+  EXPECT_REFUSED(launch({1, 1, 49153}), "49153 bytes of dynamic shared memory");
   EXPECT_EQ(launch({1, 1024, 49152}), Dims{1});
   ASSERT_EQ(cudaFuncSetAttribute(probes::store_in_one_place,
                                  cudaFuncAttributeMaxDynamicSharedMemorySize, 60000),

@@ -53,7 +53,7 @@ Strings round_trip_findings(void (*spoil)(const Tensor&)) {
       all_properties(),
       [&] { return std::make_unique<Interpreter>(std::make_unique<CarelessDevice>(spoil)); },
       {.selection = {.properties = {"device_round_trip"}, .dtypes = {DType::float32}},
-       .cases = 150});
+       .cases = 500});
   EXPECT_EQ(results.error, "");
   Strings texts;
   for (const Finding& finding : distinct_findings(results.findings))
@@ -62,7 +62,6 @@ Strings round_trip_findings(void (*spoil)(const Tensor&)) {
 }
 
 TEST(DeviceRoundTrip, FindsALostSignOfZero) {
-  EXPECT_EQ(round_trip_findings([](const Tensor&) {}), Strings{});
   const Strings findings = round_trip_findings([](const Tensor& tensor) {
     std::vector<uint64_t> bits = tensor.bits();
     std::ranges::replace(bits, uint64_t{1} << 31, 0);

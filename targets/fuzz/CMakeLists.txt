@@ -2,7 +2,8 @@
 add_executable(tensorvet_fuzz main.cpp)
 target_link_libraries(tensorvet_fuzz PRIVATE tensorvet_properties)
 
-if(TENSORVET_INSTRUMENT STREQUAL "libfuzzer")
+# In the coverage preset libFuzzer only reruns inputs.
+if(NOT TENSORVET_INSTRUMENT STREQUAL "afl")
   target_link_options(tensorvet_fuzz PRIVATE -fsanitize=fuzzer)
 else()
   find_file(AFL_DRIVER libAFLDriver.a PATHS /usr/lib/afl /usr/local/lib/afl REQUIRED)

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "backends/cuda_file/adjust_ir.hpp"
 #include "backends/cuda_file/rewrite.hpp"
 #include "harness/interrupt.hpp"
 #include "harness/process.hpp"
@@ -183,6 +184,8 @@ void KernelLibrary::build_for_host(const std::string& source, const Strings& fla
                            "-include",
                            "cuda_runtime.h",
                            "-D__CUDACC__",
+                           "-D__CUDACC_VER_MAJOR__=12",
+                           "-D__CUDACC_VER_MINOR__=0",
                            "-D__CUDA_ARCH__=800",
                            "-D__shared__=__shared__"};
   const std::string text = *folder_ / "kernels.ii";
@@ -202,7 +205,7 @@ void KernelLibrary::build_for_host(const std::string& source, const Strings& fla
            instrument,
            flags,
            {"-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", text, "-o", code}});
-  write_file(code, with_checked_copies(read_file(code, kMaxPreprocessedBytes)));
+  write_file(code, adjusted_for_gpu(read_file(code, kMaxPreprocessedBytes)));
   compile({compiler,
            instrument,
            {"@" + resource("cuda_host/link.flags"), "-T", resource("cuda_host/shared.ld"),

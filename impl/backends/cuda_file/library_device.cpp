@@ -115,6 +115,8 @@ class LibraryDevice final : public Device {
   }
   void schedule(uint64_t seed) override { device_->schedule(seed); }
   std::string remark() const override { return device_->remark(); }
+  std::optional<DeviceError> suspicion() const override { return device_->suspicion(); }
+  bool is_spoilt() const override { return device_->is_spoilt(); }
   void update(const Update& /*update*/) override { throw Unsupported("it has no optimizer"); }
 
   void run(const OperatorCall& given) override {

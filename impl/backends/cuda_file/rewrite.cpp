@@ -20,11 +20,6 @@ namespace {
 constexpr std::string_view kPrelude = R"cpp(
   [[gnu::error("inline PTX does not run on the CPU; use --set device=cuda")]] void
   tensorvet_inline_ptx();
-  extern "C" void tensorvet_cuda_host_misaligned(const void*, unsigned long);
-  extern "C" [[gnu::always_inline, gnu::nodebug]] void tensorvet_require_alignment(
-      const void* address, unsigned long bytes) {
-    if ((unsigned long)address % bytes != 0) tensorvet_cuda_host_misaligned(address, bytes);
-  }
 )cpp";
 
 struct Token {
@@ -66,8 +61,7 @@ class Rewriter {
       at += text.size();
       if (text.starts_with("# ")) {  // A line marker, whose flag 3 means a system header.
         in_system_header = text.substr(text.rfind('"') + 1).find('3') != std::string_view::npos;
-      } else if (text.starts_with(
-                     "#pragma unroll")) {  // Its count may be a macro, which is gone by now.
+      } else if (text.starts_with("#pragma unroll")) {  // It would only slow the build.
         replace(text, "");
       } else if (text[0] != '#') {
         tokens_.push_back({text, in_system_header});
@@ -129,6 +123,7 @@ class Rewriter {
     const bool is_angle = is_any(i, {"<", ">"});
     for (int depth = 0; !at(i).empty(); i += direction) {
       if (is_angle && at(i) == ")") i = partner_of(i, -1) - 1;
+      if (is_angle && at(i) == "<" && at(i - 1) == "<") i -= 2;  // A shift.
       depth += is_angle ? int{at(i) == "<"} - int{at(i) == ">"}
                         : int{is_any(i, {"(", "[", "{"})} - int{is_any(i, {")", "]", "}"})};
       if (depth == 0) break;
@@ -169,12 +164,16 @@ class Rewriter {
     }
     const Index name = at(open - 1) == ">" ? partner_of(open - 1, -1) - 1 : open - 1;
     replace(first, open + 2,
-            formatted(" ::tensorvet_cuda_host::machine::chevrons(\"{1}\", "
-                      "[&](auto tensorvet_of, auto tensorvet_call) -> "
-                      "decltype(tensorvet_of.with(tensorvet_call, {0})) "
-                      "{{ return tensorvet_of.with(tensorvet_call, {0}); }}, "
-                      "[&](auto&&... tensorvet_arguments) {{ {0}(tensorvet_arguments...); }}, ",
-                      kernel, at(name)));
+            formatted(" ::tensorvet_cuda_host::machine::chevrons<{2}>(\"{1}\", "
+                      "[&](auto tv_of, auto tv_call) -> decltype(tv_of.with(tv_call, {0})) "
+                      "{{ return tv_of.with(tv_call, {0}); }}, "
+                      "[&](auto... tv_arguments) -> decltype({0}(tv_arguments...)) {{ "
+                      "{0}(tv_arguments...); }}, ",
+                      kernel, at(name), name != open - 1));
+    // Once it has been passed on, NULL is only a long.
+    for (Index i = close + 4, end = partner_of(close + 3, 1); i < end; ++i) {
+      if (at(i) == "__null") replace(i, i, "nullptr");
+    }
     replace(close, close + 2, ")");
   }
 
@@ -212,28 +211,5 @@ class Rewriter {
 }  // namespace
 
 std::string rewrite_for_host(std::string_view preprocessed) { return Rewriter(preprocessed).run(); }
-
-// As in: call void @llvm.memcpy.p0.p0.i64(ptr align 16 %4, ptr align 16 %9, i64 16, i1 false), !dbg
-// !7
-std::string with_checked_copies(std::string_view llvm_ir) {
-  constexpr std::string_view kCopy = "  call void @llvm.memcpy.p0.p0.i64(";
-  std::string result;
-  for (const std::string_view line : split(llvm_ir, "\n")) {
-    if (line.starts_with(kCopy)) {
-      const auto parts = split(line.substr(kCopy.size()), ", ");
-      const auto place = std::ranges::find_if(
-          parts, [](std::string_view part) { return part.starts_with("!dbg"); });
-      for (const std::string_view operand : std::span(parts).first(2)) {
-        const auto words = split(operand, " ");
-        if (words.size() != 4 || words[1] != "align" || !words[3].starts_with('%')) continue;
-        result +=
-            formatted("  call void @tensorvet_require_alignment(ptr {}, i64 {}){}\n", words[3],
-                      words[2], place == parts.end() ? "" : formatted(", {}", *place));
-      }
-    }
-    result.append(line) += '\n';
-  }
-  return result;
-}
 
 }  // namespace tensorvet

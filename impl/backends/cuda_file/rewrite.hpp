@@ -10,8 +10,4 @@ namespace tensorvet {
 // compiler to refuse.
 std::string rewrite_for_host(std::string_view preprocessed);
 
-// clang checks the alignment of every access but the copy of a struct, and a vector load is one.
-// Only its IR still knows what such a copy assumes, so the check is put there.
-std::string with_checked_copies(std::string_view llvm_ir);
-
 }  // namespace tensorvet

@@ -40,7 +40,7 @@ class Supervision {
   void require_written(const KernelOperand& output) {
     const Tensor& tensor = output.tensor;
     const Region* region = machine_.memory.allocation_near(tensor.storage()->data());
-    if (region == nullptr || region->is_defined) return;
+    if (output.use != KernelOperand::Use::write || region == nullptr || region->is_defined) return;
     const size_t begin = region->open_begin - region->begin;
     const size_t missing = region->shadow.first_unwritten(begin, begin + region->open_size) - begin;
     if (missing == region->open_size) return;
@@ -70,33 +70,43 @@ class HostDevice final : public CudaDevice {
   void schedule(uint64_t seed) override {
     seed_ = seed;
     remark_.clear();
+    suspicion_.reset();
   }
 
   std::string remark() const override { return remark_; }
+  std::optional<DeviceError> suspicion() const override { return suspicion_; }
+  bool is_spoilt() const override { return is_spoilt_; }
 
   void supervise(std::span<const KernelOperand> operands,
                  const std::function<void()>& work) override {
     Machine& machine = Machine::instance();
     const std::scoped_lock lock(machine.mutex);
     machine.scheduler.set_seed(seed_);
-    machine.reporter.forget_launches();
-    Supervision supervision(operands);
-    try {
-      CudaDevice::supervise(operands, work);
-    } catch (const Error&) {
-      machine.reporter.rethrow();  // What the machine saw is the cause of what the launcher saw.
-      throw;
-    }
-    for (const KernelOperand& operand : operands) {
-      if (operand.use == KernelOperand::Use::write) supervision.require_written(operand);
+    machine.monitor.set_seed(seed_);
+    machine.reporter.begin_call();
+    std::exception_ptr launchers_error;
+    {
+      Supervision supervision(operands);
+      try {
+        CudaDevice::supervise(operands, work);
+        for (const KernelOperand& operand : operands) supervision.require_written(operand);
+      } catch (const Error&) {
+        launchers_error = std::current_exception();
+      }
     }
     if (remark_.empty()) remark_ = machine.scheduler.remark();
-    machine.reporter.rethrow();
+    if (!suspicion_) suspicion_ = machine.reporter.suspicion();
+    // A counter that a kernel resets at its end, say.
+    is_spoilt_ = machine.reporter.has_stopped() && machine.memory.holds_a_kernels_writes();
+    machine.reporter.rethrow();  // What the machine saw is the cause of what the launcher saw.
+    if (launchers_error) std::rethrow_exception(launchers_error);
   }
 
  private:
   uint64_t seed_ = 0;
   std::string remark_;
+  std::optional<DeviceError> suspicion_;
+  bool is_spoilt_ = false;
 };
 
 }  // namespace

@@ -73,7 +73,6 @@ Region* MemoryMap::allocation_near(const void* address) {
 }
 
 void MemoryMap::begin_launch(const machine::Launch& launch) {
-  if (launch.shared.begin != shared_.begin) images_.clear();
   shared_ = launch.shared;
   dynamic_shared_ = {Region::Space::shared, shared_.dynamic, launch.config.dynamicSmemBytes,
                      "dynamic shared memory"};
@@ -103,18 +102,36 @@ Region* MemoryMap::shared_near(const char* address) {
 }
 
 Region* MemoryMap::image_at(const char* address) {
-  if (Region* known = last_from(images_, address); known != nullptr && known->opens(address, 1))
+  if (Region* known = last_from(variables_, address); known != nullptr && known->opens(address, 1))
     return known;
   const std::span<char> segment = segment_at(address);
   if (segment.empty()) return nullptr;
-  char* begin = segment.data();
-  char* end = begin + segment.size();
-  // Shared memory may lie in the same segment.
-  if (address < shared_.begin) end = std::min(end, shared_.begin);
-  if (address >= shared_.end) begin = std::max(begin, shared_.end);
-  const Region image{Region::Space::image, begin, static_cast<size_t>(end - begin),
-                     "the program's variables"};
-  return &images_.emplace(begin, image).first->second;
+  const std::optional<Symbol> symbol = symbol_at(address);
+  if (!symbol) {
+    // A literal or a table, whose bounds are not known.
+    Region constants{Region::Space::image, segment.data(), segment.size(),
+                     "the program, outside any variable"};
+    constants.is_read_only = true;
+    return &constants_.emplace(segment.data(), std::move(constants)).first->second;
+  }
+  const bool is_built_in =
+      std::ranges::count(std::array<void*, 4>{&threadIdx, &blockIdx, &blockDim, &gridDim},
+                         symbol->begin) > 0;
+  Region variable{is_built_in ? Region::Space::image : Region::Space::managed, symbol->begin,
+                  symbol->size, symbol->name};
+  variable.is_read_only = is_built_in;
+  variable.is_defined = true;
+  return &variables_.emplace(symbol->begin, std::move(variable)).first->second;
+}
+
+bool MemoryMap::is_in_an_image(const void* address) {
+  return !segment_at(static_cast<const char*>(address)).empty();
+}
+
+bool MemoryMap::holds_a_kernels_writes() const {
+  const auto has_writes = [](const auto& entry) { return entry.second.has_a_kernels_writes; };
+  return std::ranges::any_of(allocations_, has_writes) ||
+         std::ranges::any_of(variables_, has_writes);
 }
 
 }  // namespace tensorvet::cuda_host

@@ -12,9 +12,9 @@ namespace tensorvet::cuda_host {
 struct Region {
   enum class Space : uint8_t {
     global,
-    managed,  // The host may touch it too.
+    managed,  // The host may touch it too. So is a __device__ variable.
     shared,
-    image,  // Of a program or a library: constants and __device__ variables. It is not watched.
+    image,  // Of a program or a library: constants and the built-in variables.
   };
 
   Space space;
@@ -28,6 +28,7 @@ struct Region {
 
   bool is_read_only = false;
   bool is_defined = false;  // As a whole, whatever the shadow says.
+  bool has_a_kernels_writes = false;
   uint64_t last_block = 0;  // Of shared memory: when the block that last touched it began.
   Shadow shadow;
 
@@ -49,6 +50,12 @@ class MemoryMap {
   // The allocation at or just beside the address. Null if there is none.
   Region* allocation_near(const void* address);
 
+  static bool is_in_an_image(const void* address);
+  bool is_dynamic_shared(const Region& region) const { return &region == &dynamic_shared_; }
+
+  // In any allocation or __device__ variable.
+  bool holds_a_kernels_writes() const;
+
   void begin_launch(const machine::Launch& launch);
 
   // The region at or just beside the address, for the instruction at `site`. Null if there is none.
@@ -68,7 +75,8 @@ class MemoryMap {
 
   Regions allocations_;
   Regions shared_variables_;
-  Regions images_;
+  Regions variables_;
+  Regions constants_;
   Region dynamic_shared_{Region::Space::shared, nullptr, 0};
   machine::SharedSection shared_{};
   std::array<Region*, 256> last_regions_{};

@@ -18,10 +18,15 @@ std::string_view verb_of(Use use) {
 
 }  // namespace
 
+void Monitor::set_seed(uint64_t seed) {
+  shared_filler_ = std::array<uint8_t, 3>{kPoisonByte, kPoisonByte & 0x7f, 0xff}[seed % 3];
+}
+
 void Monitor::begin_launch(const machine::Launch& launch) {
   parameters_ = {static_cast<const char*>(launch.parameters), launch.parameter_bytes};
   overwrite_.reset();
-  unwritten_read_.reset();
+  unwritten_global_read_.reset();
+  most_static_shared_ = 0;
 }
 
 void Monitor::check(const void* address, size_t size, Use use, const void* site) {
@@ -31,9 +36,7 @@ void Monitor::check(const void* address, size_t size, Use use, const void* site)
     return;
   Region* region = memory_.region_near(address, site);
   const bool is_inside = region != nullptr && region->opens(address, size);
-  if (is_inside &&
-      (region->space == Region::Space::image || (region->is_read_only && !modifies(use))))
-    return;
+  if (is_inside && region->is_read_only && !modifies(use)) return;
 
   const Touch touch{ordering_.stamp(use, site), region, static_cast<const char*>(address), size};
   if (region == nullptr) {
@@ -42,6 +45,8 @@ void Monitor::check(const void* address, size_t size, Use use, const void* site)
   } else if (!is_inside) {
     report_memory(touch, "out of bounds",
                   formatted(", which has {}", counted(region->open_size, "byte")));
+  } else if (region->space == Region::Space::image) {
+    report_memory(touch, "out of bounds", "");
   } else if (region->is_read_only) {
     report_memory(touch, "a write to an input", ", which is an input");
   } else {
@@ -61,8 +66,14 @@ bool Monitor::conflicts(const Access& earlier, Use use) const {
   return !ordering_.precedes(earlier);
 }
 
-void Monitor::remember(Cell& cell, const Access& access) const {
-  if (overwrites(access.use)) {
+void Monitor::remember(Cell& cell, const Access& access, uint64_t birth) const {
+  // Atomics on one place have an order, so whatever follows this one follows the earlier ones.
+  const bool is_atomic_change = is_atomic(access.use) && modifies(access.use);
+  for (Access& other : cell.others) {
+    if (is_atomic_change && is_atomic(other.use)) other = {};
+  }
+  if (overwrites(access.use) ||
+      (is_atomic_change && is_atomic(cell.write.use) && cell.write.time >= birth)) {
     cell.write = access;
     return;
   }
@@ -72,13 +83,18 @@ void Monitor::remember(Cell& cell, const Access& access) const {
   latest = access;
 }
 
+void Monitor::meet_shared(Region& region) {
+  std::memset(region.begin, shared_filler_, region.size);
+  if (!memory_.is_dynamic_shared(region)) static_shared_ += region.size;
+}
+
 void Monitor::check_history(const Touch& touch, Region& region) {
   const Use use = touch.access.use;
   const bool is_shared_memory = region.space == Region::Space::shared;
   // A block's shared memory has no past.
   const uint64_t birth = is_shared_memory ? ordering_.block_start() : 1;
-  if (is_shared_memory && std::exchange(region.last_block, birth) != birth)
-    std::memset(region.begin, kPoisonByte, region.size);
+  if (is_shared_memory && std::exchange(region.last_block, birth) != birth) meet_shared(region);
+  region.has_a_kernels_writes = region.has_a_kernels_writes || modifies(use);
 
   // One written byte is enough, since copying a struct also reads its padding.
   bool is_defined = region.is_defined || overwrites(use);
@@ -94,9 +110,10 @@ void Monitor::check_history(const Touch& touch, Region& region) {
         std::memcpy(overwrite_.emplace(touch, cell.write).before.data(), touch.address, touch.size);
       }
     }
-    remember(cell, touch.access);
+    remember(cell, touch.access, birth);
   }
-  if (!is_defined && !unwritten_read_) unwritten_read_ = touch;
+  std::optional<Touch>& first = is_shared_memory ? unwritten_shared_read_ : unwritten_global_read_;
+  if (!is_defined && !first) first = touch;
 }
 
 void Monitor::settle_overwrite() {
@@ -105,9 +122,12 @@ void Monitor::settle_overwrite() {
   if (std::memcmp(before.data(), touch.address, touch.size) != 0) report_race(touch, earlier);
 }
 
+// Threads past a tile's edge often compute with what is there, and throw the result away.
 void Monitor::end_block() {
-  if (unwritten_read_ && unwritten_read_->region->space == Region::Space::shared)
-    report_unwritten_read();
+  most_static_shared_ = std::max(most_static_shared_, std::exchange(static_shared_, 0));
+  const std::optional<Touch> read = std::exchange(unwritten_shared_read_, std::nullopt);
+  if (read && !reporter_.suspicion())
+    reporter_.suspect(DeviceError::Cause::memory, "an unwritten read", unwritten_text(*read));
 }
 
 void Monitor::end_launch() { report_unwritten_read(); }
@@ -154,10 +174,15 @@ void Monitor::report_memory(const Touch& touch, std::string_view category,
   reporter_.report(DeviceError::Cause::memory, category, touch_text(touch) + std::string(problem));
 }
 
+std::string Monitor::unwritten_text(const Touch& touch) const {
+  return touch_text(touch) + ", which nothing has written";
+}
+
 void Monitor::report_unwritten_read() {
-  if (!unwritten_read_) return;
-  reporter_.report(DeviceError::Cause::memory, "an unwritten read",
-                   touch_text(*unwritten_read_) + ", which nothing has written");
+  const std::optional<Touch>& read =
+      unwritten_global_read_ ? unwritten_global_read_ : unwritten_shared_read_;
+  if (read)
+    reporter_.report(DeviceError::Cause::memory, "an unwritten read", unwritten_text(*read));
 }
 
 void Monitor::report_race(const Touch& touch, const Access& earlier) {

@@ -14,7 +14,12 @@ class Monitor {
   Monitor(MemoryMap& memory, Ordering& ordering, Reporter& reporter)
       : memory_(memory), ordering_(ordering), reporter_(reporter) {}
 
+  // Picks what fills shared memory: a large number of either sign, or NaN.
+  void set_seed(uint64_t seed);
   void begin_launch(const machine::Launch& launch);
+
+  // The most that a block of this launch has touched.
+  size_t static_shared_bytes() const { return most_static_shared_; }
 
   // Each may stop the reporter, and the access must then not be made.
   void check(const void* address, size_t size, Use use, const void* site);
@@ -50,12 +55,14 @@ class Monitor {
 
   void check_history(const Touch& touch, Region& region);
   bool conflicts(const Access& earlier, Use use) const;
-  void remember(Cell& cell, const Access& access) const;
+  void remember(Cell& cell, const Access& access, uint64_t birth) const;
   void settle_overwrite();
 
   void report_memory(const Touch& touch, std::string_view category, std::string_view problem);
   void report_race(const Touch& touch, const Access& earlier);
   void report_unwritten_read();
+  std::string unwritten_text(const Touch& touch) const;
+  void meet_shared(Region& region);
   std::string touch_text(const Touch& touch) const;
 
   MemoryMap& memory_;
@@ -65,7 +72,12 @@ class Monitor {
   std::optional<Overwrite> overwrite_;
 
   // If another thread turns out to write there, the fault is a missing barrier.
-  std::optional<Touch> unwritten_read_;
+  std::optional<Touch> unwritten_shared_read_;
+  std::optional<Touch> unwritten_global_read_;
+
+  uint8_t shared_filler_ = kPoisonByte;
+  size_t static_shared_ = 0;
+  size_t most_static_shared_ = 0;
 };
 
 }  // namespace tensorvet::cuda_host

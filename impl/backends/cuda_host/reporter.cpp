@@ -16,6 +16,12 @@ std::string position_text(uint64_t position, dim3 size) {
   return formatted("({}, {}, {})", x, y, z);
 }
 
+void Reporter::begin_call() {
+  launch_site_ = nullptr;
+  suspicion_.reset();
+  skipped_launches_ = 0;
+}
+
 void Reporter::begin_launch(const machine::Launch& launch, const void* site) {
   launch_ = launch;
   launch_site_ = site;
@@ -41,11 +47,26 @@ std::string Reporter::thread_text(ThreadId id) const {
                    position_text(id.block, launch_.config.gridDim));
 }
 
+DeviceError Reporter::in_kernel(DeviceError::Cause cause, std::string_view category,
+                                const std::string& text) const {
+  const std::string kernel = kernel_name();
+  return {cause, formatted("in kernel {}: {}", kernel, text),
+          formatted("{} in {}", category, kernel)};
+}
+
 void Reporter::report(DeviceError::Cause cause, std::string_view category,
                       const std::string& text) {
-  const std::string kernel = kernel_name();
-  report_on_host(cause, formatted("{} in {}", category, kernel),
-                 formatted("in kernel {}: {}", kernel, text));
+  if (!has_stopped()) failure_ = std::make_exception_ptr(in_kernel(cause, category, text));
+}
+
+void Reporter::suspect(DeviceError::Cause cause, std::string_view category,
+                       const std::string& text) {
+  if (!suspicion_) suspicion_ = in_kernel(cause, category, text);
+}
+
+void Reporter::skip_launch() {
+  constexpr int kMostSkippedLaunches = 1000;
+  if (++skipped_launches_ > kMostSkippedLaunches) fail("the device has stopped");
 }
 
 void Reporter::report_on_host(DeviceError::Cause cause, std::string_view category,

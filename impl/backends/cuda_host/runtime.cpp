@@ -35,8 +35,8 @@ const ErrorText& text_of_error(cudaError_t error) {
 // By kernel, for those that have asked for more than the default.
 std::map<const void*, size_t> shared_allowances;
 
-size_t shared_allowance(const void* kernel) {
-  size_t allowance = kDevice.sharedMemPerBlock;
+size_t shared_allowance(const void* kernel, size_t static_bytes) {
+  size_t allowance = kDevice.sharedMemPerBlock - std::min(static_bytes, kDevice.sharedMemPerBlock);
   for (const auto& [asker, bytes] : shared_allowances) {
     if (kernel == nullptr || kernel == asker) allowance = std::max(allowance, bytes);
   }
@@ -44,7 +44,8 @@ size_t shared_allowance(const void* kernel) {
 }
 
 // Reports the first of CUDA's limits that the launch breaks.
-void check_limits(const machine::Launch& launch, Reporter& reporter, const void* site) {
+void check_limits(const machine::Launch& launch, size_t static_shared_bytes, Reporter& reporter,
+                  const void* site) {
   const auto refuse = [&](const std::string& category, const std::string& text) {
     reporter.report(DeviceError::Cause::launch, category,
                     formatted("the launch at {} fails: {}", line_of(site), text));
@@ -67,10 +68,10 @@ void check_limits(const machine::Launch& launch, Reporter& reporter, const void*
   if (threads > kDevice.maxThreadsPerBlock)
     return refuse("a large blockDim", formatted("a block has {} threads, above the limit of {}",
                                                 threads, kDevice.maxThreadsPerBlock));
-  const size_t allowance = shared_allowance(launch.kernel);
+  const size_t allowance = shared_allowance(launch.kernel, static_shared_bytes);
   if (config.dynamicSmemBytes <= allowance) return;
   refuse("much shared memory",
-         formatted("it asks for {} bytes of shared memory, above the limit of {}",
+         formatted("it asks for {} bytes of dynamic shared memory, above the limit of {}",
                    config.dynamicSmemBytes, allowance));
 }
 
@@ -97,7 +98,9 @@ bool admit_transfer(const void* address, size_t size, Use use, bool must_be_on_d
                   use == Use::read ? "read" : "write", counted(size, "byte"), problem));
     return false;
   };
-  if (region == nullptr) return !must_be_on_device || refuse("that are not the device's");
+  if (region == nullptr)
+    return !must_be_on_device || machine.memory.is_in_an_image(address) ||
+           refuse("that are not the device's");
   const char* first = static_cast<const char*>(address);
   if (!region->opens(address, size))
     return refuse(formatted("from byte {} of {}, which has {}", first - region->open_begin,
@@ -128,9 +131,12 @@ cudaError_t machine::run(const Launch& launch) {
     self.reporter.decline("launches another, and dynamic parallelism does not run here");
     self.scheduler.halt_if_stopped();
   }
-  if (self.reporter.has_stopped()) return cudaSuccess;
+  if (self.reporter.has_stopped()) {
+    self.reporter.skip_launch();
+    return cudaSuccess;
+  }
   self.reporter.begin_launch(launch, __builtin_return_address(0));
-  check_limits(launch, self.reporter, __builtin_return_address(0));
+  check_limits(launch, 0, self.reporter, __builtin_return_address(0));
   if (self.reporter.has_stopped()) return cudaSuccess;
 
   self.memory.begin_launch(launch);
@@ -140,6 +146,9 @@ cudaError_t machine::run(const Launch& launch) {
   self.scheduler.run(launch);
   running = before;
   self.monitor.end_launch();
+  // Only running it shows which shared variables are its own.
+  check_limits(launch, self.monitor.static_shared_bytes(), self.reporter,
+               __builtin_return_address(0));
   return cudaSuccess;
 }
 
@@ -197,6 +206,16 @@ cudaError_t cudaMemset(void* to, int byte, size_t size) {
   const std::scoped_lock lock(Machine::instance().mutex);
   if (size > 0 && admit_transfer(to, size, Use::write, true, __builtin_return_address(0)))
     std::memset(to, byte, size);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                         size_t width, size_t height, cudaMemcpyKind kind) {
+  if (width > to_pitch || width > from_pitch)
+    return Machine::instance().failed(cudaErrorInvalidValue);
+  for (size_t row = 0; row < height; ++row)
+    cudaMemcpy(static_cast<char*>(to) + row * to_pitch,
+               static_cast<const char*>(from) + row * from_pitch, width, kind);
   return cudaSuccess;
 }
 

@@ -2,8 +2,9 @@
 
 #include <array>
 #include <bit>
+#include <cstdlib>
+#include <memory>
 #include <span>
-#include <vector>
 
 #include "backends/cuda_host/ordering.hpp"
 
@@ -23,7 +24,7 @@ class Shadow {
   std::span<Cell> cells(size_t offset, size_t size, size_t region_size) {
     const int shift = std::countr_zero(offset | size | kWidestCell);
     if (shift < shift_) split(shift, region_size);
-    return {cells_.data() + (offset >> shift_), size >> shift_};
+    return {cells_.get() + (offset >> shift_), size >> shift_};
   }
 
   // The first byte in [begin, end) that has never been written, or `end`.
@@ -35,7 +36,8 @@ class Shadow {
   void split(int shift, size_t region_size);
 
   int shift_ = std::bit_width(kWidestCell);
-  std::vector<Cell> cells_;
+  // From calloc, so that the untouched part of a large workspace takes no memory.
+  std::unique_ptr<Cell[], void (*)(void*)> cells_{nullptr, std::free};
 };
 
 }  // namespace tensorvet::cuda_host

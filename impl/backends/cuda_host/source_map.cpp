@@ -3,6 +3,7 @@
 #include <backtrace.h>
 #include <cxxabi.h>
 
+#include <bit>
 #include <cstdlib>
 
 #include "base/files.hpp"
@@ -34,8 +35,11 @@ std::string bare_name(const char* mangled) {
 
 std::optional<Symbol> symbol_at(const void* address) {
   std::optional<Symbol> symbol;
-  const auto found = [](void* result, uintptr_t, const char* name, uintptr_t, uintptr_t size) {
-    if (name != nullptr) *static_cast<std::optional<Symbol>*>(result) = {bare_name(name), size};
+  const auto found = [](void* result, uintptr_t, const char* name, uintptr_t begin,
+                        uintptr_t size) {
+    if (name != nullptr)
+      *static_cast<std::optional<Symbol>*>(result) = {bare_name(name), std::bit_cast<char*>(begin),
+                                                      size};
   };
   backtrace_syminfo(tables(), reinterpret_cast<uintptr_t>(address), found, ignore_error, &symbol);
   return symbol;

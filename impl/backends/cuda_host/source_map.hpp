@@ -10,6 +10,7 @@ namespace tensorvet::cuda_host {
 
 struct Symbol {
   std::string name;  // Without scopes, template arguments or parameters.
+  char* begin;
   size_t size;
 };
 

@@ -88,6 +88,36 @@ def test_a_kernel_that_never_ends_is_a_hang():
     assert check_source(source, "--case-timeout", 0.3).findings[0]["kind"] == "hang"
 
 
+def test_a_stopped_kernel_leaves_no_state_for_the_next_case():
+    source = NEGATE.replace("__global__", "__device__ int busy;\n__global__").replace(
+        "y[i] = -x[i];",
+        """y[i] = -x[i];
+        if (threadIdx.x != 0) return;
+        if (busy++ != 0 || count == 3) y[count] = 0;
+        busy = 0;""",
+    )
+    result = check_source(source)
+    assert result.case_of(result.finding)["inputs"][0]["shape"] == [3]
+    assert result.report["cases"]["failed"] < 10
+
+
+def test_a_device_variable_is_watched():
+    source = NEGATE.replace("__global__", "__device__ int calls;\n__global__")
+    finding = check_source(source.replace("  for (", "  ++calls;\n  for (")).findings[0]
+    assert (finding["kind"], " of calls, " in finding["summary"]) == ("race", True)
+
+
+def test_a_fault_is_told_though_the_launcher_loops_on_it():
+    source = NEGATE.replace("i < count", "i <= count").replace("negate<<<", "for (;;) negate<<<")
+    assert {each["kind"] for each in check_source(source).findings} == {"memory"}
+
+
+def test_static_shared_memory_counts_toward_the_limit():
+    source = NEGATE.replace("  for (", "  __shared__ int a[10000];\n  a[threadIdx.x] = 1;\n  for (")
+    finding = check_source(source.replace("32>>>", "32, 40000>>>")).findings[0]
+    assert "above the limit of 9152" in finding["summary"]
+
+
 def test_a_failed_assertion_leaves_the_run_going():
     result = check_source(NEGATE.replace("y[i] = -x[i];", "{ assert(i != 2); y[i] = -x[i]; }"))
     assert result.findings[0]["kind"] == "crash"

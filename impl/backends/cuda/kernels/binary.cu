@@ -31,7 +31,9 @@ __device__ T apply_binary(BinaryOp op, T a, T b, T alpha) {
   } else {
     if (op == BinaryOp::divide) return a / b;
     if (op == BinaryOp::blend) return a * alpha + b * (1 - alpha);
-    return op == BinaryOp::power ? pow(a, b) : fmod(a, b);
+    if (op != BinaryOp::power) return fmod(a, b);
+    // Libraries differ on these two when the other operand is a signalling NaN.
+    return a == 1 || b == 0 ? 1 : pow(a, b);
   }
 }
 

@@ -30,6 +30,8 @@ using nv_bfloat162 = __nv_bfloat162;
 
 TENSORVET_NARROW(__nv_bfloat16, bfloat16)
 
+#define CUDART_INF_BF16 __ushort_as_bfloat16(0x7f80)
+
 }  // namespace tensorvet_cuda_host
 
 // NOLINTEND(*-identifier*, *-enum-size, *-macro-parentheses)

@@ -25,6 +25,8 @@ using half2 = __half2;
 
 TENSORVET_NARROW(__half, half)
 
+#define CUDART_INF_FP16 __ushort_as_half(0x7c00)
+
 }  // namespace tensorvet_cuda_host
 
 // NOLINTEND(*-identifier*, *-enum-size, *-macro-parentheses)

@@ -183,15 +183,19 @@ def _value(value: Array | Refusal | None) -> bytes:
     return _NUMBER.pack(_TENSOR) + _text(name_of(value.dtype)) + shape + _raw(value.tobytes())
 
 
+def _reply(remark: str, tag: int, body: bytes) -> bytes:
+    # The two zeros: no suspicion, and no need of a new worker.
+    return _raw(_text(remark) + _NUMBER.pack(tag) + body + struct.pack("<qq", 0, 0))
+
+
 def encode_values(remark: str, values: Sequence[Array | Refusal | None]) -> bytes:
-    return _raw(_text(remark) + _NUMBER.pack(_VALUES) + _list([_value(each) for each in values]))
+    return _reply(remark, _VALUES, _list([_value(each) for each in values]))
 
 
 def encode_unsupported(reason: str) -> bytes:
-    return _raw(_text("") + _NUMBER.pack(_UNSUPPORTED) + _text(reason))
+    return _reply("", _UNSUPPORTED, _text(reason))
 
 
 def encode_fault(kind: str, summary: str) -> bytes:
-    """With no signature of its own, and the worker goes on."""
-    fault = _text(kind) + _text(summary) + _text("") + _NUMBER.pack(0)
-    return _raw(_text("") + _NUMBER.pack(_FAULT) + fault)
+    # With no signature of its own, and at no cost of a worker.
+    return _reply("", _FAULT, _text(kind) + _text(summary) + _text("") + _NUMBER.pack(0))

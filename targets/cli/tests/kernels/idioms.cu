@@ -6,7 +6,7 @@
 
 #include <tensorvet.cuh>
 
-#define UNROLLED 4
+constexpr int kUnrolled = 4;
 
 constexpr unsigned kAllLanes = 0xffffffff;
 
@@ -38,10 +38,11 @@ __global__ void sum_with_ticket(const unsigned* x, int64_t count, unsigned* part
   static __shared__ unsigned of_warps[2];
   __shared__ bool is_last;
   unsigned own = 0;
-#pragma unroll UNROLLED
+#pragma unroll kUnrolled
   for (int64_t i = first_item(); i < count; i += item_step()) own += x[i];
   const int lane = threadIdx.x % warpSize;
-  const unsigned present = __ballot_sync(threadIdx.x < 32 ? kAllLanes : 0xffff, true);
+  const unsigned present =
+      __ballot_sync((1U << min(blockDim.x - threadIdx.x / 32 * 32, 32U)) - 1, true);
   for (int distance = 16; distance > 0; distance /= 2) {
     const unsigned other = __shfl_down_sync(present, own, distance);
     if (lane + distance < __popc(present)) own += other;
@@ -55,6 +56,7 @@ __global__ void sum_with_ticket(const unsigned* x, int64_t count, unsigned* part
   }
   __syncthreads();
   if (!is_last || threadIdx.x != 40) return;
+  *ticket = 0;
   *sum = 0;
   for (unsigned block = 0; block < gridDim.x; ++block) *sum += partials[block];
 }
@@ -170,6 +172,32 @@ void run_leaky_relu(const tensorvet::Call& call) {
   cudaStreamDestroy(stream);
 }
 
+// A local array as a vector, and an edge tile whose spare slots are read but never used.
+template <int kTile, class T = float>
+__global__ void magnitudes(const T* x, T* y, int64_t count, const T* absent) {
+  __shared__ T tile[kTile];
+  const int64_t first = int64_t{blockIdx.x} * kTile;
+  if (first + threadIdx.x < count) tile[threadIdx.x] = x[first + threadIdx.x];
+  __syncthreads();
+  if (threadIdx.x % 4 != 0) return;
+  T four[4];
+  *reinterpret_cast<float2*>(four) = *reinterpret_cast<const float2*>(tile + threadIdx.x);
+  for (int k = 0; k < 4; ++k) {
+    const half2 both = -half2(four[k], four[k]);
+    if (first + threadIdx.x + k < count) y[first + threadIdx.x + k] = __habs(both.y);
+  }
+}
+
+void run_abs(const tensorvet::Call& call) {
+  const int64_t count = call.output().size();
+  const half* x = call.input(0).data<half>();
+  if (count % 2 == 0) {
+    magnitudes<1 << 5><<<count / 32 + 1, 32>>>(x, call.output().data<half>(), count, x);
+  } else {
+    magnitudes<32, half><<<count / 32 + 1, 32>>>(x, call.output().data<half>(), count, NULL);
+  }
+}
+
 template <class T>
 void bind_fold(const char* op, const char* dtype, T start, void (*launch)(const T*, int64_t, T*)) {
   tensorvet::bind(op, {dtype}, [=](const tensorvet::Call& call) {
@@ -204,5 +232,6 @@ TENSORVET_KERNELS {
   });
   tensorvet::bind("Add", {"float16"}, run_add<__half2, __half>).aligned();
   tensorvet::bind("Add", {"bfloat16"}, run_add<__nv_bfloat162, __nv_bfloat16>).aligned();
+  tensorvet::bind("Abs", {"float16"}, run_abs);
   tensorvet::bind("LeakyRelu", {"float32"}, run_leaky_relu).strided().in_place();
 }

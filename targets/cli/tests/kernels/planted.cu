@@ -133,29 +133,48 @@ void run_identity(const tensorvet::Call& call) {
   copy_rows<<<grid, kTile>>>(x.data<float>(), call.output().data<float>(), rows, length);
 }
 
-__global__ void add_at(int* y, int64_t extent, const int64_t* indices, const int* updates,
-                       int64_t count) {
+struct Scatter {
+  int rank;
+  int axis;
+  int64_t index_extents[8];
+  int64_t extents[8];
+};
+
+__global__ void add_at(int* y, const int64_t* indices, const int* updates, int64_t count,
+                       Scatter shape) {
   const int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (i >= count) return;
-  int* target = y + (indices[i] < 0 ? indices[i] + extent : indices[i]);
+  int64_t rest = i;
+  int64_t stride = 1;
+  for (int axis = shape.rank - 1; axis >= 0; --axis) {
+    const int64_t at = axis == shape.axis ? indices[i] : rest % shape.index_extents[axis];
+    y += (at < 0 ? at + shape.extents[axis] : at) * stride;
+    rest /= shape.index_extents[axis];
+    stride *= shape.extents[axis];
+  }
   if (has(Fault::plain_scatter)) {
-    *target += updates[i];
+    *y += updates[i];
   } else {
-    atomicAdd(target, updates[i]);
+    atomicAdd(y, updates[i]);
   }
 }
 
 void run_scatter(const tensorvet::Call& call) {
   const tensorvet::Tensor y = call.output();
   const tensorvet::Tensor indices = call.input(1);
-  if (y.rank() != 1 || indices.dtype() != "int64" || call.string("reduction") != "add") {
-    throw tensorvet::Unsupported("it only adds into a vector");
+  if (indices.dtype() != "int64" || call.string("reduction") != "add") {
+    throw tensorvet::Unsupported("it only adds, at int64 indices");
   }
   cudaMemcpy(y.data<int>(), call.input(0).data<int>(), y.size() * sizeof(int),
              cudaMemcpyDeviceToDevice);
   if (indices.size() == 0) return;
-  add_at<<<blocks_for(indices.size()), kThreads>>>(y.data<int>(), y.size(), indices.data<int64_t>(),
-                                                   call.input(2).data<int>(), indices.size());
+  Scatter shape{y.rank(), static_cast<int>(call.integer("axis") + y.rank()) % y.rank()};
+  for (int axis = 0; axis < y.rank(); ++axis) {
+    shape.index_extents[axis] = indices.extent(axis);
+    shape.extents[axis] = y.extent(axis);
+  }
+  add_at<<<blocks_for(indices.size()), kThreads>>>(
+      y.data<int>(), indices.data<int64_t>(), call.input(2).data<int>(), indices.size(), shape);
 }
 
 TENSORVET_KERNELS {

@@ -22,6 +22,7 @@
 
 // It would let the host's compiler move an access across a barrier.
 #define __restrict__
+#define __restrict
 
 // Blocks run one after another, so one copy serves them all. shared.ld says how they are laid out.
 #define TENSORVET_SHARED \
@@ -83,6 +84,8 @@ TENSORVET_LOAD(__ldg)
 TENSORVET_LOAD(__ldca)
 TENSORVET_LOAD(__ldcg)
 TENSORVET_LOAD(__ldcs)
+TENSORVET_LOAD(__ldcv)
+TENSORVET_LOAD(__ldlu)
 TENSORVET_STORE(__stwb)
 TENSORVET_STORE(__stcg)
 TENSORVET_STORE(__stcs)

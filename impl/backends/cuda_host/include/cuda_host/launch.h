@@ -65,8 +65,13 @@ TENSORVET_INTRINSIC cudaError_t launch(const cudaLaunchConfig_t& config, const v
 }
 
 // `Call` calls the kernel by name, and so deduces template arguments and fills in defaults.
-template <class Call>
+template <class Call, bool kIsTemplate>
 struct CallByName {
+  // A template's address takes the default for each argument that a call would have deduced.
+  template <class... Arguments>
+  static constexpr bool kIsPreferred = kIsTemplate && std::is_invocable_v<Call, Arguments...> &&
+                                       (std::is_trivially_copyable_v<Arguments> && ...);
+
   template <class... Arguments>
   TENSORVET_INTRINSIC void operator()(Arguments... arguments) const {
     launch(config, nullptr, name, [by_name = call, arguments...] { by_name(arguments...); });
@@ -77,8 +82,8 @@ struct CallByName {
   Call call;
 };
 
-// With the parameters known, NULL and braced lists convert as in any call.
-template <class Call, class... Parameters>
+// With the parameters known, 0, braced lists and owners of buffers convert as in any call.
+template <class ByName, class... Parameters>
 struct CallByAddress {
   TENSORVET_INTRINSIC cudaError_t operator()(Parameters... parameters) const {
     return launch(by_name.config, reinterpret_cast<const void*>(kernel), nullptr,
@@ -86,29 +91,33 @@ struct CallByAddress {
   }
 
   template <class... Arguments,
-            class = std::enable_if_t<sizeof...(Arguments) < sizeof...(Parameters)>>
+            class = std::enable_if_t<sizeof...(Arguments) != sizeof...(Parameters) ||
+                                     ByName::template kIsPreferred<Arguments...>>>
   TENSORVET_INTRINSIC void operator()(Arguments... arguments) const {
     by_name(arguments...);
   }
 
-  CallByName<Call> by_name;
+  ByName by_name;
   void (*kernel)(Parameters...);
 };
 
+template <class... Parameters>
+using PlainCall = CallByAddress<CallByName<void*, false>, Parameters...>;
+
 struct AddressOf {
-  template <class Call, class... Parameters>
-  static CallByAddress<Call, Parameters...> with(CallByName<Call> by_name,
-                                                 void (*kernel)(Parameters...)) {
+  template <class ByName, class... Parameters>
+  static CallByAddress<ByName, Parameters...> with(ByName by_name, void (*kernel)(Parameters...)) {
     return {by_name, kernel};
   }
 };
 
 // `address` is callable only if the name stands for one function.
-template <class Address, class Call>
+template <bool kIsTemplate, class Address, class Call>
 auto chevrons(const char* name, Address address, Call call, dim3 grid, dim3 block,
               size_t shared = 0, cudaStream_t stream = nullptr) {
-  const CallByName<Call> by_name{{grid, block, shared, stream, nullptr, 0}, name, call};
-  if constexpr (std::is_invocable_v<Address, AddressOf, CallByName<Call>>) {
+  const CallByName<Call, kIsTemplate> by_name{
+      {grid, block, shared, stream, nullptr, 0}, name, call};
+  if constexpr (std::is_invocable_v<Address, AddressOf, decltype(by_name)>) {
     return address(AddressOf(), by_name);
   } else {
     return by_name;
@@ -119,8 +128,8 @@ template <class... Parameters, size_t... kPositions>
 TENSORVET_INTRINSIC cudaError_t launch_unpacked(const cudaLaunchConfig_t& config,
                                                 void (*kernel)(Parameters...), void** arguments,
                                                 std::index_sequence<kPositions...>) {
-  return CallByAddress<void*, Parameters...>{
-      {config, nullptr, nullptr}, kernel}(*static_cast<Parameters*>(arguments[kPositions])...);
+  return PlainCall<Parameters...>{{config, nullptr, nullptr},
+                                  kernel}(*static_cast<Parameters*>(arguments[kPositions])...);
 }
 
 }  // namespace machine
@@ -129,8 +138,8 @@ template <class... Parameters, class... Arguments>
 TENSORVET_INTRINSIC cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config,
                                                    void (*kernel)(Parameters...),
                                                    Arguments&&... arguments) {
-  return machine::CallByAddress<void*, Parameters...>{
-      {*config, nullptr, nullptr}, kernel}(std::forward<Arguments>(arguments)...);
+  return machine::PlainCall<Parameters...>{{*config, nullptr, nullptr},
+                                           kernel}(std::forward<Arguments>(arguments)...);
 }
 
 template <class... Parameters>

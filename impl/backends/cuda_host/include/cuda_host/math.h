@@ -78,10 +78,14 @@ TENSORVET_ROUNDED(d, double)
 
 namespace machine {
 
-template <class Integer>
-Integer saturated(double whole) {
+template <class Integer, class Real>
+Integer saturated(Real whole) {
   using Limits = std::numeric_limits<Integer>;
-  if (isnan(whole)) return 0;
+  // NaN gives zero only from a float to 32 bits, and otherwise the top bit alone.
+  if (isnan(whole))
+    return sizeof(Real) + sizeof(Integer) == 8
+               ? 0
+               : static_cast<Integer>(uint64_t{1} << (8 * sizeof(Integer) - 1));
   if (whole <= static_cast<double>(Limits::min())) return Limits::min();
   return whole >= static_cast<double>(Limits::max()) ? Limits::max() : static_cast<Integer>(whole);
 }
@@ -120,6 +124,26 @@ inline int __clz(int x) { return x == 0 ? 32 : __builtin_clz(x); }
 inline int __clzll(long long x) { return x == 0 ? 64 : __builtin_clzll(x); }
 inline unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
 inline unsigned long long __brevll(unsigned long long x) { return __builtin_bitreverse64(x); }
+inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
+inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
+inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
+inline int __mul24(int a, int b) {
+  const auto low = [](unsigned x) { return int64_t{static_cast<int>(x << 8) >> 8}; };
+  return static_cast<int>(low(a) * low(b));
+}
+
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
+  const uint64_t bytes = uint64_t{high} << 32 | low;
+  unsigned result = 0;
+  for (int k = 0; k < 4; ++k) result |= (bytes >> 8 * (selectors >> 4 * k & 7) & 0xff) << 8 * k;
+  return result;
+}
+
+inline int __dp4a(int a, int b, int sum) {
+  for (int k = 0; k < 32; k += 8) sum += static_cast<int8_t>(a >> k) * static_cast<int8_t>(b >> k);
+  return sum;
+}
+
 inline int __mulhi(int a, int b) { return static_cast<int>(int64_t{a} * b >> 32); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {

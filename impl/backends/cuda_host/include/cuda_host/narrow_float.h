@@ -15,7 +15,17 @@ struct Narrow {
   Narrow() = default;
   template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
   TENSORVET_INTRINSIC Narrow(T value) : bits(Format::encode(static_cast<double>(value))) {}
+  template <class Other>
+  TENSORVET_INTRINSIC explicit Narrow(Narrow<Other> other) : Narrow(float{other}) {}
   TENSORVET_INTRINSIC operator float() const { return Format::decode(bits); }
+
+  // Templates, so that it stays trivially copyable.
+  template <class = void>
+  TENSORVET_INTRINSIC Narrow(const volatile Narrow& other) : bits(other.bits) {}
+  template <class = void>
+  TENSORVET_INTRINSIC void operator=(Narrow other) volatile {
+    bits = other.bits;
+  }
 
   static TENSORVET_INTRINSIC Narrow from_bits(unsigned short pattern) {
     return from_word<Narrow>(pattern);
@@ -26,6 +36,9 @@ struct Narrow {
 
 template <class T>
 struct alignas(4) NarrowPair {
+  NarrowPair() = default;
+  TENSORVET_INTRINSIC NarrowPair(T low, T high) : x(low), y(high) {}
+
   T x, y;
 };
 
@@ -41,10 +54,14 @@ struct alignas(4) NarrowPair {
   TENSORVET_INTRINSIC T##2 operator sign(T##2 a, T##2 b) { return {a.x sign b.x, a.y sign b.y}; } \
   TENSORVET_INTRINSIC T& operator sign##=(T & a, T b) { return a = a sign b; }                    \
   TENSORVET_INTRINSIC T##2 & operator sign##=(T##2 & a, T##2 b) { return a = a sign b; }          \
+  TENSORVET_INTRINSIC T __h##name##_rn(T a, T b) { return a sign b; }                             \
   TENSORVET_INTRINSIC T __h##name(T a, T b) { return a sign b; }                                  \
   TENSORVET_INTRINSIC T##2 __h##name##2(T##2 a, T##2 b) { return a sign b; }
 
-#define TENSORVET_NARROW_COMPARISON(T, sign, name) \
+#define TENSORVET_NARROW_COMPARISON(T, sign, name)                   \
+  TENSORVET_INTRINSIC T##2 __h##name##2(T##2 a, T##2 b) {            \
+    return {float{a.x} sign float{b.x}, float{a.y} sign float{b.y}}; \
+  }                                                                  \
   TENSORVET_INTRINSIC bool __h##name(T a, T b) { return float{a} sign float{b}; }
 
 #define TENSORVET_NARROW_FUNCTION(T, name)                              \
@@ -108,6 +125,19 @@ struct alignas(4) NarrowPair {
   TENSORVET_NARROW_COMPARISON(T, >, gt)                                                          \
   TENSORVET_NARROW_COMPARISON(T, >=, ge)                                                         \
   TENSORVET_INTRINSIC T hrcp(T a) { return T{1} / a; }                                           \
+  TENSORVET_INTRINSIC T##2 h2rcp(T##2 a) { return {hrcp(a.x), hrcp(a.y)}; }                      \
+  TENSORVET_INTRINSIC T##2 operator-(T##2 a) { return __hneg2(a); }                              \
+  TENSORVET_INTRINSIC T##2 __low2##word##2(T##2 a) { return {a.x, a.x}; }                        \
+  TENSORVET_INTRINSIC T##2 __high2##word##2(T##2 a) { return {a.y, a.y}; }                       \
+  TENSORVET_INTRINSIC T##2 __lows2##word##2(T##2 a, T##2 b) { return {a.x, b.x}; }               \
+  TENSORVET_INTRINSIC T##2 __highs2##word##2(T##2 a, T##2 b) { return {a.y, b.y}; }              \
+  TENSORVET_INTRINSIC T##2 __lowhigh2highlow(T##2 a) { return {a.y, a.x}; }                      \
+  TENSORVET_INTRINSIC unsigned __##word##2uint_rn(T a) { return __float2uint_rn(a); }            \
+  TENSORVET_INTRINSIC T __hfma_relu(T a, T b, T c) { return __hmax_nan(__hfma(a, b, c), T{0}); } \
+  TENSORVET_INTRINSIC T __float2##word##_rz(float a) {                                           \
+    const T near = a;                                                                            \
+    return fabsf(near) > fabsf(a) ? T::from_bits(near.bits - 1) : near;                          \
+  }                                                                                              \
   TENSORVET_NARROW_FUNCTION(T, exp)                                                              \
   TENSORVET_NARROW_FUNCTION(T, exp2)                                                             \
   TENSORVET_NARROW_FUNCTION(T, log)                                                              \

@@ -74,6 +74,8 @@ cudaError_t cudaMalloc(void** memory, size_t size);
 cudaError_t cudaMallocManaged(void** memory, size_t size, unsigned flags = 0);
 cudaError_t cudaFree(void* memory);
 cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind);
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                         size_t width, size_t height, cudaMemcpyKind kind);
 cudaError_t cudaMemset(void* to, int byte, size_t size);
 
 template <class T>
@@ -91,6 +93,11 @@ cudaError_t cudaMallocHost(T** memory, size_t size) {
 template <class T>
 cudaError_t cudaMallocAsync(T** memory, size_t size, cudaStream_t) {
   return cudaMalloc(memory, size);
+}
+inline constexpr unsigned cudaHostAllocDefault = 0;
+template <class T>
+cudaError_t cudaHostAlloc(T** memory, size_t size, unsigned /*flags*/) {
+  return cudaMallocManaged(memory, size);
 }
 inline cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
 inline cudaError_t cudaFreeAsync(void* memory, cudaStream_t) { return cudaFree(memory); }
@@ -119,6 +126,19 @@ TENSORVET_INTRINSIC cudaError_t cudaMemcpyFromSymbol(void* to, const T& symbol, 
   return cudaMemcpy(to, reinterpret_cast<const char*>(&symbol) + offset, size, cudaMemcpyDefault);
 }
 
+template <class T>
+TENSORVET_INTRINSIC cudaError_t cudaMemcpyToSymbolAsync(T& symbol, const void* from, size_t size,
+                                                        size_t offset = 0,
+                                                        cudaMemcpyKind = cudaMemcpyDefault,
+                                                        cudaStream_t = nullptr) {
+  return cudaMemcpyToSymbol(symbol, from, size, offset);
+}
+template <class T>
+cudaError_t cudaGetSymbolAddress(void** address, T& symbol) {
+  *address = &symbol;
+  return cudaSuccess;
+}
+
 // The limits are those of compute capability 8.0. With one multiprocessor, small cases already go
 // round their grid-stride loops.
 struct cudaDeviceProp {
@@ -133,6 +153,7 @@ struct cudaDeviceProp {
   int maxGridSize[3] = {INT32_MAX, 65535, 65535};
   size_t sharedMemPerBlock = size_t{48} << 10;
   size_t sharedMemPerBlockOptin = size_t{163} << 10;
+  size_t sharedMemPerMultiprocessor = size_t{164} << 10;
   size_t totalGlobalMem = size_t{4} << 30;
 };
 
@@ -167,6 +188,18 @@ template <class... Parameters>
 cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribute attribute,
                                  int value) {
   return cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel), attribute, value);
+}
+
+enum cudaFuncCache : int {
+  cudaFuncCachePreferNone,
+  cudaFuncCachePreferShared,
+  cudaFuncCachePreferL1,
+  cudaFuncCachePreferEqual
+};
+
+template <class Kernel>
+cudaError_t cudaFuncSetCacheConfig(Kernel, cudaFuncCache) {
+  return cudaSuccess;
 }
 
 template <class Kernel>
