@@ -4,6 +4,7 @@
 #include <tensorvet_kernels_abi.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/registry.hpp"
 #include "tensor/strides.hpp"
@@ -28,7 +29,7 @@ OperatorSupport support_of(const tensorvet_abi::Binding& binding) {
   for (const char* name : binding.dtypes)
     support.dtypes = support.dtypes | DTypeSet{parse_dtype(name)};
   if (support.dtypes.empty()) fail("it names no dtype");
-  if (!(binding.ulps >= 0 && binding.ulps < 1e9))
+  if (!std::isfinite(binding.ulps) || binding.ulps < 0)
     fail("ulps must be a number of 0 or more, not {}", binding.ulps);
   Arithmetic& arithmetic = support.arithmetic;
   if (binding.accumulate != nullptr) arithmetic.accumulate = parse_dtype(binding.accumulate);
@@ -82,8 +83,9 @@ std::vector<tensorvet_abi::Attribute> attributes_of(const OperatorCall& call) {
 }
 
 tensorvet_abi::Tensor abi_tensor(const Tensor& tensor) {
-  return {name_of(tensor.dtype()).data(), tensor.data(), list_of(tensor.dims()),
-          list_of(tensor.strides())};
+  static const Strings kNames = kAllDTypes.names();
+  return {std::ranges::find(kNames, name_of(tensor.dtype()))->c_str(), tensor.data(),
+          list_of(tensor.dims()), list_of(tensor.strides())};
 }
 
 class LibraryDevice final : public Device {

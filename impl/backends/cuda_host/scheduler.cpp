@@ -189,10 +189,11 @@ bool Scheduler::release_barrier() {
     ++votes.cast;
   }
   ordering_.pass_barrier();
-  for (auto number = order_.rbegin(); number != order_.rend(); ++number) {
-    if (threads_[*number].state == Thread::State::at_barrier)
-      wake(threads_[*number], std::bit_cast<uint64_t>(votes));
+  for (const uint32_t number : order_) {
+    if (threads_[number].state == Thread::State::at_barrier)
+      wake(threads_[number], std::bit_cast<uint64_t>(votes));
   }
+  std::ranges::reverse(ready_);
   return votes.cast > 0;
 }
 

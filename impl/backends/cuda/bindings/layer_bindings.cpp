@@ -44,9 +44,9 @@ Sliding sliding_of(const Window& window) {
   Sliding sliding{.covered = window.count(&WindowAxis::covered),
                   .cells = window.count(&WindowAxis::kernel),
                   .stops = window.count(&WindowAxis::stops)};
-  for (auto axis = window.axes.rbegin(); axis != window.axes.rend(); ++axis) {
-    sliding.axes[sliding.rank++] = {axis->covered, axis->kernel, axis->stride, axis->dilation,
-                                    axis->before,  axis->after,  axis->stops};
+  for (const WindowAxis& axis : window.axes) {
+    sliding.axes[window.axes.size() - ++sliding.rank] = {
+        axis.covered, axis.kernel, axis.stride, axis.dilation, axis.before, axis.after, axis.stops};
   }
   return sliding;
 }

@@ -50,7 +50,7 @@ __global__ void binary(BinaryOp op, TENSORVET_ARGUMENT View a, TENSORVET_ARGUMEN
 
 __device__ int64_t raised(int64_t base, double exponent) {
   constexpr double kExactInADouble = 0x1p53;
-  if (!(exponent >= 0 && exponent < kExactInADouble && exponent == trunc(exponent))) {
+  if (exponent < 0 || exponent >= kExactInADouble || exponent != trunc(exponent)) {
     return to_integer(pow(static_cast<double>(base), exponent));
   }
   int64_t result = 1;
