@@ -19,14 +19,14 @@ target_link_options(tensorvet_cuda_machine INTERFACE "@${CMAKE_CURRENT_SOURCE_DI
 # tensorvet_host_kernels(NAME file...)
 #
 # Builds CUDA sources for that device. Their locals must stay on the fiber's own stack, which is how
-# the monitor knows them.
+# the monitor knows them. Coverage counters must be atomic, or the threads would race on them.
 function(tensorvet_host_kernels name)
   set(here "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
   set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX OBJECT_DEPENDS "${here}/instrument.flags")
   tensorvet_library(${name} SOURCES ${ARGN} USES cuda_machine)
   target_include_directories(tensorvet_${name} PRIVATE "${here}/include")
   target_compile_options(tensorvet_${name} PRIVATE "@${here}/instrument.flags"
-    -fsanitize-address-use-after-return=never -fno-sanitize=null
+    -fsanitize-address-use-after-return=never -fno-sanitize=null -fprofile-update=atomic
     -Wno-unused-command-line-argument -Wno-pass-failed)
 endfunction()
 
