@@ -1,6 +1,6 @@
 # In ci/gpu's bundle, the libraries lie beside the programs. The old tag also serves their own needs.
-add_library(tensorvet_relocatable INTERFACE)
-target_link_options(tensorvet_relocatable INTERFACE "LINKER:--disable-new-dtags,-rpath,$ORIGIN/../lib")
+set(CMAKE_BUILD_RPATH "$ORIGIN/../lib")
+add_link_options("LINKER:--disable-new-dtags")
 
 add_subdirectory(bench)
 add_subdirectory(cli)

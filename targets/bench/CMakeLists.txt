@@ -2,4 +2,4 @@ add_executable(tensorvet_bench EXCLUDE_FROM_ALL main.cpp)
 target_link_libraries(tensorvet_bench PRIVATE tensorvet_formats)
 
 add_executable(tensorvet_kernel_bench EXCLUDE_FROM_ALL kernels.cpp)
-target_link_libraries(tensorvet_kernel_bench PRIVATE tensorvet_properties tensorvet_relocatable)
+target_link_libraries(tensorvet_kernel_bench PRIVATE tensorvet_properties)

@@ -30,8 +30,16 @@ void check_on_host(const void* address, Use use, const void* site) {
   machine.scheduler.count_access(use == Use::write);
 }
 
+template <class... Variables>
+bool lies_in(const void* address, const Variables&... variables) {
+  return ((reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(&variables) <
+           sizeof variables) ||
+          ...);
+}
+
 void on_access(const void* address, size_t size, Use use, const void* site) {
-  if (!Fiber::is_on_a_stack(address)) check_off_the_stack(address, size, use, site);
+  if (!Fiber::is_on_a_stack(address) && !lies_in(address, threadIdx, blockIdx, blockDim, gridDim))
+    check_off_the_stack(address, size, use, site);
 }
 
 // Kernels pass flags and results between blocks through volatile global memory.

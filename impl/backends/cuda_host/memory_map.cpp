@@ -114,12 +114,7 @@ Region* MemoryMap::image_at(const char* address) {
     constants.is_read_only = true;
     return &constants_.emplace(segment.data(), std::move(constants)).first->second;
   }
-  const bool is_built_in =
-      std::ranges::count(std::array<void*, 4>{&threadIdx, &blockIdx, &blockDim, &gridDim},
-                         symbol->begin) > 0;
-  Region variable{is_built_in ? Region::Space::image : Region::Space::managed, symbol->begin,
-                  symbol->size, symbol->name};
-  variable.is_read_only = is_built_in;
+  Region variable{Region::Space::managed, symbol->begin, symbol->size, symbol->name};
   variable.is_defined = true;
   return &variables_.emplace(symbol->begin, std::move(variable)).first->second;
 }

@@ -14,7 +14,7 @@ struct Region {
     global,
     managed,  // The host may touch it too. So is a __device__ variable.
     shared,
-    image,  // Of a program or a library: constants and the built-in variables.
+    image,  // Of a program or a library: its constants.
   };
 
   Space space;

@@ -179,3 +179,7 @@ def test_the_bundle_runs_from_another_folder():
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "of the copy" in done.stdout
+    libraries = subprocess.check_output(
+        ["ldd", "else where/tensorvet-gpu/bin/tensorvet"], text=True
+    )
+    assert "tensorvet-gpu/bin/../lib/libzip" in libraries
