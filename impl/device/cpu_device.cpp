@@ -21,6 +21,8 @@ void CpuDevice::download(const Storage& from, std::span<uint8_t> to) {
 }
 
 void CpuDevice::run(const OperatorCall& call) {
+  // A move between devices is an Identity, and the reference's numbers would lose a NaN's payload.
+  if (call.op.name == "Identity") return call.output().assign(call.input(0).bits());
   std::vector<ReferenceTensor> given(call.inputs.size());
   std::vector<const ReferenceTensor*> inputs(call.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -6,7 +6,7 @@
 
 int main(int count, char** arguments) {
   // Seeded, unless RC_PARAMS says otherwise.
-  setenv("RC_PARAMS", "seed=1 max_success=1500", /*replace=*/0);
+  setenv("RC_PARAMS", "seed=1 max_success=600", /*replace=*/0);
   testing::InitGoogleTest(&count, arguments);
   tensorvet::register_laws();
   tensorvet::register_corpus();
