@@ -130,8 +130,8 @@ void run_identity(const tensorvet::Call& call) {
   const int64_t length = x.rank() == 0 ? 1 : x.extent(-1);
   const int64_t rows = x.size() / length;
   const dim3 grid(blocks_for(length, kTile), rows < 65535 || has(Fault::tall_grid) ? rows : 65535);
-  copy_rows < <<grid, length<kTile ? length : kTile>>>(x.data<float>(), call.output().data<float>(),
-                                                       rows, length);
+  const int64_t threads = length < kTile ? length : kTile;
+  copy_rows<<<grid, threads>>>(x.data<float>(), call.output().data<float>(), rows, length);
 }
 
 struct Scatter {
