@@ -11,6 +11,8 @@
 #include "formats/safetensors.hpp"
 #include "formats/scala_states.hpp"
 #include "formats/shape_record.hpp"
+#include "formats/symbol_json.hpp"
+#include "graph/executor.hpp"
 #include "harness/case_file.hpp"
 #include "harness/wire.hpp"
 
@@ -126,6 +128,30 @@ bool case_file_survives(ByteView input) {
   });
 }
 
+bool bind_if_small(const Symbol& symbol) {
+  constexpr int64_t kFewElements = 256;
+  const Graph graph(symbol);
+  for (const Dims& dims : known_dims(graph, infer_shapes(graph, {}))) {
+    if (std::ranges::any_of(dims, [](int64_t extent) { return extent > kFewElements; }) ||
+        element_count(dims) > kFewElements)
+      return false;
+  }
+  Executor::simple_bind(symbol, {});
+  return true;
+}
+
+// Inference and binding may refuse what loads, but must not crash on it.
+bool symbol_json_survives(ByteView input) {
+  const SymbolFile file = read_symbol_json(text_of(input));
+  without_error([&] { return bind_if_small(file.symbol); });
+  return without_error([&] {
+    const std::string once = write_symbol_json(file.symbol, file.mode);
+    const Symbol again = read_symbol_json(once).symbol;
+    return write_symbol_json(again, file.mode) == once && again.outputs() == file.symbol.outputs() &&
+           again.arguments() == file.symbol.arguments() && again.attributes() == file.symbol.attributes();
+  });
+}
+
 // What a worker sends may have been trampled by the runtime that it hosts. The first byte says
 // which message this is.
 bool worker_message_survives(ByteView input) {
@@ -138,7 +164,7 @@ bool worker_message_survives(ByteView input) {
   return without_error([&] { return rewritten(once) == once; });
 }
 
-constexpr std::array<Parser, 10> kParsers{{
+constexpr std::array<Parser, 11> kParsers{{
     {"parse_shape_record", shape_record_survives},
     {"parse_mxnet_arrays", mxnet_arrays_survive},
     {"parse_npy", npy_survives},
@@ -147,7 +173,8 @@ constexpr std::array<Parser, 10> kParsers{{
     {"parse_scala_states", scala_states_survive},
     {"parse_checkpoint", checkpoint_survives},
     {"parse_cursor_blob", cursor_blob_survives},
-    {"parse_case_file", case_file_survives},
+    {"parse_symbol_json", symbol_json_survives},
+{"parse_case_file", case_file_survives},
     {"parse_worker_message", worker_message_survives},
 }};
 

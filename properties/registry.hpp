@@ -20,5 +20,9 @@ Property optimizer_resume();
 Property cursor_resume();
 Property case_round_trip();
 Property device_round_trip();
+Property symbol_round_trip();
+Property executor_modes();
+Property executor_sequences();
+Property custom_op();
 
 }  // namespace tensorvet

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/registry.hpp"
+
 namespace tensorvet {
 
 std::string CpuDevice::description() const { return "the reference, rounded"; }
@@ -30,8 +32,21 @@ void CpuDevice::run(const OperatorCall& call) {
     given[i] = to_reference(call.input(i));
     inputs[i] = &given[i];
   }
-  const std::vector<ReferenceTensor> results = evaluate(call.op, inputs, call.attributes, {});
+  const std::vector<ReferenceTensor> results = evaluate(call.op, inputs, call.attributes, {.values_only = true});
   for (size_t i = 0; i < call.outputs.size(); ++i) call.outputs[i].assign(rounded_bits(results[i]));
+}
+
+CpuDevice& host_device() {
+  static CpuDevice device;
+  return device;
+}
+
+Tensor compute_on_host(std::string_view op, const std::vector<Tensor>& inputs,
+                       const Attributes& attributes) {
+  std::vector<ReferenceTensor> given(inputs.size());
+  std::vector<const ReferenceTensor*> pointers(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) pointers[i] = &(given[i] = to_reference(inputs[i]));
+  return rounded(evaluate(operator_named(op), pointers, attributes, {.values_only = true}).front());
 }
 
 }  // namespace tensorvet

@@ -17,4 +17,11 @@ class CpuDevice : public Device {
   void update(const Update& update) override { update.run(); }
 };
 
+// It has no state, so one serves every thread.
+CpuDevice& host_device();
+
+// The first output of an operator on the host's tensors.
+Tensor compute_on_host(std::string_view op, const std::vector<Tensor>& inputs,
+                       const Attributes& attributes = {});
+
 }  // namespace tensorvet

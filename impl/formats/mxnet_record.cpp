@@ -16,12 +16,6 @@ constexpr uint32_t kV3Magic = 0xF993FACA;
 
 constexpr int32_t kCpuDevice = 1;
 
-// Indexed by MXNet's dtype flag.
-constexpr std::array kMxnetDTypes{DType::float32, DType::float64, DType::float16, DType::uint8,
-                                  DType::int32,   DType::int8,    DType::int64,   DType::boolean,
-                                  DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
-                                  DType::bfloat16};
-
 StorageType read_storage_type(ByteReader& in, uint32_t magic) {
   constexpr std::string_view kField = "the storage type";
   const auto flag = in.read<int32_t>(kField);

@@ -104,8 +104,7 @@ std::vector<Value> load_arrays(const StepCall& call) {
   for (const Array& array : list.arrays) {
     if (std::holds_alternative<NoArray>(array))
       fail("array {} has no shape or storage", values.size());
-    const auto* dense = std::get_if<Tensor>(&array);
-    values.push_back(dense != nullptr ? Value(*dense) : Value(std::get<SparseTensor>(array)));
+    values.push_back(value_of(array));
   }
   return values;
 }

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "harness/case_file.hpp"
-#include "harness/json_node.hpp"
+#include "formats/json_node.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet {

@@ -59,7 +59,7 @@ std::vector<Value> run_backward(Device& device, const GradientProgram& program,
                                 std::vector<Value> known) {
   return program.execute(
       std::move(known),
-      [&](const GradientProgram::Node& node, std::span<const Value> inputs) -> std::vector<Value> {
+      [&](const TermStep& node, std::span<const Value> inputs) -> std::vector<Value> {
         if (node.op == nullptr) return {rounded(*node.constant)};
         const Step step{.op = std::string(node.op->name),
                         .attributes = node.attributes,

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "harness/case_file.hpp"
-#include "harness/json.hpp"
+#include "formats/json.hpp"
 
 namespace tensorvet {
 namespace {

@@ -9,7 +9,7 @@ namespace {
 
 // Null if there is none.
 const StateStep* find_state_step(std::string_view name) {
-  for (const auto steps : {array_steps(), updater_steps(), cursor_steps(), device_steps()}) {
+  for (const auto steps : {array_steps(), updater_steps(), cursor_steps(), device_steps(), symbol_steps(), executor_steps()}) {
     const auto found = std::ranges::find(steps, name, &StateStep::name);
     if (found != steps.end()) return &*found;
   }
@@ -26,8 +26,7 @@ bool uses_the_device(const Step& step) {
 }
 
 std::vector<Value> run_state_step(const Step& step, std::span<const Value> inputs) {
-  CpuDevice host;
-  return run_state_step_on(host, step, inputs);
+  return run_state_step_on(host_device(), step, inputs);
 }
 
 std::vector<Value> run_state_step_on(Device& device, const Step& step,
@@ -70,6 +69,12 @@ void StepCall::require_inputs(size_t count) const {
 void StepCall::reject_input(size_t position) const {
   if (position >= inputs.size()) fail("{} has too few inputs", step.op);
   fail("{} cannot take '{}' as its input {}", step.op, step.inputs[position], position);
+}
+
+Value value_of(const Array& array) {
+  if (const auto* dense = std::get_if<Tensor>(&array)) return *dense;
+  if (const auto* sparse = std::get_if<SparseTensor>(&array)) return *sparse;
+  return LeftOff{};
 }
 
 Tensor spelling_to_tensor(const Spelling& spelling) {

@@ -9,8 +9,8 @@
 #include "harness/case.hpp"
 #include "harness/outcome.hpp"
 
-// The steps that are not operators, as this project's own code performs them. docs/formats.md and
-// docs/datasets.md list their inputs, outputs and attributes.
+// The steps that are not operators, as this project's own code performs them. docs/formats.md,
+// docs/datasets.md and docs/symbols.md list their inputs, outputs and attributes.
 
 namespace tensorvet {
 
@@ -70,6 +70,9 @@ struct StepCall {
   [[noreturn]] void reject_input(size_t position) const;
 };
 
+// A NoArray is left off.
+Value value_of(const Array& array);
+
 template <class Object>
 Handle handle_of(Object&& object) {
   return {std::make_shared<std::remove_cvref_t<Object>>(std::forward<Object>(object))};
@@ -86,5 +89,7 @@ std::span<const StateStep> array_steps();
 std::span<const StateStep> updater_steps();
 std::span<const StateStep> cursor_steps();
 std::span<const StateStep> device_steps();
+std::span<const StateStep> symbol_steps();
+std::span<const StateStep> executor_steps();
 
 }  // namespace tensorvet

@@ -113,7 +113,7 @@ void gradient_of_batch_norm(Backward& g) {
   };
   NormalizedTerms terms;
   if (g.attributes().flag("training_mode")) {
-    terms = through_normalization(x, head * column(kGain), {0, 2}, true);
+    terms = through_normalization(g, x, head * column(kGain), {0, 2}, true);
   } else {
     const Term inverse = 1 / (column(kRunningVariance) + g.attribute("epsilon")).then("Sqrt");
     terms = {(x - column(kRunningMean)) * inverse, head * column(kGain) * inverse};

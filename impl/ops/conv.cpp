@@ -103,10 +103,12 @@ void evaluate_conv(const Evaluation& in) {
     const Dims taps = window.taps(stop);
     meets_padding = meets_padding || std::ranges::min(taps) < 0;
     for (int64_t to = 0; to < y.dims[0] * y.dims[1]; ++to) {
+      const int64_t first = to / outputs * inputs;
+      const int64_t first_filter =
+          kTransposed ? first % in[0].dims[1] * outputs + to % outputs : to % y.dims[1] * inputs;
       for (int64_t input = 0; input < inputs; ++input) {
-        const int64_t from = to / outputs * inputs + input;
-        const int64_t filter = kTransposed ? from % in[0].dims[1] * outputs + to % outputs
-                                           : to % y.dims[1] * inputs + input;
+        const int64_t from = first + input;
+        const int64_t filter = first_filter + input * (kTransposed ? outputs : 1);
         for (int64_t cell = 0; cell < cells; ++cell) {
           if (taps[cell] < 0) continue;
           sums[to * y_plane + (kTransposed ? taps[cell] : stop)].add_product(

@@ -13,7 +13,7 @@ bool is_all_finite(const ReferenceTensor* tensor) {
                              [](const Bounded& x) { return std::isfinite(x.value); });
 }
 
-std::vector<SharedTensor> evaluate_node(const GradientProgram::Node& node,
+std::vector<SharedTensor> evaluate_node(const TermStep& node,
                                         const std::vector<SharedTensor>& inputs,
                                         const Arithmetic& arithmetic) {
   if (node.op == nullptr) return {node.constant};
@@ -50,7 +50,7 @@ std::vector<ReferenceTensor> evaluate_gradients(const Operator& op, const Gradie
   Arithmetic inner = declared;
   inner.ulps = 0;
   inner.regrouped = true;
-  const auto run = [&](const GradientProgram::Node& node,
+  const auto run = [&](const TermStep& node,
                        const std::vector<SharedTensor>& arguments) {
     return evaluate_node(node, arguments, inner);
   };

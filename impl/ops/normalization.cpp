@@ -10,8 +10,7 @@
 
 namespace tensorvet {
 
-NormalizedTerms through_normalization(Term x, Term head, const Dims& axes, bool centred) {
-  Backward& g = x.owner();
+NormalizedTerms through_normalization(Backward& g, Term x, Term head, const Dims& axes, bool centred) {
   if (g.attributes().has("stash_type")) {
     const FloatFormat stash = float_format(dtype_attribute(g.attributes(), "stash_type", kFloats));
     if (stash.precision < float_format(x.dtype()).precision)
@@ -148,7 +147,7 @@ void gradient_of_layer_norm(Backward& g) {
              axes.begin() + normalize_axis(g.attributes().integer("axis"), g[0].rank()));
   const Term head = g.head().as(g[0].dtype());
   const auto [normalized, gradient] =
-      through_normalization(g[0], head * g[1].as(g[0].dtype()), axes, kCentred);
+      through_normalization(g, g[0], head * g[1].as(g[0].dtype()), axes, kCentred);
   g.give(0, gradient);
   g.give(1, head * normalized);
   g.give(2, head);
@@ -215,7 +214,7 @@ void gradient_of_group_norm(Backward& g) {
   if (g[0].size() == 0) return;
   const Dims channels = on_the_channel_axis(x);
   const Dims rows{x[0] * groups_of(g.attributes(), x[1]), -1};
-  const auto [normalized, gradient] = through_normalization(
+  const auto [normalized, gradient] = through_normalization(g, 
       g[0].reshaped(rows), (g.head() * g[1].reshaped(channels)).reshaped(rows), {1}, true);
   g.give(0, gradient.reshaped(x));
   g.give(1, (g.head() * normalized.reshaped(x)).summed_to(channels).reshaped({x[1]}));

@@ -56,7 +56,7 @@ void share_padding(Window& window, WindowAxis& axis, int64_t total, std::string_
 }
 
 // The position in all of `dims` of each cell at each stop. Padding is one past the last.
-Term cell_positions(Backward& g, const Window& window, const Dims& dims) {
+Term cell_positions(Composer& g, const Window& window, const Dims& dims) {
   const int64_t channels = dims[0] * dims[1];
   const int64_t cells = window.count(&WindowAxis::kernel);
   const int64_t stops = window.count(&WindowAxis::stops);
@@ -271,7 +271,7 @@ Dims draw_window(Draw& draw, Dims& x, WindowUse use) {
 }
 
 Term unfolded(Term x, const Window& window, double filler) {
-  Backward& g = x.owner();
+  Composer& g = x.owner();
   return x.reshaped({x.size()})
       .then("Pad", {g.list({0, 1}), like(x, filler)})
       .then("Gather", {cell_positions(g, window, x.dims())});

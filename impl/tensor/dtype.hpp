@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -81,6 +82,12 @@ int size_of(DType dtype);
 int64_t onnx_code(DType dtype);
 // Throws, with ONNX's name for it, unless the number is that of one of `allowed`.
 DType dtype_of_onnx_code(int64_t code, DTypeSet allowed = kAllDTypes);
+
+// Indexed by MXNet's dtype flag.
+inline constexpr std::array kMxnetDTypes{DType::float32, DType::float64, DType::float16, DType::uint8,
+                                  DType::int32,   DType::int8,    DType::int64,   DType::boolean,
+                                  DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
+                                  DType::bfloat16};
 
 FloatFormat float_format(DType dtype);
 

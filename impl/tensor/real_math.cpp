@@ -280,7 +280,7 @@ void RealMath::Sum::add(const Bounded& term) {
   }
 }
 
-void RealMath::Sum::add_product(Bounded a, Bounded b) {
+void RealMath::Sum::add_bounded_product(Bounded a, Bounded b) {
   has_products_ = true;
   if (math_.declared_.tf32 && math_.stored_ == kFloat32) {
     for (Bounded* factor : {&a, &b}) {

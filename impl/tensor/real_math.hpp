@@ -21,6 +21,9 @@ struct Arithmetic {
   // an equivalent formula. No result is then exact by luck, and a narrowing cast may be skipped.
   bool regrouped = false;
 
+  // Nobody will read the radii, so sums of products, which are most of a model's work, skip them.
+  bool values_only = false;
+
   bool operator==(const Arithmetic&) const = default;
 };
 
@@ -115,12 +118,18 @@ class RealMath::Sum {
   explicit Sum(const RealMath& math) : math_(math) {}
 
   void add(const Bounded& term);
-  void add_product(Bounded a, Bounded b);
+  void add_product(const Bounded& a, const Bounded& b) {
+    if (!math_.declared_.values_only) return add_bounded_product(a, b);
+    ++terms_;
+    finite_sum_ += a.value * b.value;
+  }
 
   Bounded total() const;
   Bounded mean() const;
 
  private:
+  void add_bounded_product(Bounded a, Bounded b);
+
   // The result, if infinities, NaNs or a possible overflow settle it.
   std::optional<Bounded> exceptional(double error) const;
   double rounding_error(double roundings) const;

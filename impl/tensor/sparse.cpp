@@ -11,13 +11,6 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kStorageNames{"dense", "row_sparse", "csr"};
 
-void require_sparse_shape(StorageType type, const Dims& dims) {
-  if (type == StorageType::dense) fail("a sparse array is row_sparse or csr, not dense");
-  if (!Shape(dims).is_known() || (type == StorageType::csr ? dims.size() != 2 : dims.empty())) {
-    fail("a {} array cannot have shape {}", name_of(type), bracketed(dims));
-  }
-}
-
 void require_dims(std::string_view part, const Dims& actual, const Dims& expected) {
   if (actual == expected) return;
   fail("the shape of {} is {}, and should be {}", part, bracketed(actual), bracketed(expected));
@@ -123,6 +116,13 @@ SparseTensor SparseTensor::never_filled(StorageType type, DType dtype, const Dim
   return {type, dims, Tensor(dtype, with_rows(dims, 0)), {index_array({})}};
 }
 
+void require_sparse_shape(StorageType type, const Dims& dims) {
+  if (type == StorageType::dense) fail("a sparse array is row_sparse or csr, not dense");
+  if (!Shape(dims).is_known() || (type == StorageType::csr ? dims.size() != 2 : dims.empty())) {
+    fail("a {} array cannot have shape {}", name_of(type), bracketed(dims));
+  }
+}
+
 SparseTensor SparseTensor::from_dense(StorageType type, const Tensor& dense) {
   const Dims& dims = dense.dims();
   require_sparse_shape(type, dims);
@@ -179,6 +179,21 @@ bool same_array(const Array& a, const Array& b) {
     return same_contents(*dense, std::get<Tensor>(b));
   const auto* sparse = std::get_if<SparseTensor>(&a);
   return sparse == nullptr || same_contents(*sparse, std::get<SparseTensor>(b));
+}
+
+Tensor dense_form(const Array& array) {
+  if (std::holds_alternative<NoArray>(array)) fail("the array has no shape or storage");
+  const auto* dense = std::get_if<Tensor>(&array);
+  return dense != nullptr ? *dense : std::get<SparseTensor>(array).to_dense();
+}
+
+StorageType storage_type_of(const Array& array) {
+  const auto* sparse = std::get_if<SparseTensor>(&array);
+  return sparse != nullptr ? sparse->type() : StorageType::dense;
+}
+
+Array stored_as(StorageType type, const Tensor& dense) {
+  return type == StorageType::dense ? Array(dense) : SparseTensor::from_dense(type, dense);
 }
 
 std::string type_text(const SparseTensor& tensor) {

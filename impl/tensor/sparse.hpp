@@ -52,6 +52,9 @@ class SparseTensor {
   std::vector<Tensor> index_arrays_;
 };
 
+// Throws unless a sparse array of this type can have this shape.
+void require_sparse_shape(StorageType type, const Dims& dims);
+
 // An index array that need not be in memory.
 struct IndexStream {
   DType dtype;
@@ -67,6 +70,12 @@ void validate_sparse(StorageType type, const Dims& dims, const Dims& value_dims,
 struct NoArray {};
 
 using Array = std::variant<NoArray, Tensor, SparseTensor>;
+
+// Throws if it is a NoArray.
+Tensor dense_form(const Array& array);
+
+StorageType storage_type_of(const Array& array);
+Array stored_as(StorageType type, const Tensor& dense);
 
 // The same storage type, and the same contents in every part.
 bool same_contents(const SparseTensor& a, const SparseTensor& b);

@@ -3,3 +3,6 @@ target_link_libraries(tensorvet_bench PRIVATE tensorvet_formats)
 
 add_executable(tensorvet_kernel_bench EXCLUDE_FROM_ALL kernels.cpp)
 target_link_libraries(tensorvet_kernel_bench PRIVATE tensorvet_properties)
+
+add_executable(tensorvet_model_bench EXCLUDE_FROM_ALL models.cpp)
+target_link_libraries(tensorvet_model_bench PRIVATE tensorvet_backends)

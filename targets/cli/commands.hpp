@@ -53,7 +53,11 @@ struct FuzzCommandOptions {
 ExitStatus check(const CheckOptions& options);
 ExitStatus replay(const ReplayOptions& options);
 ExitStatus fuzz(const FuzzCommandOptions& options);
+
+inline constexpr int kInspectFormat = 1;
 ExitStatus inspect(const Path& file, bool as_json);
+void inspect_symbol(const Path& file, bool as_json);
+
 ExitStatus list(const std::string& what);
 
 // What the harness runs to have a built-in backend in another process. With `library`, the backend

@@ -2,14 +2,14 @@
 #include <deque>
 
 #include "formats/array_file.hpp"
-#include "harness/json.hpp"
+#include "formats/json.hpp"
+#include "formats/symbol_json.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
 
 namespace tensorvet::cli {
 namespace {
 
-constexpr int kInspectFormat = 1;
 constexpr size_t kShownMetadataBytes = 200;
 
 // All that is kept of an array. Its elements are streamed.
@@ -98,6 +98,12 @@ void print_as_table(const FileSummary& file) {
 
 ExitStatus inspect(const Path& file, bool as_json) {
   FileReader reader(file);
+  const std::string start = reader.read_text(std::min<uint64_t>(reader.remaining(), 256), "the start");
+  reader.seek(0);
+  if (looks_like_symbol_json(start)) {
+    inspect_symbol(file, as_json);
+    return kNothingFound;
+  }
   const FileSummary summary = at_place(file.string(), [&] { return summarize(reader); });
   if (as_json) {
     print_as_json(summary);

@@ -1,4 +1,4 @@
-#include "harness/json.hpp"
+#include "formats/json.hpp"
 
 #include <set>
 #include <vector>

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "harness/json.hpp"
+#include "formats/json.hpp"
 
 namespace tensorvet {
 
