@@ -8,34 +8,43 @@ namespace {
 
 // The node over variables of its own, with the shapes that the graph gave it.
 FreshRun node_alone(const GraphNode& node, const std::vector<Shape>& shapes) {
-  Attributes attributes{{"op", node.layer().op}, {"name", node.source->name}, {"shape_mode", "numpy"}};
+  Attributes attributes{
+      {"op", node.layer().op}, {"name", node.source->name}, {"shape_mode", "numpy"}};
   for (const auto& [key, value] : node.source->attributes) {
     if (!is_annotation(key)) attributes.set(key, value);
   }
   for (const auto& [key, shape] : node.layer().shape_attributes)
     attributes.set(key, shape_text(shapes[node.first_output], ShapeMode::numpy));
-  const Strings outputs = numbered_names("output", std::ssize(node.layer().outputs) - static_cast<int64_t>(node.layer().hidden));
-  const CaseSymbols symbols({.steps = {{"Apply", attributes, {}, outputs}, {"Group", {}, outputs, {"alone"}}}});
+  const Strings outputs = numbered_names(
+      "output", std::ssize(node.layer().outputs) - static_cast<int64_t>(node.layer().hidden));
+  const CaseSymbols symbols(
+      {.steps = {{"Apply", attributes, {}, outputs}, {"Group", {}, outputs, {"alone"}}}});
   return {symbols.steps, "alone", std::make_shared<Graph>(symbols.symbol("alone"))};
 }
 
 class StepByStep {
  public:
   StepByStep(const FreshRun& run, Backend& backend, const Case& origin)
-      : run_(run), graph_(*run.graph), backend_(backend), origin_(origin), values_(graph_.values()), gradients_(graph_.values()) {
+      : run_(run),
+        graph_(*run.graph),
+        backend_(backend),
+        origin_(origin),
+        values_(graph_.values()),
+        gradients_(graph_.values()) {
     const ValueIds ids = graph_.variables();
     Propagation<Shape> shapes(graph_);
     for (size_t i = 0; i < ids.size(); ++i) {
       values_[ids[i]] = dense_form(run.arrays[i]);
-      shapes.tell(ids[i], Shape(dense_form(run.arrays[i]).dims()));
+      shapes.overrule(ids[i], Shape(dense_form(run.arrays[i]).dims()));
     }
-    const BindOptions options = bind_options_of({.attributes = run.bind}, graph_.arguments.size(), host_device());
-    const std::vector<Context> contexts = place_nodes(
-        graph_, options.context, options.group2ctx);
+    const BindOptions options =
+        bind_options_of({.attributes = run.bind}, graph_.arguments.size(), host_device());
+    const std::vector<Context> contexts = place_nodes(graph_, options.context, options.group2ctx);
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
       if (graph_.nodes[i].source->is_variable()) continue;
       FreshRun& alone = nodes_.emplace_back(i, node_alone(graph_.nodes[i], shapes.settle())).second;
-      alone.bind = {{"context", contexts[i] == context_named(host_device(), "host") ? "host" : "device"}};
+      alone.bind = {
+          {"context", contexts[i] == context_named(host_device(), "host") ? "host" : "device"}};
       alone.forward = run.forward;
     }
   }
@@ -46,7 +55,8 @@ class StepByStep {
       alone.arrays = taken(values_, node.inputs);
       const FreshRun::Results results = alone.on(backend_, origin_);
       for (size_t i = 0; i < node.layer().visible(); ++i)
-        values_[node.first_output + i] = array_in(node.source->title() + " alone", results.outputs[i]);
+        values_[node.first_output + i] =
+            array_in(node.source->title() + " alone", results.outputs[i]);
       for (size_t i = 0; i < results.states.size(); ++i)
         values_[node.inputs[node.layer().arguments() + i]] = array_in("a state", results.states[i]);
     }
@@ -63,10 +73,12 @@ class StepByStep {
       if (arguments == 0) continue;
       alone.bind.set("grad_req", Strings(arguments, "write"));
       alone.heads = {{}};
-      for (size_t i = 0; i < node.layer().visible(); ++i) alone.heads[0].emplace_back(gradient_of(node.first_output + i));
+      for (size_t i = 0; i < node.layer().visible(); ++i)
+        alone.heads[0].emplace_back(gradient_of(node.first_output + i));
       const FreshRun::Results results = alone.on(backend_, origin_);
       for (size_t i = 0; i < arguments; ++i)
-        give(node.inputs[i], array_in("the gradient of " + node.source->title() + " alone", results.gradients[i]));
+        give(node.inputs[i],
+             array_in("the gradient of " + node.source->title() + " alone", results.gradients[i]));
     }
   }
 
@@ -100,8 +112,8 @@ Tensor unless_nan(const Tensor& stepwise, const Tensor& whole) {
 
 }  // namespace
 
-void require_same_step_by_step(const FreshRun& run, const FreshRun::Results& whole, Backend& backend,
-                               const Case& origin, std::string_view but) {
+void require_same_step_by_step(const FreshRun& run, const FreshRun::Results& whole,
+                               Backend& backend, const Case& origin, std::string_view but) {
   const Graph& graph = *run.graph;
   StepByStep steps(run, backend, origin);
   steps.forward();

@@ -29,8 +29,8 @@ BoundGraph::BoundGraph(std::shared_ptr<const Graph> its_graph, std::vector<Bound
   for (size_t i = 0; i < ids.size(); ++i) {
     const size_t id = ids[i];
     BoundArray& bound = variables[i];
-    shapes.tell(id, Shape(bound.array.dims()));
-    types.tell(id, bound.array.dtype());
+    shapes.overrule(id, Shape(bound.array.dims()));
+    types.overrule(id, bound.array.dtype());
     array_storage[id] = bound.array.storage_type();
     placed[graph->producers[id]] = bound.array.context();
     if (bound.request == GradientRequest::null) bound.gradient.reset();
@@ -47,7 +47,8 @@ BoundGraph::BoundGraph(std::shared_ptr<const Graph> its_graph, std::vector<Bound
   dtypes = settle_dtypes(types);
   storage = infer_storage(*graph, std::move(array_storage));
   wants_gradient = spread_wants(*graph, dtypes, std::move(wanted));
-  gradient_storage = infer_gradient_storage(*graph, storage, given_gradient_storage, wants_gradient);
+  gradient_storage =
+      infer_gradient_storage(*graph, storage, given_gradient_storage, wants_gradient);
   contexts = place_nodes(*graph, fallback, groups, std::move(placed));
   for (size_t id = 0; id < graph->values(); ++id) {
     if (graph->producer(id).source->is_variable()) continue;
@@ -86,8 +87,9 @@ std::vector<Dims> known_dims(const Graph& graph, const std::vector<Shape>& shape
 std::vector<bool> spread_wants(const Graph& graph, const std::vector<DType>& dtypes,
                                std::vector<bool> wanted) {
   for (const GraphNode& node : graph.nodes) {
-    const bool passes = node.layer().takes_head &&
-                        std::ranges::any_of(node.inputs, [&](size_t id) -> bool { return wanted[id]; });
+    const bool passes =
+        node.layer().takes_head &&
+        std::ranges::any_of(node.inputs, [&](size_t id) -> bool { return wanted[id]; });
     for (const size_t id : node.output_ids())
       wanted[id] = (wanted[id] || passes) && kFloats.contains(dtypes[id]);
   }

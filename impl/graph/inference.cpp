@@ -36,7 +36,8 @@ void for_each_named(const Graph& graph, const Named& given, Tell tell) {
 template <class Fact, class Named>
 Propagation<Fact> told_of(const Graph& graph, const Named& given) {
   Propagation<Fact> propagation(graph);
-  for_each_named(graph, given, [&](size_t value, const Fact& fact) { propagation.tell(value, fact); });
+  for_each_named(graph, given,
+                 [&](size_t value, const Fact& fact) { propagation.overrule(value, fact); });
   return propagation;
 }
 
@@ -50,7 +51,10 @@ std::vector<StorageType> dense_unless_known(const std::vector<MaybeStorage>& fac
 
 template <class Fact>
 Propagation<Fact>::Propagation(const Graph& graph)
-    : graph_(graph), facts_(graph.values(), nothing_known<Fact>()), is_waiting_(graph.nodes.size()) {
+    : graph_(graph),
+      facts_(graph.values(), nothing_known<Fact>()),
+      is_waiting_(graph.nodes.size()),
+      is_overruled_(graph.nodes.size()) {
   for (size_t node = 0; node < graph.nodes.size(); ++node) wake(node);
 }
 
@@ -59,6 +63,12 @@ void Propagation<Fact>::wake(size_t node) {
   if (is_waiting_[node]) return;
   is_waiting_[node] = true;
   waiting_.push_back(node);
+}
+
+template <class Fact>
+void Propagation<Fact>::overrule(size_t variable, const Fact& fact) {
+  is_overruled_[graph_.producers[variable]] = true;
+  tell(variable, fact);
 }
 
 template <class Fact>
@@ -88,7 +98,7 @@ const std::vector<Fact>& Propagation<Fact>::settle() {
     const size_t node = waiting_.front();
     waiting_.pop_front();
     is_waiting_[node] = false;
-    apply(node);
+    if (!is_overruled_[node]) apply(node);
   }
   return facts_;
 }

@@ -13,6 +13,9 @@ class Propagation {
  public:
   explicit Propagation(const Graph& graph);
 
+  // As in MXNet, this replaces what the variable's attributes say. It must come before `settle`.
+  void overrule(size_t variable, const Fact& fact);
+
   // Both throw an Error that names the node at which facts conflict.
   void tell(size_t value, const Fact& fact);
   const std::vector<Fact>& settle();
@@ -25,6 +28,7 @@ class Propagation {
   std::vector<Fact> facts_;  // Of each value.
   std::deque<size_t> waiting_;
   std::vector<bool> is_waiting_;
+  std::vector<bool> is_overruled_;
 };
 
 using NamedShapes = std::map<std::string, Shape>;

@@ -40,12 +40,14 @@ DeviceArray regrown(const DeviceArray& old, const Dims& dims) {
 std::vector<Dims> reshaped_dims(const Graph& graph, const std::vector<Dims>& before,
                                 const NamedShapes& given) {
   Propagation<Shape> shapes(graph);
+  const ValueIds ids = graph.variables();
+  for (const size_t id : ids) shapes.overrule(id, Shape::unknown_rank());
   const NameIndex arguments(graph, graph.arguments, "argument");
   for (const auto& [name, shape] : given) {
     for (const size_t position : arguments.all(name)) shapes.tell(graph.arguments[position], shape);
   }
-  const ValueIds ids = graph.variables();
-  for (size_t i = 0; i < ids.size(); ++i) shapes.tell(ids[i], filled_in(shapes.settle()[ids[i]], before[i]));
+  for (size_t i = 0; i < ids.size(); ++i)
+    shapes.tell(ids[i], filled_in(shapes.settle()[ids[i]], before[i]));
   return taken(known_dims(graph, shapes.settle()), ids);
 }
 
@@ -63,9 +65,11 @@ std::vector<BoundArray> reshape_arrays(const BoundGraph& bound, const NamedShape
     const auto change = [&](DeviceArray& array) {
       const bool fits = element_count(to) <= array.capacity();
       if (to != from && !is_named && !partial_shaping)
-        fail("it would change from {} to {}, which needs partial_shaping", bracketed(from), bracketed(to));
+        fail("it would change from {} to {}, which needs partial_shaping", bracketed(from),
+             bracketed(to));
       if (!fits && !allow_up_sizing)
-        fail("it would grow from {} to {}, which needs allow_up_sizing", bracketed(from), bracketed(to));
+        fail("it would grow from {} to {}, which needs allow_up_sizing", bracketed(from),
+             bracketed(to));
       array = fits && (is_named || !moves_elements(from, to)) ? array.view(to) : regrown(array, to);
     };
     at_node(graph.producer(ids[i]), [&] {

@@ -93,15 +93,23 @@ void evaluate_conv(const Evaluation& in) {
   const int64_t x_plane = element_count(std::span(in[0].dims).subspan(2));
   const int64_t y_plane = element_count(std::span(y.dims).subspan(2));
   require_affordable(y.dims[0] * y.dims[1] * stops, inputs * cells);
+  if (stops > 0 && in[0].dims[0] * in[0].dims[1] * cells > kMaxEvaluatedElements)
+    fail("one stop of the window covers more than {} elements", with_commas(kMaxEvaluatedElements));
 
   const RealMath math(in[0].dtype, in.arithmetic);
   const std::vector<Bounded> x = in.loaded(0);
   const std::vector<Bounded> w = in.loaded(1);
   std::vector<RealMath::Sum> sums(element_count(y.dims), RealMath::Sum(math));
+  std::vector<Bounded> covered(stops == 0 ? 0 : in[0].dims[0] * in[0].dims[1] * cells);
   bool meets_padding = kTransposed;
   for (int64_t stop = 0; stop < stops; ++stop) {
     const Dims taps = window.taps(stop);
     meets_padding = meets_padding || std::ranges::min(taps) < 0;
+    // What the window covers in each channel, side by side, since every filter reads it.
+    for (int64_t i = 0; i < std::ssize(covered); ++i) {
+      const int64_t tap = taps[i % cells];
+      if (tap >= 0) covered[i] = x[i / cells * x_plane + (kTransposed ? stop : tap)];
+    }
     for (int64_t to = 0; to < y.dims[0] * y.dims[1]; ++to) {
       const int64_t first = to / outputs * inputs;
       const int64_t first_filter =
@@ -112,7 +120,7 @@ void evaluate_conv(const Evaluation& in) {
         for (int64_t cell = 0; cell < cells; ++cell) {
           if (taps[cell] < 0) continue;
           sums[to * y_plane + (kTransposed ? taps[cell] : stop)].add_product(
-              x[from * x_plane + (kTransposed ? stop : taps[cell])], w[filter * cells + cell]);
+              covered[from * cells + cell], w[filter * cells + cell]);
         }
       }
     }

@@ -87,16 +87,19 @@ void evaluate_matmul(const Evaluation& in) {
   const auto b_matrices = results == 0 ? Dims{} : broadcast_offsets(b.batch, batch);
 
   in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
-    const auto& left = in[0].as<typename Math::Number>();
-    const auto& right = in[1].as<typename Math::Number>();
+    auto left = in[0].as<typename Math::Number>();
+    auto right = in[1].as<typename Math::Number>();
+    for (auto* operand : {&left, &right}) {
+      for (auto& element : *operand) element = math.load(element);
+    }
     std::vector<typename Math::Number> products;
     for (size_t matrix = 0; matrix < a_matrices.size(); ++matrix) {
       for (int64_t i = 0; i < a.rows; ++i) {
         for (int64_t j = 0; j < b.columns; ++j) {
           typename Math::Sum sum(math);
           for (int64_t k = 0; k < a.columns; ++k) {
-            sum.add_product(math.load(left[(a_matrices[matrix] * a.rows + i) * a.columns + k]),
-                            math.load(right[(b_matrices[matrix] * b.rows + k) * b.columns + j]));
+            sum.add_product(left[(a_matrices[matrix] * a.rows + i) * a.columns + k],
+                            right[(b_matrices[matrix] * b.rows + k) * b.columns + j]);
           }
           products.push_back(math.store(sum.total()));
         }

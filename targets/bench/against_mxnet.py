@@ -76,8 +76,30 @@ def seeded_run(name: str, text: str, given: Arrays, *, trains: bool, dtype: str 
     return Run(name, text, arrays)
 
 
+def with_prelu_taken_apart(text: str) -> str:
+    """MXNet spoils the gradient of a PReLU's slope when it computes the data's in place.
+
+    docs/findings.md has the case. So each is left to a PReLU of its own: a + (b - BlockGrad(b)).
+    """
+    graph = json.loads(text)
+    nodes = graph["nodes"]
+
+    def add(op: str, *inputs: list[int], **attributes: str) -> list[int]:
+        nodes.append({"op": op, "name": f"part{len(nodes)}", "attrs": attributes, "inputs": inputs})
+        return [len(nodes) - 1, 0, 0]
+
+    for node in list(nodes):
+        if node["op"] == "LeakyReLU" and node["attrs"]["act_type"] == "prelu":
+            data, slope = node["inputs"]
+            a = add("LeakyReLU", add("BlockGrad", data), slope, act_type="prelu")
+            b = add("LeakyReLU", data, add("BlockGrad", slope), act_type="prelu")
+            zero = add("elemwise_sub", b, add("BlockGrad", b))
+            node.update(op="elemwise_add", attrs={}, inputs=[a, zero])
+    return json.dumps(graph)
+
+
 def on_mxnet(text: str, arrays: Arrays) -> Arrays:
-    symbol = mx.sym.load_json(text)
+    symbol = mx.sym.load_json(with_prelu_taken_apart(text) if "head:0" in arrays else text)
     held = {name: mx.nd.array(values, dtype=values.dtype) for name, values in arrays.items()}
     heads = [array for name, array in held.items() if name.startswith("head:")]
     arguments = {name: held["arg:" + name] for name in symbol.list_arguments()}
@@ -92,6 +114,7 @@ def on_mxnet(text: str, arrays: Arrays) -> Arrays:
     results = {f"out:{i}": output.asnumpy() for i, output in enumerate(outputs)}
     if heads:
         executor.backward(heads)
+        mx.nd.waitall()  # Backward updates the states, and does not tell the engine.
     for prefix, named in (("aux:", states), ("grad:", gradients)):
         results |= {prefix + name: array.asnumpy() for name, array in named.items()}
     return results

@@ -59,7 +59,7 @@ def without_dropout(text: str) -> str:
 
 
 def runs_of(model: Model, folder: Path) -> list[Run]:
-    """Inference at batch 1. Training at batch 2, since one sample has no variance."""
+    """Inference at batch 1. Training at batch 4, since BatchNorm over fewer is ill-conditioned."""
     text = (folder / f"{model.symbol}.json").read_text()
     random = np.random.default_rng(1)
     if model.refused_for:
@@ -67,12 +67,12 @@ def runs_of(model: Model, folder: Path) -> list[Run]:
     saved = mx.nd.load(str(folder / f"{model.weights}.params")) if model.weights else {}
     weights = {key if ":" in key else "arg:" + key: each.asnumpy() for key, each in saved.items()}
     scale = 255 if model.symbol.startswith(("lffd", "mobileface")) else 1
-    one, two = (
-        weights | {"arg:data": scale * random.random((batch, *model.data[1:]))} for batch in (1, 2)
+    one, four = (
+        weights | {"arg:data": scale * random.random((batch, *model.data[1:]))} for batch in (1, 4)
     )
     return [
         seeded_run(model.symbol, text, one, trains=False),
-        seeded_run(model.symbol, without_dropout(text), two, trains=True),
+        seeded_run(model.symbol, without_dropout(text), four, trains=True),
     ]
 
 
@@ -86,7 +86,9 @@ def report(model: Model, outcomes: list[Outcome]) -> bool:
     outputs = max(outcome.distance(kind) for outcome in outcomes for kind in ("out:", "aux:"))
     gradients = outcomes[1].distance("grad:")
     agrees = outputs <= MAX_OUTPUT_DISTANCE and gradients <= MAX_GRADIENT_DISTANCE
-    return row(model.symbol, written, f"{outputs:.0e}", f"{gradients:.0e}", met=is_written and agrees)
+    return row(
+        model.symbol, written, f"{outputs:.0e}", f"{gradients:.0e}", met=is_written and agrees
+    )
 
 
 def numbers_from(*command: str | Path) -> list[float]:

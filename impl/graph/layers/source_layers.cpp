@@ -19,15 +19,13 @@ Layer variable_layer(Parameters& p) {
   const int64_t dtype = p.integer("__dtype__", -1);
   const int64_t storage = p.integer("__storage_type__", -1);
   if (dtype < -1 || dtype >= std::ssize(kMxnetDTypes))
- fail("attribute __dtype__ is {}, which is unknown", dtype);
- if (storage < -1 || storage > static_cast<int64_t>(StorageType::csr))
+    fail("attribute __dtype__ is {}, which is unknown", dtype);
+  if (storage < -1 || storage > static_cast<int64_t>(StorageType::csr))
     fail("attribute __storage_type__ is {}, not 0, 1 or 2", storage);
-  Layer layer =
-      source_of(p.shape("__shape__"), dtype == -1 ? MaybeDType() : kMxnetDTypes[dtype]);
-  // Gluon marks every parameter dense, so that mark only says what an unknown one would become.
-  if (storage > 0) {
+  Layer layer = source_of(p.shape("__shape__"), dtype == -1 ? MaybeDType() : kMxnetDTypes[dtype]);
+  if (storage >= 0) {
     layer.storage = [storage](StorageFacts& facts) {
-      facts.learn_output(static_cast<StorageType>(storage));
+      if (!facts.outputs[0]) facts.learn_output(static_cast<StorageType>(storage));
     };
   }
   return layer;
@@ -50,7 +48,8 @@ Layer arange_layer(Parameters& p) {
   const double start = has_stop || is_open ? p.real("start") : 0;
   const double step = p.real("step", 1);
   const int64_t repeat = p.count("repeat", 1);
-  const double steps = is_open ? 0 : std::ceil((p.real(has_stop ? "stop" : "start") - start) / step);
+  const double steps =
+      is_open ? 0 : std::ceil((p.real(has_stop ? "stop" : "start") - start) / step);
   if (!(steps >= 0 && steps * static_cast<double>(repeat) <= kMaxEvaluatedElements))
     fail("the range has {} steps, not 0 to {}", steps, with_commas(kMaxEvaluatedElements / repeat));
   Layer layer = source_of(Shape({is_open ? Shape::kUnknown : static_cast<int64_t>(steps) * repeat}),

@@ -132,8 +132,15 @@ layer("MakeLoss", CUBE, grad_scale=2, valid_thresh=0.5, normalization=["null", "
 
 
 def main(program, device):
+    # oneDNN, which MXNet uses for float32, has no pooling of the convention "same".
     runs = [
-        seeded_run(f"{name}, training {trains}", text, arrays, trains=trains)
+        seeded_run(
+            f"{name}, training {trains}",
+            text,
+            arrays,
+            trains=trains,
+            dtype="float64" if "same" in name else "float32",
+        )
         for name, text, arrays in CASES
         for trains in BOTH
     ]
@@ -141,7 +148,9 @@ def main(program, device):
         if outcome.refusal or not outcome.writes_as_mxnet or outcome.distance() > 1e-5:
             distances = [outcome.distance(kind) for kind in ("out:", "aux:", "grad:")]
             print(outcome.run.name, outcome.refusal, outcome.writes_as_mxnet, distances)
-    print(*sorted({node["op"] for run in runs for node in json.loads(run.text)["nodes"]} - {"null"}))
+    print(
+        *sorted({node["op"] for run in runs for node in json.loads(run.text)["nodes"]} - {"null"})
+    )
 
 
 if __name__ == "__main__":
