@@ -15,7 +15,8 @@ Case draw_bound_run(Choices& choices, const Domain& domain) {
   const bool has_gradients = draft.the_case.steps.back().attributes.has("grad_req");
   const Graph graph = draft.graph();
   Attributes forward;
-  if (choices.chance("training", 65)) forward = {{"is_train", 1}, {"seed", choices.between("seed", 0, 3)}};
+  if (choices.chance("training", 65))
+    forward = {{"is_train", 1}, {"seed", choices.between("seed", 0, 3)}};
   draft.add("out", "Forward", forward, {executor}, graph.heads.size());
   if (choices.chance("backward", 90) && has_gradients)
     draft.add("grad", "Backward", {}, draft.with_heads(executor), graph.arguments.size());
@@ -29,6 +30,7 @@ FreshRun run_of(const Case& the_case) {
   if ((order != "Bind Forward" && order != "Bind Forward Backward") || steps[1].inputs.size() != 1)
     fail("a case of executor_modes has a Bind, a Forward with no arrays, and perhaps a Backward");
   FreshRun run = fresh_run_of(symbols, steps[0]);
+  require_repeatable_backward(*run.graph);
   run.forward = steps[1].attributes;
   run.monitor_all = true;
   if (steps.size() == 3) run.heads = {heads_of({steps[2], symbols.inputs_of(steps[2])})};
@@ -48,12 +50,14 @@ FreshRun split_with(const FreshRun& run, std::string_view other) {
     if (found != node.source->attributes.end()) groups.insert(found->second);
   }
   Strings pairs;
-  for (const std::string& group : groups) pairs.push_back(formatted("{}={}", group, pairs.size() % 2 == 0 ? other : "device"));
+  for (const std::string& group : groups)
+    pairs.push_back(formatted("{}={}", group, pairs.size() % 2 == 0 ? other : "device"));
   return pairs.empty() ? run : with_bind(run, "group2ctx", pairs);
 }
 
 FreshRun respelt(FreshRun run, std::string_view mode) {
-  run.symbol_steps.push_back({"SaveSymbol", {{"mode", std::string(mode)}}, {run.symbol}, {"~file"}});
+  run.symbol_steps.push_back(
+      {"SaveSymbol", {{"mode", std::string(mode)}}, {run.symbol}, {"~file"}});
   run.symbol_steps.push_back({"LoadSymbol", {}, {"~file"}, {"~loaded"}});
   run.symbol = "~loaded";
   return run;
@@ -62,19 +66,24 @@ FreshRun respelt(FreshRun run, std::string_view mode) {
 FreshRun with_request(FreshRun run, const char* request) {
   if (!run.bind.has("grad_req")) return run;
   Strings requests = run.bind.get<Strings>("grad_req");
-  std::ranges::replace_if(requests, [](const std::string& each) { return each != "null"; }, request);
+  std::ranges::replace_if(
+      requests, [](const std::string& each) { return each != "null"; }, request);
   return with_bind(std::move(run), "grad_req", requests);
 }
 
 class ModeComparison {
  public:
   ModeComparison(const Case& the_case, Backend& backend)
-      : case_(the_case), backend_(backend), run_(with_request(run_of(the_case), "write")), graph_(*run_.graph) {}
+      : case_(the_case),
+        backend_(backend),
+        run_(with_request(run_of(the_case), "write")),
+        graph_(*run_.graph) {}
 
   void check() {
     usual_ = run_.on(backend_, case_);
     for (const auto* values : {&usual_.outputs, &usual_.gradients}) {
-      if (!values->empty()) require_accepted(values == &usual_.outputs ? "forward" : "backward", values->front());
+      if (!values->empty())
+        require_accepted(values == &usual_.outputs ? "forward" : "backward", values->front());
     }
     compare(with_bind(run_, "planned", 0), "but without the memory plan");
     const FreshRun split = split_with(run_, "device:1");
@@ -85,13 +94,15 @@ class ModeComparison {
     }
     require_same_step_by_step(run_, usual_, backend_, case_, "but step by step");
     if (const FreshRun mixed = split_with(run_, "host"); mixed.bind != run_.bind)
-      require_same_step_by_step(mixed, mixed.on(backend_, case_), backend_, case_, "when split with the host, but step by step");
+      require_same_step_by_step(mixed, mixed.on(backend_, case_), backend_, case_,
+                                "when split with the host, but step by step");
     if (!run_.heads.empty()) check_adding();
   }
 
  private:
   bool spells_shapes() const {
-    return std::ranges::any_of(graph_.nodes, [](const GraphNode& node) { return !node.layer().shape_attributes.empty(); });
+    return std::ranges::any_of(
+        graph_.nodes, [](const GraphNode& node) { return !node.layer().shape_attributes.empty(); });
   }
 
   bool has_legacy_spelling() const {
@@ -107,7 +118,8 @@ class ModeComparison {
     const FreshRun::Results results = other.on(backend_, case_);
     const auto each = [&](std::string_view prefix, const ValueIds& ids, auto member) {
       for (size_t i = 0; i < (usual_.*member).size(); ++i) {
-        const std::string name = i < ids.size() ? std::string(prefix) + graph_.name_of(ids[i]) : "the monitor's log";
+        const std::string name =
+            i < ids.size() ? std::string(prefix) + graph_.name_of(ids[i]) : "the monitor's log";
         require_accepted(formatted("{}, {},", name, but.substr(4)), (results.*member)[i]);
         require_same(name, (results.*member)[i], (usual_.*member)[i], but);
       }
@@ -121,7 +133,8 @@ class ModeComparison {
   void check_adding() const {
     FreshRun second = run_;
     for (Array& head : second.heads.front()) {
-      if (!std::holds_alternative<NoArray>(head)) head = compute_on_host("Mul", {dense_form(head), dense_form(head)});
+      if (!std::holds_alternative<NoArray>(head))
+        head = compute_on_host("Mul", {dense_form(head), dense_form(head)});
     }
     FreshRun both = with_request(run_, "add");
     both.heads.push_back(second.heads.front());
@@ -130,7 +143,8 @@ class ModeComparison {
     for (size_t i = 0; i < graph_.arguments.size(); ++i) {
       if (std::holds_alternative<LeftOff>(usual_.gradients[i])) continue;
       const std::string name = "the gradient of " + graph_.name_of(graph_.arguments[i]);
-      const Tensor sum = compute_on_host("Add", {dense_form(array_in(name, usual_.gradients[i])), dense_form(array_in(name, written[i]))});
+      const Tensor sum = compute_on_host("Add", {dense_form(array_in(name, usual_.gradients[i])),
+                                                 dense_form(array_in(name, written[i]))});
       require_equal(name, sum, added[i], "after adding twice, but two writes sum to");
     }
   }
@@ -151,7 +165,9 @@ Verdict check_bound_run(const Case& the_case, Backend& backend) {
 
 Property executor_modes() {
   return {.name = "executor_modes",
-          .law = "a symbol gives the same results bound or step by step, planned or not, on one device or split, in either shape mode, adding or writing",
+          .law =
+              "a symbol gives the same results bound or step by step, planned or not, on one "
+              "device or split, in either shape mode, adding or writing",
           .subject = Property::Subject::own_code,
           .dtypes = kFloats,
           .draw = draw_bound_run,

@@ -42,8 +42,10 @@ CaseSymbols::CaseSymbols(const Case& the_case) : values_{{"", LeftOff{}}} {
 }
 
 void CaseSymbols::add(const Step& step) {
-  std::vector<Value> outputs = at_place(step.op, [&] { return run_state_step(step, inputs_of(step)); });
-  for (size_t i = 0; i < outputs.size(); ++i) values_.insert_or_assign(step.outputs[i], std::move(outputs[i]));
+  std::vector<Value> outputs =
+      at_place(step.op, [&] { return run_state_step(step, inputs_of(step)); });
+  for (size_t i = 0; i < outputs.size(); ++i)
+    values_.insert_or_assign(step.outputs[i], std::move(outputs[i]));
   if (is_among(symbol_steps(), step)) steps.push_back(step);
 }
 
@@ -54,12 +56,16 @@ std::vector<Value> CaseSymbols::inputs_of(const Step& step) const {
 }
 
 Experiment::Experiment(const std::vector<Step>& steps, const Case& origin)
-    : case_{.property = origin.property, .steps = steps, .variant = origin.variant}, next_step_(steps.size()) {
+    : case_{.property = origin.property, .steps = steps, .variant = origin.variant},
+      next_step_(steps.size()) {
   for (const Input& input : origin.inputs) {
-    const auto reads_it = [&](const Step& step) { return std::ranges::count(step.inputs, input.name) > 0; };
+    const auto reads_it = [&](const Step& step) {
+      return std::ranges::count(step.inputs, input.name) > 0;
+    };
     if (std::ranges::any_of(steps, reads_it)) case_.inputs.push_back(input);
   }
-  for (const Step& step : steps) case_.observe.insert(case_.observe.end(), step.outputs.begin(), step.outputs.end());
+  for (const Step& step : steps)
+    case_.observe.insert(case_.observe.end(), step.outputs.begin(), step.outputs.end());
 }
 
 std::string Experiment::hold(const Array& array) {
@@ -67,7 +73,9 @@ std::string Experiment::hold(const Array& array) {
   case_.inputs.push_back({new_name(), dense_form(array).copy()});
   const StorageType type = storage_type_of(array);
   const std::string dense = case_.inputs.back().name;
-  return type == StorageType::dense ? dense : add("ToSparse", {{"storage", std::string(name_of(type))}}, {dense})[0];
+  return type == StorageType::dense
+             ? dense
+             : add("ToSparse", {{"storage", std::string(name_of(type))}}, {dense})[0];
 }
 
 Strings Experiment::hold(const std::string& first, const std::vector<Array>& arrays) {
@@ -86,7 +94,8 @@ Strings Experiment::add(std::string op, Attributes attributes, Strings inputs, s
 }
 
 void Experiment::continue_after(const Step& step) {
-  next_step_ = 1 + (std::ranges::find(case_.steps, step.outputs, &Step::outputs) - case_.steps.begin());
+  next_step_ =
+      1 + (std::ranges::find(case_.steps, step.outputs, &Step::outputs) - case_.steps.begin());
 }
 
 void Experiment::run(Backend& backend) {
@@ -130,6 +139,13 @@ FreshRun fresh_run_of(const CaseSymbols& symbols, const Step& bind) {
   return run;
 }
 
+void require_repeatable_backward(const Graph& graph) {
+  for (const GraphNode& node : graph.nodes) {
+    if (node.layer().backward && node.layer().auxiliary > 0)
+      fail("{} may write its states in backward, and so is for custom_op", node.source->title());
+  }
+}
+
 Verdict first_failure_of(const std::function<void()>& law) {
   try {
     law();
@@ -141,7 +157,8 @@ Verdict first_failure_of(const std::function<void()>& law) {
 
 void end_with(Failure failure) { throw EndOfLaw{{.failure = std::move(failure)}}; }
 
-void require_same(const std::string& name, const Value& expected, const Value& actual, std::string_view but) {
+void require_same(const std::string& name, const Value& expected, const Value& actual,
+                  std::string_view but) {
   std::optional<Failure> failure = compare_exactly(name, expected, actual, but);
   if (!failure) return;
   // Each way of doing it has defects of its own.
@@ -151,7 +168,8 @@ void require_same(const std::string& name, const Value& expected, const Value& a
 
 void require_accepted(const std::string& name, const Value& value) {
   if (const auto* refusal = std::get_if<Refusal>(&value))
-    end_with({Kind::error, formatted("{} was refused: {}", name, refusal->message), signature_of(refusal->message)});
+    end_with({Kind::error, formatted("{} was refused: {}", name, refusal->message),
+              signature_of(refusal->message)});
 }
 
 void require_refused(const std::string& name, const Value& value, std::string_view why) {
@@ -159,7 +177,8 @@ void require_refused(const std::string& name, const Value& value, std::string_vi
     end_with({Kind::state, formatted("{} should be refused: {}", name, why), "not refused"});
 }
 
-void require_equal(const std::string& name, const Tensor& expected, const Value& actual, std::string_view but) {
+void require_equal(const std::string& name, const Tensor& expected, const Value& actual,
+                   std::string_view but) {
   require_same(name, with_one_zero_and_nan(expected),
                with_one_zero_and_nan(dense_form(array_in(name, actual))), but);
 }

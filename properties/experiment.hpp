@@ -22,10 +22,11 @@ class CaseSymbols {
 
   // The inputs of a step, with handles for its executors.
   std::vector<Value> inputs_of(const Step& step) const;
-  
+
   template <class Object>
   Object& object(const std::string& name) const {
-    return StepCall{{.op = "a step", .inputs = {name}}, std::span(&values_.at(name), 1)}.object<Object>(0);
+    return StepCall{{.op = "a step", .inputs = {name}}, std::span(&values_.at(name), 1)}
+        .object<Object>(0);
   }
 
   const Symbol& symbol(const std::string& name) const { return object<Symbol>(name); }
@@ -49,7 +50,7 @@ class Experiment {
 
   // Returns the names of its outputs.
   Strings add(std::string op, Attributes attributes, Strings inputs, size_t outputs = 1);
-  
+
   // What is added next goes right after this step, and not at the end.
   void continue_after(const Step& step);
 
@@ -89,18 +90,23 @@ struct FreshRun {
 // From a Bind, with no pass yet.
 FreshRun fresh_run_of(const CaseSymbols& symbols, const Step& bind);
 
+// Throws if a backward pass may write a state. Only custom_op follows that.
+void require_repeatable_backward(const Graph& graph);
+
 // The first failure, fault or unsupported case ends `law`, and is its verdict.
 Verdict first_failure_of(const std::function<void()>& law);
 
 // These end the law with a failure. `but` is as in compare_exactly.
 [[noreturn]] void end_with(Failure failure);
-void require_same(const std::string& name, const Value& expected, const Value& actual, std::string_view but);
+void require_same(const std::string& name, const Value& expected, const Value& actual,
+                  std::string_view but);
 void require_accepted(const std::string& name, const Value& value);
 void require_refused(const std::string& name, const Value& value, std::string_view why);
 
 // For sums in which a term of zeros may be left out. It takes -0 for 0, any NaN for another, and
 // any storage type.
-void require_equal(const std::string& name, const Tensor& expected, const Value& actual, std::string_view but);
+void require_equal(const std::string& name, const Tensor& expected, const Value& actual,
+                   std::string_view but);
 
 // Ends the law unless the value is an array.
 Array array_in(const std::string& name, const Value& value);

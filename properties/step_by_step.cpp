@@ -40,8 +40,13 @@ class StepByStep {
     const BindOptions options =
         bind_options_of({.attributes = run.bind}, graph_.arguments.size(), host_device());
     const std::vector<Context> contexts = place_nodes(graph_, options.context, options.group2ctx);
+    std::set<std::string> names;
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
-      if (graph_.nodes[i].source->is_variable()) continue;
+      const SymbolNode& node = *graph_.nodes[i].source;
+      // Its name keys its mask, and alone it would have no namesake.
+      if (!names.insert(node.name).second && node.layer.op == "Dropout")
+        fail("{} needs a name of its own to run step by step", node.title());
+      if (node.is_variable()) continue;
       FreshRun& alone = nodes_.emplace_back(i, node_alone(graph_.nodes[i], shapes.settle())).second;
       alone.bind = {
           {"context", contexts[i] == context_named(host_device(), "host") ? "host" : "device"}};
@@ -91,7 +96,7 @@ class StepByStep {
 
  private:
   void give(size_t id, const Array& term) {
-    if (std::holds_alternative<NoArray>(term)) return;
+    if (std::holds_alternative<NoArray>(term) || !kFloats.contains(gradient_of(id).dtype())) return;
     gradients_[id] = compute_on_host("Add", {gradient_of(id), dense_form(term)});
   }
 

@@ -7,7 +7,6 @@ namespace tensorvet {
 namespace {
 
 constexpr size_t kMaxSymbolNodes = 2'000'000;
-constexpr size_t kMaxSymbolValues = 2 * kMaxSymbolNodes;
 
 size_t node_number(const JsonNode& json, size_t nodes) {
   const auto number = static_cast<size_t>(json.extent());
@@ -25,14 +24,17 @@ NodeRecord::Edge read_edge(const JsonNode& json, size_t nodes) {
 NodeRecord read_node_record(const JsonNode& json, size_t nodes) {
   NodeRecord node{json["op"].text(), json["name"].text()};
   at_place(node_title(node.op, node.name), [&] {
-    json.allow_only({"op", "name", "attrs", "attr", "param", "inputs", "control_deps", "backward_source_id"});
+    json.allow_only(
+        {"op", "name", "attrs", "attr", "param", "inputs", "control_deps", "backward_source_id"});
     // Where two have a key, the later one wins.
     for (const std::string_view era : {"param", "attr", "attrs"}) {
       if (!json.has(era)) continue;
-      json[era].for_each_member(
-          [&](const std::string& key, const JsonNode& value) { node.attributes[key] = value.text(); });
+      json[era].for_each_member([&](const std::string& key, const JsonNode& value) {
+        node.attributes[key] = value.text();
+      });
     }
-    node.inputs = json["inputs"].list([&](const JsonNode& edge) { return read_edge(edge, nodes); }, kMaxLayerPorts);
+    node.inputs = json["inputs"].list([&](const JsonNode& edge) { return read_edge(edge, nodes); },
+                                      kMaxLayerPorts);
     if (!json.has("control_deps")) return;
     node.control_dependencies =
         json["control_deps"].list([&](const JsonNode& other) { return node_number(other, nodes); });
@@ -52,7 +54,8 @@ int64_t tagged_integer(const JsonNode& root, std::string_view key, int64_t fallb
 }
 
 // Records may come in any order, so each is made once all that it reads has been.
-std::vector<NodePointer> link_nodes(std::vector<NodeRecord>& records, ShapeMode mode) {
+std::vector<NodePointer> link_nodes(std::vector<NodeRecord>& records, ShapeMode mode,
+                                    size_t max_values) {
   std::vector<NodePointer> nodes(records.size());
   std::vector<size_t> edges_followed(records.size());
   std::vector<size_t> path;
@@ -69,16 +72,20 @@ std::vector<NodePointer> link_nodes(std::vector<NodeRecord>& records, ShapeMode 
       NodeRecord& record = records[number];
       const size_t edge = edges_followed[number]++;
       if (edge < record.inputs.size() + record.control_dependencies.size()) {
-        enter(edge < record.inputs.size() ? record.inputs[edge].node
-                                          : record.control_dependencies[edge - record.inputs.size()]);
+        enter(edge < record.inputs.size()
+                  ? record.inputs[edge].node
+                  : record.control_dependencies[edge - record.inputs.size()]);
         continue;
       }
       std::vector<NodeOutput> inputs;
       for (const auto& [node, output] : record.inputs) inputs.push_back({nodes[node], output});
-      nodes[number] = SymbolNode::make(record.op, std::move(record.name), std::move(record.attributes),
-                                       mode, std::move(inputs), taken(nodes, record.control_dependencies));
+      nodes[number] =
+          SymbolNode::make(record.op, std::move(record.name), std::move(record.attributes), mode,
+                           std::move(inputs), taken(nodes, record.control_dependencies));
       values += nodes[number]->layer.outputs.size();
-      if (values > kMaxSymbolValues) fail("the nodes have more than {} outputs", with_commas(kMaxSymbolValues));
+      if (values > max_values)
+        fail("the nodes have more than {} outputs, the limit for a file of this size",
+             with_commas(max_values));
       path.pop_back();
     }
   }
@@ -101,16 +108,19 @@ SymbolFile read_symbol_json(std::string_view text) {
   const JsonNode listed = root["nodes"];
   root.allow_only({"nodes", "arg_nodes", "node_row_ptr", "heads", "attrs"});
   const int64_t version = tagged_integer(root, "mxnet_version", 800);
-  const ShapeMode mode = tagged_integer(root, "is_np_shape", 0) == 0 ? ShapeMode::legacy : ShapeMode::numpy;
+  const ShapeMode mode =
+      tagged_integer(root, "is_np_shape", 0) == 0 ? ShapeMode::legacy : ShapeMode::numpy;
   const size_t count = listed.json().size();
-  std::vector<NodeRecord> records =
-      listed.list([&](const JsonNode& node) { return read_node_record(node, count); }, kMaxSymbolNodes);
+  std::vector<NodeRecord> records = listed.list(
+      [&](const JsonNode& node) { return read_node_record(node, count); }, kMaxSymbolNodes);
   root["arg_nodes"].for_each_item(SIZE_MAX, [&](const JsonNode& item) {
     const NodeRecord& record = records[node_number(item, count)];
     if (record.op != kVariable) item.reject(node_title(record.op, record.name) + " is no variable");
   });
   upgrade_nodes(records, version, mode);
-  const std::vector<NodePointer> nodes = link_nodes(records, mode);
+  // A node takes few bytes to claim many outputs, and a real file reads nearly all of them.
+  const std::vector<NodePointer> nodes =
+      link_nodes(records, mode, 4 * kMaxLayerPorts + text.size() / 8);
   const JsonNode heads = root["heads"];
   std::vector<NodeOutput> outputs = heads.list([&](const JsonNode& head) {
     const NodeRecord::Edge edge = read_edge(head, count);

@@ -5,13 +5,16 @@
 namespace tensorvet {
 namespace {
 
-void check_gradient_array(const DeviceArray& array, const DeviceArray& gradient) {
+// `taken_memory` has that of every variable, and of the gradients so far.
+void check_gradient_array(const DeviceArray& array, const DeviceArray& gradient,
+                          std::set<const Storage*>& taken_memory) {
   if (gradient.dtype() != array.dtype() || gradient.dims() != array.dims()) {
     fail("its gradient must be {}, not {}", type_text(array.on_device()),
          type_text(gradient.on_device()));
   }
   if (gradient.context() != array.context()) fail("its gradient must be in the same context");
-  if (gradient.shares_memory_with(array)) fail("its gradient must have memory of its own");
+  if (!taken_memory.insert(gradient.on_device().storage().get()).second)
+    fail("its gradient must have memory of its own");
 }
 
 }  // namespace
@@ -25,6 +28,9 @@ BoundGraph::BoundGraph(std::shared_ptr<const Graph> its_graph, std::vector<Bound
   std::vector<MaybeStorage> given_gradient_storage(graph->values());
   std::vector<std::optional<Context>> placed(graph->nodes.size());
   std::vector<bool> wanted(graph->values());
+  std::set<const Storage*> taken_memory;
+  for (const BoundArray& bound : variables)
+    taken_memory.insert(bound.array.on_device().storage().get());
   const ValueIds ids = graph->variables();
   for (size_t i = 0; i < ids.size(); ++i) {
     const size_t id = ids[i];
@@ -39,7 +45,8 @@ BoundGraph::BoundGraph(std::shared_ptr<const Graph> its_graph, std::vector<Bound
       bound.request = GradientRequest::null;
       continue;
     }
-    at_node(graph->producer(id), [&] { check_gradient_array(bound.array, *gradient); });
+    at_node(graph->producer(id),
+            [&] { check_gradient_array(bound.array, *gradient, taken_memory); });
     given_gradient_storage[id] = gradient->storage_type();
     wanted[id] = true;
   }

@@ -84,20 +84,22 @@ class CustomDefinition {
   // False makes it a loss head.
   virtual bool need_top_grad() const { return true; }
 
-  // These two are called, perhaps several times, once the first argument has a rank or a dtype. The
-  // defaults make each output like that argument. With none, the rest of the graph decides.
+  // These two are called several times, with what is known so far, which may be nothing. The
+  // defaults make each output like the first argument. With none, the rest of the graph decides.
   virtual CustomFacts<Shape> infer_shape(const std::vector<Shape>& inputs) const;
   virtual CustomFacts<MaybeDType> infer_type(const std::vector<MaybeDType>& inputs) const;
 
   // The defaults say that everything is dense.
-  virtual CustomFacts<MaybeStorage> infer_storage_type(const std::vector<MaybeStorage>& inputs) const;
+  virtual CustomFacts<MaybeStorage> infer_storage_type(
+      const std::vector<MaybeStorage>& inputs) const;
   virtual BackwardStorage infer_storage_type_backward(const BackwardStorage& known) const;
 
   // By default every input and output, and the heads if it needs them.
   virtual BackwardDependencies declare_backward_dependency() const;
 
   // It is told of the arguments, and then of the states.
-  virtual std::unique_ptr<CustomOperator> create_operator(const std::vector<TensorType>& inputs) const;
+  virtual std::unique_ptr<CustomOperator> create_operator(
+      const std::vector<TensorType>& inputs) const;
 };
 
 // It is given the node's attributes, and must read all but op_type and the annotations.

@@ -34,7 +34,8 @@ class PendingWrites {
     for (const auto& [name, source] : sources) {
       if (allows_extra && !names.has(name)) continue;
       const DeviceArray& target = targets[names.only(name)].array;
-      writes_.emplace_back(target, at_place("'" + name + "'", [&] { return target.converted(source); }));
+      writes_.emplace_back(target,
+                           at_place("'" + name + "'", [&] { return target.converted(source); }));
     }
   }
 
@@ -82,7 +83,8 @@ struct Executor::State {
   const LoadedProgram& program_for(bool is_training) {
     std::unique_ptr<LoadedProgram>& program = programs[is_training ? 1 : 0];
     if (!program)
-      program = std::make_unique<LoadedProgram>(bound, is_training, options.plans_memory, *workspace);
+      program =
+          std::make_unique<LoadedProgram>(bound, is_training, options.plans_memory, *workspace);
     return *program;
   }
 
@@ -104,7 +106,8 @@ Executor::Executor(std::shared_ptr<const Graph> graph, std::vector<BoundArray> a
                        options,
                        std::move(workspace)}) {
   const auto has_gradient_array = [](const BoundArray& each) { return each.gradient.has_value(); };
-  state_->current = &state_->program_for(std::ranges::any_of(state_->bound.variables, has_gradient_array));
+  state_->current =
+      &state_->program_for(std::ranges::any_of(state_->bound.variables, has_gradient_array));
 }
 
 Executor::State& Executor::state() const {
@@ -140,9 +143,10 @@ void Executor::backward(const std::vector<Array>& heads) {
     fail("backward takes no head gradient or {}, not {}", results.size(), heads.size());
   std::map<size_t, Tensor> converted;
   for (const size_t i : self.current->needed_heads()) {
-    const std::string place =
-        formatted("the head gradient of '{}'", self.bound.graph->name_of(self.bound.graph->heads[i]));
-    if (heads.empty() || std::holds_alternative<NoArray>(heads[i])) fail("backward needs {}", place);
+    const std::string place = formatted("the head gradient of '{}'",
+                                        self.bound.graph->name_of(self.bound.graph->heads[i]));
+    if (heads.empty() || std::holds_alternative<NoArray>(heads[i]))
+      fail("backward needs {}", place);
     converted.emplace(i, at_place(place, [&] { return results[i].converted(heads[i]); }));
   }
   self.current->backward(converted, MonitorSettings(self.monitor));
@@ -183,20 +187,27 @@ void Executor::reseed(uint64_t seed) { state().random = Random(seed); }
 
 Executor Executor::reshape(const NamedShapes& shapes, ReshapeOptions options) const {
   const State& self = state();
-  Executor reshaped(self.bound.graph,
-                    reshape_arrays(self.bound, shapes, options.partial_shaping, options.allow_up_sizing),
-                    self.options, self.workspace);
+  Executor reshaped(
+      self.bound.graph,
+      reshape_arrays(self.bound, shapes, options.partial_shaping, options.allow_up_sizing),
+      self.options, self.workspace);
   reshaped.state_->monitor = self.monitor;
   reshaped.state_->random = self.random;
   return reshaped;
 }
 
-std::string Executor::debug_str() const { return debug_text(*state().bound.graph, *state().current); }
+std::string Executor::debug_str() const {
+  return debug_text(*state().bound.graph, *state().current);
+}
 
 int64_t Executor::planned_bytes() const { return state().current->plan().total_bytes(); }
 
-const std::vector<std::shared_ptr<Storage>>& Executor::internal_memory() const {
-  return state().current->blocks();
+std::vector<std::shared_ptr<Storage>> Executor::internal_memory() const {
+  std::vector<std::shared_ptr<Storage>> blocks;
+  for (const std::unique_ptr<LoadedProgram>& program : state().programs) {
+    if (program) blocks.insert(blocks.end(), program->blocks().begin(), program->blocks().end());
+  }
+  return blocks;
 }
 
 }  // namespace tensorvet

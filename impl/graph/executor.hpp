@@ -51,7 +51,8 @@ struct ReshapeOptions {
 class Executor {
  public:
   // The arrays are shared with the caller, not copied.
-  static Executor bind(const Symbol& symbol, const BindArrays& arrays, const BindOptions& options = {});
+  static Executor bind(const Symbol& symbol, const BindArrays& arrays,
+                       const BindOptions& options = {});
 
   // Infers the rest, and binds arrays of zeros.
   static Executor simple_bind(const Symbol& symbol, const KnownTypes& known,
@@ -89,11 +90,13 @@ class Executor {
   // A new executor that shares this one's memory wherever it can.
   Executor reshape(const NamedShapes& shapes, ReshapeOptions options = {}) const;
 
-  // These three are of the program that ran last. Before any has, that is the one for training if
+  // These two are of the program that ran last. Before any has, that is the one for training if
   // there is a gradient array.
   std::string debug_str() const;
   int64_t planned_bytes() const;
-  const std::vector<std::shared_ptr<Storage>>& internal_memory() const;
+
+  // The blocks of all its programs.
+  std::vector<std::shared_ptr<Storage>> internal_memory() const;
 
   // Frees now what the destructor would. Any later call but this one is an error.
   void dispose() { state_.reset(); }

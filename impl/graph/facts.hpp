@@ -40,8 +40,11 @@ struct Facts {
   }
 
   void all_alike() {
-    for (const Fact& fact : inputs) learn_output(fact);
     for (const Fact& fact : outputs) learn_output(fact);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      learn_input(i, outputs[0]);
+      learn_output(inputs[i]);
+    }
     for (size_t i = 0; i < inputs.size(); ++i) learn_input(i, outputs[0]);
     for (size_t i = 1; i < outputs.size(); ++i) learn_output(outputs[0], i);
   }

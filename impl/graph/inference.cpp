@@ -1,6 +1,7 @@
 #include "graph/inference.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tensorvet {
 namespace {
@@ -53,16 +54,19 @@ template <class Fact>
 Propagation<Fact>::Propagation(const Graph& graph)
     : graph_(graph),
       facts_(graph.values(), nothing_known<Fact>()),
-      is_waiting_(graph.nodes.size()),
+      is_waiting_(graph.nodes.size(), true),
       is_overruled_(graph.nodes.size()) {
-  for (size_t node = 0; node < graph.nodes.size(); ++node) wake(node);
+  waiting_.resize(graph.nodes.size());
+  std::iota(waiting_.begin(), waiting_.end(), 0);
 }
 
 template <class Fact>
 void Propagation<Fact>::wake(size_t node) {
   if (is_waiting_[node]) return;
   is_waiting_[node] = true;
-  waiting_.push_back(node);
+  constexpr size_t kWide = 16;
+  const GraphNode& at = graph_.nodes[node];
+  (at.inputs.size() + at.outputs() > kWide ? wide_waiting_ : waiting_).push_back(node);
 }
 
 template <class Fact>
@@ -94,9 +98,10 @@ void Propagation<Fact>::apply(size_t node) {
 
 template <class Fact>
 const std::vector<Fact>& Propagation<Fact>::settle() {
-  while (!waiting_.empty()) {
-    const size_t node = waiting_.front();
-    waiting_.pop_front();
+  while (!waiting_.empty() || !wide_waiting_.empty()) {
+    std::deque<size_t>& queue = waiting_.empty() ? wide_waiting_ : waiting_;
+    const size_t node = queue.front();
+    queue.pop_front();
     is_waiting_[node] = false;
     if (!is_overruled_[node]) apply(node);
   }

@@ -26,7 +26,9 @@ class Propagation {
 
   const Graph& graph_;
   std::vector<Fact> facts_;  // Of each value.
+  // A node with many inputs waits until the others are done, and so runs once for many changes.
   std::deque<size_t> waiting_;
+  std::deque<size_t> wide_waiting_;
   std::vector<bool> is_waiting_;
   std::vector<bool> is_overruled_;
 };

@@ -36,14 +36,6 @@ Layer make_layer(std::string_view op, const TextAttributes& attributes, ShapeMod
   return layer;
 }
 
-Strings layer_names() {
-  Strings names;
-  for (const auto& [name, kind] : layer_kinds()) {
-    if (name == canonical_name(kind) && name != kVariable) names.emplace_back(name);
-  }
-  return names;
-}
-
 Strings numbered_names(std::string_view stem, int64_t count) {
   Strings names(count);
   for (int64_t i = 0; i < count; ++i) names[i] = formatted("{}{}", stem, i);

@@ -39,7 +39,7 @@ struct Layer {
   // False for a loss, whose gradient starts with itself.
   bool takes_head = true;
 
-  std::string op;                               // Its canonical name.
+  std::string op;                                 // Its canonical name.
   std::map<std::string, Shape> shape_attributes;  // Their text depends on the shape mode.
 
   size_t arguments() const { return inputs.size() - auxiliary; }
@@ -48,9 +48,6 @@ struct Layer {
 
 // Throws if the operator or an attribute is unknown, or a value malformed.
 Layer make_layer(std::string_view op, const TextAttributes& attributes, ShapeMode mode);
-
-// The canonical ones, sorted.
-Strings layer_names();
 
 // "arg0", "arg1", ...
 Strings numbered_names(std::string_view stem, int64_t count);

@@ -35,20 +35,41 @@ DeviceArray regrown(const DeviceArray& old, const Dims& dims) {
   return array;
 }
 
-}  // namespace
+// How much of its old shape each variable is held to, unless it is named.
+enum class Kept : uint8_t { shape, rank, nothing };
 
-std::vector<Dims> reshaped_dims(const Graph& graph, const std::vector<Dims>& before,
-                                const NamedShapes& given) {
+std::vector<Dims> dims_keeping(Kept kept, const Graph& graph, const std::vector<Dims>& before,
+                               const NamedShapes& given) {
   Propagation<Shape> shapes(graph);
   const ValueIds ids = graph.variables();
-  for (const size_t id : ids) shapes.overrule(id, Shape::unknown_rank());
-  const NameIndex arguments(graph, graph.arguments, "argument");
-  for (const auto& [name, shape] : given) {
-    for (const size_t position : arguments.all(name)) shapes.tell(graph.arguments[position], shape);
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const auto named = i < graph.arguments.size() ? given.find(graph.name_of(ids[i])) : given.end();
+    shapes.overrule(ids[i], named != given.end()  ? named->second
+                            : kept == Kept::shape ? Shape(before[i])
+                            : kept == Kept::rank  ? Shape::of_rank(std::ssize(before[i]))
+                                                  : Shape::unknown_rank());
   }
   for (size_t i = 0; i < ids.size(); ++i)
     shapes.tell(ids[i], filled_in(shapes.settle()[ids[i]], before[i]));
   return taken(known_dims(graph, shapes.settle()), ids);
+}
+
+}  // namespace
+
+// Some inputs may have one of several shapes, and inference alone would put the usual one in place
+// of the caller's: classes for a label of probabilities, say.
+std::vector<Dims> reshaped_dims(const Graph& graph, const std::vector<Dims>& before,
+                                const NamedShapes& given) {
+  const NameIndex arguments(graph, graph.arguments, "argument");
+  for (const auto& [name, shape] : given) arguments.all(name);
+  for (const Kept kept : {Kept::shape, Kept::rank}) {
+    try {
+      return dims_keeping(kept, graph, before, given);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return dims_keeping(Kept::nothing, graph, before, given);
 }
 
 std::vector<BoundArray> reshape_arrays(const BoundGraph& bound, const NamedShapes& given,

@@ -16,6 +16,8 @@ void require_plain_text(const std::string& text) {
 }
 
 void check_node(const SymbolNode& node) {
+  if (std::ssize(node.control_dependencies) > kMaxLayerPorts)
+    fail("it waits for more than {} nodes", kMaxLayerPorts);
   require_plain_text(node.name);
   for (const auto& [key, value] : node.attributes) {
     require_plain_text(key);
@@ -35,6 +37,14 @@ void check_node(const SymbolNode& node) {
   }
 }
 
+std::vector<NodePointer> joined_dependencies(std::vector<NodePointer> nodes,
+                                             const std::vector<NodePointer>& more) {
+  std::set<NodePointer> seen(nodes.begin(), nodes.end());
+  std::ranges::copy_if(more, std::back_inserter(nodes),
+                       [&](const NodePointer& node) { return seen.insert(node).second; });
+  return nodes;
+}
+
 }  // namespace
 
 std::string NodeOutput::name() const {
@@ -44,6 +54,11 @@ std::string NodeOutput::name() const {
 NodePointer SymbolNode::make(std::string_view op, std::string name, TextAttributes attributes,
                              ShapeMode mode, std::vector<NodeOutput> inputs,
                              std::vector<NodePointer> control_dependencies) {
+  // Each of its outputs repeats it.
+  constexpr size_t kMaxNameBytes = 1024;
+  if (name.size() > kMaxNameBytes)
+    fail("{} has a name of more than {} bytes", node_title(op, name.substr(0, 40) + "..."),
+         kMaxNameBytes);
   auto node = std::make_shared<SymbolNode>();
   node->name = std::move(name);
   node->attributes = std::move(attributes);
@@ -73,7 +88,8 @@ SymbolNode::~SymbolNode() {
   pending = nullptr;
 }
 
-NodePointer SymbolNode::with_edges(std::vector<NodeOutput> new_inputs, std::vector<NodePointer> dependencies) const {
+NodePointer SymbolNode::with_edges(std::vector<NodeOutput> new_inputs,
+                                   std::vector<NodePointer> dependencies) const {
   return make(layer.op, name, attributes, mode, std::move(new_inputs), std::move(dependencies));
 }
 
@@ -83,7 +99,8 @@ TextAttributes SymbolNode::attributes_in(ShapeMode wanted) const {
   TextAttributes respelt = attributes;
   if (wanted == mode) return respelt;
   at_place(title(), [&] {
-    for (const auto& [key, shape] : layer.shape_attributes) respelt[key] = shape_text(shape, wanted);
+    for (const auto& [key, shape] : layer.shape_attributes)
+      respelt[key] = shape_text(shape, wanted);
   });
   return respelt;
 }
@@ -95,7 +112,8 @@ std::string node_title(std::string_view op, std::string_view name) {
 Symbol::Symbol(std::vector<NodeOutput> heads) : heads_(std::move(heads)) {
   if (heads_.empty()) fail("a symbol needs an output");
   for (const auto& [node, position] : heads_) {
-    if (position >= node->layer.outputs.size()) fail("{} has no output {}", node->title(), position);
+    if (position >= node->layer.outputs.size())
+      fail("{} has no output {}", node->title(), position);
   }
 }
 
@@ -105,7 +123,8 @@ Symbol Symbol::variable(std::string name, TextAttributes attributes, ShapeMode m
 
 Symbol Symbol::apply(std::string_view op, std::string name, const std::vector<Symbol>& inputs,
                      TextAttributes attributes, ShapeMode mode) {
-  std::vector<NodeOutput> sources = inputs.empty() ? std::vector<NodeOutput>() : group(inputs).heads_;
+  std::vector<NodeOutput> sources =
+      inputs.empty() ? std::vector<NodeOutput>() : group(inputs).heads_;
   const Layer layer =
       at_place(node_title(op, name), [&] { return make_layer(op, attributes, mode); });
   TextAttributes annotations = attributes;
@@ -117,22 +136,23 @@ Symbol Symbol::apply(std::string_view op, std::string name, const std::vector<Sy
   const NodePointer node =
       SymbolNode::make(op, std::move(name), std::move(attributes), mode, std::move(sources));
   if (layer.visible() == 0) return Symbol(node);
- std::vector<NodeOutput> heads(layer.visible());
+  std::vector<NodeOutput> heads(layer.visible());
   for (size_t i = 0; i < heads.size(); ++i) heads[i] = {node, i};
   return Symbol(std::move(heads));
 }
 
 Symbol Symbol::after(const Symbol& earlier) const {
   std::vector<NodeOutput> heads = heads_;
+  std::vector<NodePointer> awaited;
+  if (earlier.without_outputs_) awaited.push_back(earlier.without_outputs_);
+  for (const NodeOutput& other : earlier.heads_) awaited.push_back(other.node);
   std::map<const SymbolNode*, NodePointer> copies;
   for (NodeOutput& head : heads) {
     const SymbolNode& old = *head.node;
     if (old.is_variable()) fail("{} does not run, and so cannot wait", old.title());
     NodePointer& copy = copies[&old];
-    std::vector<NodePointer> dependencies = old.control_dependencies;
-    if (earlier.without_outputs_) dependencies.push_back(earlier.without_outputs_);
-    for (const NodeOutput& other : earlier.heads_) dependencies.push_back(other.node);
-    if (!copy) copy = old.with_edges(old.inputs, dependencies);
+    if (!copy)
+      copy = old.with_edges(old.inputs, joined_dependencies(old.control_dependencies, awaited));
     head.node = copy;
   }
   return Symbol(std::move(heads));

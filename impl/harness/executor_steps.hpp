@@ -10,7 +10,7 @@ namespace tensorvet {
 // What the handle of a Bind or a ReshapeExecutor holds.
 struct ExecutorInCase {
   Executor executor;
-  size_t arguments;
+  std::shared_ptr<const Graph> graph;
   std::shared_ptr<std::string> events = std::make_shared<std::string>();  // Its monitor's.
 };
 

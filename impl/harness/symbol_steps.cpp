@@ -31,7 +31,9 @@ Symbol node_of(const StepCall& call, std::string_view op) {
   return Symbol::apply(op, name, symbols_of(call), attributes, mode);
 }
 
-std::vector<Value> variable_step(const StepCall& call) { return {handle_of(node_of(call, kVariable))}; }
+std::vector<Value> variable_step(const StepCall& call) {
+  return {handle_of(node_of(call, kVariable))};
+}
 
 std::vector<Value> apply_step(const StepCall& call) {
   Symbol node = node_of(call, call.step.attributes.get<std::string>("op"));
@@ -45,13 +47,16 @@ std::vector<Value> group_step(const StepCall& call) {
   call.attributes({});
   Symbol group = Symbol::group(symbols_of(call));
   // Grouping a group with itself, over and over, would double it each time.
-  if (std::ssize(group.heads()) > kMaxLayerPorts) fail("a group has at most {} outputs", kMaxLayerPorts);
+  if (std::ssize(group.heads()) > kMaxLayerPorts)
+    fail("a group has at most {} outputs", kMaxLayerPorts);
   return {handle_of(std::move(group))};
 }
 
 std::vector<Value> after_step(const StepCall& call) {
   call.require_inputs(2);
   call.attributes({});
+  if (call.object<Symbol>(0).heads().size() != 1)
+    fail("After takes one output, and what it waits for");
   return {handle_of(call.object<Symbol>(0).after(call.object<Symbol>(1)))};
 }
 
@@ -76,7 +81,8 @@ std::vector<Value> describe_symbol(const StepCall& call) {
   std::string text;
   for (const GraphNode& node : graph.nodes) {
     TextAttributes attributes = node.source->attributes;
-    for (const auto& [key, shape] : node.layer().shape_attributes) attributes[key] = to_string(shape);
+    for (const auto& [key, shape] : node.layer().shape_attributes)
+      attributes[key] = to_string(shape);
     text += formatted("{} of [{}] after [{}]", node.source->title(), joined(node.inputs),
                       joined(node.control_dependencies));
     for (const auto& [key, value] : attributes) text += formatted(" {}={}", key, value);

@@ -42,10 +42,13 @@ class FaultyBackend final : public Backend {
 
 }  // namespace
 
+std::unique_ptr<Backend> faulty_backend(const Plant& plant) {
+  return std::make_unique<FaultyBackend>(plant);
+}
+
 Results results_for(const Plant& plant, const Selection& selection, uint64_t cases, int jobs) {
-  Results results =
-      run_campaign(all_properties(), [&] { return std::make_unique<FaultyBackend>(plant); },
-                   {.selection = selection, .cases = cases, .jobs = jobs});
+  Results results = run_campaign(all_properties(), [&] { return faulty_backend(plant); },
+                                 {.selection = selection, .cases = cases, .jobs = jobs});
   EXPECT_EQ(results.error, "");
   return results;
 }

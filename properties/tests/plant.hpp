@@ -20,6 +20,8 @@ struct Plant {
   uint64_t cases = 300;
 };
 
+std::unique_ptr<Backend> faulty_backend(const Plant& plant);
+
 // Each finding as the user would read it, less its count of cases.
 Strings findings_for(const Plant& plant, const Selection& selection, int jobs = 1);
 

@@ -4,7 +4,7 @@
 #include "formats/java_stream.hpp"
 #include "formats/scala_states.hpp"
 #include "harness/updater_steps.hpp"
-#include "properties/tests/plant.hpp"
+#include "properties/tests/plant_state.hpp"
 
 // The laws of state must be able to fail. Each fault here is one that a real library has had, or a
 // near relative.
@@ -12,39 +12,12 @@
 namespace tensorvet {
 namespace {
 
-using Values = std::vector<Value>;
-
-// The fault stands in for one step.
-Plant instead_of(std::string op, std::function<Values(const StepCall&)> fault) {
-  return {.for_state = [op = std::move(op), fault = std::move(fault)](
-                           const Step& step, std::span<const Value> inputs) {
-    return step.op == op ? fault({step, inputs}) : run_state_step(step, inputs);
-  }};
-}
-
-Values run_rightly(const StepCall& call) { return run_state_step(call.step, call.inputs); }
-
-Values run_with(const StepCall& call, const Attributes& changes) {
-  Step step = call.step;
-  step.attributes = changes.over(step.attributes);
-  return run_state_step(step, call.inputs);
-}
-
 Updater& updater_in(const Value& value) {
   return *std::any_cast<std::shared_ptr<Updater>>(std::get<Handle>(value).object);
 }
 
-Selection law(const std::string& name, DType dtype = DType::float32) {
-  return {{}, {name}, {dtype}};
-}
-
-// A fault in one rule's code may be found apart in each rule that has it.
-void expect_finding(const Plant& plant, const Selection& selection, std::string_view phrase) {
-  EXPECT_TRUE(contains(joined(findings_for(plant, selection), "\n"), phrase));
-}
-
 TEST(PlantedStateFaults, NullStatesThatAreCountedAndNotWritten) {
-  const auto save = [](const StepCall& call) -> Values {
+  const auto save = [](const StepCall& call) -> StepValues {
     const Updater& updater = call.object<Updater>(0);
     if (!updater.optimizer().slots.empty()) return run_rightly(call);
     return {write_to_memory([&](ByteSink& out) {
@@ -57,7 +30,7 @@ TEST(PlantedStateFaults, NullStatesThatAreCountedAndNotWritten) {
 
 TEST(PlantedStateFaults, StepCountsThatACheckpointLoses) {
   const auto load = [](const StepCall& call) {
-    Values outputs = run_rightly(call);
+    StepValues outputs = run_rightly(call);
     KeyStates states = updater_in(outputs.front()).states();
     for (auto& [key, state] : states) state.steps = 0;
     updater_in(outputs.front()).set_states(states);
@@ -69,7 +42,7 @@ TEST(PlantedStateFaults, StepCountsThatACheckpointLoses) {
 
 TEST(PlantedStateFaults, ARandomStreamThatACheckpointRestarts) {
   const auto load = [](const StepCall& call) {
-    Values outputs = run_rightly(call);
+    StepValues outputs = run_rightly(call);
     Updater restarted(updater_in(outputs.front()).optimizer());
     restarted.set_states(updater_in(outputs.front()).states());
     updater_in(outputs.front()) = restarted;
@@ -81,7 +54,7 @@ TEST(PlantedStateFaults, ARandomStreamThatACheckpointRestarts) {
 
 TEST(PlantedStateFaults, MasterWeightsThatALoadNarrows) {
   const auto load = [](const StepCall& call) {
-    Values outputs = run_rightly(call);
+    StepValues outputs = run_rightly(call);
     const Updater& updater = updater_in(outputs.front());
     for (const auto& [key, state] : updater.states()) {
       if (state.tensors.size() == updater.optimizer().slots.size()) continue;
@@ -97,7 +70,7 @@ TEST(PlantedStateFaults, MasterWeightsThatALoadNarrows) {
 
 TEST(PlantedStateFaults, ACopyThatSharesItsState) {
   const auto copy = [](const StepCall& call) {
-    Values outputs = run_rightly(call);
+    StepValues outputs = run_rightly(call);
     const_cast<KeyStates&>(updater_in(outputs.front()).states()) = call.object<Updater>(0).states();
     return outputs;
   };
@@ -107,7 +80,7 @@ TEST(PlantedStateFaults, ACopyThatSharesItsState) {
 
 TEST(PlantedStateFaults, ASaveThatClearsTheState) {
   const auto save = [](const StepCall& call) {
-    Values outputs = run_rightly(call);
+    StepValues outputs = run_rightly(call);
     call.object<Updater>(0) = Updater(call.object<Updater>(0).optimizer());
     return outputs;
   };
@@ -122,14 +95,14 @@ TEST(PlantedStateFaults, AStreamThatLosesAdamsVariance) {
       if (lossy.optimizer().rule != Rule::adam) continue;
       std::ranges::fill(state.tensors.at(1).storage()->bytes(), 0);
     }
-    return Values{write_to_memory([&](ByteSink& out) { write_scala_states(out, lossy); })};
+    return StepValues{write_to_memory([&](ByteSink& out) { write_scala_states(out, lossy); })};
   };
   expect_finding(instead_of("SaveStates", save), law("optimizer_resume"), "is 0, but variance_");
 }
 
 TEST(PlantedStateFaults, AStepCountThatPassesThroughAFloat) {
   const auto load = [](const StepCall& call) {
-    Values outputs = run_rightly(call);
+    StepValues outputs = run_rightly(call);
     KeyStates states = updater_in(outputs.front()).states();
     for (auto& [key, state] : states) state.steps = std::llround(static_cast<float>(state.steps));
     updater_in(outputs.front()).set_states(states);
@@ -157,12 +130,12 @@ TEST(PlantedStateFaults, ASettingThatIsIgnoredOrSlightlyOff) {
 }
 
 TEST(PlantedStateFaults, ABiasCorrectionThatIsOneStepAhead) {
-  const auto update = [](const StepCall& call) -> Values {
+  const auto update = [](const StepCall& call) -> StepValues {
     const auto [key, weight, gradient] = arguments_of_update(call);
     Update ahead = call.object<Updater>(0).begin_update(key, weight, gradient);
     if (ahead.optimizer.rule == Rule::adam) ++ahead.rates.step;
     ahead.run();
-    Values outputs;
+    StepValues outputs;
     for (const Tensor& target : ahead.targets) outputs.emplace_back(target.copy());
     return outputs;
   };
@@ -171,7 +144,7 @@ TEST(PlantedStateFaults, ABiasCorrectionThatIsOneStepAhead) {
 
 TEST(PlantedStateFaults, EmptyOffsetsThatAreLeftOutAndAlwaysRead) {
   const auto load = [](const StepCall& call) {
-    Values outputs = run_rightly(call);
+    StepValues outputs = run_rightly(call);
     if (StepCall{call.step, outputs}.object<TreeCursor>(0).offsets().empty())
       fail("the blob has no tensor");
     return outputs;
@@ -182,8 +155,8 @@ TEST(PlantedStateFaults, EmptyOffsetsThatAreLeftOutAndAlwaysRead) {
 }
 
 TEST(PlantedStateFaults, NestedOffsetsThatALoadForgets) {
-  const auto load = [](const StepCall& call) -> Values {
-    const Values loaded = run_rightly(call);
+  const auto load = [](const StepCall& call) -> StepValues {
+    const StepValues loaded = run_rightly(call);
     const TreeCursor& cursor = StepCall{call.step, loaded}.object<TreeCursor>(0);
     Dims offsets = cursor.offsets();
     if (offsets.size() > 2) offsets.back() = 0;
@@ -193,8 +166,8 @@ TEST(PlantedStateFaults, NestedOffsetsThatALoadForgets) {
 }
 
 TEST(PlantedStateFaults, OffsetsOfWhichOnlyOneByteIsRead) {
-  const auto load = [](const StepCall& call) -> Values {
-    const Values loaded = run_rightly(call);
+  const auto load = [](const StepCall& call) -> StepValues {
+    const StepValues loaded = run_rightly(call);
     const TreeCursor& cursor = StepCall{call.step, loaded}.object<TreeCursor>(0);
     Dims offsets = cursor.offsets();
     for (int64_t& offset : offsets) offset %= 128;
@@ -222,7 +195,7 @@ TEST(PlantedStateFaults, ALastShortBatchThatIsDropped) {
 // The fault of safetensors 0.8.0.
 TEST(PlantedStateFaults, AColumnMajorMatrixThatIsSavedAsItLies) {
   const auto save = [](const StepCall& call) {
-    Values inputs(call.inputs.begin(), call.inputs.end());
+    StepValues inputs(call.inputs.begin(), call.inputs.end());
     for (Value& input : inputs) {
       auto* x = std::get_if<Tensor>(&input);
       if (x == nullptr || x->rank() != 2 || x->size() == 0 || x->strides() != Dims{1, x->dims()[0]})
@@ -239,7 +212,8 @@ TEST(PlantedStateFaults, AConversionThatDropsNegativeZero) {
     const auto& dense = call.only_input<Tensor>();
     std::vector<uint64_t> bits = dense.bits();
     std::ranges::replace(bits, kFloat32.encode(-0.0), 0);
-    return run_state_step(call.step, Values{Tensor::from_bits(dense.dtype(), dense.dims(), bits)});
+    return run_state_step(call.step,
+                          StepValues{Tensor::from_bits(dense.dtype(), dense.dims(), bits)});
   };
   expect_finding(instead_of("ToSparse", convert), law("tensor_round_trip"),
                  "is 0, but was converted from -0.0");

@@ -12,6 +12,7 @@ from statistics import median
 
 import mxnet as mx
 import numpy as np
+
 from against_mxnet import Outcome, Run, compare, seeded_run
 from state import row
 
@@ -28,6 +29,7 @@ class Model:
     weights: str = ""
     refused_for: str = ""
     is_large: bool = False
+    training_batch: int = 4  # BatchNorm over fewer is ill-conditioned.
 
 
 MODELS = [
@@ -43,7 +45,7 @@ MODELS = [
     Model("squeezenet_v1.1-symbol", (1, 3, 64, 64), is_large=True),
     Model("mobileface_id_v1-symbol", (1, 1, 100, 100), is_large=True),
     Model("mobileface_id_v3-symbol", (1, 3, 112, 112), is_large=True),
-    Model("mkldnn_model1-symbol", (1, 3, 32, 32), is_large=True),
+    Model("mkldnn_model1-symbol", (1, 3, 32, 32), is_large=True, training_batch=2),
     Model("lstm_ptb-symbol", (1, 5), refused_for="RNN"),
     Model("mobilefacedet_v1-symbol", (1, 64, 64, 3), refused_for="_contrib_box_nms"),
 ]
@@ -59,7 +61,7 @@ def without_dropout(text: str) -> str:
 
 
 def runs_of(model: Model, folder: Path) -> list[Run]:
-    """Inference at batch 1. Training at batch 4, since BatchNorm over fewer is ill-conditioned."""
+    """Inference at batch 1. And one pass of training."""
     text = (folder / f"{model.symbol}.json").read_text()
     random = np.random.default_rng(1)
     if model.refused_for:
@@ -67,12 +69,13 @@ def runs_of(model: Model, folder: Path) -> list[Run]:
     saved = mx.nd.load(str(folder / f"{model.weights}.params")) if model.weights else {}
     weights = {key if ":" in key else "arg:" + key: each.asnumpy() for key, each in saved.items()}
     scale = 255 if model.symbol.startswith(("lffd", "mobileface")) else 1
-    one, four = (
-        weights | {"arg:data": scale * random.random((batch, *model.data[1:]))} for batch in (1, 4)
+    one, several = (
+        weights | {"arg:data": scale * random.random((batch, *model.data[1:]))}
+        for batch in (1, model.training_batch)
     )
     return [
         seeded_run(model.symbol, text, one, trains=False),
-        seeded_run(model.symbol, without_dropout(text), four, trains=True),
+        seeded_run(model.symbol, without_dropout(text), several, trains=True),
     ]
 
 

@@ -32,7 +32,8 @@ template <class Fact>
 void learn_from_hook(Facts<Fact>& facts, size_t arguments, const CustomFacts<Fact>& told) {
   require_count(told.inputs.size(), arguments, "input");
   require_count(told.outputs.size(), facts.outputs.size(), "output");
-  if (!told.states.empty()) require_count(told.states.size(), facts.inputs.size() - arguments, "state");
+  if (!told.states.empty())
+    require_count(told.states.size(), facts.inputs.size() - arguments, "state");
   for (size_t i = 0; i < arguments; ++i) facts.learn_input(i, told.inputs[i]);
   for (size_t i = 0; i < told.outputs.size(); ++i) facts.learn_output(told.outputs[i], i);
   for (size_t i = 0; i < told.states.size(); ++i) facts.learn_input(arguments + i, told.states[i]);
@@ -51,7 +52,8 @@ using HookArrays = std::vector<HookArray>;
 std::vector<Array> arrays_for_hook(const HookArrays& arrays, const HostCall& call) {
   std::vector<Array> values(arrays.size());
   for (size_t i = 0; i < arrays.size(); ++i) {
-    if (const auto input = arrays[i].input) values[i] = stored_as(arrays[i].storage, call.inputs[*input]);
+    if (const auto input = arrays[i].input)
+      values[i] = stored_as(arrays[i].storage, call.inputs[*input]);
   }
   return values;
 }
@@ -74,7 +76,8 @@ struct HookOperands {
   }
 
   // It starts as `before`, or as zeros.
-  HookArray written(const Port& port, StorageType storage, GradientRequest request, Term before = {}) {
+  HookArray written(const Port& port, StorageType storage, GradientRequest request,
+                    Term before = {}) {
     outputs.push_back({port.dtype, Shape(port.dims)});
     return {storage, request, read(before, storage).input, outputs.size() - 1};
   }
@@ -89,16 +92,16 @@ struct CustomNode {
   bool takes_head;
 
   void infer_shapes(ShapeFacts& facts) const {
-    if (arguments > 0 && !facts.inputs[0].has_rank()) return;
     in_hook("infer_shape", [&] {
-      learn_from_hook(facts, arguments, definition->infer_shape(part_of(facts.inputs, 0, arguments)));
+      learn_from_hook(facts, arguments,
+                      definition->infer_shape(part_of(facts.inputs, 0, arguments)));
     });
   }
 
   void infer_dtypes(DTypeFacts& facts) const {
-    if (arguments > 0 && !facts.inputs[0]) return;
     in_hook("infer_type", [&] {
-      learn_from_hook(facts, arguments, definition->infer_type(part_of(facts.inputs, 0, arguments)));
+      learn_from_hook(facts, arguments,
+                      definition->infer_type(part_of(facts.inputs, 0, arguments)));
     });
   }
 
@@ -152,10 +155,10 @@ struct CustomNode {
     HookArrays states;
     for (const Port& state : std::span(node.inputs).subspan(arguments))
       states.push_back(operands.written(state, state.storage, GradientRequest::write, state.value));
-    std::vector<Term> results =
-        node.on_host(operands.inputs, operands.outputs, [=, op = instance(node)](const HostCall& call) {
-          work(*op, call, destinations_for_hook(states, call));
-        });
+    std::vector<Term> results = node.on_host(operands.inputs, operands.outputs,
+                                             [=, op = instance(node)](const HostCall& call) {
+                                               work(*op, call, destinations_for_hook(states, call));
+                                             });
     for (size_t i = 0; i < states.size(); ++i)
       node.inputs[arguments + i].value = results[states[i].output];
     return results;
@@ -168,11 +171,12 @@ struct CustomNode {
     HookOperands operands;
     HookArrays inputs;
     HookArrays outputs;
-    for (size_t i = 0; i < arguments; ++i) inputs.push_back(operands.read(node[i], node.inputs[i].storage));
+    for (size_t i = 0; i < arguments; ++i)
+      inputs.push_back(operands.read(node[i], node.inputs[i].storage));
     for (const Port& port : node.outputs) {
       const bool is_needed = port.is_read || is_kept[outputs.size()];
-      outputs.push_back(operands.written(port, port.storage,
-                                         is_needed ? GradientRequest::write : GradientRequest::null));
+      outputs.push_back(operands.written(
+          port, port.storage, is_needed ? GradientRequest::write : GradientRequest::null));
     }
     const std::vector<Term> results = run_with_states(
         node, operands,
@@ -227,19 +231,21 @@ Layer custom_layer(Parameters& p) {
     return made;
   });
   Strings inputs = in_hook("arguments", [&] { return definition->arguments(); });
-  const Strings states = in_hook("auxiliary_states", [&] { return definition->auxiliary_states(); });
+  const Strings states =
+      in_hook("auxiliary_states", [&] { return definition->auxiliary_states(); });
   const CustomNode custom{definition, inputs.size(),
                           in_hook("need_top_grad", [&] { return definition->need_top_grad(); })};
   inputs.insert(inputs.end(), states.begin(), states.end());
   return {.inputs = inputs,
-          .outputs = in_hook("outputs",
-                             [&] { return definition->outputs(); }),
+          .outputs = in_hook("outputs", [&] { return definition->outputs(); }),
           .auxiliary = states.size(),
           .shapes = [=](ShapeFacts& facts) { custom.infer_shapes(facts); },
           .dtypes = [=](DTypeFacts& facts) { custom.infer_dtypes(facts); },
           .storage = [=](StorageFacts& facts) { custom.infer_storage(facts); },
-          .gradient_storage = [=](const StorageFacts& forward, StorageFacts& gradients) {
-            custom.infer_gradient_storage(forward, gradients); },
+          .gradient_storage =
+              [=](const StorageFacts& forward, StorageFacts& gradients) {
+                custom.infer_gradient_storage(forward, gradients);
+              },
           .forward = [=](Lowering& node) { custom.lower_forward(node); },
           .backward = [=](Lowering& node) { custom.lower_backward(node); },
           .takes_head = custom.takes_head};

@@ -23,13 +23,15 @@ Layer mapping(Strings inputs, Zeros zeros, std::function<void(Lowering&)> forwar
 
 LayerKind unary_kind(std::string_view names, Zeros zeros, UnaryFormula formula) {
   return {names, [=](Parameters& /*p*/) {
-            return mapping({"data"}, zeros, [=](Lowering& node) { node.set_output(formula(node[0])); });
+            return mapping({"data"}, zeros,
+                           [=](Lowering& node) { node.set_output(formula(node[0])); });
           }};
 }
 
 LayerKind operator_kind(std::string_view name, Zeros zeros, std::string_view op) {
   return {name, [=](Parameters& /*p*/) {
-            return mapping({"data"}, zeros, [=](Lowering& node) { node.set_output(node[0].then(op)); });
+            return mapping({"data"}, zeros,
+                           [=](Lowering& node) { node.set_output(node[0].then(op)); });
           }};
 }
 
@@ -96,7 +98,8 @@ Layer cast_layer(Parameters& p) {
 Layer cast_storage_layer(Parameters& p) {
   const std::string_view name = p.word("stype", {"default", "row_sparse", "csr"});
   const StorageType type = name == "default" ? StorageType::dense : parse_storage_type(name);
-  return {.storage = [=](StorageFacts& facts) { facts.learn_output(type); }, .forward = lower_as_view};
+  return {.storage = [=](StorageFacts& facts) { facts.learn_output(type); },
+          .forward = lower_as_view};
 }
 
 Layer activation_layer(Parameters& p) {
@@ -120,7 +123,8 @@ Layer prelu_layer() {
                 facts.keep();
                 const Shape& x = facts.inputs[0];
                 const Shape& gamma = facts.inputs[1];
-                if (!x.has_rank() || gamma == Shape({1}) || (gamma.has_rank() && gamma.rank() != 1))
+                if (!x.has_rank() ||
+                    (gamma.has_rank() && (gamma.rank() != 1 || merge_extents(gamma[0], 1))))
                   return;
                 facts.learn_input(1, Shape({extent_of(x, x.rank() > 1 ? 1 : 0)}));
               },
@@ -143,7 +147,8 @@ Layer leaky_relu_layer(Parameters& p) {
   return {.forward = [=](Lowering& node) {
     const Term x = node[0];
     if (type == "gelu") return node.set_output(x.then("Gelu"));
-    if (type == "selu") return node.set_output(x.then("Elu", {}, {{"alpha", kSeluAlpha}}) * kSeluScale);
+    if (type == "selu")
+      return node.set_output(x.then("Elu", {}, {{"alpha", kSeluAlpha}}) * kSeluScale);
     node.set_output(x.then(type == "elu" ? "Elu" : "LeakyRelu", {}, {{"alpha", slope}}));
   }};
 }

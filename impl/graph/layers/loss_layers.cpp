@@ -43,6 +43,8 @@ struct SoftmaxOutputSettings {
       facts.learn_input(1, may_be_classes ? with_extent(x, 1, Shape::kUnknown) : x);
     } else if (is_multi && rank != x.rank() - 1) {
       facts.learn_input(1, Shape({x[0], product_of(std::span(classes).subspan(1))}));
+    } else if (!is_multi && !preserves_shape && rank <= 1) {
+      facts.learn_input(1, Shape({x[0]}));  // MXNet infers `classes`, which its gradient misreads.
     } else {
       facts.learn_input(1, Shape(classes));
     }
@@ -58,7 +60,8 @@ struct SoftmaxOutputSettings {
   Term from_classes(Term probabilities, Term given) const {
     const Dims dims = probabilities.dims();
     if (given.size() != dims[0] * dims[2])
-      fail("label has shape {}, which needs multi_output or preserve_shape", bracketed(given.dims()));
+      fail("label has shape {}, which needs multi_output or preserve_shape",
+           bracketed(given.dims()));
     const Term label = given.as(DType::int64).reshaped({dims[0], 1, dims[2]});
     const double alpha = is_multi || dims[1] < 2 ? 0 : smoothing;
     const double spread = alpha == 0 ? 0 : alpha / static_cast<double>(dims[1] - 1);
@@ -85,15 +88,12 @@ struct SoftmaxOutputSettings {
 
 Layer softmax_output_layer(Parameters& p) {
   const double ignored = p.real("ignore_label", -1);
-  if (std::abs(ignored) > INT32_MAX) fail("attribute ignore_label is {}, which is no class", ignored);
-  const SoftmaxOutputSettings settings{p.real("grad_scale", 1),
-                                       static_cast<int64_t>(ignored),
-                                       p.real("smooth_alpha", 0),
-                                       normalization_of(p),
-                                       p.flag("multi_output", false),
-                                       p.flag("preserve_shape", false),
-                                       p.flag("use_ignore", false),
-                                       p.flag("out_grad", false)};
+  if (std::abs(ignored) > INT32_MAX)
+    fail("attribute ignore_label is {}, which is no class", ignored);
+  const SoftmaxOutputSettings settings{
+      p.real("grad_scale", 1),     static_cast<int64_t>(ignored), p.real("smooth_alpha", 0),
+      normalization_of(p),         p.flag("multi_output", false), p.flag("preserve_shape", false),
+      p.flag("use_ignore", false), p.flag("out_grad", false)};
   return {.inputs = {"data", "label"},
           .shapes = [=](ShapeFacts& facts) { settings.infer_shapes(facts); },
           .forward =
@@ -138,7 +138,8 @@ Layer regression_layer(Parameters& p) {
                 const Term error = node.output() - node[1].reshaped(node.output_dims());
                 const auto per_sample = static_cast<double>(around_axis(node[1].dims(), 0)[2]);
                 node.inputs[0].gradient =
-                    (kKind == Regression::absolute ? error.then("Sign") : error) * (scale / per_sample);
+                    (kKind == Regression::absolute ? error.then("Sign") : error) *
+                    (scale / per_sample);
               },
           .takes_head = false};
 }

@@ -13,8 +13,8 @@ namespace {
 void infer_fully_connected(ShapeFacts& facts, int64_t units, bool flattens) {
   const Shape& x = facts.inputs[0];
   require_min_rank("data", x, 1);
-  const int64_t features = flattens && x.has_rank() ? product_of(std::span(x.extents()).subspan(1))
-                                                    : extent_of(x, -1);
+  const int64_t features =
+      flattens && x.has_rank() ? product_of(std::span(x.extents()).subspan(1)) : extent_of(x, -1);
   facts.learn_input(1, Shape({units, features}));
   if (facts.inputs.size() > 2) facts.learn_input(2, Shape({units}));
   if (flattens) {
@@ -65,6 +65,8 @@ struct BatchNormSettings {
 
   // 16-bit data has float32 statistics.
   static void infer_dtypes(DTypeFacts& facts) {
+    if (std::ranges::count(facts.inputs, DType::float64) > 0)
+      facts.learn_input(kData, DType::float64);
     facts.keep();
     const MaybeDType data = facts.inputs[kData];
     if (!data) return;
@@ -100,8 +102,9 @@ struct BatchNormSettings {
 
 Layer batch_norm_layer(Parameters& p) {
   p.ignore({"cudnn_off"});
-  const BatchNormSettings settings{p.integer("axis", 1), p.real("eps", 1e-3), p.real("momentum", 0.9),
-                                   p.flag("fix_gamma", true), p.flag("use_global_stats", false)};
+  const BatchNormSettings settings{p.integer("axis", 1), p.real("eps", 1e-3),
+                                   p.real("momentum", 0.9), p.flag("fix_gamma", true),
+                                   p.flag("use_global_stats", false)};
   return {.inputs = {"data", "gamma", "beta", "moving_mean", "moving_var"},
           .outputs = {"output", "mean", "var"},
           .auxiliary = 2,
@@ -139,12 +142,14 @@ Layer dropout_layer(Parameters& p) {
           .forward =
               [=](Lowering& node) {
                 const Port& port = node.outputs[1];
-                if (!is_float(port.dtype)) fail("data must be a float, not {}", name_of(port.dtype));
+                if (!is_float(port.dtype))
+                  fail("data must be a float, not {}", name_of(port.dtype));
                 const bool drops = (node.is_training || always) && rate > 0;
-                const Term mask =
-                    drops ? node.on_host({}, {{port.dtype, Shape(port.dims)}},
-                                         [=](const HostCall& call) { draw_dropout_mask(call, rate); })[0]
-                          : node.terms.filled(port.dims, 1, port.dtype);
+                const Term mask = drops ? node.on_host({}, {{port.dtype, Shape(port.dims)}},
+                                                       [=](const HostCall& call) {
+                                                         draw_dropout_mask(call, rate);
+                                                       })[0]
+                                        : node.terms.filled(port.dims, 1, port.dtype);
                 node.set_output(drops ? node[0] * mask : node[0]);
                 node.set_output(mask, 1);
               }};

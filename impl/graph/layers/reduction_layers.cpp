@@ -15,7 +15,8 @@ struct ReducedAxes {
     Dims all = counting(rank);
     if (listed.empty()) return all;
     const Dims named = normalize_axes(listed, rank);
-    std::erase_if(all, [&](int64_t axis) { return (std::ranges::count(named, axis) > 0) == exclude; });
+    std::erase_if(all,
+                  [&](int64_t axis) { return (std::ranges::count(named, axis) > 0) == exclude; });
     return all;
   }
 
@@ -70,37 +71,28 @@ Layer position_layer(Parameters& p, std::string_view op) {
           .takes_head = false};
 }
 
+Layer softmax_along(int64_t axis, std::string_view op, double temperature) {
+  return {.shapes =
+              [=](ShapeFacts& facts) {
+                facts.keep();
+                share_extent(facts, axis);
+              },
+          .forward =
+              [=](Lowering& node) {
+                const Term x = temperature == 1 ? node[0] : node[0] / temperature;
+                node.set_output(x.then(op, {}, {{"axis", axis}}));
+              }};
+}
+
 Layer softmax_layer(Parameters& p, std::string_view op) {
-  const double temperature = p.real("temperature", 1);
   if (p.has("dtype") || p.flag("use_length", false)) fail("dtype and use_length are not supported");
-  const int64_t axis = p.integer("axis", -1);
-  return {.shapes = [=](ShapeFacts& facts) {
-    facts.keep();
-    share_extent(facts, axis);
-  }, .forward = [=](Lowering& node) {
-    const Term x = temperature == 1 ? node[0] : node[0] / temperature;
-    node.set_output(x.then(op, {}, {{"axis", axis}}));
-  }};
+  return softmax_along(p.integer("axis", -1), op, p.real("temperature", 1));
 }
 
-// As [samples, channels, the rest].
-Term by_channel(Term x) {
-  require_min_rank("data", Shape(x.dims()), 2);
-  return x.reshaped(around_axis(x.dims(), 1));
-}
-
-// As [samples, the rest, 1].
-Term by_sample(Term x) {
-  const Dims dims = around_axis(x.dims(), 0);
-  return x.reshaped({dims[1], dims[2], 1});
-}
-
+// An instance is a line along the last axis, whatever the rank.
 Layer softmax_activation_layer(Parameters& p) {
-  const auto arranged =
-      p.word_or_first("mode", {"instance", "channel"}) == "channel" ? by_channel : by_sample;
-  return {.forward = [=](Lowering& node) {
-    node.set_output(arranged(node[0]).then("Softmax", {}, {{"axis", 1}}));
-  }};
+  return softmax_along(p.word_or_first("mode", {"instance", "channel"}) == "channel" ? 1 : -1,
+                       "Softmax", 1);
 }
 
 Layer l2_normalization_layer(Parameters& p) {
@@ -119,7 +111,9 @@ Layer l2_normalization_layer(Parameters& p) {
               },
           .forward =
               [=, epsilon = p.real("eps", 1e-10)](Lowering& node) {
-                const Term x = mode == "instance" ? by_sample(node[0]) : by_channel(node[0]);
+                const Dims around = around_axis(node[0].dims(), mode == "instance" ? 0 : 1);
+                const Term x =
+                    node[0].reshaped(mode == "instance" ? Dims{around[1], around[2], 1} : around);
                 const Term norm = ((x * x).sum({mode == "spatial" ? 2 : 1}) + epsilon).then("Sqrt");
                 node.set_output(x / norm);
                 node.set_output(norm, 1);

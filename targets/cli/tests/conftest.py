@@ -1,6 +1,7 @@
 """These tests run the built command as a user would. ci/test builds what they need."""
 
 import json
+import os
 import subprocess
 import sys
 import textwrap
@@ -55,6 +56,12 @@ def tensorvet(*arguments):
     folder = arguments[arguments.index("--out") + 1] if "--out" in arguments else None
     folder = Path(folder or f"tensorvet-out/{arguments[0]}")
     return Result(done.returncode, done.stdout, done.stderr, folder)
+
+
+def public_file(name):
+    if "TENSORVET_PUBLIC_FILES" not in os.environ:
+        pytest.skip("TENSORVET_PUBLIC_FILES is not set")
+    return Path(os.environ["TENSORVET_PUBLIC_FILES"]) / "mxnet" / name
 
 
 def write_adapter(source):

@@ -5,6 +5,7 @@ Usage: mxnet_layers.py PROGRAM DEVICE. It prints each disagreement, and then the
 
 import itertools
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import mxnet as mx
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
-from against_mxnet import compare, seeded_run
+from against_mxnet import compare, on_mxnet, seeded_run
 
 RANDOM = np.random.default_rng(0)
 CASES = []
@@ -131,6 +132,26 @@ for name in ("Linear", "Logistic", "MAE"):
 layer("MakeLoss", CUBE, grad_scale=2, valid_thresh=0.5, normalization=["null", "batch", "valid"])
 
 
+# docs/findings.md has these. The gradient is held to differences of MXNet's own outputs instead.
+WRONG_IN_MXNET = [
+    "LeakyReLU.*selu.*training True",
+    "SoftmaxActivation.*instance.*training True",
+    r"Pooling.*avg.*include_pad': True.*full.*pad': \(0, 0\).*training True",
+]
+
+
+def differences(run, step=1e-2):
+    x = run.arrays["arg:x0"]
+    gradient = np.zeros(x.shape)
+    for index in np.ndindex(x.shape):
+        for sign in (1, -1):
+            moved = x.copy()
+            moved[index] += sign * step
+            output = on_mxnet(run.text, {"arg:x0": moved})["out:0"].astype(float)
+            gradient[index] += sign * (output * run.arrays["head:0"]).sum() / (2 * step)
+    return gradient
+
+
 def main(program, device):
     # oneDNN, which MXNet uses for float32, has no pooling of the convention "same".
     runs = [
@@ -145,9 +166,14 @@ def main(program, device):
         for trains in BOTH
     ]
     for outcome in compare(program, device, runs):
-        if outcome.refusal or not outcome.writes_as_mxnet or outcome.distance() > 1e-5:
+        name = outcome.run.name
+        limit = 1e-5
+        if any(re.match(pattern, name) for pattern in WRONG_IN_MXNET):
+            assert outcome.distance("grad:") > 1e-2, f"MXNet now has {name} right"
+            outcome.theirs["grad:x0"], limit = differences(outcome.run), 1e-3
+        if outcome.refusal or not outcome.writes_as_mxnet or outcome.distance() > limit:
             distances = [outcome.distance(kind) for kind in ("out:", "aux:", "grad:")]
-            print(outcome.run.name, outcome.refusal, outcome.writes_as_mxnet, distances)
+            print(name, outcome.refusal, outcome.writes_as_mxnet, distances)
     print(
         *sorted({node["op"] for run in runs for node in json.loads(run.text)["nodes"]} - {"null"})
     )

@@ -1,6 +1,5 @@
 import json
 import math
-import os
 import struct
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from conftest import ROOT, tensorvet
+from conftest import ROOT, public_file, tensorvet
 
 
 def array_file(shape, data, name=b"w"):
@@ -16,12 +15,6 @@ def array_file(shape, data, name=b"w"):
     names = struct.pack("<QQ", 1, len(name)) + name
     Path("arrays.params").write_bytes(struct.pack("<QQQ", 0x112, 0, 1) + record + names)
     return Path("arrays.params")
-
-
-def public_file(name):
-    if "TENSORVET_PUBLIC_FILES" not in os.environ:
-        pytest.skip("TENSORVET_PUBLIC_FILES is not set")
-    return Path(os.environ["TENSORVET_PUBLIC_FILES"]) / "mxnet" / name
 
 
 def arrays_in(path):
