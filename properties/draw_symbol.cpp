@@ -56,7 +56,8 @@ constexpr std::array<LayerRecipe, 32> kLayerRecipes{{
     {"sum", "axis=1|-1|0 keepdims=True|False"},
     {"softmax", "axis=-1|1"},
     {"Cast", "dtype=float32|float64"},
-    {"SoftmaxOutput", "preserve_shape=True normalization=null|batch|valid out_grad=False|False|True"},
+    {"SoftmaxOutput",
+     "preserve_shape=True normalization=null|batch|valid out_grad=False|False|True"},
     {"LinearRegressionOutput", "grad_scale=1|2"},
     {"MakeLoss", "normalization=null|valid"},
     {"BlockGrad", ""},
@@ -82,11 +83,12 @@ std::string SymbolDraft::unique(const std::string& stem) {
   return count == 1 ? stem : formatted("{}{}", stem, count);
 }
 
-Strings SymbolDraft::add(const std::string& stem, std::string op, Attributes attributes, Strings inputs,
-                         size_t outputs) {
+Strings SymbolDraft::add(const std::string& stem, std::string op, Attributes attributes,
+                         Strings inputs, size_t outputs) {
   const std::string name = unique(stem);
-  const Step step{std::move(op), std::move(attributes), std::move(inputs),
-                  outputs == 1 ? Strings{name} : numbered_names(name + "_", static_cast<int64_t>(outputs))};
+  const Step step{
+      std::move(op), std::move(attributes), std::move(inputs),
+      outputs == 1 ? Strings{name} : numbered_names(name + "_", static_cast<int64_t>(outputs))};
   if (std::ranges::count(executor_steps(), step.op, &StateStep::name) == 0) symbols_.add(step);
   add_observed_step(the_case, step);
   return step.outputs;
@@ -97,9 +99,10 @@ std::string SymbolDraft::add_array(const std::string& stem, DType its_dtype, con
   const Choices::Scope scope(choices_, the_case.inputs.size());
   const int64_t first = 1 + std::ssize(the_case.inputs);
   Tensor tensor = Tensor::from_bits(
-      its_dtype, dims, draw_values(choices_, its_dtype, element_count(dims), first, Values::moderate));
+      its_dtype, dims,
+      draw_values(choices_, its_dtype, element_count(dims), first, Values::moderate));
   if (stem.ends_with("_var")) tensor = compute_on_host("Abs", {tensor});
-  const std::string name = unique(stem + "_array");
+  std::string name = unique(stem + "_array");
   the_case.inputs.push_back({name, tensor});
   symbols_.hold(the_case.inputs.back());
   if (storage == StorageType::dense) return name;
@@ -107,24 +110,29 @@ std::string SymbolDraft::add_array(const std::string& stem, DType its_dtype, con
 }
 
 // Inference says whether the layer suits its inputs.
-bool SymbolDraft::try_layer(const std::string& op, Attributes attributes, const Strings& inputs, size_t outputs) {
+bool SymbolDraft::try_layer(const std::string& op, Attributes attributes, const Strings& inputs,
+                            size_t outputs) {
   attributes.set("op", op);
-  const Step trial{"Apply", attributes, inputs, numbered_names("trial", static_cast<int64_t>(outputs))};
+  const Step trial{"Apply", attributes, inputs,
+                   numbered_names("trial", static_cast<int64_t>(outputs))};
   std::vector<Known> results;
   try {
     for (const Value& value : run_state_step(trial, symbols_.inputs_of(trial))) {
       const Graph part(StepCall{trial, std::span(&value, 1)}.object<Symbol>(0));
-      
+
       const size_t head = part.heads.front();
       const Dims dims = known_dims(part, infer_shapes(part, {{"data", Shape(data_dims)}}))[head];
-      if (dims.empty() || std::ssize(dims) > kMaxDrawnValueRank || element_count(dims) > kMaxDrawnValueSize) return false;
+      if (dims.empty() || std::ssize(dims) > kMaxDrawnValueRank ||
+          element_count(dims) > kMaxDrawnValueSize)
+        return false;
       results.push_back({"", dims, settle_dtypes(part, {{"data", dtype}})[head]});
     }
   } catch (const Error&) {
     return false;
   }
   const Strings names = add("n", "Apply", std::move(attributes), inputs, outputs);
-  for (Known& each : known_) each.is_read = each.is_read || std::ranges::count(inputs, each.name) > 0;
+  for (Known& each : known_)
+    each.is_read = each.is_read || std::ranges::count(inputs, each.name) > 0;
   for (size_t i = 0; i < outputs; ++i) known_.emplace_back(results[i]).name = names[i];
   return true;
 }
@@ -136,13 +144,20 @@ std::string SymbolDraft::draw_partner(const Known& x, bool is_required) {
   if (kind == 1 && !is_required) return "";
   if (kind == 2 && !is_required) {
     return add("ones", "Apply",
-               {{"op", "_ones"}, {"shape", with_unknown_batch(x.dims, mode)}, {"dtype", type},
-                {"shape_mode", std::string(name_of(mode))}}, {})[0];
+               {{"op", "_ones"},
+                {"shape", with_unknown_batch(x.dims, mode)},
+                {"dtype", type},
+                {"shape_mode", std::string(name_of(mode))}},
+               {})[0];
   }
   if (kind == 3 && x.dims.size() == 2 && element_count(x.dims) > 0) {
     return add("positions", "Apply",
-               {{"op", "Custom"}, {"op_type", "positional_encoding"}, {"dtype", type},
-                {"length", std::to_string(x.dims[0])}, {"depth", std::to_string(x.dims[1])}}, {})[0];
+               {{"op", "Custom"},
+                {"op_type", "positional_encoding"},
+                {"dtype", type},
+                {"length", std::to_string(x.dims[0])},
+                {"depth", std::to_string(x.dims[1])}},
+               {})[0];
   }
   Strings alike_names;
   for (const Known& each : known_) {
@@ -175,7 +190,8 @@ void SymbolDraft::draw_layers() {
     data_dims.push_back(choices_.between("extent", 1, 4));
   Attributes declared;
   if (choices_.chance("declared", 30))
-    declared = {{"__shape__", with_unknown_batch(data_dims, mode)}, {"shape_mode", std::string(name_of(mode))}};
+    declared = {{"__shape__", with_unknown_batch(data_dims, mode)},
+                {"shape_mode", std::string(name_of(mode))}};
   known_.push_back({add("data", "Variable", declared, {})[0], data_dims, dtype});
   for (size_t i = 0; i < kMaxDrawnLayers; ++i) {
     const Choices::Scope scope(choices_, i);
@@ -200,11 +216,13 @@ std::string SymbolDraft::add_bind(Attributes attributes) {
     inputs.push_back(add_array(name, dtypes[id], dims, draw_storage_type(choices_, dims, 8)));
     if (name != "data") inferred.push_back(name);
   }
-  if (!inferred.empty() && choices_.chance("inferred", 50)) attributes = attributes.over({{"simple", 1}, {"infer", inferred}});
+  if (!inferred.empty() && choices_.chance("inferred", 50))
+    attributes = attributes.over({{"simple", 1}, {"infer", inferred}});
   if (choices_.chance("gradients", 80)) {
     constexpr std::array kRequests{"write", "add", "null"};
     Strings requests(whole.arguments.size());
-    for (std::string& request : requests) request = kRequests[choices_.weighted("request", {5, 2, 1})];
+    for (std::string& request : requests)
+      request = kRequests[choices_.weighted("request", {5, 2, 1})];
     attributes.set("grad_req", requests);
   }
   return add("executor", "Bind", std::move(attributes), inputs)[0];

@@ -256,6 +256,7 @@ class ExecutorModel {
     const Graph& graph = *old.fresh.graph;
     const NamedShapes given = new_shapes_of(step);
     std::vector<Dims> dims;
+    dims.reserve(old.arrays.size());
     for (const ModelArray& array : old.arrays) dims.push_back(array.tensor.dims());
     // The shapes are inference's to say, unless nothing changes.
     const NameIndex arguments(graph, graph.arguments, "argument");

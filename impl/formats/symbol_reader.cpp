@@ -78,6 +78,7 @@ std::vector<NodePointer> link_nodes(std::vector<NodeRecord>& records, ShapeMode 
         continue;
       }
       std::vector<NodeOutput> inputs;
+      inputs.reserve(record.inputs.size());
       for (const auto& [node, output] : record.inputs) inputs.push_back({nodes[node], output});
       nodes[number] =
           SymbolNode::make(record.op, std::move(record.name), std::move(record.attributes), mode,

@@ -44,32 +44,38 @@ std::shared_ptr<const Graph> runnable_graph(const Symbol& symbol) {
 
 }  // namespace
 
-Executor Executor::bind(const Symbol& symbol, const BindArrays& arrays, const BindOptions& options) {
+Executor Executor::bind(const Symbol& symbol, const BindArrays& arrays,
+                        const BindOptions& options) {
   const std::shared_ptr<const Graph> graph = runnable_graph(symbol);
   const auto required = [&](const ValueIds& ids, const ArraysToBind& given, std::string_view noun) {
-    return in_symbol_order<DeviceArray>(*graph, ids, given, noun, [&](const std::string& name) -> DeviceArray {
-      fail("there is no array for the {} '{}'", noun, name);
-    });
+    return in_symbol_order<DeviceArray>(*graph, ids, given, noun,
+                                        [&](const std::string& name) -> DeviceArray {
+                                          fail("there is no array for the {} '{}'", noun, name);
+                                        });
   };
-  const std::vector<DeviceArray> arguments = required(graph->arguments, arrays.arguments, "argument");
+  const std::vector<DeviceArray> arguments =
+      required(graph->arguments, arrays.arguments, "argument");
   const auto gradients = in_symbol_order<std::optional<DeviceArray>>(
       *graph, graph->arguments, arrays.gradients, "gradient",
       [](const std::string&) { return std::optional<DeviceArray>(); });
   const std::vector<GradientRequest> requests = requests_in_order(*graph, options.grad_req);
   std::vector<BoundArray> bound;
-  for (size_t i = 0; i < arguments.size(); ++i) bound.push_back({arguments[i], gradients[i], requests[i]});
-  for (const DeviceArray& array : required(graph->auxiliary_states, arrays.auxiliary_states, "auxiliary state"))
+  bound.reserve(arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i)
+    bound.push_back({arguments[i], gradients[i], requests[i]});
+  for (const DeviceArray& array :
+       required(graph->auxiliary_states, arrays.auxiliary_states, "auxiliary state"))
     bound.push_back({array});
   return {graph, std::move(bound), options, std::make_shared<Workspace>()};
 }
 
-Executor Executor::simple_bind(const Symbol& symbol, const KnownTypes& known, const BindOptions& options) {
+Executor Executor::simple_bind(const Symbol& symbol, const KnownTypes& known,
+                               const BindOptions& options) {
   const std::shared_ptr<const Graph> graph = runnable_graph(symbol);
   const std::vector<Dims> dims = known_dims(*graph, infer_shapes(*graph, known.shapes));
   const std::vector<DType> dtypes = settle_dtypes(*graph, known.dtypes);
   const std::vector<StorageType> storage = infer_storage(*graph, known.storage);
-  const std::vector<Context> contexts = place_nodes(
-      *graph, options.context, options.group2ctx);
+  const std::vector<Context> contexts = place_nodes(*graph, options.context, options.group2ctx);
 
   const ValueIds ids = graph->variables();
   std::vector<GradientRequest> requests = requests_in_order(*graph, options.grad_req);

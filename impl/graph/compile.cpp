@@ -57,8 +57,8 @@ class Compiler {
   }
 
   Port port_of(size_t id) const {
-    return {.dtype = bound_.dtypes[id],
-            .dims = bound_.dims[id],
+    return {.dims = bound_.dims[id],
+            .dtype = bound_.dtypes[id],
             .storage = bound_.storage[id],
             .is_read = is_head_[id] || !graph_.readers[id].empty(),
             .wants_gradient = bound_.wants_gradient[id],
@@ -68,14 +68,16 @@ class Compiler {
   // A state is copied at each use, since a later node may write it before this one's backward.
   Term fetch(size_t id, size_t node) {
     if (is_state_[id]) return terms_.copied(values_[id]);
-    if (bound_.contexts[node] == bound_.contexts[graph_.producers[id]]) return terms_.alias(values_[id]);
+    if (bound_.contexts[node] == bound_.contexts[graph_.producers[id]])
+      return terms_.alias(values_[id]);
     Term& copy = copies_[{id, bound_.contexts[node]}];
     if (!copy) copy = terms_.copied(values_[id]);
     return terms_.alias(copy);
   }
 
   // Runs one of a layer's hooks, and stores the states that it replaces.
-  void lower(const GraphNode& node, Lowering& lowering, const std::function<void(Lowering&)>& hook) {
+  void lower(const GraphNode& node, Lowering& lowering,
+             const std::function<void(Lowering&)>& hook) {
     const std::vector<Port> before = lowering.inputs;
     hook(lowering);
     for (size_t i = node.layer().arguments(); i < before.size(); ++i) {
@@ -132,8 +134,9 @@ class Compiler {
     const BoundArray* bound = arrays_[id];
     if (bound == nullptr || is_head_[id] || graph_.readers[id].size() > 1) return {};
     const std::optional<DeviceArray>& sum = bound->gradient;
-    return sum && bound->request == GradientRequest::add && bound_.wants_gradient[id] ? terms_.bound(*sum)
-                                                                                     : Term();
+    return sum && bound->request == GradientRequest::add && bound_.wants_gradient[id]
+               ? terms_.bound(*sum)
+               : Term();
   }
 
   void differentiate(LoweredNode& lowered) {

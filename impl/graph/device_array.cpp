@@ -14,7 +14,7 @@ Storage window_on(const Tensor& tensor) {
           [](void* /*data*/) {}};
 }
 
-const Dims& checked_array_dims(const Dims& dims, StorageType storage) {
+Dims checked_array_dims(const Dims& dims, StorageType storage) {
   if (!has_modest_extents(dims) || element_count(dims) > kMaxArrayElements) {
     fail("an array of shape {} is above the limit of {} elements", bracketed(dims),
          with_commas(kMaxArrayElements));
@@ -25,7 +25,9 @@ const Dims& checked_array_dims(const Dims& dims, StorageType storage) {
 
 }  // namespace
 
-std::string Context::name() const { return formatted("context {} of {}", ordinal, device->description()); }
+std::string Context::name() const {
+  return formatted("context {} of {}", ordinal, device->description());
+}
 
 Tensor download_elements(Device& device, const Tensor& from) {
   Tensor host(from.dtype(), from.dims());
@@ -51,8 +53,10 @@ DeviceArray::DeviceArray(Context context, const Tensor& dense, StorageType stora
 
 Tensor DeviceArray::converted(const Array& array) const {
   const Tensor dense = dense_form(array);
-  if (dense.dims() != dims()) fail("it has shape {}, not {}", bracketed(dims()), bracketed(dense.dims()));
-  return dense.dtype() == dtype() ? dense : compute_on_host("Cast", {dense}, {{"to", onnx_code(dtype())}});
+  if (dense.dims() != dims())
+    fail("it has shape {}, not {}", bracketed(dims()), bracketed(dense.dims()));
+  return dense.dtype() == dtype() ? dense
+                                  : compute_on_host("Cast", {dense}, {{"to", onnx_code(dtype())}});
 }
 
 void DeviceArray::write(const Array& array) const {
@@ -62,8 +66,8 @@ void DeviceArray::write(const Array& array) const {
 
 DeviceArray DeviceArray::view(const Dims& dims) const {
   DeviceArray other = *this;
-  checked_array_dims(dims, storage_type_);
-  other.tensor_ = Tensor(dtype(), dims, row_major_strides(dims), 0, tensor_.storage());
+  other.tensor_ = Tensor(dtype(), checked_array_dims(dims, storage_type_), row_major_strides(dims),
+                         0, tensor_.storage());
   return other;
 }
 

@@ -15,7 +15,8 @@ LoadedProgram::LoadedProgram(BoundGraph& bound, bool is_training, bool plans_mem
   const auto load = [&](size_t number) {
     const auto& [context, bytes, array, constant] = program_.buffers[number];
     if (array) return array->on_device().storage();
-    return constant ? context.device->to_device(*constant->storage()) : blocks_[plan_.block_of[number]];
+    return constant ? context.device->to_device(*constant->storage())
+                    : blocks_[plan_.block_of[number]];
   };
   for (const Instruction& step : program_.instructions) {
     for (const auto* values : {&step.inputs, &step.outputs}) {
@@ -75,6 +76,7 @@ void LoadedProgram::call(const Instruction& step) const {
   const Context context = buffer_of(step.outputs[0]).context;
   std::vector<std::optional<Tensor>> inputs;
   std::vector<Tensor> outputs;
+  outputs.reserve(step.outputs.size());
   for (const size_t value : step.inputs) {
     TV_ASSERT(value == 0 || buffer_of(value).context == context);
     inputs.push_back(value == 0 ? std::nullopt : std::optional(tensor_of(value)));
@@ -86,6 +88,8 @@ void LoadedProgram::call(const Instruction& step) const {
 void LoadedProgram::work_on_host(const Instruction& step, uint64_t seed) const {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
+  inputs.reserve(step.inputs.size());
+  outputs.reserve(step.outputs.size());
   for (const size_t value : step.inputs) inputs.push_back(read(value));
   for (const size_t value : step.outputs)
     outputs.emplace_back(program_.values[value].dtype, program_.values[value].dims);

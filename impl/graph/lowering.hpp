@@ -19,30 +19,26 @@ using HostWork = std::function<void(const HostCall&)>;
 
 // An input or an output of a node that is being lowered.
 struct Port {
-  DType dtype;
-  Dims dims;
-  StorageType storage;
   Term value;  // `forward` sets an output's, and may replace an auxiliary state's.
-
+  Dims dims;
+  DType dtype;
+  StorageType storage;
   bool is_read = true;          // Of an output: by another node, or by the caller.
   bool wants_gradient = false;  // An argument that has a gradient array lies behind it.
 
-  // Only in `backward`.
-  Term gradient;  // It is given the outputs', if any reaches them, and sets the inputs'.
+  // The rest is only for `backward`, which is given the gradients of the outputs, where any reaches
+  // them, and sets those of the inputs.
   StorageType gradient_storage = StorageType::dense;
-
-  // The caller's gradient array, if its request is `add` and no other node adds to it. A layer that
-  // has added it to `gradient` says so.
-  Term running_sum;
-  bool includes_running_sum = false;
+  bool includes_running_sum = false;  // The layer has added `running_sum` to `gradient`.
+  Term gradient;
+  Term running_sum;  // The caller's gradient array, if it adds and no other node adds to it.
 };
 
 // What a layer's `forward` and `backward` work with. All shapes and dtypes are known.
 class Lowering {
  public:
-  using RunOnHost = std::function<std::vector<Term>(const std::vector<Term>& inputs,
-                                                    const std::vector<TensorType>& outputs,
-                                                    HostWork work)>;
+  using RunOnHost = std::function<std::vector<Term>(
+      const std::vector<Term>& inputs, const std::vector<TensorType>& outputs, HostWork work)>;
 
   Term operator[](size_t input) const { return inputs[input].value; }
   Term output() const { return outputs[0].value; }

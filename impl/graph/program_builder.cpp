@@ -53,7 +53,8 @@ void ProgramBuilder::record(TermStep step) {
   for (const size_t output : outputs) {
     const Dims& dims = type_of(output).shape.extents();
     if (is_view) {
-      program_.values.push_back({program_.values[step.inputs[0]].buffer, type_of(output).dtype, dims});
+      program_.values.push_back(
+          {program_.values[step.inputs[0]].buffer, type_of(output).dtype, dims});
     } else if (element_count(dims) > kMaxEvaluatedElements) {
       fail("{} needs shape {}, which is above the limit of {} elements", step.op->name,
            bracketed(dims), with_commas(kMaxEvaluatedElements));
@@ -75,7 +76,7 @@ Term ProgramBuilder::bound(const DeviceArray& array) {
 }
 
 Term ProgramBuilder::alias(Term value) {
-  program_.values.push_back(ProgramValue(program_.values[value.number()]));
+  program_.values.push_back(program_.values[value.number()]);
   return declare(TensorType{value.dtype(), Shape(value.dims())});
 }
 
@@ -116,10 +117,13 @@ Term ProgramBuilder::nearby(Term value) {
 
 void ProgramBuilder::store(Term value, const DeviceArray& array) {
   TV_ASSERT(value.dtype() == array.dtype() && value.dims() == array.dims());
-  add({.kind = Instruction::Kind::copy, .inputs = {value.number()}, .outputs = {bound(array).number()}});
+  add({.kind = Instruction::Kind::copy,
+       .inputs = {value.number()},
+       .outputs = {bound(array).number()}});
 }
 
-std::vector<Term> ProgramBuilder::gradients_of(const Instruction& call, const std::vector<Term>& heads,
+std::vector<Term> ProgramBuilder::gradients_of(const Instruction& call,
+                                               const std::vector<Term>& heads,
                                                const std::vector<bool>& wanted) {
   std::vector<Term> known(1);
   for (const size_t input : call.inputs) known.emplace_back(*this, input);
@@ -152,7 +156,8 @@ void ProgramBuilder::differentiate(size_t begin, size_t end, const std::vector<T
     const auto& [step, wanted] = tape.back();
     std::vector<Term> heads(step.outputs.size());
     for (size_t i = 0; i < heads.size(); ++i) {
-      if (takes_head(*step.op, i, type_of(step.outputs[i]).dtype)) heads[i] = gradients[step.outputs[i]];
+      if (takes_head(*step.op, i, type_of(step.outputs[i]).dtype))
+        heads[i] = gradients[step.outputs[i]];
     }
     if (std::ranges::count(heads, size_t{0}, &Term::number) == std::ssize(heads)) continue;
     const std::vector<Term> terms = gradients_of(step, heads, wanted);

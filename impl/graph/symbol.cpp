@@ -106,7 +106,9 @@ TextAttributes SymbolNode::attributes_in(ShapeMode wanted) const {
 }
 
 std::string node_title(std::string_view op, std::string_view name) {
-  return op == kVariable ? formatted("variable '{}'", name) : formatted("node '{}' ({})", name, op);
+  const std::string shown = printable(name);
+  return op == kVariable ? formatted("variable '{}'", shown)
+                         : formatted("node '{}' ({})", shown, printable(op));
 }
 
 Symbol::Symbol(std::vector<NodeOutput> heads) : heads_(std::move(heads)) {

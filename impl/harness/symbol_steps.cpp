@@ -10,6 +10,7 @@ namespace {
 
 std::vector<Symbol> symbols_of(const StepCall& call) {
   std::vector<Symbol> symbols;
+  symbols.reserve(call.inputs.size());
   for (size_t i = 0; i < call.inputs.size(); ++i) symbols.push_back(call.object<Symbol>(i));
   return symbols;
 }
@@ -39,6 +40,7 @@ std::vector<Value> apply_step(const StepCall& call) {
   Symbol node = node_of(call, call.step.attributes.get<std::string>("op"));
   if (node.heads().empty()) return {handle_of(std::move(node))};
   std::vector<Value> outputs;
+  outputs.reserve(node.heads().size());
   for (size_t i = 0; i < node.heads().size(); ++i) outputs.emplace_back(handle_of(node.output(i)));
   return outputs;
 }

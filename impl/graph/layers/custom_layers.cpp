@@ -129,6 +129,7 @@ struct CustomNode {
   std::shared_ptr<CustomOperator> instance(Lowering& node) const {
     if (!node.state.has_value()) {
       std::vector<TensorType> types;
+      types.reserve(node.inputs.size());
       for (const Port& input : node.inputs) types.push_back({input.dtype, Shape(input.dims)});
       node.state = in_hook("create_operator", [&] {
         std::shared_ptr<CustomOperator> made = definition->create_operator(types);
@@ -151,7 +152,8 @@ struct CustomNode {
 
   // Runs `work` with the states, which follow the other outputs, and returns those others.
   template <class Work>
-  std::vector<Term> run_with_states(Lowering& node, HookOperands& operands, Work work) const {
+  std::vector<Term> run_with_states(Lowering& node, HookOperands& operands,
+                                    const Work& work) const {
     HookArrays states;
     for (const Port& state : std::span(node.inputs).subspan(arguments))
       states.push_back(operands.written(state, state.storage, GradientRequest::write, state.value));

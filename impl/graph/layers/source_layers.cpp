@@ -50,7 +50,7 @@ Layer arange_layer(Parameters& p) {
   const int64_t repeat = p.count("repeat", 1);
   const double steps =
       is_open ? 0 : std::ceil((p.real(has_stop ? "stop" : "start") - start) / step);
-  if (!(steps >= 0 && steps * static_cast<double>(repeat) <= kMaxEvaluatedElements))
+  if (std::isnan(steps) || steps < 0 || steps * static_cast<double>(repeat) > kMaxEvaluatedElements)
     fail("the range has {} steps, not 0 to {}", steps, with_commas(kMaxEvaluatedElements / repeat));
   Layer layer = source_of(Shape({is_open ? Shape::kUnknown : static_cast<int64_t>(steps) * repeat}),
                           p.dtype("dtype", DType::float32));

@@ -10,7 +10,7 @@ namespace {
 
 // One entry for each of the kernel's axes. `least` is also the default.
 Dims window_tuple(Parameters& p, std::string_view key, size_t rank, int64_t least) {
-  const Dims given = p.tuple(key);
+  Dims given = p.tuple(key);
   if (given.empty()) return Dims(rank, least);
   if (given.size() != rank || std::ranges::min(given) < least)
     fail("attribute {} must be {} of at least {}, not {}", key, counted(rank, "number"), least,
@@ -33,7 +33,8 @@ Dims followed_by(Dims first, const Dims& second) {
 
 // Far above any tensor that runs, and low enough that a window's arithmetic cannot overflow.
 void require_modest_plane(const Dims& x) {
-  if (std::ranges::max(x) > kMaxStride) fail("data has an extent above {}", with_commas(kMaxStride));
+  if (std::ranges::max(x) > kMaxStride)
+    fail("data has an extent above {}", with_commas(kMaxStride));
 }
 
 Layer convolution_layer(Parameters& p) {
@@ -86,7 +87,8 @@ struct PoolingSettings {
     const int64_t step = stride[axis];
     if (convention == "same") return (extent + step - 1) / step;
     const int64_t travel = extent + 2 * pad[axis] - kernel[axis];
-    if (travel < 0) fail("the kernel {} exceeds the padded extent {}", bracketed(kernel), travel + kernel[axis]);
+    if (travel < 0)
+      fail("the kernel {} exceeds the padded extent {}", bracketed(kernel), travel + kernel[axis]);
     return 1 + (travel + (convention == "full" ? step - 1 : 0)) / step;
   }
 
@@ -148,7 +150,9 @@ Layer pooling_layer(Parameters& p) {
     settings.stride = window_tuple(p, "stride", settings.kernel.size(), 1);
     // MXNet runs 'same' only with a pad of three zeros.
     const bool is_same = settings.convention == "same";
-    settings.pad = is_same && p.tuple("pad") == Dims(3) ? Dims{0} : window_tuple(p, "pad", settings.kernel.size(), 0);
+    settings.pad = is_same && p.tuple("pad") == Dims(3)
+                       ? Dims{0}
+                       : window_tuple(p, "pad", settings.kernel.size(), 0);
     if (is_same && (settings.pad != Dims{0} || settings.kernel.size() != 1))
       fail("the convention 'same' is for one axis with no pad");
   }

@@ -92,7 +92,10 @@ def test_inspect_shows_what_the_file_alone_says():
             [("relu", "a", [[1, 0]], {}), ("relu", "b", [[0, 0]], {})],
             "node 'a' (relu) is part of a cycle",
         ),
-        ([("relu", "a", [[7, 0]], {})], "node 'a' (relu): nodes[0].inputs[0]: there is no node 7"),
+        (
+            [("relu", "a", [[7, 0]], {})],
+            "node 'a' (relu): nodes[0].inputs[0][0]: there is no node 7",
+        ),
         (
             [variable("x"), ("relu", "a", [[0, 1]], {})],
             "node 'a' (relu): data is output 1 of variable 'x'",
@@ -126,7 +129,7 @@ def test_every_layer_agrees_with_mxnet(device):
     printed = with_mxnet(Path(__file__).with_name("mxnet_layers.py"), MODEL_BENCH, device)
     *disagreements, compared = printed.splitlines()
     assert disagreements == []
-    documented = (ROOT / "docs/symbols.md").read_text().split("\n## Layers\n")[1].split("\n\n")[1]
+    documented = (ROOT / "docs/symbols.md").read_text().split("\n## Layers\n")[1].split("\n\n")[0]
     names = set(re.findall(r"`(\w+)`", documented))
     assert set(compared.split()) == names - {"Custom", "RNN", "_contrib_box_nms"}
 
