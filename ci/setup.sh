@@ -47,7 +47,7 @@ configure() {
     libfmt-dev libcli11-dev nlohmann-json3-dev libboost-context-dev libzip-dev libprotozero-dev)
   [[ $1 == release ]] || packages+=(libclang-rt-19-dev llvm-19)
   case $1 in
-    asan | coverage) packages+=(libgtest-dev librapidcheck-dev libmpfr-dev) ;;
+    asan | coverage | lint) packages+=(libgtest-dev librapidcheck-dev libmpfr-dev) ;;
     afl) packages+=(afl++) ;;
   esac
   need_packages "${packages[@]}"

@@ -13,7 +13,8 @@ class SymbolDraft {
   void draw_layers();
 
   // Appends an observed step, and returns its outputs: `stem`, or `stem_0` and so on.
-  Strings add(const std::string& stem, std::string op, Attributes attributes, Strings inputs, size_t outputs = 1);
+  Strings add(const std::string& stem, std::string op, Attributes attributes, Strings inputs,
+              size_t outputs = 1);
 
   // An input with moderate values, and its sparse form if that is asked for.
   std::string add_array(const std::string& stem, DType its_dtype, const Dims& dims,
@@ -45,7 +46,8 @@ class SymbolDraft {
   };
 
   void draw_layer();
-  bool try_layer(const std::string& op, Attributes attributes, const Strings& inputs, size_t outputs);
+  bool try_layer(const std::string& op, Attributes attributes, const Strings& inputs,
+                 size_t outputs);
   std::string draw_partner(const Known& x, bool is_required);
   std::string unique(const std::string& stem);
 

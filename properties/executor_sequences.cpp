@@ -9,7 +9,8 @@ constexpr size_t kMaxExecutorCalls = 10;
 
 class SequenceDraft {
  public:
-  SequenceDraft(Choices& choices, const Domain& domain) : choices_(choices), draft_(choices, domain) {}
+  SequenceDraft(Choices& choices, const Domain& domain)
+      : choices_(choices), draft_(choices, domain) {}
 
   Case draw() {
     draft_.draw_layers();
@@ -64,7 +65,8 @@ class SequenceDraft {
     const size_t flaw = choices_.weighted("flaw", {12, 2, 1, 1});
     Dims dims = target.dims();
     if (flaw == 2) dims.push_back(2);
-    names.push_back(prefix + graph_->name_of(graph_->variables()[position]) + (flaw == 3 ? "_misspelt" : ""));
+    names.push_back(prefix + graph_->name_of(graph_->variables()[position]) +
+                    (flaw == 3 ? "_misspelt" : ""));
     inputs.push_back(draft_.add_array("given", flaw == 1 ? DType::float64 : target.dtype(), dims));
   }
 
@@ -80,7 +82,8 @@ class SequenceDraft {
   }
 
   void backward() {
-    const Strings inputs = choices_.chance("with heads", 90) ? draft_.with_heads(name_) : Strings{name_};
+    const Strings inputs =
+        choices_.chance("with heads", 90) ? draft_.with_heads(name_) : Strings{name_};
     draft_.add("grad", "Backward", {}, inputs, graph_->arguments.size() + 1);
   }
 
@@ -91,15 +94,18 @@ class SequenceDraft {
     const size_t first = choices_.upto("first copied", variables - 1);
     for (size_t i = first; i < variables && (i == first || choices_.chance("another", 50)); ++i)
       add_named(i, i < graph_->arguments.size() ? "arg:" : "aux:", names, inputs);
-    draft_.add("copied", "CopyParams", flags({"allow_extra_params"}, 30).over({{"names", names}}), inputs);
+    draft_.add("copied", "CopyParams", flags({"allow_extra_params"}, 30).over({{"names", names}}),
+               inputs);
   }
 
   void reshape() {
     Dims dims = executor_->arrays().front().array.dims();
-    dims.front() = std::array<int64_t, 5>{1, 2, 3, 4, 0}[choices_.weighted("new batch", {3, 3, 3, 2, 1})];
+    dims.front() =
+        std::array<int64_t, 5>{1, 2, 3, 4, 0}[choices_.weighted("new batch", {3, 3, 3, 2, 1})];
     if (choices_.chance("other extent", 25)) dims.back() = choices_.between("new extent", 1, 4);
     const Attributes attributes = flags({"partial_shaping", "allow_up_sizing"}, 70);
-    const std::string name = draft_.add("reshaped", "ReshapeExecutor", attributes.over({{"data", dims}}), {name_})[0];
+    const std::string name =
+        draft_.add("reshaped", "ReshapeExecutor", attributes.over({{"data", dims}}), {name_})[0];
     if (draft_.executor(name) != nullptr) executors_.push_back(name);
   }
 
@@ -115,10 +121,13 @@ class SequenceDraft {
 
 Property executor_sequences() {
   return {.name = "executor_sequences",
-          .law = "after any series of calls an executor agrees with a fresh bind, and shares memory just where it should",
+          .law =
+              "after any series of calls an executor agrees with a fresh bind, and shares memory "
+              "just where it should",
           .subject = Property::Subject::own_code,
           .dtypes = kFloats,
-          .draw = [](Choices& choices, const Domain& domain) { return SequenceDraft(choices, domain).draw(); },
+          .draw = [](Choices& choices,
+                     const Domain& domain) { return SequenceDraft(choices, domain).draw(); },
           .check = check_against_fresh_binds};
 }
 

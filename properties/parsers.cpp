@@ -147,8 +147,10 @@ bool symbol_json_survives(ByteView input) {
   return without_error([&] {
     const std::string once = write_symbol_json(file.symbol, file.mode);
     const Symbol again = read_symbol_json(once).symbol;
-    return write_symbol_json(again, file.mode) == once && again.outputs() == file.symbol.outputs() &&
-           again.arguments() == file.symbol.arguments() && again.attributes() == file.symbol.attributes();
+    return write_symbol_json(again, file.mode) == once &&
+           again.outputs() == file.symbol.outputs() &&
+           again.arguments() == file.symbol.arguments() &&
+           again.attributes() == file.symbol.attributes();
   });
 }
 
@@ -174,7 +176,7 @@ constexpr std::array<Parser, 11> kParsers{{
     {"parse_checkpoint", checkpoint_survives},
     {"parse_cursor_blob", cursor_blob_survives},
     {"parse_symbol_json", symbol_json_survives},
-{"parse_case_file", case_file_survives},
+    {"parse_case_file", case_file_survives},
     {"parse_worker_message", worker_message_survives},
 }};
 

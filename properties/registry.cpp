@@ -10,7 +10,8 @@ Properties all_properties() {
                                       operator_gradients(), operator_rejects(),  graph_modes(),
                                       shape_round_trip(),   tensor_round_trip(), optimizer_values(),
                                       optimizer_resume(),   cursor_resume(),     case_round_trip(),
-                                      device_round_trip(), symbol_round_trip(), executor_modes(), executor_sequences(), custom_op()};
+                                      device_round_trip(),  symbol_round_trip(), executor_modes(),
+                                      executor_sequences(), custom_op()};
   return kProperties;
 }
 

@@ -32,7 +32,8 @@ void CpuDevice::run(const OperatorCall& call) {
     given[i] = to_reference(call.input(i));
     inputs[i] = &given[i];
   }
-  const std::vector<ReferenceTensor> results = evaluate(call.op, inputs, call.attributes, {.values_only = true});
+  const std::vector<ReferenceTensor> results =
+      evaluate(call.op, inputs, call.attributes, {.values_only = true});
   for (size_t i = 0; i < call.outputs.size(); ++i) call.outputs[i].assign(rounded_bits(results[i]));
 }
 

@@ -33,8 +33,8 @@ std::vector<KeyOfInput> mark_annotations(NodeRecord& node) {
   return moving;
 }
 
-void upgrade_operator(std::vector<NodeRecord>& nodes, size_t number, const std::vector<KeyOfInput>& moving,
-                      int64_t version, ShapeMode mode) {
+void upgrade_operator(std::vector<NodeRecord>& nodes, size_t number,
+                      const std::vector<KeyOfInput>& moving, int64_t version, ShapeMode mode) {
   const Layer layer = make_layer(nodes[number].op, nodes[number].attributes, mode);
   const auto variable_for = [&](std::string_view input) -> NodeRecord* {
     const size_t position = std::ranges::find(layer.inputs, input) - layer.inputs.begin();
@@ -44,7 +44,8 @@ void upgrade_operator(std::vector<NodeRecord>& nodes, size_t number, const std::
   };
   for (const auto& [input, key, value] : moving) {
     NodeRecord* variable = variable_for(input);
-    if (variable == nullptr) fail("{} is given for '{}', which is none of its variables", key, input);
+    if (variable == nullptr)
+      fail("{} is given for '{}', which is none of its variables", key, input);
     variable->attributes[key] = value;
   }
   // Auxiliary states were not written.

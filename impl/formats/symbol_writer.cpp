@@ -16,12 +16,18 @@ std::string symbol_string(const std::string& text) {
 }
 
 // `depth` counts the lists and objects around it.
-std::string laid_out(std::string_view brackets, const Strings& items, int depth, bool one_each_line) {
-  const auto line = [&](int level) { return one_each_line ? "\n" + std::string(2 * size_t(level), ' ') : ""; };
-  return brackets[0] + line(depth + 1) + joined(items, ", " + line(depth + 1)) + line(depth) + brackets[1];
+std::string laid_out(std::string_view brackets, const Strings& items, int depth,
+                     bool one_each_line) {
+  const auto line = [&](int level) {
+    return one_each_line ? "\n" + std::string(2 * size_t(level), ' ') : "";
+  };
+  return brackets[0] + line(depth + 1) + joined(items, ", " + line(depth + 1)) + line(depth) +
+         brackets[1];
 }
 
-std::string symbol_list(const Strings& items, int depth) { return laid_out("[]", items, depth, items.size() > 10); }
+std::string symbol_list(const Strings& items, int depth) {
+  return laid_out("[]", items, depth, items.size() > 10);
+}
 
 std::string symbol_object(const Strings& members, int depth) {
   return laid_out("{}", members, depth, members.size() > 1);
@@ -33,19 +39,22 @@ std::string number_list(const std::vector<size_t>& numbers, int depth) {
   return symbol_list(items, depth);
 }
 
-std::string edge_list(const Graph& graph, const ValueIds& ids, const std::vector<size_t>& versions, int depth) {
+std::string edge_list(const Graph& graph, const ValueIds& ids, const std::vector<size_t>& versions,
+                      int depth) {
   Strings items;
   for (size_t i = 0; i < ids.size(); ++i)
-    items.push_back(formatted("[{}, {}, {}]", graph.producers[ids[i]], graph.output(ids[i]).position, versions[i]));
+    items.push_back(formatted("[{}, {}, {}]", graph.producers[ids[i]],
+                              graph.output(ids[i]).position, versions[i]));
   return symbol_list(items, depth);
 }
 
-std::string node_object(const Graph& graph, const GraphNode& node, const std::vector<size_t>& versions,
-                        ShapeMode mode) {
+std::string node_object(const Graph& graph, const GraphNode& node,
+                        const std::vector<size_t>& versions, ShapeMode mode) {
   Strings attributes;
   for (const auto& [key, value] : node.source->attributes_in(mode))
     attributes.push_back(symbol_string(key) + ": " + symbol_string(value));
-  Strings members{"\"op\": " + symbol_string(node.layer().op), "\"name\": " + symbol_string(node.source->name)};
+  Strings members{"\"op\": " + symbol_string(node.layer().op),
+                  "\"name\": " + symbol_string(node.source->name)};
   if (!attributes.empty()) members.push_back("\"attrs\": " + symbol_object(attributes, 3));
   members.push_back("\"inputs\": " + edge_list(graph, node.inputs, versions, 3));
   if (!node.control_dependencies.empty())
@@ -69,12 +78,13 @@ std::string write_symbol_json(const Symbol& symbol, ShapeMode mode) {
   first_outputs.push_back(graph.values());
   Strings tags{formatted(R"("mxnet_version": ["int", {}])", kWrittenMxnetVersion)};
   if (mode == ShapeMode::numpy) tags.emplace(tags.begin(), R"("is_np_shape": ["int", 1])");
-  return symbol_object({"\"nodes\": " + laid_out("[]", nodes, 1, true),
-                        "\"arg_nodes\": " + number_list(variables, 1),
-                        "\"node_row_ptr\": " + number_list(first_outputs, 1),
-                        "\"heads\": " + edge_list(graph, graph.heads, std::vector<size_t>(graph.heads.size()), 1),
-                        "\"attrs\": " + symbol_object(tags, 1)},
-                       0);
+  return symbol_object(
+      {"\"nodes\": " + laid_out("[]", nodes, 1, true),
+       "\"arg_nodes\": " + number_list(variables, 1),
+       "\"node_row_ptr\": " + number_list(first_outputs, 1),
+       "\"heads\": " + edge_list(graph, graph.heads, std::vector<size_t>(graph.heads.size()), 1),
+       "\"attrs\": " + symbol_object(tags, 1)},
+      0);
 }
 
 }  // namespace tensorvet

@@ -41,12 +41,14 @@ CustomFacts<MaybeDType> CustomDefinition::infer_type(const std::vector<MaybeDTyp
 
 CustomFacts<MaybeStorage> CustomDefinition::infer_storage_type(
     const std::vector<MaybeStorage>& inputs) const {
-  return {all_dense(inputs.size()), all_dense(outputs().size()), all_dense(auxiliary_states().size())};
+  return {all_dense(inputs.size()), all_dense(outputs().size()),
+          all_dense(auxiliary_states().size())};
 }
 
 BackwardStorage CustomDefinition::infer_storage_type_backward(const BackwardStorage& known) const {
-  return {all_dense(known.heads.size()), all_dense(known.inputs.size()), all_dense(known.outputs.size()),
-          all_dense(known.gradients.size()), all_dense(known.states.size())};
+  return {all_dense(known.heads.size()), all_dense(known.inputs.size()),
+          all_dense(known.outputs.size()), all_dense(known.gradients.size()),
+          all_dense(known.states.size())};
 }
 
 BackwardDependencies CustomDefinition::declare_backward_dependency() const {

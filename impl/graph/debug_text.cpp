@@ -10,7 +10,8 @@ std::string edge_text(const Graph& graph, size_t id) {
   return formatted("{}({})", output.node->name, output.position);
 }
 
-std::string node_text(const Graph& graph, const GraphNode& node, const std::vector<size_t>& versions) {
+std::string node_text(const Graph& graph, const GraphNode& node,
+                      const std::vector<size_t>& versions) {
   const SymbolNode& source = *node.source;
   if (source.is_variable()) return formatted("Variable:{}\n", source.name);
   std::string text =
@@ -32,7 +33,9 @@ std::string instruction_text(const LoadedProgram& loaded, const Instruction& ste
   const auto block_of = [&](size_t value) {
     return value == 0 ? MemoryPlan::kNoBlock : loaded.plan().block_of[program.values[value].buffer];
   };
-  const auto context_of = [&](size_t value) { return program.buffers[program.values[value].buffer].context; };
+  const auto context_of = [&](size_t value) {
+    return program.buffers[program.values[value].buffer].context;
+  };
   const auto output_text = [&](size_t value) {
     const std::string type =
         std::string(name_of(program.values[value].dtype)) + bracketed(program.values[value].dims);
@@ -43,7 +46,8 @@ std::string instruction_text(const LoadedProgram& loaded, const Instruction& ste
   std::string_view action = step.kind == Instruction::Kind::host ? "on the host" : "head gradient";
   if (step.op != nullptr) action = step.op->name;
   if (step.kind == Instruction::Kind::copy)
-    action = context_of(step.inputs[0]) == context_of(step.outputs[0]) ? "copy" : "_CrossDeviceCopy";
+    action =
+        context_of(step.inputs[0]) == context_of(step.outputs[0]) ? "copy" : "_CrossDeviceCopy";
   return formatted("{} {}", action, joined(step.outputs, "; ", output_text));
 }
 
@@ -54,7 +58,8 @@ std::string debug_text(const Graph& graph, const LoadedProgram& loaded) {
   for (size_t i = 0; i < graph.heads.size(); ++i)
     text += formatted("\toutput[{}]={}\n", i, edge_text(graph, graph.heads[i]));
   const std::vector<std::vector<size_t>> versions = graph.input_versions();
-  for (size_t i = 0; i < graph.nodes.size(); ++i) text += node_text(graph, graph.nodes[i], versions[i]);
+  for (size_t i = 0; i < graph.nodes.size(); ++i)
+    text += node_text(graph, graph.nodes[i], versions[i]);
 
   const Program& program = loaded.program();
   text += "Forward:\n";
@@ -62,12 +67,14 @@ std::string debug_text(const Graph& graph, const LoadedProgram& loaded) {
     const Instruction& step = program.instructions[i];
     if (i == program.backward_begin) text += "Backward:\n";
     if (step.kind == Instruction::Kind::report) continue;
-    text += formatted("\t{}: {}\n", graph.nodes[step.node].source->name, instruction_text(loaded, step));
+    text += formatted("\t{}: {}\n", graph.nodes[step.node].source->name,
+                      instruction_text(loaded, step));
   }
   const MemoryPlan& plan = loaded.plan();
   text += "Blocks:\n";
   for (size_t i = 0; i < plan.blocks.size(); ++i)
-    text += formatted("\tblock {}: {} in {}\n", i, counted(plan.blocks[i].bytes, "byte"), plan.blocks[i].context.name());
+    text += formatted("\tblock {}: {} in {}\n", i, counted(plan.blocks[i].bytes, "byte"),
+                      plan.blocks[i].context.name());
   return text + formatted("Total {} MB allocated\n", plan.total_bytes() >> 20);
 }
 

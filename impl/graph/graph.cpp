@@ -13,7 +13,7 @@ ValueIds GraphNode::output_ids() const {
 
 Graph::Graph(const Symbol& symbol) {
   if (symbol.heads().empty()) fail("the symbol has no output");
- std::unordered_map<const SymbolNode*, size_t> numbers;
+  std::unordered_map<const SymbolNode*, size_t> numbers;
   const auto id_of = [&](const NodeOutput& output) {
     return nodes[numbers.at(output.node.get())].first_output + output.position;
   };
@@ -82,7 +82,8 @@ std::vector<std::vector<size_t>> Graph::input_versions() const {
   std::vector<std::vector<size_t>> versions;
   for (const GraphNode& node : nodes) {
     std::vector<size_t>& own = versions.emplace_back(taken(writes, node.inputs));
-    for (size_t i = node.layer().arguments(); i < own.size(); ++i) own[i] = ++writes[node.inputs[i]];
+    for (size_t i = node.layer().arguments(); i < own.size(); ++i)
+      own[i] = ++writes[node.inputs[i]];
   }
   return versions;
 }

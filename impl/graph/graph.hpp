@@ -70,7 +70,9 @@ std::vector<T> taken(const std::vector<T>& items, const std::vector<size_t>& pos
 // As at_place. A device's errors keep their types.
 template <class Action>
 decltype(auto) at_node(const GraphNode& node, Action&& action) {
-  const auto placed = [&](const Error& error) { return node.source->title() + ": " + error.what(); };
+  const auto placed = [&](const Error& error) {
+    return node.source->title() + ": " + error.what();
+  };
   try {
     return action();
   } catch (const DeviceError& error) {

@@ -26,7 +26,8 @@ class Planner {
         if (!program_.buffers[buffer].is_temporary()) continue;
         const std::optional<size_t> victim = overwritable_input(at, output);
         if (victim) last_use_[*victim] = kForever;  // Its block now goes with the output.
-        plan_.block_of[buffer] = victim ? plan_.block_of[*victim] : take_block(program_.buffers[buffer]);
+        plan_.block_of[buffer] =
+            victim ? plan_.block_of[*victim] : take_block(program_.buffers[buffer]);
       }
       for (const auto* values : {&step.inputs, &step.outputs}) {
         for (const size_t value : *values) release_if_dead(at, value);
@@ -42,11 +43,13 @@ class Planner {
     std::vector<size_t> births(last_use_.size());
     for (size_t at = 0; at < program_.instructions.size(); ++at) {
       const Instruction& step = program_.instructions[at];
-      for (const size_t output : step.outputs) births[buffer_of(output)] = last_use_[buffer_of(output)] = at;
+      for (const size_t output : step.outputs)
+        births[buffer_of(output)] = last_use_[buffer_of(output)] = at;
       for (const size_t input : step.inputs) {
         if (input == 0) continue;
         const size_t begin = program_.backward_begin;
-        last_use_[buffer_of(input)] = births[buffer_of(input)] < begin && at >= begin ? kForever : at;
+        last_use_[buffer_of(input)] =
+            births[buffer_of(input)] < begin && at >= begin ? kForever : at;
       }
     }
   }
@@ -109,7 +112,9 @@ int64_t MemoryPlan::total_bytes() const {
   return total;
 }
 
-MemoryPlan plan_memory(const Program& program, bool reuses) { return Planner(program, reuses).run(); }
+MemoryPlan plan_memory(const Program& program, bool reuses) {
+  return Planner(program, reuses).run();
+}
 
 std::vector<std::shared_ptr<Storage>> Workspace::lend(const MemoryPlan& plan) {
   std::erase_if(lent_, [](const auto& entry) { return entry.second.expired(); });

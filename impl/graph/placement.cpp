@@ -43,7 +43,8 @@ std::vector<Context> place_nodes(const Graph& graph, Context fallback, const Con
 }
 
 // An argument goes where it is read, and may then draw other nodes there. The states follow those.
-std::vector<Context> place_nodes(const Graph& graph, Context fallback, const ContextGroups& groups) {
+std::vector<Context> place_nodes(const Graph& graph, Context fallback,
+                                 const ContextGroups& groups) {
   std::vector<std::optional<Context>> placed(graph.nodes.size());
   const std::vector<Context> first = place_nodes(graph, fallback, groups, placed);
   for (const size_t id : graph.arguments) placed[graph.producers[id]] = first[graph.producers[id]];

@@ -17,7 +17,8 @@ class FillPositions final : public CustomOperator {
     std::vector<double> values;
     for (int64_t position = 0; position < table.dims()[0]; ++position) {
       for (int64_t channel = 0; channel < depth; ++channel) {
-        const double exponent = 2 * static_cast<double>(channel % sines) / static_cast<double>(depth);
+        const double exponent =
+            2 * static_cast<double>(channel % sines) / static_cast<double>(depth);
         const double angle = static_cast<double>(position) / std::pow(10000, exponent);
         values.push_back(channel < sines ? std::sin(angle) : std::cos(angle));
       }

@@ -43,7 +43,8 @@ class ProgramBuilder final : public Composer {
   void record(TermStep step) override;
   void add(Instruction instruction);
   Term temporary(const TensorType& type);
-  void give_buffer(size_t value, std::optional<DeviceArray> array = {}, std::optional<Tensor> constant = {});
+  void give_buffer(size_t value, std::optional<DeviceArray> array = {},
+                   std::optional<Tensor> constant = {});
   std::vector<Term> gradients_of(const Instruction& call, const std::vector<Term>& heads,
                                  const std::vector<bool>& wanted);
 

@@ -31,9 +31,10 @@ struct SymbolNode {
   SymbolNode& operator=(const SymbolNode&) = delete;
   ~SymbolNode();
 
-  NodePointer with_edges(std::vector<NodeOutput> new_inputs, std::vector<NodePointer> dependencies) const;
+  NodePointer with_edges(std::vector<NodeOutput> new_inputs,
+                         std::vector<NodePointer> dependencies) const;
 
- bool is_variable() const { return layer.op == kVariable; }
+  bool is_variable() const { return layer.op == kVariable; }
 
   // "node 'fc1' (FullyConnected)", "variable 'data'"
   std::string title() const;

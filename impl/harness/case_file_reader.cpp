@@ -2,8 +2,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "harness/case_file.hpp"
 #include "formats/json_node.hpp"
+#include "harness/case_file.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet {

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "harness/case_file.hpp"
 #include "formats/json.hpp"
+#include "harness/case_file.hpp"
 
 // The layout is made by hand, so that a tensor takes a few lines and not one for each value.
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "harness/case_file.hpp"
 #include "formats/json.hpp"
+#include "harness/case_file.hpp"
 
 namespace tensorvet {
 namespace {

@@ -19,7 +19,8 @@ std::string text_or(Parameters& p, std::string_view key, std::string_view fallba
 
 int64_t arity_of(Parameters& p, std::string_view key) {
   const int64_t count = p.integer(key, 0);
-  if (count < 0 || count > kMaxScriptedArity) fail("{} must be 0 to {}, not {}", key, kMaxScriptedArity, count);
+  if (count < 0 || count > kMaxScriptedArity)
+    fail("{} must be 0 to {}, not {}", key, kMaxScriptedArity, count);
   return count;
 }
 
@@ -46,7 +47,8 @@ class ScriptedOperator final : public CustomOperator {
   }
 
  private:
-  static void name(ScriptBody::Values& values, std::string_view stem, const std::vector<Array>& arrays) {
+  static void name(ScriptBody::Values& values, std::string_view stem,
+                   const std::vector<Array>& arrays) {
     for (size_t i = 0; i < arrays.size(); ++i) {
       if (!std::holds_alternative<NoArray>(arrays[i]))
         values.emplace(formatted("{}{}", stem, i), dense_form(arrays[i]));
@@ -55,12 +57,14 @@ class ScriptedOperator final : public CustomOperator {
 
   static void run(const ScriptBody& body, ScriptBody::Values values, std::string_view stem,
                   const std::vector<Destination>& results, const std::vector<Destination>& states) {
-    for (size_t i = 0; i < states.size(); ++i) values.emplace(formatted("state{}", i), dense_form(states[i].value()));
+    for (size_t i = 0; i < states.size(); ++i)
+      values.emplace(formatted("state{}", i), dense_form(states[i].value()));
     const ScriptBody::Values assigned = body.run(std::move(values));
     const auto store = [&](std::string_view prefix, const std::vector<Destination>& destinations) {
       for (size_t i = 0; i < destinations.size(); ++i) {
         const auto found = assigned.find(formatted("{}{}", prefix, i));
-        if (found != assigned.end()) destinations[i].assign(stored_as(destinations[i].storage, found->second));
+        if (found != assigned.end())
+          destinations[i].assign(stored_as(destinations[i].storage, found->second));
       }
     };
     store(stem, results);
@@ -80,14 +84,17 @@ class ScriptedDefinition final : public CustomDefinition {
   bool need_top_grad() const override { return script_.need_top_grad; }
 
   CustomFacts<Shape> infer_shape(const std::vector<Shape>& inputs) const override {
-    return chosen("infer_shape", CustomDefinition::infer_shape(inputs), all_of(Shape(script_.dims)));
+    return chosen("infer_shape", CustomDefinition::infer_shape(inputs),
+                  all_of(Shape(script_.dims)));
   }
 
   CustomFacts<MaybeDType> infer_type(const std::vector<MaybeDType>& inputs) const override {
-    return chosen("infer_type", CustomDefinition::infer_type(inputs), all_of(MaybeDType(script_.dtype)));
+    return chosen("infer_type", CustomDefinition::infer_type(inputs),
+                  all_of(MaybeDType(script_.dtype)));
   }
 
-  CustomFacts<MaybeStorage> infer_storage_type(const std::vector<MaybeStorage>& inputs) const override {
+  CustomFacts<MaybeStorage> infer_storage_type(
+      const std::vector<MaybeStorage>& inputs) const override {
     CustomFacts<MaybeStorage> own = all_of(MaybeStorage(script_.storage));
     own.inputs = inputs;
     return chosen("infer_storage_type", CustomDefinition::infer_storage_type(inputs), own);
@@ -96,21 +103,25 @@ class ScriptedDefinition final : public CustomDefinition {
   BackwardStorage infer_storage_type_backward(const BackwardStorage& known) const override {
     BackwardStorage own = known;
     for (MaybeStorage& type : own.gradients) type = type.value_or(script_.gradient_storage);
-    return chosen("infer_storage_type_backward", CustomDefinition::infer_storage_type_backward(known), own);
+    return chosen("infer_storage_type_backward",
+                  CustomDefinition::infer_storage_type_backward(known), own);
   }
 
   // Its own declares just what the body reads.
   BackwardDependencies declare_backward_dependency() const override {
     const auto read = [&](std::string_view stem, int64_t count) {
       std::vector<bool> flags;
-      for (const std::string& name : numbered_names(stem, count)) flags.push_back(script_.backward.reads(name));
+      for (const std::string& name : numbered_names(stem, count))
+        flags.push_back(script_.backward.reads(name));
       return flags;
     };
     return chosen("declare_backward_dependency", CustomDefinition::declare_backward_dependency(),
-                  {read("head", script_.outputs), read("in", script_.arguments), read("out", script_.outputs)});
+                  {read("head", script_.outputs), read("in", script_.arguments),
+                   read("out", script_.outputs)});
   }
 
-  std::unique_ptr<CustomOperator> create_operator(const std::vector<TensorType>& inputs) const override {
+  std::unique_ptr<CustomOperator> create_operator(
+      const std::vector<TensorType>& inputs) const override {
     if (script_.throwing_hook == "create_operator") throw std::runtime_error("as scripted");
     if (std::ssize(inputs) != script_.arguments + script_.states)
       fail("it is told of {}", counted(inputs.size(), "input"));
@@ -153,7 +164,9 @@ ScriptBody::ScriptBody(std::string_view text) {
     const auto operands = split(line.substr(open + 1, line.size() - open - 2), ",");
     const Operator& op = operator_named(line.substr(equals + 1, open - equals - 1));
     if (!op.elementwise) fail("{} is not elementwise", op.name);
-    statements_.push_back({std::string(line.substr(0, equals)), std::string(op.name), {operands.begin(), operands.end()}});
+    statements_.push_back({std::string(line.substr(0, equals)),
+                           std::string(op.name),
+                           {operands.begin(), operands.end()}});
   }
 }
 
@@ -193,7 +206,8 @@ OperatorScript::OperatorScript(Parameters& p)
       miscounting_hook(text_or(p, "miscounts")),
       forward(text_or(p, "forward")),
       backward(text_or(p, "backward")) {
-  if (!kFloats.contains(dtype) || !Shape(dims).is_known()) fail("its arrays must be floats of a known shape");
+  if (!kFloats.contains(dtype) || !Shape(dims).is_known())
+    fail("its arrays must be floats of a known shape");
   ElementBudget().spend("dims", dims);
 }
 

@@ -2,7 +2,8 @@
 
 #include "graph/custom_operator.hpp"
 
-// A custom operator that is data, so that a case can hold one. docs/symbols.md lists its attributes.
+// A custom operator that is data, so that a case can hold one. docs/symbols.md lists its
+// attributes.
 
 namespace tensorvet {
 

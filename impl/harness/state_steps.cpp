@@ -9,7 +9,8 @@ namespace {
 
 // Null if there is none.
 const StateStep* find_state_step(std::string_view name) {
-  for (const auto steps : {array_steps(), updater_steps(), cursor_steps(), device_steps(), symbol_steps(), executor_steps()}) {
+  for (const auto steps : {array_steps(), updater_steps(), cursor_steps(), device_steps(),
+                           symbol_steps(), executor_steps()}) {
     const auto found = std::ranges::find(steps, name, &StateStep::name);
     if (found != steps.end()) return &*found;
   }

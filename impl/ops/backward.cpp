@@ -7,7 +7,8 @@ namespace tensorvet {
 
 Backward::Backward(const Operator& op, const InputTypes& inputs, const Attributes& given,
                    const InputTypes& heads, Subgradient subgradient)
-    : Composer(subgradient), op_(op),
+    : Composer(subgradient),
+      op_(op),
       attributes_(with_defaults(op, inputs, given)),
       inputs_(inputs.size()) {
   for (const auto& input : inputs) declare(input);

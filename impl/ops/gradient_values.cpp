@@ -50,8 +50,7 @@ std::vector<ReferenceTensor> evaluate_gradients(const Operator& op, const Gradie
   Arithmetic inner = declared;
   inner.ulps = 0;
   inner.regrouped = true;
-  const auto run = [&](const TermStep& node,
-                       const std::vector<SharedTensor>& arguments) {
+  const auto run = [&](const TermStep& node, const std::vector<SharedTensor>& arguments) {
     return evaluate_node(node, arguments, inner);
   };
   std::vector<ReferenceTensor> gradients;

@@ -10,7 +10,8 @@
 
 namespace tensorvet {
 
-NormalizedTerms through_normalization(Backward& g, Term x, Term head, const Dims& axes, bool centred) {
+NormalizedTerms through_normalization(Backward& g, Term x, Term head, const Dims& axes,
+                                      bool centred) {
   if (g.attributes().has("stash_type")) {
     const FloatFormat stash = float_format(dtype_attribute(g.attributes(), "stash_type", kFloats));
     if (stash.precision < float_format(x.dtype()).precision)
@@ -214,8 +215,8 @@ void gradient_of_group_norm(Backward& g) {
   if (g[0].size() == 0) return;
   const Dims channels = on_the_channel_axis(x);
   const Dims rows{x[0] * groups_of(g.attributes(), x[1]), -1};
-  const auto [normalized, gradient] = through_normalization(g, 
-      g[0].reshaped(rows), (g.head() * g[1].reshaped(channels)).reshaped(rows), {1}, true);
+  const auto [normalized, gradient] = through_normalization(
+      g, g[0].reshaped(rows), (g.head() * g[1].reshaped(channels)).reshaped(rows), {1}, true);
   g.give(0, gradient.reshaped(x));
   g.give(1, (g.head() * normalized.reshaped(x)).summed_to(channels).reshaped({x[1]}));
   g.give(2, g.head().summed_to(channels).reshaped({x[1]}));

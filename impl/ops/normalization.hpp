@@ -23,6 +23,7 @@ struct NormalizedTerms {
 };
 
 // Over these axes of x. `head` is the gradient of the normalised x.
-NormalizedTerms through_normalization(Backward& g, Term x, Term head, const Dims& axes, bool centred);
+NormalizedTerms through_normalization(Backward& g, Term x, Term head, const Dims& axes,
+                                      bool centred);
 
 }  // namespace tensorvet

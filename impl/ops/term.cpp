@@ -91,8 +91,8 @@ std::vector<Term> Composer::call(std::string_view name, const std::vector<Term>&
 Term Composer::constant(ReferenceTensor tensor) {
   types_.emplace_back(known_type({.role = Operand::Role::steering}, tensor));
   record({.first_output = types_.size() - 1,
-                            .outputs = 1,
-                            .constant = std::make_shared<ReferenceTensor>(std::move(tensor))});
+          .outputs = 1,
+          .constant = std::make_shared<ReferenceTensor>(std::move(tensor))});
   return {*this, types_.size() - 1};
 }
 

@@ -84,10 +84,10 @@ int64_t onnx_code(DType dtype);
 DType dtype_of_onnx_code(int64_t code, DTypeSet allowed = kAllDTypes);
 
 // Indexed by MXNet's dtype flag.
-inline constexpr std::array kMxnetDTypes{DType::float32, DType::float64, DType::float16, DType::uint8,
-                                  DType::int32,   DType::int8,    DType::int64,   DType::boolean,
-                                  DType::int16,   DType::uint16,  DType::uint32,  DType::uint64,
-                                  DType::bfloat16};
+inline constexpr std::array kMxnetDTypes{
+    DType::float32, DType::float64, DType::float16, DType::uint8, DType::int32,
+    DType::int8,    DType::int64,   DType::boolean, DType::int16, DType::uint16,
+    DType::uint32,  DType::uint64,  DType::bfloat16};
 
 FloatFormat float_format(DType dtype);
 

@@ -84,7 +84,7 @@ TEST(PublicModels, TheOldestHasItsStatedAttributes) {
 }
 
 // Learns which of two numbers is the larger.
-struct Training {
+struct NetworkInTraining {
   Symbol symbol = small_network().compose(
       {{"data", Symbol::apply("Dropout", "drop", {var("data")}, {{"p", "0.1"}})}});
   Executor executor = Executor::simple_bind(symbol, {{{"data", Shape({8, 2})}}});
@@ -131,15 +131,15 @@ struct Training {
 };
 
 TEST(TrainingThroughTheExecutor, ResumesBitForBit) {
-  Training whole;
+  NetworkInTraining whole;
   Random random(1);
   for (const auto& [key, weight] : whole.weights())
-    whole.executor.arrays()[key].array.write(Training::drawn(random, weight.dims()));
+    whole.executor.arrays()[key].array.write(NetworkInTraining::drawn(random, weight.dims()));
   for (uint64_t number = 0; number < 15; ++number) whole.step(number);
 
   const Checkpoint saved = read_from(whole.checkpoint(), read_checkpoint);
-  Training resumed{.symbol = read_symbol_json(write_symbol_json(whole.symbol)).symbol,
-                   .updater = saved.updater};
+  NetworkInTraining resumed{.symbol = read_symbol_json(write_symbol_json(whole.symbol)).symbol,
+                            .updater = saved.updater};
   for (const auto& [key, weight] : saved.weights)
     resumed.executor.arrays()[key].array.write(weight);
   const Bytes halfway = whole.checkpoint();

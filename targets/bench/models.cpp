@@ -19,7 +19,9 @@
 namespace tensorvet {
 namespace {
 
-Symbol load_symbol_file(const Path& path) { return read_symbol_json(read_file(path, kMaxSymbolFileBytes)).symbol; }
+Symbol load_symbol_file(const Path& path) {
+  return read_symbol_json(read_file(path, kMaxSymbolFileBytes)).symbol;
+}
 
 template <class Work>
 double seconds_for(Work work) {
@@ -35,7 +37,8 @@ void run_model(Device& device, const Path& folder) {
   FileReader reader(folder / "in.params");
   const ArrayList list = read_arrays(reader);
   NamedArrays given;
-  for (size_t i = 0; i < list.arrays.size(); ++i) given.emplace(list.labels.names.at(i), list.arrays[i]);
+  for (size_t i = 0; i < list.arrays.size(); ++i)
+    given.emplace(list.labels.names.at(i), list.arrays[i]);
   const NamedArrays heads = with_prefix(given, "head:");
   KnownTypes known;
   for (const auto& [name, array] : with_prefix(given, "arg:")) {
@@ -91,7 +94,8 @@ void measure_memory(const Symbol& symbol, int64_t side) {
     each.array.write(Tensor::from_reals(each.array.dtype(), each.array.dims(), values));
   }
   const double seconds = seconds_for([&] { planned.forward(); });
-  std::puts(formatted("{} {} {}", planned.planned_bytes(), bound(false).planned_bytes(), seconds).c_str());
+  std::puts(formatted("{} {} {}", planned.planned_bytes(), bound(false).planned_bytes(), seconds)
+                .c_str());
 }
 
 void measure_chain(int nodes) {
@@ -112,7 +116,8 @@ int main(int count, char** words) {
     if (arguments.at(0) == "run") {
       tensorvet::run_models(arguments.at(1), std::span(arguments).subspan(2));
     } else if (arguments[0] == "memory") {
-      tensorvet::measure_memory(tensorvet::load_symbol_file(arguments.at(1)), std::stoi(arguments.at(2)));
+      tensorvet::measure_memory(tensorvet::load_symbol_file(arguments.at(1)),
+                                std::stoi(arguments.at(2)));
     } else {
       tensorvet::measure_chain(std::stoi(arguments.at(1)));
     }

@@ -98,7 +98,8 @@ void print_as_table(const FileSummary& file) {
 
 ExitStatus inspect(const Path& file, bool as_json) {
   FileReader reader(file);
-  const std::string start = reader.read_text(std::min<uint64_t>(reader.remaining(), 256), "the start");
+  const std::string start =
+      reader.read_text(std::min<uint64_t>(reader.remaining(), 256), "the start");
   reader.seek(0);
   if (looks_like_symbol_json(start)) {
     inspect_symbol(file, as_json);

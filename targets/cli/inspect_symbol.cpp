@@ -15,7 +15,9 @@ struct InspectedSymbol {
   std::vector<MaybeDType> dtypes;
 
   std::array<std::pair<const char*, const ValueIds*>, 3> lists() const {
-    return {{{"argument", &graph.arguments}, {"auxiliary state", &graph.auxiliary_states}, {"output", &graph.heads}}};
+    return {{{"argument", &graph.arguments},
+             {"auxiliary state", &graph.auxiliary_states},
+             {"output", &graph.heads}}};
   }
 
   std::map<std::string, size_t> operators() const {
@@ -30,12 +32,14 @@ struct InspectedSymbol {
 Json shape_json(const Shape& shape) {
   if (!shape.has_rank()) return nullptr;
   Json extents = Json::array();
-  for (const int64_t extent : shape.extents()) extents.push_back(extent == Shape::kUnknown ? Json() : Json(extent));
+  for (const int64_t extent : shape.extents())
+    extents.push_back(extent == Shape::kUnknown ? Json() : Json(extent));
   return extents;
 }
 
 void print_symbol_as_json(const InspectedSymbol& symbol) {
-  Json json{{"format", kInspectFormat}, {"mxnet_version", symbol.file.mxnet_version},
+  Json json{{"format", kInspectFormat},
+            {"mxnet_version", symbol.file.mxnet_version},
             {"shape_mode", name_of(symbol.file.mode)}};
   for (const auto& [noun, ids] : symbol.lists()) {
     std::string key = std::string(noun) + "s";
@@ -59,13 +63,17 @@ void print_symbol_as_table(const InspectedSymbol& symbol) {
     totals.push_back(counted(ids->size(), noun));
     for (const size_t id : *ids) {
       const MaybeDType dtype = symbol.dtypes[id];
-      rows.push_back({symbol.graph.name_of(id), noun, std::string(dtype ? name_of(*dtype) : "?"), to_string(symbol.shapes[id])});
+      rows.push_back({symbol.graph.name_of(id), noun, std::string(dtype ? name_of(*dtype) : "?"),
+                      to_string(symbol.shapes[id])});
     }
   }
   print(table(rows, "llll"));
-  const auto with_count = [](const auto& entry) { return formatted("{} {}", entry.second, entry.first); };
+  const auto with_count = [](const auto& entry) {
+    return formatted("{} {}", entry.second, entry.first);
+  };
   if (!symbol.operators().empty()) print(joined(symbol.operators(), ", ", with_count) + "\n");
-  print(formatted("{} (MXNet symbol, version {}, {} shapes)\n", joined(totals), symbol.file.mxnet_version, name_of(symbol.file.mode)));
+  print(formatted("{} (MXNet symbol, version {}, {} shapes)\n", joined(totals),
+                  symbol.file.mxnet_version, name_of(symbol.file.mode)));
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ Layer transpose_layer(Parameters& p) {
   };
   return {.shapes =
               [=](ShapeFacts& facts) {
-                const Shape& ranked = facts.inputs[0].has_rank() ? facts.inputs[0] : facts.outputs[0];
+                const Shape& ranked =
+                    facts.inputs[0].has_rank() ? facts.inputs[0] : facts.outputs[0];
                 if (!ranked.has_rank()) return;
                 const Dims perm = order(ranked.rank());
                 facts.learn_output(Shape::of_rank(std::ssize(perm)));
@@ -29,7 +30,8 @@ Layer transpose_layer(Parameters& p) {
                 facts.learn_output(Shape(y));
                 facts.learn_input(0, Shape(x));
               },
-          .forward = [=](Lowering& node) { node.set_output(node[0].transposed(order(node[0].rank()))); }};
+          .forward =
+              [=](Lowering& node) { node.set_output(node[0].transposed(order(node[0].rank()))); }};
 }
 
 void infer_concat_layer(ShapeFacts& facts, int64_t dim) {
@@ -128,7 +130,8 @@ Layer slice_layer(Parameters& p) {
 
 Layer slice_axis_layer(Parameters& p) {
   const int64_t axis = p.integer("axis");
-  const auto bounds = [begin = p.integer("begin"), end = p.optional_integer("end")](int64_t extent) {
+  const auto bounds = [begin = p.integer("begin"),
+                       end = p.optional_integer("end")](int64_t extent) {
     const auto from_front = [&](int64_t index) { return index < 0 ? index + extent : index; };
     const std::pair range(from_front(begin), from_front(end.value_or(extent)));
     if (range.first < 0 || range.first > range.second || range.second > extent)
@@ -205,20 +208,23 @@ Layer tile_layer(Parameters& p) {
 Layer repeat_layer(Parameters& p) {
   const int64_t repeats = p.count("repeats");
   const std::optional<int64_t> axis = p.optional_integer("axis");
-  return {.shapes =
-              [=](ShapeFacts& facts) {
-                if (axis) alike_except(facts, *axis);
-                const Shape x = axis ? facts.inputs[0]
-                                     : Shape({facts.inputs[0].element_count().value_or(Shape::kUnknown)});
-                const int64_t along = axis.value_or(0);
-                facts.learn_output(
-                    with_extent(x, along, product_of(Dims{extent_of(x, along), repeats})));
-              },
-          .forward =
-              [=](Lowering& node) {
-                const Dims x = axis ? around_axis(node[0].dims(), *axis) : Dims{1, node[0].size(), 1};
-                node.set_output(node[0].reshaped({x[0] * x[1], 1, x[2]}).expanded({x[0] * x[1], repeats, x[2]}));
-              }};
+  return {
+      .shapes =
+          [=](ShapeFacts& facts) {
+            if (axis) alike_except(facts, *axis);
+            const Shape x =
+                axis ? facts.inputs[0]
+                     : Shape({facts.inputs[0].element_count().value_or(Shape::kUnknown)});
+            const int64_t along = axis.value_or(0);
+            facts.learn_output(
+                with_extent(x, along, product_of(Dims{extent_of(x, along), repeats})));
+          },
+      .forward =
+          [=](Lowering& node) {
+            const Dims x = axis ? around_axis(node[0].dims(), *axis) : Dims{1, node[0].size(), 1};
+            node.set_output(
+                node[0].reshaped({x[0] * x[1], 1, x[2]}).expanded({x[0] * x[1], repeats, x[2]}));
+          }};
 }
 
 // A 0 keeps the input's extent, whichever the shape mode.
@@ -233,7 +239,8 @@ Layer broadcast_to_layer(Parameters& p) {
                 for (size_t i = 0; i < y.size(); ++i) {
                   if (target[i] == 0) continue;
                   if (y[i] != 1 && !merge_extents(y[i], target[i]))
-                    fail("{} does not broadcast to {}", to_string(facts.inputs[0]), bracketed(target));
+                    fail("{} does not broadcast to {}", to_string(facts.inputs[0]),
+                         bracketed(target));
                   y[i] = target[i];
                 }
                 facts.learn_output(Shape(y));

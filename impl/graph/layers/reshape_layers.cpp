@@ -40,7 +40,8 @@ Dims apply_reshape_codes(const Dims& codes, const Dims& input) {
   std::optional<size_t> inferred;
   size_t cursor = 0;
   const auto next = [&] {
-    if (cursor >= input.size()) fail("the codes need more than {}", counted(input.size(), "extent"));
+    if (cursor >= input.size())
+      fail("the codes need more than {}", counted(input.size(), "extent"));
     return input[cursor++];
   };
   for (size_t i = 0; i < codes.size(); ++i) {
@@ -77,7 +78,8 @@ void share_count(ShapeFacts& facts) {
     const std::optional<int64_t> count = other.element_count();
     if (!count || !shape.has_rank()) return shape;
     if (shape.element_count().value_or(*count) != *count)
-      fail("shapes {} and {} differ in their count of elements", to_string(shape), to_string(other));
+      fail("shapes {} and {} differ in their count of elements", to_string(shape),
+           to_string(other));
     Dims extents = shape.extents();
     Dims known = extents;
     if (std::erase(known, Shape::kUnknown) == 1 && element_count(known) > 0)
@@ -109,7 +111,8 @@ Layer reshape_layer(Parameters& p) {
               [=](ShapeFacts& facts) {
                 const Shape& x = facts.inputs[0];
                 if (!x.has_rank() && std::ranges::count(codes, kCopyRest) > 0) return;
-                const Dims input = x.has_rank() ? x.extents() : Dims(2 * codes.size(), Shape::kUnknown);
+                const Dims input =
+                    x.has_rank() ? x.extents() : Dims(2 * codes.size(), Shape::kUnknown);
                 facts.learn_output(Shape(in_order(apply_reshape_codes(codes, in_order(input)))));
                 share_count(facts);
               },
@@ -122,8 +125,8 @@ Layer flatten_layer(Parameters& /*p*/) {
                 const Shape& x = facts.inputs[0];
                 require_min_rank("data", x, 1);
                 facts.learn_output(Shape(
-                    {Shape::kUnknown,
-                     x.has_rank() ? product_of(std::span(x.extents()).subspan(1)) : Shape::kUnknown}));
+                    {Shape::kUnknown, x.has_rank() ? product_of(std::span(x.extents()).subspan(1))
+                                                   : Shape::kUnknown}));
                 share_extent(facts, 0);
                 share_count(facts);
               },
