@@ -227,6 +227,13 @@ TEST(Layers, SoftmaxOutputAddsAndTakesItsHeadGradient) {
   EXPECT_EQ(gradient_shown(executor, "x"), "float32[1, 2] -3, 5");
 }
 
+TEST(Layers, SoftmaxOutputInfersOneClassForEachSampleAtAnyRank) {
+  Executor executor = bound_to(Symbol::apply("SoftmaxOutput", "s", {var("x")}),
+                               {{"x", floats({2, 2, 1, 1}, {0, 0, 0, 0})}});
+  EXPECT_EQ(shown(executor.arg_dict().at("s_label")), "float32[2] 0, 0");
+  EXPECT_EQ(shown(executor.forward(false)[0]), "float32[2, 2, 1, 1] 0.5, 0.5, 0.5, 0.5");
+}
+
 TEST(Layers, DropoutDropsItsShareOnlyInTraining) {
   const Symbol dropout = Symbol::apply("Dropout", "d", {var("x")}, {{"p", "0.75"}});
   const Tensor ones = floats({1000}, std::vector(1000, 1.0));
