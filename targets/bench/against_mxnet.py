@@ -13,7 +13,6 @@ import mxnet as mx
 import numpy as np
 
 os.environ["MXNET_SUBGRAPH_VERBOSE"] = "0"
-os.environ["MXNET_DISABLE_MKLDNN_FUSE_CONV_SUM"] = "1"  # It is wrong: see docs/findings.md.
 
 Arrays = dict[str, Any]
 
