@@ -44,7 +44,8 @@ with_lock() {
 # configure PRESET
 configure() {
   local packages=(clang-19 lld-19 g++ cmake ninja-build ccache
-    libfmt-dev libcli11-dev nlohmann-json3-dev libboost-context-dev libzip-dev libprotozero-dev)
+    libfmt-dev libcli11-dev nlohmann-json3-dev libboost-context-dev libzip-dev libprotozero-dev
+    libdlpack-dev)
   [[ $1 == release ]] || packages+=(libclang-rt-19-dev llvm-19)
   case $1 in
     asan | coverage | lint) packages+=(libgtest-dev librapidcheck-dev libmpfr-dev) ;;

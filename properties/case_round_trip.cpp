@@ -46,7 +46,7 @@ Verdict check_stored_case(const Case& the_case, Backend& /*backend*/) {
 Property case_round_trip() {
   return {.name = "case_round_trip",
           .law = "a case is the same, bit for bit, after its file or a worker's channel",
-          .subject = Property::Subject::own_code,
+          .subject = Property::Subject::state,
 
           .draw = draw_stored_case,
           .check = check_stored_case};

@@ -262,8 +262,9 @@ Verdict check_reading(const Case& the_case, Backend& backend) {
 Property cursor_resume() {
   return {.name = "cursor_resume",
           .law = "a cursor reads each record once and in order, however it is saved and loaded",
-          .subject = Property::Subject::own_code,
+          .subject = Property::Subject::state,
           .dtypes = kCommonDTypes,
+          .hooks = "ReadNextBatch CreateTreeCursor SaveCursor LoadCursor",
           .draw = draw_reading,
           .check = check_reading};
 }

@@ -162,8 +162,9 @@ Property custom_op() {
           .law =
               "a custom operator of any arity and storage gets the arrays and requests that it is "
               "promised, and a faulty hook is named",
-          .subject = Property::Subject::own_code,
+          .subject = Property::Subject::state,
           .dtypes = kFloats,
+          .hooks = "Bind Apply Forward Arrays",
           .draw = [](Choices& choices,
                      const Domain& domain) { return CustomDraft(choices, domain).draw(); },
           .check = check_against_script};

@@ -29,8 +29,9 @@ Property device_round_trip() {
   return {
       .name = "device_round_trip",
       .law = "tensors and optimizer state come back from a device, or resume on another, unchanged",
-      .subject = Property::Subject::own_code,
+      .subject = Property::Subject::state,
       .dtypes = kCommonDTypes,
+      .hooks = "ToDevice ToHost",
       .draw = draw_moves,
       .check = check_histories};
 }

@@ -19,11 +19,13 @@ uint64_t gap_filler(DType dtype) {
 
 }  // namespace
 
-Tensor draw_layout(Choices& choices, const Tensor& tensor, bool may_repeat) {
+Tensor draw_layout(Choices& choices, const Tensor& tensor, bool may_repeat,
+                   Limits::Layouts allowed) {
+  const bool is_contiguous = allowed == Limits::Layouts::contiguous;
   const Dims& dims = tensor.dims();
   Dims innermost_first(dims.size());
   std::iota(innermost_first.rbegin(), innermost_first.rend(), 0);
-  if (dims.size() > 1 && choices.chance("transposed", 35)) {
+  if (dims.size() > 1 && !is_contiguous && choices.chance("transposed", 35)) {
     for (size_t i = 0; i + 1 < dims.size(); ++i) {
       std::swap(innermost_first[i],
                 innermost_first[i + choices.upto("order", dims.size() - 1 - i)]);
@@ -33,6 +35,8 @@ Tensor draw_layout(Choices& choices, const Tensor& tensor, bool may_repeat) {
   for (AxisLayout& layout : layouts) {
     layout = static_cast<AxisLayout>(may_repeat ? choices.weighted("axis layout", {12, 3, 2, 2, 2})
                                                 : choices.weighted("axis layout", {12, 3, 2, 2}));
+    if (is_contiguous || (layout == AxisLayout::reversed && allowed != Limits::Layouts::any))
+      layout = AxisLayout::dense;
   }
 
   Dims strides(dims.size());

@@ -63,15 +63,25 @@ std::vector<Key> draw_keys(Choices& choices, size_t count) {
   return keys;
 }
 
-Attributes draw_settings(Choices& choices, std::span<const Key> keys) {
+Attributes draw_settings(Choices& choices, std::span<const Key> keys, const Domain& domain) {
+  const auto allows = [&](std::string_view name, const Attribute& value) {
+    return domain.allows("CreateUpdater", name, value);
+  };
+  std::vector<const OptimizerDefinition*> offered;
+  for (const OptimizerDefinition& each : all_optimizers()) {
+    if (allows("rule", std::string(name_of(each.rule))) &&
+        (each.variant == Variant::mxnet || allows("variant", std::string(name_of(each.variant)))))
+      offered.push_back(&each);
+  }
   const OptimizerDefinition& definition =
-      all_optimizers()[choices.upto("optimizer", all_optimizers().size() - 1)];
+      offered.empty() ? all_optimizers().front() : *choices.pick("optimizer", offered);
   Attributes settings{{"rule", std::string(name_of(definition.rule))}};
   if (definition.variant != Variant::mxnet)
     settings.set("variant", std::string(name_of(definition.variant)));
 
   constexpr std::array kSchedules{"constant", "step", "milestones", "polynomial", "cosine"};
-  const std::string schedule = kSchedules[choices.weighted("schedule", {12, 2, 1, 1, 1})];
+  std::string schedule = kSchedules[choices.weighted("schedule", {12, 2, 1, 1, 1})];
+  if (!allows("schedule", schedule)) schedule = "constant";
   if (schedule != "constant") settings.set("schedule", schedule);
   const Attributes defaults = definition.defaults.over(Schedule::defaults_of(schedule));
   for (const auto& [name, percent, values] : setting_menus()) {
@@ -81,7 +91,8 @@ Attributes draw_settings(Choices& choices, std::span<const Key> keys) {
     std::vector<uint32_t> weights(1 + values.size(), percent);
     weights.front() = (100 - percent) * values.size();
     const size_t choice = choices.weighted(name, weights);
-    if (choice > 0 && values[choice - 1] != *usual) settings.set(name, values[choice - 1]);
+    if (choice > 0 && values[choice - 1] != *usual && allows(name, values[choice - 1]))
+      settings.set(name, values[choice - 1]);
   }
   if (defaults.find("decay_steps") != nullptr) {
     const int64_t after = schedule == "step" ? 0 : settings.over(defaults).integer("warmup_steps");
@@ -92,7 +103,8 @@ Attributes draw_settings(Choices& choices, std::span<const Key> keys) {
     for (const std::string_view name : {"lr_mult", "wd_mult"}) {
       const double multiplier =
           std::array{1.0, 0.5, 0.1, 0.0}[choices.weighted(name, {15, 1, 1, 1})];
-      if (multiplier != 1) settings.set(formatted("{}.{}", name, key), multiplier);
+      if (multiplier != 1 && allows(name, multiplier))
+        settings.set(formatted("{}.{}", name, key), multiplier);
     }
   }
   return settings;
@@ -109,8 +121,9 @@ std::string add_drawn_input(Choices& choices, Case& the_case, std::string name, 
 }
 
 void draw_gradient(Choices& choices, Case& the_case, const std::string& name,
-                   const Optimizer& optimizer, DType dtype, const Dims& dims) {
-  const bool is_sparse = choices.chance("row-sparse", 30);
+                   const Optimizer& optimizer, DType dtype, const Dims& dims,
+                   const Domain& domain) {
+  const bool is_sparse = domain.offers("Sparse") && choices.chance("row-sparse", 30);
   const bool is_refused = optimizer.rule == Rule::adagrad && optimizer.lazy && optimizer.wd != 0;
   if (is_sparse && !dims.empty() && !is_refused) {
     draw_sparse(choices, the_case, name, StorageType::row_sparse, dtype, dims);

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/choices.hpp"
-#include "harness/case.hpp"
+#include "harness/property.hpp"
 #include "optim/optimizer.hpp"
 
 namespace tensorvet {
@@ -12,7 +12,7 @@ namespace tensorvet {
 std::vector<Key> draw_keys(Choices& choices, size_t count);
 
 // Only the settings that differ from the defaults. The simplest make plain SGD.
-Attributes draw_settings(Choices& choices, std::span<const Key> keys);
+Attributes draw_settings(Choices& choices, std::span<const Key> keys, const Domain& domain = {});
 
 // Adds an input with drawn values, and gives its name back.
 std::string add_drawn_input(Choices& choices, Case& the_case, std::string name, DType dtype,
@@ -20,6 +20,6 @@ std::string add_drawn_input(Choices& choices, Case& the_case, std::string name, 
 
 // Adds a gradient of this name: an input, or a row-sparse array if the optimizer takes one.
 void draw_gradient(Choices& choices, Case& the_case, const std::string& name,
-                   const Optimizer& optimizer, DType dtype, const Dims& dims);
+                   const Optimizer& optimizer, DType dtype, const Dims& dims, const Domain& domain);
 
 }  // namespace tensorvet

@@ -15,6 +15,10 @@ constexpr int64_t kWholeDataset = 10'000;
 
 enum class ReadingEvent : uint8_t { next, save_and_load, random, offsets, reset, append, trim };
 
+constexpr std::array kEventSteps{"ReadNextBatch",   "SaveCursor",  "ReadRandomBatch",
+                                 "GetCursorOffset", "ResetCursor", "AtomicAppend",
+                                 "TrimDataset"};
+
 struct DrawnField {
   std::string name;
   size_t domain;
@@ -49,7 +53,10 @@ std::vector<DrawnField> draw_fields(Choices& choices, DTypeSet dtypes) {
 class ReadingDrawer {
  public:
   ReadingDrawer(Choices& choices, const Domain& domain)
-      : choices_(choices), fields_(draw_fields(choices, domain.dtypes)), dataset_(draw_records()) {
+      : choices_(choices),
+        domain_(domain),
+        fields_(draw_fields(choices, domain.dtypes)),
+        dataset_(draw_records()) {
     Strings names;
     for (const DrawnField& field : fields_) names.push_back(field.name);
     tree_ = {{"fields", names}};
@@ -66,6 +73,7 @@ class ReadingDrawer {
       constexpr std::array kSizes{1, 2, 3, 7, 0, 150, 70'000};
       const int64_t size = kSizes[choices_.weighted("size", {10, 10, 6, 4, 2, 2, 1})];
       const size_t option = choices_.weighted("option", {5, 2, 2, 1});
+      if (!domain_.offers(kEventSteps[static_cast<size_t>(event)])) continue;
       add_event(event, size, option);
       saved = saved || event == ReadingEvent::save_and_load;
     }
@@ -178,6 +186,7 @@ class ReadingDrawer {
   }
 
   Choices& choices_;
+  const Domain& domain_;
   Case case_;
   size_t parts_ = 0;
   std::vector<DrawnField> fields_;

@@ -48,7 +48,7 @@ constexpr std::array<LayerRecipe, 32> kLayerRecipes{{
     {"Convolution", "kernel=1|2 num_filter=1|2 pad=0|1 stride=1|2"},
     {"Pooling", "kernel=2 pool_type=max|avg|sum stride=1|2 pad=0|1 pooling_convention=valid|full"},
     {"Flatten", ""},
-    {"Reshape", "shape=0,-1|0,0,-1|-3,-2|0,-4,1,-1,-2"},
+    {"Reshape", "shape=(0,-1)|(0,0,-1)|(-3,-2)|(0,-4,1,-1,-2)"},
     {"transpose", ""},
     {"Concat", "num_args=2 dim=1|0|-1", alike},
     {"SliceChannel", "num_outputs=2 axis=1|-1", none, 1, 2},

@@ -23,9 +23,10 @@ class TrainingDrawer {
  public:
   TrainingDrawer(Choices& choices, const Domain& domain, bool across_devices)
       : choices_(choices),
+        domain_(domain),
         across_devices_(across_devices),
         keys_(draw_keys(choices, 1 + choices.weighted("parameters", {4, 3, 2}))),
-        settings_(draw_settings(choices, keys_)),
+        settings_(draw_settings(choices, keys_, domain)),
         optimizer_(settings_) {
     Strings weights;
     for (size_t i = 0; i < keys_.size(); ++i) {
@@ -38,7 +39,7 @@ class TrainingDrawer {
 
     if (choices.chance("uninterrupted run", 80)) runs_.push_back({create_updater(), weights});
     runs_.push_back({create_updater(), weights});
-    if (choices.chance("long trained", 15)) start_late();
+    if (domain.offers("SetState") && choices.chance("long trained", 15)) start_late();
   }
 
   Case draw() {
@@ -60,7 +61,13 @@ class TrainingDrawer {
     }
     const size_t ending = choices_.weighted("ending", {1, 6, 3});
     for (const Run& run : runs_) {
-      if (ending > 0) save(run, ending == 2 && !optimizer_.master_weights);
+      if (ending == 0) continue;
+      // Only the project's own files are the same for the same state.
+      if (domain_.outsider) {
+        observe_state(run);
+      } else {
+        save(run, ending == 2 && !optimizer_.master_weights);
+      }
     }
     case_.variant = choices_.upto("variant", 255);
     return std::move(case_);
@@ -122,7 +129,7 @@ class TrainingDrawer {
     for (const size_t parameter : trained_) {
       Strings outputs = state_names(parameter);
       for (std::string& name : outputs) name = fresh_name(name);
-      if (!outputs.empty())
+      if (!outputs.empty() && domain_.offers("GetState"))
         add_observed_step(case_, {"GetState", key_attribute(parameter), {run.updater}, outputs});
     }
   }
@@ -132,9 +139,11 @@ class TrainingDrawer {
     const Choices::Scope scope(choices_, keys_.size() + gradients_);
     const std::string gradient = formatted("g{}", gradients_++);
     const Tensor initial = case_.inputs[parameter].tensor;
-    draw_gradient(choices_, case_, gradient, optimizer_, initial.dtype(), initial.dims());
+    draw_gradient(choices_, case_, gradient, optimizer_, initial.dtype(), initial.dims(), domain_);
     Attributes attributes = key_attribute(parameter);
-    if (across_devices_ && choices_.chance("on the host", 50)) attributes.set("on_host", 1);
+    if (across_devices_ && domain_.allows("Update", "on_host", 1) &&
+        choices_.chance("on the host", 50))
+      attributes.set("on_host", 1);
     for (Run& run : runs_) {
       run.weights[parameter] =
           add_step("Update", attributes, {run.updater, run.weights[parameter], gradient},
@@ -153,7 +162,18 @@ class TrainingDrawer {
     return add_step("ToHost", {}, {add_step("ToDevice", {}, {name}, "on_device")}, stem);
   }
 
+  // That interruption, or the next one that the backend has.
+  TrainingEvent offered(TrainingEvent event) const {
+    constexpr std::array kSteps{"SaveCheckpoint", "SaveStates", "CopyUpdater"};
+    for (size_t i = 0; i < kSteps.size(); ++i) {
+      const size_t next = (static_cast<size_t>(event) - 1 + i) % kSteps.size();
+      if (domain_.offers(kSteps[next])) return static_cast<TrainingEvent>(next + 1);
+    }
+    return event;
+  }
+
   void interrupt(TrainingEvent event, bool source_stops) {
+    if (!across_devices_) event = offered(event);
     Run run = runs_.back();
     if (across_devices_ && event != TrainingEvent::checkpoint) {
       run.updater = there_and_back(run.updater, "updater");
@@ -182,6 +202,7 @@ class TrainingDrawer {
   }
 
   Choices& choices_;
+  const Domain& domain_;
   bool across_devices_;
   std::vector<Key> keys_;
   Attributes settings_;

@@ -1,6 +1,7 @@
 #include "properties/executor_model.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "graph/reshape_arrays.hpp"
 #include "properties/experiment.hpp"
@@ -109,6 +110,8 @@ class ExecutorModel {
   Experiment observe_everything() {
     Experiment trial(case_.steps, case_);
     std::map<std::string, size_t> counts;  // Of each executor's arrays.
+    const Capabilities& offered = backend_.capabilities();
+    std::set<std::string> out_of_bounds;  // An outside backend gets no use after a Dispose.
     for (const Step& step : symbols_.executor_steps) {
       Look& look = looks_.emplace_back();
       trial.continue_after(step);
@@ -116,8 +119,10 @@ class ExecutorModel {
         fail("{} must take the output of a Bind or a ReshapeExecutor", step.op);
       if (step.op == "Bind") require_repeatable_backward(*fresh_run_of(symbols_, step).graph);
       if (step.op == "Bind" || step.op == "ReshapeExecutor") {
-        for (const auto& [other, count] : counts)
-          look.sharing[other] = trial.add("SharedMemory", {}, {step.outputs[0], other})[0];
+        for (const auto& [other, count] : counts) {
+          if (offered.offers("SharedMemory") && !out_of_bounds.contains(other))
+            look.sharing[other] = trial.add("SharedMemory", {}, {step.outputs[0], other})[0];
+        }
         counts[step.outputs[0]] =
             step.op != "Bind"
                 ? counts[step.inputs[0]]
@@ -125,8 +130,11 @@ class ExecutorModel {
       } else if (step.op == "Arrays" || step.op == "SharedMemory") {
         fail("executor_sequences makes its own {} steps", step.op);
       }
-      for (const auto& [name, count] : counts)
-        look.arrays[name] = trial.add("Arrays", {}, {name}, count);
+      if (step.op == "Dispose" && !offered.own_code) out_of_bounds.insert(step.inputs[0]);
+      for (const auto& [name, count] : counts) {
+        if (!out_of_bounds.contains(name))
+          look.arrays[name] = trial.add("Arrays", {}, {name}, count);
+      }
     }
     return trial;
   }
@@ -176,7 +184,7 @@ class ExecutorModel {
     }
     executor.fresh.bind.erase("simple");
     executor.fresh.bind.erase("infer");
-    executor.fresh.bind.set("planned", 0);
+    if (backend_.capabilities().allows("Bind", "planned", 0)) executor.fresh.bind.set("planned", 0);
     if (!requests.empty()) executor.fresh.bind.set("grad_req", requests);
     executors_.emplace(step.outputs[0], std::move(executor));
   }
@@ -276,7 +284,7 @@ class ExecutorModel {
       if (executor.gradients.contains(i)) change(executor.gradients.at(i));
     }
     pass_on_refusal(as_it_stands(executor).on(backend_, case_).outputs.front());
-    owes_reuse_ = changes_nothing;
+    owes_reuse_ = changes_nothing && backend_.capabilities().offers("SharedMemory");
     executors_.emplace(step.outputs[0], std::move(executor));
   }
 

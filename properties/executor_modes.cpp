@@ -32,7 +32,6 @@ FreshRun run_of(const Case& the_case) {
   FreshRun run = fresh_run_of(symbols, steps[0]);
   require_repeatable_backward(*run.graph);
   run.forward = steps[1].attributes;
-  run.monitor_all = true;
   if (steps.size() == 3) run.heads = {heads_of({steps[2], symbols.inputs_of(steps[2])})};
   return run;
 }
@@ -77,7 +76,9 @@ class ModeComparison {
       : case_(the_case),
         backend_(backend),
         run_(with_request(run_of(the_case), "write")),
-        graph_(*run_.graph) {}
+        graph_(*run_.graph) {
+    if (backend.capabilities().offers("Monitor")) run_.monitor_all = true;
+  }
 
   void check() {
     usual_ = run_.on(backend_, case_);
@@ -85,15 +86,18 @@ class ModeComparison {
       if (!values->empty())
         require_accepted(values == &usual_.outputs ? "forward" : "backward", values->front());
     }
-    compare(with_bind(run_, "planned", 0), "but without the memory plan");
+    const Capabilities& offered = backend_.capabilities();
+    if (offered.allows("Bind", "planned", 0))
+      compare(with_bind(run_, "planned", 0), "but without the memory plan");
+    const bool splits = offered.allows("Bind", "group2ctx", Strings());
     const FreshRun split = split_with(run_, "device:1");
-    if (split.bind != run_.bind) compare(split, "but split over two contexts");
-    if (spells_shapes()) {
+    if (splits && split.bind != run_.bind) compare(split, "but split over two contexts");
+    if (spells_shapes() && offered.offers("SaveSymbol")) {
       compare(respelt(run_, "numpy"), "but with NumPy's shapes");
       if (has_legacy_spelling()) compare(respelt(run_, "legacy"), "but with legacy shapes");
     }
     require_same_step_by_step(run_, usual_, backend_, case_, "but step by step");
-    if (const FreshRun mixed = split_with(run_, "host"); mixed.bind != run_.bind)
+    if (const FreshRun mixed = split_with(run_, "host"); splits && mixed.bind != run_.bind)
       require_same_step_by_step(mixed, mixed.on(backend_, case_), backend_, case_,
                                 "when split with the host, but step by step");
     if (!run_.heads.empty()) check_adding();
@@ -168,8 +172,9 @@ Property executor_modes() {
           .law =
               "a symbol gives the same results bound or step by step, planned or not, on one "
               "device or split, in either shape mode, adding or writing",
-          .subject = Property::Subject::own_code,
+          .subject = Property::Subject::state,
           .dtypes = kFloats,
+          .hooks = "Bind Variable Apply Forward Arrays",
           .draw = draw_bound_run,
           .check = check_bound_run};
 }

@@ -6,11 +6,13 @@ namespace tensorvet {
 namespace {
 
 constexpr size_t kMaxExecutorCalls = 10;
+constexpr std::array kExecutorCalls{"",           "Forward", "Backward", "ReshapeExecutor",
+                                    "CopyParams", "Monitor", "Dispose",  "Bind"};
 
 class SequenceDraft {
  public:
   SequenceDraft(Choices& choices, const Domain& domain)
-      : choices_(choices), draft_(choices, domain) {}
+      : choices_(choices), domain_(domain), draft_(choices, domain) {}
 
   Case draw() {
     draft_.draw_layers();
@@ -22,7 +24,7 @@ class SequenceDraft {
       const size_t back = std::min(choices_.weighted("executor", {5, 2, 1}), executors_.size() - 1);
       name_ = executors_[executors_.size() - 1 - back];
       executor_ = draft_.executor(name_);
-      if (executor_ != nullptr) draw_call(call);
+      if (executor_ != nullptr && domain_.offers(kExecutorCalls[call])) draw_call(call);
     }
     return draft_.the_case;
   }
@@ -110,6 +112,7 @@ class SequenceDraft {
   }
 
   Choices& choices_;
+  const Domain& domain_;
   SymbolDraft draft_;
   std::unique_ptr<Graph> graph_;  // Its first argument is the data.
   Strings executors_;
@@ -124,8 +127,9 @@ Property executor_sequences() {
           .law =
               "after any series of calls an executor agrees with a fresh bind, and shares memory "
               "just where it should",
-          .subject = Property::Subject::own_code,
+          .subject = Property::Subject::state,
           .dtypes = kFloats,
+          .hooks = "Bind Variable Apply Forward Arrays",
           .draw = [](Choices& choices,
                      const Domain& domain) { return SequenceDraft(choices, domain).draw(); },
           .check = check_against_fresh_binds};

@@ -24,6 +24,14 @@ Tensor with_one_zero_and_nan(const Tensor& tensor) {
   return Tensor::from_reals(tensor.dtype(), tensor.dims(), values);
 }
 
+void end_if(std::optional<Failure> failure, const Value& actual, std::string_view but) {
+  if (!failure) return;
+  // Each way of doing it has defects of its own.
+  if (failure->kind == Kind::state) failure->signature += but;
+  if (const auto* tensor = std::get_if<Tensor>(&actual)) failure->actual = tensor->storage();
+  end_with(std::move(*failure));
+}
+
 }  // namespace
 
 CaseSymbols::CaseSymbols(const Case& the_case) : values_{{"", LeftOff{}}} {
@@ -159,11 +167,7 @@ void end_with(Failure failure) { throw EndOfLaw{{.failure = std::move(failure)}}
 
 void require_same(const std::string& name, const Value& expected, const Value& actual,
                   std::string_view but) {
-  std::optional<Failure> failure = compare_exactly(name, expected, actual, but);
-  if (!failure) return;
-  // Each way of doing it has defects of its own.
-  if (failure->kind == Kind::state) failure->signature += but;
-  end_with(std::move(*failure));
+  end_if(compare_exactly(name, expected, actual, but), actual, but);
 }
 
 void require_accepted(const std::string& name, const Value& value) {
@@ -179,8 +183,9 @@ void require_refused(const std::string& name, const Value& value, std::string_vi
 
 void require_equal(const std::string& name, const Tensor& expected, const Value& actual,
                    std::string_view but) {
-  require_same(name, with_one_zero_and_nan(expected),
-               with_one_zero_and_nan(dense_form(array_in(name, actual))), but);
+  end_if(compare_exactly(name, with_one_zero_and_nan(expected),
+                         with_one_zero_and_nan(dense_form(array_in(name, actual))), but),
+         actual, but);
 }
 
 Array array_in(const std::string& name, const Value& value) {

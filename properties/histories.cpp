@@ -20,6 +20,8 @@ std::string text_of_attributes(const Attributes& attributes) {
 // whole law.
 class HistoryJudge {
  public:
+  explicit HistoryJudge(bool compares_files) : compares_files_(compares_files) {}
+
   std::optional<Failure> check(const Trace& trace, const Step& step) {
     const std::vector<History> histories = histories_after(step);
     if (histories.size() != step.outputs.size()) {
@@ -32,6 +34,7 @@ class HistoryJudge {
     for (size_t i = 0; i < step.outputs.size(); ++i) {
       const std::string& name = step.outputs[i];
       values_[name] = histories.at(i);
+      if (!compares_files_ && std::holds_alternative<Bytes>(trace.output(step, i))) continue;
       const std::string& twin = first_with_.try_emplace(histories[i], name).first->second;
       const std::string but = formatted("but {}, after the same history, has", twin);
       if (auto failure = compare_exactly(name, trace.value(twin), trace.output(step, i), but))
@@ -189,6 +192,7 @@ class HistoryJudge {
     return bytes;
   }
 
+  bool compares_files_;
   std::map<std::string, History> numbers_;
   std::map<std::string, History> values_;
   std::map<History, std::string> first_with_;
@@ -201,7 +205,8 @@ class HistoryJudge {
 }  // namespace
 
 Verdict check_histories(const Case& the_case, Backend& backend) {
-  HistoryJudge judge;
+  // A pickle, say, need not be the same for the same state.
+  HistoryJudge judge(backend.capabilities().own_code);
   return check_each_step(the_case, backend, [&](const Trace& trace, const Step& step) {
     return judge.check(trace, step);
   });

@@ -9,10 +9,12 @@ OperatorCase draw_operator_case(Choices& choices, const Domain& domain, DrawStyl
   const auto [op, dtypes] = choices.pick("operator", domain.operators);
   // A backend that names its dtypes means them for every operand.
   style.mixes_dtypes = dtypes == op->dtypes && !style.needs_gradient;
-  Draw draw(choices, draw_dtype(choices, "dtype", dtypes), std::move(style));
+  const DType dtype = draw_dtype(choices, "dtype", dtypes);
+  style.limits = domain.limits_of(*op, dtype, style.needs_gradient);
+  Draw draw(choices, dtype, std::move(style));
   op->draw(draw);
 
-  OperatorCase drawn;
+  OperatorCase drawn{.layouts = draw.style().limits.layouts};
   Step step{.op = std::string(op->name), .attributes = std::move(draw.attributes)};
   for (size_t i = 0; i < draw.outputs; ++i) {
     step.outputs.push_back(draw.outputs == 1 ? "out" : formatted("out{}", i));

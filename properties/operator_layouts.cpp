@@ -34,11 +34,11 @@ void draw_in_place(Choices& choices, Case& the_case) {
 }
 
 Case draw_layout_case(Choices& choices, const Domain& domain) {
-  auto [the_case, any_values] = draw_operator_case(choices, domain);
+  auto [the_case, any_values, layouts] = draw_operator_case(choices, domain);
   std::vector<Input>& inputs = the_case.inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Choices::Scope scope(choices, i);
-    inputs[i].tensor = draw_layout(choices, inputs[i].tensor, any_values[i]);
+    inputs[i].tensor = draw_layout(choices, inputs[i].tensor, any_values[i], layouts);
     if (i > 0 && any_values[i]) draw_alias(choices, inputs[i - 1].tensor, inputs[i].tensor);
   }
   if (domain.in_place && choices.chance("in place", 30)) draw_in_place(choices, the_case);

@@ -7,8 +7,9 @@ namespace tensorvet {
 Property optimizer_resume() {
   return {.name = "optimizer_resume",
           .law = "training that is saved, loaded or copied ends bit for bit where it would have",
-          .subject = Property::Subject::own_code,
+          .subject = Property::Subject::state,
           .dtypes = kFloats,
+          .hooks = "Update CreateUpdater SaveCheckpoint|SaveStates|CopyUpdater",
           .draw = draw_training,
           .check = check_histories};
 }

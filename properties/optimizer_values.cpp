@@ -35,7 +35,7 @@ void make_reachable(Case& the_case, const Optimizer& optimizer) {
 
 Case draw_update_case(Choices& choices, const Domain& domain) {
   const Key key = draw_keys(choices, 1).front();
-  const Attributes settings = draw_settings(choices, {&key, 1});
+  const Attributes settings = draw_settings(choices, {&key, 1}, domain);
   const Optimizer optimizer(settings);
   const DType dtype = draw_dtype(choices, "dtype", domain.dtypes & kFloats);
   const Dims dims = Draw(choices, dtype).shape();
@@ -48,7 +48,7 @@ Case draw_update_case(Choices& choices, const Domain& domain) {
   add_observed_step(the_case, {"CreateUpdater", settings, {}, {updater}});
   add_drawn_input(choices, the_case, "w0", dtype, dims);
   const Attributes keyed{{"key", int64_t{key}}};
-  if (choices.chance("mid-training", 50)) {
+  if (domain.offers("SetState") && choices.chance("mid-training", 50)) {
     Step step{"SetState", keyed, {updater}, {"trained"}};
     step.attributes.set(
         "steps", choices.pick("steps so far", std::array<int64_t, 5>{1, 2, 5, 1000, 1 << 24}));
@@ -68,7 +68,7 @@ Case draw_update_case(Choices& choices, const Domain& domain) {
   for (size_t i = 1; i <= updates; ++i) {
     const Choices::Scope scope(choices, i - 1);
     const std::string gradient = formatted("g{}", i);
-    draw_gradient(choices, the_case, gradient, optimizer, dtype, dims);
+    draw_gradient(choices, the_case, gradient, optimizer, dtype, dims, domain);
     Step step{"Update", keyed, {updater, formatted("w{}", i - 1), gradient}, {formatted("w{}", i)}};
     for (const std::string& slot : state) step.outputs.push_back(formatted("{}{}", slot, i));
     add_observed_step(the_case, step);
@@ -125,7 +125,7 @@ class UpdateJudge {
     for (size_t i = names.size(); i-- > 0;) {
       const Value& actual = trace.output(call.step, i);
       if (auto failure = compare_type(names[i], expected[i].dtype, expected[i].dims, actual))
-        return failure;
+        return std::move(*failure).about(names[i], expected[i]);
       const auto& tensor = std::get<Tensor>(actual);
       if (auto failure = compare_values(names[i], expected[i], tensor)) return failure;
       update.targets[i].assign(tensor);
@@ -143,7 +143,8 @@ class UpdateJudge {
     const Kind kind = !comparison.is_wrong()                   ? Kind::convention
                       : comparison.worst == Difference::slight ? Kind::accuracy
                                                                : Kind::value;
-    return Failure{kind, describe_difference(name, expected, actual, comparison)};
+    return Failure{kind, describe_difference(name, expected, actual, comparison)}.about(name,
+                                                                                        expected);
   }
 
   std::map<std::string, std::shared_ptr<Updater>> updaters_;
@@ -166,8 +167,9 @@ Verdict check_update_case(const Case& the_case, Backend& backend) {
 Property optimizer_values() {
   return {.name = "optimizer_values",
           .law = "an update gives the reference's weight and state, within a derived bound",
-          .subject = Property::Subject::own_code,
+          .subject = Property::Subject::state,
           .dtypes = kFloats,
+          .hooks = "Update CreateUpdater",
           .draw = draw_update_case,
           .check = check_update_case};
 }

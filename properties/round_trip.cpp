@@ -16,7 +16,8 @@ Attributes without_mode(Attributes attributes) {
 
 std::optional<Failure> compare_tensors(const std::string& name, const Tensor& expected,
                                        const Value& actual, std::string_view but) {
-  if (auto failure = compare_type(name, expected.dtype(), expected.dims(), actual)) return failure;
+  if (auto failure = compare_type(name, expected.dtype(), expected.dims(), actual))
+    return std::move(*failure).about(name, to_reference(expected));
   const auto& tensor = std::get<Tensor>(actual);
   if (same_contents(expected, tensor)) return std::nullopt;
   const std::vector<uint64_t> right = expected.bits();
@@ -25,7 +26,8 @@ std::optional<Failure> compare_tensors(const std::string& name, const Tensor& ex
   return Failure{Kind::state,
                  formatted("{}{} is {}, {} {}", name, bracketed(unravel(at, tensor.dims())),
                            element_text(tensor.dtype(), wrong[at]), but,
-                           element_text(tensor.dtype(), right[at]))};
+                           element_text(tensor.dtype(), right[at]))}
+      .about(name, to_reference(expected));
 }
 
 std::optional<Failure> compare_sparse(const std::string& name, const SparseTensor& expected,

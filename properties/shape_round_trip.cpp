@@ -89,8 +89,9 @@ std::optional<Failure> check_shape_step(const Trace& trace, const Step& step) {
 Property shape_round_trip() {
   return {.name = "shape_round_trip",
           .law = "a shape saved in either mode has the same bytes, and the same meaning in either",
-          .subject = Property::Subject::own_code,
+          .subject = Property::Subject::state,
           .dtypes = kCommonDTypes,
+          .hooks = "SaveShape LoadShape",
           .draw = draw_shape_case,
           .check = [](const Case& the_case, Backend& backend) {
             return check_each_step(the_case, backend, check_shape_step);

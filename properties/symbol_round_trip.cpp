@@ -87,8 +87,9 @@ Property symbol_round_trip() {
       .name = "symbol_round_trip",
       .law =
           "a symbol means the same after its file, in either shape mode, and is saved alike again",
-      .subject = Property::Subject::own_code,
+      .subject = Property::Subject::state,
       .dtypes = kFloats,
+      .hooks = "Apply Variable SaveSymbol LoadSymbol DescribeSymbol",
       .draw = draw_stored_symbol,
       .check = check_stored_symbol};
 }

@@ -14,7 +14,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array kArrayFormats{"mxnet"sv, "npy"sv, "npz"sv, "safetensors"sv};
 constexpr std::array kArrayNames{"w"sv,    ""sv,        "arg:fc1_weight"sv, "größe \"π\"\n"sv,
                                  "a\0b"sv, "a/b.npy"sv, "__metadata__"sv};
 
@@ -23,7 +22,9 @@ void draw_array(Choices& choices, const Domain& domain, bool favours_sparse,
                 const std::string& name, Case& the_case) {
   Draw draw(choices, draw_dtype(choices, "dtype", domain.dtypes));
   const uint32_t odds = favours_sparse ? 12 : 1;
-  const auto type = static_cast<StorageType>(choices.weighted("storage", {50, odds, odds}));
+  const auto type = domain.offers("Sparse") || domain.offers("ToSparse")
+                        ? static_cast<StorageType>(choices.weighted("storage", {50, odds, odds}))
+                        : StorageType::dense;
   const Dims dims =
       type == StorageType::csr ? draw.shape(2, 2) : draw.shape(type == StorageType::dense ? 0 : 1);
   const bool is_dense = type == StorageType::dense;
@@ -43,7 +44,7 @@ void draw_array(Choices& choices, const Domain& domain, bool favours_sparse,
 }
 
 Attributes draw_writer_options(Choices& choices, std::string_view format) {
-  if (format == "safetensors") return {};
+  if (format == "safetensors" || format == "native") return {};
   if (format == "mxnet")
     return {{"version", int64_t{choices.pick("version", std::array{0, 3, 2})}}};
   Attributes options;
@@ -56,11 +57,31 @@ Attributes draw_writer_options(Choices& choices, std::string_view format) {
   return options;
 }
 
+std::string_view draw_array_format(Choices& choices, const Domain& domain) {
+  std::vector formats{"mxnet"sv, "npy"sv, "npz"sv, "safetensors"sv};
+  if (!domain.outsider) return formats[choices.weighted("format", {5, 2, 2, 2})];
+  formats.push_back("native"sv);
+  std::erase_if(formats, [&](std::string_view format) {
+    return !domain.allows("Save", "format", std::string(format));
+  });
+  return formats.empty() ? "native"sv : choices.pick("format", formats);
+}
+
+// An outside backend's bytes may depend on the mode, or on the time. It gets one of its modes.
+std::vector<ShapeMode> draw_modes(Choices& choices, const Domain& domain, std::string_view step) {
+  std::vector modes(kShapeModes.rbegin(), kShapeModes.rend());
+  if (!domain.outsider) return {kShapeModes.begin(), kShapeModes.end()};
+  std::erase_if(modes, [&](ShapeMode mode) {
+    return !domain.allows(step, "mode", std::string(name_of(mode)));
+  });
+  return {modes.empty() ? ShapeMode::numpy : choices.pick("mode", modes)};
+}
+
 Case draw_tensor_case(Choices& choices, const Domain& domain) {
   Case the_case;
   Strings arrays;
   Strings names;
-  const std::string_view format = kArrayFormats[choices.weighted("format", {5, 2, 2, 2})];
+  const std::string_view format = draw_array_format(choices, domain);
   const bool named = format != "npy" && choices.chance("named", 50);
   const size_t count = format == "npy" ? 1 : 1 + choices.weighted("tensors", {10, 5, 2, 1});
   for (size_t i = 0; i < count; ++i) {
@@ -72,13 +93,17 @@ Case draw_tensor_case(Choices& choices, const Domain& domain) {
 
   Attributes common{{"format", std::string(format)}};
   if (named) common.set("names", names);
-  const Attributes options = draw_writer_options(choices, format);
-  for (const ShapeMode writer : kShapeModes) {
+  Attributes options;
+  for (const auto& [name, value] : draw_writer_options(choices, format)) {
+    if (domain.allows("Save", name, value)) options.set(name, value);
+  }
+  if (format == "mxnet") options = options.over({{"version", 0}});
+  for (const ShapeMode writer : draw_modes(choices, domain, "Save")) {
     const std::string bytes = formatted("{}_bytes", name_of(writer));
     Step save{"Save", options.over(common), arrays, {bytes}};
     save.attributes.set("mode", std::string(name_of(writer)));
     add_observed_step(the_case, save);
-    for (const ShapeMode reader : kShapeModes) {
+    for (const ShapeMode reader : draw_modes(choices, domain, "Load")) {
       Step load{"Load", common, {bytes}};
       load.attributes.set("mode", std::string(name_of(reader)));
       for (const std::string& name : arrays) {
@@ -103,6 +128,7 @@ std::string_view why_unsavable(const Trace& trace, const Step& save) {
     has_bfloat16 = has_bfloat16 || (dense != nullptr && dense->dtype() == DType::bfloat16);
   }
   const auto& format = save.attributes.get<std::string>("format");
+  if (format == "native") return "";
   if (format == "mxnet") {
     const int64_t version = save.attributes.integer("version");
     if (has_scalar && version == 2) return "a V2 record cannot hold a scalar";
@@ -183,8 +209,9 @@ std::optional<Failure> check_tensor_step(const Trace& trace, const Step& step) {
 Property tensor_round_trip() {
   return {.name = "tensor_round_trip",
           .law = "arrays saved in either mode have the same bytes, and load bit for bit in either",
-          .subject = Property::Subject::own_code,
+          .subject = Property::Subject::state,
           .dtypes = kCommonDTypes,
+          .hooks = "Save Load",
           .draw = draw_tensor_case,
           .check = [](const Case& the_case, Backend& backend) {
             return check_each_step(the_case, backend, check_tensor_step);

@@ -17,9 +17,9 @@ add_compile_options(
 # Flags that guide a fuzzer. They go on the libraries only, not on tests or entry points.
 set(TENSORVET_GUIDANCE "")
 if(TENSORVET_INSTRUMENT MATCHES "^(libfuzzer|afl)$")
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
-  add_compile_options(${sanitizers} -fno-omit-frame-pointer)
-  add_link_options(${sanitizers})
+  set(TENSORVET_SANITIZERS -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
+  add_compile_options(${TENSORVET_SANITIZERS} -fno-omit-frame-pointer)
+  add_link_options(${TENSORVET_SANITIZERS})
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   if(TENSORVET_INSTRUMENT STREQUAL "libfuzzer")
     # Stack depth is noise as a signal: kernels run on fibers with stacks of their own.

@@ -10,6 +10,13 @@ const Tensor& OperatorCall::input(size_t position) const {
   return *tensor;
 }
 
+DType OperatorCall::data_dtype() const {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (has(i) && op.operand_at(i).role == Operand::Role::data) return input(i).dtype();
+  }
+  return output().dtype();
+}
+
 bool OperatorCall::runs_in_place(size_t output) const {
   return std::ranges::any_of(inputs, [&](const std::optional<Tensor>& each) {
     return each && each->storage() == outputs[output].storage();

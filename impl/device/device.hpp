@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "ops/limits.hpp"
 #include "ops/operator.hpp"
 #include "optim/update.hpp"
 
@@ -19,6 +20,7 @@ struct OperatorSupport {
   std::string op;
   DTypeSet dtypes;
   Arithmetic arithmetic;
+  Limits limits;
 
   bool covers(std::string_view name) const { return op == name || op == kEveryOperator; }
   bool operator==(const OperatorSupport&) const = default;
@@ -34,6 +36,7 @@ struct OperatorCall {
 
   const Tensor& input(size_t position) const;
   const Tensor& output() const { return outputs.front(); }
+  DType data_dtype() const;  // That it is said to run in.
   bool runs_in_place(size_t output) const;
   bool has(size_t position) const { return position < inputs.size() && inputs[position]; }
 };

@@ -24,8 +24,9 @@ Strings names_of(const Step& step) {
 const std::string& format_of(const Step& step) {
   mode_of(step);
   const auto& format = step.attributes.get<std::string>("format");
-  if (format != "mxnet" && format != "npy" && format != "npz" && format != "safetensors") {
-    fail("unknown format '{}'; the formats are mxnet, npy, npz and safetensors", format);
+  if (format != "mxnet" && format != "npy" && format != "npz" && format != "safetensors" &&
+      format != "native") {
+    fail("unknown format '{}'; the formats are mxnet, npy, npz, safetensors and native", format);
   }
   return format;
 }
@@ -83,6 +84,7 @@ std::vector<Value> save_arrays(const StepCall& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) list.arrays.push_back(call.array(i));
   return {write_to_memory([&](ByteSink& out) {
     if (format == "safetensors") return write_safetensors(out, list);
+    if (format == "native") return write_mxnet_arrays(out, list, MxnetVersion{});
     if (format != "mxnet") return write_numpy_file(out, call, list);
     const int64_t version = call.step.attributes.integer("version");
     if (version != 0 && version != 2 && version != 3) fail("version is {}, not 0, 2 or 3", version);

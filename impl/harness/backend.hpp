@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "device/device.hpp"
+#include "harness/capabilities.hpp"
 #include "harness/case.hpp"
 #include "harness/outcome.hpp"
 
@@ -23,21 +23,21 @@ struct BackendChoice {
   bool operator==(const BackendChoice&) const = default;
 };
 
-// What a backend offers, so that cases are drawn inside it and not thrown away.
-struct Capabilities {
-  std::string description;  // With versions.
-  std::vector<OperatorSupport> operators;
-  bool in_place = false;  // It writes an elementwise output over an input, if a step asks.
-  bool own_code = false;  // It is this project's, and so has the state steps and the case format.
+// What a reproducer is to show.
+struct Claim {
+  // Element by element. The bound is infinite where any value will do.
+  struct Output {
+    std::string name;
+    Tensor expected;
+    Tensor bound;
+  };
 
-  bool graphs = false;  // It takes several steps as one program, which it may optimise.
-  std::vector<OperatorSupport> gradients;
-
-  // Null if there is none.
-  const OperatorSupport* find(const Step& step, DType dtype) const;
-
-  bool operator==(const Capabilities&) const = default;
+  Failure failure;
+  std::vector<Output> outputs;  // Empty if the law compares more than this one case.
 };
+
+// By name.
+using Files = std::map<std::string, std::string>;
 
 // Anything that runs cases. One thread uses a Backend at a time.
 class Backend {
@@ -55,8 +55,16 @@ class Backend {
   // Multiplies the time that a case may take, where there is such a limit.
   virtual void scale_time_limit(double /*factor*/) {}
 
-  // Empty if the capabilities cover the case.
-  std::optional<std::string> why_unsupported(const Case& the_case) const;
+  // Runs the next case in a new process, where there is one: no earlier case has damaged that.
+  virtual void start_afresh() {}
+
+  // A program that shows the failure without tensorvet, and its data. Empty if it cannot be
+  // written.
+  virtual Files reproducer(const Case& /*the_case*/, const Claim& /*claim*/) { return {}; }
+
+  std::optional<std::string> why_unsupported(const Case& the_case) const {
+    return capabilities().why_unsupported(the_case);
+  }
 };
 
 using BackendFactory = std::function<std::unique_ptr<Backend>()>;

@@ -227,7 +227,7 @@ class Campaign {
 Results run_campaign(Properties properties, const BackendFactory& make_backend,
                      const CampaignOptions& options, const CampaignListener& listener) {
   std::unique_ptr<Backend> first = make_backend();
-  if (listener.on_backend) listener.on_backend(first->capabilities());
+  if (listener.on_backend) listener.on_backend(*first);
   const Clock::time_point start = Clock::now();
   const Plan plan(select_lanes(properties, first->capabilities(), options.selection), options.seed);
   std::optional<uint64_t> cases = options.cases;

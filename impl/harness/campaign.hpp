@@ -21,7 +21,7 @@ struct CampaignOptions {
 
 // Told how a campaign is going, on the thread that began it.
 struct CampaignListener {
-  std::function<void(const Capabilities&)> on_backend;
+  std::function<void(Backend&)> on_backend;
   // `planned_cases` is empty if only time limits the run.
   std::function<void(const Results&, std::optional<uint64_t> planned_cases)> on_start;
   std::function<void(const Results&)> on_progress;

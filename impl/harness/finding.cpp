@@ -92,6 +92,7 @@ Finding::Finding(Case shrunk, Failure its_failure, BackendChoice its_backend)
 }
 
 std::string Finding::id() const {
+  if (cause.signature == kAftermath) return "worker-crash-00000000";
   std::string subject = cause.ops.size() == 1 ? cause.ops.front() : the_case.property;
   std::ranges::transform(subject, subject.begin(), [](unsigned char c) { return std::tolower(c); });
   const uint64_t hash = stable_hash(
@@ -107,6 +108,11 @@ std::string Finding::explanation() const {
   if ((passes_in | seen_in) != seen_in)
     return formatted("{}; only {}", text, joined(seen_in.names()));
   return tried_dtypes && seen_in.members().size() > 1 ? text + "; every dtype" : text;
+}
+
+bool is_instance_of(const Finding& finding, const Finding& general) {
+  return family_of(dtypes_of(finding.the_case)) == family_of(dtypes_of(general.the_case)) &&
+         covers_finding(general, finding);
 }
 
 std::vector<Finding> distinct_findings(const std::vector<Finding>& findings) {

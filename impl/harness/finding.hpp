@@ -11,6 +11,9 @@ namespace tensorvet {
 // The steps of a case, as far as they tell causes apart. Sorted.
 Strings causal_ops(const Case& the_case);
 
+// The signature of a crash that no one case accounts for.
+inline constexpr std::string_view kAftermath = "after other cases";
+
 // What failures of one defect have in common. The property is no part of it.
 struct Cause {
   static Cause of(const Case& the_case, const Failure& failure);
@@ -55,7 +58,12 @@ struct Finding {
   DTypeSet seen_in;          // The dtypes of those cases.
   size_t property_rank = 0;  // Of two equal examples, that of the earlier property is shown.
   std::string origin;        // The file that the case was read from, if any.
+  std::string accepted;      // The reason that --known gives for it, if any.
+  Strings reproducer;        // The names of its files, once they are written.
 };
+
+// Whether it has all that the general one needs, in the same family of dtypes.
+bool is_instance_of(const Finding& finding, const Finding& general);
 
 // Leaves out each finding that a more general one accounts for, and sorts the rest by id, with
 // conventions last.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "tensor/reference_tensor.hpp"
 #include "tensor/sparse.hpp"
 
 namespace tensorvet {
@@ -38,6 +39,17 @@ struct Failure {
   std::string detail;  // Lines of the backend's own output, such as a stack trace.
   bool cost_a_worker =
       false;  // The process that ran the case is gone or spoilt, so a rerun is dear.
+
+  // From a law of state, for the reproducer: the value that is wrong, and what it should be.
+  std::string output;
+  std::shared_ptr<const ReferenceTensor> expected;
+  std::shared_ptr<const Storage> actual;  // Identifies it among the values of the law's own cases.
+
+  Failure about(std::string name, ReferenceTensor right) && {
+    output = std::move(name);
+    expected = std::make_shared<ReferenceTensor>(std::move(right));
+    return std::move(*this);
+  }
 };
 
 // A message less its numbers, dtypes and bracketed parts, which is the same for one cause.

@@ -17,6 +17,10 @@ constexpr uint64_t kMaxSweptRange = 32;
 constexpr uint64_t kRareOdds = 500;
 constexpr size_t kCasesForARareOption = 4;
 
+// Generators steer towards an outside backend's domain. What still falls outside is drawn again.
+constexpr uint64_t kRedraws = 200;
+constexpr uint64_t kRedrawsOfAnEdge = 12;
+
 constexpr size_t kOperatorsForAGraphLane = 3;
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInLane = 500;
@@ -103,27 +107,44 @@ bool is_selected(const Strings& names, std::string_view name) {
   return names.empty() || std::ranges::find(names, name) != names.end();
 }
 
+void add_state_lane(const Property& property, Domain domain, std::vector<Lane>& lanes) {
+  if (domain.outsider) {
+    const std::vector<std::string_view> hooks = split(property.hooks, " ");
+    const auto has_one = [&](std::string_view alternatives) {
+      return std::ranges::any_of(split(alternatives, "|"),
+                                 [&](std::string_view step) { return domain.offers(step); });
+    };
+    if (hooks.empty() || !std::ranges::all_of(hooks, has_one)) return;
+    domain.dtypes = domain.dtypes_for(hooks.front());
+  }
+  domain = property.narrowed(std::move(domain));
+  if (!domain.dtypes.empty()) lanes.push_back({&property, domain, std::string(property.name)});
+}
+
 void add_lanes(const Property& property, const Capabilities& capabilities,
                const Selection& selection, std::vector<Lane>& lanes) {
   using enum Property::Subject;
-  if ((property.subject == own_code || property.subject == refusals) && !capabilities.own_code)
-    return;
-  if (property.subject == own_code) {
-    const Domain domain = property.narrowed({Domain::everything().operators, selection.dtypes});
-    if (selection.ops.empty() && !domain.dtypes.empty())
-      lanes.push_back({&property, domain, std::string(property.name)});
+  const auto outsider =
+      capabilities.own_code ? nullptr : std::make_shared<const Capabilities>(capabilities);
+  if (property.subject == refusals && outsider) return;
+  if (property.subject == state) {
+    if (selection.ops.empty())
+      add_state_lane(property, {Domain::everything().operators, selection.dtypes, true, outsider},
+                     lanes);
     return;
   }
   Domain domain = property.narrowed(
       Domain::of(property.subject == gradients ? capabilities.gradients : capabilities.operators,
                  selection.dtypes, capabilities.in_place));
+  domain.outsider = outsider;
   std::erase_if(domain.operators, [&](const Domain::Entry& entry) {
     return !is_selected(selection.ops, entry.op->name);
   });
   if (property.subject != graphs) {
     for (const Domain::Entry& entry : domain.operators)
-      lanes.push_back(
-          {&property, {{entry}, domain.dtypes, domain.in_place}, std::string(entry.op->name)});
+      lanes.push_back({&property,
+                       {{entry}, domain.dtypes, domain.in_place, outsider},
+                       std::string(entry.op->name)});
     return;
   }
   // Steps that run one at a time can show little that they do not show alone.
@@ -154,7 +175,11 @@ std::vector<Lane> select_lanes(Properties properties, const Capabilities& capabi
     }
   }
   for (const std::string& name : selection.properties) {
-    if (std::ranges::count(lanes, &property_named(properties, name), &Lane::property) == 0) {
+    const Property& property = property_named(properties, name);
+    if (std::ranges::count(lanes, &property, &Lane::property) == 0) {
+      if (!capabilities.own_code && !property.hooks.empty() && selection.ops.empty())
+        fail("{} has no case for this backend{}; it needs the hooks {}", name, limits,
+             property.hooks);
       fail("{} has no case for this backend{}{}", name, limits,
            selection.ops.empty() ? "" : " and these operators");
     }
@@ -180,19 +205,35 @@ uint64_t Plan::seed_of(const Lane& lane) const {
 }
 
 Case Plan::generate(uint64_t index, Recording* recording) const {
+  const std::shared_ptr<const Capabilities>& outsider = lane_of(index).domain.outsider;
+  for (uint64_t attempt = 0;; ++attempt) {
+    if (recording != nullptr) recording->clear();
+    Case the_case = attempt_at(index, attempt, recording);
+    if (!outsider || attempt == kRedraws || !outsider->why_unsupported(the_case)) return the_case;
+  }
+}
+
+Case Plan::attempt_at(uint64_t index, uint64_t attempt, Recording* recording) const {
   const Lane& lane = lane_of(index);
   const auto generate_from = [&](Choices&& choices) {
     if (recording != nullptr) choices.record_into(*recording);
     return lane.generate(choices);
   };
+  const auto varied = [&](uint64_t seed) { return attempt == 0 ? seed : mix(seed, attempt); };
   const std::vector<Edge>& sweep = sweeps_[index % lanes_.size()];
   const uint64_t turn = index / lanes_.size();
-  if (turn < sweep.size()) return generate_from(SweepChoices(sweep[turn]));
+  // The edge or the stretch's features may themselves lie outside the backend's domain.
+  const bool insists = attempt < kRedrawsOfAnEdge;
+  if (turn < sweep.size() && insists) {
+    Edge edge = sweep[turn];
+    edge.seed = varied(edge.seed);
+    return generate_from(SweepChoices(edge));
+  }
   // Every other stretch keeps the generator's own odds.
   const uint64_t stretch = turn / kStretchLength;
   const uint64_t seed = seed_of(lane);
-  return generate_from(
-      SeededChoices(mix(seed, turn), stretch % 2 == 0 ? 0 : mix(seed + 1, stretch)));
+  const uint64_t swarm = stretch % 2 == 1 && insists ? mix(seed + 1, stretch) : 0;
+  return generate_from(SeededChoices(varied(mix(seed, turn)), swarm));
 }
 
 uint64_t Plan::default_cases() const { return kDefaultCasesInLane * lanes_.size(); }

@@ -56,6 +56,7 @@ class Plan {
 
  private:
   uint64_t seed_of(const Lane& lane) const;
+  Case attempt_at(uint64_t index, uint64_t attempt, Recording* recording) const;
 
   std::vector<Lane> lanes_;
   uint64_t seed_;

@@ -25,6 +25,19 @@ Domain Domain::of(std::span<const OperatorSupport> offered, DTypeSet dtypes, boo
   return domain;
 }
 
+DTypeSet Domain::dtypes_for(std::string_view step) const {
+  if (!outsider) return dtypes;
+  const auto hook = std::ranges::find(outsider->steps, step, &StepSupport::name);
+  return hook == outsider->steps.end() ? DTypeSet() : dtypes & hook->dtypes;
+}
+
+Limits Domain::limits_of(const Operator& op, DType dtype, bool backward) const {
+  if (!outsider) return {};
+  const OperatorSupport* support =
+      outsider->find({.op = std::string(op.name), .heads = Strings(backward ? 1 : 0)}, dtype);
+  return support == nullptr ? Limits() : support->limits;
+}
+
 Domain Property::narrowed(Domain domain) const {
   domain.dtypes = domain.dtypes & dtypes;
   for (Domain::Entry& entry : domain.operators) entry.dtypes = entry.dtypes & dtypes;

@@ -20,6 +20,17 @@ struct Domain {
   std::vector<Entry> operators;
   DTypeSet dtypes = kAllDTypes;  // Of tensors that no operator takes.
   bool in_place = true;
+  std::shared_ptr<const Capabilities> outsider;  // Null for the project's own code, which has all.
+
+  bool offers(std::string_view step) const { return !outsider || outsider->offers(step); }
+  bool allows(std::string_view step, std::string_view attribute, const Attribute& value) const {
+    return !outsider || outsider->allows(step, attribute, value);
+  }
+
+  // The dtypes that this step is offered in.
+  DTypeSet dtypes_for(std::string_view step) const;
+
+  Limits limits_of(const Operator& op, DType dtype, bool backward) const;
 
   static Domain everything();
   static Domain of(std::span<const OperatorSupport> offered, DTypeSet dtypes, bool in_place);
@@ -33,13 +44,18 @@ struct Property {
     gradients,  // Likewise, of the operators whose gradients it offers.
     refusals,   // Cases that break a rule, and so are only for this project's code.
     graphs,     // Several of a backend's operators at once.
-    own_code,   // This project's formats, optimizers and cursors.
+    state,      // Formats, optimizers, cursors and executors: ours, or a backend's with the hooks.
   };
 
   std::string_view name;
   std::string_view law;
   Subject subject;
   DTypeSet dtypes = kAllDTypes;  // A domain must have one of these.
+
+  // The hooks that an outside backend must have, as in "Save Load" or "Update
+  // SaveStates|CopyUpdater". The first says in which dtypes. Empty if the law is for the project's
+  // own code alone.
+  std::string_view hooks;
 
   // A valid case, whatever the choices.
   Case (*draw)(Choices&, const Domain&);

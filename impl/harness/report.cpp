@@ -33,7 +33,8 @@ Json finding_json(const Finding& finding) {
           {"backend", finding.backend.name},
           {"settings", finding.backend.settings},
           {"remark", finding.remark},
-          {"output", finding.failure.detail}};
+          {"output", finding.failure.detail},
+          {"reproducer", finding.reproducer}};
 }
 
 Json report_json(const Results& results, const std::vector<Finding>& findings) {
@@ -51,11 +52,17 @@ Json report_json(const Results& results, const std::vector<Finding>& findings) {
                {{"judged", results.total.judged_elements},
                 {"undetermined", results.total.undetermined_elements}}},
               {"findings", Json::array()},
+              {"known", Json::array()},
+              {"known_now_passing", results.known_now_passing},
               {"subjects", Json::object()},
               {"unsupported_reasons", results.unsupported_reasons},
               {"wrong_alone", Json::object()}};
   if (!results.error.empty()) report["error"] = results.error;
-  for (const Finding& finding : findings) report["findings"].push_back(finding_json(finding));
+  for (const Finding& finding : findings) {
+    Json entry = finding_json(finding);
+    if (!finding.accepted.empty()) entry["reason"] = finding.accepted;
+    report[finding.accepted.empty() ? "findings" : "known"].push_back(std::move(entry));
+  }
   for (const auto& [name, tally] : results.by_subject) report["subjects"][name] = tally_json(tally);
   for (const auto& [op, graphs] : results.wrong_alone)
     report["wrong_alone"][op] = {{"graphs", graphs.count}, {"example", graphs.example}};

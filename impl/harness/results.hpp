@@ -43,6 +43,7 @@ struct Results {
   std::map<std::string, uint64_t> unsupported_reasons;
   std::map<std::string, SpoiltGraphs> wrong_alone;  // By operator.
   std::vector<Finding> findings;
+  Strings known_now_passing;  // Ids.
 
   double seconds = 0;
   bool complete = false;
@@ -54,7 +55,7 @@ struct Results {
   size_t add(Finding finding);
 
   bool fails(const Finding& finding) const {
-    return strict || finding.failure.kind != Kind::convention;
+    return finding.accepted.empty() && (strict || finding.failure.kind != Kind::convention);
   }
 };
 

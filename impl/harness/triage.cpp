@@ -58,6 +58,7 @@ class Investigation {
       best_ = original;
       best_.repeats = false;
     }
+    if (best_.failure.kind == Kind::crash && !crashes_alone()) return blame_an_earlier_case();
     const bool seen_again = shrink_with(recording, kRunsForAFlakyCase);
     // The traits of a case that could not be shrunk say nothing of the cause.
     if (!seen_again && !should_stop_()) best_.cause.traits = {};
@@ -66,6 +67,26 @@ class Investigation {
  private:
   bool repeats() {
     return always_repeats(*lane_.property, best_.the_case, backend_, best_.failure);
+  }
+
+  bool crashes_alone() {
+    backend_.start_afresh();
+    for (int run = 0; run < kRunsForAFlakyCase; ++run) {
+      if (lane_.property->check(best_.the_case, backend_)
+              .failure.value_or(Failure{Kind::value})
+              .cost_a_worker)
+        return true;
+    }
+    return false;
+  }
+
+  // A wild write kills whichever case next uses that memory. Its operator is not to be accused.
+  void blame_an_earlier_case() {
+    best_.failure.summary +=
+        ", but not when it ran only this case; an earlier one may have damaged its memory";
+    best_.failure.signature = kAftermath;
+    best_.failure.cost_a_worker = false;  // So that no case is skipped for being like this one.
+    best_.cause = {Kind::crash, std::string(kAftermath)};
   }
 
   void shrink_hang(const Recording& recording) {
@@ -97,6 +118,11 @@ class Investigation {
       const Cause cause = Cause::of(candidate, best_.failure);
       if (std::ranges::any_of(others_, [&](const Cause& other) { return other.covers(cause); }))
         return Trial::does_not;
+      // What one candidate damaged would kill the next.
+      if (runs > 1 && best_.failure.kind == Kind::crash) {
+        backend_.start_afresh();
+        effort -= kCrashEffort / 3;
+      }
       for (int run = 0; run < runs; ++run) {
         if (effort <= 0 || should_stop_()) return Trial::stop;
         const Verdict verdict = lane_.property->check(candidate, backend_);

@@ -143,7 +143,7 @@ void vary(const Lane& lane, const Recording& shrunk, Backend& backend,
   using enum Property::Subject;
   const Property::Subject subject = lane.property->subject;
   // After a crash, each variation that fails would cost a new worker.
-  if (subject == own_code || subject == refusals || finding.failure.cost_a_worker) return;
+  if (subject == state || subject == refusals || finding.failure.cost_a_worker) return;
   Variations variations(lane, shrunk, backend, should_stop, finding);
   variations.try_dtypes();
   if (subject == graphs) {

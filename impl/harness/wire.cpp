@@ -125,15 +125,42 @@ class Encoder {
     number(it.cost_a_worker ? 1 : 0);
   }
 
+  void attribute_limits(const AttributeLimits& limits) {
+    list(limits, [&](const auto& entry) {
+      text(entry.first);
+      texts(entry.second);
+    });
+  }
+
+  void support(const OperatorSupport& it) {
+    text(it.op);
+    texts(it.dtypes.names());
+    text(name_of(it.arithmetic.accumulate));
+    real(it.arithmetic.ulps);
+    number(it.arithmetic.flush_to_zero ? 1 : 0);
+    number(it.arithmetic.tf32 ? 1 : 0);
+    number(it.limits.min_rank);
+    number(it.limits.max_rank);
+    number(it.limits.multiple);
+    list(it.limits.multiples, [&](const auto& entry) {
+      number(entry.first);
+      number(entry.second);
+    });
+    number(it.limits.empty ? 1 : 0);
+    number(it.limits.broadcast ? 1 : 0);
+    number(static_cast<int64_t>(it.limits.layouts));
+    attribute_limits(it.limits.attributes);
+  }
+
   Bytes take() { return out_.take(); }
 
- private:
   void tensor(const Tensor& dense) {
     text(name_of(dense.dtype()));
     dims(dense.dims());
     text(text_of(dense.plain().storage()->bytes()));
   }
 
+ private:
   ByteWriter out_;
 };
 
@@ -247,7 +274,44 @@ class Decoder {
     }
   }
 
- private:
+  DTypeSet dtypes() {
+    DTypeSet set;
+    repeat([&] { set = set | DTypeSet{dtype()}; });
+    return set;
+  }
+
+  AttributeLimits attribute_limits() {
+    AttributeLimits limits;
+    repeat([&] {
+      const std::string name = text();
+      limits[name] = texts();
+    });
+    return limits;
+  }
+
+  OperatorSupport support() {
+    OperatorSupport result{
+        text(), dtypes(), {dtype(), real(), flag(), flag()}, {number(), number(), number()}};
+    repeat([&] {
+      const int64_t axis = number();
+      result.limits.multiples[axis] = number();
+    });
+    result.limits.empty = flag();
+    result.limits.broadcast = flag();
+    result.limits.layouts = static_cast<Limits::Layouts>(tag(3));
+    result.limits.attributes = attribute_limits();
+    return result;
+  }
+
+  Case whole_case() {
+    Case the_case{.property = text(), .variant = static_cast<uint64_t>(number())};
+    repeat([&] { the_case.inputs.push_back(input(the_case.inputs)); });
+    the_case.steps = list([&] { return step(); });
+    the_case.observe = texts();
+    the_case.refusal = texts();
+    return the_case;
+  }
+
   Tensor tensor() {
     const DType type = dtype();
     const Dims extents = dims();
@@ -260,6 +324,7 @@ class Decoder {
     return result;
   }
 
+ private:
   MemoryReader in_;
 };
 
@@ -270,32 +335,31 @@ Bytes encode_greeting(const Greeting& greeting) {
   Encoder out;
   out.text(greeting.error);
   out.text(capabilities.description);
-  const auto put_support = [&](const OperatorSupport& support) {
-    out.text(support.op);
-    out.texts(support.dtypes.names());
-    out.text(name_of(support.arithmetic.accumulate));
-    out.real(support.arithmetic.ulps);
-    out.number(support.arithmetic.flush_to_zero ? 1 : 0);
-    out.number(support.arithmetic.tf32 ? 1 : 0);
-  };
+  const auto put_support = [&](const OperatorSupport& support) { out.support(support); };
   out.list(capabilities.operators, put_support);
   out.number(capabilities.in_place ? 1 : 0);
   out.number(capabilities.own_code ? 1 : 0);
   out.number(capabilities.graphs ? 1 : 0);
   out.list(capabilities.gradients, put_support);
+  out.list(capabilities.steps, [&](const StepSupport& step) {
+    out.text(step.name);
+    out.texts(step.dtypes.names());
+    out.attribute_limits(step.attributes);
+    out.number(step.takes_others ? 1 : 0);
+  });
+  out.real(capabilities.slowness);
   return out.take();
 }
 
 Greeting decode_greeting(ByteView message) {
   Decoder in(message);
-  const auto support = [&] {
-    OperatorSupport result{in.text()};
-    in.repeat([&] { result.dtypes = result.dtypes | DTypeSet{in.dtype()}; });
-    result.arithmetic = {in.dtype(), in.real(), in.flag(), in.flag()};
-    return result;
+  const auto support = [&] { return in.support(); };
+  const auto step = [&] {
+    return StepSupport{in.text(), in.dtypes(), in.attribute_limits(), in.flag()};
   };
   return {in.text(),
-          {in.text(), in.list(support), in.flag(), in.flag(), in.flag(), in.list(support)}};
+          {in.text(), in.list(support), in.flag(), in.flag(), in.flag(), in.list(support),
+           in.list(step), in.real()}};
 }
 
 Bytes encode_case(const Case& the_case) {
@@ -304,24 +368,54 @@ Bytes encode_case(const Case& the_case) {
   return out.take();
 }
 
-Case decode_case(ByteView message) {
-  Decoder in(message);
-  Case the_case{.property = in.text(), .variant = static_cast<uint64_t>(in.number())};
-  in.repeat([&] { the_case.inputs.push_back(in.input(the_case.inputs)); });
-  the_case.steps = in.list([&] { return in.step(); });
-  the_case.observe = in.texts();
-  the_case.refusal = in.texts();
-  return the_case;
-}
+Case decode_case(ByteView message) { return Decoder(message).whole_case(); }
 
-Bytes encode_request(const Case& the_case) {
+Bytes encode_request(const Case& the_case, const Claim* claim) {
   Encoder out;
   out.whole_case(the_case);
+  out.number(claim != nullptr ? 1 : 0);
+  if (claim != nullptr) {
+    out.failure(claim->failure);
+    out.list(claim->outputs, [&](const Claim::Output& output) {
+      out.text(output.name);
+      out.tensor(output.expected);
+      out.tensor(output.bound);
+    });
+  }
   const CaseTypes types(the_case, Knowledge::full);
   for (const Step& step : the_case.steps) {
-    if (const Operator* op = find_operator(step.op)) out.definition(*op, step, types);
+    const Operator* op = find_operator(step.op);
+    out.number(op != nullptr ? 1 : 0);
+    op != nullptr ? out.definition(*op, step, types) : out.attributes(attributes_for_hook(step));
   }
   return out.take();
+}
+
+Request decode_request(ByteView message) {
+  Decoder in(message);
+  Request request{in.whole_case()};
+  const auto output = [&] { return Claim::Output{in.text(), in.tensor(), in.tensor()}; };
+  if (in.flag()) request.claim = {in.failure(), in.list(output)};
+  return request;
+}
+
+Bytes encode_files(const Files& files) {
+  Encoder out;
+  out.list(files, [&](const auto& file) {
+    out.text(file.first);
+    out.text(file.second);
+  });
+  return out.take();
+}
+
+Files decode_files(ByteView message) {
+  Decoder in(message);
+  Files files;
+  in.repeat([&] {
+    const std::string name = in.text();
+    files[name] = in.text();
+  });
+  return files;
 }
 
 Bytes encode_reply(const Outcome& outcome) {

@@ -25,9 +25,19 @@ Greeting decode_greeting(ByteView message);
 Bytes encode_case(const Case& the_case);
 Case decode_case(ByteView message);
 
-// The case, and after it what a worker that lacks the operators' definitions must know of each
-// operator step: its dtype, its operands' roles, its attributes' defaults and its outputs' types.
-Bytes encode_request(const Case& the_case);
+// With a claim it asks for a reproducer, and the reply is the files.
+struct Request {
+  Case the_case;
+  std::optional<Claim> claim;
+};
+
+// At its end is what a worker that lacks the definitions must know of each step. Of an operator,
+// that is its dtype, its operands' roles, its attributes' defaults and its outputs' types.
+Bytes encode_request(const Case& the_case, const Claim* claim = nullptr);
+Request decode_request(ByteView message);
+
+Bytes encode_files(const Files& files);
+Files decode_files(ByteView message);
 
 Bytes encode_reply(const Outcome& outcome);
 Outcome decode_reply(ByteView message);

@@ -161,10 +161,13 @@ class WorkerBackend final : public Backend {
 
   void scale_time_limit(double factor) override { time_factor_ = factor; }
 
+  void start_afresh() override { connection_.reset(); }
+
   Outcome run(const Case& the_case) override {
     if (!connection_) connect();
     const Bytes request = encode_request(the_case);
-    auto reply = connection_->exchange(&request, limits_.case_seconds * time_factor_);
+    auto reply = connection_->exchange(
+        &request, limits_.case_seconds * capabilities_.slowness * time_factor_);
     if (const auto* message = std::get_if<Bytes>(&reply)) {
       try {
         Outcome outcome = decode_reply(*message);
@@ -180,6 +183,15 @@ class WorkerBackend final : public Backend {
     }
     connection_.reset();
     return {.fault = std::get<Failure>(std::move(reply))};
+  }
+
+  Files reproducer(const Case& the_case, const Claim& claim) override {
+    if (!connection_) connect();
+    const Bytes request = encode_request(the_case, &claim);
+    const auto reply = connection_->exchange(&request, start_seconds(limits_));
+    if (const auto* message = std::get_if<Bytes>(&reply)) return decode_files(*message);
+    connection_.reset();
+    return {};
   }
 
  private:

@@ -41,8 +41,10 @@ void serve_as_worker(const BackendFactory& make_backend) {
     return;
   }
   send_message(encode_greeting({.capabilities = backend->capabilities()}));
-  while (const std::optional<Bytes> request = receive_message()) {
-    send_message(encode_reply(backend->run(decode_case(*request))));
+  while (const std::optional<Bytes> message = receive_message()) {
+    const auto [the_case, claim] = decode_request(*message);
+    send_message(claim ? encode_files(backend->reproducer(the_case, *claim))
+                       : encode_reply(backend->run(the_case)));
   }
 }
 

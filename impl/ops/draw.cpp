@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "ops/draw_values.hpp"
 
@@ -67,22 +68,38 @@ std::optional<Dims> Draw::take_anchor(int64_t min_rank, int64_t max_rank) {
   return anchor;
 }
 
+// The axis that it will be for is not known here.
 int64_t Draw::extent() {
+  int64_t multiple = style_.limits.multiple;
+  for (const auto& [axis, each] : style_.limits.multiples) {
+    if (!choices_.chance("no multiple", 40)) multiple = std::lcm(multiple, each);
+  }
+  return extent_in_multiples(multiple);
+}
+
+int64_t Draw::extent_in_multiples(int64_t multiple) {
+  constexpr int64_t kMaxElementsInMultiples = 1 << 19;
   const Choices::Leaning upright(choices_, 0);
   const int64_t longest = longest_affordable();
   const uint64_t answer =
       choices_.banded("extent", kExtentBands, std::max<uint64_t>(longest, kEmptyAnswer));
-  if (answer == kEmptyAnswer && style_.may_be_empty) return 0;
-  const int64_t extent =
-      std::min(static_cast<int64_t>(answer < kEmptyAnswer ? answer + 1 : answer), longest);
+  if (answer == kEmptyAnswer && style_.may_be_empty && style_.limits.empty) return 0;
+  if (multiple > kMaxElementsInMultiples / spent_) multiple = 1;
+  const auto wanted = static_cast<int64_t>(answer < kEmptyAnswer ? answer + 1 : answer);
+  const int64_t extent = multiple * std::min(wanted, std::max<int64_t>(longest / multiple, 1));
   spent_ *= extent;
   return extent;
 }
 
 Dims Draw::shape(int64_t min_rank, int64_t max_rank) {
   if (auto anchor = take_anchor(min_rank, max_rank)) return *anchor;
+  const Limits& limits = style_.limits;
+  if (inputs.empty() && limits.min_rank <= max_rank && min_rank <= limits.max_rank) {
+    min_rank = std::max(min_rank, limits.min_rank);
+    max_rank = std::min(max_rank, limits.max_rank);
+  }
   // Like an empty tensor, a scalar is an edge and not the simplest choice.
-  if (min_rank == 0 && choices_.chance("scalar", 8)) return {};
+  if (min_rank == 0 && (choices_.chance("scalar", 8) || max_rank == 0)) return {};
   min_rank = std::max<int64_t>(min_rank, 1);
   constexpr std::array<uint32_t, kMaxDrawnRank> kRankWeights{22, 32, 20, 10, 5, 3};
   const auto weights = std::span(kRankWeights).subspan(min_rank - 1, max_rank - min_rank + 1);
@@ -94,14 +111,14 @@ Dims Draw::shape(int64_t min_rank, int64_t max_rank) {
       dims[axis] = dims[0];
       spent_ *= std::max<int64_t>(dims[0], 1);
     } else {
-      dims[axis] = extent();
+      dims[axis] = extent_in_multiples(limits.multiple_at(axis, std::ssize(dims)));
     }
   }
   return dims;
 }
 
 Dims Draw::partner(Dims& joint, int64_t max_rank) {
-  if (!choices_.chance("broadcast", 55)) return joint;
+  if (!style_.limits.broadcast || !choices_.chance("broadcast", 55)) return joint;
   Dims dims = joint;
   for (int64_t& mine : dims) {
     if (choices_.chance("axis differs", 40)) mine = mine == 1 ? extent() : 1;

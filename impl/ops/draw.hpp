@@ -6,6 +6,7 @@
 #include "base/choices.hpp"
 #include "ops/attributes.hpp"
 #include "ops/draw_values.hpp"
+#include "ops/limits.hpp"
 #include "tensor/tensor.hpp"
 
 namespace tensorvet {
@@ -31,6 +32,9 @@ struct DrawStyle {
 
   // The shape of a tensor that exists already, and that one of the inputs should have.
   std::optional<Dims> anchor;
+
+  // Steer the shapes. A call may still fall outside them, and is then drawn again.
+  Limits limits;
 };
 
 // The arguments of one operator call, as they are drawn. Every extent of the call comes from one
@@ -115,6 +119,8 @@ class Draw {
 
  private:
   int64_t longest_affordable() const;
+  int64_t extent_in_multiples(int64_t multiple);
+
   Choices& choices_;
   DType dtype_;
   DrawStyle style_;

@@ -140,6 +140,14 @@ bool Tensor::is_plain() const {
          storage_->size() / size_of(dtype_) == static_cast<size_t>(size());
 }
 
+bool Tensor::is_contiguous() const {
+  const Dims dense = row_major_strides(dims_);
+  for (int64_t axis = 0; axis < rank(); ++axis) {
+    if (dims_[axis] != 1 && strides_[axis] != dense[axis]) return false;
+  }
+  return true;
+}
+
 bool Tensor::overlaps_itself() const {
   std::vector<int64_t> offsets = strided_offsets(dims_, strides_);
   std::ranges::sort(offsets);

@@ -62,6 +62,9 @@ class Tensor {
   // Row-major, and exactly as large as its storage.
   bool is_plain() const;
 
+  // Row-major with no gaps, anywhere in its storage.
+  bool is_contiguous() const;
+
   // True if two indices lead to one element.
   bool overlaps_itself() const;
 

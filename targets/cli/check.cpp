@@ -2,6 +2,7 @@
 
 #include "backends/built_in.hpp"
 #include "backends/cuda_file/library_device.hpp"
+#include "backends/plugin/plugin_backend.hpp"
 #include "harness/campaign.hpp"
 #include "harness/interpreter.hpp"
 #include "ops/registry.hpp"
@@ -44,7 +45,8 @@ ExitStatus check(const CheckOptions& options) {
   }
   Run run(options.run);
   const CampaignListener listener{
-      .on_backend = [&](const Capabilities& offered) { run.show_start(campaign.backend, offered); },
+      .on_backend =
+          [&](Backend& backend) { run.start(campaign.backend, backend, campaign.selection); },
       .on_start =
           [&](const Results& results, std::optional<uint64_t> cases) {
             Strings limits;
@@ -59,7 +61,11 @@ ExitStatus check(const CheckOptions& options) {
       options.ops);
 }
 
-ExitStatus worker(const std::string& backend, const std::string& library) {
+ExitStatus worker(const std::string& backend, const std::string& library, const Strings& settings) {
+  if (backend == kPluginWorker) {
+    serve_as_worker([&] { return load_plugin(library, settings_of({.settings = settings})); });
+    return kNothingFound;
+  }
   const BuiltInBackend* built_in = find_built_in_backend(backend);
   if (built_in == nullptr) fail("unknown backend '{}'", backend);
   serve_as_worker([&]() -> std::unique_ptr<Backend> {

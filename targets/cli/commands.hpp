@@ -16,6 +16,7 @@ enum ExitStatus : uint8_t { kNothingFound = 0, kFindings = 1, kCouldNotRun = 2 }
 
 struct RunOptions {
   bool strict = false;
+  std::string known;
   std::string python;
   Strings settings;  // Each KEY=VALUE.
   Strings compiler_flags;
@@ -61,7 +62,8 @@ void inspect_symbol(const Path& file, bool as_json);
 ExitStatus list(const std::string& what);
 
 // What the harness runs to have a built-in backend in another process. With `library`, the backend
-// runs that built CUDA file's kernels in place of its own.
-ExitStatus worker(const std::string& backend, const std::string& library);
+// runs that built CUDA file's kernels in place of its own. The backend "plugin" is that library.
+inline constexpr std::string_view kPluginWorker = "plugin";
+ExitStatus worker(const std::string& backend, const std::string& library, const Strings& settings);
 
 }  // namespace tensorvet::cli

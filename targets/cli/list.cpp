@@ -5,6 +5,7 @@
 #include "properties/registry.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
+#include "targets/cli/workers.hpp"
 
 namespace tensorvet::cli {
 
@@ -28,6 +29,7 @@ ExitStatus list(const std::string& what) {
       add(backend.name, backend.description);
     for (const std::string& name : shipped_adapters())
       add(name, "an adapter in the Python package");
+    add(kOneDnnBackend, "a plugin for oneDNN");
   }
   print(table(rows, "ll"));
   return kNothingFound;

@@ -20,6 +20,8 @@ const CLI::Validator kPositive(
 
 void add_run_options(CLI::App& command, RunOptions& options) {
   command.footer("What follows -- goes to the compiler of a kernels.cu.");
+  command.add_option("--known", options.known, "Accepted findings, which fail no run")
+      ->type_name("FILE");
   command.add_flag("--strict", options.strict, "Fail on conventions too");
   command.add_option("--python", options.python, "The interpreter for a Python adapter")
       ->type_name("PATH");
@@ -42,8 +44,9 @@ void add_run_options(CLI::App& command, RunOptions& options) {
 
 CLI::App* add_check(CLI::App& app, CheckOptions& options) {
   CLI::App* command = app.add_subcommand("check", "Check a backend against the reference");
-  command->add_option("BACKEND", options.backend,
-                      "A built-in name, an adapter.py or a kernels.cu; without one, cuda-host");
+  command->add_option(
+      "BACKEND", options.backend,
+      "A built-in name, an adapter.py, a plugin.so or a kernels.cu; without one, cuda-host");
   const auto add_filter = [&](const std::string& flag, Strings& names, const std::string& what) {
     command->add_option(flag, names, "Only this " + what + "; may be repeated")
         ->type_name("NAME")
@@ -108,7 +111,7 @@ bool takes_passed_flags(const Strings& arguments, Strings::const_iterator dashes
 
 int run(Strings arguments) {
   CLI::App app("Finds the bugs that tensor runtimes have at their edges.", "tensorvet");
-  app.footer("Exit status: 0 nothing found, 1 findings, 2 could not run.");
+  app.footer("Exit status: 0 nothing new found, 1 findings, 2 could not run.");
   app.set_version_flag("--version", "tensorvet " TENSORVET_VERSION);
   app.require_subcommand(0, 1);
 
@@ -134,6 +137,8 @@ int run(Strings arguments) {
   worker_command->add_option("BACKEND", word)->required();
   std::string library;
   worker_command->add_option("LIBRARY", library);
+  Strings settings;
+  worker_command->add_option("SETTING", settings);
 
   if (const auto dashes = std::ranges::find(arguments, "--");
       dashes != arguments.end() && takes_passed_flags(arguments, dashes)) {
@@ -154,7 +159,7 @@ int run(Strings arguments) {
   if (replay_command->parsed()) return replay(replay_options);
   if (inspect_command->parsed()) return inspect(word, as_json);
   if (list_command->parsed()) return list(word);
-  if (worker_command->parsed()) return worker(word, library);
+  if (worker_command->parsed()) return worker(word, library, settings);
   say(app.help());
   return kCouldNotRun;
 }

@@ -60,7 +60,7 @@ ExitStatus replay(const ReplayOptions& options) {
                                    batch.files.front().string()),
                          start_backend)
               : start_backend();
-      run.show_start(batch.backend, backend->capabilities());
+      run.start(batch.backend, *backend);
       if (!results.description.empty()) results.description += "; ";
       results.description += backend->capabilities().description;
       for (const Path& path : batch.files) {

@@ -3,47 +3,20 @@
 #include <algorithm>
 
 #include "backends/built_in.hpp"
-#include "backends/python/python_worker.hpp"
 #include "harness/explain.hpp"
+#include "harness/handover.hpp"
 #include "harness/interrupt.hpp"
+#include "harness/state_steps.hpp"
 #include "ops/registry.hpp"
+#include "properties/registry.hpp"
 #include "targets/cli/console.hpp"
-#include "targets/cli/prepare.hpp"
+#include "targets/cli/workers.hpp"
 
 namespace tensorvet::cli {
 namespace {
 
 constexpr size_t kShownReasons = 3;
 constexpr size_t kAnnouncedBytes = 160;
-
-Command own_worker(Strings arguments) {
-  arguments.insert(arguments.begin(),
-                   {std::filesystem::read_symlink("/proc/self/exe").string(), "worker"});
-  return {arguments, {}};
-}
-
-Command worker_command(const BackendChoice& choice, const std::string& python) {
-  const std::string& name = choice.name;
-  if (find_built_in_backend(name) != nullptr) {
-    if (!choice.settings.empty())
-      fail("{} has no setting '{}'", name, choice.settings.begin()->first);
-    return own_worker({name});
-  }
-  const bool is_file = name.ends_with(".py");
-  if (is_file) {
-    const FileReader readable(name);
-  } else if (std::ranges::count(shipped_adapters(), name) == 0) {
-    fail(
-        "unknown backend '{}'; give an adapter that ends in .py, kernels that end in .cu, or one "
-        "of {}, {}",
-        name,
-        joined(built_in_backends(), ", ", [](const BuiltInBackend& each) { return each.name; }),
-        joined(shipped_adapters()));
-  }
-  const std::string interpreter =
-      python.empty() ? prepare("python", is_file ? "adapter" : name).value_or("python3") : python;
-  return python_worker_command(interpreter, name, choice.settings);
-}
 
 std::string tally_text(const Tally& tally) {
   std::string text = formatted("{}: {} passed, {} failed, {} unsupported, {} undetermined",
@@ -93,6 +66,10 @@ Settings settings_of(const RunOptions& options) {
   return settings;
 }
 
+Run::Run(const RunOptions& options)
+    : options_(options),
+      known_(options.known.empty() ? KnownFindings() : KnownFindings(options.known, options.out)) {}
+
 BackendFactory Run::factory_for(const BackendChoice& choice) {
   Command command;
   if (is_cuda_file(choice.name)) {
@@ -107,11 +84,17 @@ BackendFactory Run::factory_for(const BackendChoice& choice) {
   }
   // Until now there was nothing to clean up, and Ctrl-C could simply end an installation.
   catch_interrupts();
-  return [this, command] { return start_worker(command, options_.limits, log_); };
+  const auto factory = [this, command] { return start_worker(command, options_.limits, log_); };
+  return factories_.emplace_back(choice, factory).second;
 }
 
-void Run::show_start(const BackendChoice& choice, const Capabilities& capabilities) {
+void Run::start(const BackendChoice& choice, Backend& backend, const Selection& selection) {
+  const Capabilities& capabilities = backend.capabilities();
   say(formatted("{}: {}", choice.name, capabilities.description));
+  for (const StepSupport& step : capabilities.steps) {
+    if (!is_state_step(step.name))
+      say(formatted("  not checked: there is no step '{}'", step.name));
+  }
   for (const OperatorSupport& support : capabilities.gradients) {
     const Operator* op = find_operator(support.op);
     if (support.op != OperatorSupport::kEveryOperator && (op == nullptr || op->gradient == nullptr))
@@ -126,11 +109,20 @@ void Run::show_start(const BackendChoice& choice, const Capabilities& capabiliti
       say(formatted("  not checked: ONNX has no {} for {}", op->name,
                     joined(support.dtypes.names())));
     }
+    for (const auto& [name, values] : support.limits.attributes) {
+      if (op != nullptr && std::ranges::count(op->attributes, name, &AttributeSpec::name) == 0)
+        fail("{} limits the attribute '{}', which {} does not have", choice.name, name, op->name);
+    }
   }
+  known_.recheck(all_properties(), backend, choice, selection);
 }
 
 std::vector<Finding> Run::store(const Results& results) {
   std::vector<Finding> findings = distinct_findings(results.findings);
+  for (Finding& finding : findings) {
+    if (const KnownFindings::Entry* entry = known_.entry_for(finding))
+      finding.accepted = entry->reason;
+  }
   if (!writer_) writer_.emplace(options_.out);
   writer_->write(results, findings);
   stored_findings_ = results.findings.size();
@@ -140,7 +132,7 @@ std::vector<Finding> Run::store(const Results& results) {
 void Run::show_progress(const Results& results) {
   if (stored_findings_ != results.findings.size()) {
     for (const Finding& finding : store(results)) {
-      if (!announced_.insert(finding.id()).second) continue;
+      if (!finding.accepted.empty() || !announced_.insert(finding.id()).second) continue;
       const std::string& summary = finding.failure.summary;
       say(formatted("{:.1f} s: {}: {}{}", results.seconds, finding.id(),
                     printable(summary.substr(0, kAnnouncedBytes)),
@@ -150,15 +142,70 @@ void Run::show_progress(const Results& results) {
   cli::show_progress(results.seconds, tally_text(results.total));
 }
 
-ExitStatus Run::finish(const Results& results, const Strings& required_ops) {
+void Run::hand_over_all(std::vector<Finding>& findings) {
+  for (const auto& [choice, make_backend] : factories_) {
+    std::unique_ptr<Backend> backend;
+    for (Finding& finding : findings) {
+      if (finding.backend != choice) continue;
+      if (!backend) backend = make_backend();
+      finding.reproducer =
+          hand_over(finding, property_named(all_properties(), finding.the_case.property), *backend,
+                    options_.out / case_path(finding).parent_path());
+    }
+  }
+}
+
+void Run::show_known(const Results& results, const std::vector<Finding>& findings) const {
+  if (options_.known.empty()) return;
+  std::string lines;
+  for (const Finding& finding : findings) {
+    if (results.fails(finding)) lines += known_line(finding) + "\n";
+  }
+  const std::string file = printable(options_.known);
+  if (!lines.empty()) {
+    print(formatted(
+        "\nTo accept these, add them to {} with your reasons, and copy their folders to {}\n{}{}",
+        file, printable((known_.folder() / "").string()),
+        known_.entries().empty() ? formatted("format {}\n", kKnownFormat) : "", lines));
+  }
+  if (!results.known_now_passing.empty()) {
+    print(formatted("\nThe stored cases of these now pass, so they can leave {}\n{}", file,
+                    indented(joined(results.known_now_passing, "\n"), "  ")));
+  }
+}
+
+ExitStatus Run::finish(Results results, const Strings& required_ops) {
   const Path out = options_.out;
-  const std::vector<Finding> findings = store(results);
+  for (const KnownFindings::Entry& entry : known_.entries()) {
+    if (entry.now_passes) results.known_now_passing.push_back(entry.id);
+  }
+  std::vector<Finding> findings = store(results);
+  try {
+    if (!interrupted()) hand_over_all(findings);
+  } catch (const Interrupted&) {
+    say("The reproducers were not all written.");
+  } catch (const Error& error) {
+    say(formatted("The reproducers were not all written: {}", error.what()));
+  }
+  writer_->write(results, findings);  // NOLINT(bugprone-unchecked-optional-access): store made it.
   uint64_t failing = 0;
+  uint64_t accepted = 0;
   for (const Finding& finding : findings) {
     if (results.fails(finding)) ++failing;
+    if (!finding.accepted.empty()) {
+      ++accepted;
+      continue;
+    }
+    const Path path = out / case_path(finding);
     print(formatted("\n{}  tensorvet replay {}\n", explain_finding(finding),
-                    printable(shell_word((out / case_path(finding)).string()))));
+                    printable(shell_word(path.string()))));
+    for (const std::string& name : finding.reproducer) {
+      if (name.starts_with("reproduce."))
+        print(formatted("  without tensorvet: {}\n",
+                        printable((path.parent_path() / name).string())));
+    }
   }
+  show_known(results, findings);
   print(formatted("\n{}, in {:.1f} s\n{}", tally_text(results.total), results.seconds,
                   commonest_reasons(results)));
   if (!results.wrong_alone.empty()) {
@@ -174,8 +221,10 @@ ExitStatus Run::finish(const Results& results, const Strings& required_ops) {
   } else {
     std::filesystem::remove(out / "backend.log");  // An earlier run's would mislead.
   }
-  const uint64_t conventions = findings.size() - failing;
-  print(formatted("{}{}. The report is {}\n", counted(failing, "finding"),
+  const uint64_t conventions = findings.size() - failing - accepted;
+  print(formatted("{}{}{}. The report is {}\n",
+                  counted(failing, options_.known.empty() ? "finding" : "new finding"),
+                  accepted == 0 ? "" : formatted(", {} known", with_commas(accepted)),
                   conventions == 0 ? ""
                                    : formatted(", and {} that only --strict fails",
                                                counted(conventions, "convention")),

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "backends/cuda_file/kernel_library.hpp"
+#include "harness/known.hpp"
 #include "harness/report.hpp"
 #include "harness/results.hpp"
 #include "targets/cli/commands.hpp"
@@ -15,24 +16,30 @@ Settings settings_of(const RunOptions& options);
 // What `check` and `replay` share: workers, the report, and what the user is told.
 class Run {
  public:
-  explicit Run(const RunOptions& options) : options_(options) {}
+  // Throws if the file of known findings is not valid.
+  explicit Run(const RunOptions& options);
 
   // Throws if there is no such backend. The factory starts it in a worker.
   BackendFactory factory_for(const BackendChoice& choice);
 
-  void show_start(const BackendChoice& choice, const Capabilities& capabilities);
+  // Says what the backend is, and runs the known findings' cases on it.
+  void start(const BackendChoice& choice, Backend& backend, const Selection& selection = {});
 
   // Also stores the report whenever the findings have changed.
   void show_progress(const Results& results);
 
   // Stores the report, prints the findings and the totals, and gives the exit status.
-  ExitStatus finish(const Results& results, const Strings& required_ops = {});
+  ExitStatus finish(Results results, const Strings& required_ops = {});
 
  private:
   std::vector<Finding> store(const Results& results);
+  void hand_over_all(std::vector<Finding>& findings);
+  void show_known(const Results& results, const std::vector<Finding>& findings) const;
 
   const RunOptions& options_;
+  KnownFindings known_;
   WorkerLog log_;
+  std::vector<std::pair<BackendChoice, BackendFactory>> factories_;
   std::vector<KernelLibrary> libraries_;  // A worker that is started again needs its own.
   std::optional<ReportWriter> writer_;
   std::set<std::string> announced_;

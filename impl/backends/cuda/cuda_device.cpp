@@ -61,6 +61,12 @@ void CudaDevice::copy(const Storage& from, Storage& to) {
   check(cudaDeviceSynchronize(), "cudaMemcpy");
 }
 
+void* CudaDevice::create_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreate(&stream), "cudaStreamCreate");
+  return stream;
+}
+
 void CudaDevice::run(const OperatorCall& call) {
   const auto found = all_bindings().find(call.op.name);
   if (found == all_bindings().end())

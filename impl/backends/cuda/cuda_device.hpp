@@ -20,6 +20,7 @@ class CudaDevice : public KernelDevice {
   void upload(ByteView from, Storage& to) override;
   void download(const Storage& from, std::span<uint8_t> to) override;
   void copy(const Storage& from, Storage& to) override;
+  void* create_stream() override;
   void run(const OperatorCall& call) override;
   void update(const Update& update) override;
   void supervise(std::span<const KernelOperand> operands,

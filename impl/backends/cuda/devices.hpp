@@ -30,6 +30,9 @@ class KernelDevice : public Device {
   // By the runtime's own copy, which is what a kernel's speed is measured against.
   virtual void copy(const Storage& from, Storage& to) = 0;
 
+  // A cudaStream_t that is not the default one, and lasts as long as the process.
+  virtual void* create_stream() = 0;
+
   // Runs `work`, which launches kernels on these operands, and waits for them. Throws what went
   // wrong.
   virtual void supervise(std::span<const KernelOperand> operands,

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "ops/registry.hpp"
-#include "tensor/strides.hpp"
 
 namespace tensorvet {
 namespace {
@@ -39,23 +38,6 @@ OperatorSupport support_of(const tensorvet_abi::Binding& binding) {
   arithmetic.flush_to_zero = binding.flush_to_zero;
   arithmetic.tf32 = binding.tf32;
   return support;
-}
-
-bool is_contiguous(const Tensor& tensor) {
-  const Dims dense = row_major_strides(tensor.dims());
-  for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
-    if (tensor.dims()[axis] != 1 && tensor.strides()[axis] != dense[axis]) return false;
-  }
-  return true;
-}
-
-// As Capabilities::find is asked.
-DType data_dtype_of(const OperatorCall& call) {
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    if (call.has(i) && call.op.operand_at(i).role == Operand::Role::data)
-      return call.input(i).dtype();
-  }
-  return call.output().dtype();
 }
 
 std::vector<tensorvet_abi::Attribute> attributes_of(const OperatorCall& call) {
@@ -160,7 +142,7 @@ class LibraryDevice final : public Device {
 
   size_t binding_for(const OperatorCall& call) const {
     const auto found = std::ranges::find_if(operators_, [&](const OperatorSupport& support) {
-      return support.op == call.op.name && support.dtypes.contains(data_dtype_of(call));
+      return support.op == call.op.name && support.dtypes.contains(call.data_dtype());
     });
     TV_ASSERT(found != operators_.end());
     return found - operators_.begin();
@@ -170,7 +152,7 @@ class LibraryDevice final : public Device {
   std::vector<std::optional<Tensor>> inputs_for(const tensorvet_abi::Binding& binding,
                                                 const OperatorCall& call) {
     const auto suits = [&](const Tensor& tensor) {
-      return (binding.strided || is_contiguous(tensor)) &&
+      return (binding.strided || tensor.is_contiguous()) &&
              (!binding.aligned ||
               reinterpret_cast<uintptr_t>(tensor.data()) % kAllocationAlignment == 0);
     };

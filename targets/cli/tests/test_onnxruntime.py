@@ -2,7 +2,7 @@
 
 from conftest import ROOT, tensorvet
 
-PYTHON = ("--python", ROOT / "build/venv/onnxruntime/bin/python")
+PYTHON = ("--python", ROOT / "build/venv/onnxruntime-1.24/bin/python")
 
 
 def test_check_finds_the_defects_and_replay_reproduces_them():

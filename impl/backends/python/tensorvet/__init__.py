@@ -1,8 +1,26 @@
-"""Bind Python functions to operators, so that `tensorvet check adapter.py` can check them."""
+"""Bind Python functions to operators and steps, and have tensorvet check them."""
 
+from tensorvet._check import CouldNotRunError, FindingsError, check
 from tensorvet._dtypes import dtype
 from tensorvet._errors import Unsupported
-from tensorvet._functions import gradient, op
-from tensorvet._registry import settings
+from tensorvet._functions import gradient, graph, onnx_model, op, step
+from tensorvet._registry import Argument, Domain, Graph, Node, Sparse, settings
 
-__all__ = ["Unsupported", "dtype", "gradient", "op", "settings"]
+__all__ = [
+    "Argument",
+    "CouldNotRunError",
+    "Domain",
+    "FindingsError",
+    "Graph",
+    "Node",
+    "Sparse",
+    "Unsupported",
+    "check",
+    "dtype",
+    "gradient",
+    "graph",
+    "onnx_model",
+    "op",
+    "settings",
+    "step",
+]

@@ -47,6 +47,10 @@ def dtype(name_or_code: str | int) -> np.dtype[Any]:
     return extra
 
 
+def name_of_code(code: int) -> str:
+    return _NAMES[code]
+
+
 @cache
 def name_of(numpy_dtype: np.dtype[Any]) -> str:
     """Cached, since NumPy works a dtype's name out anew each time."""

@@ -11,3 +11,8 @@ class FaultError(Exception):
     def __init__(self, kind: str, summary: str) -> None:
         super().__init__(summary)
         self.kind = kind
+
+
+def require(condition: object, reason: str) -> None:
+    if not condition:
+        raise Unsupported(reason)

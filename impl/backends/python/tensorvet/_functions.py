@@ -1,76 +1,23 @@
-"""The decorators: each calls a plain function with the arguments that it takes."""
+"""The decorators. Each returns its function unchanged."""
 
-import inspect
+import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
+from tensorvet._callers import Caller, hook_of
 from tensorvet._dtypes import FLOAT8S, ONNX_CODES, checked_name
-from tensorvet._errors import Unsupported
-from tensorvet._registry import Arithmetic, Binding, Call, bind, gradient_bindings
+from tensorvet._graphs import GraphCaller, OnnxCaller
+from tensorvet._registry import EVERY_OPERATOR, Arithmetic, Binding, Domain, adapter
+from tensorvet._torch import require_device
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Parameter = inspect.Parameter
+
+IN_WORKER = "TENSORVET_WORKER"
 
 
-def _parameters_of(function: Callable[..., Any]) -> list[Parameter]:
-    if isinstance(function, np.ufunc):
-        # One more argument would be taken for `out`.
-        return [Parameter(f"x{i}", Parameter.POSITIONAL_ONLY) for i in range(function.nin)]
-    try:
-        return list(inspect.signature(function).parameters.values())
-    except ValueError:
-        # Compiled functions may have no signature. They get the inputs and nothing else.
-        return [Parameter("inputs", Parameter.VAR_POSITIONAL)]
-
-
-class _Caller:
-    """Fits a step's inputs and attributes to a function's signature."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._name = getattr(function, "__name__", "the function")
-        self._parameters = _parameters_of(function)
-        kinds = {parameter.kind for parameter in self._parameters}
-        self._takes_any_input = Parameter.VAR_POSITIONAL in kinds
-        self._takes_any_attribute = Parameter.VAR_KEYWORD in kinds
-        self._names = {parameter.name for parameter in self._parameters}
-        self._positional = [p for p in self._parameters if p.kind < Parameter.VAR_POSITIONAL]
-
-    def __call__(self, call: Call) -> Sequence[object]:
-        keywords = self._keywords(call)
-        if call.wanted and "wanted" in self._names:
-            keywords = {**keywords, "wanted": call.wanted}
-        result = self._function(*self._inputs(call), **keywords)
-        return result if isinstance(result, tuple) else (result,)
-
-    def _inputs(self, call: Call) -> list[object]:
-        by_keyword = [*call.attributes, "wanted"] if call.wanted else call.attributes
-        slots = [p for p in self._positional if p.name not in by_keyword]
-        required = sum(slot.default is Parameter.empty for slot in slots)
-        inputs: list[object] = [each and each.array for each in call.arguments]
-        if call.heads:
-            inputs.insert(0, tuple(call.heads) if call.op == "Split" else call.heads[0])
-        while len(inputs) > required and inputs[-1] is None:
-            inputs.pop()
-        if len(inputs) < required or (len(inputs) > len(slots) and not self._takes_any_input):
-            raise Unsupported(f"{self._name} cannot be called with {len(inputs)} inputs")
-        return inputs
-
-    def _keywords(self, call: Call) -> dict[str, Any]:
-        # NumPy's casts never saturate, which for 8-bit floats is not ONNX's default.
-        has_float8 = any(name in FLOAT8S for name in (call.dtype, *call.outputs))
-        knows = "saturate" in self._names or (self._takes_any_attribute and call.op != "Cast")
-        if has_float8 and "saturate" in call.attributes and not knows:
-            raise Unsupported(f"{self._name} has no parameter saturate, which 8-bit floats need")
-        if self._takes_any_attribute:
-            return call.attributes
-        # A function that does not name an attribute gets the cases that leave it at its default.
-        for name in call.changed:
-            if name not in self._names:
-                raise Unsupported(f"{self._name} has no parameter for the attribute {name}")
-        return {name: value for name, value in call.attributes.items() if name in self._names}
+def _is_wanted(function: Callable[..., Any]) -> bool:
+    return adapter.only in ("", getattr(function, "__qualname__", None))
 
 
 def _checked_dtypes(
@@ -78,8 +25,10 @@ def _checked_dtypes(
 ) -> tuple[str, ...]:
     if not isinstance(name, str):
         raise TypeError('op needs the name of an operator, as in @tensorvet.op("Softmax")')
-    if tensors != "numpy":
-        raise ValueError(f"tensors={tensors!r} is not available: functions get NumPy arrays")
+    if not re.fullmatch(r"numpy|torch(:\w+(:\d+)?)?", tensors):
+        raise ValueError(f'tensors is {tensors!r}, not "numpy", "torch" or "torch:cuda"')
+    if tensors != "numpy" and os.environ.get(IN_WORKER):
+        require_device(tensors)
     spellings = ONNX_CODES if dtypes is None else [dtypes] if isinstance(dtypes, str) else dtypes
     return tuple(map(checked_name, spellings))
 
@@ -95,7 +44,7 @@ def _checked_arithmetic(
     return Arithmetic(name, ulps, flush_to_zero, tf32)
 
 
-def op(  # noqa: PLR0913
+def op(
     name: str,
     *,
     dtypes: Iterable[object] | str | None = None,
@@ -105,6 +54,7 @@ def op(  # noqa: PLR0913
     flush_to_zero: bool = False,
     tf32: bool = False,
     tensors: str = "numpy",
+    domain: Domain | None = None,
 ) -> Callable[[Function], Function]:
     """Binds a function to the ONNX operator of this name, and returns the function unchanged.
 
@@ -119,7 +69,8 @@ def op(  # noqa: PLR0913
         ulps: The error allowed to each result, where that is more than the derived bound.
         flush_to_zero: Subnormal operands and results may be taken as zero.
         tf32: float32 matrix products keep only 11 bits of each factor.
-        tensors: The kind of array that the function takes.
+        tensors: "torch" or "torch:cuda" for torch tensors, on that device.
+        domain: The calls that the function takes, if not all.
     """
     names = _checked_dtypes(name, dtypes, tensors)
     arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
@@ -128,13 +79,16 @@ def op(  # noqa: PLR0913
         raise ValueError(f"inplace is {inplace}, not positions such as {{0: 0}}")
 
     def decorate(function: Function) -> Function:
-        bind(Binding(name, names, _Caller(function), arithmetic, targets))
+        if _is_wanted(function):
+            limits = domain or Domain()
+            binding = Binding(name, names, Caller(function), arithmetic, targets, limits, tensors)
+            adapter.operators.append(binding)
         return function
 
     return decorate
 
 
-def gradient(  # noqa: PLR0913
+def gradient(
     name: str,
     *,
     dtypes: Iterable[object] | str | None = None,
@@ -143,6 +97,7 @@ def gradient(  # noqa: PLR0913
     flush_to_zero: bool = False,
     tf32: bool = False,
     tensors: str = "numpy",
+    domain: Domain | None = None,
 ) -> Callable[[Function], Function]:
     """Binds a function to the gradient of an operator. The keywords are those of `op`.
 
@@ -154,7 +109,88 @@ def gradient(  # noqa: PLR0913
     arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
 
     def decorate(function: Function) -> Function:
-        bind(Binding(name, names, _Caller(function), arithmetic), gradient_bindings)
+        if _is_wanted(function):
+            limits = domain or Domain()
+            binding = Binding(name, names, Caller(function), arithmetic, {}, limits, tensors)
+            adapter.gradients.append(binding)
+        return function
+
+    return decorate
+
+
+def _bind_graphs(
+    caller: type[GraphCaller],
+    ops: Iterable[str] | str | None,
+    dtypes: Iterable[object] | str | None,
+    arithmetic: Arithmetic,
+) -> Callable[[Function], Function]:
+    names = _checked_dtypes(EVERY_OPERATOR, dtypes, "numpy")
+    offered = [EVERY_OPERATOR] if ops is None else [ops] if isinstance(ops, str) else ops
+
+    def decorate(function: Function) -> Function:
+        if _is_wanted(function):
+            run = caller(function)
+            adapter.operators += [Binding(name, names, run, arithmetic) for name in offered]
+            adapter.run_graph = run.run_graph
+        return function
+
+    return decorate
+
+
+def graph(
+    *,
+    ops: Iterable[str] | str | None = None,
+    dtypes: Iterable[object] | str | None = None,
+    accumulate: object = "float32",
+    ulps: float = 0,
+    flush_to_zero: bool = False,
+    tf32: bool = False,
+) -> Callable[[Function], Function]:
+    """Binds a function that takes a Graph, and returns an array for each name that it observes.
+
+    It gets every case of those operators, by default all, with one step as a graph of one node.
+    """
+    arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
+    return _bind_graphs(GraphCaller, ops, dtypes, arithmetic)
+
+
+def onnx_model(
+    *,
+    ops: Iterable[str] | str | None = None,
+    dtypes: Iterable[object] | str | None = None,
+    accumulate: object = "float32",
+    ulps: float = 0,
+    flush_to_zero: bool = False,
+    tf32: bool = False,
+) -> Callable[[Function], Function]:
+    """As `graph`, for a function that takes a model's bytes and a dict of its inputs."""
+    arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
+    return _bind_graphs(OnnxCaller, ops, dtypes, arithmetic)
+
+
+def step(
+    name: str,
+    *,
+    dtypes: Iterable[object] | str | None = None,
+    attributes: Mapping[str, Sequence[object]] | None = None,
+) -> Callable[[Function], Function]:
+    """Hooks a function to a step that is no operator, such as Save, Update, ReadNextBatch or Bind.
+
+    Inputs arrive by position: arrays, Sparse arrays, bytes, or the objects that earlier hooks
+    returned. Attributes arrive by keyword, and cases have only those that the function names. A
+    parameter `outputs` gets their count. The function returns one value or a tuple.
+
+    Args:
+        name: The step.
+        dtypes: Those of the arrays that it takes.
+        attributes: For an attribute, the values that it may have.
+    """
+    names = _checked_dtypes(name, dtypes, "numpy")
+    limits = Domain(attributes=attributes or {}).attributes
+
+    def decorate(function: Function) -> Function:
+        if _is_wanted(function):
+            adapter.hooks.append(hook_of(name, function, names, limits))
         return function
 
     return decorate

@@ -27,6 +27,13 @@ class GuardedStorage:
     def view(self, spec: Input) -> Array:
         return self._view_of(self._memory, spec)
 
+    def elements(self, kind: str) -> Array:
+        """All of the case's storage, without the guards."""
+        return self.with_guards()[_GUARD:-_GUARD].view(dtype(kind))
+
+    def with_guards(self) -> Array:
+        return np.frombuffer(self._memory, np.uint8)
+
     def restore(self, spec: Input) -> None:
         """Undoes a write to these elements, which was allowed."""
         self.view(spec)[...] = self._view_of(memoryview(self._before), spec)

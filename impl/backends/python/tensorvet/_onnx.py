@@ -82,7 +82,7 @@ def _sparse(dense: Array) -> onnx.SparseTensorProto:
     return helper.make_sparse_tensor(values, numpy_helper.from_array(places), dense.shape)
 
 
-def _attribute(name: str, value: Any) -> onnx.AttributeProto:  # noqa: ANN401
+def _attribute(name: str, value: Any) -> onnx.AttributeProto:
     if isinstance(value, np.ndarray):
         tensor = _sparse(value) if name == "sparse_value" else numpy_helper.from_array(value)
         return helper.make_attribute(name, tensor)

@@ -1,5 +1,6 @@
 """What an adapter has bound, and what a bound function is given."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,8 @@ from tensorvet._dtypes import Array
 
 # As the operator of a binding: each one that the harness knows.
 EVERY_OPERATOR = "*"
+
+_MAX_MULTIPLE = 65536
 
 
 @dataclass(frozen=True)
@@ -18,9 +21,57 @@ class Arithmetic:
     tf32: bool = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class Domain:
+    """The calls that a function takes. Cases are drawn inside it.
+
+    Attributes:
+        ranks: Of the first input: one rank, or a range of them.
+        multiple_of: What its extents are multiples of: one number, or one for each axis named.
+        contiguous: No input is strided.
+        empty: An input may have no elements.
+        broadcast: The inputs of an elementwise operator may differ in shape.
+        attributes: For an attribute, the values that it may have.
+    """
+
+    ranks: int | range | None = None
+    multiple_of: int | Mapping[int, int] = 1
+    contiguous: bool = False
+    empty: bool = True
+    broadcast: bool = True
+    attributes: Mapping[str, Sequence[object]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        ranks = self.rank_range()
+        if not isinstance(ranks, range) or not ranks or ranks.step != 1 or ranks.start < 0:
+            raise ValueError(f"ranks is {self.ranks!r}, not a rank or a range such as range(1, 4)")
+        given = self.multiple_of
+        multiples = given.values() if isinstance(given, Mapping) else [given]
+        if not all(isinstance(each, int) and 1 <= each <= _MAX_MULTIPLE for each in multiples):
+            raise ValueError(f"multiple_of is {given!r}; each must be 1 to {_MAX_MULTIPLE}")
+        for name, values in self.attributes.items():
+            if not isinstance(values, list | tuple) or not values:
+                raise ValueError(f"the attribute {name} needs a list of values, not {values!r}")
+
+    def rank_range(self) -> range:
+        if isinstance(self.ranks, int):
+            return range(self.ranks, self.ranks + 1)
+        return range(2**63 - 1) if self.ranks is None else self.ranks
+
+
+@dataclass
+class Sparse:
+    """A row-sparse array has one index array, its rows. A csr one has indptr, then indices."""
+
+    storage: str
+    shape: tuple[int, ...]
+    values: Array
+    indices: list[Array]
+
+
 @dataclass
 class Argument:
-    array: Array
+    array: Any  # A NumPy array, unless the binding asks for another kind.
     steers: bool  # Its values decide the output's shape.
     declared: bool = False  # Inference is told less than its whole shape and values.
     extents: list[int | None] | None = None  # What it is told then. None is an unknown rank.
@@ -40,16 +91,17 @@ class Call:
     outputs: list[str | None]  # Their dtypes. None for an optional one that is not asked for.
     variant: int  # Any number; it may steer how the step runs, and never the answer.
     remark: str = ""  # For the function to say how it took the variant.
-    heads: list[Array | None] = field(default_factory=list)  # For each output, in a backward pass.
+    heads: list[Any] = field(default_factory=list)  # For each output, in a backward pass.
     wanted: tuple[bool, ...] = ()  # Likewise, for each input.
 
 
 @dataclass
 class Node:
     op: str
-    given: dict[str, Any]
+    given: dict[str, Any]  # The attributes that the case spells out.
     inputs: list[str]  # An empty name is an omitted input or output.
     outputs: list[str]
+    attributes: dict[str, Any] = field(default_factory=dict)  # With the defaults filled in.
 
 
 @dataclass
@@ -62,6 +114,7 @@ class Graph:
     observe: list[str]
     variant: int
     remark: str = ""
+    is_one_step: bool = False  # It stands for a case of one operator.
 
 
 @dataclass(frozen=True)
@@ -71,6 +124,25 @@ class Binding:
     run: Callable[[Call], Sequence[object]]
     arithmetic: Arithmetic = Arithmetic()
     inplace: Mapping[int, int] = field(default_factory=dict)
+    domain: Domain = field(default_factory=Domain)
+    tensors: str = "numpy"
+
+
+@dataclass(frozen=True)
+class Hook:
+    """For one of the steps that are not operators."""
+
+    step: str
+    dtypes: tuple[str, ...]
+    function: Callable[..., Any]
+    parameters: frozenset[str]  # Those that it takes by keyword.
+    takes_any: bool
+    limits: Mapping[str, Sequence[object]]  # For an attribute, its values. With none, any.
+    takes_others: bool  # Cases may have attributes that are neither parameters nor limited.
+
+    def keywords(self, attributes: Mapping[str, Any], **extras: object) -> dict[str, Any]:
+        taken = {k: v for k, v in attributes.items() if self.takes_any or k in self.parameters}
+        return taken | {name: value for name, value in extras.items() if name in self.parameters}
 
 
 class Settings(Mapping[str, str]):
@@ -97,15 +169,44 @@ class Settings(Mapping[str, str]):
         return sorted(self._values.keys() - self._read)
 
 
+@dataclass
+class Adapter:
+    """All that has been bound."""
+
+    operators: list[Binding] = field(default_factory=list)
+    gradients: list[Binding] = field(default_factory=list)
+    hooks: list[Hook] = field(default_factory=list)
+    run_graph: Callable[[Graph], Sequence[object]] | None = None
+    slowness: float = 1  # Multiplies the time that a case may take.
+    only: str = ""  # The one function to bind, for tensorvet.check.
+
+    def why_unusable(self) -> str:
+        """Found out only in a worker, so that a test file may bind an operator many times."""
+        if not (self.operators or self.gradients or self.hooks):
+            return 'binds no operator; decorate a function with @tensorvet.op("NAME")'
+        for bindings in self.operators, self.gradients:
+            for first, second in itertools.combinations(bindings, 2):
+                shared = [name for name in second.dtypes if name in first.dtypes]
+                if first.op == second.op and shared:
+                    return f"is ambiguous: {first.op} is bound twice for {', '.join(shared)}"
+        steps = [hook.step for hook in self.hooks]
+        twice = [step for step in steps if steps.count(step) > 1]
+        return f"is ambiguous: {twice[0]} is hooked twice" if twice else ""
+
+    def binding_for(self, op: str, dtype: str, *, backward: bool = False) -> Binding:
+        bindings = self.gradients if backward else self.operators
+        return next(b for b in bindings if b.op in (op, EVERY_OPERATOR) and dtype in b.dtypes)
+
+    def hook_for(self, step: str) -> Hook:
+        return next(hook for hook in self.hooks if hook.step == step)
+
+
 settings = Settings()
-bindings: list[Binding] = []
-gradient_bindings: list[Binding] = []
-graph_runners: list[Callable[[Graph], Sequence[object]]] = []  # One at most.
+adapter = Adapter()
 
 
-def bind(binding: Binding, into: list[Binding] = bindings) -> None:
-    for earlier in into:
-        shared = [name for name in binding.dtypes if name in earlier.dtypes]
-        if earlier.op == binding.op and shared:
-            raise ValueError(f"{binding.op} is bound twice for {', '.join(shared)}")
-    into.append(binding)
+def flag(key: str, *, default: bool) -> bool:
+    value = settings.get(key, str(default)).lower()
+    if value not in ("true", "false", "1", "0"):
+        raise ValueError(f"{key} is true or false, not {settings[key]!r}")
+    return value in ("true", "1")

@@ -1,61 +1,20 @@
 """Runs one case on the bound functions."""
 
 import math
-import traceback
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from tensorvet import _wire
-from tensorvet._dtypes import ONNX_CODES, Array, name_of
+from tensorvet import _torch
+from tensorvet._callers import as_tuple
 from tensorvet._errors import FaultError, Unsupported
 from tensorvet._memory import GuardedStorage
-from tensorvet._registry import (
-    EVERY_OPERATOR,
-    Argument,
-    Binding,
-    Call,
-    Graph,
-    Node,
-    bindings,
-    gradient_bindings,
-    graph_runners,
-)
+from tensorvet._registry import Argument, Binding, Call, Graph, Node, adapter
+from tensorvet._values import as_output, as_value, refusal_of
 from tensorvet._wire import Input, Refusal, Request, Step
 
-# kMaxEvaluatedElements in impl/ops/operator.hpp: no right answer is larger.
-_MAX_ELEMENTS = 1 << 24
-_MAX_RANK = 32
-_MAX_MESSAGE = 2000
-_PACKAGE = Path(__file__).parent
-
-Value = Array | Refusal | None
-
-
-def _describe(error: BaseException) -> str:
-    """The exception, and the line of the adapter that it came through."""
-    message = " ".join(str(error)[:_MAX_MESSAGE].split())
-    for frame, line in traceback.walk_tb(error.__traceback__):
-        file = Path(frame.f_code.co_filename)
-        if file.parent == _PACKAGE / "adapters":
-            break
-        if file.parent != _PACKAGE:
-            return f"{type(error).__name__}: {message} ({file.name}:{line})"
-    return f"{type(error).__name__}: {message}"
-
-
-def _as_output(op: str, result: object) -> Array | None:
-    if result is None:
-        return None
-    if not isinstance(result, np.ndarray | np.generic):
-        raise FaultError("error", f"{op} returned no NumPy array ({type(result).__name__})")
-    array = np.asarray(result)
-    if name_of(array.dtype) not in ONNX_CODES:
-        raise FaultError("dtype", f"{op} returned an array of the wrong dtype ({array.dtype})")
-    if array.size > _MAX_ELEMENTS or array.ndim > _MAX_RANK:
-        raise FaultError("shape", f"{op} returned a huge array {list(array.shape)}")
-    # A copy, since the result may be a view of an input that is about to be restored.
-    return array.astype(array.dtype.newbyteorder("="), order="C")
+Value = Any  # An array, None, a Refusal, or what a hook gave.
 
 
 def _overlaps_itself(spec: Input) -> bool:
@@ -65,26 +24,36 @@ def _overlaps_itself(spec: Input) -> bool:
     return len(np.unique(offsets)) < math.prod(spec.shape)
 
 
-class _Run:
+class Run:
     def __init__(self, request: Request) -> None:
-        self._request = request
+        self.request = request
         self._inputs = {spec.name: spec for spec in request.inputs}
-        self._storages = {
+        self.storages = {
             spec.owner: GuardedStorage(spec.storage)
             for position, spec in enumerate(request.inputs)
             if spec.owner == position
         }
         self.values: dict[str, Value] = {
-            spec.name: self._storages[spec.owner].view(spec) for spec in request.inputs
+            spec.name: self.storages[spec.owner].view(spec) for spec in request.inputs
         }
         self.remark = ""
 
-    def step(self, step: Step) -> None:
+    def is_one_graph(self) -> bool:
+        return adapter.run_graph is not None and self.request.property == "graph_modes"
+
+    def run(self) -> None:
+        if self.is_one_graph():
+            self._as_one_graph()
+        else:
+            for step in self.request.steps:
+                self._step(step)
+
+    def require_unchanged_inputs(self, complaint: str) -> None:
+        if not all(storage.is_unchanged() for storage in self.storages.values()):
+            raise FaultError("memory", complaint)
+
+    def _step(self, step: Step) -> None:
         """A backward pass gives only its gradients."""
-        offered = gradient_bindings if step.gradients else bindings
-        binding = next(
-            b for b in offered if b.op in (step.op, EVERY_OPERATOR) and step.dtype in b.dtypes
-        )
         if any(name and name not in self.values for name in step.inputs):
             raise Unsupported("a backward pass gives no output for a later step")
         names = step.gradients or step.outputs
@@ -93,34 +62,57 @@ class _Run:
         if refusals:
             outputs = [refusals[0]] * len(outputs)
         else:
-            results = self._call(binding, step)[: len(outputs)]
+            results = (self._call(step) if step.dtype else self._hook(step))[: len(outputs)]
             outputs[: len(results)] = results
         self.values.update(pair for pair in zip(names, outputs, strict=True) if pair[0])
 
-    def as_one_graph(self) -> None:
-        request = self._request
+    def _hook(self, step: Step) -> list[Value]:
+        # Copies, so that a hook may update a weight in place and return it.
+        inputs = [self.values.get(name) for name in step.inputs]
+        inputs = [x.copy("K") if isinstance(x, np.ndarray) else x for x in inputs]
+        hook = adapter.hook_for(step.op)
+        try:
+            result = hook.function(
+                *inputs, **hook.keywords(step.attributes, outputs=len(step.outputs))
+            )
+        except Unsupported:
+            raise
+        except Exception as error:  # noqa: BLE001
+            return [refusal_of(error)] * len(step.outputs)
+        return [as_value(step.op, each) for each in as_tuple(result)]
+
+    def graph(self) -> Graph:
+        request = self.request
         dtypes = {spec.name: spec.dtype for spec in request.inputs}
         for step in request.steps:
             dtypes.update(zip(step.outputs, (kind for kind, _ in step.output_types), strict=True))
         arguments = {name: self._argument(name, steers=False) for name in self._inputs}
-        graph = Graph(
+        return Graph(
             {name: argument for name, argument in arguments.items() if argument},
-            [Node(step.op, step.given, step.inputs, step.outputs) for step in request.steps],
+            [
+                Node(step.op, step.given, step.inputs, step.outputs, step.attributes)
+                for step in request.steps
+            ],
             dtypes,
             request.observe,
             request.variant,
         )
+
+    def _as_one_graph(self) -> None:
+        assert adapter.run_graph
+        request, graph = self.request, self.graph()
         results: list[Value]
         try:
-            results = [_as_output("the graph", result) for result in graph_runners[0](graph)]
+            results = [as_output("the graph", result) for result in adapter.run_graph(graph)]
         except (Unsupported, FaultError):
             raise
         except Exception as error:  # noqa: BLE001
-            results = [Refusal(_describe(error))] * len(request.observe)
+            results = [refusal_of(error)] * len(request.observe)
         self.remark = graph.remark
+        if len(results) != len(request.observe):
+            raise FaultError("error", "the graph gave another count of outputs than it observes")
         self.values.update(zip(request.observe, results, strict=True))
-        if not all(storage.is_unchanged() for storage in self._storages.values()):
-            raise FaultError("memory", "the graph wrote to an input")
+        self.require_unchanged_inputs("the graph wrote to an input")
 
     def _argument(self, name: str, *, steers: bool) -> Argument | None:
         array, spec = self.values.get(name), self._inputs.get(name)
@@ -130,14 +122,14 @@ class _Run:
             return Argument(array, steers)
         return Argument(array, steers, spec.declared, spec.extents, spec.constant)
 
-    def _call(self, binding: Binding, step: Step) -> list[Value]:
+    def call_of(self, step: Step) -> Call:
         names = step.inputs + [""] * (len(step.steering) - len(step.inputs))
         arguments = [
             self._argument(name, steers=bool(steers))
             for name, steers in zip(names, step.steering, strict=True)
         ]
         heads = [self._argument(name, steers=False) for name in step.heads]
-        call = Call(
+        return Call(
             step.op,
             step.dtype,
             arguments,
@@ -148,32 +140,53 @@ class _Run:
                 kind if name else None
                 for name, (kind, _) in zip(step.outputs, step.output_types, strict=True)
             ],
-            self._request.variant,
+            self.request.variant,
             heads=[each.array if each else None for each in heads],
             wanted=tuple(map(bool, step.gradients)),
         )
+
+    def _on_torch(self, binding: Binding, step: Step, call: Call) -> list[object]:
+        bridge = _torch.Bridge(binding.tensors)
+
+        def tensor(name: str) -> object:
+            spec = self._inputs.get(name)
+            storage = self.storages[spec.owner].with_guards() if spec else None
+            return bridge.tensor(self.values[name], storage)
+
+        call.arguments = [
+            each and replace(each, array=tensor(step.inputs[i]))
+            for i, each in enumerate(call.arguments)
+        ]
+        call.heads = [tensor(name) if name else None for name in step.heads]
+        results = [_torch.to_numpy(x) if _torch.is_tensor(x) else x for x in binding.run(call)]
+        bridge.write_back()
+        return results
+
+    def _call(self, step: Step) -> list[Value]:
+        binding = adapter.binding_for(step.op, step.dtype, backward=bool(step.gradients))
+        call = self.call_of(step)
         targets = {out: self._target(step, out, at) for out, at in binding.inplace.items()}
         try:
-            results = list(binding.run(call))
+            on_numpy = binding.tensors == "numpy"
+            results = list(binding.run(call)) if on_numpy else self._on_torch(binding, step, call)
         except Unsupported:
             raise
         except Exception as error:  # noqa: BLE001
-            return [Refusal(_describe(error))] * len(step.gradients or step.outputs)
+            return [refusal_of(error)] * len(step.gradients or step.outputs)
         finally:
             self.remark = call.remark
         for output, spec in targets.items():
             results += [None] * (output + 1 - len(results))
             if results[output] is None:
                 results[output] = self.values[spec.name]
-        outputs: list[Value] = [_as_output(step.op, result) for result in results]
+        outputs: list[Value] = [as_output(step.op, result) for result in results]
         for output, spec in targets.items():
-            storage, result = self._storages[spec.owner], outputs[output]
+            storage, result = self.storages[spec.owner], outputs[output]
             if isinstance(result, np.ndarray) and result.tobytes() != storage.view(spec).tobytes():
                 raise FaultError("memory", f"{step.op} did not leave its result in the input")
             storage.restore(spec)
-        if not all(storage.is_unchanged() for storage in self._storages.values()):
-            where = "outside its output" if targets else "to an input, and declares no inplace"
-            raise FaultError("memory", f"{step.op} wrote {where}")
+        where = "outside its output" if targets else "to an input, and declares no inplace"
+        self.require_unchanged_inputs(f"{step.op} wrote {where}")
         return outputs
 
     def _target(self, step: Step, output: int, position: int) -> Input:
@@ -181,24 +194,8 @@ class _Run:
         spec = self._inputs.get(step.inputs[position]) if position < len(step.inputs) else None
         if spec is None or step.output_types[output : output + 1] != [(spec.dtype, spec.shape)]:
             raise Unsupported("in place needs an input of the output's dtype and shape")
-        if sum(other.owner == spec.owner for other in self._request.inputs) > 1:
+        if sum(other.owner == spec.owner for other in self.request.inputs) > 1:
             raise Unsupported("in place needs an input that has no alias")
         if _overlaps_itself(spec):
             raise Unsupported("in place needs an input that does not overlap itself")
         return spec
-
-
-def reply_to(message: bytes) -> bytes:
-    try:
-        request = _wire.decode_request(message)
-        run = _Run(request)
-        if graph_runners and request.property == "graph_modes":
-            run.as_one_graph()
-        else:
-            for step in request.steps:
-                run.step(step)
-    except Unsupported as reason:
-        return _wire.encode_unsupported(str(reason)[:_MAX_MESSAGE] or "it raised Unsupported")
-    except FaultError as fault:
-        return _wire.encode_fault(fault.kind, str(fault))
-    return _wire.encode_values(run.remark, [run.values.get(name) for name in request.observe])

@@ -1,14 +1,14 @@
 """The messages between the harness and this worker. impl/harness/wire.hpp is the other end."""
 
 import struct
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tensorvet._dtypes import Array, dtype, name_of
-from tensorvet._registry import Binding, bindings, gradient_bindings, graph_runners
+from tensorvet._registry import Binding, Hook, Sparse, adapter
 
 T = TypeVar("T")
 _StepHead = tuple[str, dict[str, Any], list[str], list[str], list[str], list[str]]
@@ -17,7 +17,8 @@ _NUMBER = struct.Struct("<q")
 _REAL = struct.Struct("<d")
 
 _VALUES, _UNSUPPORTED, _FAULT = range(3)
-_LEFT_OFF, _TENSOR, _BYTES, _REFUSAL = range(4)
+_LEFT_OFF, _TENSOR, _BYTES, _REFUSAL, _SPARSE, _HANDLE = range(6)
+_ANY_LAYOUT, _NO_NEGATIVE_STRIDES, _CONTIGUOUS = range(3)
 _UNDECLARED, _UNKNOWN_RANK, _EXTENTS = range(3)
 
 
@@ -44,11 +45,21 @@ class Step:
     heads: list[str]
     gradients: list[str]
     # The harness works out the rest from the operator's definition.
-    dtype: str
-    steering: tuple[int, ...]  # For each input, omitted ones included: 1 if it steers shapes.
     attributes: dict[str, Any]
-    changed: list[str]
-    output_types: list[tuple[str, tuple[int, ...]]]
+    dtype: str = ""  # Empty for a step that is no operator.
+    steering: tuple[int, ...] = ()  # For each input, omitted ones included: 1 if it steers shapes.
+    changed: list[str] = field(default_factory=list)
+    output_types: list[tuple[str, tuple[int, ...]]] = field(default_factory=list)
+
+
+@dataclass
+class Claim:
+    """What a reproducer is to show."""
+
+    kind: str
+    summary: str
+    signature: str
+    outputs: dict[str, tuple[Array, Array]]  # What is expected, and the bound.
 
 
 @dataclass
@@ -58,6 +69,10 @@ class Request:
     inputs: list[Input]
     steps: list[Step]
     observe: list[str]
+    claim: Claim | None
+
+    def has_state(self) -> bool:
+        return not all(step.dtype for step in self.steps)
 
 
 @dataclass
@@ -86,7 +101,7 @@ class _Reader:
         return self._message[self._at - size : self._at]
 
     def text(self) -> str:
-        return self.raw().decode()
+        return self.raw().decode(errors="replace")
 
     def numbers(self) -> tuple[int, ...]:
         return tuple(memoryview(self.raw(8)).cast("q"))
@@ -129,10 +144,17 @@ class _Reader:
         return *head, self.each(self.text), self.each(self.text)
 
     def step(self, head: _StepHead) -> Step:
+        if not self.number():
+            return Step(*head, self.attributes())
         kind, steering = self.text(), self.numbers()
         attributes, changed = self.attributes(), self.each(self.text)
         output_types = self.each(lambda: (self.text(), self.numbers()))
-        return Step(*head, kind, steering, attributes, changed, output_types)
+        return Step(*head, attributes, kind, steering, changed, output_types)
+
+    def claim(self) -> Claim:
+        kind, summary, signature, _ = self.text(), self.text(), self.text(), self.number()
+        outputs = self.each(lambda: (self.text(), (self.tensor(), self.tensor())))
+        return Claim(kind, summary, signature, dict(outputs))
 
 
 def decode_request(message: bytes) -> Request:
@@ -142,7 +164,8 @@ def decode_request(message: bytes) -> Request:
     heads = read.each(read.step_head)
     observe = read.each(read.text)
     read.each(read.text)  # A case that must be refused is never sent.
-    return Request(law, variant, inputs, [read.step(head) for head in heads], observe)
+    claim = read.claim() if read.number() else None
+    return Request(law, variant, inputs, [read.step(head) for head in heads], observe, claim)
 
 
 def _raw(data: bytes) -> bytes:
@@ -157,30 +180,78 @@ def _list(items: Sequence[bytes]) -> bytes:
     return _NUMBER.pack(len(items)) + b"".join(items)
 
 
+def _texts(texts: Sequence[str]) -> bytes:
+    return _list([_text(each) for each in texts])
+
+
+def _attribute_limits(limits: Mapping[str, Sequence[object]]) -> bytes:
+    def spelled(value: object) -> str:
+        if isinstance(value, list | tuple):
+            return f"[{','.join(map(spelled, value))}]"
+        return str(int(value) if isinstance(value, bool) else value)
+
+    return _list([_text(name) + _texts([*map(spelled, each)]) for name, each in limits.items()])
+
+
 def _binding(binding: Binding) -> bytes:
-    arithmetic = binding.arithmetic
+    arithmetic, domain = binding.arithmetic, binding.domain
+    ranks, multiple = domain.rank_range(), domain.multiple_of
+    every, by_axis = (multiple, {}) if isinstance(multiple, int) else (1, multiple)
+    layouts = _NO_NEGATIVE_STRIDES if binding.tensors.startswith("torch") else _ANY_LAYOUT
+    layouts = _CONTIGUOUS if domain.contiguous else layouts
     return (
         _text(binding.op)
-        + _list([_text(name) for name in binding.dtypes])
+        + _texts(binding.dtypes)
         + _text(arithmetic.accumulate)
         + struct.pack("<dqq", arithmetic.ulps, arithmetic.flush_to_zero, arithmetic.tf32)
+        + struct.pack("<qqq", ranks.start, ranks.stop if domain.ranks is None else ranks[-1], every)
+        + _list([struct.pack("<qq", *pair) for pair in by_axis.items()])
+        + struct.pack("<qqq", bool(domain.empty), bool(domain.broadcast), layouts)
+        + _attribute_limits(domain.attributes)
     )
 
 
+def _hook(hook: Hook) -> bytes:
+    limits = _attribute_limits({**dict.fromkeys(hook.parameters, ()), **hook.limits})
+    return _text(hook.step) + _texts(hook.dtypes) + limits + _NUMBER.pack(hook.takes_others)
+
+
 def encode_greeting(error: str, description: str) -> bytes:
-    operators, gradients = (_list([*map(_binding, each)]) for each in (bindings, gradient_bindings))
-    # The two zeros: not in place on request, and not the project's own code.
-    offers = struct.pack("<qqq", 0, 0, bool(graph_runners))
-    return _raw(_text(error) + _text(description) + operators + offers + gradients)
+    return _raw(
+        _text(error)
+        + _text(description)
+        + _list([*map(_binding, adapter.operators)])
+        # The two zeros: not in place on request, and not the project's own code.
+        + struct.pack("<qqq", 0, 0, adapter.run_graph is not None)
+        + _list([*map(_binding, adapter.gradients)])
+        + _list([*map(_hook, adapter.hooks)])
+        + _REAL.pack(adapter.slowness)
+    )
 
 
-def _value(value: Array | Refusal | None) -> bytes:
-    if value is None:
-        return _NUMBER.pack(_LEFT_OFF)
+def encode_files(files: Mapping[str, bytes]) -> bytes:
+    return _raw(_list([_text(name) + _raw(contents) for name, contents in files.items()]))
+
+
+def _shape(shape: Sequence[int]) -> bytes:
+    return _list([_NUMBER.pack(extent) for extent in shape])
+
+
+def _tensor(array: Array) -> bytes:
+    return _text(name_of(array.dtype)) + _shape(array.shape) + _raw(array.tobytes())
+
+
+def _value(value: object) -> bytes:
+    if isinstance(value, np.ndarray):
+        return _NUMBER.pack(_TENSOR) + _tensor(value)
     if isinstance(value, Refusal):
         return _NUMBER.pack(_REFUSAL) + _text(value.message)
-    shape = _list([_NUMBER.pack(extent) for extent in value.shape])
-    return _NUMBER.pack(_TENSOR) + _text(name_of(value.dtype)) + shape + _raw(value.tobytes())
+    if isinstance(value, bytes):
+        return _NUMBER.pack(_BYTES) + _raw(value)
+    if isinstance(value, Sparse):
+        parts = _tensor(value.values) + _list([*map(_tensor, value.indices)])
+        return _NUMBER.pack(_SPARSE) + _text(value.storage) + _shape(value.shape) + parts
+    return _NUMBER.pack(_LEFT_OFF if value is None else _HANDLE)
 
 
 def _reply(remark: str, tag: int, body: bytes) -> bytes:
@@ -188,7 +259,7 @@ def _reply(remark: str, tag: int, body: bytes) -> bytes:
     return _raw(_text(remark) + _NUMBER.pack(tag) + body + struct.pack("<qq", 0, 0))
 
 
-def encode_values(remark: str, values: Sequence[Array | Refusal | None]) -> bytes:
+def encode_values(remark: str, values: Sequence[object]) -> bytes:
     return _reply(remark, _VALUES, _list([_value(each) for each in values]))
 
 

@@ -2,7 +2,9 @@
 
 import faulthandler
 import importlib
+import os
 import platform
+import shlex
 import signal
 import socket
 import sys
@@ -14,11 +16,18 @@ from pathlib import Path
 import numpy as np
 
 from tensorvet import _wire
+from tensorvet._check import ONLY
+from tensorvet._errors import FaultError, Unsupported
+from tensorvet._functions import IN_WORKER
 from tensorvet._memory import HeapFiller
-from tensorvet._registry import bindings, gradient_bindings, settings
-from tensorvet._runner import reply_to
+from tensorvet._registry import adapter, settings
+from tensorvet._runner import Run
+from tensorvet._script import Script
+from tensorvet._source import write_functions
+from tensorvet._values import MAX_MESSAGE
 
 _CHANNEL = 3  # kWorkerChannel in impl/harness/wire.hpp.
+_PACKAGES = {"onnxruntime": ["onnxruntime", "onnx"], "mxnet": ["mxnet==1.9.1", "numpy<1.24"]}
 
 
 def _load_file(path: Path) -> types.ModuleType:
@@ -31,53 +40,87 @@ def _load_file(path: Path) -> types.ModuleType:
     return module
 
 
-def _load(adapter: str) -> types.ModuleType:
-    if adapter.endswith(".py"):
-        return _load_file(Path(adapter).absolute())
-    return importlib.import_module(f"tensorvet.adapters.{adapter}")
+def _load(name: str) -> types.ModuleType:
+    if not name.endswith(".py"):
+        return importlib.import_module(f"tensorvet.adapters.{name}")
+    module, _, adapter.only = settings.get(ONLY, "").partition(":")
+    # A module in a package may have relative imports.
+    return importlib.import_module(module) if "." in module else _load_file(Path(name).absolute())
 
 
-def _why_it_did_not_load(adapter: str, error: BaseException) -> str:
+def _why_it_did_not_load(name: str, error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
-        return (
-            f"{adapter} needs the module {error.name}, which {sys.executable} does not have; "
-            "install it, or choose another interpreter with --python"
-        )
+        lack = f"{name} needs the module {error.name}, which {sys.executable} does not have"
+        if name.endswith(".py"):
+            return f"{lack}; install it, or choose another interpreter with --python"
+        install = shlex.join([sys.executable, "-m", "pip", "install", *_PACKAGES.get(name, [name])])
+        return f"{lack}. Install it with\n  {install}\nor let `ci/tensorvet check {name}` do so."
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
     lines = traceback.format_list(theirs) + traceback.format_exception_only(error)
-    return f"{adapter} raised an exception as it was loaded:\n{''.join(lines).rstrip()}"
+    if not name.endswith(".py") and isinstance(error, ValueError):
+        return f"{name}: {error}"
+    return f"{name} raised an exception as it was loaded:\n{''.join(lines).rstrip()}"
 
 
-def _start(adapter: str) -> tuple[str, str]:
-    """An error or nothing, and the backend's description."""
-    try:
-        module = _load(adapter)
-    except (Exception, SystemExit) as error:  # noqa: BLE001
-        return _why_it_did_not_load(adapter, error), ""
-    if not bindings and not gradient_bindings:
-        return f'{adapter} binds no operator; decorate a function with @tensorvet.op("NAME")', ""
-    if unread := settings._unread():
-        return f"{adapter} read no setting {unread[0]!r} as it was loaded", ""
-    versions = [f"NumPy {np.__version__}", f"Python {platform.python_version()}"]
-    if hasattr(module, "VERSIONS"):
-        versions.insert(0, str(module.VERSIONS))
-    return "", ", ".join(versions)
+class _Worker:
+    """A shipped adapter's module may replace `run_case` and `write_case` with its own."""
+
+    def __init__(self, name: str) -> None:
+        self.error = self.description = ""
+        try:
+            module = _load(name)
+        except (Exception, SystemExit) as error:  # noqa: BLE001
+            self.error = _why_it_did_not_load(name, error)
+            return
+        if why := adapter.why_unusable():
+            self.error = f"{name} {why}"
+        elif unread := settings._unread():
+            self.error = f"{name} read no setting {unread[0]!r} as it was loaded"
+        versions = [f"NumPy {np.__version__}", f"Python {platform.python_version()}"]
+        if hasattr(module, "VERSIONS"):
+            versions.insert(0, str(module.VERSIONS))
+        self.description = ", ".join(versions)
+        own = {} if name.endswith(".py") else vars(module)
+        self._run_case = own.get("run_case", Run.run)
+        self._write_case = own.get("write_case", write_functions)
+
+    def reply_to(self, message: bytes) -> bytes:
+        try:
+            request = _wire.decode_request(message)
+            if request.claim:
+                return _wire.encode_files(self._reproducer(request, request.claim))
+            run = Run(request)
+            self._run_case(run)
+        except Unsupported as reason:
+            return _wire.encode_unsupported(str(reason)[:MAX_MESSAGE] or "it raised Unsupported")
+        except FaultError as fault:
+            return _wire.encode_fault(fault.kind, str(fault))
+        return _wire.encode_values(run.remark, [run.values.get(name) for name in request.observe])
+
+    def _reproducer(self, request: _wire.Request, claim: _wire.Claim) -> dict[str, bytes]:
+        script = Script(request, claim, self.description)
+        try:
+            self._write_case(Run(request), script)
+        except Unsupported:
+            return {}
+        return script.finish()
 
 
-def main(adapter: str, setting_pairs: Sequence[str]) -> None:
+def main(name: str, setting_pairs: Sequence[str]) -> None:
     channel = socket.socket(fileno=_CHANNEL)
     channel.set_inheritable(False)
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.SIGUSR1, all_threads=False, chain=True)  # Sent before a kill.
     np.seterr(all="ignore")  # Cases overflow on purpose.
-    sys.argv = [adapter]
+    os.environ[IN_WORKER] = "1"
+    sys.argv = [name]
     settings._assign(setting_pairs)
-    error, description = _start(adapter)
-    channel.sendall(_wire.encode_greeting(error, description))
+    worker = _Worker(name)
+    channel.sendall(_wire.encode_greeting(worker.error, worker.description))
     heap = HeapFiller()
     with channel.makefile("rb") as requests:
         while header := requests.read(8):
             message = requests.read(int.from_bytes(header, "little"))
             heap.advance()
-            channel.sendall(reply_to(message))
+            channel.sendall(worker.reply_to(message))

@@ -7,7 +7,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from onnx_nodes import DTYPES, all_node_tests
-from tensorvet._registry import EVERY_OPERATOR, Binding, bind
+from tensorvet._registry import EVERY_OPERATOR, Binding, adapter
 
 TESTS = all_node_tests()
 
@@ -23,4 +23,4 @@ def stored_outputs(call):
     return [test.tensors("output")[names.index(n)] if n in names else None for n in node.output]
 
 
-bind(Binding(EVERY_OPERATOR, tuple(DTYPES), stored_outputs))
+adapter.operators.append(Binding(EVERY_OPERATOR, tuple(DTYPES), stored_outputs))

@@ -1,83 +1,61 @@
 """ONNX Runtime on the CPU. A graph becomes one model, and any other step a model of one node.
 
-Settings: `opset=N` exports at that opset only. Otherwise the case's variant picks one.
+Settings: `optimize=false` switches the graph optimiser off. `opset=N` exports at that opset only.
 """
 
 import ctypes
-from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import onnx
 import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as ort_errors
 
+from tensorvet._code import NP, Code, assignment, dtype_code
 from tensorvet._dtypes import NOT_IN_NUMPY, ONNX_CODES, Array, dtype, name_of
 from tensorvet._errors import Unsupported
-from tensorvet._onnx import OPSETS, model_of, opsets_for
-from tensorvet._registry import (
-    EVERY_OPERATOR,
-    Argument,
-    Binding,
-    Call,
-    Graph,
-    Node,
-    bind,
-    graph_runners,
-    settings,
-)
+from tensorvet._graphs import OnnxCaller
+from tensorvet._onnx import model_of
+from tensorvet._registry import EVERY_OPERATOR, Argument, Binding, Graph, Node, adapter, flag
+from tensorvet._runner import Run
+from tensorvet._script import Script
+from tensorvet._source import write_model
 
 VERSIONS = f"onnxruntime {ort.__version__}, onnx {onnx.__version__}"
 
-_FATAL_ONLY = 4
-
-# Words of errors that say that a kernel is missing, though it is not the lookup that fails.
-_NOT_OFFERED = (
-    "data type is not supported with Scatter",
-    "Unsupported pooling size",
-    "Unsupported kernel dimension",
-    "Dilation not supported for AutoPadType",
+# Words of the errors by which it says that it does not offer something.
+BY_DESIGN = {
+    "NOT_IMPLEMENTED": "it has no kernel for this",
+    "data type is not supported with Scatter": "Scatter has no reduction in this dtype",
+    "Unsupported pooling size": "it pools at most three axes",
+    "Unsupported kernel dimension": "it pools at most three axes",
+    "Dilation not supported for AutoPadType": "it has no dilation with SAME padding",
     # With no kernel it expands ONNX's function, which takes fewer dtypes than the schema does.
-    "Type parameter (T) of Optype",
-    "of input parameter (_inlfunc_",
-)
+    "Type parameter (T) of Optype": "it has no kernel for this",
+    "of input parameter (_inlfunc_": "it has no kernel for this",
+}
+
+_FATAL_ONLY = 4
+_LEVEL = "ORT_ENABLE_ALL" if flag("optimize", default=True) else "ORT_DISABLE_ALL"
 
 
-def _session(graph: Graph, opset: int) -> ort.InferenceSession:
+def _session(model: bytes) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
+    options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _LEVEL)
     # The arena would hand out memory that the worker's heap filler has not seen.
     options.enable_cpu_mem_arena = False
-    return ort.InferenceSession(model_of(graph, opset), options, providers=["CPUExecutionProvider"])
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _is_accepted(opset: int) -> bool:
     inputs = {"x": Argument(np.zeros((), np.float32), steers=False)}
+    graph = Graph(inputs, [Node("Abs", {}, ["x"], ["y"])], {"x": "float32"}, ["y"], 0)
     try:
-        _session(Graph(inputs, [Node("Abs", {}, ["x"], ["y"])], {"x": "float32"}, ["y"], 0), opset)
+        _session(model_of(graph, opset))
     except (ValueError, ort_errors.Fail, ort_errors.InvalidArgument):
         return False
     return True
-
-
-def _usable_opsets() -> list[int]:
-    accepted = [opset for opset in OPSETS if _is_accepted(opset)]
-    wanted = settings.get("opset")
-    chosen = [opset for opset in accepted if wanted in (None, str(opset))]
-    if not chosen:
-        raise ValueError(f"opset must be one that {VERSIONS} accept: {sorted(accepted)}")
-    return chosen
-
-
-_USABLE_OPSETS = _usable_opsets()
-
-
-def _opsets_for(graph: Graph, subject: str) -> list[int]:
-    opsets = opsets_for(graph, _USABLE_OPSETS)
-    if not opsets:
-        raise Unsupported(f"no usable opset can express this {subject}")
-    return opsets
 
 
 # The NumPy interface has no bfloat16 or 8-bit floats, so tensors cross as OrtValues.
@@ -96,54 +74,48 @@ def _from_ort(value: ort.OrtValue) -> Array:
     return result
 
 
-def _execute(graph: Graph, opset: int, subject: str) -> list[Array]:
-    if any("sparse_value" in n.given and n.outputs[0] in graph.observe for n in graph.nodes):
-        raise Unsupported("it gives a sparse constant as a sparse tensor")
-    feeds = {name: _to_ort(x.array) for name, x in graph.inputs.items() if not x.constant}
+def _execute(model: bytes, feeds: dict[str, Array]) -> list[Array]:
+    values = {name: _to_ort(array) for name, array in feeds.items()}
     try:
-        return [*map(_from_ort, _session(graph, opset).run_with_ort_values(None, feeds))]
+        return [*map(_from_ort, _session(model).run_with_ort_values(None, values))]
     except Exception as error:
-        is_missing = isinstance(error, ort_errors.NotImplemented)
-        if is_missing or any(words in str(error) for words in _NOT_OFFERED):
-            raise Unsupported(f"it has no kernel for {subject}") from None
+        for words, reason in BY_DESIGN.items():
+            if words in str(error):
+                raise Unsupported(reason) from None
         raise
 
 
-def _run_step(call: Call) -> Sequence[Array | None]:
-    # Axes and shapes are usually constants, and take another path through the runtime when not.
-    variant, feed_all = divmod(call.variant, 2)
-    arguments = {f"x{i}": argument for i, argument in enumerate(call.arguments) if argument}
-    steering = {name for name, x in arguments.items() if x.steers and not x.declared}
-    inputs = {
-        name: replace(x, constant=x.constant or (name in steering and not feed_all))
-        for name, x in arguments.items()
-    }
-    outputs = {f"y{i}": kind for i, kind in enumerate(call.outputs) if kind}
-    node = Node(
-        call.op,
-        call.given,
-        [f"x{i}" if argument else "" for i, argument in enumerate(call.arguments)],
-        [f"y{i}" if kind else "" for i, kind in enumerate(call.outputs)],
-    )
-    dtypes = {name: name_of(x.array.dtype) for name, x in inputs.items()} | outputs
-    graph = Graph(inputs, [node], dtypes, [*outputs], variant)
-    opsets = _opsets_for(graph, call.op)
-    opset = opsets[variant % len(opsets)]
-    call.remark = f"opset {opset}" + (", no constants" if steering and feed_all else "")
-    results = iter(_execute(graph, opset, f"{call.op} in {call.dtype}"))
-    return [next(results) if kind else None for kind in call.outputs]
+def write_case(run: Run, script: Script) -> None:
+    feeds, outputs = write_model(run, script, _CALLER)
+    script.imports.append("import onnxruntime as ort")
+    script.lines += [
+        "options = ort.SessionOptions()",
+        f"options.graph_optimization_level = ort.GraphOptimizationLevel.{_LEVEL}",
+        "options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False",
+        f"session = ort.InferenceSession({script.beside('model.onnx')}, options)",
+    ]
+    targets = f"[{', '.join(map(str, outputs))}]"
+    dtypes = {str(script.names[name]): kind for name, kind in run.graph().dtypes.items()}
+    if not any(kind in NOT_IN_NUMPY for kind in dtypes.values()):
+        script.lines.append(assignment(targets, Code("session").run(None, feeds)))
+        script.add_assertions(lambda value, _: value)
+        return
+
+    def as_value(array: Code) -> Code:
+        kind = dtypes[str(array)]
+        bits = NP.array(array, order="C").view(f"u{dtype(kind).itemsize}")
+        return Code("ort").OrtValue.ortvalue_from_numpy_with_onnx_type(bits, ONNX_CODES[kind])
+
+    def readable(value: Code, kind: str) -> Code:
+        contents = Code("ctypes").string_at(value.data_ptr(), value.tensor_size_in_bytes())
+        return NP.frombuffer(contents, dtype_code(kind)).reshape(value.shape())
+
+    script.imports.append("import ctypes")
+    values = {name: as_value(array) for name, array in feeds.items()}
+    script.lines.append(assignment(targets, Code("session").run_with_ort_values(None, values)))
+    script.add_assertions(readable)
 
 
-def _run_graph(graph: Graph) -> Sequence[Array]:
-    # Optimiser passes list the opsets that they know, and lag behind: the oldest meets the most. A
-    # step alone must get the opset that its graph got, so the only other choice is the newest.
-    opsets = _opsets_for(graph, "graph")
-    variant, takes_oldest = divmod(graph.variant, 2)
-    wanted = _USABLE_OPSETS[-1 if takes_oldest else variant % len(_USABLE_OPSETS)]
-    opset = wanted if wanted in opsets else opsets[0]
-    graph.remark = f"opset {opset}"
-    return _execute(graph, opset, "a step of this graph")
-
-
-bind(Binding(EVERY_OPERATOR, tuple(ONNX_CODES), _run_step))
-graph_runners.append(_run_graph)
+_CALLER = OnnxCaller(_execute, _is_accepted)
+adapter.operators.append(Binding(EVERY_OPERATOR, tuple(ONNX_CODES), _CALLER))
+adapter.run_graph = _CALLER.run_graph

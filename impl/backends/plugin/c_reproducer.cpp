@@ -1,0 +1,205 @@
+#include "backends/plugin/c_reproducer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/plugin/arguments.hpp"
+#include "harness/expect.hpp"
+#include "ops/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+// Floats that C has no type for are held as their bits.
+bool is_c_float(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::float32 || dtype == DType::float64;
+}
+
+std::string c_type(DType dtype) {
+  if (dtype == DType::float16) return "_Float16";
+  if (is_c_float(dtype)) return dtype == DType::float32 ? "float" : "double";
+  return formatted("{}int{}_t", is_signed_integer(dtype) ? "" : "u", 8 * size_of(dtype));
+}
+
+std::string c_real(double value) {
+  if (std::isnan(value)) return "NAN";
+  if (std::isinf(value)) return value < 0 ? "-INFINITY" : "INFINITY";
+  return formatted("{:#}", value);
+}
+
+std::string c_elements(const Tensor& tensor) {
+  if (tensor.size() == 0) return "0";
+  if (is_c_float(tensor.dtype())) return joined(tensor.reals(), ", ", c_real);
+  if (!is_signed_integer(tensor.dtype()))
+    return joined(tensor.bits(), ", ", [](uint64_t bits) { return formatted("{}u", bits); });
+  return joined(tensor.integers(), ", ", [](int64_t value) {
+    return value == INT64_MIN ? "INT64_MIN" : std::to_string(value);
+  });
+}
+
+std::string c_integers(const Dims& values) {
+  return formatted("(int64_t[]){{{}}}", values.empty() ? "0" : joined(values));
+}
+
+std::string c_tensor(const Tensor& tensor, const std::string& data) {
+  const DLDataType type = dl_type_of(tensor.dtype());
+  return formatted("&(DLTensor){{{}, {{kDLCPU, 0}}, {}, {{{}, {}, 1}}, {}, {}, 0}}", data,
+                   tensor.rank(), type.code, type.bits, c_integers(tensor.dims()),
+                   c_integers(tensor.strides()));
+}
+
+// Text for a comment or a string, which can end neither.
+std::string c_text(std::string_view text) {
+  std::string safe = printable(text);
+  std::ranges::replace_if(safe, [](char c) { return c == '\\' || c == '"' || c == '?'; }, '_');
+  return safe;
+}
+
+std::string c_attribute(const Attributes::Entry& entry) {
+  const auto& [name, value] = entry;
+  std::string fields;
+  if (const auto* integer = std::get_if<int64_t>(&value))
+    fields = formatted("INTEGER, .integer = {0}, .real = {0}", *integer);
+  if (const auto* real = std::get_if<double>(&value)) fields = "REAL, .real = " + c_real(*real);
+  if (const auto* text = std::get_if<std::string>(&value))
+    fields = formatted("STRING, .string = \"{}\"", c_text(*text));
+  if (const auto* list = std::get_if<Dims>(&value))
+    fields = formatted("INTEGERS, .count = {}, .integers = {}", list->size(), c_integers(*list));
+  if (const auto* list = std::get_if<Reals>(&value))
+    fields = formatted("REALS, .count = {}, .reals = (double[]){{{}}}", list->size(),
+                       joined(*list, ", ", c_real));
+  if (const auto* literal = std::get_if<Literal>(&value)) {
+    const Tensor tensor = literal->tensor.copy();
+    fields =
+        "TENSOR, .tensor = " +
+        c_tensor(tensor, formatted("({}[]){{{}}}", c_type(tensor.dtype()), c_elements(tensor)));
+  }
+  return formatted("{{\"{}\", TENSORVET_{}}}", c_text(name), fields.empty() ? "STRINGS" : fields);
+}
+
+std::string c_check(const Claim::Output& output, const std::string& data, bool signs) {
+  const Tensor& expected = output.expected;
+  const bool is_bfloat = expected.dtype() == DType::bfloat16;
+  const Tensor shown =
+      is_bfloat ? Tensor::from_reals(DType::float32, expected.dims(), expected.reals()) : expected;
+  return formatted(
+      "  for (int i = 0; i < {}; ++i)\n"
+      "    wrong |= differs(i, {}, ({}[]){{{}}}[i], (double[]){{{}}}[i], {});\n",
+      expected.size(),
+      is_bfloat
+          ? formatted("(union {{ uint32_t bits; float x; }}){{(uint32_t)({})[i] << 16}}.x", data)
+          : formatted("({})[i]", data),
+      c_type(shown.dtype()), c_elements(shown), c_elements(output.bound), signs ? 1 : 0);
+}
+
+constexpr std::string_view kPreamble = R"(#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <tensorvet_plugin.h>
+
+static tensorvet_binding bindings[1024], *next = bindings;
+static void bind(tensorvet_registry* r, const tensorvet_binding* it) { *next++ = *it; }
+static void hook(tensorvet_registry* r, const tensorvet_hook* it) {}
+static const char* setting(tensorvet_registry* r, const char* key) { return getenv(key); }
+static int differs(int i, long double x, long double expected, double bound, int signs) {
+  printf("[%d] is %.21Lg, expected %.21Lg +- %g\n", i, x, expected, bound);
+  if (isinf(bound) || (isnan(x) && isnan(expected))) return 0;
+  return x == expected ? signs && !signbit(x) != !signbit(expected) : !(fabsl(x - expected) <= bound);
+}
+)";
+
+// For a finding of memory.
+constexpr std::string_view kGuards = R"(static void* guarded(const void* data, size_t size) {
+  return memcpy((char*)memset(malloc(size + 512), 0xcb, size + 512) + 256, data, size);
+}
+static int touched(const char* name, const void* data, const void* before, size_t size) {
+  const char *now = data, *then = guarded(before ? before : data, size);
+  return memcmp(now - 256, then - 256, size + 512) && printf("a wrong write in or around %s\n", name);
+}
+)";
+
+constexpr std::string_view kOpening = R"(
+int main(void) {
+  tensorvet_register(&(tensorvet_registry){bind, hook, setting});
+)";
+
+}  // namespace
+
+std::string c_reproducer(const Case& the_case, const Claim& claim, size_t binding,
+                         std::string_view versions) {
+  const Step& step = the_case.steps.front();
+  const CaseTypes types(the_case, Knowledge::full);
+  const bool is_guarded = claim.failure.kind == Kind::memory;
+  std::string text = formatted(
+      "// {}: {}\n// cc reproduce.c -I HEADER_FOLDER PLUGIN.so && ./a.out; settings come from the "
+      "environment.\n{}{}{}",
+      c_text(versions), c_text(claim.failure.summary), kPreamble, is_guarded ? kGuards : "",
+      kOpening);
+  std::string checks;
+  // Returns the C for the memory that the plugin is to get.
+  const auto guard = [&](const std::string& array, const Tensor& tensor, bool may_change) {
+    if (!is_guarded) return array;
+    const int64_t size = tensor.size() * size_of(tensor.dtype());
+    text += formatted("  {}* guarded_{} = guarded({}, {});\n", c_type(tensor.dtype()), array, array,
+                      size);
+    checks += formatted("  wrong |= touched(\"{0}\", guarded_{0}, {1}, {2});\n", array,
+                        may_change ? "NULL" : array, size);
+    return "guarded_" + array;
+  };
+  Strings storages;
+  std::map<std::string, std::pair<Tensor, std::string>> values;  // With the C for their data.
+  const auto add = [&](const std::string& name, const Tensor& tensor, const std::string& array) {
+    const int64_t offset = tensor.offset();
+    values.emplace(name,
+                   std::pair(tensor, offset == 0 ? array : formatted("{} + {}", array, offset)));
+  };
+  for (size_t i = 0; i < the_case.inputs.size(); ++i) {
+    const auto& [name, tensor, declared, constant] = the_case.inputs[i];
+    storages.push_back(formatted("in{}", i));
+    if (storage_owner(the_case, i) == i) {
+      text += formatted("  static {} {}[] = {{{}}};\n", c_type(tensor.dtype()), storages[i],
+                        c_elements(tensor.whole_storage()));
+      storages[i] = guard(storages[i], tensor.whole_storage(), !step.in_place.empty());
+    }
+    add(name, tensor, storages[storage_owner(the_case, i)]);
+  }
+  Strings outputs;
+  for (const std::string& name : step.outputs) {
+    const std::string key = name.empty() ? formatted(" {}", outputs.size()) : name;
+    if (step.in_place.contains(name)) {
+      values.emplace(key, values.at(step.in_place.at(name)));
+    } else {
+      const TensorType type = infer(operator_named(step.op), types.inputs_of(step), step.attributes,
+                                    step.outputs.size())[outputs.size()];
+      const Tensor blank(type.dtype, type.shape.extents());
+      const std::string array = formatted("out{}", outputs.size());
+      text += formatted("  static {0} {1}[{2}];\n  memset({1}, {3:#x}, sizeof {1});\n",
+                        c_type(type.dtype), array, std::max<int64_t>(blank.size(), 1), kPoisonByte);
+      add(key, blank, guard(array, blank, true));
+    }
+    outputs.push_back(key);
+  }
+  const auto tensors = [&](const Strings& names) {
+    return formatted("{}, (const DLTensor*[]){{{}}}", names.size(),
+                     joined(names, ",\n      ", [&](const std::string& name) {
+                       if (name.empty()) return std::string("NULL");
+                       return c_tensor(values.at(name).first, values.at(name).second);
+                     }));
+  };
+  const Attributes attributes =
+      with_defaults(operator_named(step.op), types.inputs_of(step), step.attributes);
+  text += formatted(
+      "  tensorvet_call call = {{\"{}\",\n    {},\n    {},\n"
+      "    {{{}, (tensorvet_attribute[]){{{}}}}}, NULL, bindings[{}].context}};\n"
+      "  int wrong = bindings[{}].run(&call) != TENSORVET_OK;\n"
+      "  if (wrong) return puts(call.message ? call.message : \"refused\"), 1;\n",
+      step.op, tensors(step.inputs), tensors(outputs), attributes.size(),
+      joined(attributes, ", ", c_attribute), binding, binding);
+  for (const Claim::Output& output : claim.outputs) {
+    text +=
+        c_check(output, values.at(output.name).second, claim.failure.signature == "sign of zero");
+  }
+  return text + checks + "  return wrong;\n}\n";
+}
+
+}  // namespace tensorvet

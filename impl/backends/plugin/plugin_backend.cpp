@@ -1,0 +1,258 @@
+#include "backends/plugin/plugin_backend.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "backends/cuda/devices.hpp"
+#include "backends/plugin/arguments.hpp"
+#include "backends/plugin/c_reproducer.hpp"
+#include "backends/plugin/hooks.hpp"
+#include "device/cpu_device.hpp"
+#include "harness/expect.hpp"
+#include "harness/interpreter.hpp"
+#include "harness/transfers.hpp"
+#include "ops/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+// The host's memory or a GPU's, with the plugin's operators.
+class PluginDevice final : public Device {
+ public:
+  explicit PluginDevice(const Registration& plugin) : plugin_(plugin) {
+    if (!plugin.is_cuda) return;
+    gpu_ = at_place("the plugin takes CUDA tensors", cuda::make_device);
+    stream_ = gpu_->create_stream();
+  }
+
+  std::string description() const override { return gpu_ ? ", on " + gpu_->hardware() : ""; }
+  std::vector<OperatorSupport> operators() const override { return {}; }
+  std::shared_ptr<Storage> allocate(size_t size) override { return memory().allocate(size); }
+  void upload(ByteView from, Storage& to) override { memory().upload(from, to); }
+  void download(const Storage& from, std::span<uint8_t> to) override {
+    memory().download(from, to);
+  }
+  void update(const Update& /*update*/) override { throw Unsupported("it has no optimizer"); }
+
+  void run(const OperatorCall& given) override {
+    const tensorvet_binding& binding = plugin_.binding_for(given.op.name, given.data_dtype());
+    if (given.runs_in_place(0) && binding.in_place == 0)
+      throw Unsupported("the binding does not run in place");
+    PluginArguments arguments;
+    std::vector<const DLTensor*> inputs(given.inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (given.has(i)) inputs[i] = operand(arguments, given.op.operand_at(i), given.input(i));
+    }
+    if (given.runs_in_place(0) && !given.output().is_contiguous())
+      throw Unsupported("in place, the output would not be contiguous");
+    std::vector<const DLTensor*> outputs(given.outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i] = arguments.tensor(given.outputs[i], kind());
+    const std::string op(given.op.name);
+    std::vector nodes{arguments.call(op, given.attributes, inputs, outputs)};
+    nodes[0].context = binding.context;
+    if (binding.run == nullptr) return run_as_graph(nodes);
+    nodes[0].stream = stream_;
+    supervise([&] {
+      const tensorvet_status status = binding.run(nodes.data());
+      require_ok(status, nodes[0].message);
+    });
+  }
+
+  void run_as_graph(std::vector<tensorvet_call>& nodes) {
+    for (tensorvet_call& node : nodes) node.stream = stream_;
+    tensorvet_graph graph{nodes.size(), nodes.data(), stream_};
+    supervise([&] {
+      const tensorvet_status status = plugin_.run_graph(&graph);
+      require_ok(status, graph.message);
+    });
+  }
+
+  DLDeviceType kind() const { return gpu_ ? kDLCUDA : kDLCPU; }
+
+  // Host code needs the axes and shapes, to launch anything.
+  const DLTensor* operand(PluginArguments& arguments, const Operand& role, const Tensor& tensor) {
+    return gpu_ && role.role == Operand::Role::steering ? arguments.tensor(to_host(tensor))
+                                                        : arguments.tensor(tensor, kind());
+  }
+
+ private:
+  Device& memory() { return gpu_ ? static_cast<Device&>(*gpu_) : host_device(); }
+  void supervise(const std::function<void()>& work) { gpu_ ? gpu_->supervise({}, work) : work(); }
+
+  const Registration& plugin_;
+  std::unique_ptr<KernelDevice> gpu_;
+  void* stream_ = nullptr;
+};
+
+class PluginBackend final : public Backend {
+ public:
+  explicit PluginBackend(Registration plugin)
+      : plugin_(std::move(plugin)),
+        device_(new PluginDevice(plugin_)),
+        interpreter_(std::unique_ptr<Device>(device_),
+                     [this](const Step& step, std::span<const Value> inputs) {
+                       return run_hook(plugin_, step, inputs);
+                     }) {
+    plugin_.capabilities.description += device_->description();
+  }
+
+  const Capabilities& capabilities() const override { return plugin_.capabilities; }
+
+  Outcome run(const Case& the_case) override {
+    Outcome outcome = attempt(the_case);
+    // A write that reached a guard may have gone past it.
+    if (outcome.fault && outcome.fault->kind == Kind::memory) outcome.needs_new_worker = true;
+    return outcome;
+  }
+
+  Files reproducer(const Case& the_case, const Claim& claim) override {
+    if (plugin_.is_cuda || the_case.steps.size() != 1 || is_state_step(the_case.steps[0].op))
+      return {};
+    const Step& step = the_case.steps.front();
+    const DType dtype = CaseTypes(the_case, Knowledge::full).data_dtype(step);
+    const tensorvet_binding& binding = plugin_.binding_for(step.op, dtype);
+    if (binding.run == nullptr || claim.failure.signature == kInference) return {};
+    return {{"reproduce.c", c_reproducer(the_case, claim, &binding - plugin_.bindings.data(),
+                                         capabilities().description)}};
+  }
+
+ private:
+  static constexpr std::string_view kInference = "inference";
+
+  Outcome attempt(const Case& the_case) {
+    if (std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
+      return interpreter_.run(the_case);
+    try {
+      if (auto failure = check_inference(the_case)) return {.fault = std::move(failure)};
+      const bool is_graph = plugin_.run_graph != nullptr && the_case.steps.size() > 1;
+      return is_graph ? Outcome{run_whole(the_case)} : interpreter_.run(the_case);
+    } catch (const Unsupported& reason) {
+      return {.unsupported = reason.what()};
+    } catch (const DeviceError& error) {
+      const bool is_memory = error.cause == DeviceError::Cause::memory;
+      return {.fault = Failure{is_memory ? Kind::memory : Kind::crash,
+                               formatted("the graph {}", error.what()), signature_of(error.what())},
+              .needs_new_worker = error.is_sticky};
+    } catch (const Error& error) {
+      return {std::vector<Value>(the_case.observe.size(), Refusal{error.what()})};
+    }
+  }
+
+  // Knowing less, the plugin may say less, but nothing that turns out false.
+  std::optional<Failure> check_inference(const Case& the_case) const {
+    if (the_case.steps.size() != 1) return std::nullopt;
+    const Step& step = the_case.steps.front();
+    const CaseTypes types(the_case, Knowledge::full);
+    const tensorvet_binding& binding = plugin_.binding_for(step.op, types.data_dtype(step));
+    if (binding.infer == nullptr) return std::nullopt;
+    PluginArguments arguments;
+    std::vector<const DLTensor*> inputs;
+    for (const std::string& name : step.inputs) {
+      const Input* input = the_case.find_input(name);
+      inputs.push_back(input == nullptr ? nullptr
+                       : input->declared
+                           ? arguments.described(input->tensor.dtype(), *input->declared)
+                           : arguments.tensor(input->tensor.copy()));
+    }
+    tensorvet_call call = arguments.call(step.op, attributes_of(step, types), inputs,
+                                         std::vector<const DLTensor*>(step.outputs.size()));
+    call.context = binding.context;
+    std::vector<tensorvet_shape> shapes(step.outputs.size(), {-1});
+    const tensorvet_status status = binding.infer(&call, shapes.data());
+    at_place("infer",
+             [&] { status == TENSORVET_UNSUPPORTED ? void() : require_ok(status, call.message); });
+    for (size_t i = 0; i < shapes.size() && status == TENSORVET_OK; ++i) {
+      if (step.outputs[i].empty() || shapes[i].ndim == -1) continue;
+      const Dims said(shapes[i].extents,
+                      shapes[i].extents + std::clamp(shapes[i].ndim, 0, TENSORVET_MAX_RANK));
+      const Dims& truth = types.of(step.outputs[i]).shape.extents();
+      if (shapes[i].ndim >= 0 &&
+          std::ranges::equal(said, truth, [](int64_t a, int64_t b) { return a == -1 || a == b; }))
+        continue;
+      return Failure{Kind::shape,
+                     formatted("it infers shape {} for {}, which has {}", bracketed(said),
+                               step.outputs[i], bracketed(truth)),
+                     std::string(kInference)};
+    }
+    return std::nullopt;
+  }
+
+  static Attributes attributes_of(const Step& step, const CaseTypes& types) {
+    return with_defaults(operator_named(step.op), types.inputs_of(step), step.attributes);
+  }
+
+  std::vector<Value> run_whole(const Case& graph) {
+    const CaseTypes types(graph, Knowledge::full);
+    Transfers transfers(*device_);
+    PluginArguments arguments;
+    std::map<std::string, const DLTensor*> tensors;
+    std::map<std::string, Tensor> observed;
+    std::vector<tensorvet_call> nodes;
+    for (const Step& step : graph.steps) {
+      std::vector<const DLTensor*> inputs;
+      for (const std::string& name : step.inputs) {
+        if (const Input* input = graph.find_input(name);
+            input != nullptr && !tensors.contains(name))
+          tensors[name] = device_->operand(arguments, operand_in(step, inputs.size()),
+                                           transfers.upload(input->tensor, "to an input"));
+        inputs.push_back(name.empty() ? nullptr : tensors.at(name));
+      }
+      std::vector<const DLTensor*> outputs;
+      for (const std::string& name : step.outputs) {
+        if (name.empty()) throw Unsupported("a node leaves out an output");
+        const TensorType& type = types.of(name);
+        if (!type.shape.is_known()) throw Unsupported("a shape depends on an intermediate value");
+        if (std::ranges::count(graph.observe, name) == 0) {
+          tensors[name] = arguments.described(type.dtype, type.shape, device_->kind());
+        } else {
+          const Tensor blank = poisoned_output(type.dtype, type.shape.extents());
+          const auto entry = observed.emplace(name, transfers.upload(blank, "outside its output"));
+          tensors[name] = arguments.tensor(entry.first->second, device_->kind());
+        }
+        outputs.push_back(tensors[name]);
+      }
+      nodes.push_back(arguments.call(step.op, attributes_of(step, types), inputs, outputs));
+      nodes.back().context = plugin_.binding_for(step.op, types.data_dtype(step)).context;
+    }
+    std::vector<Tensor> results;
+    for (const std::string& name : graph.observe) {
+      if (!observed.contains(name)) throw Unsupported("the graph observes an input");
+      results.push_back(observed.at(name));
+    }
+    device_->run_as_graph(nodes);
+    return transfers.download(results);
+  }
+
+  Registration plugin_;
+  PluginDevice* device_;  // The interpreter's.
+  Interpreter interpreter_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> linked_plugin(uint32_t version, RegisterPlugin register_plugin,
+                                       const Settings& settings) {
+  return std::make_unique<PluginBackend>(Registration(version, register_plugin, settings));
+}
+
+std::unique_ptr<Backend> load_plugin(const Path& library, const Settings& settings) {
+  void* handle = dlopen(library.c_str(), RTLD_NOW);
+  if (handle == nullptr) fail("cannot load the plugin: {}", dlerror());
+  const auto symbol = [&](const char* name) {
+    void* address = dlsym(handle, name);
+    if (address == nullptr)
+      fail("{} has no symbol {}; TENSORVET_PLUGIN in <tensorvet_plugin.h> defines it",
+           library.filename().string(), name);
+    return address;
+  };
+  const uint32_t version = *static_cast<const uint32_t*>(symbol("tensorvet_abi_version"));
+  // Another version may have another entry.
+  const auto entry = version == TENSORVET_ABI_VERSION
+                         ? reinterpret_cast<RegisterPlugin>(symbol("tensorvet_register"))
+                         : nullptr;
+  return linked_plugin(version, entry, settings);
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,148 @@
+#include "backends/plugin/registration.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "harness/state_steps.hpp"
+#include "ops/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+std::string_view text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+DTypeSet dtypes_named(const char* text) {
+  std::string spaced(text_or_empty(text));
+  std::ranges::replace(spaced, ',', ' ');
+  DTypeSet dtypes;
+  for (const std::string_view name : split(spaced, " ")) {
+    if (!name.empty()) dtypes = dtypes | DTypeSet{parse_dtype(name)};
+  }
+  return dtypes.empty() ? kAllDTypes : dtypes;
+}
+
+Limits limits_of(const tensorvet_binding& binding) {
+  if (std::min<int64_t>(
+          {binding.min_rank, binding.max_rank, binding.multiple, binding.last_multiple}) < 0)
+    fail("a rank or a multiple is negative");
+  Limits limits{.min_rank = binding.min_rank,
+                .max_rank = binding.max_rank > 0 ? binding.max_rank : INT64_MAX,
+                .multiple = std::max<int64_t>(binding.multiple, 1),
+                .empty = binding.no_empty == 0,
+                .broadcast = binding.no_broadcast == 0,
+                .layouts = binding.layouts == TENSORVET_ANY_STRIDES ? Limits::Layouts::any
+                           : binding.layouts == TENSORVET_CONTIGUOUS
+                               ? Limits::Layouts::contiguous
+                               : Limits::Layouts::no_negative_strides,
+                .attributes = parse_attribute_limits(text_or_empty(binding.attributes))};
+  if (limits.min_rank > limits.max_rank) fail("min_rank is above max_rank");
+  if (binding.last_multiple > 1) limits.multiples[-1] = binding.last_multiple;
+  return limits;
+}
+
+Arithmetic arithmetic_of(const tensorvet_binding& binding) {
+  if (!std::isfinite(binding.ulps) || binding.ulps < 0)
+    fail("ulps must be a number of 0 or more, not {}", binding.ulps);
+  const DType accumulate =
+      binding.accumulate != nullptr ? parse_dtype(binding.accumulate) : DType::float32;
+  if (!kFloats.contains(accumulate))
+    fail("accumulate takes a float type, not {}", name_of(accumulate));
+  return {accumulate, binding.ulps, binding.flush_to_zero != 0, binding.tf32 != 0};
+}
+
+// No exception may pass through the plugin's frames, so the first error is kept for later.
+struct Registrar : tensorvet_registry {
+  static Registrar& of(tensorvet_registry* registry) { return *static_cast<Registrar*>(registry); }
+
+  template <class Action>
+  void attempt(std::string_view what, const char* name, Action action) {
+    try {
+      at_place(formatted("the {} of '{}'", what, text_or_empty(name)), action);
+    } catch (const Error& refusal) {
+      if (error.empty()) error = refusal.what();
+    }
+  }
+
+  void add(const tensorvet_binding& binding) {
+    const OperatorSupport support{std::string(operator_named(text_or_empty(binding.op)).name),
+                                  dtypes_named(binding.dtypes), arithmetic_of(binding),
+                                  limits_of(binding)};
+    for (const OperatorSupport& earlier : made->capabilities.operators) {
+      const DTypeSet twice = earlier.dtypes & support.dtypes;
+      if (earlier.op == support.op && !twice.empty())
+        fail("{} is already bound", joined(twice.names()));
+    }
+    made->capabilities.operators.push_back(support);
+    made->capabilities.in_place = made->capabilities.in_place || binding.in_place != 0;
+    made->bindings.push_back(binding);
+  }
+
+  void add(const tensorvet_hook& given) {
+    StepSupport support{std::string(text_or_empty(given.name)), dtypes_named(given.dtypes),
+                        parse_attribute_limits(text_or_empty(given.attributes))};
+    if (!is_state_step(support.name)) fail("there is no such step");
+    if (given.run == nullptr) fail("its run is null");
+    if (made->capabilities.offers(support.name)) fail("it is given twice");
+    support.takes_others = support.attributes.erase("*") > 0;
+    made->capabilities.steps.push_back(std::move(support));
+    made->hooks.push_back(given);
+  }
+
+  Registration* made;
+  const Settings* settings;
+  std::set<std::string> read_settings;
+  std::string error;
+};
+
+}  // namespace
+
+Registration::Registration(uint32_t version, RegisterPlugin register_plugin,
+                           const Settings& settings) {
+  if (version != TENSORVET_ABI_VERSION) {
+    fail(
+        "the plugin was built with version {} of tensorvet_plugin.h, and this tensorvet has "
+        "version {}; build it again with this one's header",
+        version, TENSORVET_ABI_VERSION);
+  }
+  Registrar registrar{{}, this, &settings};
+  registrar.bind = [](tensorvet_registry* registry, const tensorvet_binding* binding) {
+    Registrar::of(registry).attempt("binding", binding->op,
+                                    [&] { Registrar::of(registry).add(*binding); });
+  };
+  registrar.hook = [](tensorvet_registry* registry, const tensorvet_hook* hook) {
+    Registrar::of(registry).attempt("hook", hook->name,
+                                    [&] { Registrar::of(registry).add(*hook); });
+  };
+  registrar.setting = [](tensorvet_registry* registry, const char* key) -> const char* {
+    Registrar& self = Registrar::of(registry);
+    self.read_settings.emplace(key);
+    return self.settings->contains(key) ? self.settings->at(key).c_str() : nullptr;
+  };
+  register_plugin(&registrar);
+
+  if (!registrar.error.empty()) throw Error(registrar.error);
+  if (bindings.empty() && hooks.empty()) fail("the plugin binds no operator and hooks no step");
+  for (const auto& [key, value] : settings) {
+    if (!registrar.read_settings.contains(key)) fail("the plugin read no setting '{}'", key);
+  }
+  run_graph = registrar.run_graph;
+  for (size_t i = 0; i < bindings.size(); ++i) {
+    if (bindings[i].run == nullptr && run_graph == nullptr)
+      fail("the binding of '{}': its run is null", capabilities.operators[i].op);
+  }
+  is_cuda = registrar.cuda != 0;
+  capabilities.graphs = run_graph != nullptr;
+  capabilities.description =
+      registrar.versions != nullptr
+          ? registrar.versions
+          : formatted("{}, {}", counted(bindings.size(), "binding"), counted(hooks.size(), "hook"));
+}
+
+const tensorvet_binding& Registration::binding_for(std::string_view op, DType dtype) const {
+  const OperatorSupport* support = capabilities.find({.op = std::string(op)}, dtype);
+  TV_ASSERT(support != nullptr);
+  return bindings[support - capabilities.operators.data()];
+}
+
+}  // namespace tensorvet

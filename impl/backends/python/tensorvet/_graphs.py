@@ -1,0 +1,92 @@
+"""Functions that take a whole graph, and get one step as a graph of one node."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tensorvet._dtypes import Array, name_of
+from tensorvet._errors import require
+from tensorvet._registry import Call, Graph, Node, settings
+
+
+class GraphCaller:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, call: Call) -> Sequence[object]:
+        graph = self.graph_of(call)
+        try:
+            results = iter(self.run_graph(graph))
+        finally:
+            call.remark = graph.remark
+        return [next(results, None) if kind else None for kind in call.outputs]
+
+    def run_graph(self, graph: Graph) -> Sequence[object]:
+        return self._listed(self.function(graph))
+
+    @staticmethod
+    def _listed(result: object) -> Sequence[object]:
+        return result if isinstance(result, list | tuple) else [result]
+
+    @staticmethod
+    def graph_of(call: Call) -> Graph:
+        # Axes and shapes are usually constants, and take another path through a runtime when not.
+        variant, feed_all = divmod(call.variant, 2)
+        arguments = {f"x{i}": argument for i, argument in enumerate(call.arguments) if argument}
+        steering = {name for name, x in arguments.items() if x.steers and not x.declared}
+        inputs = {
+            name: replace(x, constant=x.constant or (name in steering and not feed_all))
+            for name, x in arguments.items()
+        }
+        outputs = {f"y{i}": kind for i, kind in enumerate(call.outputs) if kind}
+        node = Node(
+            call.op,
+            call.given,
+            [f"x{i}" if argument else "" for i, argument in enumerate(call.arguments)],
+            [f"y{i}" if kind else "" for i, kind in enumerate(call.outputs)],
+            call.attributes,
+        )
+        dtypes = {name: name_of(x.array.dtype) for name, x in inputs.items()} | outputs
+        remark = "no constants" if steering and feed_all else ""
+        return Graph(inputs, [node], dtypes, [*outputs], variant, remark, is_one_step=True)
+
+
+class OnnxCaller(GraphCaller):
+    """The setting `opset=N` exports at that opset only. Otherwise the case's variant picks one."""
+
+    def __init__(
+        self, function: Callable[..., Any], accepts: Callable[[int], bool] = lambda _: True
+    ) -> None:
+        from tensorvet import _onnx  # noqa: PLC0415
+
+        super().__init__(function)
+        self._onnx = _onnx
+        accepted = list(filter(accepts, _onnx.OPSETS))
+        wanted = settings.get("opset")
+        self._opsets = [opset for opset in accepted if wanted in (None, str(opset))]
+        if not self._opsets:
+            raise ValueError(f"opset must be one that the runtime accepts: {sorted(accepted)}")
+
+    def run_graph(self, graph: Graph) -> Sequence[object]:
+        return self._listed(self.function(*self.export(graph)))
+
+    def export(self, graph: Graph) -> tuple[bytes, dict[str, Array]]:
+        """The model, and what it is fed."""
+        opsets = self._onnx.opsets_for(graph, self._opsets)
+        subject = graph.nodes[0].op if graph.is_one_step else "graph"
+        require(opsets, f"no usable opset can express this {subject}")
+        is_sparse = (
+            "sparse_value" in n.given and n.outputs[0] in graph.observe for n in graph.nodes
+        )
+        require(not any(is_sparse), "a sparse constant is given as a sparse tensor")
+        opset = opsets[graph.variant % len(opsets)]
+        if not graph.is_one_step:
+            # Optimiser passes list the opsets that they know, and lag behind: the oldest meets the
+            # most. A step alone must get the opset that its graph got, so the only other choice is
+            # the newest.
+            variant, takes_oldest = divmod(graph.variant, 2)
+            wanted = self._opsets[-1 if takes_oldest else variant % len(self._opsets)]
+            opset = wanted if wanted in opsets else opsets[0]
+        graph.remark = ", ".join(filter(None, [f"opset {opset}", graph.remark]))
+        feeds = {name: x.array for name, x in graph.inputs.items() if not x.constant}
+        return self._onnx.model_of(graph, opset), feeds

@@ -1,0 +1,135 @@
+"""A reproducer in the making: its inputs, the lines that an adapter adds, and its assertions."""
+
+import io
+import math
+import re
+import textwrap
+from collections.abc import Callable
+
+import numpy as np
+
+from tensorvet._code import NP, Code, Names, array_code, assignment, dtype_code
+from tensorvet._dtypes import NOT_IN_NUMPY, Array, dtype, name_of
+from tensorvet._wire import Claim, Input, Request
+
+# A larger array goes into data.npz.
+_MAX_SPELLED_ELEMENTS = 40
+
+
+def is_plain(spec: Input, request: Request) -> bool:
+    """Row-major, and all of a storage that is its alone."""
+    dense = tuple(math.prod(max(n, 1) for n in spec.shape[i + 1 :]) for i in range(len(spec.shape)))
+    return (
+        sum(other.owner == spec.owner for other in request.inputs) == 1
+        and len(spec.storage) == math.prod(spec.shape) * dtype(spec.dtype).itemsize
+        and (spec.strides == dense or not spec.storage)
+    )
+
+
+def numpy_view(storage: Code, spec: Input) -> Code:
+    size = dtype(spec.dtype).itemsize
+    strides = tuple(stride * size for stride in spec.strides)
+    return NP.ndarray(spec.shape, dtype_code(spec.dtype), storage, spec.offset * size, strides)
+
+
+class Script:
+    def __init__(self, request: Request, claim: Claim, versions: str) -> None:
+        self.request = request
+        self.names = Names()
+        self.imports = ["import numpy as np"]
+        self.lines: list[str] = []
+        self.files: dict[str, bytes] = {}
+        self._claim = claim
+        self._versions = versions
+        self._arrays: dict[str, Array] = {}
+
+    def literal(self, array: Array) -> Code:
+        if array.size <= _MAX_SPELLED_ELEMENTS:
+            return array_code(array)
+        key, name = f"a{len(self._arrays)}", name_of(array.dtype)
+        self._arrays[key] = array.view(f"u{array.itemsize}") if name in NOT_IN_NUMPY else array
+        return (
+            Code("data")[key].view(dtype_code(name)) if name in NOT_IN_NUMPY else Code("data")[key]
+        )
+
+    def contents(self, spec: Input) -> Code:
+        """A plain input, or else the storage that it owns."""
+        flat = np.frombuffer(spec.storage, dtype(spec.dtype))
+        return self.literal(flat.reshape(spec.shape) if is_plain(spec, self.request) else flat)
+
+    def define_numpy_inputs(self) -> None:
+        for position, spec in enumerate(self.request.inputs):
+            if is_plain(spec, self.request):
+                self.lines.append(assignment(self.names[spec.name], self.contents(spec)))
+                continue
+            storage = self.names[f"storage {spec.owner}"]
+            if spec.owner == position:
+                self.lines.append(assignment(storage, self.contents(spec)))
+            self.lines.append(assignment(self.names[spec.name], numpy_view(storage, spec)))
+
+    def add_assertions(self, readable: Callable[[Code, str], Code]) -> None:
+        """`readable` turns a value of that dtype into something that NumPy takes."""
+        claim = self._claim
+        first_word = re.split(r"[\[ ]", claim.summary)[0]
+        if claim.kind == "memory":
+            for spec in self.request.inputs:
+                if is_plain(spec, self.request):
+                    arrays = readable(self.names[spec.name], spec.dtype), self.contents(spec)
+                    self.lines.append(str(NP.testing.assert_array_equal(*arrays)))
+        if not claim.outputs:
+            self.lines.append(str(Code("print")(self.names[self.request.observe[-1]])))
+        for name, (expected, bound) in claim.outputs.items():
+            if first_word == name or first_word not in claim.outputs:
+                value = self.names[name]
+                self._assert(value, readable(value, name_of(expected.dtype)), expected, bound)
+
+    def _assert(self, value: Code, readable: Code, expected: Array, bound: Array) -> None:
+        name, claim = name_of(expected.dtype), self._claim
+        if claim.kind == "dtype":
+            self.lines.append(f"assert {name!r} in str({value}.dtype), {value}.dtype")
+            return
+        is_float = "float" in name
+        expected = expected.astype("f4") if name in NOT_IN_NUMPY else expected
+        self.lines.append(assignment("actual", NP.asarray(readable, *[Code("float")] * is_float)))
+        if claim.kind in ("shape", "error", "crash", "hang") or " has shape " in claim.summary:
+            self.lines.append(f"assert actual.shape == {expected.shape}, actual.shape")
+            return
+        self.lines.append(assignment("expected", self.literal(expected)))
+        judged = np.isfinite(bound)
+        right = "(actual == expected)"
+        if claim.signature == "sign of zero":
+            right, judged = "(np.signbit(actual) == np.signbit(expected))", judged & (expected == 0)
+        elif is_float:
+            bound = np.where(judged, bound, 0)
+            tolerance = (
+                self.literal(bound) if len(np.unique(bound)) > 1 else float(bound.max(initial=0))
+            )
+            self.lines.append(assignment("bound", tolerance))
+            right = "np.isclose(actual, expected, rtol=0, atol=bound, equal_nan=True)"
+        mask = "" if judged.all() else f"[{self.literal(np.asarray(judged))}]"
+        self.lines.append(f"assert {right}{mask}.all(), actual")
+
+    def finish(self) -> dict[str, bytes]:
+        body = "\n".join(self.lines)
+        notes = [self._versions, self._claim.summary[:300]]
+        if "fresh memory" in self._claim.summary:
+            notes.append("It shows when the heap is not zero: run with MALLOC_PERTURB_=52.")
+        # A first line could otherwise name an encoding.
+        comment = ["#!/usr/bin/env python3", "#"] + [
+            "# " + "".join(c if c.isprintable() else "?" for c in line)
+            for note in notes
+            for line in textwrap.wrap(note, 98)
+        ]
+        if "ml_dtypes." in body:
+            self.imports.append("import ml_dtypes")
+        if self._arrays:
+            archive = io.BytesIO()
+            np.savez_compressed(archive, **self._arrays)  # type: ignore[arg-type]
+            self.files["data.npz"] = archive.getvalue()
+            body = f"data = np.load({self.beside('data.npz')})\n{body}"
+        text = "\n".join([*comment, *dict.fromkeys(self.imports), "", body, ""])
+        return {"reproduce.py": text.encode(), **self.files}
+
+    def beside(self, name: str) -> Code:
+        self.imports.insert(0, "from pathlib import Path")
+        return Code("Path(__file__)").with_name(name)

@@ -1,0 +1,172 @@
+"""Reproducers for a user's functions: their own source, with what it needs of their file."""
+
+import ast
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from tensorvet._callers import Caller
+from tensorvet._code import Code, Names, assignment
+from tensorvet._dtypes import ONNX_CODES
+from tensorvet._errors import require
+from tensorvet._graphs import OnnxCaller
+from tensorvet._registry import Argument, adapter, settings
+from tensorvet._runner import Run
+from tensorvet._script import Script
+from tensorvet._wire import Step
+
+
+def _names_in(node: ast.AST, context: type[ast.expr_context]) -> set[str]:
+    names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
+    return {name.id for name in names if isinstance(name.ctx, context)}
+
+
+def _defined_by(statement: ast.stmt) -> set[str]:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return {statement.name}
+    aliases = [each for each in ast.walk(statement) if isinstance(each, ast.alias)]
+    imported = {(each.asname or each.name).partition(".")[0] for each in aliases}
+    return imported | _names_in(statement, ast.Store)
+
+
+def _read_by(statement: ast.stmt) -> set[str]:
+    read = _names_in(statement, ast.Load)
+    if isinstance(statement, ast.FunctionDef):
+        read -= {each.arg for each in ast.walk(statement.args) if isinstance(each, ast.arg)}
+    return read
+
+
+def copy_source(script: Script, functions: list[Callable[..., Any]]) -> None:
+    """Raises Unsupported unless they are plain functions at the top of one file."""
+    require(all(map(inspect.isfunction, functions)), "no source")
+    module = inspect.getmodule(functions[0])
+    wanted = {function.__name__ for function in functions}
+    require(all(getattr(module, f.__name__, None) is f for f in functions), "not at the top")
+    assert module
+    statements = ast.parse(inspect.getsource(module)).body
+    for statement in statements:
+        if isinstance(statement, ast.FunctionDef):
+            others = [d for d in statement.decorator_list if not _is_ours(d, vars(module))]
+            statement.decorator_list = others
+    kept: list[ast.stmt] = []
+    while kept != (needed := [each for each in statements if _defined_by(each) & wanted]):
+        kept = needed
+        wanted.update(*map(_read_by, kept))
+    for name in wanted:
+        script.names.reserve(name)
+    for statement in kept:
+        text = ast.unparse(statement)
+        if text == "import tensorvet":
+            script.lines.append(_stand_in(script))
+        elif isinstance(statement, ast.Import | ast.ImportFrom):
+            script.imports.append(text)
+        else:
+            script.lines += [text, ""]
+
+
+def _is_ours(decorator: ast.expr, scope: dict[str, Any]) -> bool:
+    called = decorator.func if isinstance(decorator, ast.Call) else decorator
+    root = scope.get(ast.unparse(called).partition(".")[0])
+    owner = getattr(root, "__module__", getattr(root, "__name__", ""))
+    return str(owner).partition(".")[0] == "tensorvet"
+
+
+def _stand_in(script: Script) -> str:
+    script.imports.append("from types import SimpleNamespace")
+    codes = {code: name for name, code in ONNX_CODES.items()}
+    to = [step.attributes["to"] for step in script.request.steps if "to" in step.attributes]
+    dtype = Code(f"lambda x: np.dtype({ {each: codes[each] for each in to} }.get(x, x))")
+    fields = {"Unsupported": Code("Exception"), "settings": dict(settings), "dtype": dtype}
+    return assignment("tensorvet", Code("SimpleNamespace")(**fields))
+
+
+def _call(run: Run, step: Step, names: Names) -> Code:
+    if not step.dtype:
+        hook = adapter.hook_for(step.op)
+        keywords = hook.keywords(step.attributes, outputs=len(step.outputs))
+        arrays = {spec.name for spec in run.request.inputs}
+        inputs = [names[n].copy("K") if n in arrays else n and names[n] for n in step.inputs]
+        return Code(hook.function.__name__)(*[each or None for each in inputs], **keywords)
+    binding = adapter.binding_for(step.op, step.dtype, backward=bool(step.gradients))
+    assert isinstance(binding.run, Caller)
+
+    def passed(name: str) -> Code:
+        if binding.tensors == "numpy":
+            return names[name]
+        return Code("as_tensor")(names[name])
+
+    call = run.call_of(step)
+    for i, name in enumerate(step.inputs):
+        call.arguments[i] = Argument(passed(name), steers=False) if name else None
+    call.heads = [passed(name) if name else None for name in step.heads]
+    inputs_, keywords = binding.run.arguments(call)
+    return Code(binding.run.function.__name__)(*inputs_, **keywords)
+
+
+def readable_torch(value: Code, dtype: str) -> Code:
+    return (value.double() if "float" in dtype else value).numpy(force=True)
+
+
+def _as_tensor(device: str) -> list[str]:
+    return [
+        "def as_tensor(x):",
+        "    whole = x if x.base is None else x.base",
+        "    offset = (x.ctypes.data - whole.ctypes.data) // x.itemsize",
+        f"    flat = torch.from_numpy(whole.reshape(-1).view('u1')).to({device!r})",
+        "    strides = [stride // x.itemsize for stride in x.strides]",
+        "    return flat.view(getattr(torch, x.dtype.name)).as_strided(x.shape, strides, offset)",
+        "",
+    ]
+
+
+def write_model(run: Run, script: Script, caller: OnnxCaller) -> tuple[dict[str, Code], list[Code]]:
+    """Adds model.onnx and the inputs. Returns the feeds, and a name for each of its outputs."""
+    step = run.request.steps[0]
+    if run.is_one_graph():
+        graph = run.graph()
+        ours, outputs = {name: name for name in graph.inputs}, graph.observe
+    else:
+        require(len(run.request.steps) == 1, "several models")
+        graph = caller.graph_of(run.call_of(step))
+        ours, outputs = {f"x{i}": name for i, name in enumerate(step.inputs)}, step.outputs
+    script.files["model.onnx"], feeds = caller.export(graph)
+    script.define_numpy_inputs()
+    fed = {name: script.names[ours[name]] for name in feeds}
+    return fed, [script.names[name] for name in outputs if name]
+
+
+def write_functions(run: Run, script: Script) -> None:
+    steps = run.request.steps
+    bindings = [
+        adapter.binding_for(s.op, s.dtype, backward=bool(s.gradients)) for s in steps if s.dtype
+    ]
+    callers: list[Any] = [binding.run for binding in bindings]
+    if callers and isinstance(callers[0], OnnxCaller):
+        copy_source(script, [callers[0].function])
+        feeds, outputs = write_model(run, script, callers[0])
+        call = Code(callers[0].function.__name__)(script.beside("model.onnx").read_bytes(), feeds)
+        script.lines.append(assignment(f"[{', '.join(map(str, outputs))}]", call))
+        script.add_assertions(lambda value, _: value)
+        return
+    require(all(isinstance(each, Caller) for each in callers), "a Graph is tensorvet's own")
+    callers += [adapter.hook_for(step.op) for step in steps if not step.dtype]
+    copy_source(script, [each.function for each in callers])
+    devices = [b.tensors.partition(":")[2] or "cpu" for b in bindings if b.tensors != "numpy"]
+    if devices:
+        script.imports.append("import torch")
+        script.lines += _as_tensor(devices[0])
+    script.define_numpy_inputs()
+    for step in steps:
+        names = [script.names[name or "unused"] for name in step.gradients or step.outputs]
+        result = script.names.fresh("result") if len(names) > 1 else names[0]
+        script.lines.append(assignment(result, _call(run, step, script.names)))
+        if len(names) > 1:
+            listed = f"{result} if isinstance({result}, tuple) else [{result}]"
+            padded = f"[*({listed}), *[None] * {len(names)}][:{len(names)}]"
+            script.lines.append(f"{', '.join(map(str, names))} = {padded}")
+        for output, position in (bindings[0].inplace if step.dtype else {}).items():
+            source = script.names[step.inputs[position]]
+            script.lines.append(
+                f"{names[output]} = {source} if {names[output]} is None else {names[output]}"
+            )
+    script.add_assertions(readable_torch if devices else lambda value, _: value)

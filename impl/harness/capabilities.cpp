@@ -1,0 +1,140 @@
+#include "harness/capabilities.hpp"
+
+#include <algorithm>
+
+#include "device/cpu_device.hpp"
+#include "harness/expect.hpp"
+#include "harness/interpreter.hpp"
+#include "ops/registry.hpp"
+#include "optim/optimizer.hpp"
+
+namespace tensorvet {
+namespace {
+
+// A hook that does not name one of these gets the cases in which it has this value.
+bool is_neutral(std::string_view attribute, const Attribute& value) {
+  static const Attributes kNeutral{{"context", "device"},
+                                   {"format", "native"},
+                                   {"key", int64_t{0}},
+                                   {"mode", "numpy"},
+                                   {"version", int64_t{0}}};
+  return kNeutral.has(attribute) && *kNeutral.find(attribute) == value;
+}
+
+std::optional<std::string> why_outside(const Limits& limits, const Case& the_case, const Step& step,
+                                       const CaseTypes& types) {
+  if (limits == Limits()) return std::nullopt;
+  const Operator& op = operator_named(step.op);
+  const InputTypes inputs = types.inputs_of(step);
+  const Shape* first = nullptr;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (const Input* input = the_case.find_input(step.inputs[i])) {
+      if (auto why = limits.why_not_layout(input->tensor)) return why;
+    }
+    const std::optional<TensorType>& type = inputs[i];
+    const Operand& operand = op.operand_at(i);
+    if (!type || !type->shape.is_known() || operand.role == Operand::Role::steering) continue;
+    if (!limits.empty && type->shape.element_count() == 0) return "an empty input";
+    if (first == nullptr) {
+      first = &type->shape;
+      if (auto why = limits.why_not_shape(first->extents())) return why;
+    }
+    if (!limits.broadcast && op.elementwise && !operand.is_scalar && type->shape != *first)
+      return "broadcasting";
+  }
+  for (const auto& [name, value] : with_defaults(op, inputs, step.attributes)) {
+    const auto allowed = limits.attributes.find(name);
+    if (allowed != limits.attributes.end() && !is_among(value, allowed->second))
+      return "this " + name;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> why_no_hook(const Capabilities& offered, const Case& the_case,
+                                       const Step& step) {
+  const auto hook = std::ranges::find(offered.steps, step.op, &StepSupport::name);
+  if (hook == offered.steps.end()) return formatted("it has no {} step", step.op);
+  for (const std::string& name : step.inputs) {
+    const Input* input = the_case.find_input(name);
+    if (input != nullptr && !hook->dtypes.contains(input->tensor.dtype()))
+      return formatted("it has no {} step for {}", step.op, name_of(input->tensor.dtype()));
+  }
+  for (const auto& [name, value] : attributes_for_hook(step)) {
+    const bool matters = step.attributes.has(name) || hook->attributes.contains(name);
+    if (matters && !offered.allows(step.op, name, value))
+      return formatted("its {} does not take this {}", step.op, name);
+  }
+  return std::nullopt;
+}
+
+bool is_refused_by_the_reference(Case the_case) {
+  the_case.observe.clear();
+  for (const Step& step : the_case.steps) {
+    if (!step.outputs.empty() && !step.outputs.front().empty())
+      the_case.observe.push_back(step.outputs.front());
+  }
+  const Outcome outcome = Interpreter(std::make_unique<CpuDevice>()).run(the_case);
+  return std::ranges::any_of(
+      outcome.values, [](const Value& value) { return std::holds_alternative<Refusal>(value); });
+}
+
+}  // namespace
+
+const OperatorSupport* Capabilities::find(const Step& step, DType dtype) const {
+  const std::vector<OperatorSupport>& offered = step.runs_backward() ? gradients : operators;
+  const auto found = std::ranges::find_if(offered, [&](const OperatorSupport& support) {
+    return support.covers(step.op) && support.dtypes.contains(dtype);
+  });
+  return found == offered.end() ? nullptr : &*found;
+}
+
+bool Capabilities::offers(std::string_view step) const {
+  return own_code || std::ranges::count(steps, step, &StepSupport::name) > 0;
+}
+
+bool Capabilities::allows(std::string_view step, std::string_view attribute,
+                          const Attribute& value) const {
+  const auto hook = std::ranges::find(steps, step, &StepSupport::name);
+  if (hook == steps.end()) return own_code;
+  // As in lr_mult.3
+  const auto allowed = hook->attributes.find(attribute.substr(0, attribute.find('.')));
+  return allowed == hook->attributes.end() ? hook->takes_others || is_neutral(attribute, value)
+                                           : is_among(value, allowed->second);
+}
+
+std::optional<std::string> Capabilities::why_unsupported(const Case& the_case) const {
+  const CaseTypes types(the_case, Knowledge::full);
+  bool needs_hooks = false;
+  for (const Step& step : the_case.steps) {
+    if (is_state_step(step.op)) {
+      if (own_code) continue;
+      if (auto why = why_no_hook(*this, the_case, step)) return why;
+      needs_hooks = true;
+      continue;
+    }
+    const DType dtype = types.data_dtype(step);
+    const OperatorSupport* support = find(step, dtype);
+    if (support == nullptr) {
+      return formatted("it has no {}{} for {}", step.runs_backward() ? "gradient of " : "", step.op,
+                       name_of(dtype));
+    }
+    if (!step.in_place.empty() && !in_place) return "it does not run in place on request";
+    if (const auto why = why_outside(support->limits, the_case, step, types))
+      return formatted("its {} does not take {}", step.op, *why);
+  }
+  if (!own_code &&
+      (!the_case.refusal.empty() || (needs_hooks && is_refused_by_the_reference(the_case))))
+    return "an outside backend gets no case that must be refused";
+  return std::nullopt;
+}
+
+Attributes attributes_for_hook(const Step& step) {
+  if (step.op != "CreateUpdater") return step.attributes;
+  try {
+    return Optimizer(step.attributes).settings;
+  } catch (const Error&) {
+    return step.attributes;  // The step itself will refuse them.
+  }
+}
+
+}  // namespace tensorvet

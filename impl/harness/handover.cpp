@@ -1,0 +1,105 @@
+#include "harness/handover.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "harness/explain.hpp"
+#include "harness/judge.hpp"
+#include "harness/state_steps.hpp"
+
+namespace tensorvet {
+namespace {
+
+Claim::Output claimed_output(const std::string& name, const ReferenceTensor& reference, Kind kind) {
+  const Certainty loosest_held =
+      kind == Kind::convention ? Certainty::conventional : Certainty::specified;
+  const Tensor expected = rounded(reference);
+  const std::vector<double> nearest = expected.reals();
+  std::vector<double> bounds;
+  for (const Bounded& element : reference.reals()) {
+    // The bound is around the rounded value, which is what a reproducer can spell.
+    const double slack = element.radius > 0 && is_float(reference.dtype)
+                             ? element.radius + std::abs(nearest[bounds.size()] - element.value)
+                             : 0;
+    bounds.push_back(element.certainty <= loosest_held ? slack : INFINITY);
+  }
+  return {name, expected, Tensor::from_reals(DType::float64, reference.dims, bounds)};
+}
+
+// A law of state may run cases of its own, and it is one of those that shows the failure.
+class Witness final : public Backend {
+ public:
+  explicit Witness(Backend& backend) : backend_(backend) {}
+
+  const Capabilities& capabilities() const override { return backend_.capabilities(); }
+
+  Outcome run(const Case& the_case) override {
+    return runs_.emplace_back(the_case, backend_.run(the_case)).second;
+  }
+
+  std::optional<std::pair<Case, std::string>> source_of(const Failure& failure) const {
+    for (const auto& [the_case, outcome] : runs_) {
+      for (size_t i = 0; i < outcome.values.size(); ++i) {
+        const auto* tensor = std::get_if<Tensor>(&outcome.values[i]);
+        if (tensor != nullptr && tensor->storage() == failure.actual)
+          return {{the_case, the_case.observe[i]}};
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Backend& backend_;
+  std::vector<std::pair<Case, Outcome>> runs_;
+};
+
+Files reproducer_of_state(const Finding& finding, const Property& property, Backend& backend) {
+  Case shown = finding.the_case;
+  Failure failure = finding.failure;
+  if (failure.actual) {
+    Witness witness(backend);
+    const std::optional<Failure> again = property.check(shown, witness).failure;
+    if (auto source = again ? witness.source_of(*again) : std::nullopt) {
+      failure = *again;
+      std::tie(shown, failure.output) = std::move(*source);
+    }
+  }
+  Claim claim{failure};
+  if (failure.expected && std::ranges::count(shown.observe, failure.output) > 0)
+    claim.outputs.push_back(claimed_output(failure.output, *failure.expected, failure.kind));
+  return backend.reproducer(shown, claim);
+}
+
+Files reproducer_of(const Finding& finding, const Property& property, Backend& backend) {
+  const Case& the_case = finding.the_case;
+  if (backend.capabilities().own_code || finding.cause.signature == kAftermath) return {};
+  if (std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
+    return reproducer_of_state(finding, property, backend);
+  Claim claim{finding.failure};
+  const auto regroup = [&](Arithmetic& it) { it.regrouped = the_case.steps.size() > 1; };
+  const Expected expected = expect(the_case, declared_by(backend, regroup));
+  for (size_t i = 0; i < expected.size(); ++i)
+    claim.outputs.push_back(claimed_output(the_case.observe[i], expected[i], claim.failure.kind));
+  return backend.reproducer(the_case, claim);
+}
+
+}  // namespace
+
+Strings hand_over(const Finding& finding, const Property& property, Backend& backend,
+                  const Path& folder) {
+  Strings names;
+  for (const auto& [name, contents] : reproducer_of(finding, property, backend)) {
+    names.push_back(Path(name).filename().string());
+    write_file(folder / names.back(), contents);
+  }
+  std::string text = explain_finding(finding);
+  text += formatted("  found in: {}: {}\n", printable(finding.backend.name),
+                    printable(backend.capabilities().description));
+  for (const auto& [key, value] : finding.backend.settings)
+    text += formatted("  setting: {}={}\n", printable(key), printable(value));
+  if (!names.empty()) text += formatted("  reproducer: {}\n", printable(joined(names)));
+  write_file(folder / "finding.txt", text);
+  return names;
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "ops/attributes.hpp"
+
+namespace tensorvet {
+
+// For each attribute, the values that it may have, as in "-1", "0.5", "reflect" or "[1,1]". An
+// empty list allows any.
+using AttributeLimits = std::map<std::string, Strings, std::less<>>;
+
+// From "axis=-1|1 keepdims=1 epsilon".
+AttributeLimits parse_attribute_limits(std::string_view text);
+
+bool is_among(const Attribute& value, const Strings& allowed);
+
+// The part of an operator's domain that a binding takes. Shapes are those of its first input.
+struct Limits {
+  // Each is a part of the one before.
+  enum class Layouts : uint8_t { any, no_negative_strides, contiguous };
+
+  int64_t min_rank = 0;
+  int64_t max_rank = INT64_MAX;
+  int64_t multiple = 1;                  // Of every extent.
+  std::map<int64_t, int64_t> multiples;  // By axis, which may count from the end.
+  bool empty = true;
+  bool broadcast = true;
+  Layouts layouts = Layouts::any;
+  AttributeLimits attributes;
+
+  int64_t multiple_at(int64_t axis, int64_t rank) const;
+
+  // Each is empty if that is within the limits.
+  std::optional<std::string> why_not_shape(const Dims& dims) const;
+  std::optional<std::string> why_not_layout(const Tensor& tensor) const;
+
+  bool operator==(const Limits&) const = default;
+};
+
+}  // namespace tensorvet

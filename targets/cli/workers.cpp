@@ -1,0 +1,64 @@
+#include "targets/cli/workers.hpp"
+
+#include <algorithm>
+
+#include "backends/built_in.hpp"
+#include "backends/python/python_worker.hpp"
+#include "targets/cli/commands.hpp"
+#include "targets/cli/prepare.hpp"
+
+namespace tensorvet::cli {
+namespace {
+
+Command plugin_worker(const Path& library, const Settings& settings) {
+  const FileReader readable(library);
+  // dlopen would look for a bare name elsewhere.
+  Command command =
+      own_worker({"--", std::string(kPluginWorker), std::filesystem::absolute(library).string()});
+  for (const auto& [key, value] : settings)
+    command.arguments.push_back(formatted("{}={}", key, value));
+  command.environment = {"OMP_NUM_THREADS=1"};
+  return command;
+}
+
+}  // namespace
+
+Command own_worker(Strings arguments) {
+  arguments.insert(arguments.begin(),
+                   {std::filesystem::read_symlink("/proc/self/exe").string(), "worker"});
+  return {arguments, {}};
+}
+
+Command worker_command(const BackendChoice& choice, const std::string& python) {
+  const std::string& name = choice.name;
+  if (find_built_in_backend(name) != nullptr) {
+    if (!choice.settings.empty())
+      fail("{} has no setting '{}'", name, choice.settings.begin()->first);
+    return own_worker({name});
+  }
+  if (name.ends_with(".so")) return plugin_worker(name, choice.settings);
+  if (name == kOneDnnBackend) {
+    const std::optional<std::string> library = prepare("plugin", name);
+    if (!library) fail("onednn is a plugin; `ci/tensorvet check onednn` installs and builds it");
+    // Its build needs a newer libstdc++ than the one that the worker would load first.
+    Command command = plugin_worker(*library, choice.settings);
+    command.arguments.insert(command.arguments.begin(),
+                             {"env", "LD_LIBRARY_PATH=" + Path(*library).parent_path().string()});
+    return command;
+  }
+  const bool is_file = name.ends_with(".py");
+  if (is_file) {
+    const FileReader readable(name);
+  } else if (std::ranges::count(shipped_adapters(), name) == 0) {
+    fail(
+        "unknown backend '{}'; give an adapter.py, a plugin.so, a kernels.cu, or one of {}, {}, {}",
+        name,
+        joined(built_in_backends(), ", ", [](const BuiltInBackend& each) { return each.name; }),
+        joined(shipped_adapters()), kOneDnnBackend);
+  }
+  const std::string interpreter =
+      python.empty() ? prepare("python", is_file ? "adapter" : name).value_or("python3") : python;
+  return python_worker_command(interpreter, name, choice.settings);
+}
+
+}  // namespace tensorvet::cli
