@@ -365,7 +365,7 @@ class ExecutorModel {
 
 Verdict check_against_fresh_binds(const Case& the_case, Backend& backend) {
   ExecutorModel model(the_case, backend);
-  return first_failure_of([&] { model.check(); });
+  return allowing_for_rounding(first_failure_of([&] { model.check(); }), backend);
 }
 
 }  // namespace tensorvet

@@ -162,7 +162,7 @@ class ModeComparison {
 
 Verdict check_bound_run(const Case& the_case, Backend& backend) {
   ModeComparison comparison(the_case, backend);
-  return first_failure_of([&] { comparison.check(); });
+  return allowing_for_rounding(first_failure_of([&] { comparison.check(); }), backend);
 }
 
 }  // namespace

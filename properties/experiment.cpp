@@ -163,6 +163,28 @@ Verdict first_failure_of(const std::function<void()>& law) {
   }
 }
 
+Verdict allowing_for_rounding(Verdict verdict, const Backend& backend) {
+  if (backend.capabilities().own_code || !verdict.failure) return verdict;
+  Failure& failure = *verdict.failure;
+  if (failure.kind != Kind::state || !failure.expected || !failure.actual) return verdict;
+  const Tensor expected = rounded(*failure.expected);
+  if (!is_float(expected.dtype())) return verdict;
+  const std::vector<double> right = expected.reals();
+  double scale = 1;
+  for (const double value : right)
+    scale = std::max(scale, std::isfinite(value) ? std::abs(value) : 0);
+  const double slack = std::ldexp(scale, -3 * size_of(expected.dtype()));
+  const auto is_near = [&](double a, double b) {
+    return a == b || std::abs(a - b) <= slack || (std::isnan(a) && std::isnan(b));
+  };
+  if (!std::ranges::equal(
+          right, expected.over(std::const_pointer_cast<Storage>(failure.actual)).reals(), is_near))
+    return verdict;
+  failure.kind = Kind::convention;
+  failure.signature = "rounding";
+  return verdict;
+}
+
 void end_with(Failure failure) { throw EndOfLaw{{.failure = std::move(failure)}}; }
 
 void require_same(const std::string& name, const Value& expected, const Value& actual,

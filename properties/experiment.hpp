@@ -96,6 +96,10 @@ void require_repeatable_backward(const Graph& graph);
 // The first failure, fault or unsupported case ends `law`, and is its verdict.
 Verdict first_failure_of(const std::function<void()>& law);
 
+// An outside runtime may fuse steps and reorder sums, and a layer has no bound. So where it agrees
+// in the leading half of the bits, the difference is a convention.
+Verdict allowing_for_rounding(Verdict verdict, const Backend& backend);
+
 // These end the law with a failure. `but` is as in compare_exactly.
 [[noreturn]] void end_with(Failure failure);
 void require_same(const std::string& name, const Value& expected, const Value& actual,

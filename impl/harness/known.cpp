@@ -90,7 +90,9 @@ void KnownFindings::recheck(Properties properties, Backend& backend, const Backe
     Results results{.strict = true};
     at_place(path->string(),
              [&] { replay_case(properties, *path, file, backend, choice, results); });
-    if (!results.findings.empty()) entry.stored = std::move(results.findings.front());
+    // A case that has come to fail in another way shows a new defect, which nobody has accepted.
+    if (!results.findings.empty() && results.findings.front().id() == entry.id)
+      entry.stored = std::move(results.findings.front());
     // Other settings may well take another path, and a failure that comes and goes may be away.
     entry.now_passes = results.total.passed > 0 && file.repeats &&
                        (!file.backend || file.backend->settings == choice.settings);

@@ -84,3 +84,10 @@ def processes_in(folder):
         except OSError:
             continue
     return found
+
+
+def reproduce(result, finding, python=sys.executable):
+    """What the finding's reproducer complains of, where tensorvet cannot be imported."""
+    script = (result.folder / finding["case"]).with_name("reproduce.py")
+    done = subprocess.run([python, "-I", script], capture_output=True, text=True, check=False)
+    return done.stderr if done.returncode else ""

@@ -98,3 +98,14 @@ def test_an_interrupted_run_is_not_called_clean(tmp_path):
         run.send_signal(signal.SIGINT)
     assert run.returncode == 2
     assert not processes_in(tmp_path)
+
+
+def test_a_crash_that_an_earlier_case_prepared_accuses_no_operator():
+    source = """
+        damage = []
+        tensorvet.op("Neg", dtypes=["float32"])(lambda x: damage.append(1) or -x)
+        tensorvet.op("Abs", dtypes=["float32"])(lambda x: os.abort() if damage else abs(x))
+    """
+    result = check_adapter(source, "--cases", 8)
+    assert result.finding["id"] == "worker-crash-00000000"
+    assert "an earlier one may have damaged" in result.finding["summary"]

@@ -54,6 +54,8 @@ BY_DESIGN = [
         "an array that grows is left unwritten",
         lambda c: c.given.get("allow_up_sizing"),
     ),
+    ByDesign("Sparse", "a sparse array has no empty row", words="ValueError: invalid shape"),
+    ByDesign("CreateUpdater", "a clip of 0 means none", lambda c: c.attributes["clip"] == 0),
     ByDesign("Apply", "Dropout's masks are its own", lambda c: c.given["op"] == "Dropout"),
     ByDesign(
         "Apply",

@@ -1,0 +1,101 @@
+"""The shipped adapters whose runtimes are light. ci/release runs them all."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from conftest import ROOT, check_adapter, reproduce, tensorvet
+
+KNOWN = ROOT / "corpus/known"
+OLD_ONNXRUNTIME = ROOT / "build/venv/onnxruntime-1.24/bin/python"
+
+
+def python_with(runtime):
+    python = os.environ.get(f"TENSORVET_{runtime.upper()}_PYTHON")
+    return python or pytest.skip(f"TENSORVET_{runtime.upper()}_PYTHON is not set")
+
+
+def test_numpy_has_no_new_finding():
+    known = ("--known", KNOWN / "numpy.txt")
+    result = tensorvet("check", "numpy", "--python", sys.executable, "--cases", 4000, *known)
+    assert result.status == 0, result.out
+    assert result.report["subjects"]["tensor_round_trip"]["passed"] > 10
+    assert result.report["cases"]["passed"] > 3000
+
+
+def test_safetensors_scrambles_a_column_major_array():
+    result = tensorvet("check", "safetensors", "--python", sys.executable)
+    assert (result.finding["kind"], result.finding["needs"][0]) == ("state", "a strided input")
+    assert "AssertionError" in reproduce(result, result.finding)
+    case = ROOT / "corpus/regressions/safetensors_column_major.json"
+    replayed = tensorvet("replay", case, "--backend", "safetensors", "--python", sys.executable)
+    assert replayed.finding["kind"] == "state"
+
+
+def test_mxnet_is_held_to_the_laws_of_state():
+    laws = ("tensor_round_trip", "optimizer_resume", "executor_sequences", "custom_op")
+    selection = [word for law in laws for word in ("--property", law)]
+    selection += ["--cases", 120, "--known", KNOWN / "mxnet.txt"]
+    result = tensorvet("check", "mxnet", "--python", python_with("mxnet"), *selection)
+    assert result.status == 0, result.out
+    assert all(result.report["subjects"][law]["passed"] > 0 for law in laws)
+
+
+def test_an_optimisers_defect_goes_with_the_optimiser():
+    case = ROOT / "corpus/regressions/pad_folded_into_max_pool.json"
+    replay = ("replay", case, "--backend", "onnxruntime", "--python", OLD_ONNXRUNTIME)
+    assert tensorvet(*replay, "--set", "optimize=false").status == 0
+    result = tensorvet(*replay)
+    assert set(result.finding["reproducer"]) == {"model.onnx", "reproduce.py"}
+    assert "AssertionError" in reproduce(result, result.finding, OLD_ONNXRUNTIME)
+
+
+def test_a_function_may_take_onnx_models():
+    source = """
+        import onnx.reference
+
+        @tensorvet.onnx_model(ops=["Neg", "Abs"], dtypes=["float32"])
+        def run(model, feeds):
+            results = onnx.reference.ReferenceEvaluator(model).run(None, feeds)
+            return [np.asarray(each + %d) for each in results]
+    """
+    assert check_adapter(source % 0, "--cases", 200).status == 0
+    result = check_adapter(source % 1, "--cases", 200, "--op", "Abs")
+    assert "model.onnx" in result.finding["reproducer"]
+    assert "AssertionError" in reproduce(result, result.finding)
+
+
+def test_a_function_may_take_torch_tensors():
+    python = python_with("torch")
+    source = """import tensorvet
+@tensorvet.op("Neg", dtypes=["float32", "bfloat16"], tensors="torch")
+def neg(x):
+    return -%s
+"""
+    Path("mine.py").write_text(source % "x")
+    assert tensorvet("check", "mine.py", "--python", python, "--strict").status == 0
+    Path("mine.py").write_text(source % "x.as_strided(x.shape, x.new_empty(x.shape).stride())")
+    result = tensorvet("check", "mine.py", "--python", python)
+    [wrong] = [each for each in result.findings if each["kind"] == "value"]
+    assert "a strided input" in wrong["needs"]
+    assert "AssertionError" in reproduce(result, wrong, python)
+
+
+@pytest.mark.parametrize("runtime", ["jax", "torch", "mxnet"])
+def test_a_missing_runtime_gives_the_command_that_installs_it(runtime):
+    result = tensorvet("check", runtime, "--python", sys.executable)
+    assert result.is_refusal(f"{sys.executable} -m pip install {runtime}")
+
+
+@pytest.mark.parametrize("file", sorted(KNOWN.glob("*.txt")), ids=lambda file: file.stem)
+def test_each_known_finding_has_a_verdict_and_its_case(file):
+    lines = [line for line in file.read_text().splitlines() if line and not line.startswith("#")]
+    assert lines[0] == "format 1"
+    entries = [line.split()[:2] for line in lines[1:]]
+    assert {verdict for _, verdict in entries} <= {"defect:", "convention:"}
+    cases = {case.stem: json.loads(case.read_text()) for case in file.with_suffix("").glob("*")}
+    assert set(cases) == {name for name, _ in entries if "*" not in name} - {"worker-crash-00000000"}
+    assert {case["backend"]["name"] for case in cases.values()} <= {file.stem}
