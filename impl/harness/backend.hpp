@@ -28,7 +28,8 @@ struct Claim {
   // Element by element. The bound is infinite where any value will do.
   struct Output {
     std::string name;
-    Tensor expected;
+    DType dtype;
+    Tensor expected;  // In float64, where the middle of a bound may lie between two values.
     Tensor bound;
   };
 

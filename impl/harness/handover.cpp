@@ -10,20 +10,29 @@
 namespace tensorvet {
 namespace {
 
+bool only_rounding_is_open(const ReferenceTensor& reference, size_t at) {
+  if (is_float(reference.dtype)) return false;
+  return is_signed_integer(reference.dtype) ? reference.as<Signed>()[at].only_rounding_is_open
+                                            : reference.as<Unsigned>()[at].only_rounding_is_open;
+}
+
 Claim::Output claimed_output(const std::string& name, const ReferenceTensor& reference, Kind kind) {
   const Certainty loosest_held =
       kind == Kind::convention ? Certainty::conventional : Certainty::specified;
-  const Tensor expected = rounded(reference);
-  const std::vector<double> nearest = expected.reals();
+  std::vector<double> middles;
   std::vector<double> bounds;
+  bool is_exact = true;
   for (const Bounded& element : reference.reals()) {
-    // The bound is around the rounded value, which is what a reproducer can spell.
-    const double slack = element.radius > 0 && is_float(reference.dtype)
-                             ? element.radius + std::abs(nearest[bounds.size()] - element.value)
-                             : 0;
-    bounds.push_back(element.certainty <= loosest_held ? slack : INFINITY);
+    const double radius = is_float(reference.dtype) ? element.radius : 0;
+    const double if_open = only_rounding_is_open(reference, bounds.size()) ? 1 : INFINITY;
+    middles.push_back(element.value);
+    bounds.push_back(element.certainty <= loosest_held ? radius : if_open);
+    is_exact = is_exact && radius == 0;
   }
-  return {name, expected, Tensor::from_reals(DType::float64, reference.dims, bounds)};
+  const auto spelt = [&](const std::vector<double>& values) {
+    return Tensor::from_reals(DType::float64, reference.dims, values);
+  };
+  return {name, reference.dtype, is_exact ? rounded(reference) : spelt(middles), spelt(bounds)};
 }
 
 // A law of state may run cases of its own, and it is one of those that shows the failure.

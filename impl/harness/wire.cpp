@@ -378,6 +378,7 @@ Bytes encode_request(const Case& the_case, const Claim* claim) {
     out.failure(claim->failure);
     out.list(claim->outputs, [&](const Claim::Output& output) {
       out.text(output.name);
+      out.text(name_of(output.dtype));
       out.tensor(output.expected);
       out.tensor(output.bound);
     });
@@ -394,7 +395,9 @@ Bytes encode_request(const Case& the_case, const Claim* claim) {
 Request decode_request(ByteView message) {
   Decoder in(message);
   Request request{in.whole_case()};
-  const auto output = [&] { return Claim::Output{in.text(), in.tensor(), in.tensor()}; };
+  const auto output = [&] {
+    return Claim::Output{in.text(), parse_dtype(in.text()), in.tensor(), in.tensor()};
+  };
   if (in.flag()) request.claim = {in.failure(), in.list(output)};
   return request;
 }

@@ -72,6 +72,9 @@ class AttentionEvaluator {
       const Bounded with_mask = masked(row, key, product);
       const Bounded with_cap = capped(with_mask);
       shown[key] = stage_ == kProducts ? product : stage_ == kMasked ? with_mask : with_cap;
+      // Later editions of the specification show the capped product here, without the mask.
+      if (stage_ == kMasked && capped(product).value != with_mask.value)
+        shown[key].certainty = loosest(shown[key].certainty, Certainty::conventional);
       scores[key] = softmax_math_.intermediate(with_cap);
     }
     const ShiftedExponentials exponentials(softmax_math_, scores);
@@ -133,8 +136,8 @@ class AttentionEvaluator {
     const Bounded bias = bias_of(row, key);
     if (bias.value == 0 && bias.radius == 0 && bias.certainty == Certainty::specified)
       return product;
-    // The specification caps after it masks, which unmasks; most runtimes cap first. A kernel may
-    // also skip a masked score where adding to it gives NaN.
+    // ONNX 1.21 caps after it masks, which unmasks; its later editions and most runtimes cap first.
+    // A kernel may also skip a masked score where adding to it gives NaN.
     if (in_.attributes.real("softcap") > 0 || !std::isfinite(product.value))
       certainty_ = loosest(certainty_, Certainty::conventional);
     const Bounded sum = math_.add(product, bias);

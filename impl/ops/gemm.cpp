@@ -80,6 +80,9 @@ void evaluate_gemm(const Evaluation& in) {
       const int64_t i = at / dims[1];
       const int64_t j = at % dims[1];
       Number bias = math.multiply(beta, math.load(results[at]));
+      // Fused with the addition, the product does not overflow.
+      if (std::isinf(bias.value) && std::isfinite(results[at].value))
+        bias.certainty = Certainty::undetermined;
       // BLAS does not read c if beta is 0.
       if (beta.value == 0 && std::isnan(bias.value))
         bias.certainty = loosest(bias.certainty, Certainty::conventional);

@@ -96,6 +96,24 @@ TEST(Judge, AConventionExcusesOnlyWhatIsOpen) {
       contains(judged(case_of("Neg", {list({INT64_MIN})}), Refusal{"overflow"}), "convention: "));
 }
 
+TEST(Judge, AProductThatMayBeFusedNeedNotOverflow) {
+  const Case gemm = case_of(
+      "Gemm", {floats({1, 1}, {-1}), floats({1, 1}, {INFINITY}), floats({1, 1}, {3e38})},
+      {{"beta", 2.0}});
+  EXPECT_FALSE(verdict_on(gemm, floats({1, 1}, {-INFINITY})).failure);
+}
+
+TEST(Judge, WhereEditionsOfOnnxDifferEitherIsAConvention) {
+  const Tensor one = floats({1, 1, 1, 1}, {1});
+  const auto scores = [&](const Attributes& attributes) {
+    Case attention = case_of("Attention", {one, one, one}, attributes);
+    attention.steps[0].outputs = {"y", "", "", "out"};
+    return judged(attention, floats({1, 1, 1, 1}, {2 * std::tanh(0.5)}));
+  };
+  EXPECT_TRUE(contains(scores({{"qk_matmul_output_mode", 1}, {"softcap", 2.0}}), "convention: "));
+  EXPECT_TRUE(contains(scores({{"qk_matmul_output_mode", 1}}), "value: "));
+}
+
 TEST(Judge, MessagesOfOneCauseShareASignature) {
   EXPECT_EQ(signature_of("cannot reshape [2, 3] of float32 on axis 1 (op.py:12)"),
             signature_of("cannot reshape [0] of double on axis 17 (op.py:40)"));

@@ -110,6 +110,24 @@ def test_a_reproducer_has_the_functions_own_source_and_needs_no_tensorvet():
     assert "NumPy 2" in (folder / "finding.txt").read_text()
 
 
+def test_a_reproducer_allows_only_the_rounding_that_is_open():
+    source = """
+        OFF = 2
+
+        @tensorvet.op("ReduceMean", dtypes=["int32"])
+        def mean(x, axes=None):
+            if axes is not None or x.size < 2 or abs(x.astype(float)).max() > 99 or x.sum() % x.size == 0:
+                raise tensorvet.Unsupported("only means that are not whole")
+            return np.full((1,) * x.ndim, int(x.mean()) + OFF, "int32")
+    """
+    result = check_adapter(source, "--property", "operator_values", "--cases", 3000)
+    finding = result.findings[0]
+    script = (result.folder / finding["case"]).with_name("reproduce.py")
+    assert "AssertionError" in reproduce(result, finding)
+    script.write_text(script.read_text().replace("OFF = 2", "OFF = 1"))
+    assert reproduce(result, finding) == ""
+
+
 @pytest.fixture
 def run_pytest():
     def run(source):

@@ -78,18 +78,18 @@ class Script:
                     self.lines.append(str(NP.testing.assert_array_equal(*arrays)))
         if not claim.outputs:
             self.lines.append(str(Code("print")(self.names[self.request.observe[-1]])))
-        for name, (expected, bound) in claim.outputs.items():
+        for name, (dtype, expected, bound) in claim.outputs.items():
             if first_word == name or first_word not in claim.outputs:
                 value = self.names[name]
-                self._assert(value, readable(value, name_of(expected.dtype)), expected, bound)
+                self._assert(value, readable(value, dtype), dtype, expected, bound)
 
-    def _assert(self, value: Code, readable: Code, expected: Array, bound: Array) -> None:
-        name, claim = name_of(expected.dtype), self._claim
+    def _assert(self, value: Code, readable: Code, name: str, expected: Array, bound: Array) -> None:
+        claim = self._claim
         if claim.kind == "dtype":
             self.lines.append(f"assert {name!r} in str({value}.dtype), {value}.dtype")
             return
         is_float = "float" in name
-        expected = expected.astype("f4") if name in NOT_IN_NUMPY else expected
+        expected = expected.astype("f4") if name_of(expected.dtype) in NOT_IN_NUMPY else expected
         self.lines.append(assignment("actual", NP.asarray(readable, *[Code("float")] * is_float)))
         if claim.kind in ("shape", "error", "crash", "hang") or " has shape " in claim.summary:
             self.lines.append(f"assert actual.shape == {expected.shape}, actual.shape")
@@ -97,7 +97,8 @@ class Script:
         self.lines.append(assignment("expected", self.literal(expected)))
         judged = np.isfinite(bound)
         right = "(actual == expected)"
-        if claim.signature == "sign of zero":
+        lost_sign = claim.kind == "state" and {"0", "-0.0"} <= set(re.split(",? ", claim.summary))
+        if claim.signature == "sign of zero" or lost_sign:
             right, judged = "(np.signbit(actual) == np.signbit(expected))", judged & (expected == 0)
         elif is_float:
             bound = np.where(judged, bound, 0)
@@ -106,6 +107,8 @@ class Script:
             )
             self.lines.append(assignment("bound", tolerance))
             right = "np.isclose(actual, expected, rtol=0, atol=bound, equal_nan=True)"
+        elif bound[judged].any():
+            right = "np.less_equal(abs(actual.astype(object) - expected.astype(object)), 1)"
         mask = "" if judged.all() else f"[{self.literal(np.asarray(judged))}]"
         self.lines.append(f"assert {right}{mask}.all(), actual")
 

@@ -59,7 +59,7 @@ class Claim:
     kind: str
     summary: str
     signature: str
-    outputs: dict[str, tuple[Array, Array]]  # What is expected, and the bound.
+    outputs: dict[str, tuple[str, Array, Array]]  # The dtype, what is expected, and the bound.
 
 
 @dataclass
@@ -153,7 +153,7 @@ class _Reader:
 
     def claim(self) -> Claim:
         kind, summary, signature, _ = self.text(), self.text(), self.text(), self.number()
-        outputs = self.each(lambda: (self.text(), (self.tensor(), self.tensor())))
+        outputs = self.each(lambda: (self.text(), (self.text(), self.tensor(), self.tensor())))
         return Claim(kind, summary, signature, dict(outputs))
 
 

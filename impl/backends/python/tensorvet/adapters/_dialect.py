@@ -5,6 +5,7 @@ result, and a reproducer is the very program that ran.
 """
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -164,7 +165,8 @@ class Dialect:
             flat = run.storages[spec.owner].elements(spec.dtype)
             contents[position] = flat.reshape(spec.shape) if is_plain(spec, request) else flat
         program = self._program(run, Names(), lambda spec: Code("data")[spec.owner])
-        scope = self._globals | {"data": contents}
+        # Without that package, no case that would name it gets this far.
+        scope = self._globals | {"data": contents, "ml_dtypes": sys.modules.get("ml_dtypes")}
         refusal: Refusal | None = None
         for steps, lines, outputs in program.parts:
             try:
@@ -188,13 +190,10 @@ class Dialect:
         program = self._program(run, script.names, script.contents)
         script.lines += [line for _, lines, _ in program.parts for line in lines]
         script.add_assertions(self.readable)
-        text = "\n".join(script.lines)
+        statements = [line for line in self._preamble if not line.startswith("import")]
+        text = "\n".join([*statements, *script.lines])
         script.imports += [
-            line
-            for line in self._preamble
-            if not line.startswith(("import", "from"))
-            or f"{line.split()[-1]}." in text
-            or "jax" in line
+            line for line in self._preamble if line in statements or f"{line.split()[-1]}." in text
         ]
 
     def _refusal(self, error: Exception, steps: list[Step]) -> Refusal:

@@ -112,7 +112,6 @@ _jax = _Jax(
     [
         "import jax",
         "import jax.numpy as jnp",
-        "import ml_dtypes",
         "jax.config.update('jax_enable_x64', True)",
     ],
     BY_DESIGN,

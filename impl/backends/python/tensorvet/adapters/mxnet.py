@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 # A crash is then the worker's own, and an error comes from the call that caused it.
-os.environ.setdefault("MXNET_ENGINE_TYPE", "NaiveEngine")
+os.environ["MXNET_ENGINE_TYPE"] = "NaiveEngine"
 
 import mxnet as mx
 import numpy as np
@@ -40,11 +40,12 @@ BY_DESIGN = [
     ByDesign(
         "MatMul", "on a CPU it takes only float32 and float64", lambda c: c.dtype not in _FLOATS
     ),
+    ByDesign("Round", "it has no kernel for this dtype", words="Do not support `float16`"),
     ByDesign(
         "Slice", "an index has 32 bits", words="Invalid Parameter format for (begin|end|step)"
     ),
     ByDesign(
-        "*", "it has a limit on the rank", words="MAX_DIM|ndim=.too large|Too many reduction axes"
+        "*", "it has a limit on the rank", words="MAX_DIM|ndim=.too large|Too many (reduction|broadcast)"
     ),
     ByDesign(
         "ReduceMax ReduceMin", "an extreme of nothing is refused", words="which has no identity"
@@ -154,7 +155,8 @@ def _batch_norm(
 
 
 warnings.simplefilter("ignore")
-_mxnet = _MxNet(["import pickle", "import tempfile", "import mxnet as mx"], BY_DESIGN)
+_ENGINE = "os.environ['MXNET_ENGINE_TYPE'] = 'NaiveEngine'"
+_mxnet = _MxNet(["import os", "import pickle", "import tempfile", _ENGINE, "import mxnet as mx"], BY_DESIGN)
 run_case, write_case = _mxnet.run_case, _mxnet.write_case
 
 _SHARED = _numpy_like.elementwise(_NP) | _numpy_like.sums(_NP) | _numpy_like.movements(_NP)

@@ -29,6 +29,9 @@ BY_DESIGN = {
     "Unsupported pooling size": "it pools at most three axes",
     "Unsupported kernel dimension": "it pools at most three axes",
     "Dilation not supported for AutoPadType": "it has no dilation with SAME padding",
+    "may be too large for stride": "its output_padding is less than the stride",
+    "Pad reflect": "it reflects only once",
+    "QuantizeLinear only supports precision": "it quantizes in float32 or float16",
     # With no kernel it expands ONNX's function, which takes fewer dtypes than the schema does.
     "Type parameter (T) of Optype": "it has no kernel for this",
     "of input parameter (_inlfunc_": "it has no kernel for this",

@@ -54,12 +54,12 @@ BY_DESIGN = [
     ByDesign(
         "Conv ConvTranspose",
         "neither the weights nor a spatial axis may be empty",
-        words="weight to be at least 1|non-empty .* weight|Only zero batch or zero channel",
+        words="weight to be at least . at dim|non-empty .* weight|Only zero batch or zero channel",
     ),
     ByDesign(
         "Pad", "it reflects or wraps only once", words="should be less than the|more than once"
     ),
-    ByDesign("ReduceMax ReduceMin", "an extreme of nothing is refused", words="have non-zero size"),
+    ByDesign("ReduceMax ReduceMin", "an extreme of nothing is refused", words="have non-zero size|without identity"),
 ]
 
 _TORCH = Code("torch")
