@@ -97,9 +97,9 @@ TEST(Judge, AConventionExcusesOnlyWhatIsOpen) {
 }
 
 TEST(Judge, AProductThatMayBeFusedNeedNotOverflow) {
-  const Case gemm = case_of(
-      "Gemm", {floats({1, 1}, {-1}), floats({1, 1}, {INFINITY}), floats({1, 1}, {3e38})},
-      {{"beta", 2.0}});
+  const Case gemm =
+      case_of("Gemm", {floats({1, 1}, {-1}), floats({1, 1}, {INFINITY}), floats({1, 1}, {3e38})},
+              {{"beta", 2.0}});
   EXPECT_FALSE(verdict_on(gemm, floats({1, 1}, {-INFINITY})).failure);
 }
 

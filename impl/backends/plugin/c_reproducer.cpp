@@ -80,8 +80,9 @@ std::string c_attribute(const Attributes::Entry& entry) {
 std::string c_check(const Claim::Output& output, const std::string& data, bool signs) {
   const Tensor& expected = output.expected;
   const bool is_bfloat = output.dtype == DType::bfloat16;
-  const Tensor shown =
-      expected.dtype() == DType::bfloat16 ? Tensor::from_reals(DType::float32, expected.dims(), expected.reals()) : expected;
+  const Tensor shown = expected.dtype() == DType::bfloat16
+                           ? Tensor::from_reals(DType::float32, expected.dims(), expected.reals())
+                           : expected;
   return formatted(
       "  for (int i = 0; i < {}; ++i)\n"
       "    wrong |= differs(i, {}, ({}[]){{{}}}[i], (double[]){{{}}}[i], {});\n",

@@ -116,7 +116,8 @@ def test_a_reproducer_allows_only_the_rounding_that_is_open():
 
         @tensorvet.op("ReduceMean", dtypes=["int32"])
         def mean(x, axes=None):
-            if axes is not None or x.size < 2 or abs(x.astype(float)).max() > 99 or x.sum() % x.size == 0:
+            is_small = x.size > 1 and abs(x.astype(float)).max() < 99
+            if axes is not None or not is_small or x.sum() % x.size == 0:
                 raise tensorvet.Unsupported("only means that are not whole")
             return np.full((1,) * x.ndim, int(x.mean()) + OFF, "int32")
     """

@@ -18,7 +18,9 @@ def compile_c(*arguments):
 
 
 def check_plugin(source, *arguments, flags=()):
-    compile_c("-std=gnu11", "-Wall", "-Werror", "-shared", "-fPIC", source, *flags, "-o", "plugin.so")
+    compile_c(
+        "-std=gnu11", "-Wall", "-Werror", "-shared", "-fPIC", source, *flags, "-o", "plugin.so"
+    )
     return tensorvet("check", "plugin.so", *arguments)
 
 
@@ -63,7 +65,8 @@ def test_the_reproducer_fails_just_while_the_fault_is_there(fault, kind):
 
 
 @pytest.mark.parametrize(
-    ("fault", "law", "kind"), [("inference", "inference", "shape"), ("fusion", "graph_modes", "value")]
+    ("fault", "law", "kind"),
+    [("inference", "inference", "shape"), ("fusion", "graph_modes", "value")],
 )
 def test_a_faulty_hook_is_found(fault, law, kind):
     result = check_plugin(PLANTED, "--set", f"fault={fault}")
@@ -80,7 +83,10 @@ def test_cases_are_drawn_inside_the_domain():
     [
         ("int other;", "has no symbol tensorvet_abi_version"),
         ("const unsigned tensorvet_abi_version = 1;", "has no symbol tensorvet_register"),
-        ("const unsigned tensorvet_abi_version = 7;", "version 7 of tensorvet_plugin.h, and this tensorvet has version 1"),
+        (
+            "const unsigned tensorvet_abi_version = 7;",
+            "version 7 of tensorvet_plugin.h, and this tensorvet has version 1",
+        ),
         ("void lost(void); void f(void) { lost(); }", "undefined symbol: lost"),
         ("#include <tensorvet_plugin.h>\nTENSORVET_PLUGIN(r) {}", "binds no operator"),
     ],

@@ -78,12 +78,14 @@ class Script:
                     self.lines.append(str(NP.testing.assert_array_equal(*arrays)))
         if not claim.outputs:
             self.lines.append(str(Code("print")(self.names[self.request.observe[-1]])))
-        for name, (dtype, expected, bound) in claim.outputs.items():
+        for name, (kind, expected, bound) in claim.outputs.items():
             if first_word == name or first_word not in claim.outputs:
                 value = self.names[name]
-                self._assert(value, readable(value, dtype), dtype, expected, bound)
+                self._assert(value, readable(value, kind), kind, expected, bound)
 
-    def _assert(self, value: Code, readable: Code, name: str, expected: Array, bound: Array) -> None:
+    def _assert(
+        self, value: Code, readable: Code, name: str, expected: Array, bound: Array
+    ) -> None:
         claim = self._claim
         if claim.kind == "dtype":
             self.lines.append(f"assert {name!r} in str({value}.dtype), {value}.dtype")

@@ -26,6 +26,24 @@ FLOATS = ("float32", "float64", "float16", "bfloat16")
 SIGNED = ("int32", "int64", "int16", "int8")
 UNSIGNED = ("uint32", "uint64", "uint16", "uint8")
 
+_WITHOUT_GRADIENT = {
+    *[
+        "And",
+        "ArgMax",
+        "ArgMin",
+        "Ceil",
+        "Equal",
+        "Floor",
+        "Greater",
+        "GreaterOrEqual",
+        "IsInf",
+        "IsNaN",
+        "Less",
+        "LessOrEqual",
+    ],
+    *["NonZero", "Not", "Or", "Round", "Sign", "Xor"],
+}
+
 
 class Value(Code):
     """One of a case's values, and what is known of it before the program runs."""
@@ -145,7 +163,7 @@ class Dialect:
             caller, limits = Caller(mapping, f"its {op}"), domain or Domain()
             binding = Binding(op, tuple(dtypes), caller, declared, {}, limits, self.tensors)
             adapter.operators.append(binding)
-            if gradients:
+            if gradients and op not in _WITHOUT_GRADIENT:
                 adapter.gradients.append(binding)
 
     def hook(

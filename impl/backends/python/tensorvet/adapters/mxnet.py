@@ -45,7 +45,9 @@ BY_DESIGN = [
         "Slice", "an index has 32 bits", words="Invalid Parameter format for (begin|end|step)"
     ),
     ByDesign(
-        "*", "it has a limit on the rank", words="MAX_DIM|ndim=.too large|Too many (reduction|broadcast)"
+        "*",
+        "it has a limit on the rank",
+        words="MAX_DIM|ndim=.too large|Too many (reduction|broadcast)",
     ),
     ByDesign(
         "ReduceMax ReduceMin", "an extreme of nothing is refused", words="which has no identity"
@@ -156,7 +158,9 @@ def _batch_norm(
 
 warnings.simplefilter("ignore")
 _ENGINE = "os.environ['MXNET_ENGINE_TYPE'] = 'NaiveEngine'"
-_mxnet = _MxNet(["import os", "import pickle", "import tempfile", _ENGINE, "import mxnet as mx"], BY_DESIGN)
+_mxnet = _MxNet(
+    ["import os", "import pickle", "import tempfile", _ENGINE, "import mxnet as mx"], BY_DESIGN
+)
 run_case, write_case = _mxnet.run_case, _mxnet.write_case
 
 _SHARED = _numpy_like.elementwise(_NP) | _numpy_like.sums(_NP) | _numpy_like.movements(_NP)

@@ -59,7 +59,11 @@ BY_DESIGN = [
     ByDesign(
         "Pad", "it reflects or wraps only once", words="should be less than the|more than once"
     ),
-    ByDesign("ReduceMax ReduceMin", "an extreme of nothing is refused", words="have non-zero size|without identity"),
+    ByDesign(
+        "ReduceMax ReduceMin",
+        "an extreme of nothing is refused",
+        words="have non-zero size|without identity",
+    ),
 ]
 
 _TORCH = Code("torch")
@@ -92,6 +96,11 @@ class _Torch(Dialect):
 
     def readable(self, value: Code, dtype: str) -> Code:
         return readable_torch(value, dtype)
+
+    def message_of(self, error: Exception) -> str:
+        """The compiler adds a traceback, whose paths would make an id differ between machines."""
+        text, traceback, _ = str(error).partition("from user code:")
+        return f"{type(error).__name__}: {' '.join(text.split())}" if traceback else text
 
     def compiled(self, function: Code, program: Program) -> Code | None:
         backend = {} if _COMPILER == "inductor" else {"backend": _COMPILER}
