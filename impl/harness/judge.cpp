@@ -132,6 +132,10 @@ std::optional<Failure> compare_type(const std::string& name, DType dtype, const 
     return Failure{Kind::error, summary, signature_of(refusal->message)};
   }
   const auto* tensor = std::get_if<Tensor>(&actual);
+  if (std::holds_alternative<Handle>(actual)) {
+    return Failure{Kind::error,
+                   formatted("an object came back for {}; several tensors are a tuple", name)};
+  }
   if (tensor == nullptr) return Failure{Kind::error, formatted("no tensor came back for {}", name)};
   if (tensor->dims() != dims) {
     return Failure{

@@ -153,6 +153,18 @@ void add_lanes(const Property& property, const Capabilities& capabilities,
     lanes.push_back({&property, domain, std::string(property.name), copy});
 }
 
+std::string why_no_lanes(Properties properties, const Capabilities& capabilities,
+                         const std::string& limits) {
+  for (const Property& property : properties) {
+    const std::vector<std::string_view> hooks = split(property.hooks, " ");
+    const auto is_offered = [&](std::string_view step) { return capabilities.offers(step); };
+    if (std::ranges::any_of(hooks, is_offered) && !std::ranges::all_of(hooks, is_offered))
+      return formatted("no law has all of its hooks; {} needs {}", property.name, property.hooks);
+  }
+  return formatted("the backend has no operator that tensorvet knows{}; see `tensorvet list ops`",
+                   limits);
+}
+
 }  // namespace
 
 std::vector<Lane> select_lanes(Properties properties, const Capabilities& capabilities,
@@ -184,7 +196,7 @@ std::vector<Lane> select_lanes(Properties properties, const Capabilities& capabi
            selection.ops.empty() ? "" : " and these operators");
     }
   }
-  if (lanes.empty()) fail("the backend has no operator that tensorvet knows{}", limits);
+  if (lanes.empty()) fail("{}", why_no_lanes(properties, capabilities, limits));
   return lanes;
 }
 

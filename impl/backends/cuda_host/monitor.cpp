@@ -171,7 +171,10 @@ std::string Monitor::touch_text(const Touch& touch) const {
 void Monitor::report_memory(const Touch& touch, std::string_view category,
                             std::string_view problem) {
   report_unwritten_read();  // It came first, and may have given this address.
-  reporter_.report(DeviceError::Cause::memory, category, touch_text(touch) + std::string(problem));
+  // Whoever accepts a stray read has not accepted a stray write.
+  reporter_.report(DeviceError::Cause::memory,
+                   formatted("{} {}", verb_of(touch.access.use), category),
+                   touch_text(touch) + std::string(problem));
 }
 
 std::string Monitor::unwritten_text(const Touch& touch) const {

@@ -53,7 +53,7 @@ def test_a_function_may_take_whole_graphs():
 
 
 FILES = """
-    import pickle
+    import pickle, tensorvet
 
     @tensorvet.step("Save", dtypes=["float32"])
     def save(*arrays):
@@ -71,6 +71,17 @@ def test_hooks_hold_a_users_files_to_the_round_trip():
     result = check_adapter(FILES % "A")
     assert (result.finding["kind"], result.finding["needs"][0]) == ("state", "a strided input")
     assert "AssertionError" in reproduce(result, result.finding)
+
+
+def test_a_hook_without_its_partner_is_told_what_it_lacks():
+    source = 'tensorvet.step("Save")(lambda *arrays: b"")'
+    assert check_adapter(source).is_refusal("tensor_round_trip needs Save Load")
+
+
+def test_a_keyword_that_is_no_attribute_is_named():
+    result = check_adapter('tensorvet.op("Softmax")(lambda x, *, axis, dim: x)', "--cases", 9)
+    assert result.is_refusal("no case was judged")
+    assert "needs dim, and the attributes are: axis" in result.out
 
 
 CURSOR = (ROOT / "docs/examples/cursor_adapter.py").read_text()

@@ -39,6 +39,9 @@ class Caller:
         self._takes_any_input = Parameter.VAR_POSITIONAL in kinds
         self._takes_any_attribute = Parameter.VAR_KEYWORD in kinds
         self._names = {parameter.name for parameter in self._parameters}
+        self._required_keywords = {
+            p.name for p in self._parameters if p.kind == p.KEYWORD_ONLY and p.default is p.empty
+        }
         self._positional = [p for p in self._parameters if p.kind < Parameter.VAR_POSITIONAL]
 
     def __call__(self, call: Call) -> Sequence[Any]:
@@ -49,6 +52,11 @@ class Caller:
         keywords = self._keywords(call)
         if call.wanted and "wanted" in self._names:
             keywords = {**keywords, "wanted": call.wanted}
+        if missing := self._required_keywords - keywords.keys():
+            offered = ", ".join(call.attributes) or "none"
+            raise Unsupported(
+                f"{self._name} needs {min(missing)}, and the attributes are: {offered}"
+            )
         return self._inputs(call), keywords
 
     def _inputs(self, call: Call) -> list[object]:

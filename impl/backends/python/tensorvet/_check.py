@@ -78,6 +78,8 @@ def check(
     __tracebackhide__ = True  # pytest then shows the caller's line.
     if os.environ.get(IN_WORKER):
         raise CouldNotRunError("a worker loads this file again; call check only inside a test")
+    if not callable(backend) and not isinstance(backend, str | os.PathLike):
+        raise TypeError("check takes one function, or the path of a file for all that it binds")
     named = _backend_of(backend) if callable(backend) else [os.fspath(backend)]
     command = [_program(), "check", *named, f"--python={sys.executable}"]
     folder = Path(out or tempfile.mkdtemp(prefix="tensorvet-"))

@@ -2,7 +2,7 @@
 
 import ast
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tensorvet._callers import Caller
@@ -36,6 +36,14 @@ def _read_by(statement: ast.stmt) -> set[str]:
     return read
 
 
+def _one_import_each(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for statement in statements:
+        if isinstance(statement, ast.Import):
+            yield from (ast.Import([alias]) for alias in statement.names)
+        else:
+            yield statement
+
+
 def copy_source(script: Script, functions: list[Callable[..., Any]]) -> None:
     """Raises Unsupported unless they are plain functions at the top of one file."""
     require(all(map(inspect.isfunction, functions)), "no source")
@@ -43,7 +51,7 @@ def copy_source(script: Script, functions: list[Callable[..., Any]]) -> None:
     wanted = {function.__name__ for function in functions}
     require(all(getattr(module, f.__name__, None) is f for f in functions), "not at the top")
     assert module
-    statements = ast.parse(inspect.getsource(module)).body
+    statements = [*_one_import_each(ast.parse(inspect.getsource(module)).body)]
     for statement in statements:
         if isinstance(statement, ast.FunctionDef):
             others = [d for d in statement.decorator_list if not _is_ours(d, vars(module))]
@@ -54,6 +62,9 @@ def copy_source(script: Script, functions: list[Callable[..., Any]]) -> None:
         wanted.update(*map(_read_by, kept))
     for name in wanted:
         script.names.reserve(name)
+    script.lines.append(
+        "# A copy of the source as it was checked. `tensorvet replay` runs today's."
+    )
     for statement in kept:
         text = ast.unparse(statement)
         if text == "import tensorvet":
