@@ -11,7 +11,8 @@
 #include <stdint.h>
 #include <string.h>
 
-/* NOLINTBEGIN(performance-enum-size, modernize-use-nullptr): this is C. */
+/* This is C.
+ * NOLINTBEGIN(performance-enum-size, modernize-use-nullptr, readability-identifier-naming) */
 
 #ifdef __cplusplus
 extern "C" {
@@ -193,6 +194,6 @@ static inline int64_t tensorvet_size(const DLTensor* tensor) {
 }
 #endif
 
-/* NOLINTEND(performance-enum-size, modernize-use-nullptr) */
+/* NOLINTEND(performance-enum-size, modernize-use-nullptr, readability-identifier-naming) */
 
 #endif

@@ -11,15 +11,21 @@ import tensorvet
 VERSIONS = f"torch {torch.__version__}"
 
 
+def tensor_of(array):
+    """Pow's exponent may be a bfloat16, which from_numpy lacks and float32 holds exactly."""
+    return torch.from_numpy(np.array(array, "f4" if array.dtype.name == "bfloat16" else None))
+
+
 def bind(name, forward):
     @tensorvet.gradient(name, dtypes=["float32", "float64"])
     def backward(head, *inputs, wanted, **attributes):
-        tensors = [None if x is None else torch.from_numpy(np.array(x)) for x in inputs]
+        tensors = [None if x is None else tensor_of(x) for x in inputs]
         leaves = [x.requires_grad_() for x, flag in zip(tensors, wanted, strict=False) if flag]
         outputs = forward(*tensors, **attributes)
         heads = [torch.from_numpy(np.array(h)) for h in (head if name == "Split" else [head])]
         found = iter(torch.autograd.grad(outputs, leaves, heads, materialize_grads=True))
-        return tuple(next(found).numpy() if flag else None for flag in wanted)
+        pairs = zip(inputs, wanted, strict=False)
+        return tuple(next(found).numpy().astype(x.dtype) if flag else None for x, flag in pairs)
 
 
 def require(condition, reason):
