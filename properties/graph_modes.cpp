@@ -53,8 +53,11 @@ Expected expect_from(const Case& graph, const Backend& backend, const std::vecto
 
 Case step_alone(const Case& graph, const Step& step, const std::map<std::string, Input>& known,
                 uint64_t variant) {
-  Case alone{
-      .property = graph.property, .steps = {step}, .observe = step.outputs, .variant = variant};
+  Case alone{.property = graph.property,
+             .steps = {step},
+             .observe = step.outputs,
+             .variant = variant,
+             .opset = graph.opset};
   std::erase(alone.observe, "");
   for (const std::string& name : step.inputs) {
     if (!name.empty() && alone.find_input(name) == nullptr) alone.inputs.push_back(known.at(name));

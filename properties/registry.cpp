@@ -11,7 +11,7 @@ Properties all_properties() {
                                       shape_round_trip(),   tensor_round_trip(), optimizer_values(),
                                       optimizer_resume(),   cursor_resume(),     case_round_trip(),
                                       device_round_trip(),  symbol_round_trip(), executor_modes(),
-                                      executor_sequences(), custom_op()};
+                                      executor_sequences(), custom_op(),         fused_kernels()};
   return kProperties;
 }
 

@@ -13,6 +13,7 @@ Property inference();
 Property operator_gradients();
 Property operator_rejects();
 Property graph_modes();
+Property fused_kernels();
 Property shape_round_trip();
 Property tensor_round_trip();
 Property optimizer_values();

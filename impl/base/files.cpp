@@ -82,6 +82,16 @@ std::string read_file(const Path& path, uint64_t max_bytes) {
   return at_place(path.string(), [&] { return reader.read_text(reader.size(), "the contents"); });
 }
 
+std::shared_ptr<const Path> temporary_folder() {
+  std::string name = std::filesystem::temp_directory_path() / "tensorvet-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) fail("cannot make {}: {}", name, system_error_text());
+  return {new Path(name), [](const Path* folder) {
+            std::error_code ignored;
+            std::filesystem::remove_all(*folder, ignored);
+            delete folder;
+          }};
+}
+
 void make_folder(const Path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

@@ -33,6 +33,9 @@ void write_file(const Path& path, std::string_view contents);
 
 void make_folder(const Path& path);
 
+// A new one, which is removed with the last copy of the pointer.
+std::shared_ptr<const Path> temporary_folder();
+
 // The text of the current errno.
 std::string system_error_text();
 

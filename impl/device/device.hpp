@@ -21,6 +21,7 @@ struct OperatorSupport {
   DTypeSet dtypes;
   Arithmetic arithmetic;
   Limits limits;
+  std::string spec;  // Of a fused kernel, whose name is `op`: what it computes. See docs/fused.md.
 
   bool covers(std::string_view name) const { return op == name || op == kEveryOperator; }
   bool operator==(const OperatorSupport&) const = default;

@@ -40,6 +40,12 @@ struct Claim {
 // By name.
 using Files = std::map<std::string, std::string>;
 
+// A backend's process could not be started, or started again. No case is to blame.
+class WorkerLost : public Error {
+ public:
+  using Error::Error;
+};
+
 // Anything that runs cases. One thread uses a Backend at a time.
 class Backend {
  public:

@@ -4,6 +4,7 @@
 
 #include "device/cpu_device.hpp"
 #include "harness/expect.hpp"
+#include "harness/fusion.hpp"
 #include "harness/interpreter.hpp"
 #include "ops/registry.hpp"
 #include "optim/optimizer.hpp"
@@ -67,6 +68,21 @@ std::optional<std::string> why_no_hook(const Capabilities& offered, const Case& 
   return std::nullopt;
 }
 
+std::optional<std::string> why_no_kernel(const Capabilities& offered, const Case& the_case,
+                                         const Fusion& fused) {
+  const Step& call = fused.call;
+  const OperatorSupport* support = offered.find(call, fused.dtype);
+  if (support == nullptr) {
+    return formatted("it has no {}{} for {}", call.runs_backward() ? "gradient of " : "", call.op,
+                     name_of(fused.dtype));
+  }
+  for (const Input& input : the_case.inputs) {
+    if (const auto why = support->limits.why_not_layout(input.tensor))
+      return formatted("its {} does not take {}", call.op, *why);
+  }
+  return std::nullopt;
+}
+
 bool is_refused_by_the_reference(Case the_case) {
   the_case.observe.clear();
   for (const Step& step : the_case.steps) {
@@ -83,7 +99,8 @@ bool is_refused_by_the_reference(Case the_case) {
 const OperatorSupport* Capabilities::find(const Step& step, DType dtype) const {
   const std::vector<OperatorSupport>& offered = step.runs_backward() ? gradients : operators;
   const auto found = std::ranges::find_if(offered, [&](const OperatorSupport& support) {
-    return support.covers(step.op) && support.dtypes.contains(dtype);
+    return support.covers(step.op) && support.dtypes.contains(dtype) &&
+           support.spec.empty() == (find_operator(step.op) != nullptr);
   });
   return found == offered.end() ? nullptr : &*found;
 }
@@ -104,8 +121,15 @@ bool Capabilities::allows(std::string_view step, std::string_view attribute,
 
 std::optional<std::string> Capabilities::why_unsupported(const Case& the_case) const {
   const CaseTypes types(the_case, Knowledge::full);
+  if (the_case.fused)
+    return own_code ? why_unsupported(unfused(the_case))
+                    : why_no_kernel(*this, the_case, *the_case.fused);
   bool needs_hooks = false;
   for (const Step& step : the_case.steps) {
+    if (step.op == kForeignStep) {
+      if (onnx) continue;
+      return "it does not take ONNX models";
+    }
     if (is_state_step(step.op)) {
       if (own_code) continue;
       if (auto why = why_no_hook(*this, the_case, step)) return why;

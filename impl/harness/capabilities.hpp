@@ -29,6 +29,7 @@ struct Capabilities {
   std::vector<OperatorSupport> gradients;
   std::vector<StepSupport> steps;
   double slowness = 1;  // Multiplies the time that a case may take, as for a compiler.
+  bool onnx = false;  // It is given ONNX models, so these may have nodes that the reference lacks.
 
   // Null if there is none.
   const OperatorSupport* find(const Step& step, DType dtype) const;

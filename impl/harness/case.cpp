@@ -1,6 +1,7 @@
 #include "harness/case.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <set>
 
 #include "harness/state_steps.hpp"
@@ -21,7 +22,56 @@ bool identical_inputs(const Input& a, const Input& b) {
          same_contents(x.whole_storage(), y.whole_storage());
 }
 
+void validate_fusion(const Case& the_case, const Step& call) {
+  require_kernel_name(call.op);
+  for (const Strings* names : {&call.inputs, &call.heads}) {
+    for (const std::string& name : *names) {
+      if (the_case.find_input(name) == nullptr && (names == &call.inputs || !name.empty()))
+        fail("{} reads '{}', which is not an input", call.op, name);
+    }
+  }
+  for (const std::string& name : call.outputs) {
+    const auto makes_it = [&](const Step& step) { return lists(step.outputs, name); };
+    if (name.empty() || std::ranges::none_of(the_case.steps, makes_it))
+      fail("{} gives '{}', which no step makes", call.op, name);
+  }
+  for (const Step& step : the_case.steps) {
+    if (is_state_step(step.op) || step.runs_backward() || !step.in_place.empty())
+      fail("the steps of {} must be plain operators, and {} is not", call.op, step.op);
+  }
+  Strings results = call.runs_backward() ? call.gradients : call.outputs;
+  std::erase(results, "");
+  if (results != the_case.observe) fail("the case must observe just what {} gives", call.op);
+}
+
+void validate_passes(const Step& step) {
+  if (step.runs_backward() &&
+      (is_state_step(step.op) || !step.in_place.empty() ||
+       step.heads.size() != step.outputs.size() || step.gradients.size() != step.inputs.size())) {
+    fail(
+        "a backward pass needs an operator that is not in place, a head for each output and a "
+        "gradient for each input; {} has {} and {}",
+        step.op, counted(step.heads.size(), "head"), counted(step.gradients.size(), "gradient"));
+  }
+  for (const auto& [output, input] : step.in_place) {
+    if (output.empty() || !lists(step.outputs, output) || input.empty() ||
+        !lists(step.inputs, input)) {
+      fail("{} writes '{}' over '{}', which are not its output and input", step.op, output, input);
+    }
+  }
+}
+
 }  // namespace
+
+void require_kernel_name(const std::string& name) {
+  constexpr size_t kLongest = 100;
+  const auto is_allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (name.empty() || name.size() > kLongest || !std::ranges::all_of(name, is_allowed))
+    fail("a fused kernel's name is 1 to {} letters, digits and _, not '{}'", kLongest,
+         printable(name));
+  if (find_operator(name) != nullptr || is_state_step(name) || name == kForeignStep)
+    fail("a fused kernel needs a name of its own, and {} is taken", name);
+}
 
 void ElementBudget::spend(const std::string& name, const Dims& dims) {
   if (!has_modest_extents(dims) || element_count(dims) > kMaxEvaluatedElements - spent_) {
@@ -72,21 +122,15 @@ void validate_structure(const Case& the_case) {
     for (const std::string& name : step.gradients) {
       if (!name.empty()) define(name);
     }
-    if (step.runs_backward() &&
-        (is_state_step(step.op) || !step.in_place.empty() ||
-         step.heads.size() != step.outputs.size() || step.gradients.size() != step.inputs.size())) {
-      fail(
-          "a backward pass needs an operator that is not in place, a head for each output and a "
-          "gradient for each input; {} has {} and {}",
-          step.op, counted(step.heads.size(), "head"), counted(step.gradients.size(), "gradient"));
+    validate_passes(step);
+  }
+  if (the_case.fused) {
+    const Step& call = the_case.fused->call;
+    for (const std::string& name : call.gradients) {
+      if (!name.empty()) define(name);
     }
-    for (const auto& [output, input] : step.in_place) {
-      if (output.empty() || !lists(step.outputs, output) || input.empty() ||
-          !lists(step.inputs, input)) {
-        fail("{} writes '{}' over '{}', which are not its output and input", step.op, output,
-             input);
-      }
-    }
+    validate_passes(call);
+    validate_fusion(the_case, call);
   }
   if (the_case.observe.empty()) fail("the case observes nothing");
   for (const std::string& name : the_case.observe) {
@@ -103,8 +147,8 @@ size_t storage_owner(const Case& the_case, size_t input) {
 
 bool identical(const Case& a, const Case& b) {
   if (a.property != b.property || a.steps != b.steps || a.observe != b.observe ||
-      a.variant != b.variant || a.refusal != b.refusal ||
-      !std::ranges::equal(a.inputs, b.inputs, identical_inputs)) {
+      a.variant != b.variant || a.refusal != b.refusal || a.fused != b.fused ||
+      a.opset != b.opset || !std::ranges::equal(a.inputs, b.inputs, identical_inputs)) {
     return false;
   }
   for (size_t i = 0; i < a.inputs.size(); ++i) {
@@ -126,6 +170,7 @@ const Operand& operand_in(const Step& step, size_t input) {
 }
 
 DTypeSet dtypes_of(const Case& the_case) {
+  if (the_case.fused) return {the_case.fused->dtype};
   DTypeSet dtypes;
   for_each_use(the_case, [&](const Input& input, const Operand& operand) {
     if (operand.role == Operand::Role::data) dtypes = dtypes | DTypeSet{input.tensor.dtype()};

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,19 @@ struct Step {
   bool operator==(const Step&) const = default;
 };
 
+// One call of a fused kernel, which stands for all of a case's steps.
+struct Fusion {
+  Step call;  // Its attributes are the scalar parameters.
+  DType dtype;
+  Attributes extents;  // By the names that the spec gives them.
+
+  bool operator==(const Fusion&) const = default;
+};
+
+// A node of a user's model that the reference lacks. Only a backend that takes ONNX can run it, and
+// no stored case has one.
+inline constexpr std::string_view kForeignStep = "OnnxNode";
+
 // Plain data, and all that a replay needs.
 struct Case {
   std::string property;
@@ -53,8 +67,20 @@ struct Case {
   // Of a case that breaks a rule: words that its refusal must have.
   Strings refusal;
 
+  std::optional<Fusion> fused;
+
+  // Of the model that it was cut from, or 0. An ONNX adapter exports at it, whatever the variant.
+  int64_t opset = 0;
+
+  // Of a part of a model, the types that its steps' outputs were seen to have. They stand in for
+  // inference, which cannot follow a computed shape. They are never stored.
+  std::map<std::string, TensorType> seen;
+
   // Null if no input has that name.
   const Input* find_input(std::string_view name) const;
+
+  // What a backend is asked to run: the fused call, or else the steps.
+  std::span<const Step> calls() const { return fused ? std::span(&fused->call, 1) : steps; }
 };
 
 // Limits the elements of several tensors together. Strides of zero let a short file claim many.
@@ -69,6 +95,9 @@ class ElementBudget {
 // Throws unless every step is known, every name is defined once and before its use, and the inputs
 // are within the size limit. Whether the steps suit their inputs is for a property to say.
 void validate_structure(const Case& the_case);
+
+// Throws unless it is an identifier that no operator or step has. It becomes part of a path.
+void require_kernel_name(const std::string& name);
 
 // The first input that shares this one's storage; itself, if no earlier one does.
 size_t storage_owner(const Case& the_case, size_t input);

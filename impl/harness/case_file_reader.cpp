@@ -117,16 +117,20 @@ Attribute read_attribute(const JsonNode& node) {
   return node.list(&JsonNode::integer);
 }
 
+Attributes read_attributes(const JsonNode& node) {
+  Attributes attributes;
+  node.for_each_member([&](const std::string& name, const JsonNode& value) {
+    attributes.set(name, read_attribute(value));
+  });
+  return attributes;
+}
+
 Step read_step(const JsonNode& node) {
   node.allow_only({"op", "inputs", "outputs", "attributes", "in_place", "heads", "gradients"});
   Step step{.op = node["op"].text(),
             .inputs = node["inputs"].list(&JsonNode::text, kMaxInputsOrSteps),
             .outputs = node["outputs"].list(&JsonNode::text, kMaxInputsOrSteps)};
-  if (node.has("attributes")) {
-    node["attributes"].for_each_member([&](const std::string& name, const JsonNode& value) {
-      step.attributes.set(name, read_attribute(value));
-    });
-  }
+  if (node.has("attributes")) step.attributes = read_attributes(node["attributes"]);
   if (node.has("in_place")) {
     node["in_place"].for_each_member([&](const std::string& output, const JsonNode& input) {
       step.in_place[output] = input.text();
@@ -137,6 +141,13 @@ Step read_step(const JsonNode& node) {
     step.gradients = node["gradients"].list(&JsonNode::text, kMaxInputsOrSteps);
   }
   return step;
+}
+
+Fusion read_fusion(const JsonNode& node) {
+  node.allow_only({"dtype", "extents", "call"});
+  const std::string dtype = node["dtype"].text();
+  return {read_step(node["call"]), node["dtype"].here([&] { return parse_dtype(dtype); }),
+          node.has("extents") ? read_attributes(node["extents"]) : Attributes()};
 }
 
 BackendChoice read_backend(const JsonNode& node) {
@@ -159,7 +170,7 @@ CaseFile parse_case_file(std::string_view text) {
     fail("the case has format {}, and this release reads format {}", format, kCaseFormat);
   }
   root.allow_only({"format", "note", "backend", "repeats", "property", "variant", "inputs", "steps",
-                   "observe", "refusal", "details"});
+                   "observe", "refusal", "details", "fused", "opset"});
   CaseFile file;
   if (root.has("note")) file.note = root["note"].text();
   if (root.has("backend")) file.backend = read_backend(root["backend"]);
@@ -177,6 +188,9 @@ CaseFile parse_case_file(std::string_view text) {
   the_case.steps = root["steps"].list(read_step, kMaxInputsOrSteps);
   the_case.observe = root["observe"].list(&JsonNode::text);
   if (root.has("refusal")) the_case.refusal = root["refusal"].list(&JsonNode::text);
+  if (root.has("fused")) the_case.fused = read_fusion(root["fused"]);
+  if (root.has("opset"))
+    the_case.opset = static_cast<int64_t>(root["opset"].integer_within(0, INT32_MAX, "an opset"));
   validate_structure(the_case);
   return file;
 }

@@ -104,12 +104,18 @@ std::string write_case_file(const CaseFile& file) {
   if (!file.details.empty()) add("details", in_json(file.details));
   add("property", in_json(the_case.property));
   if (the_case.variant != 0) add("variant", std::to_string(the_case.variant));
+  if (the_case.opset != 0) add("opset", std::to_string(the_case.opset));
   Strings inputs;
   for (size_t i = 0; i < the_case.inputs.size(); ++i) inputs.push_back(input_in_json(the_case, i));
   add("inputs", lines(inputs));
   Strings steps;
   for (const Step& step : the_case.steps) steps.push_back(step_in_json(step));
   add("steps", lines(steps));
+  if (const std::optional<Fusion>& fused = the_case.fused) {
+    add("fused",
+        formatted("{{\"dtype\": \"{}\", \"extents\": {}, \"call\":\n{}}}", name_of(fused->dtype),
+                  object_in_json(fused->extents), step_in_json(fused->call)));
+  }
   add("observe", in_json(the_case.observe));
   if (!the_case.refusal.empty()) add("refusal", in_json(the_case.refusal));
   return "{\n  " + joined(members, ",\n  ") + "\n}\n";

@@ -55,11 +55,13 @@ CaseTypes::CaseTypes(const Case& the_case, Knowledge knowledge) {
     if (known.values) type.values = known.values;
     if (known.contents) type.contents = known.contents;
   });
+  types_.insert(the_case.seen.begin(), the_case.seen.end());
+  if (!the_case.seen.empty()) return;
   ElementBudget budget;
   for (const Step& step : the_case.steps) {
     const Operator* op = find_operator(step.op);
     if (op == nullptr) {
-      refuse_float8(the_case, step);
+      if (step.op != kForeignStep) refuse_float8(the_case, step);
       continue;
     }
     const std::vector<TensorType> outputs =

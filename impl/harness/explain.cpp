@@ -44,6 +44,15 @@ std::string explain_step(const Step& step) {
   return text;
 }
 
+std::string explain_extents(const Case& the_case) {
+  if (!the_case.fused) return "";
+  Strings named;
+  for (const auto& [name, value] : the_case.fused->extents) {
+    if (type_of(value) == AttributeType::integer) named.push_back(name + "=" + to_string(value));
+  }
+  return named.empty() ? "" : formatted("  ({})", joined(named));
+}
+
 // Stack traces begin with the innermost frame.
 std::string first_lines(const std::string& text) {
   std::istringstream stream(text);
@@ -69,10 +78,12 @@ std::string indented(std::string_view text, std::string_view indent) {
 std::string explain_case(const Case& the_case) {
   std::string text;
   for (size_t i = 0; i < the_case.inputs.size(); ++i) {
+    // A fused kernel's constants are its spec's, and the same in every case.
+    if (the_case.fused && the_case.inputs[i].constant) continue;
     text += "    " + printable(explain_input(the_case, i)) + "\n";
   }
-  for (const Step& step : the_case.steps) {
-    text += "    " + printable(explain_step(step)) + "\n";
+  for (const Step& step : the_case.calls()) {
+    text += "    " + printable(explain_step(step) + explain_extents(the_case)) + "\n";
     if (!step.runs_backward()) continue;
     text += "    " +
             printable(formatted("{} = backward({})", joined(with_blanks(step.gradients)),
@@ -92,6 +103,8 @@ std::string explain_finding(const Finding& finding) {
   text += indented(first_lines(finding.failure.detail), "  | ");
   // Only shrinking shows that an edge is needed.
   if (finding.origin.empty()) text += formatted("  needs: {}\n", finding.explanation());
+  if (!finding.clue.empty()) text += formatted("  clue: {}\n", printable(finding.clue));
+  if (!finding.nodes.empty()) text += formatted("  at: {}\n", printable(joined(finding.nodes)));
   if (!finding.repeats) text += "  does not always repeat\n";
   if (finding.cases > 1) {
     text += formatted("  seen in {}: {}\n", counted(finding.cases, "case"),

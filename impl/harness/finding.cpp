@@ -55,6 +55,7 @@ bool accounts_for(const Finding& general, const Finding& special) {
 }  // namespace
 
 Strings causal_ops(const Case& the_case) {
+  if (the_case.fused) return {the_case.fused->call.op};
   Strings ops = ops_of(the_case);
   // Either gives a key its state, and a fault in saving it does not care which.
   std::ranges::replace(ops, "SetState", "Update");

@@ -49,7 +49,9 @@ struct Finding {
   BackendChoice backend;
   Cause cause;
   Traits needed_details;  // Those without which no variation of the case fails.
-  Strings circumstances;  // What else a graph needs. They are no part of its id.
+  Strings circumstances;  // What else a graph or a fused kernel needs. They are no part of its id.
+  std::string clue;       // What probing a fused kernel showed, as in "y[0] ignores x[64]".
+  Strings nodes;          // Of a model: those that the case was cut from.
   bool tried_dtypes = false;
   DTypeSet passes_in;  // The same case, but for its dtype.
   std::string remark;
@@ -57,7 +59,7 @@ struct Finding {
   uint64_t cases = 1;        // That failed this way.
   DTypeSet seen_in;          // The dtypes of those cases.
   size_t property_rank = 0;  // Of two equal examples, that of the earlier property is shown.
-  std::string origin;        // The file that the case was read from, if any.
+  std::string origin;        // The file that the case was read or cut from, if any.
   std::string accepted;      // The reason that --known gives for it, if any.
   Strings reproducer;        // The names of its files, once they are written.
 };

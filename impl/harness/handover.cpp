@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "harness/explain.hpp"
+#include "harness/fusion.hpp"
 #include "harness/judge.hpp"
 #include "harness/state_steps.hpp"
 
@@ -86,7 +87,8 @@ Files reproducer_of(const Finding& finding, const Property& property, Backend& b
     return reproducer_of_state(finding, property, backend);
   Claim claim{finding.failure};
   const auto regroup = [&](Arithmetic& it) { it.regrouped = the_case.steps.size() > 1; };
-  const Expected expected = expect(the_case, declared_by(backend, regroup));
+  const Expected expected = the_case.fused ? expect_fused(the_case, backend)
+                                           : expect(the_case, declared_by(backend, regroup));
   for (size_t i = 0; i < expected.size(); ++i)
     claim.outputs.push_back(claimed_output(the_case.observe[i], expected[i], claim.failure.kind));
   return backend.reproducer(the_case, claim);

@@ -10,22 +10,19 @@
 namespace tensorvet {
 namespace {
 
-std::vector<Value> run_operator(Device& device, const Step& step, std::span<const Value> values) {
-  const Operator& op = operator_named(step.op);
+std::vector<Value> run_call(Device& device, const Operator& op, const Attributes& attributes,
+                            const Step& step, std::span<const Value> values,
+                            const std::vector<TensorType>& output_types) {
   Transfers transfers(device);
-  InputTypes types(values.size());
   std::vector<std::optional<Tensor>> inputs(values.size());
   for (size_t i = 0; i < values.size(); ++i) {
-    const auto* tensor = std::get_if<Tensor>(&values[i]);
-    if (tensor == nullptr) continue;
-    types[i] = known_type(op.operand_at(i), *tensor);
-    inputs[i] = transfers.upload(*tensor, "to an input");
+    if (const auto* tensor = std::get_if<Tensor>(&values[i]))
+      inputs[i] = transfers.upload(*tensor, "to an input");
   }
-  const std::vector<TensorType> inferred = infer(op, types, step.attributes);
   std::vector<Tensor> outputs;
   for (const std::string& name : step.outputs) {
     const auto target = step.in_place.find(name);
-    const TensorType& type = inferred.at(outputs.size());
+    const TensorType& type = output_types.at(outputs.size());
     const Tensor host =
         target == step.in_place.end()
             ? poisoned_output(type.dtype, type.shape.extents())
@@ -33,8 +30,36 @@ std::vector<Value> run_operator(Device& device, const Step& step, std::span<cons
                   values[std::ranges::find(step.inputs, target->second) - step.inputs.begin()]);
     outputs.push_back(transfers.upload(host, "outside its output"));
   }
-  device.run({op, with_defaults(op, types, step.attributes), inputs, outputs});
+  device.run({op, attributes, inputs, outputs});
   return transfers.download(outputs);
+}
+
+std::vector<Value> run_operator(Device& device, const Step& step, std::span<const Value> values) {
+  const Operator& op = operator_named(step.op);
+  InputTypes types(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (const auto* tensor = std::get_if<Tensor>(&values[i]))
+      types[i] = known_type(op.operand_at(i), *tensor);
+  }
+  const std::vector<TensorType> inferred = infer(op, types, step.attributes);
+  return run_call(device, op, with_defaults(op, types, step.attributes), step, values, inferred);
+}
+
+// To a device, a fused kernel is one more operator, of which it needs only the signature.
+std::vector<Value> run_fused(Device& device, const Case& the_case, const Fusion& fused,
+                             std::span<const Value> values) {
+  const CaseTypes types(the_case, Knowledge::full);
+  const Step& call = fused.call;
+  Operator op{.name = call.op};
+  for (const std::string& name : call.inputs) {
+    using enum Operand::Role;
+    op.operands.push_back({name, types.of(name).dtype == fused.dtype ? data : parameter});
+  }
+  for (const auto& [name, value] : call.attributes) op.attributes.push_back({name, type_of(value)});
+  std::vector<TensorType> outputs;
+  outputs.reserve(call.outputs.size());
+  for (const std::string& name : call.outputs) outputs.push_back(types.of(name));
+  return run_call(device, op, call.attributes, call, values, outputs);
 }
 
 // A refusal passes through every step that would have used its value.
@@ -110,10 +135,11 @@ Outcome Interpreter::run_steps(const Case& the_case) {
   const auto define = [&](const Strings& names, std::vector<Value> results) {
     for (size_t i = 0; i < results.size(); ++i) values.emplace(names[i], std::move(results[i]));
   };
-  for (const Step& step : the_case.steps) {
+  for (const Step& step : the_case.calls()) {
     const std::vector<Value> inputs = append(step.inputs, {});
     try {
       define(step.outputs, unless_refused(inputs, step.outputs.size(), [&] {
+               if (the_case.fused) return run_fused(*device_, the_case, *the_case.fused, inputs);
                if (!is_state_step(step.op)) return run_operator(*device_, step, inputs);
                return run_state_ ? run_state_(step, inputs)
                                  : run_state_step_on(*device_, step, inputs);

@@ -86,7 +86,7 @@ void keep_the_worse(Verdict& verdict, std::optional<Failure> failure) {
 // A backend need not give an operator's later outputs, or any one gradient.
 bool is_excused(const Case& the_case, size_t output, const Value& value) {
   return std::holds_alternative<LeftOff>(value) &&
-         (output > 0 || the_case.steps.back().runs_backward());
+         ((output > 0 && !the_case.fused) || the_case.calls().back().runs_backward());
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ bool is_selected_case(const Case& the_case, const Selection& selection) {
     return names.empty() || std::ranges::count(names, name) > 0;
   };
   return has(selection.properties, the_case.property) &&
-         std::ranges::all_of(the_case.steps,
+         std::ranges::all_of(the_case.calls(),
                              [&](const Step& step) { return has(selection.ops, step.op); });
 }
 

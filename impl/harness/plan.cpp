@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "harness/spec.hpp"
 #include "ops/registry.hpp"
 
 namespace tensorvet {
@@ -22,6 +23,7 @@ constexpr uint64_t kRedraws = 200;
 constexpr uint64_t kRedrawsOfAnEdge = 12;
 
 constexpr size_t kOperatorsForAGraphLane = 3;
+constexpr size_t kLanesForAKernel = 3;  // As many as an operator has.
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInLane = 500;
 
@@ -121,12 +123,34 @@ void add_state_lane(const Property& property, Domain domain, std::vector<Lane>& 
   if (!domain.dtypes.empty()) lanes.push_back({&property, domain, std::string(property.name)});
 }
 
+void add_kernel_lanes(const Property& property, const Capabilities& offered,
+                      const Selection& selection, std::vector<Lane>& lanes) {
+  if (offered.own_code && selection.ops.empty() && !(selection.dtypes & kFloats).empty())
+    lanes.push_back({&property, {.dtypes = selection.dtypes}, std::string(property.name)});
+  for (const auto* supports : {&offered.operators, &offered.gradients}) {
+    for (const OperatorSupport& support : *supports) {
+      const DTypeSet dtypes = support.dtypes & selection.dtypes;
+      if (support.spec.empty() || dtypes.empty() || !is_selected(selection.ops, support.op))
+        continue;
+      const auto kernel =
+          std::make_shared<const FusedKernel>(support, supports == &offered.gradients);
+      // Lanes of one subject take their seeds from this number.
+      const size_t first = std::ranges::count(lanes, support.op, &Lane::subject);
+      for (size_t copy = 0; copy < kLanesForAKernel; ++copy)
+        lanes.push_back(
+            {&property, {.dtypes = dtypes, .kernel = kernel}, support.op, first + copy});
+    }
+  }
+}
+
 void add_lanes(const Property& property, const Capabilities& capabilities,
                const Selection& selection, std::vector<Lane>& lanes) {
   using enum Property::Subject;
   const auto outsider =
       capabilities.own_code ? nullptr : std::make_shared<const Capabilities>(capabilities);
   if (property.subject == refusals && outsider) return;
+  if (property.subject == kernels)
+    return add_kernel_lanes(property, capabilities, selection, lanes);
   if (property.subject == state) {
     if (selection.ops.empty())
       add_state_lane(property, {Domain::everything().operators, selection.dtypes, true, outsider},
@@ -182,6 +206,7 @@ std::vector<Lane> select_lanes(Properties properties, const Capabilities& capabi
                               &operator_named(name), &Domain::Entry::op) > 0;
   };
   for (const std::string& name : selection.ops) {
+    if (std::ranges::count(lanes, name, &Lane::subject) > 0) continue;
     if (!offers(capabilities.operators, name) && !offers(capabilities.gradients, name)) {
       fail("the backend has no {}{}", name, limits);
     }

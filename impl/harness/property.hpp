@@ -10,6 +10,9 @@
 
 namespace tensorvet {
 
+struct Finding;
+struct FusedKernel;
+
 // What a generator may draw.
 struct Domain {
   struct Entry {
@@ -21,6 +24,7 @@ struct Domain {
   DTypeSet dtypes = kAllDTypes;  // Of tensors that no operator takes.
   bool in_place = true;
   std::shared_ptr<const Capabilities> outsider;  // Null for the project's own code, which has all.
+  std::shared_ptr<const FusedKernel> kernel;     // The one to draw calls of, if any.
 
   bool offers(std::string_view step) const { return !outsider || outsider->offers(step); }
   bool allows(std::string_view step, std::string_view attribute, const Attribute& value) const {
@@ -44,6 +48,7 @@ struct Property {
     gradients,  // Likewise, of the operators whose gradients it offers.
     refusals,   // Cases that break a rule, and so are only for this project's code.
     graphs,     // Several of a backend's operators at once.
+    kernels,    // A backend's fused kernels, each against its spec.
     state,      // Formats, optimizers, cursors and executors: ours, or a backend's with the hooks.
   };
 
@@ -62,6 +67,9 @@ struct Property {
 
   // Takes any case of valid structure, and throws an Error if it is not a case of this law.
   Verdict (*check)(const Case&, Backend&);
+
+  // May add to the explanation of a shrunk failure, with runs of its own.
+  void (*explain)(const Domain&, Backend&, Finding&) = nullptr;
 
   // The part of a domain that it has cases for.
   Domain narrowed(Domain domain) const;

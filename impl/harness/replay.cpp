@@ -37,7 +37,7 @@ void replay_case(Properties properties, const Path& path, const CaseFile& file, 
   for (; !file.repeats && !verdict.failure && runs < kRunsForAFlakyCase; ++runs) {
     verdict = property.check(the_case, backend);
   }
-  const Strings ops = ops_of(the_case);
+  const Strings ops = the_case.fused ? causal_ops(the_case) : ops_of(the_case);
   results.count(ops.size() == 1 ? ops.front() : the_case.property, verdict);
   if (!verdict.failure) return;
   Finding finding(the_case, *verdict.failure, choice);

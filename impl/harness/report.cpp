@@ -16,6 +16,11 @@ Json tally_json(const Tally& tally) {
           {"skipped", tally.skipped}};
 }
 
+std::string explanation_of(const Finding& finding) {
+  if (!finding.origin.empty()) return "";
+  return finding.explanation() + (finding.clue.empty() ? "" : "; " + finding.clue);
+}
+
 Json finding_json(const Finding& finding) {
   return {{"id", finding.id()},
           {"kind", name_of(finding.failure.kind)},
@@ -26,7 +31,8 @@ Json finding_json(const Finding& finding) {
           {"case", case_path(finding).string()},
           {"needs", finding.cause.traits.names()},
           {"details", finding.needed_details.names()},
-          {"explanation", finding.origin.empty() ? finding.explanation() : ""},
+          {"explanation", explanation_of(finding)},
+          {"nodes", finding.nodes},
           {"repeats", finding.repeats},
           {"failing_cases", finding.cases},
           {"seen_in", finding.seen_in.names()},
@@ -35,6 +41,18 @@ Json finding_json(const Finding& finding) {
           {"remark", finding.remark},
           {"output", finding.failure.detail},
           {"reproducer", finding.reproducer}};
+}
+
+Json coverage_json(const ModelCoverage& model) {
+  return {{"file", model.file},
+          {"nodes", model.nodes},
+          {"judged_nodes", model.judged_nodes},
+          {"judged_share", model.judged_share()},
+          {"missing_operators", model.missing_operators},
+          {"unjudged_reasons", model.unjudged_reasons},
+          {"first_wrong_node", model.first_wrong_node},
+          {"inputs", model.inputs},
+          {"notes", model.notes}};
 }
 
 Json report_json(const Results& results, const std::vector<Finding>& findings) {
@@ -58,6 +76,7 @@ Json report_json(const Results& results, const std::vector<Finding>& findings) {
               {"unsupported_reasons", results.unsupported_reasons},
               {"wrong_alone", Json::object()}};
   if (!results.error.empty()) report["error"] = results.error;
+  if (results.model) report["model"] = coverage_json(*results.model);
   for (const Finding& finding : findings) {
     Json entry = finding_json(finding);
     if (!finding.accepted.empty()) entry["reason"] = finding.accepted;

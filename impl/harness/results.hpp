@@ -31,6 +31,22 @@ struct SpoiltGraphs {
   std::string example;  // How the step failed in the first.
 };
 
+// How much of a user's model a run has reached.
+struct ModelCoverage {
+  std::string file;
+  uint64_t nodes = 0;
+  uint64_t judged_nodes = 0;                          // On at least one input.
+  std::map<std::string, uint64_t> missing_operators;  // Counts of nodes, as is the next.
+  std::map<std::string, uint64_t> unjudged_reasons;
+  std::string first_wrong_node;
+  Strings inputs;  // The dynamic extents of each that was run.
+  Strings notes;   // Inputs that the model does not take, and differences that prove nothing.
+
+  double judged_share() const {
+    return static_cast<double>(judged_nodes) / static_cast<double>(nodes);
+  }
+};
+
 // All that a run has learnt so far.
 struct Results {
   BackendChoice backend;
@@ -44,6 +60,7 @@ struct Results {
   std::map<std::string, SpoiltGraphs> wrong_alone;  // By operator.
   std::vector<Finding> findings;
   Strings known_now_passing;  // Ids.
+  std::optional<ModelCoverage> model;
 
   double seconds = 0;
   bool complete = false;

@@ -132,7 +132,7 @@ Traits Traits::of(const Case& the_case) {
   Traits traits;
   // Nothing can be asked of arguments that break a rule.
   if (!the_case.refusal.empty()) return traits;
-  for (const Step& step : the_case.steps) {
+  for (const Step& step : the_case.calls()) {
     const Operator* op = find_operator(step.op);
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       const Input* input = the_case.find_input(step.inputs[i]);
@@ -149,6 +149,11 @@ Traits Traits::of(const Case& the_case) {
   for (size_t i = 0; i < the_case.inputs.size(); ++i) {
     traits.add("aliased inputs", storage_owner(the_case, i) != i);
   }
+  if (the_case.fused) {
+    // Its steps and its use of memory are the same in every case, so they are no edges.
+    traits.add(kGradient, the_case.fused->call.runs_backward());
+    return traits;
+  }
   for (const Step& step : the_case.steps) {
     traits.add("running in place", !step.in_place.empty());
     traits.add(kGradient, step.runs_backward());
@@ -164,6 +169,11 @@ Traits Traits::of(const Case& the_case) {
 
 Traits Traits::details_of(const Case& the_case) {
   Traits details;
+  if (the_case.fused) {
+    for (const std::string& name : the_case.fused->call.inputs)
+      add_details(the_case.find_input(name)->tensor, details);
+    return details;
+  }
   for_each_use(the_case, [&](const Input& input, const Operand& operand) {
     if (operand.role != Operand::Role::data && operand.role != Operand::Role::parameter) return;
     add_details(input.tensor, details);

@@ -151,6 +151,8 @@ void vary(const Lane& lane, const Recording& shrunk, Backend& backend,
   } else if (finding.cause.has_sharp_edges() && !finding.cause.traits.has(Traits::kEmpty)) {
     variations.try_details();
   }
+  if (lane.property->explain != nullptr && !should_stop())
+    lane.property->explain(lane.domain, backend, finding);
 }
 
 }  // namespace tensorvet

@@ -1,6 +1,7 @@
 #include "harness/wire.hpp"
 
 #include "harness/expect.hpp"
+#include "harness/mapped_storage.hpp"
 #include "ops/registry.hpp"
 
 namespace tensorvet {
@@ -57,26 +58,61 @@ class Encoder {
       dims(tensor.strides());
       number(tensor.offset());
       number(static_cast<int64_t>(owner));
-      if (owner == position++) text(text_of(tensor.storage()->bytes()));
+      if (owner == position++) storage(tensor.storage());
       // 0 undeclared, 1 of unknown rank, 2 with extents.
       number(!input.declared ? 0 : input.declared->has_rank() ? 2 : 1);
       if (input.declared && input.declared->has_rank()) dims(input.declared->extents());
       number(input.constant ? 1 : 0);
     });
-    list(the_case.steps, [&](const Step& step) {
-      text(step.op);
-      attributes(step.attributes);
-      texts(step.inputs);
-      texts(step.outputs);
-      list(step.in_place, [&](const auto& pair) {
-        text(pair.first);
-        text(pair.second);
-      });
-      texts(step.heads);
-      texts(step.gradients);
-    });
+    list(the_case.steps, [&](const Step& each) { step(each); });
     texts(the_case.observe);
     texts(the_case.refusal);
+    number(the_case.opset);
+    list(the_case.seen, [&](const auto& entry) {
+      text(entry.first);
+      type(entry.second);
+    });
+    number(the_case.fused ? 1 : 0);
+    if (!the_case.fused) return;
+    step(the_case.fused->call);
+    text(name_of(the_case.fused->dtype));
+    attributes(the_case.fused->extents);
+  }
+
+  // A path, and then either a place in that file or, if the path is empty, the bytes.
+  void storage(const std::shared_ptr<Storage>& it) {
+    const FilePlace* place = place_of(it);
+    text(place == nullptr ? "" : place->path);
+    if (place == nullptr) return text(text_of(it->bytes()));
+    number(place->offset);
+    number(place->size);
+  }
+
+  void step(const Step& it) {
+    text(it.op);
+    attributes(it.attributes);
+    texts(it.inputs);
+    texts(it.outputs);
+    list(it.in_place, [&](const auto& pair) {
+      text(pair.first);
+      text(pair.second);
+    });
+    texts(it.heads);
+    texts(it.gradients);
+  }
+
+  void type(const TensorType& it) {
+    text(name_of(it.dtype));
+    dims(it.shape.is_known() ? it.shape.extents() : Dims{Shape::kUnknown});
+  }
+
+  // As an operator's would be, were it one with no defaults and nothing that steers.
+  void definition(const Fusion& fused, const CaseTypes& types) {
+    text(name_of(fused.dtype));
+    dims(Dims(fused.call.inputs.size()));
+    attributes(fused.call.attributes);
+    list(fused.call.attributes, [&](const Attributes::Entry& entry) { text(entry.first); });
+    list(fused.call.outputs, [&](const std::string& name) { type(types.of(name)); });
   }
 
   void definition(const Operator& op, const Step& step, const CaseTypes& types) {
@@ -99,9 +135,7 @@ class Encoder {
     }
     texts(changed);
     list(step.outputs, [&](const std::string& name) {
-      const TensorType& type = types.of(name.empty() ? step.outputs.front() : name);
-      text(name_of(type.dtype));
-      dims(type.shape.is_known() ? type.shape.extents() : Dims{Shape::kUnknown});
+      type(types.of(name.empty() ? step.outputs.front() : name));
     });
   }
 
@@ -150,6 +184,7 @@ class Encoder {
     number(it.limits.broadcast ? 1 : 0);
     number(static_cast<int64_t>(it.limits.layouts));
     attribute_limits(it.limits.attributes);
+    text(it.spec);
   }
 
   Bytes take() { return out_.take(); }
@@ -200,6 +235,8 @@ class Decoder {
   }
 
   std::shared_ptr<Storage> storage() {
+    if (std::string path = text(); !path.empty())
+      return map_storage({std::move(path), number(), number()});
     auto storage = std::make_shared<Storage>(in_.read_count(1, "a storage"));
     in_.read_into(storage->bytes(), "a storage");
     return storage;
@@ -235,12 +272,17 @@ class Decoder {
     return result;
   }
 
-  Step step() {
-    Step result{text()};
+  Attributes attributes() {
+    Attributes all;
     repeat([&] {
       const std::string name = text();
-      result.attributes.set(name, attribute());
+      all.set(name, attribute());
     });
+    return all;
+  }
+
+  Step step() {
+    Step result{text(), attributes()};
     result.inputs = texts();
     result.outputs = texts();
     repeat([&] {
@@ -300,6 +342,7 @@ class Decoder {
     result.limits.broadcast = flag();
     result.limits.layouts = static_cast<Limits::Layouts>(tag(3));
     result.limits.attributes = attribute_limits();
+    result.spec = text();
     return result;
   }
 
@@ -309,6 +352,12 @@ class Decoder {
     the_case.steps = list([&] { return step(); });
     the_case.observe = texts();
     the_case.refusal = texts();
+    the_case.opset = number();
+    repeat([&] {
+      std::string name = text();
+      the_case.seen.emplace(std::move(name), TensorType{dtype(), Shape(dims())});
+    });
+    if (flag()) the_case.fused = {step(), dtype(), attributes()};
     return the_case;
   }
 
@@ -348,6 +397,7 @@ Bytes encode_greeting(const Greeting& greeting) {
     out.number(step.takes_others ? 1 : 0);
   });
   out.real(capabilities.slowness);
+  out.number(capabilities.onnx ? 1 : 0);
   return out.take();
 }
 
@@ -359,7 +409,7 @@ Greeting decode_greeting(ByteView message) {
   };
   return {in.text(),
           {in.text(), in.list(support), in.flag(), in.flag(), in.flag(), in.list(support),
-           in.list(step), in.real()}};
+           in.list(step), in.real(), in.flag()}};
 }
 
 Bytes encode_case(const Case& the_case) {
@@ -384,6 +434,11 @@ Bytes encode_request(const Case& the_case, const Claim* claim) {
     });
   }
   const CaseTypes types(the_case, Knowledge::full);
+  if (the_case.fused) {
+    out.number(1);
+    out.definition(*the_case.fused, types);
+    return out.take();
+  }
   for (const Step& step : the_case.steps) {
     const Operator* op = find_operator(step.op);
     out.number(op != nullptr ? 1 : 0);

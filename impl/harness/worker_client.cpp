@@ -199,12 +199,13 @@ class WorkerBackend final : public Backend {
     connection_ = std::make_unique<Connection>(command_, limits_, log_);
     const auto reply = connection_->exchange(nullptr, start_seconds(limits_));
     if (const auto* failure = std::get_if<Failure>(&reply)) {
-      fail("{} as it started{}{}{}", failure->summary,
-           failure->kind == Kind::hang ? "; a longer --case-timeout allows it more" : "",
-           failure->detail.empty() ? "" : ". It printed:\n", failure->detail);
+      throw WorkerLost(
+          formatted("{} as it started{}{}{}", failure->summary,
+                    failure->kind == Kind::hang ? "; a longer --case-timeout allows it more" : "",
+                    failure->detail.empty() ? "" : ". It printed:\n", failure->detail));
     }
     Greeting greeting = decode_greeting(std::get<Bytes>(reply));
-    if (!greeting.error.empty()) throw Error(greeting.error);
+    if (!greeting.error.empty()) throw WorkerLost(greeting.error);
     return std::move(greeting.capabilities);
   }
 

@@ -183,6 +183,20 @@ TensorType known_type(const Operand& operand, const ReferenceTensor& tensor) {
   return type;
 }
 
+double work_of(const Operator& op, const InputTypes& inputs,
+               const std::vector<TensorType>& outputs) {
+  const auto size = [](const std::optional<TensorType>& type) {
+    return type ? static_cast<double>(type->shape.element_count().value_or(0)) : 0;
+  };
+  double largest = 0;
+  for (const TensorType& output : outputs) largest = std::max(largest, size(output));
+  constexpr std::array<std::string_view, 5> kProducts{"MatMul", "Gemm", "Attention", "Conv",
+                                                      "ConvTranspose"};
+  if (std::ranges::count(kProducts, op.name) == 0) return largest;
+  // Each extent of a matrix product is in two of its three tensors.
+  return largest + std::sqrt(size(inputs[0]) * size(inputs[1]) * largest);
+}
+
 Attributes with_defaults(const Operator& op, const InputTypes& inputs, const Attributes& given) {
   return at_place(op.name, [&] { return checked_arguments(op, inputs, given); });
 }

@@ -164,6 +164,10 @@ struct Operator {
 TensorType known_type(const Operand& operand, const Tensor& tensor);
 TensorType known_type(const Operand& operand, const ReferenceTensor& tensor);
 
+// About the count of elements and products that a call computes. What is unknown counts as none.
+double work_of(const Operator& op, const InputTypes& inputs,
+               const std::vector<TensorType>& outputs);
+
 // These three throw an Error that names the operator, the rule and the offending value.
 Attributes with_defaults(const Operator& op, const InputTypes& inputs, const Attributes& given);
 std::vector<TensorType> infer(const Operator& op, const InputTypes& inputs, const Attributes& given,

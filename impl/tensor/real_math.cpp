@@ -299,6 +299,8 @@ void RealMath::Sum::add_bounded_product(Bounded a, Bounded b) {
     product.certainty = Certainty::undetermined;
   }
   add(product);
+  is_routine_ =
+      !math_.declared_.tf32 && grain_ > 0 && magnitude_ * math_.working_.unit_roundoff() >= grain_;
 }
 
 // A sum that rounds k times is off by at most k u times its terms' magnitudes, for any k and any

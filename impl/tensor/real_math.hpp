@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cfloat>
+#include <cmath>
 #include <optional>
 #include <span>
 
@@ -119,15 +121,25 @@ class RealMath::Sum {
 
   void add(const Bounded& term);
   void add_product(const Bounded& a, const Bounded& b) {
-    if (!math_.declared_.values_only) return add_bounded_product(a, b);
+    if (!math_.declared_.values_only && !(is_routine_ && is_plain(a) && is_plain(b)))
+      return add_bounded_product(a, b);
+    const double product = a.value * b.value;
     ++terms_;
-    finite_sum_ += a.value * b.value;
+    nonzero_terms_ += product != 0 ? 1 : 0;
+    finite_sum_ += product;
+    magnitude_ += math_.declared_.values_only ? 0 : std::abs(product);
   }
 
   Bounded total() const;
   Bounded mean() const;
 
  private:
+  // A finite float32 with no doubt about it. The product of two is exact in a double.
+  static bool is_plain(const Bounded& x) {
+    return x.radius == 0 && x.certainty == Certainty::specified && std::abs(x.value) <= FLT_MAX &&
+           static_cast<float>(x.value) == x.value;
+  }
+
   void add_bounded_product(Bounded a, Bounded b);
 
   // The result, if infinities, NaNs or a possible overflow settle it.
@@ -143,6 +155,7 @@ class RealMath::Sum {
   int64_t terms_ = 0;
   int64_t nonzero_terms_ = 0;
   bool has_products_ = false;
+  bool is_routine_ = false;  // Some partial sum may round already, so the grain no longer matters.
   Certainty certainty_ = Certainty::specified;
 };
 

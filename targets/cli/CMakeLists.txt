@@ -2,7 +2,7 @@ find_package(CLI11 2.1 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tensorvet ${sources})
-target_link_libraries(tensorvet PRIVATE tensorvet_properties CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tensorvet PRIVATE tensorvet_properties tensorvet_models CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(tensorvet PRIVATE
   TENSORVET_VERSION="${PROJECT_VERSION}" TENSORVET_CORPUS_DIR="${PROJECT_SOURCE_DIR}/corpus")
 

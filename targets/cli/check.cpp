@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <random>
 
 #include "backends/built_in.hpp"
@@ -8,6 +9,7 @@
 #include "ops/registry.hpp"
 #include "properties/registry.hpp"
 #include "targets/cli/console.hpp"
+#include "targets/cli/graph.hpp"
 #include "targets/cli/run.hpp"
 
 namespace tensorvet::cli {
@@ -22,7 +24,8 @@ uint64_t parse_seed(const std::string& text) {
 
 // Misspelt names are refused here, before anything is installed or started.
 Selection selection_of(const CheckOptions& options) {
-  for (const std::string& name : options.ops) operator_named(name);
+  // Only a user's file has fused kernels, whose names are not known yet.
+  if (!Path(options.backend).has_extension()) std::ranges::for_each(options.ops, operator_named);
   for (const std::string& name : options.properties) property_named(all_properties(), name);
   DTypeSet dtypes;
   for (const std::string& name : options.dtypes) dtypes = dtypes | DTypeSet{parse_dtype(name)};
@@ -44,6 +47,7 @@ ExitStatus check(const CheckOptions& options) {
     say("No backend is named, so this checks the project's own kernels on cuda-host.");
   }
   Run run(options.run);
+  if (!options.graph.empty()) return check_graph(options, campaign, run);
   const CampaignListener listener{
       .on_backend =
           [&](Backend& backend) { run.start(campaign.backend, backend, campaign.selection); },

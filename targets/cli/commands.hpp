@@ -29,6 +29,8 @@ struct CheckOptions {
   Strings ops;
   Strings properties;
   Strings dtypes;
+  std::string graph;
+  std::string inputs;
   std::optional<double> seconds;
   std::optional<uint64_t> cases;
   std::string seed = "0";

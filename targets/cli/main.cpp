@@ -48,17 +48,23 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
       "BACKEND", options.backend,
       "A built-in name, an adapter.py, a plugin.so or a kernels.cu; without one, cuda-host");
   const auto add_filter = [&](const std::string& flag, Strings& names, const std::string& what) {
-    command->add_option(flag, names, "Only this " + what + "; may be repeated")
+    return command->add_option(flag, names, "Only this " + what + "; may be repeated")
         ->type_name("NAME")
         ->allow_extra_args(false);
   };
-  add_filter("--op", options.ops, "operator");
-  add_filter("--property", options.properties, "property");
-  add_filter("--dtype", options.dtypes, "dtype");
+  CLI::Option* graph =
+      command->add_option("--graph", options.graph, "Check this model: an .onnx or a case file")
+          ->type_name("FILE");
+  command->add_option("--inputs", options.inputs, "The model's inputs by name, as in an .npz")
+      ->type_name("FILE")
+      ->needs(graph);
+  add_filter("--op", options.ops, "operator or fused kernel")->excludes(graph);
+  add_filter("--property", options.properties, "property")->excludes(graph);
+  add_filter("--dtype", options.dtypes, "dtype")->excludes(graph);
   command->add_option("--time", options.seconds, "Search for this many seconds")
       ->type_name("S")
       ->check(kPositive);
-  command->add_option("--cases", options.cases, "Run this many cases")
+  command->add_option("--cases", options.cases, "Run this many cases, or inputs of a model")
       ->type_name("N")
       ->check(kPositive);
   command->add_option("--seed", options.seed, "The same seed gives the same cases")

@@ -39,6 +39,19 @@ std::string commonest_reasons(const Results& results) {
   });
 }
 
+std::string coverage_text(const ModelCoverage& model) {
+  // Rounded down, so that 100% means all.
+  std::string text = formatted("{} of {} judged ({}%), on {}\n", with_commas(model.judged_nodes),
+                               counted(model.nodes, "node"), 100 * model.judged_nodes / model.nodes,
+                               counted(model.inputs.size(), "input"));
+  for (const auto& [reason, count] : model.unjudged_reasons)
+    text += formatted("  {} unjudged: {}\n", with_commas(count), printable(reason));
+  for (const std::string& note : model.notes) text += indented(note, "  ");
+  if (!model.first_wrong_node.empty())
+    text += formatted("The first wrong node is {}\n", printable(model.first_wrong_node));
+  return text;
+}
+
 // Why this run cannot be called clean, if it cannot.
 std::string shortfall(const Results& results, const Strings& required_ops) {
   if (!results.error.empty()) return results.error;
@@ -96,12 +109,13 @@ void Run::start(const BackendChoice& choice, Backend& backend, const Selection& 
       say(formatted("  not checked: there is no step '{}'", step.name));
   }
   for (const OperatorSupport& support : capabilities.gradients) {
+    if (!support.spec.empty()) continue;
     const Operator* op = find_operator(support.op);
     if (support.op != OperatorSupport::kEveryOperator && (op == nullptr || op->gradient == nullptr))
       say(formatted("  not checked: the reference has no gradient of '{}'", support.op));
   }
   for (const OperatorSupport& support : capabilities.operators) {
-    if (support.op == OperatorSupport::kEveryOperator) continue;
+    if (support.op == OperatorSupport::kEveryOperator || !support.spec.empty()) continue;
     const Operator* op = find_operator(support.op);
     if (op == nullptr) {
       say(formatted("  not checked: the reference has no operator '{}'", support.op));
@@ -207,7 +221,7 @@ ExitStatus Run::finish(Results results, const Strings& required_ops) {
   }
   show_known(results, findings);
   print(formatted("\n{}, in {:.1f} s\n{}", tally_text(results.total), results.seconds,
-                  commonest_reasons(results)));
+                  results.model ? coverage_text(*results.model) : commonest_reasons(results)));
   if (!results.wrong_alone.empty()) {
     print(formatted(
         "  Graphs were undetermined where a step is wrong alone; operator_values shows why: {}\n",

@@ -22,7 +22,7 @@ target_link_libraries(tensorvet_plugin_fuzzer PUBLIC tensorvet_properties tensor
 target_compile_options(tensorvet_plugin_fuzzer INTERFACE ${TENSORVET_SANITIZERS} ${TENSORVET_GUIDANCE})
 target_link_options(tensorvet_plugin_fuzzer INTERFACE ${TENSORVET_SANITIZERS} -fuse-ld=lld)
 get_property(libraries GLOBAL PROPERTY TENSORVET_LIBRARIES)
-list(REMOVE_ITEM libraries tensorvet_test_kernels)
+list(REMOVE_ITEM libraries tensorvet_test_kernels tensorvet_models)
 export(TARGETS tensorvet_plugin_fuzzer tensorvet_engine tensorvet_cuda_machine ${libraries}
   NAMESPACE ${TENSORVET_INSTRUMENT}:: FILE "${PROJECT_BINARY_DIR}/PluginFuzzer.cmake")
 

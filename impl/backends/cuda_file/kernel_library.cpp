@@ -124,16 +124,6 @@ std::string resource(std::string_view name) {
          "share/tensorvet" / name;
 }
 
-std::shared_ptr<const Path> temporary_folder() {
-  std::string name = std::filesystem::temp_directory_path() / "tensorvet-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail("cannot make {}: {}", name, system_error_text());
-  return {new Path(name), [](const Path* folder) {
-            std::error_code ignored;
-            std::filesystem::remove_all(*folder, ignored);
-            delete folder;
-          }};
-}
-
 }  // namespace
 
 KernelLibrary::KernelLibrary(const BackendChoice& choice) {

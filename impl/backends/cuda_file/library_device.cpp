@@ -24,7 +24,11 @@ void require_done(tensorvet_abi::Status status, const char* message) {
 }
 
 OperatorSupport support_of(const tensorvet_abi::Binding& binding) {
-  OperatorSupport support{std::string(operator_named(binding.op).name)};
+  OperatorSupport support{.op = binding.op, .spec = binding.spec};
+  if (support.spec.empty()) operator_named(support.op);
+  // A copy in another layout would not do for an input that an output is written over.
+  if (!support.spec.empty() && !binding.strided)
+    support.limits.layouts = Limits::Layouts::contiguous;
   for (const char* name : binding.dtypes)
     support.dtypes = support.dtypes | DTypeSet{parse_dtype(name)};
   if (support.dtypes.empty()) fail("it names no dtype");
@@ -156,8 +160,11 @@ class LibraryDevice final : public Device {
              (!binding.aligned ||
               reinterpret_cast<uintptr_t>(tensor.data()) % kAllocationAlignment == 0);
     };
-    if (call.runs_in_place(0) && !(binding.in_place && suits(call.output())))
-      throw Unsupported("the binding does not run in place on this layout");
+    const bool takes_in_place = binding.in_place || *binding.spec != '\0';
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (call.runs_in_place(i) && !(takes_in_place && suits(call.outputs[i])))
+        throw Unsupported("the binding does not run in place on this layout");
+    }
     std::vector<std::optional<Tensor>> inputs(call.inputs.begin(), call.inputs.end());
     for (std::optional<Tensor>& input : inputs) {
       if (!input || suits(*input)) continue;

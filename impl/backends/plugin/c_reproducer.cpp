@@ -128,7 +128,7 @@ int main(void) {
 
 std::string c_reproducer(const Case& the_case, const Claim& claim, size_t binding,
                          std::string_view versions) {
-  const Step& step = the_case.steps.front();
+  const Step& step = the_case.calls().front();
   const CaseTypes types(the_case, Knowledge::full);
   const bool is_guarded = claim.failure.kind == Kind::memory;
   std::string text = formatted(
@@ -171,8 +171,10 @@ std::string c_reproducer(const Case& the_case, const Claim& claim, size_t bindin
     if (step.in_place.contains(name)) {
       values.emplace(key, values.at(step.in_place.at(name)));
     } else {
-      const TensorType type = infer(operator_named(step.op), types.inputs_of(step), step.attributes,
-                                    step.outputs.size())[outputs.size()];
+      const TensorType type = the_case.fused
+                                  ? types.of(name)
+                                  : infer(operator_named(step.op), types.inputs_of(step),
+                                          step.attributes, step.outputs.size())[outputs.size()];
       const Tensor blank(type.dtype, type.shape.extents());
       const std::string array = formatted("out{}", outputs.size());
       text += formatted("  static {0} {1}[{2}];\n  memset({1}, {3:#x}, sizeof {1});\n",
@@ -189,7 +191,9 @@ std::string c_reproducer(const Case& the_case, const Claim& claim, size_t bindin
                      }));
   };
   const Attributes attributes =
-      with_defaults(operator_named(step.op), types.inputs_of(step), step.attributes);
+      the_case.fused
+          ? step.attributes
+          : with_defaults(operator_named(step.op), types.inputs_of(step), step.attributes);
   text += formatted(
       "  tensorvet_call call = {{\"{}\",\n    {},\n    {},\n"
       "    {{{}, (tensorvet_attribute[]){{{}}}}}, NULL, bindings[{}].context}};\n"

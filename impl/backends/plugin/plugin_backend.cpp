@@ -37,14 +37,14 @@ class PluginDevice final : public Device {
 
   void run(const OperatorCall& given) override {
     const tensorvet_binding& binding = plugin_.binding_for(given.op.name, given.data_dtype());
-    if (given.runs_in_place(0) && binding.in_place == 0)
+    if (given.runs_in_place(0) && binding.in_place == 0 && binding.spec == nullptr)
       throw Unsupported("the binding does not run in place");
     PluginArguments arguments;
     std::vector<const DLTensor*> inputs(given.inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (given.has(i)) inputs[i] = operand(arguments, given.op.operand_at(i), given.input(i));
     }
-    if (given.runs_in_place(0) && !given.output().is_contiguous())
+    if (!std::ranges::all_of(given.outputs, &Tensor::is_contiguous))
       throw Unsupported("in place, the output would not be contiguous");
     std::vector<const DLTensor*> outputs(given.outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i)
@@ -108,10 +108,11 @@ class PluginBackend final : public Backend {
   }
 
   Files reproducer(const Case& the_case, const Claim& claim) override {
-    if (plugin_.is_cuda || the_case.steps.size() != 1 || is_state_step(the_case.steps[0].op))
+    if (plugin_.is_cuda || the_case.calls().size() != 1 || is_state_step(the_case.steps[0].op))
       return {};
-    const Step& step = the_case.steps.front();
-    const DType dtype = CaseTypes(the_case, Knowledge::full).data_dtype(step);
+    const Step& step = the_case.calls().front();
+    const DType dtype = the_case.fused ? the_case.fused->dtype
+                                       : CaseTypes(the_case, Knowledge::full).data_dtype(step);
     const tensorvet_binding& binding = plugin_.binding_for(step.op, dtype);
     if (binding.run == nullptr || claim.failure.signature == kInference) return {};
     return {{"reproduce.c", c_reproducer(the_case, claim, &binding - plugin_.bindings.data(),
@@ -122,7 +123,7 @@ class PluginBackend final : public Backend {
   static constexpr std::string_view kInference = "inference";
 
   Outcome attempt(const Case& the_case) {
-    if (std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
+    if (the_case.fused || std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
       return interpreter_.run(the_case);
     try {
       if (auto failure = check_inference(the_case)) return {.fault = std::move(failure)};

@@ -65,9 +65,15 @@ struct Registrar : tensorvet_registry {
   }
 
   void add(const tensorvet_binding& binding) {
-    const OperatorSupport support{std::string(operator_named(text_or_empty(binding.op)).name),
-                                  dtypes_named(binding.dtypes), arithmetic_of(binding),
-                                  limits_of(binding)};
+    OperatorSupport support{std::string(text_or_empty(binding.op)), dtypes_named(binding.dtypes),
+                            arithmetic_of(binding), limits_of(binding),
+                            std::string(text_or_empty(binding.spec))};
+    if (support.spec.empty()) {
+      operator_named(support.op);
+    } else {
+      if (binding.run == nullptr) fail("its run is null");
+      if (binding.dtypes == nullptr) support.dtypes = {DType::float32};
+    }
     for (const OperatorSupport& earlier : made->capabilities.operators) {
       const DTypeSet twice = earlier.dtypes & support.dtypes;
       if (earlier.op == support.op && !twice.empty())

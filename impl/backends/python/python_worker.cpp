@@ -21,6 +21,12 @@ Strings shipped_adapters() {
   return names;
 }
 
+Command model_reader_command(const std::string& interpreter, const Path& model,
+                             const Path& folder) {
+  return {{interpreter, Path(TENSORVET_PYTHON_DIR) / "read_model.py", model, folder},
+          {"OPENBLAS_NUM_THREADS=1"}};
+}
+
 Command python_worker_command(const std::string& interpreter, const std::string& adapter,
                               const Settings& settings) {
   Command command{{interpreter, "-u", (Path(TENSORVET_PYTHON_DIR) / "worker.py").string(), adapter},

@@ -14,4 +14,7 @@ Strings shipped_adapters();
 Command python_worker_command(const std::string& interpreter, const std::string& adapter,
                               const Settings& settings);
 
+// Unpacks an ONNX model into the folder. The names of the reference's operators are to follow.
+Command model_reader_command(const std::string& interpreter, const Path& model, const Path& folder);
+
 }  // namespace tensorvet

@@ -145,6 +145,7 @@ class Binding {
   Binding& flush_to_zero() { return with(declared_.flush_to_zero, true); }
   Binding& tf32() { return with(declared_.tf32, true); }
   Binding& accumulate(const std::string& dtype) { return with(accumulate_, dtype); }
+  Binding& spec(const std::string& text) { return with(spec_, text); }
 
  private:
   friend struct Registry;
@@ -159,6 +160,7 @@ class Binding {
   std::vector<std::string> dtypes_;
   std::vector<const char*> dtype_names_;
   std::string accumulate_;
+  std::string spec_;
   std::function<void(const Call&)> launcher_;
   tensorvet_abi::Binding declared_{};
 };
@@ -196,6 +198,7 @@ struct Registry {
         each.declared_.op = each.op_.c_str();
         each.declared_.dtypes = {each.dtype_names_.data(), each.dtype_names_.size()};
         each.declared_.accumulate = each.accumulate_.empty() ? nullptr : each.accumulate_.c_str();
+        each.declared_.spec = each.spec_.c_str();
         declared.push_back(each.declared_);
       }
       *result = {declared.data(), declared.size()};
@@ -214,6 +217,7 @@ struct Registry {
 };
 
 // `dtypes` are those of the data operands. An operator may be bound again for other dtypes.
+// With `.spec(...)`, `op` is the name of a fused kernel, which docs/fused.md describes.
 inline Binding& bind(const char* op, std::initializer_list<const char*> dtypes,
                      std::function<void(const Call&)> launcher) {
   return Registry::bindings().emplace_back(

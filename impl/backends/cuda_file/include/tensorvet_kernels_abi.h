@@ -55,6 +55,7 @@ struct Binding {
   bool strided;
   bool aligned;
   bool in_place;
+  const char* spec;  // Empty unless it is a fused kernel.
 };
 
 // A message lasts until the next call.

@@ -112,6 +112,10 @@ typedef struct {
   double ulps;
   int32_t flush_to_zero;
   int32_t tf32;
+
+  /* Makes this a fused kernel, with `op` as its name, as in "x, y: [...]; return Mul(Relu(x), y)".
+   * Its scalars arrive as attributes. Of the domain above, only `layouts` applies. */
+  const char* spec;
 } tensorvet_binding;
 
 /* Nodes come in an order in which they can run, and are linked by the addresses of their tensors.

@@ -3,7 +3,7 @@
 from tensorvet._check import CouldNotRunError, FindingsError, check
 from tensorvet._dtypes import dtype
 from tensorvet._errors import Unsupported
-from tensorvet._functions import gradient, graph, onnx_model, op, step
+from tensorvet._functions import fused, gradient, graph, onnx_model, op, step
 from tensorvet._registry import Argument, Domain, Graph, Node, Sparse, settings
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Unsupported",
     "check",
     "dtype",
+    "fused",
     "gradient",
     "graph",
     "onnx_model",

@@ -65,7 +65,8 @@ class Caller:
         required = sum(slot.default is Parameter.empty for slot in slots)
         inputs: list[object] = [each and each.array for each in call.arguments]
         if call.heads:
-            inputs.insert(0, tuple(call.heads) if call.op == "Split" else call.heads[0])
+            has_several = call.op == "Split" or (call.is_fused and len(call.heads) > 1)
+            inputs.insert(0, tuple(call.heads) if has_several else call.heads[0])
         while len(inputs) > required and inputs[-1] is None:
             inputs.pop()
         if len(inputs) < required or (len(inputs) > len(slots) and not self._takes_any_input):

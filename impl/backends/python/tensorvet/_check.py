@@ -56,6 +56,8 @@ def check(
     ops: Iterable[str] | str = (),
     properties: Iterable[str] | str = (),
     dtypes: Iterable[str] | str = (),
+    graph: str | os.PathLike[str] | None = None,
+    inputs: str | os.PathLike[str] | None = None,
     cases: int | None = None,
     time: float | None = None,
     seed: int | str = 0,
@@ -86,7 +88,7 @@ def check(
     for flag, names in {"op": ops, "property": properties, "dtype": dtypes}.items():
         command += [f"--{flag}={name}" for name in ([names] if isinstance(names, str) else names)]
     values = {"cases": cases, "time": time, "seed": seed, "jobs": jobs, "known": known}
-    values |= {"case-timeout": case_timeout, "out": folder}
+    values |= {"case-timeout": case_timeout, "out": folder, "graph": graph, "inputs": inputs}
     command += [f"--{flag}={value}" for flag, value in values.items() if value is not None]
     command += [f"--set={key}={value}" for key, value in (settings or {}).items()]
     command += ["--strict"] * strict

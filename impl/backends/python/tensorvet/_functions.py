@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from tensorvet._callers import Caller, hook_of
 from tensorvet._dtypes import FLOAT8S, ONNX_CODES, checked_name
 from tensorvet._graphs import GraphCaller, OnnxCaller
 from tensorvet._registry import EVERY_OPERATOR, Arithmetic, Binding, Domain, adapter
+from tensorvet._spec import Choices, Shape, write_spec
 from tensorvet._torch import require_device
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,6 +46,13 @@ def _checked_arithmetic(
     return Arithmetic(name, ulps, flush_to_zero, tf32)
 
 
+def _checked_targets(inplace: Mapping[int, int] | None) -> dict[int, int]:
+    targets = dict(inplace or {})
+    if not all(isinstance(at, int) and at >= 0 for pair in targets.items() for at in pair):
+        raise ValueError(f"inplace is {inplace}, not positions such as {{0: 0}}")
+    return targets
+
+
 def op(
     name: str,
     *,
@@ -74,9 +83,7 @@ def op(
     """
     names = _checked_dtypes(name, dtypes, tensors)
     arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
-    targets = dict(inplace or {})
-    if not all(isinstance(at, int) and at >= 0 for pair in targets.items() for at in pair):
-        raise ValueError(f"inplace is {inplace}, not positions such as {{0: 0}}")
+    targets = _checked_targets(inplace)
 
     def decorate(function: Function) -> Function:
         if _is_wanted(function):
@@ -118,6 +125,60 @@ def gradient(
     return decorate
 
 
+def fused(
+    spec: Callable[..., Any],
+    *,
+    shapes: Mapping[str, Shape] | None = None,
+    extents: Mapping[str, Choices] | None = None,
+    scalars: Mapping[str, Choices] | None = None,
+    dtypes: Iterable[object] | str = "float32",
+    inplace: Mapping[int, int] | None = None,
+    backward: Callable[..., Any] | None = None,
+    contiguous: bool = False,
+    name: str | None = None,
+    accumulate: object = "float32",
+    ulps: float = 0,
+    flush_to_zero: bool = False,
+    tf32: bool = False,
+    tensors: str = "numpy",
+) -> Callable[[Function], Function]:
+    """Binds a function to a composition of operators. Other keywords are those of `op`.
+
+    The function takes the spec's tensors by position and its scalars by keyword.
+
+    Args:
+        spec: As in `lambda g, x, y: g.Mul(g.Mul(x, g.Sigmoid(x)), y)`.
+        shapes: For each tensor, as in `["rows", "n"]` or `"int64[rows] below n"`. Without it, all
+            have one shape of any rank.
+        extents: For a name in the shapes, its values: a number, a list or a range.
+        scalars: Likewise, for each parameter of the spec that is a number.
+        backward: Takes the output's gradient, or a tuple for several, and then what the function
+            takes. It returns a gradient, or None, for each tensor.
+        contiguous: No input is strided.
+        name: For findings and for --op. The default is the function's.
+    """
+    if not callable(spec):
+        raise TypeError("fused needs a spec, as in @tensorvet.fused(lambda g, x: g.Relu(x))")
+    names = _checked_dtypes("", dtypes, tensors)
+    arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
+    targets = _checked_targets(inplace)
+    text = write_spec(spec, shapes, extents or {}, scalars or {}, targets)
+
+    def decorate(function: Function) -> Function:
+        if _is_wanted(function):
+            title = name or re.sub(r"\W", "", getattr(function, "__name__", "fused"), flags=re.A)
+            domain = Domain(contiguous=contiguous)
+            binding = Binding(
+                title, names, Caller(function), arithmetic, targets, domain, tensors, text
+            )
+            adapter.operators.append(binding)
+            if backward:
+                adapter.gradients.append(replace(binding, run=Caller(backward), inplace={}))
+        return function
+
+    return decorate
+
+
 def _bind_graphs(
     caller: type[GraphCaller],
     ops: Iterable[str] | str | None,
@@ -132,6 +193,7 @@ def _bind_graphs(
             run = caller(function)
             adapter.operators += [Binding(name, names, run, arithmetic) for name in offered]
             adapter.run_graph = run.run_graph
+            adapter.takes_onnx = caller is OnnxCaller
         return function
 
     return decorate

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from tensorvet._dtypes import Array, name_of
 from tensorvet._errors import require
-from tensorvet._registry import Call, Graph, Node, settings
+from tensorvet._registry import FOREIGN_STEP, Call, Graph, Node, settings
 
 
 class GraphCaller:
@@ -48,19 +49,27 @@ class GraphCaller:
         )
         dtypes = {name: name_of(x.array.dtype) for name, x in inputs.items()} | outputs
         remark = "no constants" if steering and feed_all else ""
-        return Graph(inputs, [node], dtypes, [*outputs], variant, remark, is_one_step=True)
+        return Graph(
+            inputs, [node], dtypes, [*outputs], variant, remark, is_one_step=True, opset=call.opset
+        )
 
 
 class OnnxCaller(GraphCaller):
-    """The setting `opset=N` exports at that opset only. Otherwise the case's variant picks one."""
+    """The setting `opset=N` exports at that opset only. Otherwise the case picks one."""
 
     def __init__(
-        self, function: Callable[..., Any], accepts: Callable[[int], bool] = lambda _: True
+        self,
+        function: Callable[..., Any],
+        accepts: Callable[[int], bool] = lambda _: True,
+        *,
+        takes_folder: bool = False,
     ) -> None:
+        """If `takes_folder`, large weights stay in their file, whose folder is a third argument."""
         from tensorvet import _onnx  # noqa: PLC0415
 
         super().__init__(function)
         self._onnx = _onnx
+        self._takes_folder = takes_folder
         accepted = list(filter(accepts, _onnx.OPSETS))
         wanted = settings.get("opset")
         self._opsets = [opset for opset in accepted if wanted in (None, str(opset))]
@@ -68,25 +77,34 @@ class OnnxCaller(GraphCaller):
             raise ValueError(f"opset must be one that the runtime accepts: {sorted(accepted)}")
 
     def run_graph(self, graph: Graph) -> Sequence[object]:
-        return self._listed(self.function(*self.export(graph)))
+        places = [x.place for x in graph.inputs.values() if x.place and self._takes_folder]
+        folder = [str(Path(path).parent) for path, _ in places[:1]]
+        return self._listed(self.function(*self.export(graph, external=bool(folder)), *folder))
 
-    def export(self, graph: Graph) -> tuple[bytes, dict[str, Array]]:
+    def export(self, graph: Graph, *, external: bool = False) -> tuple[bytes, dict[str, Array]]:
         """The model, and what it is fed."""
-        opsets = self._onnx.opsets_for(graph, self._opsets)
-        subject = graph.nodes[0].op if graph.is_one_step else "graph"
-        require(opsets, f"no usable opset can express this {subject}")
         is_sparse = (
             "sparse_value" in n.given and n.outputs[0] in graph.observe for n in graph.nodes
         )
+        opset = self._opset_for(graph)
         require(not any(is_sparse), "a sparse constant is given as a sparse tensor")
-        opset = opsets[graph.variant % len(opsets)]
-        if not graph.is_one_step:
-            # Optimiser passes list the opsets that they know, and lag behind: the oldest meets the
-            # most. A step alone must get the opset that its graph got, so the only other choice is
-            # the newest.
-            variant, takes_oldest = divmod(graph.variant, 2)
-            wanted = self._opsets[-1 if takes_oldest else variant % len(self._opsets)]
-            opset = wanted if wanted in opsets else opsets[0]
         graph.remark = ", ".join(filter(None, [f"opset {opset}", graph.remark]))
         feeds = {name: x.array for name, x in graph.inputs.items() if not x.constant}
-        return self._onnx.model_of(graph, opset), feeds
+        return self._onnx.model_of(graph, opset, external=external), feeds
+
+    def _opset_for(self, graph: Graph) -> int:
+        if any(node.op == FOREIGN_STEP for node in graph.nodes):
+            return graph.opset
+        opsets = self._onnx.opsets_for(graph, self._opsets)
+        subject = graph.nodes[0].op if graph.is_one_step else "graph"
+        require(opsets, f"no usable opset can express this {subject}")
+        if graph.opset:
+            return min(opsets, key=lambda opset: abs(opset - graph.opset))
+        if graph.is_one_step:
+            return opsets[graph.variant % len(opsets)]
+        # Optimiser passes list the opsets that they know, and lag behind: the oldest meets the
+        # most. A step alone must get the opset that its graph got, so the only other choice is the
+        # newest.
+        variant, takes_oldest = divmod(graph.variant, 2)
+        wanted = self._opsets[-1 if takes_oldest else variant % len(self._opsets)]
+        return wanted if wanted in opsets else opsets[0]

@@ -48,6 +48,32 @@ class GuardedStorage:
         return np.ndarray(spec.shape, kind, memory, _GUARD + spec.offset * kind.itemsize, strides)
 
 
+class MappedStorage:
+    """A model's large weight. Guarding it would take two copies, so a write to it goes unseen."""
+
+    def __init__(self, contents: bytes | memoryview) -> None:
+        self._bytes = np.frombuffer(contents, np.uint8)
+
+    def view(self, spec: Input) -> Array:
+        return self.elements(spec.dtype).reshape(spec.shape)
+
+    def elements(self, kind: str) -> Array:
+        return self._bytes.view(dtype(kind))
+
+    def with_guards(self) -> Array:
+        return self._bytes
+
+    def restore(self, spec: Input) -> None:
+        """The mapping is private, and lasts for one case."""
+
+    def is_unchanged(self) -> bool:
+        return True
+
+
+def storage_of(spec: Input) -> GuardedStorage | MappedStorage:
+    return MappedStorage(spec.storage) if spec.place else GuardedStorage(bytes(spec.storage))
+
+
 class HeapFiller:
     """Has malloc fill new memory: mostly with poison, and now and then with zeros.
 

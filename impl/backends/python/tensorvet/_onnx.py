@@ -1,14 +1,15 @@
 """A graph as an ONNX model, at any opset that can express it."""
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from tensorvet._dtypes import ONNX_CODES, Array
-from tensorvet._registry import Graph, Node
+from tensorvet._dtypes import ONNX_CODES, Array, name_of
+from tensorvet._registry import FOREIGN_STEP, Argument, Graph, Node
 
 OPSETS = range(25, 17, -1)
 
@@ -100,7 +101,22 @@ def _node(node: Node) -> onnx.NodeProto:
     return proto
 
 
-def model_of(graph: Graph, opset: int) -> bytes:
+def _initializer(name: str, x: Argument, *, external: bool) -> onnx.TensorProto:
+    if not (external and x.place):
+        return numpy_helper.from_array(x.array, name)
+    proto = onnx.TensorProto(
+        name=name,
+        dims=x.array.shape,
+        data_type=ONNX_CODES[name_of(x.array.dtype)],
+        data_location=onnx.TensorProto.EXTERNAL,
+    )
+    where = {"location": Path(x.place[0]).name, "offset": x.place[1], "length": x.array.nbytes}
+    for key, value in where.items():
+        proto.external_data.add(key=key, value=str(value))
+    return proto
+
+
+def model_of(graph: Graph, opset: int, *, external: bool = False) -> bytes:
     inputs = [
         helper.make_tensor_value_info(
             name, ONNX_CODES[graph.dtypes[name]], x.extents if x.declared else x.array.shape
@@ -108,11 +124,25 @@ def model_of(graph: Graph, opset: int) -> bytes:
         for name, x in graph.inputs.items()
         if not x.constant
     ]
-    constants = [numpy_helper.from_array(x.array, n) for n, x in graph.inputs.items() if x.constant]
+    constants = {
+        name: _initializer(name, x, external=external)
+        for name, x in graph.inputs.items()
+        if x.constant
+    }
+    nodes, opsets = [], {"": opset}
+    for node in graph.nodes:
+        if node.op != FOREIGN_STEP:
+            nodes.append(_node(node))
+            continue
+        # A model of the one node, with those of its weights whose types we lack.
+        carried = onnx.load_from_string(node.given["model"].tobytes())
+        nodes += carried.graph.node
+        constants |= {each.name: each for each in carried.graph.initializer}
+        opsets = {each.domain: each.version for each in carried.opset_import} | opsets
     # The outputs are left untyped, so that the runtime is told nothing of the right answer.
     untyped = [onnx.ValueInfoProto(name=name) for name in graph.observe]
-    proto = helper.make_graph([*map(_node, graph.nodes)], "case", inputs, untyped, constants)
-    imports = [helper.make_opsetid("", opset)]
+    proto = helper.make_graph(nodes, "case", inputs, untyped, [*constants.values()])
+    imports = [helper.make_opsetid(*each) for each in opsets.items()]
     model = helper.make_model(proto, opset_imports=imports)
-    model.ir_version = helper.find_min_ir_version_for(imports)
+    model.ir_version = helper.find_min_ir_version_for(imports, ignore_unknown=True)
     return bytes(model.SerializeToString())

@@ -10,6 +10,8 @@ from tensorvet._dtypes import Array
 # As the operator of a binding: each one that the harness knows.
 EVERY_OPERATOR = "*"
 
+FOREIGN_STEP = "OnnxNode"  # kForeignStep in impl/harness/case.hpp.
+
 _MAX_MULTIPLE = 65536
 
 
@@ -76,6 +78,7 @@ class Argument:
     declared: bool = False  # Inference is told less than its whole shape and values.
     extents: list[int | None] | None = None  # What it is told then. None is an unknown rank.
     constant: bool = False
+    place: tuple[str, int] | None = None  # The file and the offset, of a model's large weight.
 
 
 @dataclass
@@ -93,6 +96,8 @@ class Call:
     remark: str = ""  # For the function to say how it took the variant.
     heads: list[Any] = field(default_factory=list)  # For each output, in a backward pass.
     wanted: tuple[bool, ...] = ()  # Likewise, for each input.
+    is_fused: bool = False
+    opset: int = 0  # Of the model that it was cut from, if any.
 
 
 @dataclass
@@ -115,6 +120,7 @@ class Graph:
     variant: int
     remark: str = ""
     is_one_step: bool = False  # It stands for a case of one operator.
+    opset: int = 0  # Of the model that it was cut from, if any.
 
 
 @dataclass(frozen=True)
@@ -126,6 +132,7 @@ class Binding:
     inplace: Mapping[int, int] = field(default_factory=dict)
     domain: Domain = field(default_factory=Domain)
     tensors: str = "numpy"
+    spec: str = ""  # Of a fused kernel, whose name is `op`.
 
 
 @dataclass(frozen=True)
@@ -177,6 +184,7 @@ class Adapter:
     gradients: list[Binding] = field(default_factory=list)
     hooks: list[Hook] = field(default_factory=list)
     run_graph: Callable[[Graph], Sequence[object]] | None = None
+    takes_onnx: bool = False  # So a graph may have nodes that the reference lacks.
     slowness: float = 1  # Multiplies the time that a case may take.
     only: str = ""  # The one function to bind, for tensorvet.check.
 
@@ -195,7 +203,8 @@ class Adapter:
 
     def binding_for(self, op: str, dtype: str, *, backward: bool = False) -> Binding:
         bindings = self.gradients if backward else self.operators
-        return next(b for b in bindings if b.op in (op, EVERY_OPERATOR) and dtype in b.dtypes)
+        able = [b for b in bindings if b.op in (op, EVERY_OPERATOR) and dtype in b.dtypes]
+        return max(able, key=lambda binding: bool(binding.spec))
 
     def hook_for(self, step: str) -> Hook:
         return next(hook for hook in self.hooks if hook.step == step)

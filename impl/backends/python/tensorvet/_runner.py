@@ -9,7 +9,7 @@ import numpy as np
 from tensorvet import _torch
 from tensorvet._callers import as_tuple
 from tensorvet._errors import FaultError, Unsupported
-from tensorvet._memory import GuardedStorage
+from tensorvet._memory import storage_of
 from tensorvet._registry import Argument, Binding, Call, Graph, Node, adapter
 from tensorvet._values import as_output, as_value, refusal_of
 from tensorvet._wire import Input, Refusal, Request, Step
@@ -29,7 +29,7 @@ class Run:
         self.request = request
         self._inputs = {spec.name: spec for spec in request.inputs}
         self.storages = {
-            spec.owner: GuardedStorage(spec.storage)
+            spec.owner: storage_of(spec)
             for position, spec in enumerate(request.inputs)
             if spec.owner == position
         }
@@ -85,7 +85,8 @@ class Run:
         request = self.request
         dtypes = {spec.name: spec.dtype for spec in request.inputs}
         for step in request.steps:
-            dtypes.update(zip(step.outputs, (kind for kind, _ in step.output_types), strict=True))
+            # A node that the reference lacks has no types.
+            dtypes.update(zip(step.outputs, (kind for kind, _ in step.output_types), strict=False))
         arguments = {name: self._argument(name, steers=False) for name in self._inputs}
         return Graph(
             {name: argument for name, argument in arguments.items() if argument},
@@ -96,6 +97,7 @@ class Run:
             dtypes,
             request.observe,
             request.variant,
+            opset=request.opset,
         )
 
     def _as_one_graph(self) -> None:
@@ -120,7 +122,7 @@ class Run:
             return None
         if spec is None:
             return Argument(array, steers)
-        return Argument(array, steers, spec.declared, spec.extents, spec.constant)
+        return Argument(array, steers, spec.declared, spec.extents, spec.constant, spec.place)
 
     def call_of(self, step: Step) -> Call:
         names = step.inputs + [""] * (len(step.steering) - len(step.inputs))
@@ -143,6 +145,8 @@ class Run:
             self.request.variant,
             heads=[each.array if each else None for each in heads],
             wanted=tuple(map(bool, step.gradients)),
+            is_fused=self.request.is_fused,
+            opset=self.request.opset,
         )
 
     def _on_torch(self, binding: Binding, step: Step, call: Call) -> list[object]:

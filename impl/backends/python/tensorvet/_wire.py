@@ -1,5 +1,6 @@
 """The messages between the harness and this worker. impl/harness/wire.hpp is the other end."""
 
+import os
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tensorvet._dtypes import Array, dtype, name_of
+from tensorvet import _encode as put
+from tensorvet._dtypes import Array, dtype
 from tensorvet._registry import Binding, Hook, Sparse, adapter
 
 T = TypeVar("T")
@@ -30,7 +32,8 @@ class Input:
     strides: tuple[int, ...]  # In elements, as is the offset.
     offset: int
     owner: int  # The first input that has this storage.
-    storage: bytes  # Empty unless this input is the owner.
+    storage: bytes | memoryview  # Empty unless this input is the owner.
+    place: tuple[str, int] | None  # The file and the offset, if the storage is mapped from one.
     declared: bool
     extents: list[int | None] | None
     constant: bool
@@ -70,6 +73,8 @@ class Request:
     steps: list[Step]
     observe: list[str]
     claim: Claim | None
+    opset: int
+    is_fused: bool  # Its one step is a fused kernel's call.
 
     def has_state(self) -> bool:
         return not all(step.dtype for step in self.steps)
@@ -129,14 +134,20 @@ class _Reader:
     def attributes(self) -> dict[str, Any]:
         return dict(self.each(self.attribute))
 
+    def storage(self) -> tuple[bytes | memoryview, tuple[str, int] | None]:
+        if not (path := os.fsdecode(self.raw())):
+            return self.raw(), None
+        offset, size = self.number(), self.number()
+        return np.memmap(path, np.uint8, "c", offset, size).data, (path, offset)
+
     def input(self, position: int) -> Input:
         name, kind, shape, strides = self.text(), self.text(), self.numbers(), self.numbers()
         offset, owner = self.number(), self.number()
-        storage = self.raw() if owner == position else b""
+        storage, place = self.storage() if owner == position else (b"", None)
         declared = self.number()
         extents = [e if e >= 0 else None for e in self.numbers()] if declared == _EXTENTS else None
         told = declared != _UNDECLARED, extents, bool(self.number())
-        return Input(name, kind, shape, strides, offset, owner, storage, *told)
+        return Input(name, kind, shape, strides, offset, owner, storage, place, *told)
 
     def step_head(self) -> _StepHead:
         head = self.text(), self.attributes(), self.each(self.text), self.each(self.text)
@@ -164,24 +175,14 @@ def decode_request(message: bytes) -> Request:
     heads = read.each(read.step_head)
     observe = read.each(read.text)
     read.each(read.text)  # A case that must be refused is never sent.
+    opset = read.number()
+    read.each(lambda: (read.text(), read.text(), read.numbers()))  # The steps have these types too.
+    if is_fused := bool(read.number()):
+        heads = [read.step_head()]
+        read.text(), read.attributes()  # The dtype comes again, and the extents are in the shapes.
     claim = read.claim() if read.number() else None
-    return Request(law, variant, inputs, [read.step(head) for head in heads], observe, claim)
-
-
-def _raw(data: bytes) -> bytes:
-    return _NUMBER.pack(len(data)) + data
-
-
-def _text(text: str) -> bytes:
-    return _raw(text.encode(errors="backslashreplace"))
-
-
-def _list(items: Sequence[bytes]) -> bytes:
-    return _NUMBER.pack(len(items)) + b"".join(items)
-
-
-def _texts(texts: Sequence[str]) -> bytes:
-    return _list([_text(each) for each in texts])
+    steps = [read.step(head) for head in heads]
+    return Request(law, variant, inputs, steps, observe, claim, opset, is_fused)
 
 
 def _attribute_limits(limits: Mapping[str, Sequence[object]]) -> bytes:
@@ -190,7 +191,9 @@ def _attribute_limits(limits: Mapping[str, Sequence[object]]) -> bytes:
             return f"[{','.join(map(spelled, value))}]"
         return str(int(value) if isinstance(value, bool) else value)
 
-    return _list([_text(name) + _texts([*map(spelled, each)]) for name, each in limits.items()])
+    return put.items(
+        [put.text(name) + put.texts([*map(spelled, each)]) for name, each in limits.items()]
+    )
 
 
 def _binding(binding: Binding) -> bytes:
@@ -200,73 +203,69 @@ def _binding(binding: Binding) -> bytes:
     layouts = _NO_NEGATIVE_STRIDES if binding.tensors.startswith("torch") else _ANY_LAYOUT
     layouts = _CONTIGUOUS if domain.contiguous else layouts
     return (
-        _text(binding.op)
-        + _texts(binding.dtypes)
-        + _text(arithmetic.accumulate)
+        put.text(binding.op)
+        + put.texts(binding.dtypes)
+        + put.text(arithmetic.accumulate)
         + struct.pack("<dqq", arithmetic.ulps, arithmetic.flush_to_zero, arithmetic.tf32)
         + struct.pack("<qqq", ranks.start, ranks.stop if domain.ranks is None else ranks[-1], every)
-        + _list([struct.pack("<qq", *pair) for pair in by_axis.items()])
+        + put.items([struct.pack("<qq", *pair) for pair in by_axis.items()])
         + struct.pack("<qqq", bool(domain.empty), bool(domain.broadcast), layouts)
         + _attribute_limits(domain.attributes)
+        + put.text(binding.spec)
     )
 
 
 def _hook(hook: Hook) -> bytes:
     limits = _attribute_limits({**dict.fromkeys(hook.parameters, ()), **hook.limits})
-    return _text(hook.step) + _texts(hook.dtypes) + limits + _NUMBER.pack(hook.takes_others)
+    return put.text(hook.step) + put.texts(hook.dtypes) + limits + put.number(hook.takes_others)
 
 
 def encode_greeting(error: str, description: str) -> bytes:
-    return _raw(
-        _text(error)
-        + _text(description)
-        + _list([*map(_binding, adapter.operators)])
+    return put.raw(
+        put.text(error)
+        + put.text(description)
+        + put.items([*map(_binding, adapter.operators)])
         # The two zeros: not in place on request, and not the project's own code.
         + struct.pack("<qqq", 0, 0, adapter.run_graph is not None)
-        + _list([*map(_binding, adapter.gradients)])
-        + _list([*map(_hook, adapter.hooks)])
-        + _REAL.pack(adapter.slowness)
+        + put.items([*map(_binding, adapter.gradients)])
+        + put.items([*map(_hook, adapter.hooks)])
+        + put.real(adapter.slowness)
+        + put.number(adapter.takes_onnx)
     )
 
 
 def encode_files(files: Mapping[str, bytes]) -> bytes:
-    return _raw(_list([_text(name) + _raw(contents) for name, contents in files.items()]))
-
-
-def _shape(shape: Sequence[int]) -> bytes:
-    return _list([_NUMBER.pack(extent) for extent in shape])
-
-
-def _tensor(array: Array) -> bytes:
-    return _text(name_of(array.dtype)) + _shape(array.shape) + _raw(array.tobytes())
+    return put.raw(
+        put.items([put.text(name) + put.raw(contents) for name, contents in files.items()])
+    )
 
 
 def _value(value: object) -> bytes:
     if isinstance(value, np.ndarray):
-        return _NUMBER.pack(_TENSOR) + _tensor(value)
+        return put.number(_TENSOR) + put.tensor(value)
     if isinstance(value, Refusal):
-        return _NUMBER.pack(_REFUSAL) + _text(value.message)
+        return put.number(_REFUSAL) + put.text(value.message)
     if isinstance(value, bytes):
-        return _NUMBER.pack(_BYTES) + _raw(value)
+        return put.number(_BYTES) + put.raw(value)
     if isinstance(value, Sparse):
-        parts = _tensor(value.values) + _list([*map(_tensor, value.indices)])
-        return _NUMBER.pack(_SPARSE) + _text(value.storage) + _shape(value.shape) + parts
-    return _NUMBER.pack(_LEFT_OFF if value is None else _HANDLE)
+        parts = put.tensor(value.values) + put.items([*map(put.tensor, value.indices)])
+        return put.number(_SPARSE) + put.text(value.storage) + put.numbers(value.shape) + parts
+    return put.number(_LEFT_OFF if value is None else _HANDLE)
 
 
 def _reply(remark: str, tag: int, body: bytes) -> bytes:
     # The two zeros: no suspicion, and no need of a new worker.
-    return _raw(_text(remark) + _NUMBER.pack(tag) + body + struct.pack("<qq", 0, 0))
+    return put.raw(put.text(remark) + put.number(tag) + body + struct.pack("<qq", 0, 0))
 
 
 def encode_values(remark: str, values: Sequence[object]) -> bytes:
-    return _reply(remark, _VALUES, _list([_value(each) for each in values]))
+    return _reply(remark, _VALUES, put.items([_value(each) for each in values]))
 
 
 def encode_unsupported(reason: str) -> bytes:
-    return _reply("", _UNSUPPORTED, _text(reason))
+    return _reply("", _UNSUPPORTED, put.text(reason))
 
 
 def encode_fault(kind: str, summary: str) -> bytes:
     # With no signature of its own, and at no cost of a worker.
-    return _reply("", _FAULT, _text(kind) + _text(summary) + _text("") + _NUMBER.pack(0))
+    return _reply("", _FAULT, put.text(kind) + put.text(summary) + put.text("") + put.number(0))

@@ -38,11 +38,14 @@ BY_DESIGN = {
 }
 
 _FATAL_ONLY = 4
+_WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 _LEVEL = "ORT_ENABLE_ALL" if flag("optimize", default=True) else "ORT_DISABLE_ALL"
 
 
-def _session(model: bytes) -> ort.InferenceSession:
+def _session(model: bytes, folder: str = "") -> ort.InferenceSession:
     options = ort.SessionOptions()
+    if folder:
+        options.add_session_config_entry(_WEIGHTS_FOLDER, folder)
     options.intra_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _LEVEL)
@@ -77,10 +80,10 @@ def _from_ort(value: ort.OrtValue) -> Array:
     return result
 
 
-def _execute(model: bytes, feeds: dict[str, Array]) -> list[Array]:
+def _execute(model: bytes, feeds: dict[str, Array], folder: str = "") -> list[Array]:
     values = {name: _to_ort(array) for name, array in feeds.items()}
     try:
-        return [*map(_from_ort, _session(model).run_with_ort_values(None, values))]
+        return [*map(_from_ort, _session(model, folder).run_with_ort_values(None, values))]
     except Exception as error:
         for words, reason in BY_DESIGN.items():
             if words in str(error):
@@ -119,6 +122,7 @@ def write_case(run: Run, script: Script) -> None:
     script.add_assertions(readable)
 
 
-_CALLER = OnnxCaller(_execute, _is_accepted)
+_CALLER = OnnxCaller(_execute, _is_accepted, takes_folder=True)
 adapter.operators.append(Binding(EVERY_OPERATOR, tuple(ONNX_CODES), _CALLER))
 adapter.run_graph = _CALLER.run_graph
+adapter.takes_onnx = True

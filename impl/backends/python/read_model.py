@@ -1,0 +1,14 @@
+"""The script that the harness starts to read an ONNX model: MODEL FOLDER OPERATOR..."""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    try:
+        from tensorvet._model import ModelError, unpack
+    except ModuleNotFoundError as missing:
+        sys.exit(f"{sys.executable} has no {missing.name}; install it, or choose with --python")
+    try:
+        unpack(Path(sys.argv[1]), Path(sys.argv[2]), set(sys.argv[3:]))
+    except ModelError as error:
+        sys.exit(str(error))

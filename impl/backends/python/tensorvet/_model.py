@@ -1,0 +1,241 @@
+"""Unpacks an ONNX model for the harness. impl/models/model.cpp reads what this writes."""
+
+import mmap
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError
+from onnx import external_data_helper, helper, numpy_helper, version_converter
+
+from tensorvet import _encode as put
+from tensorvet._dtypes import ONNX_CODES, Array, name_of
+from tensorvet._onnx import OPSETS
+from tensorvet._registry import FOREIGN_STEP
+
+_NAMES = {code: name for name, code in ONNX_CODES.items()}
+_MAPPED_BYTES = 1 << 16  # A weight this large goes into the file that is mapped.
+_GROUP_NORMALIZATION = 21  # The first opset in which it has the reference's meaning.
+_Attribute = onnx.AttributeProto
+# In the order of Attribute's alternatives in impl/ops/attributes.hpp.
+_ENCODERS: dict[int, Any] = {
+    _Attribute.INT: put.number,
+    _Attribute.FLOAT: put.real,
+    _Attribute.STRING: put.raw,
+    _Attribute.INTS: put.numbers,
+    _Attribute.STRINGS: lambda values: put.items([*map(put.raw, values)]),
+    _Attribute.FLOATS: lambda values: put.items([*map(put.real, values)]),
+    _Attribute.TENSOR: lambda value: put.tensor(numpy_helper.to_array(value)),
+}
+
+
+class ModelError(Exception):
+    """What is wrong with the model, for its user."""
+
+
+def _load(path: Path) -> onnx.ModelProto:
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError:
+        raise ModelError("it is not an ONNX model, or is cut short") from None
+    if not model.graph.node:
+        raise ModelError("it has no nodes")
+    if model.graph.sparse_initializer:
+        raise ModelError("it has sparse initializers, which tensorvet does not read")
+    return model
+
+
+def _opset_of(model: onnx.ModelProto) -> int:
+    versions = [each.version for each in model.opset_import if each.domain in ("", "ai.onnx")]
+    return max(versions, default=min(OPSETS))
+
+
+def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.type == _Attribute.GRAPH else attribute.graphs
+
+
+def _reads(node: onnx.NodeProto) -> list[str]:
+    """Its inputs, and what its subgraphs take from outside."""
+    names = [*node.input]
+    for graph in _subgraphs(node):
+        own = {each.name for each in [*graph.input, *graph.initializer]}
+        own.update(name for inner in graph.node for name in inner.output)
+        names += [name for inner in graph.node for name in _reads(inner) if name not in own]
+    return [name for name in dict.fromkeys(names) if name]
+
+
+class _Weights:
+    """Takes the large weights out of a model one at a time, so that converting it copies none."""
+
+    def __init__(self, source: Path, file: BinaryIO) -> None:
+        self._folder = source.parent
+        self._file = file
+        self.entries: dict[str, bytes] = {}
+
+    def whole(self, tensor: onnx.TensorProto) -> onnx.TensorProto:
+        if not external_data_helper.uses_external_data(tensor):
+            return tensor
+        loaded = onnx.TensorProto()
+        loaded.CopyFrom(tensor)
+        try:
+            file = self._folder / external_data_helper.ExternalDataInfo(tensor).location
+            if not file.exists():
+                raise ModelError(f"the weights file {file} is missing; it holds {tensor.name}")
+            external_data_helper.load_external_data_for_tensor(loaded, str(self._folder))
+        except (OSError, ValueError, onnx.checker.ValidationError) as error:
+            raise ModelError(f"the weight {tensor.name} cannot be read: {error}") from None
+        loaded.ClearField("external_data")
+        loaded.ClearField("data_location")
+        return loaded
+
+    def array(self, tensor: onnx.TensorProto) -> Array:
+        try:
+            return numpy_helper.to_array(self.whole(tensor))
+        except ValueError as error:
+            raise ModelError(f"the weight {tensor.name} is damaged: {error}") from None
+
+    def add(self, name: str, array: Array) -> None:
+        stored = put.raw(b"") + put.raw(array.tobytes() if array.nbytes < _MAPPED_BYTES else b"")
+        if array.nbytes >= _MAPPED_BYTES:
+            offset = self._file.seek(-self._file.tell() % mmap.ALLOCATIONGRANULARITY, os.SEEK_CUR)
+            self._file.write(array.reshape(-1).view(np.uint8).data)
+            stored = put.raw(os.fsencode(self._file.name)) + put.number(offset)
+            stored += put.number(array.nbytes)
+        strides = [int(np.prod(np.maximum(array.shape[i + 1 :], 1))) for i in range(array.ndim)]
+        head = put.text(name) + put.text(name_of(array.dtype)) + put.numbers(array.shape)
+        # At offset 0 of a storage of its own; undeclared, and constant.
+        place = put.numbers(strides) + put.number(0) + put.number(len(self.entries))
+        self.entries[name] = head + place + stored + put.number(0) + put.number(1)
+
+    def lightened(self, model: onnx.ModelProto) -> onnx.ModelProto:
+        graph = model.graph
+        tensors = {each.name: each for each in graph.initializer}
+        nodes = []
+        for node in graph.node:
+            if node.op_type == "Constant" and [each.name for each in node.attribute] == ["value"]:
+                tensors[node.output[0]] = node.attribute[0].t
+            else:
+                nodes.append(node)
+        inputs = [each for each in graph.input if each.name not in tensors]
+        light = helper.make_graph(nodes, "model", inputs, [*graph.output])
+        for name, tensor in tensors.items():
+            if tensor.data_type in _NAMES and np.prod(tensor.dims) >= _MAPPED_BYTES / 8:
+                self.add(name, self.array(tensor))
+                light.input.append(
+                    helper.make_tensor_value_info(name, tensor.data_type, tensor.dims)
+                )
+            else:
+                light.initializer.append(self.whole(tensor))
+                light.initializer[-1].name = name
+        for node in light.node:
+            self._load_within(node)
+        return helper.make_model(light, opset_imports=model.opset_import, functions=model.functions)
+
+    def _load_within(self, node: onnx.NodeProto) -> None:
+        tensors = [each.t for each in node.attribute if each.type == _Attribute.TENSOR]
+        for graph in _subgraphs(node):
+            tensors += graph.initializer
+            for inner in graph.node:
+                self._load_within(inner)
+        for tensor in filter(external_data_helper.uses_external_data, tensors):
+            tensor.CopyFrom(self.whole(tensor))
+
+
+def _converted(model: onnx.ModelProto) -> onnx.ModelProto:
+    try:
+        if model.functions:
+            model = onnx.inliner.inline_local_functions(model)
+        if _opset_of(model) < min(OPSETS):
+            model = version_converter.convert_version(model, min(OPSETS))
+    except (
+        RuntimeError,
+        onnx.shape_inference.InferenceError,
+        version_converter.ConvertError,
+    ) as error:
+        raise ModelError(f"onnx cannot convert it from opset {_opset_of(model)}: {error}") from None
+    return model
+
+
+def _feed(value: onnx.ValueInfoProto) -> bytes:
+    kind = value.type.tensor_type
+    if kind.elem_type not in _NAMES or not kind.HasField("shape"):
+        raise ModelError(f"its input {value.name} must be a tensor of numbers, with a known rank")
+    axes = [
+        put.text("") + put.number(dim.dim_value)
+        if dim.HasField("dim_value") and dim.dim_value >= 0
+        else put.text(dim.dim_param or f"{value.name}[{axis}]") + put.number(-1)
+        for axis, dim in enumerate(kind.shape.dim)
+    ]
+    return put.text(value.name) + put.text(_NAMES[kind.elem_type]) + put.items(axes)
+
+
+def _is_plain(attribute: onnx.AttributeProto) -> bool:
+    codes = [attribute.t.data_type] if attribute.type == _Attribute.TENSOR else []
+    codes += [attribute.i] if attribute.name in ("to", "output_dtype") and attribute.i else []
+    return attribute.type in _ENCODERS and all(code in _NAMES for code in codes)
+
+
+class _Steps:
+    def __init__(self, model: onnx.ModelProto, operators: set[str]) -> None:
+        self._imports = model.opset_import
+        self._odd = {t.name: t for t in model.graph.initializer if t.data_type not in _NAMES}
+        self._operators = operators
+        if _opset_of(model) < _GROUP_NORMALIZATION:
+            self._operators = operators - {"GroupNormalization"}
+
+    def encoded(self, node: onnx.NodeProto) -> bytes:
+        op = node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+        inputs, outputs, attributes = [*node.input], [*node.output], [*node.attribute]
+        odd = [self._odd[name] for name in _reads(node) if name in self._odd]
+        if op not in self._operators or odd or not all(map(_is_plain, attributes)):
+            graph = onnx.GraphProto(node=[node], initializer=odd)
+            carried = onnx.ModelProto(graph=graph, opset_import=self._imports).SerializeToString()
+            attributes = [
+                helper.make_attribute("op", op),
+                helper.make_attribute(
+                    "model", numpy_helper.from_array(np.frombuffer(carried, "u1"))
+                ),
+            ]
+            op, inputs = FOREIGN_STEP, [name for name in _reads(node) if name not in self._odd]
+        while outputs and not outputs[-1]:
+            outputs.pop()
+        head = put.text(op) + put.items([*map(self._attribute, attributes)])
+        # Not in place, and with no backward pass.
+        return head + put.texts(inputs) + put.texts(outputs) + put.items([]) * 3
+
+    @staticmethod
+    def _attribute(it: onnx.AttributeProto) -> bytes:
+        value: bytes = _ENCODERS[it.type](helper.get_attribute_value(it))
+        return put.text(it.name) + put.number([*_ENCODERS].index(it.type)) + value
+
+
+def unpack(path: Path, folder: Path, operators: set[str]) -> None:
+    """Writes `model`, and `weights` that it refers to. `operators` are those of the reference."""
+    with (folder / "weights").open("wb") as file:
+        weights = _Weights(path, file)
+        model = _converted(weights.lightened(_load(path)))
+        # The converter makes constants of its own.
+        model = weights.lightened(model)
+        for tensor in model.graph.initializer:
+            if tensor.data_type in _NAMES:
+                weights.add(tensor.name, weights.array(tensor))
+    graph, steps = model.graph, _Steps(model, operators)
+    the_case = (
+        put.text("")
+        + put.number(0)
+        + put.items([*weights.entries.values()])
+        + put.items([*map(steps.encoded, graph.node)])
+        + put.texts([each.name for each in graph.output])
+        + put.texts([])
+        + put.number(_opset_of(model))
+        + put.items([])
+        + put.number(0)
+    )
+    feeds = [_feed(each) for each in graph.input if each.name not in weights.entries]
+    names = put.texts([node.name for node in graph.node])
+    (folder / "model").write_bytes(put.raw(the_case) + names + put.items(feeds))

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "harness/campaign.hpp"
+#include "models/model.hpp"
+
+namespace tensorvet {
+
+struct ModelOptions {
+  CampaignOptions campaign;      // Its `cases` counts sets of inputs.
+  std::string file;              // For the report.
+  std::optional<Path> inputs;    // Instead of drawn ones.
+  BackendFactory make_stand_in;  // For foreign nodes that the backend does not run.
+};
+
+// Runs each node alone, on the backend's own results, and then all of them as one program. Throws
+// if it cannot begin; after that, an interrupt or an error ends it with the results so far.
+Results check_model(Properties properties, const Model& model, const BackendFactory& make_backend,
+                    const ModelOptions& options, const CampaignListener& listener = {});
+
+}  // namespace tensorvet

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+
+#include "base/choices.hpp"
+#include "models/model.hpp"
+
+namespace tensorvet {
+
+// One value for each of a model's inputs.
+struct Feeds {
+  std::vector<Input> inputs;
+  std::string extents;  // "batch=2, tokens=3"
+  double work = 0;
+};
+
+// From a file of named arrays. Throws, naming the input, unless they are what the model takes.
+Feeds read_feeds(const Model& model, const Path& file);
+
+// Valid feeds without end: a small ordinary one, then the edges of each dynamic extent, then
+// random ones.
+class FeedDrawer {
+ public:
+  // Throws if it finds no extents that the model takes.
+  FeedDrawer(const Model& model, uint64_t seed);
+
+  Feeds next();
+  bool has_edges_left() const { return !edges_.empty(); }
+
+  // The edges that the model has turned out not to take, each with the reason.
+  const Strings& refused() const { return refused_; }
+
+ private:
+  Dims smallest_ordinary_extents();
+  Dims random_extents();
+  std::optional<Feeds> attempt(const Dims& extents);
+  Feeds draw(const Dims& extents, bool as_stored);
+  Tensor draw_tensor(const Model::Feed& feed, const Dims& dims, std::optional<int64_t> index_limit);
+
+  const Model& model_;
+  Strings symbols_;
+  SeededChoices choices_;
+  Dims ordinary_;
+  double ordinary_work_ = 0;
+  std::deque<Dims> edges_;
+  Strings refused_;
+  std::string last_refusal_;
+  uint64_t drawn_ = 0;
+};
+
+}  // namespace tensorvet

@@ -1,0 +1,100 @@
+#include "models/node_run.hpp"
+
+#include <algorithm>
+
+#include "harness/judge.hpp"
+#include "models/pieces.hpp"
+#include "ops/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+// A kernel on cuda-host, which is the slowest, does this much in a case's time.
+constexpr double kWorkInACase = 1e7;
+
+bool is_wrong(const Verdict& verdict) {
+  return verdict.failure && verdict.failure->kind != Kind::convention;
+}
+
+class PieceByPiece {
+ public:
+  PieceByPiece(const Case& node, Backend& backend) : node_(node), backend_(backend) {
+    const Step& step = node.steps.front();
+    const CaseTypes types(node, Knowledge::full);
+    for (const std::string& name : node.observe) types_.push_back(types.of(name));
+    work_ = work_of(operator_named(step.op), types.inputs_of(step), types_);
+    pieces_ = pieces_of(node, types_.front().shape.extents());
+  }
+
+  NodeRun run() && {
+    // First, so that a backend never sees a case that the reference refuses.
+    Expected expected = expect(pieces_.front().the_case, declared_by(backend_));
+    NodeRun run{.work = work_};
+    const TimeAllowance allowance(backend_, work_);
+    run.verdict = run_and_judge(backend_, node_, [&](const std::vector<Value>& values) {
+      for (size_t i = 0; i < values.size(); ++i) {
+        if (!compare_type("", types_[i].dtype, types_[i].shape.extents(), values[i]))
+          run.results.push_back(std::get<Tensor>(values[i]));
+      }
+      return judge(std::move(expected), values, run.results.size() == values.size());
+    });
+    if (run.results.size() < types_.size() || is_wrong(run.verdict))
+      run.results = of_the_reference();
+    return run;
+  }
+
+ private:
+  Verdict judge(Expected expected, const std::vector<Value>& values, bool has_its_types) const {
+    if (pieces_.size() > 1 && !has_its_types)
+      return {
+          compare_type(node_.observe[0], types_[0].dtype, types_[0].shape.extents(), values[0])};
+    Verdict whole;
+    for (const Piece& piece : pieces_) {
+      const auto expect_with = [&](const Loosen& loosen) {
+        return expect(piece.the_case, declared_by(backend_, loosen));
+      };
+      if (&piece != pieces_.data()) expected = expect_with({});
+      const std::vector<Value> parts =
+          piece.axis ? std::vector<Value>{piece.part_of(std::get<Tensor>(values[0]))} : values;
+      Verdict verdict = compare_outputs(piece.the_case, expected, parts, expect_with);
+      whole.judged_elements += verdict.judged_elements;
+      whole.undetermined_elements += verdict.undetermined_elements;
+      if (!verdict.failure) continue;
+      if (piece.axis)
+        verdict.failure->summary += formatted("; that is within positions {} to {} of axis {}",
+                                              piece.begin, piece.end - 1, *piece.axis);
+      whole.failure = std::move(verdict.failure);
+      if (is_wrong(whole)) break;
+    }
+    return whole;
+  }
+
+  std::vector<Tensor> of_the_reference() const {
+    std::vector<Tensor> results;
+    results.reserve(types_.size());
+    for (const TensorType& type : types_) results.emplace_back(type.dtype, type.shape.extents());
+    for (const Piece& piece : pieces_) {
+      const Expected expected = expect(
+          piece.the_case, [](const Step&, DType) { return Arithmetic{.values_only = true}; });
+      for (size_t i = 0; i < results.size(); ++i)
+        piece.part_of(results[i]).assign(rounded(expected[i]));
+    }
+    return results;
+  }
+
+  const Case& node_;
+  Backend& backend_;
+  std::vector<TensorType> types_;  // Of what is observed.
+  std::vector<Piece> pieces_;
+  double work_;
+};
+
+}  // namespace
+
+TimeAllowance::TimeAllowance(Backend& backend, double work) : backend_(backend) {
+  backend.scale_time_limit(1 + work / kWorkInACase);
+}
+
+NodeRun run_node(const Case& node, Backend& backend) { return PieceByPiece(node, backend).run(); }
+
+}  // namespace tensorvet

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "harness/verdict.hpp"
+#include "models/model.hpp"
+
+namespace tensorvet {
+
+// Gives a backend time for this much work, beyond that for a case. It lasts as long as this object.
+class TimeAllowance {
+ public:
+  TimeAllowance(Backend& backend, double work);
+  TimeAllowance(const TimeAllowance&) = delete;
+  TimeAllowance& operator=(const TimeAllowance&) = delete;
+  ~TimeAllowance() { backend_.scale_time_limit(1); }
+
+ private:
+  Backend& backend_;
+};
+
+struct NodeRun {
+  Verdict verdict;
+  double work = 0;
+
+  // For later nodes to read, one for each name that the case observes: the backend's, or the
+  // reference's where the backend gave none or was wrong. Empty if neither has any.
+  std::vector<Tensor> results;
+};
+
+// Judges a case of one operator, of any size, as operator_values would.
+NodeRun run_node(const Case& node, Backend& backend);
+
+}  // namespace tensorvet

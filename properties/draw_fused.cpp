@@ -1,0 +1,198 @@
+#include "properties/draw_fused.hpp"
+
+#include <algorithm>
+
+#include "harness/fusion.hpp"
+#include "ops/draw.hpp"
+#include "properties/draw_layout.hpp"
+
+namespace tensorvet {
+namespace {
+
+// Of the position among an extent's values, which is one less than an unconstrained extent. Fused
+// kernels work in tiles, so the ends of the first few have better odds than an operator's.
+constexpr std::array<Band, 13> kPositionBands{{
+    {0, 0, 1200},
+    {1, 1, 1500},
+    {2, 5, 2500},
+    {6, 8, 900},
+    {9, 140, 500},
+    {14, 16, 700},
+    {30, 32, 600},
+    {62, 64, 300},
+    {126, 128, 150},
+    {254, 256, 60},
+    {1022, 1024, 30},
+    {4094, 4096, 10},
+    {65534, 65536, 2},
+}};
+
+// Most calls are kept to this much work, or the few large ones would take all of a run's time.
+constexpr double kUsualWork = 30'000;
+
+// Where the smallest call is large already, others may be this many times its work.
+constexpr double kRoomToGrow = 8;
+
+// A value for each of a spec's numbers, and then for each leading axis.
+class Sizes {
+ public:
+  Sizes(Choices& choices, const FusedKernel& kernel, DType dtype)
+      : kernel_(kernel), dtype_(dtype), numbers_(kernel.spec.numbers) {
+    if (std::ranges::any_of(kernel.spec.arguments, &Spec::Argument::has_leading_axes)) {
+      const int rank = std::array{1, 2, 3, 0}[choices.weighted("rank", {5, 5, 2, 1})];
+      numbers_.insert(numbers_.end(), rank, {.is_extent = true});
+    }
+    for (const Spec::Number& number : numbers_)
+      positions_.push_back(draw_position(choices, number));
+    if (numbers_.empty() || !choices.chance("an empty extent", 4)) return;
+    const size_t chosen = choices.upto("the empty extent", numbers_.size() - 1);
+    if (numbers_[chosen].is_extent && numbers_[chosen].allows(0)) emptied_ = chosen;
+  }
+
+  Case outline(double work) {
+    // Otherwise the types themselves could overflow.
+    while (volume() > kFusedWork * kFusedWork && halve_the_largest()) continue;
+    FusedKernel::Outline outline = valid_outline();
+    if (outline.work <= work) return std::move(outline.the_case);
+    Sizes smallest = *this;
+    std::ranges::fill(smallest.positions_, 0);
+    const double limit = std::max(work, kRoomToGrow * smallest.valid_outline().work);
+    while (outline.work > limit && halve_the_largest()) outline = valid_outline();
+    return std::move(outline.the_case);
+  }
+
+ private:
+  static int64_t draw_position(Choices& choices, const Spec::Number& number) {
+    const auto last = static_cast<uint64_t>(number.options() - 1);
+    if (!number.listed.empty()) return static_cast<int64_t>(choices.upto("listed value", last));
+    if (number.high != Spec::kUnbounded && choices.chance("the highest", 3))
+      return number.options() - 1;
+    return static_cast<int64_t>(
+        choices.banded("extent", kPositionBands, std::min(last, kPositionBands.back().high)));
+  }
+
+  Attribute value(size_t i) const {
+    return emptied_ == i ? Attribute(int64_t{0}) : numbers_[i].option(positions_[i]);
+  }
+
+  double volume() const {
+    double product = 1;
+    for (size_t i = 0; i < numbers_.size(); ++i) {
+      if (numbers_[i].is_extent) product *= static_cast<double>(std::get<int64_t>(value(i)) + 1);
+    }
+    return product;
+  }
+
+  bool halve_the_largest() {
+    int64_t* largest = nullptr;
+    for (size_t i = 0; i < numbers_.size(); ++i) {
+      if (numbers_[i].is_extent && positions_[i] > (largest == nullptr ? 0 : *largest))
+        largest = &positions_[i];
+    }
+    if (largest != nullptr) *largest /= 2;
+    return largest != nullptr;
+  }
+
+  // Nobody should have to say that an operator such as ArgMax takes no empty axis.
+  FusedKernel::Outline valid_outline() {
+    Attributes values;
+    Dims leading;
+    for (size_t i = 0; i < numbers_.size(); ++i) {
+      if (numbers_[i].name.empty()) {
+        leading.push_back(std::get<int64_t>(value(i)));
+      } else {
+        values.set(numbers_[i].name, value(i));
+      }
+    }
+    values.set(Spec::kLeadingAxes, leading);
+    try {
+      return kernel_.outline(dtype_, values);
+    } catch (const Error&) {
+      if (!std::exchange(emptied_, std::nullopt)) throw;
+      return valid_outline();
+    }
+  }
+
+  const FusedKernel& kernel_;
+  DType dtype_;
+  std::vector<Spec::Number> numbers_;
+  Dims positions_;
+  std::optional<size_t> emptied_;
+};
+
+void draw_argument(Draw& draw, const Spec::Argument& argument, const Tensor& type,
+                   const Attributes& extents) {
+  if (argument.below) {
+    const auto last =
+        static_cast<uint64_t>(std::max<int64_t>(size_of(*argument.below, extents), 1) - 1);
+    const Choices::Scope scope(draw.choices(), draw.inputs.size());
+    const std::vector<uint64_t> indices =
+        draw.choices().many("index", type.size(), std::min(last, highest_integer(type.dtype())));
+    draw.inputs.emplace_back(DrawnInput{Tensor::from_bits(type.dtype(), type.dims(), indices)});
+  } else if (argument.is_positive) {
+    // The magnitude of an integer's lowest value is beyond its type.
+    draw.positive(
+        type.dtype(), type.dims(), false,
+        is_float(type.dtype()) ? argument.values : std::max(argument.values, Values::moderate));
+  } else {
+    draw.tensor(type.dtype(), type.dims(), argument.values);
+  }
+}
+
+void add_backward_pass(Draw& draw, Case& the_case, Step& call) {
+  const CaseTypes types(the_case, Knowledge::full);
+  const GradientPaths paths = gradient_paths(the_case, call);
+  call.in_place.clear();
+  the_case.observe.clear();
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    call.gradients.push_back(paths.inputs[i] ? "d_" + call.inputs[i] : "");
+    if (paths.inputs[i]) the_case.observe.push_back(call.gradients.back());
+  }
+  if (the_case.observe.empty()) fail("the spec of {} has no gradient for any input", call.op);
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    call.heads.push_back(paths.outputs[i] ? "d_" + call.outputs[i] : "");
+    if (!paths.outputs[i]) continue;
+    const TensorType& type = types.of(call.outputs[i]);
+    the_case.inputs.push_back(
+        {call.heads.back(), draw.tensor(type.dtype, type.shape.extents()).tensor});
+  }
+}
+
+}  // namespace
+
+Case filled_in(Case outline, Choices& choices, const FusedKernel& kernel, Values values) {
+  TV_ASSERT(outline.fused.has_value());
+  Fusion& fused = *outline.fused;
+  Draw draw(choices, fused.dtype, {.values = values});
+  for (size_t i = 0; i < kernel.spec.arguments.size(); ++i) {
+    Tensor& tensor = outline.inputs[i].tensor;
+    draw_argument(draw, kernel.spec.arguments[i], tensor, fused.extents);
+    tensor = draw.inputs.back().value_or(DrawnInput{tensor}).tensor;
+  }
+  if (kernel.is_backward) add_backward_pass(draw, outline, fused.call);
+  return outline;
+}
+
+Case draw_fused(Choices& choices, const FusedKernel& kernel, DType dtype) {
+  const double work = choices.chance("a large call", 10) ? kFusedWork : kUsualWork;
+  Case outline = Sizes(choices, kernel, dtype).outline(work);
+  // As for an operator's gradient, whose equivalent formulas overflow at different places.
+  const Values values = std::max(std::array{Values::moderate, Values::small,
+                                            Values::any}[choices.weighted("values", {3, 4, 3})],
+                                 kernel.is_backward ? Values::moderate : Values::any);
+  Case the_case = filled_in(std::move(outline), choices, kernel, values);
+  if (choices.chance("other layouts", 30)) {
+    for (size_t i = 0; i < the_case.inputs.size(); ++i) {
+      Input& input = the_case.inputs[i];
+      if (input.constant) continue;
+      const bool is_written = std::ranges::any_of(
+          kernel.spec.in_place, [&](const auto& pair) { return pair.second == input.name; });
+      const Choices::Scope scope(choices, i);
+      input.tensor = draw_layout(choices, input.tensor, !is_written, kernel.support.limits.layouts);
+    }
+  }
+  the_case.variant = choices.upto("variant", 255);
+  return the_case;
+}
+
+}  // namespace tensorvet

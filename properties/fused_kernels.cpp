@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "harness/fusion.hpp"
+#include "properties/draw_fused.hpp"
+#include "properties/explain_fused.hpp"
+#include "properties/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+// The project's own backends run these one step at a time. That rounds every intermediate, and so
+// holds the bound to the loosest evaluation that it must admit.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kSampleSpecs{{
+    {"swiglu", "x, y: [...]; return Mul(Mul(x, Sigmoid(x)), y)"},
+    {"add_rms_norm",
+     "x, residual: [rows, n]; weight: [n]; eps: 1e-5 | 1e-3; sum = Add(x, residual);"
+     "return RMSNormalization(sum, weight, epsilon=eps), sum"},
+    {"masked_attention",
+     "q: [queries, size]; k, v: [keys, size]; mask: bool[queries, keys]; size: 1..16;"
+     "scores = Where(mask, Mul(MatMul(q, Transpose(k)), 0.3), -inf);"
+     "return MatMul(Softmax(scores), v)"},
+    {"packed_gate",
+     "x: [rows, 2*n]; n: 1..; a, b = Split(x, axis=1, num_outputs=2); return Mul(Gelu(a), b)"},
+    {"pooled_embedding",
+     "ids: int64[tokens] below words; table: [words, n];"
+     "return Div(ReduceSum(Gather(table, ids), axes=[0]), tokens)"},
+}};
+
+const std::vector<FusedKernel>& sample_kernels() {
+  static const std::vector<FusedKernel> kKernels = [] {
+    std::vector<FusedKernel> kernels;
+    for (const bool is_backward : {false, true}) {
+      for (const auto& [name, spec] : kSampleSpecs)
+        kernels.emplace_back(OperatorSupport{.op = std::string(name), .spec = std::string(spec)},
+                             is_backward);
+    }
+    return kernels;
+  }();
+  return kKernels;
+}
+
+Case draw_fused_case(Choices& choices, const Domain& domain) {
+  if (domain.kernel)
+    return draw_fused(choices, *domain.kernel, draw_dtype(choices, "dtype", domain.dtypes));
+  const FusedKernel& kernel = sample_kernels()[choices.upto("sample", sample_kernels().size() - 1)];
+  return draw_fused(choices, kernel, draw_dtype(choices, "dtype", domain.dtypes & kFloats));
+}
+
+Verdict check_fused(const Case& the_case, Backend& backend) {
+  if (!the_case.fused) fail("fused_kernels needs a case with a fused call");
+  const auto expect_with = [&](const Loosen& loosen) {
+    return expect_fused(the_case, backend, loosen);
+  };
+  // First, so that a backend never sees a case that the reference refuses.
+  const Expected expected = expect_with({});
+  const bool is_backward = the_case.fused->call.runs_backward();
+  const Case asked = backend.capabilities().own_code ? unfused(the_case) : the_case;
+  return run_and_judge(backend, asked, [&](const std::vector<Value>& values) {
+    const auto is_left_off = [](const Value& value) {
+      return std::holds_alternative<LeftOff>(value);
+    };
+    if (is_backward && std::ranges::all_of(values, is_left_off))
+      return Verdict{.unsupported = "it gives none of the gradients that are wanted"};
+    return compare_outputs(the_case, expected, values, expect_with);
+  });
+}
+
+}  // namespace
+
+Property fused_kernels() {
+  return {.name = "fused_kernels",
+          .law = "a fused kernel gives what its spec does, with intermediates rounded or kept wide",
+          .subject = Property::Subject::kernels,
+          .dtypes = kFloats,
+          .draw = draw_fused_case,
+          .check = check_fused,
+          .explain = explain_fused};
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,215 @@
+"""check --graph"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+from onnx import numpy_helper
+
+from conftest import ROOT, reproduce, tensorvet, write_adapter
+
+PYTHON = ROOT / "build/venv/onnxruntime-1.24/bin/python"
+DEPTH = 30
+
+
+def save(signature, body, weights=None, opset=18, **options):
+    header = f'<ir_version: 8, opset_import: ["": {opset}, "com.microsoft": 1]>'
+    model = onnx.parser.parse_model(f"{header} model {signature} {{ {body} }}")
+    model.graph.initializer.extend(
+        numpy_helper.from_array(x, n) for n, x in (weights or {}).items()
+    )
+    for node in model.graph.node:
+        node.name = f"/{node.output[0]}"
+    onnx.save(model, "model.onnx", **options)
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32) / np.float32(
+        shape[0] ** 0.5
+    )
+
+
+def check(*arguments, backend="onnxruntime"):
+    return tensorvet("check", backend, "--graph", "model.onnx", "--python", PYTHON, *arguments)
+
+
+def is_all_judged(result):
+    assert (result.status, result.report["findings"]) == (0, []), result.out + result.err
+    return result.report["model"]["judged_share"] == 1
+
+
+def save_text_model(**options):
+    """Of an old opset, with a computed shape, and with weights that are cut into pieces."""
+    save(
+        "(int64[batch, tokens] ids, int64[batch, tokens] mask) => (float[batch, tokens, 3000] y)",
+        """
+        e = Gather(table, ids)
+        m = Unsqueeze<axes = [2]>(mask)
+        f = Cast<to = 1>(m)
+        kept = Mul(e, f)
+        mean = ReduceMean<axes = [2]>(kept)
+        centred = Sub(kept, mean)
+        shape = Shape(e)
+        same = Reshape(centred, shape)
+        logits = MatMul(same, w)
+        y = Softmax<axis = 2>(logits)
+        """,
+        {"table": normal(5000, 64), "w": normal(64, 3000)},
+        opset=11,
+        **options,
+    )
+
+
+def test_an_old_model_with_external_weights_is_judged_at_its_edges():
+    save_text_model(save_as_external_data=True, location="weights.bin")
+    result = check()
+    assert is_all_judged(result)
+    drawn = {"batch=2, tokens=3", "batch=2, tokens=1", "batch=1, tokens=1", "batch=0, tokens=3"}
+    assert drawn <= set(result.report["model"]["inputs"])
+    assert result.report["subjects"]["graph_modes"]["passed"] > 0
+
+    Path("weights.bin").write_bytes(b"short")
+    assert check().is_refusal("the weight table cannot be read")
+    Path("weights.bin").unlink()
+    assert check().is_refusal("the weights file weights.bin is missing; it holds table")
+
+
+def test_backends_that_know_no_onnx_take_a_model():
+    save_text_model()
+    assert is_all_judged(check("--cases", 2, backend="cuda-host"))
+    partly = check("--cases", 2, backend="numpy")
+    assert not is_all_judged(partly)
+    assert partly.report["model"]["unjudged_reasons"]["it has no Softmax for float32"] == 1
+    assert partly.report["subjects"]["Reshape"]["passed"] == 4
+
+
+def test_given_inputs_are_used_or_refused_by_name():
+    save_text_model()
+    ids = np.ones((2, 4), np.int64)
+
+    def with_inputs(**arrays):
+        np.savez("x.npz", **arrays)
+        return check("--inputs", "x.npz")
+
+    assert with_inputs(ids=ids, mask=ids).report["model"]["inputs"] == ["batch=2, tokens=4"]
+    takes = "and the model takes int64[batch, tokens]"
+    assert with_inputs(ids=ids, mask=ids[0]).is_refusal(f"'mask' is int64[4], {takes}")
+    assert with_inputs(ids=ids.astype("i4"), mask=ids).is_refusal(f"'ids' is int32[2, 4], {takes}")
+    assert with_inputs(ids=ids, mask=ids[:1]).is_refusal("its batch must be 2, as that of 'ids' is")
+    assert with_inputs(ids=ids).is_refusal("it has no dense array 'mask'")
+    assert with_inputs(ids=ids, masks=ids).is_refusal("the model has no input 'masks'")
+    assert with_inputs(ids=ids * 5000, mask=ids).is_refusal("the Gather node '/e'")
+
+
+def save_deep_model():
+    weights = {f"w{i}": normal(400, 400)[::-1] * np.float32(1 + i / 99) for i in range(DEPTH)}
+    weights["w21"][7, 399] = 2.5
+    layers = [f"p{i} = MatMul(x{i}, w{i}) x{i + 1} = Tanh(p{i})" for i in range(DEPTH)]
+    save(f"(float[rows, 400] x0) => (float[rows, 400] x{DEPTH})", "\n".join(layers), weights)
+
+
+def test_a_slight_fault_in_one_deep_node_is_pinned_to_it():
+    save_deep_model()
+    adapter = write_adapter("""
+        @tensorvet.op("MatMul")
+        def matmul(a, b):
+            return a @ np.where(b > 2, b * 1.002, b)
+
+        tensorvet.op("Tanh")(np.tanh)
+        """)
+    result = tensorvet("check", *adapter, "--graph", "model.onnx", "--cases", 3)
+    finding = result.finding
+    assert (finding["nodes"], result.report["model"]["first_wrong_node"]) == (["/p21"], "/p21")
+    assert [each["shape"] for each in result.case_of(finding)["inputs"]] == [[1, 1], [1, 1]]
+    assert "AssertionError" in reproduce(result, finding)
+    assert (
+        tensorvet("replay", result.folder, "--python", sys.executable).finding["id"]
+        == finding["id"]
+    )
+
+
+def test_a_fault_of_the_optimiser_is_bisected_to_its_two_nodes():
+    before = [f"c{i} = Conv<pads = [1, 1, 1, 1]>(x{i}, w) x{i + 1} = Tanh(c{i})" for i in range(6)]
+    after = "padded = Pad(x6, pads) pooled = MaxPool<kernel_shape = [2, 2]>(padded)"
+    after += " c = Conv(pooled, w) r = Relu(c) y = GlobalAveragePool(r)"
+    save(
+        "(float[batch, 8, 12, 12] x0) => (float[batch, 8, 1, 1] y)",
+        "\n".join([*before, after]),
+        {"w": normal(8, 8, 3, 3) / 3, "pads": np.array([0, 0, 1, 1] * 2)},
+    )
+    result = check()
+    finding = result.finding
+    assert (finding["ops"], finding["nodes"]) == (["MaxPool", "Pad"], ["/padded", "/pooled"])
+    assert result.case_of(finding)["inputs"][0]["shape"] == [1, 1, 1, 1]
+    assert "AssertionError" in reproduce(result, finding, PYTHON)
+    assert tensorvet("replay", result.folder, "--python", PYTHON).finding["id"] == finding["id"]
+    assert is_all_judged(check("--set", "optimize=false", "--out", "plain"))
+
+    case = result.folder / finding["case"]
+    again = tensorvet("check", "onnxruntime", "--graph", case, "--python", PYTHON, "--out", "again")
+    assert again.finding["ops"] == finding["ops"]
+
+
+def test_a_difference_that_no_bound_condemns_is_no_finding():
+    save("(float[4] x) => (float[4] y)", "noise = RandomUniformLike(x) y = Add(x, noise)")
+    adapter = write_adapter("""
+        import onnx.reference
+
+        @tensorvet.onnx_model()
+        def run(model, feeds):
+            return onnx.reference.ReferenceEvaluator(model).run(None, feeds)
+        """)
+    result = tensorvet("check", *adapter, "--graph", "model.onnx", "--cases", 1)
+    assert (result.status, result.report["subjects"]["graph_modes"]["undetermined"]) == (0, 1)
+    assert "no bound shows it to be wrong" in result.out
+
+
+@pytest.mark.parametrize(("backend", "judged"), [("onnxruntime", 3), ("cuda-host", 2)])
+def test_missing_operators_are_listed_and_the_rest_is_judged(backend, judged):
+    save(
+        "(float[n, 4] x, bool flag) => (float[n, 4] y)",
+        """
+        a = Softsign(x)
+        b = Softsign(a)
+        c = Exp(b)
+        d = If(flag) <then_branch = yes () => (float[n, 4] t) { t = Neg(c) },
+                      else_branch = no () => (float[n, 4] f) { f = Abs(a) }>
+        e = Sigmoid(d)
+        g = com.microsoft.FastGelu(e)
+        y = Tanh(g)
+        """,
+    )
+    result = check("--cases", 2, backend=backend)
+    model = result.report["model"]
+    assert (result.status, model["judged_nodes"], model["nodes"]) == (0, judged, 7), result.out
+    assert model["missing_operators"] == {"If": 1, "Softsign": 2, "com.microsoft.FastGelu": 1}
+    assert "If (1), Softsign (2), com.microsoft.FastGelu (1)" in result.err
+
+
+def test_extents_that_the_model_does_not_take_are_not_sent():
+    save(
+        "(float[batch, 1, height] x) => (float[batch, 1, rest] y)",
+        "y = Conv(x, w)",
+        {"w": normal(1, 1, 7)},
+    )
+    result = check()
+    assert is_all_judged(result)
+    assert result.report["model"]["inputs"][0] == "batch=2, height=8"
+    assert "the model does not take batch=2, height=1: the Conv node '/y'" in result.out
+
+
+def test_files_that_are_no_models_are_refused():
+    Path("model.onnx").write_text("version https://git-lfs.example/spec/v1\n")
+    assert check().is_refusal("model.onnx: it is not an ONNX model")
+    save("(float[2] x, float[3] z) => (float[2] y)", "y = Add(x, z)")
+    assert check().is_refusal("the Add node '/y'")
+    save("(float[2] x) => (float[2] y)", "y = Add(x, z)")
+    assert check().is_refusal("reads 'z', which is not defined")
+    case = ROOT / "corpus/regressions/where_negative_zero.json"
+    Path("case.json").write_text(json.dumps(json.loads(case.read_text()) | {"steps": []}))
+    assert tensorvet("check", "--graph", "case.json").is_refusal("case.json")
+    assert tensorvet("check", "--inputs", "x.npz").is_refusal("--inputs requires --graph")
