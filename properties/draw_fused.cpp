@@ -49,7 +49,16 @@ class Sizes {
     if (numbers_[chosen].is_extent && numbers_[chosen].allows(0)) emptied_ = chosen;
   }
 
+  // Sized as if none were empty, since a kernel may loop over the other extents all the same.
   Case outline(double work) {
+    const std::optional<size_t> emptied = std::exchange(emptied_, std::nullopt);
+    Case full = fitted_to(work);
+    emptied_ = emptied;
+    return emptied ? valid_outline().the_case : full;
+  }
+
+ private:
+  Case fitted_to(double work) {
     // Otherwise the types themselves could overflow.
     while (volume() > kFusedWork * kFusedWork && halve_the_largest()) continue;
     FusedKernel::Outline outline = valid_outline();
@@ -61,7 +70,6 @@ class Sizes {
     return std::move(outline.the_case);
   }
 
- private:
   static int64_t draw_position(Choices& choices, const Spec::Number& number) {
     const auto last = static_cast<uint64_t>(number.options() - 1);
     if (!number.listed.empty()) return static_cast<int64_t>(choices.upto("listed value", last));

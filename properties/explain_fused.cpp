@@ -35,7 +35,7 @@ class FusedProbes {
     if (own == 0 || fails_with(extent.name, own) != true) return {};
     std::set<int64_t> probes{own - extent.step, own + extent.step, 3, 5, 6, 7};
     for (int64_t tile = 1; tile <= kLargestProbedTile; tile *= 2)
-      probes.insert({tile, tile + extent.step});
+      probes.insert({tile, tile + extent.step, 3 * tile});
     for (const Attribute& value : extent.listed) probes.insert(std::get<int64_t>(value));
     Dims failing{own};
     bool passes_below = false;

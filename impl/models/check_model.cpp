@@ -1,5 +1,7 @@
 #include "models/check_model.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "harness/mapped_storage.hpp"
@@ -181,6 +183,8 @@ class ModelCheck {
 
   // Each suspect is taken out in turn, so that one hides no other.
   void run_hidden(NodeSet nodes, const Feeds& feeds) {
+    // The backend is about to load every weight, and the reference's freed memory is still held.
+    malloc_trim(0);
     const HiddenRuns runs(model_, values_, work_, backend_);
     Verdict verdict = runs.compare(nodes);
     std::optional<Failure> difference = std::exchange(verdict.failure, std::nullopt);

@@ -74,7 +74,7 @@ def test_triton_under_its_interpreter_with_torch(monkeypatch):
     assert passes(tensorvet("check", EXAMPLES / "swiglu_triton.py", *python, "--cases", 2600), 2000)
     file = with_fault("swiglu_triton.py", "triton.cdiv(size, BLOCK)", "max(size // BLOCK, 1)")
     finding = plainest(tensorvet("check", file, *python, "--cases", 100, "--dtype", "float32"))
-    assert "129 or more" in finding["explanation"]
+    assert "128 elements or more" in finding["explanation"]
 
 
 GATED = """

@@ -11,7 +11,7 @@ from tensorvet._wire import Input
 POISON = 0xCB  # kPoisonByte in impl/harness/outcome.hpp.
 _GUARD = 64  # Also the alignment, so that only a case's offset misaligns an input.
 _GUARD_BYTES = bytes([POISON]) * _GUARD
-_M_PERTURB = -6  # From glibc's malloc.h.
+_M_MMAP_THRESHOLD, _M_PERTURB = -3, -6  # From glibc's malloc.h.
 
 
 class GuardedStorage:
@@ -83,6 +83,8 @@ class HeapFiller:
 
     def __init__(self) -> None:
         self._mallopt = ctypes.CDLL(None).mallopt
+        # Left to adapt, glibc would keep the freed copies of a model's weights.
+        self._mallopt(_M_MMAP_THRESHOLD, 1 << 20)
         self._fills = itertools.cycle([POISON, POISON, POISON, 0])
 
     def advance(self) -> None:
