@@ -1,6 +1,7 @@
 #include "properties/fuzz_targets.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "backends/built_in.hpp"
 #include "harness/explain.hpp"
@@ -10,14 +11,28 @@
 namespace tensorvet {
 namespace {
 
-std::optional<std::string> run_property(const Property& property, ByteView input) {
+Verdict check_own_code(const Property& property, const Case& the_case) {
   static const DefaultBackends kBackends;
-  const Case the_case = case_from_bytes(property, input);
-  Verdict verdict = property.check(the_case, kBackends.backend_for(the_case));
+  const Verdict verdict = property.check(the_case, kBackends.backend_for(the_case));
   // An update has two implementations, and the host's is no part of the judge.
   const bool updates = std::ranges::count(the_case.steps, "Update", &Step::op) > 0;
-  if (verdict.unsupported || (updates && !verdict.failure))
-    verdict = property.check(the_case, kBackends.reference());
+  return verdict.unsupported || (updates && !verdict.failure)
+             ? property.check(the_case, kBackends.reference())
+             : verdict;
+}
+
+// Null unless the environment names one.
+Backend* planted_fault() {
+  static const std::unique_ptr<Backend> kBackend = [] {
+    const char* name = std::getenv("TENSORVET_FAULT");
+    return name == nullptr ? nullptr : find_built_in_backend(kFaultyBackend)->make_with(name);
+  }();
+  return kBackend.get();
+}
+
+std::optional<std::string> run_property(const Property& property, const Case& the_case) {
+  const Verdict verdict = planted_fault() == nullptr ? check_own_code(property, the_case)
+                                                     : property.check(the_case, *planted_fault());
   TV_ASSERT(!verdict.unsupported);
   // The project's own code is held to the conventions too.
   const std::optional<Failure> failure =
@@ -38,9 +53,11 @@ std::optional<std::string> run_parser(const Parser& parser, ByteView input) {
 }  // namespace
 
 Case case_from_bytes(const Property& property, ByteView input) {
-  static const Domain kDomain = Domain::everything();
+  static std::map<std::string_view, Domain> domains;
+  const auto [entry, is_new] = domains.try_emplace(property.name);
+  if (is_new) entry->second = property.narrowed(Domain::everything());
   ByteChoices choices(input);
-  return property.generate(choices, property.narrowed(kDomain));
+  return property.generate(choices, entry->second);
 }
 
 const std::vector<FuzzTarget>& all_fuzz_targets() {
@@ -48,7 +65,7 @@ const std::vector<FuzzTarget>& all_fuzz_targets() {
     std::vector<FuzzTarget> targets;
     for (const Property& property : all_properties()) {
       targets.push_back({property.name, &property,
-                         [&property](ByteView input) { return run_property(property, input); }});
+                         [&property](ByteView input) { return run_property(property, case_from_bytes(property, input)); }});
     }
     for (const Parser& parser : all_parsers()) {
       targets.push_back(

@@ -1,8 +1,9 @@
 add_subdirectory(cuda)
 add_subdirectory(cuda_host)
 add_subdirectory(cuda_file)
+add_subdirectory(faulty)
 add_subdirectory(plugin)
 
-tensorvet_library(backends SOURCES built_in.cpp python/python_worker.cpp USES harness cuda cuda_host cuda_file plugin)
+tensorvet_library(backends SOURCES built_in.cpp python/python_worker.cpp USES harness cuda cuda_host cuda_file faulty plugin)
 target_compile_definitions(tensorvet_backends
   PRIVATE TENSORVET_PYTHON_DIR="${CMAKE_CURRENT_SOURCE_DIR}/python")

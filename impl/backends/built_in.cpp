@@ -4,25 +4,37 @@
 #include <array>
 
 #include "backends/cuda/devices.hpp"
+#include "backends/faulty/fault.hpp"
+#include "backends/faulty/sound.hpp"
 #include "device/cpu_device.hpp"
 #include "harness/interpreter.hpp"
 
 namespace tensorvet {
 namespace {
 
-constexpr std::array<BuiltInBackend, 3> kBuiltInBackends{{
+constexpr std::array<BuiltInBackend, 5> kBuiltInBackends{{
     {kReferenceBackend, "the reference operators, rounded to each dtype",
      []() -> std::unique_ptr<Device> { return std::make_unique<CpuDevice>(); }},
     {kCudaHostBackend, "the project's CUDA kernels, run on the CPU",
      []() -> std::unique_ptr<Device> { return cuda_host::make_device(); }},
     {kCudaBackend, "the project's CUDA kernels, run on a GPU",
      []() -> std::unique_ptr<Device> { return cuda::make_device(); }},
+    {kFaultyBackend, "the reference with one planted fault", nullptr, "fault",
+     [](std::string_view name) { return faulty::altered_reference(faulty::fault_named(name).alteration); }},
+    {"sound", "operators that are computed in an unusual but correct way", nullptr, "way",
+     [](std::string_view name) { return faulty::sound_way_named(name).make(); }},
 }};
 
 }  // namespace
 
-std::unique_ptr<Backend> BuiltInBackend::make() const {
-  return std::make_unique<Interpreter>(make_device());
+std::unique_ptr<Backend> BuiltInBackend::make(const Settings& settings) const {
+  for (const auto& [key, value] : settings) {
+    if (key != setting) fail("{} has no setting '{}'", name, key);
+  }
+  if (make_device != nullptr) return std::make_unique<Interpreter>(make_device());
+  if (!settings.empty()) return make_with(settings.begin()->second);
+  // For the list of values in its refusal.
+  return at_place(formatted("{} needs --set {}=NAME", name, setting), [&] { return make_with(""); });
 }
 
 std::span<const BuiltInBackend> built_in_backends() { return kBuiltInBackends; }

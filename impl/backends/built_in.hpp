@@ -14,12 +14,18 @@ struct BuiltInBackend {
   std::string_view description;
   std::unique_ptr<Device> (*make_device)();  // Throws if there is no such device here.
 
-  std::unique_ptr<Backend> make() const;
+  // In place of a device, the one setting that it needs, and what that setting's value makes.
+  std::string_view setting;
+  std::unique_ptr<Backend> (*make_with)(std::string_view value) = nullptr;
+
+  // Throws on a setting that it lacks.
+  std::unique_ptr<Backend> make(const Settings& settings = {}) const;
 };
 
 inline constexpr std::string_view kReferenceBackend = "reference";
 inline constexpr std::string_view kCudaHostBackend = "cuda-host";
 inline constexpr std::string_view kCudaBackend = "cuda";
+inline constexpr std::string_view kFaultyBackend = "faulty";
 
 std::span<const BuiltInBackend> built_in_backends();
 

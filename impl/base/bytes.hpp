@@ -109,6 +109,7 @@ class PartReader final : public ByteReader {
 // Assembles little-endian fields in memory.
 class ByteWriter {
  public:
+  void reserve(size_t size) { bytes_.reserve(size); }
   void write_raw(ByteView bytes);
 
   // The type is spelled at each call, since it is the format.

@@ -59,6 +59,11 @@ class Backend {
   // The case is well formed and supported. The backend may still find that it is not supported.
   virtual Outcome run(const Case& the_case) = 0;
 
+  // Says that these very objects will be run next, which spares a worker most of its round trips.
+  // They must stay where they are until the next such call.
+  virtual void run_ahead(std::span<const Case* const> /*cases*/,
+                         const std::function<bool()>& /*should_stop*/) {}
+
   // Multiplies the time that a case may take, where there is such a limit.
   virtual void scale_time_limit(double /*factor*/) {}
 

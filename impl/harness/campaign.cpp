@@ -12,6 +12,7 @@ namespace tensorvet {
 namespace {
 
 constexpr uint64_t kIdleJob = UINT64_MAX;
+constexpr uint64_t kMaxBatch = 64;
 constexpr auto kProgressInterval = std::chrono::milliseconds(100);
 
 // A failure found as time runs out is still worth shrinking.
@@ -98,26 +99,53 @@ class Campaign {
            (options_.seconds && seconds_since(start_) >= *options_.seconds + grace_seconds);
   }
 
-  std::optional<uint64_t> next_case(int job) {
+  // The first case's number, and the count.
+  std::pair<uint64_t, uint64_t> next_batch(int job) {
     const std::scoped_lock lock(mutex_);
-    if (next_ >= cases_ || should_stop(0)) return std::nullopt;
+    if (should_stop(0)) return {};
+    // Small at either end, so that a first finding comes soon and the jobs finish together.
+    const uint64_t left = cases_ - next_;
+    const uint64_t size = std::min({left, 1 + next_ / 8, 1 + left / 8, kMaxBatch});
     running_[job] = next_;
     turn_changed_.notify_all();
-    return next_++;
+    return {std::exchange(next_, next_ + size), size};
   }
 
   void search(int job, Backend& backend) {
-    while (const std::optional<uint64_t> index = next_case(job)) {
-      const Lane& lane = plan_.lane_of(*index);
-      const Case the_case = plan_.generate(*index);
-      if (has_costly_findings_ && skip_if_costly(lane, the_case)) continue;
-      const Verdict verdict = lane.property->check(the_case, backend);
-      if (verdict.failure) handle_failure(*index, the_case, verdict, *verdict.failure, backend);
-      const std::scoped_lock lock(mutex_);
-      results_.count(lane.subject, verdict);
-      if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker)
-        count_lost(the_case, *verdict.wrong_alone);
+    while (true) {
+      const auto [first, size] = next_batch(job);
+      if (size == 0) return;
+      std::vector<Case> cases(size);
+      std::vector<const Case*> ahead;
+      for (uint64_t i = 0; i < size; ++i) {
+        const Lane& lane = plan_.lane_of(first + i);
+        cases[i] = plan_.generate(first + i);
+        if (lane.property->begins_with_its_case() && !is_costly(lane, cases[i]) &&
+            !backend.why_unsupported(cases[i]))
+          ahead.push_back(&cases[i]);
+      }
+      backend.run_ahead(ahead, [&] { return should_stop(0); });
+      for (uint64_t i = 0; i < size; ++i) {
+        judge(job, first + i, cases[i], backend);
+        if (should_stop(0)) return;
+      }
     }
+  }
+
+  void judge(int job, uint64_t index, const Case& the_case, Backend& backend) {
+    const Lane& lane = plan_.lane_of(index);
+    if (is_costly(lane, the_case)) {
+      const std::scoped_lock lock(mutex_);
+      ++results_.total.skipped;
+      ++results_.by_subject[lane.subject].skipped;
+      return;
+    }
+    const Verdict verdict = lane.property->check(the_case, backend);
+    if (verdict.failure) handle_failure(job, index, the_case, verdict, *verdict.failure, backend);
+    const std::scoped_lock lock(mutex_);
+    results_.count(lane.subject, verdict);
+    if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker)
+      count_lost(the_case, *verdict.wrong_alone);
   }
 
   void count_lost(const Case& graph, const WrongAlone& step) {
@@ -131,7 +159,8 @@ class Campaign {
     has_costly_findings_ = true;
   }
 
-  bool skip_if_costly(const Lane& lane, const Case& the_case) {
+  bool is_costly(const Lane& lane, const Case& the_case) {
+    if (!has_costly_findings_) return false;
     const Strings ops = causal_ops(the_case);
     const Traits traits = Traits::of(the_case);
     const DTypeSet dtypes = dtypes_of(the_case);
@@ -142,8 +171,7 @@ class Campaign {
              lost.has_empty_input == traits.has(Traits::kEmpty) &&
              lost.count >= allowed_losses(lost.kind, 0);
     };
-    const bool costly =
-        std::ranges::any_of(lost_graphs_, is_like) ||
+    return std::ranges::any_of(lost_graphs_, is_like) ||
         std::ranges::any_of(results_.findings, [&](const Finding& finding) {
           if (!finding.failure.cost_a_worker || !std::ranges::includes(ops, finding.cause.ops))
             return false;
@@ -152,20 +180,15 @@ class Campaign {
           return finding.cases >= allowed_losses(kind, results_.by_subject[lane.subject].total()) &&
                  (kind == Kind::hang || !(finding.seen_in & dtypes).empty());
         });
-    if (costly) {
-      ++results_.total.skipped;
-      ++results_.by_subject[lane.subject].skipped;
-    }
-    return costly;
   }
 
-  void handle_failure(uint64_t index, const Case& the_case, const Verdict& verdict,
+  void handle_failure(int job, uint64_t index, const Case& the_case, const Verdict& verdict,
                       const Failure& failure, Backend& backend) {
     const Lane& lane = plan_.lane_of(index);
     Sighting sighting{Cause::of(the_case, failure), dtypes_of(the_case), lane.property, 0};
     std::unique_lock lock(mutex_);
     if (count_if_sighted(sighting)) return;
-    turn_changed_.wait(lock, [&] { return std::ranges::min(running_) == index; });
+    turn_changed_.wait(lock, [&] { return std::ranges::min(running_) == running_[job]; });
     if (count_if_sighted(sighting)) return;
     std::vector<Cause> others;
     for (const Sighting& earlier : sightings_) {
@@ -179,6 +202,7 @@ class Campaign {
     plan_.generate(index, &recording);
     Finding finding = investigate(lane, recording, verdict, backend, options_.backend, others,
                                   [&] { return should_stop(kShrinkingGraceSeconds); });
+    finding.first_case = index + 1;
     finding.seen_in = finding.seen_in | sighting.dtypes;
     finding.property_rank = lane.property - plan_.lanes().front().property;
     const bool was_empty = sighting.cause.traits.has(Traits::kEmpty);
@@ -217,7 +241,7 @@ class Campaign {
   Results results_;
   std::vector<Sighting> sightings_;
   std::vector<LostGraphs> lost_graphs_;
-  std::vector<uint64_t> running_;  // The number of each job's case.
+  std::vector<uint64_t> running_;  // The number of the first case in each job's batch.
   uint64_t next_ = 0;
   int finished_jobs_ = 0;
 };

@@ -24,7 +24,6 @@ bool is_neutral(std::string_view attribute, const Attribute& value) {
 
 std::optional<std::string> why_outside(const Limits& limits, const Case& the_case, const Step& step,
                                        const CaseTypes& types) {
-  if (limits == Limits()) return std::nullopt;
   const Operator& op = operator_named(step.op);
   const InputTypes inputs = types.inputs_of(step);
   const Shape* first = nullptr;
@@ -83,6 +82,19 @@ std::optional<std::string> why_no_kernel(const Capabilities& offered, const Case
   return std::nullopt;
 }
 
+// Most cases are one operator that is offered without limits, and then nothing need be inferred.
+bool is_plainly_offered(const Capabilities& offered, const Case& the_case) {
+  if (the_case.steps.size() != 1 || the_case.fused || !the_case.refusal.empty()) return false;
+  const Step& step = the_case.steps.front();
+  const Operator* op = find_operator(step.op);
+  if (op == nullptr || op->dtype_made != nullptr || step.inputs.empty() ||
+      op->operand_at(0).role != Operand::Role::data)
+    return false;
+  const Input* data = the_case.find_input(step.inputs.front());
+  const OperatorSupport* support = data == nullptr ? nullptr : offered.find(step, data->tensor.dtype());
+  return support != nullptr && support->limits == Limits() && (step.in_place.empty() || offered.in_place);
+}
+
 bool is_refused_by_the_reference(Case the_case) {
   the_case.observe.clear();
   for (const Step& step : the_case.steps) {
@@ -120,6 +132,7 @@ bool Capabilities::allows(std::string_view step, std::string_view attribute,
 }
 
 std::optional<std::string> Capabilities::why_unsupported(const Case& the_case) const {
+  if (is_plainly_offered(*this, the_case)) return std::nullopt;
   const CaseTypes types(the_case, Knowledge::full);
   if (the_case.fused)
     return own_code ? why_unsupported(unfused(the_case))
@@ -143,6 +156,7 @@ std::optional<std::string> Capabilities::why_unsupported(const Case& the_case) c
                        name_of(dtype));
     }
     if (!step.in_place.empty() && !in_place) return "it does not run in place on request";
+    if (support->limits == Limits()) continue;
     if (const auto why = why_outside(support->limits, the_case, step, types))
       return formatted("its {} does not take {}", step.op, *why);
   }

@@ -30,6 +30,7 @@ struct Capabilities {
   std::vector<StepSupport> steps;
   double slowness = 1;  // Multiplies the time that a case may take, as for a compiler.
   bool onnx = false;  // It is given ONNX models, so these may have nodes that the reference lacks.
+  bool has_definitions = false;  // Its worker is this program, and need not be told of operators.
 
   // Null if there is none.
   const OperatorSupport* find(const Step& step, DType dtype) const;

@@ -123,6 +123,7 @@ std::vector<Finding> distinct_findings(const std::vector<Finding>& findings) {
         distinct, [&](const Finding& other) { return accounts_for(other, distinct[i]); });
     if (general == distinct.end()) continue;
     general->cases += distinct[i].cases;
+    general->first_case = std::min(general->first_case, distinct[i].first_case);
     distinct.erase(distinct.begin() + static_cast<ptrdiff_t>(i));
   }
   std::ranges::sort(distinct, {}, [](const Finding& finding) {

@@ -27,10 +27,17 @@ constexpr size_t kLanesForAKernel = 3;  // As many as an operator has.
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInLane = 500;
 
+// A question that a probe met.
+struct Asked {
+  Plan::Edge edge;  // Of its first option.
+  size_t options;
+  uint64_t rare_options;  // A bit for each.
+};
+
 // Seeded choices that report each question's options, and that can force one of them.
 class SweepChoices final : public SeededChoices {
  public:
-  SweepChoices(uint64_t seed, std::vector<Plan::Edge>& found)
+  SweepChoices(uint64_t seed, std::vector<Asked>& found)
       : SeededChoices(seed), seed_(seed), found_(&found) {}
   explicit SweepChoices(const Plan::Edge& forced)
       : SeededChoices(forced.seed), seed_(forced.seed), forced_(&forced) {}
@@ -48,11 +55,8 @@ class SweepChoices final : public SeededChoices {
       const Band& band = question.bands[forced_->option];
       return forced_->is_rare ? band.high : answer_within(band);
     }
-    if (found_ != nullptr) {
-      for (size_t option = 0; option < swept_options(question, occurrence); ++option) {
-        found_->push_back({question.label, occurrence, option, seed_, is_rare(question, option)});
-      }
-    }
+    if (const size_t options = found_ == nullptr ? 0 : swept_options(question, occurrence))
+      found_->push_back({{question.label, occurrence, 0, seed_}, options, rare_options(question)});
     // Half of the probes give each rank the same odds, and so meet the questions about the last
     // axes.
     if (question.label.name == "rank" && seed_ % 2 == 1)
@@ -60,10 +64,13 @@ class SweepChoices final : public SeededChoices {
     return SeededChoices::answer(question);
   }
 
-  static bool is_rare(const Question& question, size_t option) {
+  static uint64_t rare_options(const Question& question) {
     uint64_t total = 0;
     for (const Band& band : question.bands) total += band.weight;
-    return !question.bands.empty() && question.bands[option].weight * kRareOdds < total;
+    uint64_t rare = 0;
+    for (size_t i = 0; i < question.bands.size(); ++i)
+      rare |= static_cast<uint64_t>(question.bands[i].weight * kRareOdds < total) << i;
+    return rare;
   }
 
   static size_t swept_options(const Question& question, size_t occurrence) {
@@ -74,34 +81,54 @@ class SweepChoices final : public SeededChoices {
 
   std::vector<Label> asked_;
   uint64_t seed_ = 0;
-  std::vector<Plan::Edge>* found_ = nullptr;
+  std::vector<Asked>* found_ = nullptr;
   const Plan::Edge* forced_ = nullptr;
 };
 
+// Of the probes that met an edge, any will do; taking them all from the first would leave the rest of
+// each case the same.
+void add_edges(std::span<const Asked> probes, std::vector<Plan::Edge>& sweep) {
+  std::vector<std::pair<uint64_t, Plan::Edge>> met;
+  for (size_t option = 0; option < std::ranges::max(probes, {}, &Asked::options).options; ++option) {
+    met.clear();
+    for (auto [edge, options, rare_options] : probes) {
+      edge.option = option;
+      edge.is_rare = (rare_options >> option & 1) != 0;
+      if (option < options) met.emplace_back(edge.hash(), edge);
+    }
+    const auto most = std::min(met.size(), kCasesForARareOption);
+    std::ranges::partial_sort(met, met.begin() + static_cast<ptrdiff_t>(most), {},
+                              [](const auto& each) { return each.first; });
+    for (size_t i = 0; i < most; ++i) {
+      const Plan::Edge& edge = met[i].second;
+      if (i == 0 || (edge.is_rare && edge.occurrence < 2)) sweep.push_back(edge);
+    }
+  }
+}
+
 // Learns the questions by running the generator, so that a new operator needs no list of its edges.
 std::vector<Plan::Edge> find_edges(const Lane& lane, uint64_t seed) {
-  std::vector<Plan::Edge> found;
+  std::vector<Asked> found;
   for (uint64_t probe = 0; probe < kProbes; ++probe) {
     SweepChoices choices(mix(~seed, probe), found);
     lane.generate(choices);
   }
-  // Each question is swept once before any is swept again, and low options, which make small cases,
-  // come first. Of the probes that met an edge, any one will
-  // do; taking them all from the first would leave the rest of each case the same.
-  const auto edge_of = [](const Plan::Edge& e) {
-    return std::tuple(e.occurrence, e.option, e.label.scope, e.label.name);
+  const auto question_of = [](const Asked& it) {
+    return std::tuple(it.edge.occurrence, it.edge.label.scope, it.edge.label.name);
   };
-  std::ranges::sort(found, [&](const Plan::Edge& a, const Plan::Edge& b) {
-    const auto order = edge_of(a) <=> edge_of(b);
+  std::ranges::sort(found, {}, question_of);
+  std::vector<Plan::Edge> sweep;
+  for (auto first = found.begin(); first != found.end();) {
+    const auto last = std::ranges::upper_bound(first, found.end(), question_of(*first), {}, question_of);
+    add_edges({std::exchange(first, last), last}, sweep);
+  }
+  // Each question is swept once before any is swept again, and low options, which make small cases,
+  // come first.
+  std::ranges::sort(sweep, [](const Plan::Edge& a, const Plan::Edge& b) {
+    const auto order = std::tie(a.occurrence, a.option, a.label.scope, a.label.name) <=>
+                       std::tie(b.occurrence, b.option, b.label.scope, b.label.name);
     return std::is_eq(order) ? a.hash() < b.hash() : std::is_lt(order);
   });
-  std::vector<Plan::Edge> sweep;
-  size_t taken = 0;
-  for (const Plan::Edge& edge : found) {
-    if (sweep.empty() || edge_of(sweep.back()) != edge_of(edge)) taken = 0;
-    if (++taken <= (edge.is_rare && edge.occurrence < 2 ? kCasesForARareOption : 1))
-      sweep.push_back(edge);
-  }
   return sweep;
 }
 
@@ -167,7 +194,7 @@ void add_lanes(const Property& property, const Capabilities& capabilities,
   if (property.subject != graphs) {
     for (const Domain::Entry& entry : domain.operators)
       lanes.push_back({&property,
-                       {{entry}, domain.dtypes, domain.in_place, outsider},
+                       {{entry}, domain.dtypes, domain.in_place, outsider, nullptr, selection.small},
                        std::string(entry.op->name)});
     return;
   }
@@ -229,12 +256,17 @@ uint64_t Plan::Edge::hash() const {
   return mix(mix(mix(seed, stable_hash(label.name) + label.scope), occurrence), option);
 }
 
-Plan::Plan(std::vector<Lane> lanes, uint64_t seed) : lanes_(std::move(lanes)), seed_(seed) {
-  for (const Lane& lane : lanes_) {
+Plan::Plan(std::vector<Lane> lanes, uint64_t seed)
+    : lanes_(std::move(lanes)), seed_(seed), sweeps_(lanes_.size()) {}
+
+const std::vector<Plan::Edge>& Plan::sweep_of(size_t position) const {
+  const Lane& lane = lanes_[position];
+  Sweep& sweep = sweeps_[position];
+  std::call_once(sweep.found, [&] {
     // Each operator's edges are swept in its own lanes.
-    const bool is_graph = lane.property->subject == Property::Subject::graphs;
-    sweeps_.push_back(is_graph ? std::vector<Edge>() : find_edges(lane, seed_of(lane)));
-  }
+    if (lane.property->subject != Property::Subject::graphs) sweep.edges = find_edges(lane, seed_of(lane));
+  });
+  return sweep.edges;
 }
 
 uint64_t Plan::seed_of(const Lane& lane) const {
@@ -257,7 +289,7 @@ Case Plan::attempt_at(uint64_t index, uint64_t attempt, Recording* recording) co
     return lane.generate(choices);
   };
   const auto varied = [&](uint64_t seed) { return attempt == 0 ? seed : mix(seed, attempt); };
-  const std::vector<Edge>& sweep = sweeps_[index % lanes_.size()];
+  const std::vector<Edge>& sweep = sweep_of(index % lanes_.size());
   const uint64_t turn = index / lanes_.size();
   // The edge or the stretch's features may themselves lie outside the backend's domain.
   const bool insists = attempt < kRedrawsOfAnEdge;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ struct Selection {
   Strings ops;
   Strings properties;
   DTypeSet dtypes = kAllDTypes;
+  bool small = false;  // As in Domain.
 };
 
 // One property on one operator, or one property that has no operator.
@@ -55,12 +57,18 @@ class Plan {
   uint64_t default_cases() const;
 
  private:
+  struct Sweep {
+    std::once_flag found;
+    std::vector<Edge> edges;
+  };
+
+  const std::vector<Edge>& sweep_of(size_t position) const;
   uint64_t seed_of(const Lane& lane) const;
   Case attempt_at(uint64_t index, uint64_t attempt, Recording* recording) const;
 
   std::vector<Lane> lanes_;
   uint64_t seed_;
-  std::vector<std::vector<Edge>> sweeps_;
+  mutable std::vector<Sweep> sweeps_;  // Found when first needed, and so by all jobs together.
 };
 
 }  // namespace tensorvet

@@ -25,6 +25,7 @@ struct Domain {
   bool in_place = true;
   std::shared_ptr<const Capabilities> outsider;  // Null for the project's own code, which has all.
   std::shared_ptr<const FusedKernel> kernel;     // The one to draw calls of, if any.
+  bool small = false;  // An operator alone has rank 4 and extents of 6 at most, as in a benchmark.
 
   bool offers(std::string_view step) const { return !outsider || outsider->offers(step); }
   bool allows(std::string_view step, std::string_view attribute, const Attribute& value) const {
@@ -70,6 +71,11 @@ struct Property {
 
   // May add to the explanation of a shrunk failure, with runs of its own.
   void (*explain)(const Domain&, Backend&, Finding&) = nullptr;
+
+  // Whether the first thing that `check` runs is the case itself.
+  bool begins_with_its_case() const {
+    return subject == Subject::operators || subject == Subject::gradients || subject == Subject::graphs;
+  }
 
   // The part of a domain that it has cases for.
   Domain narrowed(Domain domain) const;

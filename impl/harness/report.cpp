@@ -35,6 +35,7 @@ Json finding_json(const Finding& finding) {
           {"nodes", finding.nodes},
           {"repeats", finding.repeats},
           {"failing_cases", finding.cases},
+          {"first_case", finding.first_case},
           {"seen_in", finding.seen_in.names()},
           {"backend", finding.backend.name},
           {"settings", finding.backend.settings},

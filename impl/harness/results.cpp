@@ -56,6 +56,7 @@ size_t Results::add(Finding finding) {
   }
   if (complexity_of(finding) < complexity_of(*known)) std::swap(finding, *known);
   known->cases += finding.cases;
+  known->first_case = std::min(known->first_case, finding.first_case);
   known->seen_in = known->seen_in | finding.seen_in;
   known->passes_in = known->passes_in | finding.passes_in;
   return known - findings.begin();

@@ -31,8 +31,8 @@ std::vector<Value> Transfers::download(std::span<const Tensor> outputs) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].storage() != copy.on_device) continue;
       const Tensor view = outputs[i].over(after);
-      results[i] = Tensor::from_bits(view.dtype(), view.dims(), view.bits());
-      view.assign(view.over(copy.before).bits());
+      results[i] = view.copy();
+      view.assign(view.over(copy.before));
     }
     if (text_of(after->bytes()) != text_of(copy.before->bytes())) {
       throw DeviceError(DeviceError::Cause::memory, formatted("wrote {}", copy.place));

@@ -11,6 +11,8 @@ enum class ReplyTag : uint8_t { values, unsupported, fault };
 
 class Encoder {
  public:
+  Encoder() { out_.reserve(1000); }  // Enough for most messages.
+
   void number(int64_t value) { out_.write<int64_t>(value); }
   void real(double value) { out_.write<double>(value); }
   void text(std::string_view value) { out_.write_string(value); }
@@ -398,6 +400,7 @@ Bytes encode_greeting(const Greeting& greeting) {
   });
   out.real(capabilities.slowness);
   out.number(capabilities.onnx ? 1 : 0);
+  out.number(capabilities.has_definitions ? 1 : 0);
   return out.take();
 }
 
@@ -409,7 +412,7 @@ Greeting decode_greeting(ByteView message) {
   };
   return {in.text(),
           {in.text(), in.list(support), in.flag(), in.flag(), in.flag(), in.list(support),
-           in.list(step), in.real(), in.flag()}};
+           in.list(step), in.real(), in.flag(), in.flag()}};
 }
 
 Bytes encode_case(const Case& the_case) {
@@ -420,7 +423,7 @@ Bytes encode_case(const Case& the_case) {
 
 Case decode_case(ByteView message) { return Decoder(message).whole_case(); }
 
-Bytes encode_request(const Case& the_case, const Claim* claim) {
+Bytes encode_request(const Case& the_case, bool with_definitions, const Claim* claim) {
   Encoder out;
   out.whole_case(the_case);
   out.number(claim != nullptr ? 1 : 0);
@@ -433,6 +436,7 @@ Bytes encode_request(const Case& the_case, const Claim* claim) {
       out.tensor(output.bound);
     });
   }
+  if (!with_definitions) return out.take();
   const CaseTypes types(the_case, Knowledge::full);
   if (the_case.fused) {
     out.number(1);

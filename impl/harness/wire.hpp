@@ -7,7 +7,7 @@
 //
 // A number is 8 bytes, little-endian. A string or a list is its length, then its items. On the
 // socket each message is itself such a string. The worker speaks first, with a greeting; then each
-// request gets one reply.
+// request gets one reply, in order. Several may be waiting.
 
 namespace tensorvet {
 
@@ -31,9 +31,9 @@ struct Request {
   std::optional<Claim> claim;
 };
 
-// At its end is what a worker that lacks the definitions must know of each step. Of an operator,
+// At its end may be what a worker that lacks the definitions must know of each step. Of an operator,
 // that is its dtype, its operands' roles, its attributes' defaults and its outputs' types.
-Bytes encode_request(const Case& the_case, const Claim* claim = nullptr);
+Bytes encode_request(const Case& the_case, bool with_definitions, const Claim* claim = nullptr);
 Request decode_request(ByteView message);
 
 Bytes encode_files(const Files& files);

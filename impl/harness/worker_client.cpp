@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <thread>
 
 #include "base/files.hpp"
 #include "harness/interrupt.hpp"
@@ -18,6 +19,8 @@ namespace tensorvet {
 namespace {
 
 constexpr int kWatchMilliseconds = 10;
+constexpr auto kNap = std::chrono::microseconds(100);
+constexpr auto kNappingTime = std::chrono::milliseconds(10);
 constexpr size_t kMaxLogBytes = size_t{1} << 20;
 constexpr size_t kTailBytes = 4096;
 constexpr double kExitPatienceSeconds = 1;
@@ -50,38 +53,47 @@ class Connection {
   ~Connection() {
     // An idle worker exits when its channel closes.
     channel_ = Descriptor();
-    process_->end(busy_ ? 0 : kExitPatienceSeconds);
+    process_->end(is_busy() ? 0 : kExitPatienceSeconds);
   }
 
-  // Sends the request, if there is one, and awaits a message. After a failure the worker is gone.
-  std::variant<Bytes, Failure> exchange(const Bytes* request, double seconds) {
-    ByteWriter framed;
-    if (request != nullptr) framed.write_string(text_of(*request));
-    const Bytes outgoing = framed.take();
-    ByteView unsent = outgoing;
-    incoming_.clear();
-    tail_.clear();
-    busy_ = true;
-    const Clock::time_point start = Clock::now();
-    while (true) {
-      if (!unsent.empty()) unsent = unsent.subspan(send_some(unsent));
-      const auto wanted = static_cast<int16_t>(unsent.empty() ? POLLIN : POLLIN | POLLOUT);
-      std::array<pollfd, 2> watched{{{channel_.get(), wanted, 0}, {output_.get(), POLLIN, 0}}};
-      poll(watched.data(), watched.size(), kWatchMilliseconds);
-      if (watched[1].revents != 0) read_output();
-      if ((watched[0].revents & ~POLLOUT) != 0 && !receive_some()) return crashed();
+  // It is sent while a reply is awaited.
+  void post(const Bytes& request) {
+    if (awaited_++ == 0) {
+      outgoing_.clear();
+      sent_ = 0;
+      tail_.clear();
+      first_posted_ = Clock::now();
+    }
+    const uint64_t size = request.size();
+    const auto* header = reinterpret_cast<const uint8_t*>(&size);
+    outgoing_.insert(outgoing_.end(), header, header + sizeof size);
+    outgoing_.insert(outgoing_.end(), request.begin(), request.end());
+  }
+
+  bool is_busy() const { return awaited_ > 0; }
+
+  // The next message, which lasts until the next call. After a failure the worker is gone.
+  std::variant<ByteView, Failure> await(double seconds) {
+    std::optional<Clock::time_point> start;
+    while (!has_message()) {
+      if (!start) start = Clock::now();
+      incoming_.erase(incoming_.begin(), incoming_.begin() + static_cast<ptrdiff_t>(std::exchange(taken_, 0)));
+      if (sent_ < outgoing_.size()) sent_ += send_some(ByteView(outgoing_).subspan(sent_));
+      if (!wait_and_receive()) return crashed();
       if (announced_size() > kMaxMessageBytes) return stopped(Kind::crash, "sent nonsense");
       if (auto failure = watch()) return *failure;
-      if (incoming_.size() >= sizeof(uint64_t) + announced_size()) break;
+      if (has_message()) break;
       if (interrupted()) throw Interrupted();
-      if (seconds_since(start) > seconds) {
+      if (seconds_since(*start) > seconds) {
         process_->signal(SIGUSR1);  // A Python worker prints where it is.
         return stopped(Kind::hang, formatted("gave no answer in {:g} s", seconds),
                        kLastWordsSeconds);
       }
     }
-    busy_ = false;
-    return Bytes(incoming_.begin() + sizeof(uint64_t), incoming_.end());
+    --awaited_;
+    const ByteView message = ByteView(incoming_).subspan(taken_ + sizeof(uint64_t), announced_size());
+    taken_ += sizeof(uint64_t) + message.size();
+    return message;
   }
 
   Failure stopped(Kind kind, const std::string& what, double patience_seconds = 0) {
@@ -96,12 +108,24 @@ class Connection {
  private:
   Failure crashed() { return stopped(Kind::crash, "", kExitPatienceSeconds); }
 
+  // False once the channel has closed.
+  bool wait_and_receive() {
+    const bool has_unsent = sent_ < outgoing_.size();
+    // Waking for each of many quick replies would cost more than the cases do.
+    if (awaited_ > 1 && !has_unsent && Clock::now() - first_posted_ < kNappingTime)
+      std::this_thread::sleep_for(kNap);
+    const auto wanted = static_cast<int16_t>(has_unsent ? POLLIN | POLLOUT : POLLIN);
+    std::array<pollfd, 2> watched{{{channel_.get(), wanted, 0}, {output_.get(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), kWatchMilliseconds);
+    if (watched[1].revents != 0) read_output();
+    return (watched[0].revents & ~POLLOUT) == 0 || receive_some();
+  }
+
   size_t send_some(ByteView bytes) {
     return std::max<ssize_t>(
         0, send(channel_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
   }
 
-  // False once the channel has closed.
   bool receive_some() {
     const ssize_t size = recv(channel_.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT);
     if (size <= 0) return size < 0 && (errno == EAGAIN || errno == EINTR);
@@ -111,8 +135,12 @@ class Connection {
 
   uint64_t announced_size() const {
     uint64_t size = 0;
-    if (incoming_.size() >= sizeof size) std::memcpy(&size, incoming_.data(), sizeof size);
+    if (incoming_.size() - taken_ >= sizeof size) std::memcpy(&size, &incoming_[taken_], sizeof size);
     return size;
+  }
+
+  bool has_message() const {
+    return announced_size() <= kMaxMessageBytes && incoming_.size() - taken_ >= sizeof(uint64_t) + announced_size();
   }
 
   // False if there was nothing to read.
@@ -146,10 +174,14 @@ class Connection {
   Descriptor output_;
   std::unique_ptr<Process> process_;
   Bytes buffer_ = Bytes(size_t{1} << 16);
+  Bytes outgoing_;
+  size_t sent_ = 0;
   Bytes incoming_;
-  std::string tail_;  // Of what it has printed during this exchange.
+  size_t taken_ = 0;
+  size_t awaited_ = 1;  // At first, the greeting.
+  std::string tail_;  // Of what it has printed since it was last idle.
+  Clock::time_point first_posted_;
   Clock::time_point next_watch_;
-  bool busy_ = false;
 };
 
 class WorkerBackend final : public Backend {
@@ -163,12 +195,45 @@ class WorkerBackend final : public Backend {
 
   void start_afresh() override { connection_.reset(); }
 
+  void run_ahead(std::span<const Case* const> cases, const std::function<bool()>& should_stop) override {
+    ahead_.clear();
+    for (const Case* each : cases) post(*each);
+    // After a loss, the rest are run when they are asked for.
+    for (size_t i = 0; i < cases.size() && connection_; ++i) {
+      ahead_.emplace_back(cases[i], outcome_of(*cases[i]));
+      if (connection_ && connection_->is_busy() && should_stop()) connection_.reset();
+    }
+  }
+
   Outcome run(const Case& the_case) override {
+    const auto ran = std::ranges::find(ahead_, &the_case, &RanAhead::first);
+    if (ran != ahead_.end()) {
+      ran->first = nullptr;
+      return std::move(ran->second);
+    }
+    post(the_case);
+    return outcome_of(the_case);
+  }
+
+  Files reproducer(const Case& the_case, const Claim& claim) override {
+    post(the_case, &claim);
+    const auto reply = connection_->await(start_seconds(limits_));
+    if (const auto* message = std::get_if<ByteView>(&reply)) return decode_files(*message);
+    connection_.reset();
+    return {};
+  }
+
+ private:
+  using RanAhead = std::pair<const Case*, Outcome>;
+
+  void post(const Case& the_case, const Claim* claim = nullptr) {
     if (!connection_) connect();
-    const Bytes request = encode_request(the_case);
-    auto reply = connection_->exchange(
-        &request, limits_.case_seconds * capabilities_.slowness * time_factor_);
-    if (const auto* message = std::get_if<Bytes>(&reply)) {
+    connection_->post(encode_request(the_case, !capabilities_.has_definitions, claim));
+  }
+
+  Outcome outcome_of(const Case& the_case) {
+    auto reply = connection_->await(limits_.case_seconds * capabilities_.slowness * time_factor_);
+    if (const auto* message = std::get_if<ByteView>(&reply)) {
       try {
         Outcome outcome = decode_reply(*message);
         if (outcome.unsupported || outcome.fault ||
@@ -185,26 +250,16 @@ class WorkerBackend final : public Backend {
     return {.fault = std::get<Failure>(std::move(reply))};
   }
 
-  Files reproducer(const Case& the_case, const Claim& claim) override {
-    if (!connection_) connect();
-    const Bytes request = encode_request(the_case, &claim);
-    const auto reply = connection_->exchange(&request, start_seconds(limits_));
-    if (const auto* message = std::get_if<Bytes>(&reply)) return decode_files(*message);
-    connection_.reset();
-    return {};
-  }
-
- private:
   Capabilities connect() {
     connection_ = std::make_unique<Connection>(command_, limits_, log_);
-    const auto reply = connection_->exchange(nullptr, start_seconds(limits_));
+    const auto reply = connection_->await(start_seconds(limits_));
     if (const auto* failure = std::get_if<Failure>(&reply)) {
       throw WorkerLost(
           formatted("{} as it started{}{}{}", failure->summary,
                     failure->kind == Kind::hang ? "; a longer --case-timeout allows it more" : "",
                     failure->detail.empty() ? "" : ". It printed:\n", failure->detail));
     }
-    Greeting greeting = decode_greeting(std::get<Bytes>(reply));
+    Greeting greeting = decode_greeting(std::get<ByteView>(reply));
     if (!greeting.error.empty()) throw WorkerLost(greeting.error);
     return std::move(greeting.capabilities);
   }
@@ -215,6 +270,7 @@ class WorkerBackend final : public Backend {
   std::unique_ptr<Connection> connection_;
   Capabilities capabilities_;
   double time_factor_ = 1;
+  std::vector<RanAhead> ahead_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <sys/socket.h>
 
+#include <cstdio>
+
 #include "harness/wire.hpp"
 #include "harness/worker.hpp"
 
@@ -7,7 +9,9 @@ namespace tensorvet {
 namespace {
 
 bool receive_exactly(void* destination, size_t size) {
-  return recv(kWorkerChannel, destination, size, MSG_WAITALL) == static_cast<ssize_t>(size);
+  // Buffered, since requests come several at a time.
+  static FILE* const kRequests = fdopen(kWorkerChannel, "rb");
+  return kRequests != nullptr && std::fread(destination, 1, size, kRequests) == size;
 }
 
 // Empty once the harness has hung up.
@@ -21,6 +25,7 @@ std::optional<Bytes> receive_message() {
 
 void send_message(const Bytes& message) {
   ByteWriter out;
+  out.reserve(sizeof(uint64_t) + message.size());
   out.write_string(text_of(message));
   const Bytes framed = out.take();
   for (ByteView unsent = framed; !unsent.empty();) {
@@ -40,7 +45,9 @@ void serve_as_worker(const BackendFactory& make_backend) {
     send_message(encode_greeting({.error = error.what()}));
     return;
   }
-  send_message(encode_greeting({.capabilities = backend->capabilities()}));
+  Greeting greeting{.capabilities = backend->capabilities()};
+  greeting.capabilities.has_definitions = true;
+  send_message(encode_greeting(greeting));
   while (const std::optional<Bytes> message = receive_message()) {
     const auto [the_case, claim] = decode_request(*message);
     send_message(claim ? encode_files(backend->reproducer(the_case, *claim))

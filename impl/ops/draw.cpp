@@ -80,7 +80,7 @@ int64_t Draw::extent() {
 int64_t Draw::extent_in_multiples(int64_t multiple) {
   constexpr int64_t kMaxElementsInMultiples = 1 << 19;
   const Choices::Leaning upright(choices_, 0);
-  const int64_t longest = longest_affordable();
+  const int64_t longest = std::min(longest_affordable(), style_.longest);
   const uint64_t answer =
       choices_.banded("extent", kExtentBands, std::max<uint64_t>(longest, kEmptyAnswer));
   if (answer == kEmptyAnswer && style_.may_be_empty && style_.limits.empty) return 0;

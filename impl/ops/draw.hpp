@@ -35,6 +35,7 @@ struct DrawStyle {
 
   // Steer the shapes. A call may still fall outside them, and is then drawn again.
   Limits limits;
+  int64_t longest = INT64_MAX;  // Of any one extent.
 };
 
 // The arguments of one operator call, as they are drawn. Every extent of the call comes from one

@@ -1,8 +1,17 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 
 namespace tensorvet {
+
+// This and FloatFormat::exponent_of stand in for ldexp and ilogb, which would take a third of a run's time.
+inline double power_of_two(int exponent) {
+  return std::bit_cast<double>(exponent >= -1022 ? static_cast<uint64_t>(exponent + 1023) << 52
+                                                 : uint64_t{1} << (exponent + 1074));
+}
 
 // A binary format like those of IEEE 754. Every value of every such format here is also a double.
 struct FloatFormat {
@@ -16,13 +25,19 @@ struct FloatFormat {
   int max_exponent() const { return has_infinity ? bias() : bias() + 1; }
   int min_exponent() const { return 1 - bias(); }
 
-  double unit_roundoff() const;
-  double largest() const;
-  double smallest_normal() const;
-  double smallest_subnormal() const;
+  int exponent_of(double x) const {
+    return std::max(static_cast<int>(std::bit_cast<uint64_t>(x) >> 52 & 0x7ff) - 1023, min_exponent());
+  }
+
+  double unit_roundoff() const { return power_of_two(-precision); }
+  double smallest_normal() const { return power_of_two(min_exponent()); }
+  double smallest_subnormal() const { return ulp(0); }
+  double largest() const {
+    return (2 - power_of_two((has_infinity ? 1 : 2) - precision)) * power_of_two(max_exponent());
+  }
 
   // The spacing of the format's values at a finite x.
-  double ulp(double x) const;
+  double ulp(double x) const { return power_of_two(exponent_of(x) - precision + 1); }
 
   // To nearest, ties to even; infinity on overflow.
   double round(double x) const;
@@ -31,6 +46,12 @@ struct FloatFormat {
   // infinity, in a format that has none.
   uint64_t encode(double x) const;
   double decode(uint64_t bits) const;
+
+ private:
+  // For what the machine has no conversion for.
+  double round_by_parts(double x) const;
+  uint64_t encode_by_parts(double x) const;
+  double decode_by_parts(uint64_t bits) const;
 };
 
 inline constexpr FloatFormat kFloat8E4M3{4, 4, false};
@@ -41,7 +62,27 @@ inline constexpr FloatFormat kTensorFloat32{11, 8};
 inline constexpr FloatFormat kFloat32{24, 8};
 inline constexpr FloatFormat kFloat64{53, 11};
 
+inline double FloatFormat::round(double x) const {
+  if (*this == kFloat64 || !std::isfinite(x)) return x;
+  return *this == kFloat32 ? static_cast<float>(x) : round_by_parts(x);
+}
+
+inline uint64_t FloatFormat::encode(double x) const {
+  if (*this == kFloat32 && !std::isnan(x)) return std::bit_cast<uint32_t>(static_cast<float>(x));
+  return *this == kFloat64 && !std::isnan(x) ? std::bit_cast<uint64_t>(x) : encode_by_parts(x);
+}
+
+inline double FloatFormat::decode(uint64_t bits) const {
+  const double x = *this == kFloat32   ? std::bit_cast<float>(static_cast<uint32_t>(bits))
+                   : *this == kFloat64 ? std::bit_cast<double>(bits)
+                                       : NAN;
+  return std::isnan(x) ? decode_by_parts(bits) : x;
+}
+
 // The largest power of two that divides a finite, nonzero x.
-double lowest_bit(double x);
+inline double lowest_bit(double x) {
+  const uint64_t with_hidden_bit = std::bit_cast<uint64_t>(x) | uint64_t{1} << 52;
+  return power_of_two(kFloat64.exponent_of(x) - 52 + std::countr_zero(with_hidden_bit));
+}
 
 }  // namespace tensorvet

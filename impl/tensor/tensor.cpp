@@ -29,6 +29,17 @@ uint64_t load_element(const uint8_t* base, int64_t index, int size) {
   return bits;
 }
 
+// Calls `visit(position, offset)` for each element, in row-major order.
+template <class Visit>
+void for_each_offset(const Tensor& tensor, Visit visit) {
+  if (tensor.is_contiguous()) {
+    for (int64_t i = 0, size = tensor.size(), first = tensor.offset(); i < size; ++i) visit(i, first + i);
+    return;
+  }
+  const Dims offsets = strided_offsets(tensor.dims(), tensor.strides(), tensor.offset());
+  for (int64_t i = 0; i < std::ssize(offsets); ++i) visit(i, offsets[i]);
+}
+
 void copy_from_axis(int64_t axis, const Tensor& to, uint8_t* to_data, const Tensor& from,
                     const uint8_t* from_data) {
   const int size = size_of(to.dtype());
@@ -141,9 +152,11 @@ bool Tensor::is_plain() const {
 }
 
 bool Tensor::is_contiguous() const {
-  const Dims dense = row_major_strides(dims_);
-  for (int64_t axis = 0; axis < rank(); ++axis) {
-    if (dims_[axis] != 1 && strides_[axis] != dense[axis]) return false;
+  int64_t dense = 1;
+  for (size_t axis = dims_.size(); axis-- > 0;) {
+    if (dims_[axis] != 1 && strides_[axis] != dense) return false;
+    // As in row_major_strides.
+    if (__builtin_mul_overflow(dense, std::max<int64_t>(dims_[axis], 1), &dense)) dense = 0;
   }
   return true;
 }
@@ -164,10 +177,9 @@ Tensor Tensor::whole_storage() const {
 
 std::vector<uint64_t> Tensor::bits() const {
   const int element_size = size_of(dtype_);
-  const std::vector<int64_t> offsets = strided_offsets(dims_, strides_, offset_);
-  std::vector<uint64_t> elements(offsets.size());
-  std::ranges::transform(offsets, elements.begin(), [&](int64_t offset) {
-    return load_element(storage_->data(), offset, element_size);
+  std::vector<uint64_t> elements(size());
+  for_each_offset(*this, [=, from = storage_->data(), to = elements.data()](int64_t i, int64_t offset) {
+    to[i] = load_element(from, offset, element_size);
   });
   return elements;
 }
@@ -192,16 +204,20 @@ uint64_t Tensor::bits_at(int64_t distance) const {
 
 void Tensor::assign(std::span<const uint64_t> elements) const {
   const int element_size = size_of(dtype_);
-  const std::vector<int64_t> offsets = strided_offsets(dims_, strides_, offset_);
-  TV_ASSERT(elements.size() == offsets.size());
-  for (size_t i = 0; i < offsets.size(); ++i) {
-    copy_element(storage_->data() + offsets[i] * element_size, &elements[i], element_size);
-  }
+  TV_ASSERT(std::ssize(elements) == size());
+  for_each_offset(*this, [=, to = storage_->data()](int64_t i, int64_t offset) {
+    copy_element(to + offset * element_size, &elements[i], element_size);
+  });
 }
 
 void Tensor::assign(const Tensor& source) const {
   TV_ASSERT(source.dtype_ == dtype_ && source.dims_ == dims_);
-  if (size() > 0) copy_from_axis(0, *this, data(), source, source.data());
+  if (size() == 0) return;
+  if (is_contiguous() && source.is_contiguous()) {
+    std::memcpy(data(), source.data(), size_in_bytes(dtype_, dims_));
+  } else {
+    copy_from_axis(0, *this, data(), source, source.data());
+  }
 }
 
 Tensor Tensor::copy() const {

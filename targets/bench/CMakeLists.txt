@@ -6,3 +6,6 @@ target_link_libraries(tensorvet_kernel_bench PRIVATE tensorvet_properties)
 
 add_executable(tensorvet_model_bench EXCLUDE_FROM_ALL models.cpp)
 target_link_libraries(tensorvet_model_bench PRIVATE tensorvet_backends)
+
+add_executable(tensorvet_faults EXCLUDE_FROM_ALL faults.cpp)
+target_link_libraries(tensorvet_faults PRIVATE tensorvet_faulty)

@@ -70,7 +70,7 @@ void run_model(Device& device, const Path& folder) {
 
 void run_models(const std::string& backend, std::span<const std::string> folders) {
   const BuiltInBackend* built_in = find_built_in_backend(backend);
-  if (built_in == nullptr) fail("unknown device '{}'", backend);
+  if (built_in == nullptr || built_in->make_device == nullptr) fail("unknown device '{}'", backend);
   const std::unique_ptr<Device> device = built_in->make_device();
   for (const Path folder : folders) {
     try {

@@ -29,7 +29,7 @@ Selection selection_of(const CheckOptions& options) {
   for (const std::string& name : options.properties) property_named(all_properties(), name);
   DTypeSet dtypes;
   for (const std::string& name : options.dtypes) dtypes = dtypes | DTypeSet{parse_dtype(name)};
-  return {options.ops, options.properties, dtypes.empty() ? kAllDTypes : dtypes};
+  return {options.ops, options.properties, dtypes.empty() ? kAllDTypes : dtypes, options.small};
 }
 
 }  // namespace
@@ -73,7 +73,7 @@ ExitStatus worker(const std::string& backend, const std::string& library, const 
   const BuiltInBackend* built_in = find_built_in_backend(backend);
   if (built_in == nullptr) fail("unknown backend '{}'", backend);
   serve_as_worker([&]() -> std::unique_ptr<Backend> {
-    if (library.empty()) return built_in->make();
+    if (library.empty()) return built_in->make(settings_of({.settings = settings}));
     return std::make_unique<Interpreter>(load_kernel_library(
         library, backend == kCudaHostBackend ? cuda_host::make_device() : cuda::make_device()));
   });

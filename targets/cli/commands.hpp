@@ -35,6 +35,7 @@ struct CheckOptions {
   std::optional<uint64_t> cases;
   std::string seed = "0";
   int jobs = 1;
+  bool small = false;
   RunOptions run{.out = "tensorvet-out/check"};
 };
 

@@ -74,6 +74,7 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
       ->type_name("N")
       ->check(CLI::Range(1, kMaxJobs).description(""))
       ->capture_default_str();
+  command->add_flag("--small-operands", options.small)->group("");  // For ci/bench alone.
   add_run_options(*command, options.run);
   return command;
 }

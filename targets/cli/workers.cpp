@@ -10,13 +10,17 @@
 namespace tensorvet::cli {
 namespace {
 
+Command worker_with(std::string_view backend, const std::string& library, const Settings& settings) {
+  Command command = own_worker({"--", std::string(backend), library});
+  for (const auto& [key, value] : settings)
+    command.arguments.push_back(formatted("{}={}", key, value));
+  return command;
+}
+
 Command plugin_worker(const Path& library, const Settings& settings) {
   const FileReader readable(library);
   // dlopen would look for a bare name elsewhere.
-  Command command =
-      own_worker({"--", std::string(kPluginWorker), std::filesystem::absolute(library).string()});
-  for (const auto& [key, value] : settings)
-    command.arguments.push_back(formatted("{}={}", key, value));
+  Command command = worker_with(kPluginWorker, std::filesystem::absolute(library).string(), settings);
   command.environment = {"OMP_NUM_THREADS=1"};
   return command;
 }
@@ -31,11 +35,7 @@ Command own_worker(Strings arguments) {
 
 Command worker_command(const BackendChoice& choice, const std::string& python) {
   const std::string& name = choice.name;
-  if (find_built_in_backend(name) != nullptr) {
-    if (!choice.settings.empty())
-      fail("{} has no setting '{}'", name, choice.settings.begin()->first);
-    return own_worker({name});
-  }
+  if (find_built_in_backend(name) != nullptr) return worker_with(name, "", choice.settings);
   if (name.ends_with(".so")) return plugin_worker(name, choice.settings);
   if (name == kOneDnnBackend) {
     const std::optional<std::string> library = prepare("plugin", name);

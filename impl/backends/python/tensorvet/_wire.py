@@ -231,6 +231,7 @@ def encode_greeting(error: str, description: str) -> bytes:
         + put.items([*map(_hook, adapter.hooks)])
         + put.real(adapter.slowness)
         + put.number(adapter.takes_onnx)
+        + put.number(0)  # It lacks the operators' definitions.
     )
 
 
