@@ -266,7 +266,8 @@ Property cursor_resume() {
           .dtypes = kCommonDTypes,
           .hooks = "ReadNextBatch CreateTreeCursor SaveCursor LoadCursor",
           .draw = draw_reading,
-          .check = check_reading};
+          .check = check_reading,
+.share = 6};
 }
 
 }  // namespace tensorvet

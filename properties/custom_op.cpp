@@ -167,7 +167,8 @@ Property custom_op() {
           .hooks = "Bind Apply Forward Arrays",
           .draw = [](Choices& choices,
                      const Domain& domain) { return CustomDraft(choices, domain).draw(); },
-          .check = check_against_script};
+          .check = check_against_script,
+.share = 3};
 }
 
 }  // namespace tensorvet

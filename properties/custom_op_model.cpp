@@ -142,7 +142,7 @@ class ScriptModel {
     end_with({Kind::error,
               formatted("the refusal should name '{}' and {} and is: {}", node_.source->name,
                         joined(causes, " or "), message),
-              "unnamed"});
+              signature_of(message)});
   }
 
   // Returns one tensor for each of `results`, which is zeros where the body assigns none.

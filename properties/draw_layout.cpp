@@ -25,17 +25,21 @@ Tensor draw_layout(Choices& choices, const Tensor& tensor, bool may_repeat,
   const Dims& dims = tensor.dims();
   Dims innermost_first(dims.size());
   std::iota(innermost_first.rbegin(), innermost_first.rend(), 0);
-  if (dims.size() > 1 && !is_contiguous && choices.chance("transposed", 35)) {
+  // Fast paths are for views without gaps, so those get half of the cases.
+  const bool is_dense = !choices.chance("any strides", 50);
+  if (dims.size() > 1 && !is_contiguous && choices.chance("transposed", is_dense ? 60 : 30)) {
     for (size_t i = 0; i + 1 < dims.size(); ++i) {
+      // The innermost axis always moves.
+      const size_t least = i == 0 ? 1 : 0;
       std::swap(innermost_first[i],
-                innermost_first[i + choices.upto("order", dims.size() - 1 - i)]);
+                innermost_first[i + least + choices.upto("order", dims.size() - 1 - i - least)]);
     }
   }
   std::vector<AxisLayout> layouts(dims.size());
   for (AxisLayout& layout : layouts) {
-    layout = static_cast<AxisLayout>(may_repeat ? choices.weighted("axis layout", {12, 3, 2, 2, 2})
-                                                : choices.weighted("axis layout", {12, 3, 2, 2}));
-    if (is_contiguous || (layout == AxisLayout::reversed && allowed != Limits::Layouts::any))
+    layout = static_cast<AxisLayout>(may_repeat ? choices.weighted("axis layout", {8, 3, 2, 2, 2})
+                                                : choices.weighted("axis layout", {8, 3, 2, 2}));
+    if (is_contiguous || is_dense || (layout == AxisLayout::reversed && allowed != Limits::Layouts::any))
       layout = AxisLayout::dense;
   }
 

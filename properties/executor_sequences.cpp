@@ -132,7 +132,8 @@ Property executor_sequences() {
           .hooks = "Bind Variable Apply Forward Arrays",
           .draw = [](Choices& choices,
                      const Domain& domain) { return SequenceDraft(choices, domain).draw(); },
-          .check = check_against_fresh_binds};
+          .check = check_against_fresh_binds,
+.share = 2};
 }
 
 }  // namespace tensorvet

@@ -53,7 +53,8 @@ std::optional<Failure> check_partial_inference(const Case& the_case) {
 }
 
 Verdict check_inference(const Case& the_case, Backend& backend) {
-  Verdict verdict = judge_types(the_case, backend);
+  // A runtime that knows less picks other kernels, so the values are judged too.
+  Verdict verdict = judge_values(the_case, backend);
   if (auto failure = check_partial_inference(the_case)) return {.failure = std::move(failure)};
   return verdict;
 }

@@ -31,6 +31,8 @@ constexpr std::array<CommonOperator, 22> kCommonOperators{{
 }};
 
 constexpr uint32_t kFavouredStageFactor = 5;
+constexpr uint32_t kEvenWeight = 2;
+constexpr uint32_t kRepeatWeight = 6;
 
 const CommonOperator* as_common(const Operator* op) {
   if (op == nullptr) return nullptr;
@@ -54,7 +56,10 @@ OperatorOdds::OperatorOdds(const Domain& domain) {
 const Domain::Entry& OperatorOdds::draw(Choices& choices, const Operator* previous,
                                         const Tensor& tensor) const {
   const CommonOperator* before = as_common(previous);
-  const Stage favoured = before == nullptr || before->stage == Stage::epilogue ? Stage::prologue
+  // Optimisers also fold neighbours of one kind, and an operator that follows itself most of all.
+  const bool stays = choices.chance("same stage", 35) && before != nullptr && before->stage != Stage::core;
+  const Stage favoured = stays ? before->stage
+                         : before == nullptr || before->stage == Stage::epilogue ? Stage::prologue
                          : before->stage == Stage::prologue                    ? Stage::core
                                                                                : Stage::epilogue;
   std::vector<Band> bands;
@@ -63,8 +68,8 @@ const Domain::Entry& OperatorOdds::draw(Choices& choices, const Operator* previo
     const CommonOperator& common = *as_common(entries_[i].op);
     const bool fits = entries_[i].dtypes.contains(tensor.dtype()) &&
                       tensor.rank() >= common.min_rank && tensor.rank() <= common.max_rank;
-    bands.push_back(
-        {i, i, !fits ? 0 : common.weight * (common.stage == favoured ? kFavouredStageFactor : 1)});
+    const uint32_t weight = !stays ? common.weight : &common == before ? kRepeatWeight : kEvenWeight;
+    bands.push_back({i, i, !fits ? 0 : weight * (common.stage == favoured ? kFavouredStageFactor : 1)});
     total += bands.back().weight;
   }
   if (common_ < entries_.size()) bands.push_back({common_, entries_.size() - 1, 1 + total / 4});

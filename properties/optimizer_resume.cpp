@@ -11,7 +11,8 @@ Property optimizer_resume() {
           .dtypes = kFloats,
           .hooks = "Update CreateUpdater SaveCheckpoint|SaveStates|CopyUpdater",
           .draw = draw_training,
-          .check = check_histories};
+          .check = check_histories,
+.share = 4};
 }
 
 }  // namespace tensorvet

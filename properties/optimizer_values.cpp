@@ -171,7 +171,8 @@ Property optimizer_values() {
           .dtypes = kFloats,
           .hooks = "Update CreateUpdater",
           .draw = draw_update_case,
-          .check = check_update_case};
+          .check = check_update_case,
+.share = 4};
 }
 
 }  // namespace tensorvet

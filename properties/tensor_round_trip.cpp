@@ -215,7 +215,8 @@ Property tensor_round_trip() {
           .draw = draw_tensor_case,
           .check = [](const Case& the_case, Backend& backend) {
             return check_each_step(the_case, backend, check_tensor_step);
-          }};
+          },
+.share = 6};
 }
 
 }  // namespace tensorvet

@@ -161,16 +161,4 @@ Verdict judge_values(const Case& the_case, Backend& backend) {
   });
 }
 
-Verdict judge_types(const Case& the_case, Backend& backend) {
-  const Expected expected = expect(the_case, declared_by(backend));
-  return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
-    Verdict verdict;
-    for (size_t i = 0; i < expected.size(); ++i) {
-      if (!is_excused(the_case, i, values[i]))
-        keep_the_worse(verdict, compare_output_type(the_case, i, expected[i], values[i]));
-    }
-    return verdict;
-  });
-}
-
 }  // namespace tensorvet

@@ -22,9 +22,6 @@ using ExpectWith = std::function<Expected(const Loosen&)>;
 Verdict compare_outputs(const Case& the_case, const Expected& expected,
                         const std::vector<Value>& values, const ExpectWith& expect_with);
 
-// As judge_values, for dtypes and shapes alone.
-Verdict judge_types(const Case& the_case, Backend& backend);
-
 // A failure unless `actual` is a tensor of this dtype and shape.
 std::optional<Failure> compare_type(const std::string& name, DType dtype, const Dims& dims,
                                     const Value& actual);

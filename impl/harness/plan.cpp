@@ -23,6 +23,7 @@ constexpr uint64_t kRedraws = 200;
 constexpr uint64_t kRedrawsOfAnEdge = 12;
 
 constexpr size_t kOperatorsForAGraphLane = 3;
+constexpr ptrdiff_t kLanesOfACrowd = 100;
 constexpr size_t kLanesForAKernel = 3;  // As many as an operator has.
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInLane = 500;
@@ -147,7 +148,10 @@ void add_state_lane(const Property& property, Domain domain, std::vector<Lane>& 
     domain.dtypes = domain.dtypes_for(hooks.front());
   }
   domain = property.narrowed(std::move(domain));
-  if (!domain.dtypes.empty()) lanes.push_back({&property, domain, std::string(property.name)});
+  if (domain.dtypes.empty()) return;
+  const bool is_crowded = std::ranges::count_if(lanes, [](const Lane& lane) { return lane.property->begins_with_its_case(); }) >= kLanesOfACrowd;
+  for (size_t copy = 0; copy < (is_crowded ? property.share : 1); ++copy)
+    lanes.push_back({&property, domain, std::string(property.name), copy});
 }
 
 void add_kernel_lanes(const Property& property, const Capabilities& offered,

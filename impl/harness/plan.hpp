@@ -22,7 +22,7 @@ struct Lane {
   const Property* property;
   Domain domain;
   std::string subject;  // The operator's name, or else the property's.
-  size_t copy = 0;      // Graphs have several lanes, for a fair share of a run.
+  size_t copy = 0;      // Some subjects have several lanes, for a fair share of a run.
 
   Case generate(Choices& choices) const { return property->generate(choices, domain); }
 };

@@ -72,6 +72,9 @@ struct Property {
   // May add to the explanation of a shrunk failure, with runs of its own.
   void (*explain)(const Domain&, Backend&, Finding&) = nullptr;
 
+  // Of a law of state: its lanes beside a whole set of operators, which have hundreds.
+  size_t share = 1;
+
   // Whether the first thing that `check` runs is the case itself.
   bool begins_with_its_case() const {
     return subject == Subject::operators || subject == Subject::gradients || subject == Subject::graphs;

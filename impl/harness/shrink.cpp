@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kShortTrack = 16;
 constexpr uint64_t kSmallAnswers = 6;
+constexpr int64_t kFewElements = 8;
+constexpr uint64_t kTrades = 200;
 constexpr int kMaxBisections = 17;  // Enough to find any extent exactly.
 
 using Answers = std::vector<uint64_t>;
@@ -20,6 +22,30 @@ size_t significant_length(const Answers& answers) {
   while (length > 0 && answers[length - 1] == 0) --length;
   return length;
 }
+
+int64_t largest_input(const Case& the_case) {
+  int64_t largest = 0;
+  for (const Input& input : the_case.inputs) largest = std::max(largest, input.tensor.size());
+  return largest;
+}
+
+// The recorded answers, but with short axes and with new values for each operand.
+class SmallerChoices final : public SeededChoices {
+ public:
+  SmallerChoices(const Recording& recording, uint64_t seed) : SeededChoices(seed), recording_(recording), used_(recording.size()) {}
+
+ private:
+  uint64_t answer(const Question& question) override {
+    const auto track = std::ranges::find(recording_, question.label, &Track::label);
+    if (track == recording_.end() || question.label.name == "fill") return SeededChoices::answer(question);
+    const size_t next = used_[track - recording_.begin()]++;
+    const uint64_t given = next < track->answers.size() ? track->answers[next] : 0;
+    return question.label.name == "extent" ? answer_within({0, std::min<uint64_t>(given, 3)}) : given;
+  }
+
+  const Recording& recording_;
+  std::vector<size_t> used_;
+};
 
 // Every edit lowers an answer or removes a significant one, so shrinking ends.
 class Shrinker {
@@ -35,6 +61,13 @@ class Shrinker {
     for (const Label& label : labels()) {
       if (label.name == kPresence) lower_answers(label);
     }
+    descend();
+    if (trade_size_for_values()) descend();
+    return best_;
+  }
+
+ private:
+  void descend() {
     do {
       improved_ = false;
       clear_tracks(labels());
@@ -42,10 +75,21 @@ class Shrinker {
       for_each_track(&Shrinker::remove_blocks);
       for_each_track(&Shrinker::lower_answers);
     } while (improved_ && !stopped_);
-    return best_;
   }
 
- private:
+  // A sum that overflows with many plain terms does so with two large ones, and no descent leads there.
+  bool trade_size_for_values() {
+    RecordedChoices recorded(best_);
+    if (largest_input(generate_(recorded)) <= kFewElements) return false;
+    for (uint64_t seed = 0; seed < kTrades && !stopped_; ++seed) {
+      Recording candidate;
+      SmallerChoices choices(best_, seed);
+      choices.record_into(candidate);
+      if (largest_input(generate_(choices)) <= kFewElements && attempt(candidate)) return true;
+    }
+    return false;
+  }
+
   static uint64_t hash_of(const Case& the_case) {
     return stable_hash(text_of(encode_case(the_case)));
   }

@@ -189,6 +189,10 @@ void Traits::drop_accidents_of_size() {
   for (const auto& [least, name] : kRanks) remove(name);
 }
 
+void Traits::add_implied() {
+  add("padding", has(R"(auto_pad="SAME_UPPER")") || has(R"(auto_pad="SAME_LOWER")"));
+}
+
 Traits Traits::without_values() const {
   Traits rest = *this;
   for (const std::string_view name : {kNegative, kZero, kAwkward, kNotFinite, kSubnormal})

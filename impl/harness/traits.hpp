@@ -28,6 +28,9 @@ class Traits {
   bool within(const Traits& other) const;
   void remove(std::string_view name) { std::erase(names_, name); }
 
+  // Adds those that another one amounts to.
+  void add_implied();
+
   // Those of shapes, layouts and attributes.
   Traits without_values() const;
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "harness/interrupt.hpp"
+#include "harness/prune.hpp"
 #include "harness/shrink.hpp"
 #include "harness/vary.hpp"
 
@@ -136,6 +137,7 @@ class Investigation {
       return Trial::does_not;
     };
     shrunk_ = shrink(recording, [&](Choices& choices) { return lane_.generate(choices); }, trial);
+    if (lane_.property->subject == Property::Subject::state) prune_steps(best_.the_case, trial);
     return shrunk;
   }
 

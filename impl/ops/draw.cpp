@@ -118,7 +118,16 @@ Dims Draw::shape(int64_t min_rank, int64_t max_rank) {
 }
 
 Dims Draw::partner(Dims& joint, int64_t max_rank) {
-  if (!style_.limits.broadcast || !choices_.chance("broadcast", 55)) return joint;
+  if (!style_.limits.broadcast) return joint;
+  {
+    // Programs are full of scalar operands, and runtimes have paths and rewrites for them.
+    const Choices::Leaning upright(choices_, 0);
+    if (choices_.chance("one element", 15)) {
+      Dims ones(joint.empty() || choices_.chance("scalar operand", 60) ? 0 : 1, 1);
+      return ones;
+    }
+  }
+  if (!choices_.chance("broadcast", 50)) return joint;
   Dims dims = joint;
   for (int64_t& mine : dims) {
     if (choices_.chance("axis differs", 40)) mine = mine == 1 ? extent() : 1;

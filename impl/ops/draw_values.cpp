@@ -12,10 +12,10 @@ constexpr int kMaxPlanted = 3;
 // Each is the revealing input of some kind of fault.
 enum class Fill : uint8_t {
   counting,
-  small,        // Ties, zeros, and sums that are exact in any order.
+  small,        // Ties, both zeros, and sums that are exact in any order.
   signs,        // ±1: a lost or repeated term.
   sparse,       // Mostly zero: one element lost from a long mean.
-  spike,        // The last element stands out: a tail lost from a maximum.
+  spike,        // The last element stands out: a tail lost from a maximum or a minimum.
   constant,     // A narrow accumulator.
   negative,     // A maximum that starts from zero.
   halves,       // Rounding.
@@ -28,6 +28,11 @@ enum class Fill : uint8_t {
 };
 
 constexpr std::array<uint32_t, 14> kFillWeights{6, 10, 7, 4, 8, 5, 5, 4, 4, 18, 12, 5, 5, 6};
+
+// A long sum's bound is loose, and one element among many seldom decides a maximum. So a large tensor
+// mostly gets the fills in which each element counts.
+constexpr int64_t kManyElements = 128;
+constexpr std::array<uint32_t, 14> kFillWeightsOfMany{6, 10, 14, 6, 24, 10, 3, 2, 2, 10, 4, 4, 2, 3};
 
 constexpr std::array kModerateFills{Fill::counting, Fill::small,  Fill::signs,   Fill::sparse,
                                     Fill::negative, Fill::halves, Fill::ordinary};
@@ -97,12 +102,15 @@ class ValueDrawer {
         int64_t position = first - 1;
         return whole(0, [&](uint64_t) { return position++ % 101 + 1; });
       }
-      case Fill::small: return whole(16, alternating);
+      case Fill::small:
+        if (!is_float(dtype_)) return whole(16, alternating);
+        return real(17, [](uint64_t word) { return word == 17 ? -0.0 : static_cast<double>(alternating(word)); });
       case Fill::signs: return whole(1, [](uint64_t word) { return word == 0 ? 1 : -1; });
       case Fill::sparse: return whole(31, [](uint64_t word) { return word == 31 ? 1 : 0; });
       case Fill::spike: {
         int64_t left = count_;
-        return whole(0, [&](uint64_t) { return --left == 0 ? 100 : 0; });
+        const bool is_dip = choices_.chance("dip", 40);
+        return whole(0, [&](uint64_t) { return (--left == 0) == is_dip ? 0 : 100; });
       }
       case Fill::constant: {
         const auto inner = static_cast<Fill>(
@@ -216,7 +224,7 @@ std::vector<uint64_t> draw_values(Choices& choices, DType dtype, int64_t count, 
     return choices.many("element", count, 1);
   }
   if (range != Values::any) return draw_moderate(choices, dtype, count, first, range);
-  const auto fill = static_cast<Fill>(choices.weighted("fill", kFillWeights));
+  const auto fill = static_cast<Fill>(choices.weighted("fill", count < kManyElements ? kFillWeights : kFillWeightsOfMany));
   std::vector<uint64_t> values = ValueDrawer(choices, dtype, count).filled(fill, first);
   for (int planted = 0; planted < kMaxPlanted && choices.chance("plant", 22); ++planted) {
     const auto last = static_cast<uint64_t>(count - 1);

@@ -20,7 +20,6 @@ class Hunt:
 
     seconds: float | None
     cases: int
-    law: str = ""
 
 
 def _number_after(pattern: str, text: str) -> int:
@@ -41,8 +40,7 @@ def check(fault: Fault, seed: int, folder: Path) -> Hunt:
                 process.send_signal(signal.SIGINT)
     if seconds is None:
         return Hunt(None, 0)
-    first = min(findings_in(folder), key=lambda each: each["first_case"])
-    return Hunt(seconds, first["first_case"], first["property"])
+    return Hunt(seconds, min(each["first_case"] for each in findings_in(folder)))
 
 
 def _run(command: list[str | Path], fault: Fault, folder: Path, **variables: str) -> tuple[float | None, str]:

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "backends/faulty/fault.hpp"
 #include "harness/executor_steps.hpp"
@@ -26,13 +27,29 @@ StepValues read_input_zero(const StepCall& call) {
   return run_rightly(call);
 }
 
-void grow_into_float32(const Executor& before, Executor& after) {
-  for (size_t i = 0; i < after.arrays().size(); ++i) {
-    // An Executor has no way to lose an array, which is why the fault has to break in.
-    DeviceArray& array = const_cast<BoundArray&>(after.arrays()[i]).array;
-    if (array.dtype() != DType::float32 && !array.shares_memory_with(before.arrays()[i].array))
-      array = DeviceArray(array.context(), DType::float32, array.dims());
-  }
+// An array that outgrows its memory is made anew, in the default dtype. An Executor cannot hold such
+// an array, so it is exchanged where it is read.
+Alteration growing_into_float32() {
+  using Storages = std::set<std::weak_ptr<Storage>, std::owner_less<>>;
+  const auto grown = std::make_shared<Storages>();
+  const auto executor_in = [](const StepCall& call) -> const Executor& { return call.object<ExecutorInCase>(0).executor; };
+  const auto run = [=](const Step& step, std::span<const Value> inputs) {
+    StepValues outputs = run_state_step(step, inputs);
+    if (step.op == "Bind") std::erase_if(*grown, [](const auto& each) { return each.expired(); });
+    if (step.op != "ReshapeExecutor" && step.op != "Arrays") return outputs;
+    const std::vector<BoundArray>& arrays = executor_in({step, inputs}).arrays();
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (step.op == "ReshapeExecutor") {
+        const DeviceArray& after = executor_in({step, outputs}).arrays()[i].array;
+        if (!after.shares_memory_with(arrays[i].array)) grown->insert(after.on_device().storage());
+      } else if (auto* dense = std::get_if<Tensor>(&outputs[i]);
+                 dense != nullptr && grown->contains(arrays[i].array.on_device().storage())) {
+        *dense = Tensor::from_reals(DType::float32, dense->dims(), dense->reals());
+      }
+    }
+    return outputs;
+  };
+  return {.property = "executor_sequences", .state = run};
 }
 
 void index_missing_gradients(const Executor& before, Executor& /*after*/) {
@@ -60,8 +77,8 @@ StepValues copy_before_checking(const StepCall& call) {
 std::vector<Fault> executor_faults() {
   return {
       {"storage_of_input_zero", in_step("custom_op", "Bind", read_input_zero), "apache/mxnet#7967"},
-      {"reshape_loses_dtype", after_reshaping(grow_into_float32), "", {.steps = 4}},
-      {"reshape_needs_gradients", after_reshaping(index_missing_gradients), "apache/mxnet#1433", {.steps = 4}},
+      {"reshape_loses_dtype", growing_into_float32(), "", {.steps = 3}},
+      {"reshape_needs_gradients", after_reshaping(index_missing_gradients), "apache/mxnet#1433", {.steps = 3}},
       {"reshape_drops_monitor", after_reshaping(drop_the_monitor), "", {.steps = 6}},
       {"add_request_writes", in_step("executor_modes", "Bind", write_where_asked_to_add), "", {.steps = 5}},
       {"copy_fails_halfway", in_step("executor_sequences", "CopyParams", copy_before_checking), "", {.steps = 4}},

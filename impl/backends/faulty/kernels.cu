@@ -5,7 +5,7 @@ namespace tensorvet::faulty {
 // It does not ask whether x is aligned.
 __global__ void negate_by_fours(const float* x, float* y, int64_t count) {
   for (int64_t i = threadIdx.x; i < count / 4; i += blockDim.x) {
-    const float4 four = reinterpret_cast<const float4*>(x)[i];
+    const float4& four = reinterpret_cast<const float4*>(x)[i];
     reinterpret_cast<float4*>(y)[i] = make_float4(-four.x, -four.y, -four.z, -four.w);
   }
   if (const int64_t tail = count / 4 * 4 + threadIdx.x; tail < count) y[tail] = -x[tail];
