@@ -106,7 +106,9 @@ class GraphDrawer {
     if (!is_last_resort) style.anchor = tensor.dims();
     Candidate candidate{op, Draw(choices_, dtype, style)};
     {
-      const Choices::Leaning leaning(choices_, choices_.chance("any settings", 25) ? 0 : kLeaning);
+      // Where an operator is folded into itself, it is their settings that have to be combined.
+      const uint32_t percent = op == values_[anchor].maker ? 80 : 25;
+      const Choices::Leaning leaning(choices_, choices_.chance("any settings", percent) ? 0 : kLeaning);
       op->draw(candidate.draw);
     }
     const bool stands_alone = !link(candidate, anchor);

@@ -44,7 +44,7 @@ Tensor draw_layout(Choices& choices, const Tensor& tensor, bool may_repeat,
   }
 
   Dims strides(dims.size());
-  int64_t offset = choices.chance("offset", 30) ? choices.between("offset by", 1, 9) : 0;
+  int64_t offset = choices.chance("offset", is_dense ? 50 : 25) ? choices.between("offset by", 1, 9) : 0;
   const int64_t lowest = offset;
   int64_t span = 1;
   int64_t gap_factor = 1;

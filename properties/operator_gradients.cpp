@@ -79,20 +79,23 @@ std::optional<Failure> check_shares(const Case& the_case, const Expected& expect
                                         total, step.heads.front(), wanted)};
 }
 
+std::optional<Failure> check_the_reference(const Case& the_case, const Expected& expected) {
+  const Strings& gradients = the_case.steps.front().gradients;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const auto input = std::ranges::find(gradients, the_case.observe[i]) - gradients.begin();
+    if (input == std::ssize(gradients)) continue;
+    if (auto failure = check_finite_differences(the_case, input, expected[i])) return failure;
+  }
+  return std::nullopt;
+}
+
 Verdict check_gradients(const Case& the_case, Backend& backend) {
   if (the_case.steps.size() != 1 || !the_case.steps.front().runs_backward())
     fail("operator_gradients needs one step, with heads and gradients");
-  const Strings& gradients = the_case.steps.front().gradients;
   const auto expect_with = [&](const Loosen& loosen) {
     return expect(the_case, declared_by(backend, loosen));
   };
   const Expected expected = expect_with({});
-  for (size_t i = 0; i < expected.size(); ++i) {
-    const auto input = std::ranges::find(gradients, the_case.observe[i]) - gradients.begin();
-    if (input == std::ssize(gradients)) continue;
-    if (auto failure = check_finite_differences(the_case, input, expected[i]))
-      return {.failure = std::move(failure)};
-  }
   return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
     if (std::ranges::all_of(
             values, [](const Value& value) { return std::holds_alternative<LeftOff>(value); })) {
@@ -100,6 +103,11 @@ Verdict check_gradients(const Case& the_case, Backend& backend) {
     }
     Verdict verdict = compare_outputs(the_case, expected, values, expect_with);
     if (!verdict.failure) verdict.failure = check_shares(the_case, expected, values);
+    // That is most of a case's work. The project's own code shares the reference's formulas, and so
+    // gives no second opinion.
+    if (verdict.failure || (backend.capabilities().own_code && the_case.variant % 4 == 0)) {
+      if (auto failure = check_the_reference(the_case, expected)) verdict.failure = std::move(failure);
+    }
     return verdict;
   });
 }

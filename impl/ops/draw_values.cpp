@@ -32,7 +32,7 @@ constexpr std::array<uint32_t, 14> kFillWeights{6, 10, 7, 4, 8, 5, 5, 4, 4, 18, 
 // A long sum's bound is loose, and one element among many seldom decides a maximum. So a large tensor
 // mostly gets the fills in which each element counts.
 constexpr int64_t kManyElements = 128;
-constexpr std::array<uint32_t, 14> kFillWeightsOfMany{6, 10, 14, 6, 24, 10, 3, 2, 2, 10, 4, 4, 2, 3};
+constexpr std::array<uint32_t, 14> kFillWeightsOfMany{5, 8, 12, 4, 36, 10, 2, 1, 2, 8, 4, 4, 2, 2};
 
 constexpr std::array kModerateFills{Fill::counting, Fill::small,  Fill::signs,   Fill::sparse,
                                     Fill::negative, Fill::halves, Fill::ordinary};
@@ -109,7 +109,7 @@ class ValueDrawer {
       case Fill::sparse: return whole(31, [](uint64_t word) { return word == 31 ? 1 : 0; });
       case Fill::spike: {
         int64_t left = count_;
-        const bool is_dip = choices_.chance("dip", 40);
+        const bool is_dip = choices_.chance("dip", 50);
         return whole(0, [&](uint64_t) { return (--left == 0) == is_dip ? 0 : 100; });
       }
       case Fill::constant: {
@@ -172,8 +172,10 @@ class ValueDrawer {
       constexpr std::array<Band, 2> kExponents{{{0, 10, 1}, {11, 1100, 1}}};
       const bool tiny = choices_.chance("tiny", 35);
       const int limit = tiny ? format.precision - format.min_exponent() : format.max_exponent() - 1;
-      const auto exponent = static_cast<int>(
+      auto exponent = static_cast<int>(
           fold_into(choices_.banded("scale", kExponents, kExponents.back().high), limit));
+      // There, the sum of two overflows and their mean does not.
+      if (choices_.chance("at the end of the range", 25)) exponent = limit;
       scale = std::ldexp(1, tiny ? -exponent : exponent);
     }
     return real((uint64_t{8} << (format.precision - 1)) - 1,

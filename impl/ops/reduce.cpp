@@ -110,10 +110,15 @@ typename Math::Number sum_of_squares(const Math& math,
   return sum.total();
 }
 
-// The ulps admit scaling the elements first, which some libraries do against overflow.
+// Against overflow, libraries scale the elements first or fold them with hypot. Each element is then
+// rounded in, even where the plain sum of squares is exact.
 Bounded norm_of(const RealMath& math, const std::vector<Bounded>& group) {
   const auto root = [](double x) { return std::sqrt(std::isnan(x) ? x : std::max(x, 0.0)); };
-  return math.elementary(root, sum_of_squares(math, group), {4, 0});
+  Bounded norm = math.elementary(root, sum_of_squares(math, group), {4, 0});
+  const auto terms = std::ranges::count_if(group, [](const Bounded& x) { return x.value != 0; });
+  if (terms > 1 && std::isfinite(norm.value))
+    norm.radius += static_cast<double>(terms) * math.working().unit_roundoff() * norm.value;
+  return norm;
 }
 
 // ONNX computes these two in floats, and does not say how the result becomes an integer again.

@@ -1,49 +1,17 @@
 #include "properties/tests/plant.hpp"
 
-#include "device/cpu_device.hpp"
 #include "harness/campaign.hpp"
 #include "harness/explain.hpp"
 #include "properties/registry.hpp"
 
 namespace tensorvet {
-namespace {
-
-class FaultyDevice final : public CpuDevice {
- public:
-  explicit FaultyDevice(DeviceFault fault) : fault_(std::move(fault)) {}
-
-  void run(const OperatorCall& call) override {
-    CpuDevice::run(call);
-    if (fault_) fault_(call);
-  }
-
- private:
-  DeviceFault fault_;
-};
-
-class FaultyBackend final : public Backend {
- public:
-  explicit FaultyBackend(const Plant& plant)
-      : inner_(std::make_unique<FaultyDevice>(plant.on_device), plant.for_state),
-        fault_(plant.on_outcome) {}
-
-  const Capabilities& capabilities() const override { return inner_.capabilities(); }
-
-  Outcome run(const Case& the_case) override {
-    Outcome outcome = inner_.run(the_case);
-    if (fault_ && !outcome.fault) fault_(the_case, outcome.values);
-    return outcome;
-  }
-
- private:
-  Interpreter inner_;
-  OutcomeFault fault_;
-};
-
-}  // namespace
 
 std::unique_ptr<Backend> faulty_backend(const Plant& plant) {
-  return std::make_unique<FaultyBackend>(plant);
+  const auto kernel = [fault = plant.on_device](const OperatorCall& call) {
+    faulty::run_rightly(call);
+    if (fault) fault(call);
+  };
+  return faulty::altered_reference({.kernel = kernel, .state = plant.for_state, .spoil = plant.on_outcome});
 }
 
 Results results_for(const Plant& plant, const Selection& selection, uint64_t cases, int jobs) {

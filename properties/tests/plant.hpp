@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/interpreter.hpp"
+#include "backends/faulty/alteration.hpp"
 #include "harness/plan.hpp"
 #include "harness/results.hpp"
 #include "properties/tests/support.hpp"

@@ -4,24 +4,13 @@
 
 namespace tensorvet {
 
-using StepValues = std::vector<Value>;
+using faulty::run_rightly;
+using faulty::run_with;
+using faulty::StepValues;
 
 // The fault stands in for one step.
-inline Plant instead_of(std::string op, std::function<StepValues(const StepCall&)> fault) {
-  return {.for_state = [op = std::move(op), fault = std::move(fault)](
-                           const Step& step, std::span<const Value> inputs) {
-    return step.op == op ? fault({step, inputs}) : run_state_step(step, inputs);
-  }};
-}
-
-inline StepValues run_rightly(const StepCall& call) {
-  return run_state_step(call.step, call.inputs);
-}
-
-inline StepValues run_with(const StepCall& call, const Attributes& changes) {
-  Step step = call.step;
-  step.attributes = changes.over(step.attributes);
-  return run_state_step(step, call.inputs);
+inline Plant instead_of(std::string_view op, std::function<StepValues(const StepCall&)> fault) {
+  return {.for_state = faulty::in_step("", op, std::move(fault)).state};
 }
 
 inline Selection law(const std::string& name, DType dtype = DType::float32) {

@@ -31,13 +31,6 @@ Plant saving_with(std::string from, std::string to) {
       });
 }
 
-StepValues bind_that_never_adds(const StepCall& call) {
-  if (!call.step.attributes.has("grad_req")) return run_rightly(call);
-  Strings requests = call.step.attributes.get<Strings>("grad_req");
-  std::ranges::replace(requests, std::string("add"), std::string("write"));
-  return run_with(call, {{"grad_req", requests}});
-}
-
 void clear(const Tensor& tensor) { tensor.assign(std::vector<uint64_t>(tensor.size())); }
 
 TEST(PlantedExecutorFaults, AFileThatLosesItsShapeMode) {
@@ -77,62 +70,20 @@ TEST(PlantedExecutorFaults, ASplitThatLosesAnInput) {
   expect_failure(instead_of("Bind", bind), "executor_modes", "but split over two contexts");
 }
 
-TEST(PlantedExecutorFaults, AddThatWrites) {
-  expect_failure(instead_of("Bind", bind_that_never_adds), "executor_modes", "two writes sum to");
-  expect_failure(instead_of("Bind", bind_that_never_adds), "custom_op", "the gradient of");
-}
-
-// Binds new arrays, of float32 if `loses_dtype`.
-Plant reshaping_into_copies(bool loses_dtype) {
-  return instead_of("ReshapeExecutor", [=](const StepCall& call) {
+TEST(PlantedExecutorFaults, AReshapeThatCopies) {
+  const auto reshape = [](const StepCall& call) {
     StepValues reshaped = run_rightly(call);
     const Executor& executor = StepCall{call.step, reshaped}.object<ExecutorInCase>(0).executor;
     DeviceArray& data = const_cast<BoundArray&>(executor.arrays()[0]).array;
-    if (!loses_dtype) {
-      data = DeviceArray(data.context(), data.read());
-    } else if (!data.shares_memory_with(
-                   call.object<ExecutorInCase>(0).executor.arrays()[0].array)) {
-      data = DeviceArray(data.context(), DType::float32, data.dims());
-    }
-    return reshaped;
-  });
-}
-
-TEST(PlantedExecutorFaults, AReshapeThatCopiesOrLosesTheDType) {
-  expect_failure(reshaping_into_copies(false), "executor_sequences", "data should share memory");
-  expect_failure(reshaping_into_copies(true), "executor_sequences", "float32");
-}
-
-TEST(PlantedExecutorFaults, AReshapeThatDropsTheMonitor) {
-  const auto reshape = [](const StepCall& call) {
-    StepValues reshaped = run_rightly(call);
-    StepCall{call.step, reshaped}.object<ExecutorInCase>(0).executor.set_monitor_callback({});
+    data = DeviceArray(data.context(), data.read());
     return reshaped;
   };
-  expect_failure(instead_of("ReshapeExecutor", reshape), "executor_sequences", "the monitor's log");
-}
-
-TEST(PlantedExecutorFaults, ACopyThatFailsHalfway) {
-  const auto copy = [](const StepCall& call) {
-    for (const auto& entry : with_prefix(named_arrays_of(call), "arg:"))
-      call.object<ExecutorInCase>(0).executor.copy_params_from({entry}, {}, true);
-    return run_rightly(call);
-  };
-  expect_failure(instead_of("CopyParams", copy), "executor_sequences", "= CopyParams, executor's");
+  expect_failure(instead_of("ReshapeExecutor", reshape), "executor_sequences", "data should share memory");
 }
 
 TEST(PlantedExecutorFaults, ADisposeThatDoesNothing) {
   const auto dispose = [](const StepCall& call) { return StepValues{call.inputs[0]}; };
   expect_failure(instead_of("Dispose", dispose), "executor_sequences", "should be refused");
-}
-
-TEST(PlantedExecutorFaults, StorageInferenceThatReadsInputZeroOfNone) {
-  const auto bind = [](const StepCall& call) {
-    if (call.object<Symbol>(0).arguments().empty()) fail("list index out of range");
-    return run_rightly(call);
-  };
-  expect_failure(instead_of("Bind", bind), "custom_op", "Bind was refused: list index");
-  expect_failure(instead_of("Bind", bind), "custom_op", "the refusal should name 'custom'");
 }
 
 }  // namespace

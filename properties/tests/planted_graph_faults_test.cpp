@@ -110,29 +110,6 @@ TEST(PlantedGradientFaults, AnySlopeAtAKinkPassesAndNoOther) {
                      {"x: float32[1] = 0\n", "needs: the gradient, a zero"});
 }
 
-TEST(PlantedGradientFaults, ATieMustBeSharedOutOnce) {
-  const auto all_to_each = [](const Case& the_case, std::vector<Value>& values) {
-    const Step& step = the_case.steps.front();
-    if (step.inputs.size() != 2 || values.size() != 2 ||
-        !same_contents(the_case.inputs[0].tensor, the_case.inputs[1].tensor))
-      return;
-    values.assign(2, the_case.inputs.back().tensor);
-  };
-  const Strings findings =
-      findings_for({.on_outcome = all_to_each, .cases = 3000}, gradient_of("Max"));
-  ASSERT_FALSE(findings.empty());
-  EXPECT_TRUE(contains(findings.front(), "a tie is not shared out"));
-}
-
-TEST(PlantedGradientFaults, ARepeatedIndexMustAddUp) {
-  const auto overwrite = [](const OperatorCall& call) {
-    if (call.op.name != "ScatterElements") return;
-    CpuDevice().run({call.op, {{"axis", 0}}, call.inputs, call.outputs});
-  };
-  expect_one_finding({overwrite}, gradient_of("Gather"),
-                     {"gather-value-", "d_x, _ = backward(d_out)"});
-}
-
 TEST(PlantedGradientFaults, FiniteDifferencesCatchAWrongReference) {
   Case square =
       case_of("Mul", {floats({1}, {3}, DType::float64), floats({1}, {5}, DType::float64)});

@@ -27,3 +27,8 @@ export(TARGETS tensorvet_plugin_fuzzer tensorvet_engine tensorvet_cuda_machine $
   NAMESPACE ${TENSORVET_INSTRUMENT}:: FILE "${PROJECT_BINARY_DIR}/PluginFuzzer.cmake")
 
 add_custom_target(fuzzers DEPENDS tensorvet_fuzz tensorvet_plugin_fuzzer)
+
+# What ci/bench measures the targets' rates against.
+add_executable(tensorvet_empty_target EXCLUDE_FROM_ALL empty.cpp)
+target_link_libraries(tensorvet_empty_target PRIVATE tensorvet_engine)
+target_compile_options(tensorvet_empty_target PRIVATE ${TENSORVET_GUIDANCE})

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
-PROGRAM = ROOT / "build/release/bin/tensorvet"
+PROGRAM = Path(os.environ.get("TENSORVET_PROGRAM", ROOT / "build/release/bin/tensorvet"))
 
 
 @dataclass

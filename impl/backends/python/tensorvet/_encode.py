@@ -26,7 +26,7 @@ def texts(all_words: Sequence[str]) -> bytes:
 
 
 def numbers(values: Sequence[int]) -> bytes:
-    return items([*map(number, values)])
+    return struct.pack(f"<{1 + len(values)}q", len(values), *values)
 
 
 def tensor(array: Array) -> bytes:

@@ -36,7 +36,7 @@ class GraphCaller:
         arguments = {f"x{i}": argument for i, argument in enumerate(call.arguments) if argument}
         steering = {name for name, x in arguments.items() if x.steers and not x.declared}
         inputs = {
-            name: replace(x, constant=x.constant or (name in steering and not feed_all))
+            name: replace(x, constant=True) if name in steering and not feed_all else x
             for name, x in arguments.items()
         }
         outputs = {f"y{i}": kind for i, kind in enumerate(call.outputs) if kind}

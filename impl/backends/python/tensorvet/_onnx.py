@@ -1,5 +1,6 @@
 """A graph as an ONNX model, at any opset that can express it."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -116,33 +117,41 @@ def _initializer(name: str, x: Argument, *, external: bool) -> onnx.TensorProto:
     return proto
 
 
+def _declare(value: onnx.ValueInfoProto, kind: str, extents: Sequence[int | None] | None) -> None:
+    tensor = value.type.tensor_type
+    tensor.elem_type = ONNX_CODES[kind]
+    if extents is not None:
+        tensor.shape.SetInParent()
+        for extent in extents:
+            tensor.shape.dim.add(dim_value=extent)
+
+
 def model_of(graph: Graph, opset: int, *, external: bool = False) -> bytes:
-    inputs = [
-        helper.make_tensor_value_info(
-            name, ONNX_CODES[graph.dtypes[name]], x.extents if x.declared else x.array.shape
-        )
-        for name, x in graph.inputs.items()
-        if not x.constant
-    ]
-    constants = {
-        name: _initializer(name, x, external=external)
-        for name, x in graph.inputs.items()
-        if x.constant
-    }
-    nodes, opsets = [], {"": opset}
+    """Filled in place, since onnx.helper's copies would take a tenth of a case's time."""
+    model = onnx.ModelProto()
+    proto = model.graph
+    proto.name = "case"
+    constants, opsets = {}, {"": opset}
+    for name, x in graph.inputs.items():
+        if x.constant:
+            constants[name] = _initializer(name, x, external=external)
+        else:
+            extents = x.extents if x.declared else x.array.shape
+            _declare(proto.input.add(name=name), graph.dtypes[name], extents)
     for node in graph.nodes:
         if node.op != FOREIGN_STEP:
-            nodes.append(_node(node))
+            proto.node.append(_node(node))
             continue
         # A model of the one node, with those of its weights whose types we lack.
         carried = onnx.load_from_string(node.given["model"].tobytes())
-        nodes += carried.graph.node
+        proto.node.extend(carried.graph.node)
         constants |= {each.name: each for each in carried.graph.initializer}
         opsets = {each.domain: each.version for each in carried.opset_import} | opsets
+    proto.initializer.extend(constants.values())
     # The outputs are left untyped, so that the runtime is told nothing of the right answer.
-    untyped = [onnx.ValueInfoProto(name=name) for name in graph.observe]
-    proto = helper.make_graph(nodes, "case", inputs, untyped, [*constants.values()])
-    imports = [helper.make_opsetid(*each) for each in opsets.items()]
-    model = helper.make_model(proto, opset_imports=imports)
-    model.ir_version = helper.find_min_ir_version_for(imports, ignore_unknown=True)
+    for name in graph.observe:
+        proto.output.add(name=name)
+    for domain, version in opsets.items():
+        model.opset_import.add(domain=domain, version=version)
+    model.ir_version = helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
     return bytes(model.SerializeToString())

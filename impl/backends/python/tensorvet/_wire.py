@@ -1,5 +1,6 @@
 """The messages between the harness and this worker. impl/harness/wire.hpp is the other end."""
 
+import io
 import os
 import struct
 from collections.abc import Callable, Mapping, Sequence
@@ -15,8 +16,7 @@ from tensorvet._registry import Binding, Hook, Sparse, adapter
 T = TypeVar("T")
 _StepHead = tuple[str, dict[str, Any], list[str], list[str], list[str], list[str]]
 
-_NUMBER = struct.Struct("<q")
-_REAL = struct.Struct("<d")
+_unpack_number = struct.Struct("<q").unpack
 
 _VALUES, _UNSUPPORTED, _FAULT = range(3)
 _LEFT_OFF, _TENSOR, _BYTES, _REFUSAL, _SPARSE, _HANDLE = range(6)
@@ -86,33 +86,32 @@ class Refusal:
 
 
 class _Reader:
+    """A case has some 70 fields, so the small readers do not call each other."""
+
     def __init__(self, message: bytes) -> None:
-        self._message = message
-        self._at = 0
+        self._read = io.BytesIO(message).read
 
     def number(self) -> int:
-        self._at += 8
-        value: int = _NUMBER.unpack_from(self._message, self._at - 8)[0]
+        value: int = _unpack_number(self._read(8))[0]
         return value
 
     def real(self) -> float:
-        self._at += 8
-        value: float = _REAL.unpack_from(self._message, self._at - 8)[0]
+        value: float = struct.unpack("<d", self._read(8))[0]
         return value
 
-    def raw(self, item_size: int = 1) -> bytes:
-        size = self.number() * item_size
-        self._at += size
-        return self._message[self._at - size : self._at]
+    def raw(self) -> bytes:
+        return self._read(_unpack_number(self._read(8))[0])
 
     def text(self) -> str:
-        return self.raw().decode(errors="replace")
+        return self._read(_unpack_number(self._read(8))[0]).decode("utf-8", "replace")
 
     def numbers(self) -> tuple[int, ...]:
-        return tuple(memoryview(self.raw(8)).cast("q"))
+        count = _unpack_number(self._read(8))[0]
+        return struct.unpack(f"<{count}q", self._read(8 * count))
 
     def each(self, item: Callable[[], T]) -> list[T]:
-        return [item() for _ in range(self.number())]
+        count = _unpack_number(self._read(8))[0]
+        return [item() for _ in range(count)] if count else []
 
     def tensor(self) -> Array:
         kind, shape = dtype(self.text()), self.numbers()
@@ -135,9 +134,9 @@ class _Reader:
         return dict(self.each(self.attribute))
 
     def storage(self) -> tuple[bytes | memoryview, tuple[str, int] | None]:
-        if not (path := os.fsdecode(self.raw())):
+        if not (spelling := self.raw()):
             return self.raw(), None
-        offset, size = self.number(), self.number()
+        path, offset, size = os.fsdecode(spelling), self.number(), self.number()
         return np.memmap(path, np.uint8, "c", offset, size).data, (path, offset)
 
     def input(self, position: int) -> Input:
