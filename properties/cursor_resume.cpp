@@ -267,7 +267,7 @@ Property cursor_resume() {
           .hooks = "ReadNextBatch CreateTreeCursor SaveCursor LoadCursor",
           .draw = draw_reading,
           .check = check_reading,
-.share = 6};
+          .share = 6};
 }
 
 }  // namespace tensorvet

@@ -168,7 +168,7 @@ Property custom_op() {
           .draw = [](Choices& choices,
                      const Domain& domain) { return CustomDraft(choices, domain).draw(); },
           .check = check_against_script,
-.share = 3};
+          .share = 3};
 }
 
 }  // namespace tensorvet

@@ -108,7 +108,8 @@ class GraphDrawer {
     {
       // Where an operator is folded into itself, it is their settings that have to be combined.
       const uint32_t percent = op == values_[anchor].maker ? 80 : 25;
-      const Choices::Leaning leaning(choices_, choices_.chance("any settings", percent) ? 0 : kLeaning);
+      const Choices::Leaning leaning(choices_,
+                                     choices_.chance("any settings", percent) ? 0 : kLeaning);
       op->draw(candidate.draw);
     }
     const bool stands_alone = !link(candidate, anchor);

@@ -39,12 +39,14 @@ Tensor draw_layout(Choices& choices, const Tensor& tensor, bool may_repeat,
   for (AxisLayout& layout : layouts) {
     layout = static_cast<AxisLayout>(may_repeat ? choices.weighted("axis layout", {8, 3, 2, 2, 2})
                                                 : choices.weighted("axis layout", {8, 3, 2, 2}));
-    if (is_contiguous || is_dense || (layout == AxisLayout::reversed && allowed != Limits::Layouts::any))
+    if (is_contiguous || is_dense ||
+        (layout == AxisLayout::reversed && allowed != Limits::Layouts::any))
       layout = AxisLayout::dense;
   }
 
   Dims strides(dims.size());
-  int64_t offset = choices.chance("offset", is_dense ? 50 : 25) ? choices.between("offset by", 1, 9) : 0;
+  int64_t offset =
+      choices.chance("offset", is_dense ? 50 : 25) ? choices.between("offset by", 1, 9) : 0;
   const int64_t lowest = offset;
   int64_t span = 1;
   int64_t gap_factor = 1;

@@ -133,7 +133,7 @@ Property executor_sequences() {
           .draw = [](Choices& choices,
                      const Domain& domain) { return SequenceDraft(choices, domain).draw(); },
           .check = check_against_fresh_binds,
-.share = 2};
+          .share = 2};
 }
 
 }  // namespace tensorvet

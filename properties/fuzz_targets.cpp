@@ -64,8 +64,9 @@ const std::vector<FuzzTarget>& all_fuzz_targets() {
   static const std::vector<FuzzTarget> kTargets = [] {
     std::vector<FuzzTarget> targets;
     for (const Property& property : all_properties()) {
-      targets.push_back({property.name, &property,
-                         [&property](ByteView input) { return run_property(property, case_from_bytes(property, input)); }});
+      targets.push_back({property.name, &property, [&property](ByteView input) {
+                           return run_property(property, case_from_bytes(property, input));
+                         }});
     }
     for (const Parser& parser : all_parsers()) {
       targets.push_back(

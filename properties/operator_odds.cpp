@@ -57,19 +57,23 @@ const Domain::Entry& OperatorOdds::draw(Choices& choices, const Operator* previo
                                         const Tensor& tensor) const {
   const CommonOperator* before = as_common(previous);
   // Optimisers also fold neighbours of one kind, and an operator that follows itself most of all.
-  const bool stays = choices.chance("same stage", 35) && before != nullptr && before->stage != Stage::core;
-  const Stage favoured = stays ? before->stage
+  const bool stays =
+      choices.chance("same stage", 35) && before != nullptr && before->stage != Stage::core;
+  const Stage favoured = stays                                                   ? before->stage
                          : before == nullptr || before->stage == Stage::epilogue ? Stage::prologue
-                         : before->stage == Stage::prologue                    ? Stage::core
-                                                                               : Stage::epilogue;
+                         : before->stage == Stage::prologue                      ? Stage::core
+                                                                                 : Stage::epilogue;
   std::vector<Band> bands;
   uint32_t total = 0;
   for (size_t i = 0; i < common_; ++i) {
     const CommonOperator& common = *as_common(entries_[i].op);
     const bool fits = entries_[i].dtypes.contains(tensor.dtype()) &&
                       tensor.rank() >= common.min_rank && tensor.rank() <= common.max_rank;
-    const uint32_t weight = !stays ? common.weight : &common == before ? kRepeatWeight : kEvenWeight;
-    bands.push_back({i, i, !fits ? 0 : weight * (common.stage == favoured ? kFavouredStageFactor : 1)});
+    const uint32_t weight = !stays              ? common.weight
+                            : &common == before ? kRepeatWeight
+                                                : kEvenWeight;
+    bands.push_back(
+        {i, i, !fits ? 0 : weight * (common.stage == favoured ? kFavouredStageFactor : 1)});
     total += bands.back().weight;
   }
   if (common_ < entries_.size()) bands.push_back({common_, entries_.size() - 1, 1 + total / 4});

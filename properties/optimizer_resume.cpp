@@ -12,7 +12,7 @@ Property optimizer_resume() {
           .hooks = "Update CreateUpdater SaveCheckpoint|SaveStates|CopyUpdater",
           .draw = draw_training,
           .check = check_histories,
-.share = 4};
+          .share = 4};
 }
 
 }  // namespace tensorvet

@@ -172,7 +172,7 @@ Property optimizer_values() {
           .hooks = "Update CreateUpdater",
           .draw = draw_update_case,
           .check = check_update_case,
-.share = 4};
+          .share = 4};
 }
 
 }  // namespace tensorvet

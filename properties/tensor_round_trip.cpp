@@ -213,10 +213,11 @@ Property tensor_round_trip() {
           .dtypes = kCommonDTypes,
           .hooks = "Save Load",
           .draw = draw_tensor_case,
-          .check = [](const Case& the_case, Backend& backend) {
-            return check_each_step(the_case, backend, check_tensor_step);
-          },
-.share = 6};
+          .check =
+              [](const Case& the_case, Backend& backend) {
+                return check_each_step(the_case, backend, check_tensor_step);
+              },
+          .share = 6};
 }
 
 }  // namespace tensorvet

@@ -20,7 +20,9 @@ constexpr std::array<BuiltInBackend, 5> kBuiltInBackends{{
     {kCudaBackend, "the project's CUDA kernels, run on a GPU",
      []() -> std::unique_ptr<Device> { return cuda::make_device(); }},
     {kFaultyBackend, "the reference with one planted fault", nullptr, "fault",
-     [](std::string_view name) { return faulty::altered_reference(faulty::fault_named(name).alteration); }},
+     [](std::string_view name) {
+       return faulty::altered_reference(faulty::fault_named(name).alteration);
+     }},
     {"sound", "operators that are computed in an unusual but correct way", nullptr, "way",
      [](std::string_view name) { return faulty::sound_way_named(name).make(); }},
 }};
@@ -34,7 +36,8 @@ std::unique_ptr<Backend> BuiltInBackend::make(const Settings& settings) const {
   if (make_device != nullptr) return std::make_unique<Interpreter>(make_device());
   if (!settings.empty()) return make_with(settings.begin()->second);
   // For the list of values in its refusal.
-  return at_place(formatted("{} needs --set {}=NAME", name, setting), [&] { return make_with(""); });
+  return at_place(formatted("{} needs --set {}=NAME", name, setting),
+                  [&] { return make_with(""); });
 }
 
 std::span<const BuiltInBackend> built_in_backends() { return kBuiltInBackends; }

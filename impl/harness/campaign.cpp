@@ -13,6 +13,7 @@ namespace {
 
 constexpr uint64_t kIdleJob = UINT64_MAX;
 constexpr uint64_t kMaxBatch = 64;
+constexpr int64_t kElementsInABatch = 50'000;
 constexpr auto kProgressInterval = std::chrono::milliseconds(100);
 
 // A failure found as time runs out is still worth shrinking.
@@ -115,21 +116,36 @@ class Campaign {
     while (true) {
       const auto [first, size] = next_batch(job);
       if (size == 0) return;
-      std::vector<Case> cases(size);
-      std::vector<const Case*> ahead;
-      for (uint64_t i = 0; i < size; ++i) {
-        const Lane& lane = plan_.lane_of(first + i);
-        cases[i] = plan_.generate(first + i);
-        if (lane.property->begins_with_its_case() && !is_costly(lane, cases[i]) &&
-            !backend.why_unsupported(cases[i]))
-          ahead.push_back(&cases[i]);
-      }
-      backend.run_ahead(ahead, [&] { return should_stop(0); });
-      for (uint64_t i = 0; i < size; ++i) {
-        judge(job, first + i, cases[i], backend);
-        if (should_stop(0)) return;
+      for (uint64_t index = first; index < first + size;) {
+        const std::vector<Case> cases = generate_some(index, first + size);
+        run_ahead(index, cases, backend);
+        for (const Case& the_case : cases) {
+          judge(job, index++, the_case, backend);
+          if (should_stop(0)) return;
+        }
       }
     }
+  }
+
+  // Large cases come together in a sweep, and a whole batch of them would take much memory.
+  std::vector<Case> generate_some(uint64_t first, uint64_t end) const {
+    std::vector<Case> cases;
+    for (int64_t elements = 0; first < end && elements < kElementsInABatch; ++first) {
+      for (const Input& input : cases.emplace_back(plan_.generate(first)).inputs)
+        elements += input.tensor.size();
+    }
+    return cases;
+  }
+
+  void run_ahead(uint64_t index, std::span<const Case> cases, Backend& backend) {
+    std::vector<const Case*> ahead;
+    for (const Case& the_case : cases) {
+      const Lane& lane = plan_.lane_of(index++);
+      if (lane.property->begins_with_its_case() && !is_costly(lane, the_case) &&
+          !backend.why_unsupported(the_case))
+        ahead.push_back(&the_case);
+    }
+    backend.run_ahead(ahead, [&] { return should_stop(0); });
   }
 
   void judge(int job, uint64_t index, const Case& the_case, Backend& backend) {
@@ -172,14 +188,15 @@ class Campaign {
              lost.count >= allowed_losses(lost.kind, 0);
     };
     return std::ranges::any_of(lost_graphs_, is_like) ||
-        std::ranges::any_of(results_.findings, [&](const Finding& finding) {
-          if (!finding.failure.cost_a_worker || !std::ranges::includes(ops, finding.cause.ops))
-            return false;
-          if (!finding.cause.traits.within(traits)) return false;
-          const Kind kind = finding.failure.kind;
-          return finding.cases >= allowed_losses(kind, results_.by_subject[lane.subject].total()) &&
-                 (kind == Kind::hang || !(finding.seen_in & dtypes).empty());
-        });
+           std::ranges::any_of(results_.findings, [&](const Finding& finding) {
+             if (!finding.failure.cost_a_worker || !std::ranges::includes(ops, finding.cause.ops))
+               return false;
+             if (!finding.cause.traits.within(traits)) return false;
+             const Kind kind = finding.failure.kind;
+             return finding.cases >=
+                        allowed_losses(kind, results_.by_subject[lane.subject].total()) &&
+                    (kind == Kind::hang || !(finding.seen_in & dtypes).empty());
+           });
   }
 
   void handle_failure(int job, uint64_t index, const Case& the_case, const Verdict& verdict,

@@ -91,8 +91,10 @@ bool is_plainly_offered(const Capabilities& offered, const Case& the_case) {
       op->operand_at(0).role != Operand::Role::data)
     return false;
   const Input* data = the_case.find_input(step.inputs.front());
-  const OperatorSupport* support = data == nullptr ? nullptr : offered.find(step, data->tensor.dtype());
-  return support != nullptr && support->limits == Limits() && (step.in_place.empty() || offered.in_place);
+  const OperatorSupport* support =
+      data == nullptr ? nullptr : offered.find(step, data->tensor.dtype());
+  return support != nullptr && support->limits == Limits() &&
+         (step.in_place.empty() || offered.in_place);
 }
 
 bool is_refused_by_the_reference(Case the_case) {

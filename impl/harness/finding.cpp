@@ -30,7 +30,8 @@ Strings needs_of(const Finding& finding) {
 
 bool has_real_attribute(const Finding& finding) {
   return std::ranges::any_of(finding.the_case.steps.front().attributes, [&](const auto& entry) {
-    return type_of(entry.second) == AttributeType::real && finding.cause.traits.has(entry.first + " off its default");
+    return type_of(entry.second) == AttributeType::real &&
+           finding.cause.traits.has(entry.first + " off its default");
   });
 }
 
@@ -42,7 +43,8 @@ bool covers_finding(const Finding& general, const Finding& special) {
   shown.details = Traits::details_of(special.the_case);
   shown.traits.add_implied();
   // An epsilon or a scale changes which values show a defect.
-  if (has_real_attribute(special) && !has_real_attribute(general)) widest.details = widest.details.without_values();
+  if (has_real_attribute(special) && !has_real_attribute(general))
+    widest.details = widest.details.without_values();
   const bool only_values_differ =
       special.cause.traits.without_values().within(general.cause.traits) &&
       special.needed_details.without_values().within(general.cause.details);
@@ -64,33 +66,39 @@ bool accounts_for(const Finding& general, const Finding& special) {
 
 // The steps that carry an object's state over to another.
 Strings resumptions_of(const Finding& finding) {
-  static const Strings kResumptions{"CopyUpdater", "LoadCheckpoint", "LoadCursor", "LoadStates", "ToHost"};
+  static const Strings kResumptions{"CopyUpdater", "LoadCheckpoint", "LoadCursor", "LoadStates",
+                                    "ToHost"};
   Strings steps;
   std::ranges::set_intersection(finding.cause.ops, kResumptions, std::back_inserter(steps));
   return steps;
 }
 
 bool is_wrong_result(Kind kind) {
-  return kind == Kind::value || kind == Kind::shape || kind == Kind::state || kind == Kind::dtype || kind == Kind::error;
+  return kind == Kind::value || kind == Kind::shape || kind == Kind::state || kind == Kind::dtype ||
+         kind == Kind::error;
 }
 
-// One defect of an operator has one face. One of a rewrite or of state shows in whatever comes next.
+// One defect of an operator has one face. One of a rewrite or of state shows in whatever comes
+// next.
 bool is_another_face(const Finding& finding, const Finding& other) {
   const Cause& mine = finding.cause;
   const Cause& theirs = other.cause;
   const Case& the_case = finding.the_case;
-  if (finding.repeats != other.repeats ||
-      !is_wrong_result(mine.kind) || !is_wrong_result(theirs.kind))
+  if (finding.repeats != other.repeats || !is_wrong_result(mine.kind) ||
+      !is_wrong_result(theirs.kind))
     return false;
-  if (!is_state_step(the_case.steps.front().op) || !is_state_step(other.the_case.steps.front().op)) {
-    return !the_case.fused && the_case.steps.size() > 1 && other.the_case.steps.size() > 1 && mine.ops == theirs.ops &&
-           finding.nodes == other.nodes;
+  if (!is_state_step(the_case.steps.front().op) ||
+      !is_state_step(other.the_case.steps.front().op)) {
+    return !the_case.fused && the_case.steps.size() > 1 && other.the_case.steps.size() > 1 &&
+           mine.ops == theirs.ops && finding.nodes == other.nodes;
   }
   if (mine.kind == Kind::error || theirs.kind == Kind::error)
-    return mine.kind == theirs.kind && !mine.signature.empty() && mine.signature == theirs.signature &&
-           theirs.traits.within(mine.traits);
-  const bool share_a_resumption = !resumptions_of(finding).empty() && resumptions_of(finding) == resumptions_of(other);
-  return (share_a_resumption || std::ranges::includes(mine.ops, theirs.ops)) && theirs.traits.within(mine.traits) &&
+    return mine.kind == theirs.kind && !mine.signature.empty() &&
+           mine.signature == theirs.signature && theirs.traits.within(mine.traits);
+  const bool share_a_resumption =
+      !resumptions_of(finding).empty() && resumptions_of(finding) == resumptions_of(other);
+  return (share_a_resumption || std::ranges::includes(mine.ops, theirs.ops)) &&
+         theirs.traits.within(mine.traits) &&
          (share_a_resumption || mine.signature == theirs.signature);
 }
 
@@ -162,7 +170,7 @@ std::string Finding::explanation() const {
 bool is_instance_of(const Finding& finding, const Finding& general) {
   return is_another_face(finding, general) ||
          (family_of(dtypes_of(finding.the_case)) == family_of(dtypes_of(general.the_case)) &&
-         covers_finding(general, finding));
+          covers_finding(general, finding));
 }
 
 std::vector<Finding> distinct_findings(const std::vector<Finding>& findings) {
@@ -170,7 +178,8 @@ std::vector<Finding> distinct_findings(const std::vector<Finding>& findings) {
   for (size_t i = distinct.size(); i-- > 0;) {
     const auto general = std::ranges::find_if(distinct, [&](const Finding& other) {
       return accounts_for(other, distinct[i]) ||
-             (other.backend == distinct[i].backend && is_another_face(distinct[i], other) && plainness_of(other) < plainness_of(distinct[i]));
+             (other.backend == distinct[i].backend && is_another_face(distinct[i], other) &&
+              plainness_of(other) < plainness_of(distinct[i]));
     });
     if (general == distinct.end()) continue;
     general->cases += distinct[i].cases;

@@ -57,7 +57,7 @@ struct Finding {
   std::string remark;
   bool repeats = true;       // On every run of the case.
   uint64_t cases = 1;        // That failed this way.
-  uint64_t first_case = 0;  // Of those, counted from 1 in a search. Otherwise 0.
+  uint64_t first_case = 0;   // Of those, counted from 1 in a search. Otherwise 0.
   DTypeSet seen_in;          // The dtypes of those cases.
   size_t property_rank = 0;  // Of two equal examples, that of the earlier property is shown.
   std::string origin;        // The file that the case was read or cut from, if any.

@@ -17,6 +17,8 @@ constexpr uint64_t kMaxSweptRange = 32;
 // long axis. The sweep gives it several cases, so that it also meets the attributes that it needs.
 constexpr uint64_t kRareOdds = 500;
 constexpr size_t kCasesForARareOption = 4;
+// An option is this rare because its cases take a hundred times as long as others.
+constexpr uint64_t kCostlyOdds = 5000;
 
 // Generators steer towards an outside backend's domain. What still falls outside is drawn again.
 constexpr uint64_t kRedraws = 200;
@@ -27,12 +29,14 @@ constexpr ptrdiff_t kLanesOfACrowd = 100;
 constexpr size_t kLanesForAKernel = 3;  // As many as an operator has.
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInLane = 500;
+constexpr size_t kMostLateCases = 50;
 
 // A question that a probe met.
 struct Asked {
   Plan::Edge edge;  // Of its first option.
   size_t options;
   uint64_t rare_options;  // A bit for each.
+  uint64_t costly_options;
 };
 
 // Seeded choices that report each question's options, and that can force one of them.
@@ -56,8 +60,17 @@ class SweepChoices final : public SeededChoices {
       const Band& band = question.bands[forced_->option];
       return forced_->is_rare ? band.high : answer_within(band);
     }
+    // Code for a rare size is often written for the usual dtype alone.
+    if (forced_ != nullptr && forced_->is_rare && forced_->repeat % 2 == 0 &&
+        question.label.name == "dtype") {
+      SeededChoices::answer(question);  // The later answers stay those of the probe.
+      return 0;
+    }
     if (const size_t options = found_ == nullptr ? 0 : swept_options(question, occurrence))
-      found_->push_back({{question.label, occurrence, 0, seed_}, options, rare_options(question)});
+      found_->push_back({{question.label, occurrence, 0, seed_},
+                         options,
+                         options_below(kRareOdds, question),
+                         options_below(kCostlyOdds, question)});
     // Half of the probes give each rank the same odds, and so meet the questions about the last
     // axes.
     if (question.label.name == "rank" && seed_ % 2 == 1)
@@ -65,12 +78,12 @@ class SweepChoices final : public SeededChoices {
     return SeededChoices::answer(question);
   }
 
-  static uint64_t rare_options(const Question& question) {
+  static uint64_t options_below(uint64_t odds, const Question& question) {
     uint64_t total = 0;
     for (const Band& band : question.bands) total += band.weight;
     uint64_t rare = 0;
     for (size_t i = 0; i < question.bands.size(); ++i)
-      rare |= static_cast<uint64_t>(question.bands[i].weight * kRareOdds < total) << i;
+      rare |= static_cast<uint64_t>(question.bands[i].weight * odds < total) << i;
     return rare;
   }
 
@@ -86,22 +99,25 @@ class SweepChoices final : public SeededChoices {
   const Plan::Edge* forced_ = nullptr;
 };
 
-// Of the probes that met an edge, any will do; taking them all from the first would leave the rest of
-// each case the same.
+// Of the probes that met an edge, any will do; taking them all from the first would leave the rest
+// of each case the same.
 void add_edges(std::span<const Asked> probes, std::vector<Plan::Edge>& sweep) {
   std::vector<std::pair<uint64_t, Plan::Edge>> met;
-  for (size_t option = 0; option < std::ranges::max(probes, {}, &Asked::options).options; ++option) {
+  for (size_t option = 0; option < std::ranges::max(probes, {}, &Asked::options).options;
+       ++option) {
     met.clear();
-    for (auto [edge, options, rare_options] : probes) {
+    for (auto [edge, options, rare_options, costly_options] : probes) {
       edge.option = option;
       edge.is_rare = (rare_options >> option & 1) != 0;
+      edge.is_costly = (costly_options >> option & 1) != 0;
       if (option < options) met.emplace_back(edge.hash(), edge);
     }
     const auto most = std::min(met.size(), kCasesForARareOption);
     std::ranges::partial_sort(met, met.begin() + static_cast<ptrdiff_t>(most), {},
                               [](const auto& each) { return each.first; });
     for (size_t i = 0; i < most; ++i) {
-      const Plan::Edge& edge = met[i].second;
+      Plan::Edge& edge = met[i].second;
+      edge.repeat = i;
       if (i == 0 || (edge.is_rare && edge.occurrence < 2)) sweep.push_back(edge);
     }
   }
@@ -120,7 +136,8 @@ std::vector<Plan::Edge> find_edges(const Lane& lane, uint64_t seed) {
   std::ranges::sort(found, {}, question_of);
   std::vector<Plan::Edge> sweep;
   for (auto first = found.begin(); first != found.end();) {
-    const auto last = std::ranges::upper_bound(first, found.end(), question_of(*first), {}, question_of);
+    const auto last =
+        std::ranges::upper_bound(first, found.end(), question_of(*first), {}, question_of);
     add_edges({std::exchange(first, last), last}, sweep);
   }
   // Each question is swept once before any is swept again, and low options, which make small cases,
@@ -149,7 +166,9 @@ void add_state_lane(const Property& property, Domain domain, std::vector<Lane>& 
   }
   domain = property.narrowed(std::move(domain));
   if (domain.dtypes.empty()) return;
-  const bool is_crowded = std::ranges::count_if(lanes, [](const Lane& lane) { return lane.property->begins_with_its_case(); }) >= kLanesOfACrowd;
+  const bool is_crowded = std::ranges::count_if(lanes, [](const Lane& lane) {
+                            return lane.property->begins_with_its_case();
+                          }) >= kLanesOfACrowd;
   for (size_t copy = 0; copy < (is_crowded ? property.share : 1); ++copy)
     lanes.push_back({&property, domain, std::string(property.name), copy});
 }
@@ -197,9 +216,10 @@ void add_lanes(const Property& property, const Capabilities& capabilities,
   });
   if (property.subject != graphs) {
     for (const Domain::Entry& entry : domain.operators)
-      lanes.push_back({&property,
-                       {{entry}, domain.dtypes, domain.in_place, outsider, nullptr, selection.small},
-                       std::string(entry.op->name)});
+      lanes.push_back(
+          {&property,
+           {{entry}, domain.dtypes, domain.in_place, outsider, nullptr, selection.small},
+           std::string(entry.op->name)});
     return;
   }
   // Steps that run one at a time can show little that they do not show alone.
@@ -263,14 +283,26 @@ uint64_t Plan::Edge::hash() const {
 Plan::Plan(std::vector<Lane> lanes, uint64_t seed)
     : lanes_(std::move(lanes)), seed_(seed), sweeps_(lanes_.size()) {}
 
-const std::vector<Plan::Edge>& Plan::sweep_of(size_t position) const {
+const Plan::Edge* Plan::Sweep::at(uint64_t turn) const {
+  if (turn < kDefaultCasesInLane && kDefaultCasesInLane - turn <= late.size())
+    return &late[kDefaultCasesInLane - turn - 1];
+  if (turn >= kDefaultCasesInLane) turn -= late.size();
+  return turn < edges.size() ? &edges[turn] : nullptr;
+}
+
+const Plan::Sweep& Plan::sweep_of(size_t position) const {
   const Lane& lane = lanes_[position];
   Sweep& sweep = sweeps_[position];
   std::call_once(sweep.found, [&] {
     // Each operator's edges are swept in its own lanes.
-    if (lane.property->subject != Property::Subject::graphs) sweep.edges = find_edges(lane, seed_of(lane));
+    if (lane.property->subject == Property::Subject::graphs) return;
+    for (const Edge& edge : find_edges(lane, seed_of(lane))) {
+      const bool waits =
+          edge.is_costly && edge.occurrence + edge.repeat > 0 && sweep.late.size() < kMostLateCases;
+      (waits ? sweep.late : sweep.edges).push_back(edge);
+    }
   });
-  return sweep.edges;
+  return sweep;
 }
 
 uint64_t Plan::seed_of(const Lane& lane) const {
@@ -293,12 +325,11 @@ Case Plan::attempt_at(uint64_t index, uint64_t attempt, Recording* recording) co
     return lane.generate(choices);
   };
   const auto varied = [&](uint64_t seed) { return attempt == 0 ? seed : mix(seed, attempt); };
-  const std::vector<Edge>& sweep = sweep_of(index % lanes_.size());
   const uint64_t turn = index / lanes_.size();
   // The edge or the stretch's features may themselves lie outside the backend's domain.
   const bool insists = attempt < kRedrawsOfAnEdge;
-  if (turn < sweep.size() && insists) {
-    Edge edge = sweep[turn];
+  if (const Edge* swept = sweep_of(index % lanes_.size()).at(turn); swept != nullptr && insists) {
+    Edge edge = *swept;
     edge.seed = varied(edge.seed);
     return generate_from(SweepChoices(edge));
   }

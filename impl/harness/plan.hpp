@@ -43,6 +43,8 @@ class Plan {
     size_t option;
     uint64_t seed;
     bool is_rare;
+    bool is_costly;
+    size_t repeat;  // Among the cases of this option.
 
     uint64_t hash() const;
   };
@@ -60,9 +62,13 @@ class Plan {
   struct Sweep {
     std::once_flag found;
     std::vector<Edge> edges;
+    std::vector<Edge> late;  // These end a default run, so that a timed one is not held up by them.
+
+    // Null for a turn of random search.
+    const Edge* at(uint64_t turn) const;
   };
 
-  const std::vector<Edge>& sweep_of(size_t position) const;
+  const Sweep& sweep_of(size_t position) const;
   uint64_t seed_of(const Lane& lane) const;
   Case attempt_at(uint64_t index, uint64_t attempt, Recording* recording) const;
 

@@ -77,7 +77,8 @@ struct Property {
 
   // Whether the first thing that `check` runs is the case itself.
   bool begins_with_its_case() const {
-    return subject == Subject::operators || subject == Subject::gradients || subject == Subject::graphs;
+    return subject == Subject::operators || subject == Subject::gradients ||
+           subject == Subject::graphs;
   }
 
   // The part of a domain that it has cases for.

@@ -32,15 +32,18 @@ int64_t largest_input(const Case& the_case) {
 // The recorded answers, but with short axes and with new values for each operand.
 class SmallerChoices final : public SeededChoices {
  public:
-  SmallerChoices(const Recording& recording, uint64_t seed) : SeededChoices(seed), recording_(recording), used_(recording.size()) {}
+  SmallerChoices(const Recording& recording, uint64_t seed)
+      : SeededChoices(seed), recording_(recording), used_(recording.size()) {}
 
  private:
   uint64_t answer(const Question& question) override {
     const auto track = std::ranges::find(recording_, question.label, &Track::label);
-    if (track == recording_.end() || question.label.name == "fill") return SeededChoices::answer(question);
+    if (track == recording_.end() || question.label.name == "fill")
+      return SeededChoices::answer(question);
     const size_t next = used_[track - recording_.begin()]++;
     const uint64_t given = next < track->answers.size() ? track->answers[next] : 0;
-    return question.label.name == "extent" ? answer_within({0, std::min<uint64_t>(given, 3)}) : given;
+    return question.label.name == "extent" ? answer_within({0, std::min<uint64_t>(given, 3)})
+                                           : given;
   }
 
   const Recording& recording_;
@@ -77,7 +80,8 @@ class Shrinker {
     } while (improved_ && !stopped_);
   }
 
-  // A sum that overflows with many plain terms does so with two large ones, and no descent leads there.
+  // A sum that overflows with many plain terms does so with two large ones, and no descent leads
+  // there.
   bool trade_size_for_values() {
     RecordedChoices recorded(best_);
     if (largest_input(generate_(recorded)) <= kFewElements) return false;

@@ -31,8 +31,9 @@ struct Request {
   std::optional<Claim> claim;
 };
 
-// At its end may be what a worker that lacks the definitions must know of each step. Of an operator,
-// that is its dtype, its operands' roles, its attributes' defaults and its outputs' types.
+// At its end may be what a worker that lacks the definitions must know of each step. Of an
+// operator, that is its dtype, its operands' roles, its attributes' defaults and its outputs'
+// types.
 Bytes encode_request(const Case& the_case, bool with_definitions, const Claim* claim = nullptr);
 Request decode_request(ByteView message);
 

@@ -77,7 +77,8 @@ class Connection {
     std::optional<Clock::time_point> start;
     while (!has_message()) {
       if (!start) start = Clock::now();
-      incoming_.erase(incoming_.begin(), incoming_.begin() + static_cast<ptrdiff_t>(std::exchange(taken_, 0)));
+      incoming_.erase(incoming_.begin(),
+                      incoming_.begin() + static_cast<ptrdiff_t>(std::exchange(taken_, 0)));
       if (sent_ < outgoing_.size()) sent_ += send_some(ByteView(outgoing_).subspan(sent_));
       if (!wait_and_receive()) return crashed();
       if (announced_size() > kMaxMessageBytes) return stopped(Kind::crash, "sent nonsense");
@@ -91,7 +92,8 @@ class Connection {
       }
     }
     --awaited_;
-    const ByteView message = ByteView(incoming_).subspan(taken_ + sizeof(uint64_t), announced_size());
+    const ByteView message =
+        ByteView(incoming_).subspan(taken_ + sizeof(uint64_t), announced_size());
     taken_ += sizeof(uint64_t) + message.size();
     return message;
   }
@@ -135,12 +137,14 @@ class Connection {
 
   uint64_t announced_size() const {
     uint64_t size = 0;
-    if (incoming_.size() - taken_ >= sizeof size) std::memcpy(&size, &incoming_[taken_], sizeof size);
+    if (incoming_.size() - taken_ >= sizeof size)
+      std::memcpy(&size, &incoming_[taken_], sizeof size);
     return size;
   }
 
   bool has_message() const {
-    return announced_size() <= kMaxMessageBytes && incoming_.size() - taken_ >= sizeof(uint64_t) + announced_size();
+    return announced_size() <= kMaxMessageBytes &&
+           incoming_.size() - taken_ >= sizeof(uint64_t) + announced_size();
   }
 
   // False if there was nothing to read.
@@ -179,7 +183,7 @@ class Connection {
   Bytes incoming_;
   size_t taken_ = 0;
   size_t awaited_ = 1;  // At first, the greeting.
-  std::string tail_;  // Of what it has printed since it was last idle.
+  std::string tail_;    // Of what it has printed since it was last idle.
   Clock::time_point first_posted_;
   Clock::time_point next_watch_;
 };
@@ -195,7 +199,8 @@ class WorkerBackend final : public Backend {
 
   void start_afresh() override { connection_.reset(); }
 
-  void run_ahead(std::span<const Case* const> cases, const std::function<bool()>& should_stop) override {
+  void run_ahead(std::span<const Case* const> cases,
+                 const std::function<bool()>& should_stop) override {
     ahead_.clear();
     for (const Case* each : cases) post(*each);
     // After a loss, the rest are run when they are asked for.

@@ -29,8 +29,8 @@ enum class Fill : uint8_t {
 
 constexpr std::array<uint32_t, 14> kFillWeights{6, 10, 7, 4, 8, 5, 5, 4, 4, 18, 12, 5, 5, 6};
 
-// A long sum's bound is loose, and one element among many seldom decides a maximum. So a large tensor
-// mostly gets the fills in which each element counts.
+// A long sum's bound is loose, and one element among many seldom decides a maximum. So a large
+// tensor mostly gets the fills in which each element counts.
 constexpr int64_t kManyElements = 128;
 constexpr std::array<uint32_t, 14> kFillWeightsOfMany{5, 8, 12, 4, 36, 10, 2, 1, 2, 8, 4, 4, 2, 2};
 
@@ -104,7 +104,9 @@ class ValueDrawer {
       }
       case Fill::small:
         if (!is_float(dtype_)) return whole(16, alternating);
-        return real(17, [](uint64_t word) { return word == 17 ? -0.0 : static_cast<double>(alternating(word)); });
+        return real(17, [](uint64_t word) {
+          return word == 17 ? -0.0 : static_cast<double>(alternating(word));
+        });
       case Fill::signs: return whole(1, [](uint64_t word) { return word == 0 ? 1 : -1; });
       case Fill::sparse: return whole(31, [](uint64_t word) { return word == 31 ? 1 : 0; });
       case Fill::spike: {
@@ -175,7 +177,7 @@ class ValueDrawer {
       auto exponent = static_cast<int>(
           fold_into(choices_.banded("scale", kExponents, kExponents.back().high), limit));
       // There, the sum of two overflows and their mean does not.
-      if (choices_.chance("at the end of the range", 25)) exponent = limit;
+      if (!tiny && choices_.chance("at the end of the range", 30)) exponent = limit;
       scale = std::ldexp(1, tiny ? -exponent : exponent);
     }
     return real((uint64_t{8} << (format.precision - 1)) - 1,
@@ -226,7 +228,8 @@ std::vector<uint64_t> draw_values(Choices& choices, DType dtype, int64_t count, 
     return choices.many("element", count, 1);
   }
   if (range != Values::any) return draw_moderate(choices, dtype, count, first, range);
-  const auto fill = static_cast<Fill>(choices.weighted("fill", count < kManyElements ? kFillWeights : kFillWeightsOfMany));
+  const auto fill = static_cast<Fill>(
+      choices.weighted("fill", count < kManyElements ? kFillWeights : kFillWeightsOfMany));
   std::vector<uint64_t> values = ValueDrawer(choices, dtype, count).filled(fill, first);
   for (int planted = 0; planted < kMaxPlanted && choices.chance("plant", 22); ++planted) {
     const auto last = static_cast<uint64_t>(count - 1);

@@ -110,8 +110,8 @@ typename Math::Number sum_of_squares(const Math& math,
   return sum.total();
 }
 
-// Against overflow, libraries scale the elements first or fold them with hypot. Each element is then
-// rounded in, even where the plain sum of squares is exact.
+// Against overflow, libraries scale the elements first or fold them with hypot. Each element is
+// then rounded in, even where the plain sum of squares is exact.
 Bounded norm_of(const RealMath& math, const std::vector<Bounded>& group) {
   const auto root = [](double x) { return std::sqrt(std::isnan(x) ? x : std::max(x, 0.0)); };
   Bounded norm = math.elementary(root, sum_of_squares(math, group), {4, 0});

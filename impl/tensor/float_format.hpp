@@ -7,7 +7,8 @@
 
 namespace tensorvet {
 
-// This and FloatFormat::exponent_of stand in for ldexp and ilogb, which would take a third of a run's time.
+// This and FloatFormat::exponent_of stand in for ldexp and ilogb, which would take a third of a
+// run's time.
 inline double power_of_two(int exponent) {
   return std::bit_cast<double>(exponent >= -1022 ? static_cast<uint64_t>(exponent + 1023) << 52
                                                  : uint64_t{1} << (exponent + 1074));
@@ -26,7 +27,8 @@ struct FloatFormat {
   int min_exponent() const { return 1 - bias(); }
 
   int exponent_of(double x) const {
-    return std::max(static_cast<int>(std::bit_cast<uint64_t>(x) >> 52 & 0x7ff) - 1023, min_exponent());
+    return std::max(static_cast<int>(std::bit_cast<uint64_t>(x) >> 52 & 0x7ff) - 1023,
+                    min_exponent());
   }
 
   double unit_roundoff() const { return power_of_two(-precision); }

@@ -19,7 +19,8 @@ double rounded_up(double radius) { return radius * (1 + 0x1p-48); }
 Bounded with_overflow(const FloatFormat& format, Bounded x) {
   if (!std::isfinite(x.value) || x.certainty == Certainty::undetermined) return x;
   const double magnitude = std::abs(x.value);
-  if (magnitude + x.radius <= format.largest() || std::isfinite(format.round(magnitude + x.radius))) return x;
+  if (magnitude + x.radius <= format.largest() || std::isfinite(format.round(magnitude + x.radius)))
+    return x;
   if (format.round(magnitude - x.radius) != HUGE_VAL) return Bounded::undetermined(x.value);
   return {std::copysign(HUGE_VAL, x.value), 0, x.certainty};
 }

@@ -69,6 +69,9 @@ ReferenceTensor to_reference(const Tensor& tensor) {
     return ReferenceTensor{dtype, tensor.dims(), converted(tensor.bits(), convert)};
   };
   if (is_float(dtype)) {
+    // The usual case, with a format that the compiler can see.
+    if (dtype == DType::float32)
+      return with([](uint64_t bits) { return Bounded::exactly(kFloat32.decode(bits)); });
     const FloatFormat format = float_format(dtype);
     return with([&](uint64_t bits) { return Bounded::exactly(format.decode(bits)); });
   }

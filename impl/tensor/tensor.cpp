@@ -33,7 +33,8 @@ uint64_t load_element(const uint8_t* base, int64_t index, int size) {
 template <class Visit>
 void for_each_offset(const Tensor& tensor, Visit visit) {
   if (tensor.is_contiguous()) {
-    for (int64_t i = 0, size = tensor.size(), first = tensor.offset(); i < size; ++i) visit(i, first + i);
+    for (int64_t i = 0, size = tensor.size(), first = tensor.offset(); i < size; ++i)
+      visit(i, first + i);
     return;
   }
   const Dims offsets = strided_offsets(tensor.dims(), tensor.strides(), tensor.offset());
@@ -178,9 +179,10 @@ Tensor Tensor::whole_storage() const {
 std::vector<uint64_t> Tensor::bits() const {
   const int element_size = size_of(dtype_);
   std::vector<uint64_t> elements(size());
-  for_each_offset(*this, [=, from = storage_->data(), to = elements.data()](int64_t i, int64_t offset) {
-    to[i] = load_element(from, offset, element_size);
-  });
+  for_each_offset(*this,
+                  [=, from = storage_->data(), to = elements.data()](int64_t i, int64_t offset) {
+                    to[i] = load_element(from, offset, element_size);
+                  });
   return elements;
 }
 

@@ -272,14 +272,14 @@ class EachOperator : public testing::TestWithParam<size_t> {};
 
 TEST_P(EachOperator, ADefaultRunReachesEveryClassThatItAdmits) {
   const Operator& op = all_operators()[GetParam()];
-  const Plan plan =
-      reference_plan({{std::string(op.name)}, {"operator_values", "operator_layouts"}});
+  const Plan plan = reference_plan(
+      {{std::string(op.name)}, {"operator_values", "operator_layouts", "inference"}});
   Classes seen;
-  for (uint64_t i = 0; i < plan.default_cases(); ++i) add_classes(op, plan.generate(i), seen);
-  const Classes wanted = wanted_of(op);
-  Strings missed;
-  for (const std::string& name : wanted.names()) {
-    if (!seen.names().contains(name) && !is_excused(op.name, name)) missed.push_back(name);
+  auto missed = wanted_of(op).names();
+  std::erase_if(missed, [&](const std::string& name) { return is_excused(op.name, name); });
+  for (uint64_t i = 0; i < plan.default_cases() && !missed.empty(); ++i) {
+    add_classes(op, plan.generate(i), seen);
+    std::erase_if(missed, [&](const std::string& name) { return seen.names().contains(name); });
   }
   EXPECT_EQ(joined(missed), "");
 }

@@ -1,6 +1,9 @@
+#include <set>
+
 #include "harness/case_file.hpp"
 #include "harness/fusion.hpp"
 #include "harness/spec.hpp"
+#include "properties/registry.hpp"
 #include "properties/tests/plant.hpp"
 
 namespace tensorvet {
@@ -73,9 +76,15 @@ TEST(FusedKernels, AStepThatIsSlightlyWrongIsFound) {
     for (double& x : values) x *= 1.0001;
     call.output().assign(Tensor::from_reals(DType::float32, call.output().dims(), values));
   }};
-  const Strings findings = findings_for(plant, {{}, {"fused_kernels"}, {DType::float32}});
-  ASSERT_FALSE(findings.empty());
-  for (const std::string& finding : findings) EXPECT_TRUE(contains(finding, "= swiglu(x, y)"));
+  const Property& property = property_named(all_properties(), "fused_kernels");
+  const std::unique_ptr<Backend> backend = faulty_backend(plant);
+  std::set<std::string> failed;
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    SeededChoices choices(seed);
+    const Case call = property.generate(choices, {.dtypes = {DType::float32}});
+    if (property.check(call, *backend).failure) failed.insert(call.calls().front().op);
+  }
+  EXPECT_EQ(joined(failed), "swiglu");
 }
 
 }  // namespace

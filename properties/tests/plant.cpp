@@ -11,7 +11,8 @@ std::unique_ptr<Backend> faulty_backend(const Plant& plant) {
     faulty::run_rightly(call);
     if (fault) fault(call);
   };
-  return faulty::altered_reference({.kernel = kernel, .state = plant.for_state, .spoil = plant.on_outcome});
+  return faulty::altered_reference(
+      {.kernel = kernel, .state = plant.for_state, .spoil = plant.on_outcome});
 }
 
 Results results_for(const Plant& plant, const Selection& selection, uint64_t cases, int jobs) {

@@ -78,7 +78,8 @@ TEST(PlantedExecutorFaults, AReshapeThatCopies) {
     data = DeviceArray(data.context(), data.read());
     return reshaped;
   };
-  expect_failure(instead_of("ReshapeExecutor", reshape), "executor_sequences", "data should share memory");
+  expect_failure(instead_of("ReshapeExecutor", reshape), "executor_sequences",
+                 "data should share memory");
 }
 
 TEST(PlantedExecutorFaults, ADisposeThatDoesNothing) {

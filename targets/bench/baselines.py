@@ -17,12 +17,12 @@ import hypothesis
 import hypothesis.extra.numpy as hnp
 import numpy as np
 from hypothesis import strategies
-from tensorvet import _encode as put
-from tensorvet._wire import _Reader
 
 from engines import ENGINE_SECONDS
 from numpy_tests import TESTS, Source, Trial
 from planted import PROGRAM
+from tensorvet import _encode as put
+from tensorvet._wire import _Reader
 
 # torch.testing.assert_close's relative tolerances. Its absolute one is 1e-5, or 1e-7 for float64.
 TOLERANCES = {"float16": (1e-3, 1e-5), "float32": (1.3e-6, 1e-5), "float64": (1e-7, 1e-7)}
@@ -82,7 +82,7 @@ class Normal:
         self._random = np.random.default_rng(0)
 
     def pick(self, options: Sequence[Any]) -> Any:
-        return options[self._random.integers(len(options))]
+        return options[int(self._random.integers(len(options)))]
 
     def extent(self) -> int:
         return int(2 ** self._random.uniform(0, 6) + 0.5)
@@ -110,7 +110,9 @@ class Drawn:
         return int(self._draw(strategies.integers(0, 6)))
 
     def shape(self, min_rank: int = 0) -> tuple[int, ...]:
-        return tuple(self._draw(hnp.array_shapes(min_dims=min_rank, max_dims=4, min_side=0, max_side=6)))
+        return tuple(
+            self._draw(hnp.array_shapes(min_dims=min_rank, max_dims=4, min_side=0, max_side=6))
+        )
 
     def partner(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(self._draw(hnp.broadcastable_shapes(shape, max_dims=len(shape))))
@@ -121,8 +123,12 @@ class Drawn:
 
 def run_hypothesis(test: Any, examples: int) -> None:
     settings = hypothesis.settings(
-        max_examples=examples, deadline=None, database=None, derandomize=True,
-        suppress_health_check=list(hypothesis.HealthCheck))
+        max_examples=examples,
+        deadline=None,
+        database=None,
+        derandomize=True,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
     settings(hypothesis.given(strategies.data())(lambda data: test(Drawn(data))))()
 
 

@@ -1,7 +1,7 @@
 """How soon each engine finds each planted fault. docs/benchmarks.md has the method.
 
-detection.py FOLDER [ENGINE...]. Results are added to FOLDER/results.jsonl as they come, and a second run does only
-what is missing. The tables and the plot go beside them.
+detection.py FOLDER [ENGINE...]. Results are added to FOLDER/results.jsonl as they come, and a
+second run does only what is missing. The tables and the plot go beside them.
 """
 
 import json
@@ -65,9 +65,17 @@ class Benchmark:
                 script = Path(__file__).with_name("baselines.py")
                 command = [sys.executable, "-Wignore", str(script), engine, fault.name, fault.op]
                 return dict(json.loads(subprocess.check_output(command, cwd=scratch)))
-            subprocess.run([*fault.check(), *fault.lanes(), f"--out={scratch}"], capture_output=True, check=False)
+            subprocess.run(
+                [*fault.check(), *fault.lanes(), f"--out={scratch}"],
+                capture_output=True,
+                check=False,
+            )
             kept = ("property", "steps", "elements")
-            return {"findings": [{key: each[key] for key in kept} for each in findings_in(Path(scratch))]}
+            return {
+                "findings": [
+                    {key: each[key] for key in kept} for each in findings_in(Path(scratch))
+                ]
+            }
 
     def run(self, engine: str) -> None:
         jobs = [
@@ -82,7 +90,9 @@ class Benchmark:
             running = {pool.submit(self.measure, *job): job for job in jobs}
             for done in as_completed(running):
                 fault, _, seed = running[done]
-                self.rows.append({"fault": fault.name, "engine": engine, "seed": seed, **done.result()})
+                self.rows.append(
+                    {"fault": fault.name, "engine": engine, "seed": seed, **done.result()}
+                )
                 with self.log.open("a") as log:
                     print(json.dumps(self.rows[-1]), file=log)
                 print(self.rows[-1], file=sys.stderr)
@@ -98,7 +108,9 @@ class Benchmark:
 
     def is_shrunk(self, fault: Fault) -> bool:
         findings = self.of(fault, GROUPING)[0]["findings"]
-        return any(it["steps"] <= fault.steps and it["elements"] <= fault.elements for it in findings)
+        return any(
+            it["steps"] <= fault.steps and it["elements"] <= fault.elements for it in findings
+        )
 
 
 def table(rows: list[list[Any]]) -> str:
@@ -112,18 +124,26 @@ def seconds_text(seconds: float) -> str:
 
 def engine_table(results: Benchmark) -> str:
     obligatory = [fault for fault in results.faults if fault.name in OBLIGATORY]
-    rows: list[list[Any]] = [["Engine", "Hunts", "Found", "Within 10 s", "Median", "Slowest obligatory", "False alarms"]]
+    rows: list[list[Any]] = [
+        ["Engine", "Hunts", "Found", "Within 10 s", "Median", "Slowest obligatory", "False alarms"]
+    ]
     for engine in ENGINES:
         if times := results.times(engine):
-            alarms = [row.get("false_alarms", 0) > 0 for row in results.rows if row["engine"] == engine]
+            alarms = [
+                row.get("false_alarms", 0) > 0 for row in results.rows if row["engine"] == engine
+            ]
             is_baseline = engine in BASELINES
-            rows.append([
-                engine, len(times), sum(map(math.isfinite, times)),
-                sum(each <= engines.ENGINE_SECONDS for each in times),
-                seconds_text(statistics.median(times)),
-                "" if is_baseline else seconds_text(max(results.times(engine, obligatory))),
-                f"in {sum(alarms)} hunts" if is_baseline else "",
-            ])
+            rows.append(
+                [
+                    engine,
+                    len(times),
+                    sum(map(math.isfinite, times)),
+                    sum(each <= engines.ENGINE_SECONDS for each in times),
+                    seconds_text(statistics.median(times)),
+                    "" if is_baseline else seconds_text(max(results.times(engine, obligatory))),
+                    f"in {sum(alarms)} hunts" if is_baseline else "",
+                ]
+            )
     return table(rows)
 
 
@@ -138,8 +158,18 @@ def fault_table(results: Benchmark) -> str:
 
     rows: list[list[Any]] = [["Fault", "Area", *ENGINES, "Findings, as steps and elements"]]
     for fault in results.faults:
-        sizes = [f"{it['steps']} and {it['elements']:,}" for it in results.of(fault, GROUPING)[0]["findings"]]
-        rows.append([f"`{fault.name}`", fault.area, *(cell(fault, each) for each in ENGINES), "; ".join(sizes)])
+        sizes = [
+            f"{it['steps']} and {it['elements']:,}"
+            for it in results.of(fault, GROUPING)[0]["findings"]
+        ]
+        rows.append(
+            [
+                f"`{fault.name}`",
+                fault.area,
+                *(cell(fault, each) for each in ENGINES),
+                "; ".join(sizes),
+            ]
+        )
     return table(rows)
 
 
@@ -155,9 +185,20 @@ def plot(results: Benchmark, path: Path) -> None:
         end = engines.CHECK_SECONDS if is_check else engines.ENGINE_SECONDS
         told = "nothing" if is_check else "the law" if engine in FUZZERS else "the operator"
         style = "--" if engine in BASELINES else "-"
-        axes.step([0, *found, end], [*counts, counts[-1]], style, where="post", label=f"{engine}, told {told}")
+        axes.step(
+            [0, *found, end],
+            [*counts, counts[-1]],
+            style,
+            where="post",
+            label=f"{engine}, told {told}",
+        )
     axes.axhline(len(results.faults), color="grey", linewidth=0.5)
-    axes.set(xscale="log", xlim=(0.1, engines.CHECK_SECONDS), xlabel="Seconds", ylabel=f"Faults found, of {len(results.faults)}")
+    axes.set(
+        xscale="log",
+        xlim=(0.1, engines.CHECK_SECONDS),
+        xlabel="Seconds",
+        ylabel=f"Faults found, of {len(results.faults)}",
+    )
     axes.set_xticks([0.1, 1, 10, 60], ["0.1", "1", "10", "60"])
     axes.legend(loc="upper left")
     figure.savefig(path, metadata={"Date": None, "Creator": None})
@@ -174,16 +215,24 @@ def main(folder: Path, wanted: list[str]) -> int:
 
     def lacking(holds: Callable[[Fault], bool], what: str) -> int:
         names = [fault.name for fault in results.faults if not holds(fault)]
-        print(f"{what}: {len(results.faults) - len(names)} of {len(results.faults)}. Not: {', '.join(names) or 'none'}")
+        total = len(results.faults)
+        print(f"{what}: {total - len(names)} of {total}. Not: {', '.join(names) or 'none'}")
         return len(names)
 
-    several, unshrunk = lacking(results.is_single, "One finding"), lacking(results.is_shrunk, "Shrunk in full")
+    several, unshrunk = (
+        lacking(results.is_single, "One finding"),
+        lacking(results.is_shrunk, "Shrunk in full"),
+    )
     times = results.times("check")
     obligatory = [fault for fault in results.faults if fault.name in OBLIGATORY]
     is_met = (
         max(times, default=math.inf) <= engines.CHECK_SECONDS
         and statistics.median(times) < MEDIAN_SECONDS
-        and all(each <= engines.ENGINE_SECONDS for it in ("check", *FUZZERS) for each in results.times(it, obligatory))
+        and all(
+            each <= engines.ENGINE_SECONDS
+            for it in ("check", *FUZZERS)
+            for each in results.times(it, obligatory)
+        )
         and several <= (1 - SINGLE_SHARE) * len(results.faults)
         and unshrunk == 0
     )

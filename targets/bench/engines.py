@@ -43,13 +43,21 @@ def check(fault: Fault, seed: int, folder: Path) -> Hunt:
     return Hunt(seconds, min(each["first_case"] for each in findings_in(folder)))
 
 
-def _run(command: list[str | Path], fault: Fault, folder: Path, **variables: str) -> tuple[float | None, str]:
+def _run(
+    command: list[str | Path], fault: Fault, folder: Path, **variables: str
+) -> tuple[float | None, str]:
     """The seconds, unless it had to be stopped, and what it printed."""
     environment = os.environ | variables | {"TENSORVET_FAULT": fault.name}
     start = time.monotonic()
     done = subprocess.run(
-        ["timeout", "--signal=INT", "--kill-after=5", str(ENGINE_SECONDS), *command],  # noqa: S607
-        cwd=folder, env=environment, capture_output=True, text=True, errors="replace", check=False)
+        ["timeout", "--signal=INT", "--kill-after=5", str(ENGINE_SECONDS), *command],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
     seconds = time.monotonic() - start
     return seconds if seconds < ENGINE_SECONDS else None, done.stdout + done.stderr
 
@@ -59,8 +67,17 @@ _ASAN_OPTIONS = "abort_on_error=1:symbolize=0:detect_leaks=0"
 
 
 def libfuzzer(fault: Fault, law: str, folder: Path) -> Hunt:
-    flags = ["-seed=1", "-max_len=4096", "-len_control=0", "-entropic_scale_per_exec_time=1", "-print_final_stats=1", "-print_funcs=0"]
-    seconds, log = _run([BUILD / "asan/fuzz" / law, *flags], fault, folder, ASAN_OPTIONS=_ASAN_OPTIONS)
+    flags = [
+        "-seed=1",
+        "-max_len=4096",
+        "-len_control=0",
+        "-entropic_scale_per_exec_time=1",
+        "-print_final_stats=1",
+        "-print_funcs=0",
+    ]
+    seconds, log = _run(
+        [BUILD / "asan/fuzz" / law, *flags], fault, folder, ASAN_OPTIONS=_ASAN_OPTIONS
+    )
     is_found = any(folder.glob("crash-*"))
     return Hunt(seconds if is_found else None, _number_after(r"number_of_executed_units: ", log))
 
@@ -69,16 +86,42 @@ def afl(fault: Fault, law: str, folder: Path) -> Hunt:
     # It cannot start from nothing. One zero makes the simplest case, as no bytes do.
     (folder / "in").mkdir()
     (folder / "in/zero").write_bytes(b"\0")
-    switches = ["NO_UI", "SKIP_CPUFREQ", "NO_AFFINITY", "I_DONT_CARE_ABOUT_MISSING_CRASHES", "FAST_CAL", "BENCH_UNTIL_CRASH"]
+    switches = [
+        "NO_UI",
+        "SKIP_CPUFREQ",
+        "NO_AFFINITY",
+        "I_DONT_CARE_ABOUT_MISSING_CRASHES",
+        "FAST_CAL",
+        "BENCH_UNTIL_CRASH",
+    ]
     seconds, log = _run(
-        ["afl-fuzz", "-i", "in", "-o", "out", "-s", "1", "-t", "25000", "-G", "4096", "--", BUILD / "afl/fuzz" / law],
-        fault, folder, **{f"AFL_{name}": "1" for name in switches})
+        [
+            "afl-fuzz",
+            "-i",
+            "in",
+            "-o",
+            "out",
+            "-s",
+            "1",
+            "-t",
+            "25000",
+            "-G",
+            "4096",
+            "--",
+            BUILD / "afl/fuzz" / law,
+        ],
+        fault,
+        folder,
+        **{f"AFL_{name}": "1" for name in switches},
+    )
     if "results in a crash" in log:
         return Hunt(seconds, 1)
     crashes = sorted(folder.glob("out/default/crashes/id*"))
     if crashes:
         return Hunt(seconds, _number_after("execs:", crashes[0].name))
-    return Hunt(None, _number_after(r"execs_done +: ", (folder / "out/default/fuzzer_stats").read_text()))
+    return Hunt(
+        None, _number_after(r"execs_done +: ", (folder / "out/default/fuzzer_stats").read_text())
+    )
 
 
 def rapidcheck(fault: Fault, law: str, folder: Path) -> Hunt:

@@ -7,9 +7,11 @@ static tensorvet_status reduce_sum(tensorvet_call* call) {
   const DLTensor* x = call->inputs[0];
   const DLTensor* axes = call->input_count > 1 ? call->inputs[1] : NULL;
   const int64_t listed = axes == NULL ? 0 : tensorvet_size(axes);
-  const bool folds_all = listed == 0 && !tensorvet_find(call->attributes, "noop_with_empty_axes")->integer;
+  const bool folds_all =
+      listed == 0 && !tensorvet_find(call->attributes, "noop_with_empty_axes")->integer;
   bool is_folded[TENSORVET_MAX_RANK] = {false};
-  for (int64_t i = 0; i < listed; ++i) is_folded[(((const int64_t*)axes->data)[i] + x->ndim) % x->ndim] = true;
+  for (int64_t i = 0; i < listed; ++i)
+    is_folded[(((const int64_t*)axes->data)[i] + x->ndim) % x->ndim] = true;
 
   float* sums = call->outputs[0]->data;
   for (int64_t i = tensorvet_size(call->outputs[0]); i-- > 0;) sums[i] = -0.0F;

@@ -36,7 +36,9 @@ def check(*arguments: str | Path) -> dict[str, Any]:
     """The report, with the count of all cases and the command's own seconds."""
     with tempfile.TemporaryDirectory() as out:
         start = time.monotonic()
-        subprocess.run([PROGRAM, "check", *arguments, "--out", out], capture_output=True, check=False)
+        subprocess.run(
+            [PROGRAM, "check", *arguments, "--out", out], capture_output=True, check=False
+        )
         seconds = time.monotonic() - start
         report = json.loads(Path(out, "report.json").read_bytes())
     return {**report, "count": sum(report["cases"].values()), "wall": seconds}
@@ -63,7 +65,19 @@ def hypothesis_rate() -> float:
 
 def small_cases() -> Figures:
     include = ROOT / "impl/backends/plugin/include"
-    subprocess.run(["clang-19", "-O2", "-shared", "-fPIC", f"-I{include}", HERE / "reduce_sum_plugin.c", "-o", "plugin.so"], check=True)
+    subprocess.run(
+        [
+            "clang-19",
+            "-O2",
+            "-shared",
+            "-fPIC",
+            f"-I{include}",
+            HERE / "reduce_sum_plugin.c",
+            "-o",
+            "plugin.so",
+        ],
+        check=True,
+    )
     adapter: list[str | Path] = [HERE / "reduce_sum_adapter.py", "--python", sys.executable]
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])
@@ -74,26 +88,44 @@ def small_cases() -> Figures:
             report = check(*backend, "--property=operator_values", "--time=5", *flags)
             rate = report["count"] / report["seconds"]
             is_met = not report["findings"] and (not flags or rate >= wanted * baseline)
-            yield f"{name}, {kind} cases: {rate:,.0f} a second, {rate / baseline:.0f} times that", is_met
+            yield (
+                f"{name}, {kind} cases: {rate:,.0f} a second, {rate / baseline:.0f} times that",
+                is_met,
+            )
     os.sched_setaffinity(0, cores)
 
 
 def share() -> Figures:
     python = BUILD / "venv/onnxruntime/bin/python"
-    report = check(HERE / "timed_onnxruntime.py", "--python", python, "--set=log=calls", "--time=90")
+    report = check(
+        HERE / "timed_onnxruntime.py", "--python", python, "--set=log=calls", "--time=90"
+    )
     lines = Path("calls").read_text().splitlines()
-    inside, loading = (sum(float(each.split()[1]) for each in lines if each.startswith(word)) for word in ("call", "import"))
+    inside, loading = (
+        sum(float(each.split()[1]) for each in lines if each.startswith(word))
+        for word in ("call", "import")
+    )
     ours, most = 1 - (inside + loading) / report["wall"], 0.25
-    yield f"check onnxruntime: {ours:.0%} of {report['wall']:.0f} s is the harness's, and {loading:.0f} s is loading the runtime", ours <= most
+    yield (
+        f"check onnxruntime: {ours:.0%} of {report['wall']:.0f} s is the harness's,"
+        f" and {loading:.0f} s is loading the runtime",
+        ours <= most,
+    )
 
 
 def jobs() -> Figures:
     least = 1.8
-    for backend in ["cuda-host", "--cases=40000"], ["numpy", "--python", sys.executable, "--strict", "--cases=60000"]:
+    for backend in (
+        ["cuda-host", "--cases=40000"],
+        ["numpy", "--python", sys.executable, "--strict", "--cases=60000"],
+    ):
         one, two = (check(*backend, f"--jobs={count}") for count in (1, 2))
         ratio, agree = one["wall"] / two["wall"], one["findings"] == two["findings"]
         findings = f"{'the same' if agree else 'other'} {len(two['findings'])} findings"
-        yield f"{backend[0]}: two jobs are {ratio:.2f} times as fast, with {findings}", ratio >= least and agree
+        yield (
+            f"{backend[0]}: two jobs are {ratio:.2f} times as fast, with {findings}",
+            ratio >= least and agree,
+        )
 
 
 def targets() -> list[str]:
@@ -102,23 +134,42 @@ def targets() -> list[str]:
 
 def libfuzzer() -> Figures:
     def rate(program: Path, *seeds: Path) -> float:
-        flags = [f"-max_total_time={FUZZ_SECONDS}", "-seed=1", "-max_len=4096", "-entropic_scale_per_exec_time=1"]
+        flags = [
+            f"-max_total_time={FUZZ_SECONDS}",
+            "-seed=1",
+            "-max_len=4096",
+            "-entropic_scale_per_exec_time=1",
+        ]
         with tempfile.TemporaryDirectory() as corpus:
-            log = subprocess.run([program, *flags, corpus, *seeds], capture_output=True, check=True).stderr
+            log = subprocess.run(
+                [program, *flags, corpus, *seeds], capture_output=True, check=True
+            ).stderr
         runs, seconds = re.findall(rb"Done (\d+) runs in (\d+) second", log)[0]
         return int(runs) / int(seconds)
 
     empty = rate(BUILD / "asan/bin/tensorvet_empty_target")
     yield f"libFuzzer, an empty target: {empty:,.0f} a second", True
     with ThreadPoolExecutor(CORES) as pool:
-        rates = pool.map(lambda name: rate(BUILD / "asan/fuzz" / name, ROOT / "corpus" / name / "seeds"), targets())
+        rates = pool.map(
+            lambda name: rate(BUILD / "asan/fuzz" / name, ROOT / "corpus" / name / "seeds"),
+            targets(),
+        )
         for name, each in zip(targets(), rates, strict=True):
-            yield f"{name}: {each:,.0f} a second, 1/{empty / each:.0f}", empty / each <= (20 if name.startswith("parse_") else 200)
+            yield (
+                f"{name}: {each:,.0f} a second, 1/{empty / each:.0f}",
+                empty / each <= (20 if name.startswith("parse_") else 200),
+            )
 
 
 def stability() -> Figures:
     least = 98
-    fuzz: list[str | Path] = [PROGRAM, "fuzz", "--engine=afl", f"--time={FUZZ_SECONDS * len(targets()) / CORES}", "--out=afl"]
+    fuzz: list[str | Path] = [
+        PROGRAM,
+        "fuzz",
+        "--engine=afl",
+        f"--time={FUZZ_SECONDS * len(targets()) / CORES}",
+        "--out=afl",
+    ]
     subprocess.run(fuzz, capture_output=True, check=True)
     for name in targets():
         stats = Path("afl", name, "afl-1/default/fuzzer_stats").read_text()
@@ -130,26 +181,39 @@ def false_alarms() -> Figures:
     ways = catalogue()[1]
     each = -(-1_000_000 // len(ways))
     with ThreadPoolExecutor(CORES) as pool:
-        reports = [*pool.map(lambda way: check("sound", f"--set=way={way}", f"--cases={each}"), ways)]
+        reports = [
+            *pool.map(lambda way: check("sound", f"--set=way={way}", f"--cases={each}"), ways)
+        ]
     total = {kind: sum(report["cases"][kind] for report in reports) for kind in reports[0]["cases"]}
     wrong = [way for way, report in zip(ways, reports, strict=True) if report["cases"]["failed"]]
-    yield f"{len(ways)} sound backends: {total}; false alarms in {', '.join(wrong) or 'none'}", not wrong
+    yield (
+        f"{len(ways)} sound backends: {total}; false alarms in {', '.join(wrong) or 'none'}",
+        not wrong,
+    )
 
 
 def memory() -> Figures:
     most, samples = 200, []
-    with psutil.Popen([PROGRAM, "check", "--time=600", "--out=memory"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with psutil.Popen(
+        [PROGRAM, "check", "--time=600", "--out=memory"],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as process:
         while process.poll() is None:
             samples.append(process.memory_info().rss / 1e6)
             time.sleep(0.2)
     fifth = len(samples) // 5
     peaks = [max(samples[i * fifth : (i + 1) * fifth]) for i in range(5)]
     shown = ", ".join(f"{each:.0f}" for each in peaks)
-    yield f"check for ten minutes: peaks of {shown} MB in its fifths; exit status {process.returncode}", max(peaks) < most and process.returncode == 0
+    yield (
+        f"ten minutes of check: peaks of {shown} MB by fifths; exit status {process.returncode}",
+        max(peaks) < most and process.returncode == 0,
+    )
 
 
 PARTS: dict[str, Callable[[], Figures]] = {
-    part.__name__: part for part in (small_cases, share, jobs, libfuzzer, stability, false_alarms, memory)
+    part.__name__: part
+    for part in (small_cases, share, jobs, libfuzzer, stability, false_alarms, memory)
 }
 
 

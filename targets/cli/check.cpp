@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <random>
 
@@ -20,6 +22,12 @@ uint64_t parse_seed(const std::string& text) {
   const auto seed = parse_integer<uint64_t>(text);
   if (!seed) fail("--seed takes a whole number or 'random', not '{}'", text);
   return *seed;
+}
+
+// Left to itself, glibc gives each large case fresh pages, and those take a fifth of a run's time.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
 // Misspelt names are refused here, before anything is installed or started.
@@ -48,6 +56,7 @@ ExitStatus check(const CheckOptions& options) {
   }
   Run run(options.run);
   if (!options.graph.empty()) return check_graph(options, campaign, run);
+  keep_freed_memory();
   const CampaignListener listener{
       .on_backend =
           [&](Backend& backend) { run.start(campaign.backend, backend, campaign.selection); },
@@ -72,6 +81,7 @@ ExitStatus worker(const std::string& backend, const std::string& library, const 
   }
   const BuiltInBackend* built_in = find_built_in_backend(backend);
   if (built_in == nullptr) fail("unknown backend '{}'", backend);
+  keep_freed_memory();
   serve_as_worker([&]() -> std::unique_ptr<Backend> {
     if (library.empty()) return built_in->make(settings_of({.settings = settings}));
     return std::make_unique<Interpreter>(load_kernel_library(

@@ -10,7 +10,8 @@
 namespace tensorvet::cli {
 namespace {
 
-Command worker_with(std::string_view backend, const std::string& library, const Settings& settings) {
+Command worker_with(std::string_view backend, const std::string& library,
+                    const Settings& settings) {
   Command command = own_worker({"--", std::string(backend), library});
   for (const auto& [key, value] : settings)
     command.arguments.push_back(formatted("{}={}", key, value));
@@ -20,7 +21,8 @@ Command worker_with(std::string_view backend, const std::string& library, const 
 Command plugin_worker(const Path& library, const Settings& settings) {
   const FileReader readable(library);
   // dlopen would look for a bare name elsewhere.
-  Command command = worker_with(kPluginWorker, std::filesystem::absolute(library).string(), settings);
+  Command command =
+      worker_with(kPluginWorker, std::filesystem::absolute(library).string(), settings);
   command.environment = {"OMP_NUM_THREADS=1"};
   return command;
 }

@@ -55,7 +55,8 @@ Alteration in_kernel(std::string_view op, Kernel kernel) {
   return {.op = op,
           .applies =
               [=](const Case& the_case) {
-                return the_case.refusal.empty() && the_case.property != "fused_kernels" && std::ranges::any_of(the_case.steps, is_forward) &&
+                return the_case.refusal.empty() && the_case.property != "fused_kernels" &&
+                       std::ranges::any_of(the_case.steps, is_forward) &&
                        std::ranges::none_of(the_case.steps, &Step::runs_backward);
               },
           .kernel =

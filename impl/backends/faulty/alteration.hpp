@@ -25,7 +25,8 @@ struct Alteration {
 std::unique_ptr<Backend> altered_reference(Alteration alteration,
                                            std::optional<Capabilities> offered = std::nullopt);
 
-// Stands in for one operator's steps. As in a runtime, backward passes and fused kernels have code of their own.
+// Stands in for one operator's steps. As in a runtime, backward passes and fused kernels have code
+// of their own.
 Alteration in_kernel(std::string_view op, Kernel kernel);
 
 // Stands in for one state step.

@@ -1,5 +1,5 @@
-// Kernels on the imitated device. Each takes its operator's plainest calls in float32, and leaves the
-// others to the reference.
+// Kernels on the imitated device. Each takes its operator's plainest calls in float32, and leaves
+// the others to the reference.
 
 #include "backends/cuda/devices.hpp"
 #include "backends/faulty/fault.hpp"
@@ -60,7 +60,8 @@ bool adds_to_a_vector(const OperatorCall& call) {
 }
 
 void negate(const OperatorCall& call) {
-  launch(negate_by_fours, 1, kWarp, data_of(call.input(0)), data_of(call.output()), call.output().size());
+  launch(negate_by_fours, 1, kWarp, data_of(call.input(0)), data_of(call.output()),
+         call.output().size());
 }
 
 // The grid's second extent stops at 65,535.
@@ -100,10 +101,18 @@ void scatter(const OperatorCall& call) {
 std::vector<Fault> cuda_faults() {
   return {
       {"misaligned_vector", on_cuda("Neg", has_elements, negate)},
-      {"tall_grid", on_cuda("Identity", has_elements, copy_rows), "ml-explore/mlx#3858", {.elements = 65'536}},
+      {"tall_grid",
+       on_cuda("Identity", has_elements, copy_rows),
+       "ml-explore/mlx#3858",
+       {.elements = 65'536}},
       {"empty_grid", on_cuda("Abs", any_call, magnitude), "microsoft/onnxruntime#26041"},
-      {"missing_barrier", on_cuda("ReduceSumSquare", reduces_last_axes, sum_squares), "", {.elements = 33}},
-      {"last_warp_lost", on_cuda("ReduceMin", reduces_last_axes, least), "pytorch/pytorch#147284",
+      {"missing_barrier",
+       on_cuda("ReduceSumSquare", reduces_last_axes, sum_squares),
+       "",
+       {.elements = 33}},
+      {"last_warp_lost",
+       on_cuda("ReduceMin", reduces_last_axes, least),
+       "pytorch/pytorch#147284",
        {.elements = 513}},
       {"scatter_not_atomic", on_cuda("ScatterElements", adds_to_a_vector, scatter)},
   };

@@ -38,10 +38,18 @@ void read_one_byte_of_a_varint(Dims& offsets) {
 std::vector<Fault> cursor_faults() {
   return {
       {"empty_offsets_always_read", loading_offsets(require_offsets), "", {.steps = 3}},
-      {"nested_offset_lost", loading_offsets(forget_the_deepest), "meta-pytorch/data#1437", {.steps = 5}},
-      {"one_byte_offsets", loading_offsets(read_one_byte_of_a_varint), "", {.steps = 5, .elements = 128}},
+      {"nested_offset_lost",
+       loading_offsets(forget_the_deepest),
+       "meta-pytorch/data#1437",
+       {.steps = 5}},
+      {"one_byte_offsets",
+       loading_offsets(read_one_byte_of_a_varint),
+       "",
+       {.steps = 5, .elements = 128}},
       {"short_batch_dropped", reading_as_if("ReadNextBatch", {{"enforce_batch_size", 1}})},
-      {"no_second_epoch", reading_as_if("ReadRandomBatch", {{"loop_over", 0}}), "apache/mxnet#15535",
+      {"no_second_epoch",
+       reading_as_if("ReadRandomBatch", {{"loop_over", 0}}),
+       "apache/mxnet#15535",
        {.steps = 5}},
   };
 }

@@ -27,12 +27,14 @@ StepValues read_input_zero(const StepCall& call) {
   return run_rightly(call);
 }
 
-// An array that outgrows its memory is made anew, in the default dtype. An Executor cannot hold such
-// an array, so it is exchanged where it is read.
+// An array that outgrows its memory is made anew, in the default dtype. An Executor cannot hold
+// such an array, so it is exchanged where it is read.
 Alteration growing_into_float32() {
   using Storages = std::set<std::weak_ptr<Storage>, std::owner_less<>>;
   const auto grown = std::make_shared<Storages>();
-  const auto executor_in = [](const StepCall& call) -> const Executor& { return call.object<ExecutorInCase>(0).executor; };
+  const auto executor_in = [](const StepCall& call) -> const Executor& {
+    return call.object<ExecutorInCase>(0).executor;
+  };
   const auto run = [=](const Step& step, std::span<const Value> inputs) {
     StepValues outputs = run_state_step(step, inputs);
     if (step.op == "Bind") std::erase_if(*grown, [](const auto& each) { return each.expired(); });
@@ -53,11 +55,14 @@ Alteration growing_into_float32() {
 }
 
 void index_missing_gradients(const Executor& before, Executor& /*after*/) {
-  if (std::ranges::none_of(before.arrays(), [](const BoundArray& it) { return it.gradient.has_value(); }))
+  if (std::ranges::none_of(before.arrays(),
+                           [](const BoundArray& it) { return it.gradient.has_value(); }))
     fail("the list of gradients is None");
 }
 
-void drop_the_monitor(const Executor& /*before*/, Executor& after) { after.set_monitor_callback({}); }
+void drop_the_monitor(const Executor& /*before*/, Executor& after) {
+  after.set_monitor_callback({});
+}
 
 StepValues write_where_asked_to_add(const StepCall& call) {
   if (!call.step.attributes.has("grad_req")) return run_rightly(call);
@@ -78,10 +83,19 @@ std::vector<Fault> executor_faults() {
   return {
       {"storage_of_input_zero", in_step("custom_op", "Bind", read_input_zero), "apache/mxnet#7967"},
       {"reshape_loses_dtype", growing_into_float32(), "", {.steps = 3}},
-      {"reshape_needs_gradients", after_reshaping(index_missing_gradients), "apache/mxnet#1433", {.steps = 3}},
+      {"reshape_needs_gradients",
+       after_reshaping(index_missing_gradients),
+       "apache/mxnet#1433",
+       {.steps = 3}},
       {"reshape_drops_monitor", after_reshaping(drop_the_monitor), "", {.steps = 6}},
-      {"add_request_writes", in_step("executor_modes", "Bind", write_where_asked_to_add), "", {.steps = 5}},
-      {"copy_fails_halfway", in_step("executor_sequences", "CopyParams", copy_before_checking), "", {.steps = 4}},
+      {"add_request_writes",
+       in_step("executor_modes", "Bind", write_where_asked_to_add),
+       "",
+       {.steps = 5}},
+      {"copy_fails_halfway",
+       in_step("executor_sequences", "CopyParams", copy_before_checking),
+       "",
+       {.steps = 4}},
   };
 }
 

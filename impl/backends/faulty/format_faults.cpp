@@ -51,7 +51,8 @@ void leave_bfloat16_unread(Tensor& array, const Step& /*load*/) {
 
 // Which loses a NaN's payload.
 void widen_and_narrow(Tensor& array, const Step& /*load*/) {
-  if (array.dtype() == DType::float16) array = Tensor::from_reals(array.dtype(), array.dims(), array.reals());
+  if (array.dtype() == DType::float16)
+    array = Tensor::from_reals(array.dtype(), array.dims(), array.reals());
 }
 
 void drop_negative_zero(Tensor& dense, const Step& /*conversion*/) {
@@ -89,7 +90,8 @@ std::vector<Fault> format_faults() {
       {"bfloat16_unread", after_loading(leave_bfloat16_unread), "onnx/onnx#6646"},
       {"nan_payload_lost", after_loading(widen_and_narrow)},
       {"negative_zero_not_stored", before_step("ToSparse", drop_negative_zero)},
-      {"empty_arrays_as_aliases", in_step("tensor_round_trip", "Save", take_empty_arrays_for_aliases),
+      {"empty_arrays_as_aliases",
+       in_step("tensor_round_trip", "Save", take_empty_arrays_for_aliases),
        "pytorch/pytorch#58970"},
       {"32_bit_extents", in_step("shape_round_trip", "LoadShape", read_extents_as_int32)},
   };

@@ -11,7 +11,8 @@ Reduction split_of(const OperatorCall& call) {
   const Dims& dims = call.input(0).dims();
   const std::string_view op = call.op.name;
   if (op.starts_with("Reduce"))
-    return split_for_reduction(dims, call.has(1) ? call.input(1).integers() : Dims(), call.attributes);
+    return split_for_reduction(dims, call.has(1) ? call.input(1).integers() : Dims(),
+                               call.attributes);
   const int64_t axis = normalize_axis(
       op == "CumSum" ? call.input(1).integers().front() : call.attributes.integer("axis"),
       std::ssize(dims));

@@ -4,8 +4,8 @@
 
 #include "backends/faulty/alteration.hpp"
 
-// Kernels from formulas in the machine's own arithmetic: double for float64, and float for the other
-// floats. A formula is a generic lambda. Integers and empty inputs are left to the reference.
+// Kernels from formulas in the machine's own arithmetic: double for float64, and float for the
+// other floats. A formula is a generic lambda. Integers and empty inputs are left to the reference.
 
 namespace tensorvet::faulty {
 
@@ -47,58 +47,63 @@ Kernel in_floats(Compute compute) {
 template <class Formula>
 Kernel each_element(Formula formula) {
   return in_floats([formula]<class Real>(const OperatorCall&, Real, const Reals& x, Reals& out) {
-    std::ranges::transform(x, out.begin(), [&](double it) { return formula(static_cast<Real>(it)); });
+    std::ranges::transform(x, out.begin(),
+                           [&](double it) { return formula(static_cast<Real>(it)); });
   });
 }
 
 // `formula(row, call)` gives one result.
 template <class Formula>
 Kernel folding_rows(Formula formula) {
-  return in_floats([formula]<class Real>(const OperatorCall& call, Real, const Reals& x, Reals& out) {
-    std::ranges::transform(rows_of(call), out.begin(),
-                           [&](const Dims& row) { return formula(taken<Real>(x, row), call); });
-  });
+  return in_floats(
+      [formula]<class Real>(const OperatorCall& call, Real, const Reals& x, Reals& out) {
+        std::ranges::transform(rows_of(call), out.begin(),
+                               [&](const Dims& row) { return formula(taken<Real>(x, row), call); });
+      });
 }
 
 // `formula(row, call)` changes the row.
 template <class Formula>
 Kernel changing_rows(Formula formula) {
-  return in_floats([formula]<class Real>(const OperatorCall& call, Real, const Reals& x, Reals& out) {
-    for (const Dims& positions : rows_of(call)) {
-      std::vector<Real> row = taken<Real>(x, positions);
-      formula(row, call);
-      for (size_t i = 0; i < row.size(); ++i) out[positions[i]] = row[i];
-    }
-  });
+  return in_floats(
+      [formula]<class Real>(const OperatorCall& call, Real, const Reals& x, Reals& out) {
+        for (const Dims& positions : rows_of(call)) {
+          std::vector<Real> row = taken<Real>(x, positions);
+          formula(row, call);
+          for (size_t i = 0; i < row.size(); ++i) out[positions[i]] = row[i];
+        }
+      });
 }
 
 // `formula(row, epsilon, affine)` normalises the row. `affine(i)` is element i's scale and bias.
 template <class Formula>
 Kernel normalising_rows(Formula formula) {
-  return in_floats([formula]<class Real>(const OperatorCall& call, Real, const Reals& x, Reals& out) {
-    const Reals scales = broadcast_input(call, 1).reals();
-    const Reals biases = call.has(2) ? broadcast_input(call, 2).reals() : Reals(x.size());
-    const auto epsilon = static_cast<Real>(static_cast<float>(call.attributes.real("epsilon")));
-    for (const Dims& positions : rows_of(call)) {
-      std::vector<Real> row = taken<Real>(x, positions);
-      formula(row, epsilon, [&](size_t i) {
-        return std::pair(static_cast<Real>(scales[positions[i]]),
-                         static_cast<Real>(biases[positions[i]]));
+  return in_floats(
+      [formula]<class Real>(const OperatorCall& call, Real, const Reals& x, Reals& out) {
+        const Reals scales = broadcast_input(call, 1).reals();
+        const Reals biases = call.has(2) ? broadcast_input(call, 2).reals() : Reals(x.size());
+        const auto epsilon = static_cast<Real>(static_cast<float>(call.attributes.real("epsilon")));
+        for (const Dims& positions : rows_of(call)) {
+          std::vector<Real> row = taken<Real>(x, positions);
+          formula(row, epsilon, [&](size_t i) {
+            return std::pair(static_cast<Real>(scales[positions[i]]),
+                             static_cast<Real>(biases[positions[i]]));
+          });
+          for (size_t i = 0; i < row.size(); ++i) out[positions[i]] = row[i];
+        }
       });
-      for (size_t i = 0; i < row.size(); ++i) out[positions[i]] = row[i];
-    }
-  });
 }
 
 // `formula(a, b)` gives the dot product of two rows.
 template <class Formula>
 Kernel multiplying_rows(Formula formula) {
-  return in_floats([formula]<class Real>(const OperatorCall& call, Real, const Reals& a, Reals& out) {
-    const Reals b = call.input(1).reals();
-    std::ranges::transform(factors_of(call), out.begin(), [&](const auto& factors) {
-      return formula(taken<Real>(a, factors.first), taken<Real>(b, factors.second));
-    });
-  });
+  return in_floats(
+      [formula]<class Real>(const OperatorCall& call, Real, const Reals& a, Reals& out) {
+        const Reals b = call.input(1).reals();
+        std::ranges::transform(factors_of(call), out.begin(), [&](const auto& factors) {
+          return formula(taken<Real>(a, factors.first), taken<Real>(b, factors.second));
+        });
+      });
 }
 
 }  // namespace tensorvet::faulty

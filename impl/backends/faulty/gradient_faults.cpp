@@ -13,7 +13,9 @@ class Pass {
   Pass(const Case& the_case, StepValues& values) : case_(the_case), values_(values) {}
 
   const Step& step() const { return case_.steps.front(); }
-  const Tensor& input(size_t position) const { return case_.find_input(step().inputs[position])->tensor; }
+  const Tensor& input(size_t position) const {
+    return case_.find_input(step().inputs[position])->tensor;
+  }
   const Tensor& head() const { return case_.find_input(step().heads.front())->tensor; }
 
   // Calls `change(i, gradient[i])`, if that input's gradient is wanted.
@@ -41,7 +43,9 @@ Alteration in_backward(std::string_view op) {
 
 Alteration after_backward(std::string_view op, void (*spoil)(const Pass&)) {
   Alteration alteration = in_backward(op);
-  alteration.spoil = [spoil](const Case& the_case, StepValues& values) { spoil({the_case, values}); };
+  alteration.spoil = [spoil](const Case& the_case, StepValues& values) {
+    spoil({the_case, values});
+  };
   return alteration;
 }
 
@@ -57,7 +61,8 @@ void give_a_tie_to_both(const Pass& pass) {
   const Reals b = pass.input(1).reals();
   const Reals head = pass.head().reals();
   for (const size_t input : {0, 1})
-    pass.change(input, [&](size_t i, double& gradient) { gradient = a[i] == b[i] ? head[i] : gradient; });
+    pass.change(input,
+                [&](size_t i, double& gradient) { gradient = a[i] == b[i] ? head[i] : gradient; });
 }
 
 void forget_alpha_in_the_tail(const Pass& pass) {
@@ -78,9 +83,12 @@ void sum_only_leading_axes(const Pass& pass) {
 
 void spread_over_a_skipped_row(const Pass& pass) {
   const Tensor& x = pass.input(0);
-  if (x.rank() == 0 || x.size() == 0 || x.dims().front() != 2 || pass.head().dims().front() != 1) return;
+  if (x.rank() == 0 || x.size() == 0 || x.dims().front() != 2 || pass.head().dims().front() != 1)
+    return;
   const Strings& inputs = pass.step().inputs;
-  if (inputs.size() < 5 || inputs[4].empty() || std::ranges::count(pass.input(4).integers(), 2) == 0) return;
+  if (inputs.size() < 5 || inputs[4].empty() ||
+      std::ranges::count(pass.input(4).integers(), 2) == 0)
+    return;
   Reals seen;
   pass.change(0, [&](size_t i, double& gradient) {
     seen.push_back(gradient);
@@ -100,13 +108,17 @@ Alteration overwriting_repeats() {
 
 std::vector<Fault> gradient_faults() {
   return {
-      {"product_of_zero", after_backward("ReduceProd", divide_by_the_element), "apache/mxnet#18078"},
+      {"product_of_zero", after_backward("ReduceProd", divide_by_the_element),
+       "apache/mxnet#18078"},
       {"slope_at_zero", after_backward("Abs", divide_by_the_element)},
       {"tie_to_both", after_backward("Max", give_a_tie_to_both)},
-      {"tail_slope_differs", after_backward("LeakyRelu", forget_alpha_in_the_tail),
-       "pytorch/pytorch#195075", {.elements = 9}},
+      {"tail_slope_differs",
+       after_backward("LeakyRelu", forget_alpha_in_the_tail),
+       "pytorch/pytorch#195075",
+       {.elements = 9}},
       {"stretched_axis_not_summed", after_backward("Add", sum_only_leading_axes)},
-      {"skipped_row_gets_gradient", after_backward("Slice", spread_over_a_skipped_row), "ml-explore/mlx#4444"},
+      {"skipped_row_gets_gradient", after_backward("Slice", spread_over_a_skipped_row),
+       "ml-explore/mlx#4444"},
       {"repeated_index_overwrites", overwriting_repeats(), "pytorch/pytorch#57006"},
   };
 }

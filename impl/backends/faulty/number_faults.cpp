@@ -27,7 +27,8 @@ constexpr auto kMeanOfStoredSum = []<class Real>(const std::vector<Real>& row,
                                                  const OperatorCall& call) {
   const Real sum = std::accumulate(row.begin(), row.end(), Real{0});
   const bool overflows = std::isinf(float_format(call.data_dtype()).round(sum));
-  return (overflows ? sum * std::numeric_limits<Real>::infinity() : sum) / static_cast<Real>(row.size());
+  return (overflows ? sum * std::numeric_limits<Real>::infinity() : sum) /
+         static_cast<Real>(row.size());
 };
 
 constexpr auto kUnshiftedSoftmax = []<class Real>(std::vector<Real>& row, const OperatorCall&) {
@@ -36,7 +37,8 @@ constexpr auto kUnshiftedSoftmax = []<class Real>(std::vector<Real>& row, const 
   for (Real& x : row) x /= sum;
 };
 
-constexpr auto kOnePassVariance = []<class Real>(std::vector<Real>& row, Real epsilon, auto affine) {
+constexpr auto kOnePassVariance = []<class Real>(std::vector<Real>& row, Real epsilon,
+                                                 auto affine) {
   const auto count = static_cast<Real>(row.size());
   const Real mean = std::accumulate(row.begin(), row.end(), Real{0}) / count;
   const Real squares = std::inner_product(row.begin(), row.end(), row.begin(), Real{0}) / count;
@@ -120,15 +122,18 @@ std::vector<Fault> number_faults() {
   const auto ratio_of_exponentials = [](auto x) { return std::exp(x) / (1 + std::exp(x)); };
   return {
       {"max_from_smallest", in_kernel("ReduceMax", folding_rows(kMaxFromMin))},
-      {"narrow_accumulator", in_kernel("ReduceSum", folding_rows(kNarrowSum)), "ml-explore/mlx#3909"},
-      {"mean_overflows", in_kernel("ReduceMean", folding_rows(kMeanOfStoredSum)), "pytorch/pytorch#91597"},
+      {"narrow_accumulator", in_kernel("ReduceSum", folding_rows(kNarrowSum)),
+       "ml-explore/mlx#3909"},
+      {"mean_overflows", in_kernel("ReduceMean", folding_rows(kMeanOfStoredSum)),
+       "pytorch/pytorch#91597"},
       {"unshifted_softmax", in_kernel("Softmax", changing_rows(kUnshiftedSoftmax))},
       {"one_pass_variance", in_kernel("LayerNormalization", normalising_rows(kOnePassVariance))},
       {"epsilon_outside_root", in_kernel("RMSNormalization", normalising_rows(kEpsilonOutside))},
       {"undeclared_tf32", in_kernel("MatMul", multiply_in_tf32)},
       {"int64_through_double", in_kernel("Max", pass_through_double)},
       {"floored_division", in_kernel("Div", divide_toward_minus_infinity), "numpy/numpy#21727"},
-      {"halves_away_from_zero", in_kernel("Round", each_element([](auto x) { return std::round(x); }))},
+      {"halves_away_from_zero",
+       in_kernel("Round", each_element([](auto x) { return std::round(x); }))},
       {"sigmoid_overflows", in_kernel("Sigmoid", each_element(ratio_of_exponentials))},
       {"bfloat16_truncated", in_kernel("Cast", truncate_to_bfloat16)},
       {"select_by_blending", in_kernel("Where", select_by_blending), "pytorch/pytorch#80588"},

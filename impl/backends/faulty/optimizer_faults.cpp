@@ -69,17 +69,31 @@ StepValues share_the_state(const StepCall& call) {
 
 std::vector<Fault> optimizer_faults() {
   constexpr auto kForgotten = [](int64_t /*steps*/) { return 0; };
-  constexpr auto kThroughFloat = [](int64_t steps) { return std::llround(static_cast<float>(steps)); };
+  constexpr auto kThroughFloat = [](int64_t steps) {
+    return std::llround(static_cast<float>(steps));
+  };
   return {
       {"null_states_not_written",
-       in_step("optimizer_resume", "SaveStates", count_null_states_and_write_none), "", {.steps = 5}},
-      {"step_counts_lost", after_resuming(change_step_counts<kForgotten>),
-       "tensorflow/tensorflow#44670", {.steps = 6}},
-      {"step_count_through_float", after_resuming(change_step_counts<kThroughFloat>), "", {.steps = 6}},
+       in_step("optimizer_resume", "SaveStates", count_null_states_and_write_none),
+       "",
+       {.steps = 5}},
+      {"step_counts_lost",
+       after_resuming(change_step_counts<kForgotten>),
+       "tensorflow/tensorflow#44670",
+       {.steps = 6}},
+      {"step_count_through_float",
+       after_resuming(change_step_counts<kThroughFloat>),
+       "",
+       {.steps = 6}},
       {"noise_restarts", after_resuming(restart_the_noise), "", {.steps = 6}},
-      {"master_weights_narrowed", after_resuming(narrow_master_weights), "pytorch/pytorch#43706", {.steps = 6}},
-      {"copy_shares_state", in_step("optimizer_resume", "CopyUpdater", share_the_state),
-       "pytorch/pytorch#196083", {.steps = 5}},
+      {"master_weights_narrowed",
+       after_resuming(narrow_master_weights),
+       "pytorch/pytorch#43706",
+       {.steps = 6}},
+      {"copy_shares_state",
+       in_step("optimizer_resume", "CopyUpdater", share_the_state),
+       "pytorch/pytorch#196083",
+       {.steps = 5}},
       {"zero_clip_ignored", taking_zero_for_unset("clip", -1)},
       {"frozen_parameter_trained", taking_zero_for_unset("lr_mult", 1)},
   };

@@ -80,7 +80,8 @@ void take_equal_sizes_for_equal_shapes(const OperatorCall& call) {
   const Tensor& a = call.input(0);
   const Tensor& b = call.input(1);
   if (a.size() != b.size()) return run_rightly(call);
-  const Tensor product = compute_on_host("Mul", {a, Tensor::from_bits(b.dtype(), a.dims(), b.bits())});
+  const Tensor product =
+      compute_on_host("Mul", {a, Tensor::from_bits(b.dtype(), a.dims(), b.bits())});
   std::vector<uint64_t> bits = product.bits();
   bits.resize(call.output().size());
   call.output().assign(bits);
@@ -147,9 +148,15 @@ std::vector<Fault> shape_faults() {
       {"scan_of_one_unwritten", in_kernel("CumSum", skip_a_scan_of_one), "ml-explore/mlx#4139"},
       {"in_place_on_second", in_kernel("Sub", copy_then_subtract)},
       {"equal_sizes_not_broadcast", in_kernel("Mul", take_equal_sizes_for_equal_shapes)},
-      {"16_bit_index", in_kernel("Flatten", index_with_16_bits), "cupy/cupy#9841", {.elements = 65'537}},
+      {"16_bit_index",
+       in_kernel("Flatten", index_with_16_bits),
+       "cupy/cupy#9841",
+       {.elements = 65'537}},
       {"negative_index_clamped", in_kernel("Gather", clamp_negative_indices)},
-      {"input_as_scratch", in_kernel("LogSoftmax", use_the_input_as_scratch), "", {.elements = 257}},
+      {"input_as_scratch",
+       in_kernel("LogSoftmax", use_the_input_as_scratch),
+       "",
+       {.elements = 257}},
       {"grouped_bias_lost", in_kernel("Conv", lose_the_bias_of_later_groups)},
       {"padding_not_counted", in_kernel("AveragePool", as_if({{"count_include_pad", 0}}))},
       {"last_tie_ignored", in_kernel("ArgMax", as_if({{"select_last_index", 0}}))},

@@ -169,7 +169,9 @@ constexpr auto kCancelLate = []<class Real>(Row<Real>& row, Real epsilon, auto a
 
 constexpr auto kScaledNorm = []<class Real>(const Row<Real>& row, const OperatorCall&) {
   return std::accumulate(row.begin(), row.end(), Real{0}, [](Real norm, Real x) {
-    return std::isnan(norm + x * 0) && !std::isinf(x) ? Real{NAN} : std::isnan(norm) ? norm : std::hypot(norm, x);
+    return std::isnan(norm + x * 0) && !std::isinf(x) ? Real{NAN}
+           : std::isnan(norm)                         ? norm
+                                                      : std::hypot(norm, x);
   });
 };
 
@@ -193,14 +195,16 @@ constexpr auto kSplitSoftplus = []<class Real>(Real x) {
 
 // ONNX does not say what a maximum makes of NaN.
 constexpr auto kMaxOfNumbers = []<class Real>(const Row<Real>& row, const OperatorCall&) {
-  return std::accumulate(row.begin(), row.end(), row.front(), [](Real a, Real b) { return std::fmax(a, b); });
+  return std::accumulate(row.begin(), row.end(), row.front(),
+                         [](Real a, Real b) { return std::fmax(a, b); });
 };
 
 }  // namespace
 
 std::unique_ptr<Backend> SoundWay::make() const {
   Capabilities offered{.description = formatted("correct, by the way {}", name)};
-  for (const auto& [op, kernel] : kernels) offered.operators.push_back({std::string(op), kFloats, declared});
+  for (const auto& [op, kernel] : kernels)
+    offered.operators.push_back({std::string(op), kFloats, declared});
   const auto run = [this](const OperatorCall& call) {
     const auto is_for_it = [&](const auto& entry) { return entry.first == call.op.name; };
     std::ranges::find_if(kernels, is_for_it)->second(call);
@@ -217,12 +221,15 @@ std::span<const SoundWay> all_sound_ways() {
       summing("compensated", kCompensated),
       summing("extended_precision", kExtended),
       {"mean_of_shares", {{"ReduceMean", folding_rows(kMeanOfShares)}}},
-      {"16_bit_accumulator", {{"ReduceSum", folding_rows(kNarrowTotal)}}, {.accumulate = DType::float16}},
+      {"16_bit_accumulator",
+       {{"ReduceSum", folding_rows(kNarrowTotal)}},
+       {.accumulate = DType::float16}},
       {"fused_multiply_add", {{"MatMul", multiplying_rows(kFusedDot)}}},
       {"flush_to_zero", {{"MatMul", multiplying_rows(kFlushedDot)}}, {.flush_to_zero = true}},
       {"tf32", {{"MatMul", multiply_on_tensor_cores}}, {.tf32 = true}},
       {"online_softmax",
-       {{"Softmax", changing_rows(kOnlineSoftmax)}, {"LogSoftmax", changing_rows(kOnlineLogSoftmax)}}},
+       {{"Softmax", changing_rows(kOnlineSoftmax)},
+        {"LogSoftmax", changing_rows(kOnlineLogSoftmax)}}},
       {"base_two_softmax", {{"Softmax", changing_rows(kBaseTwoSoftmax)}}},
       {"welford", {{"LayerNormalization", normalising_rows(kWelford)}}},
       {"late_cancellation", {{"LayerNormalization", normalising_rows(kCancelLate)}}},

@@ -143,7 +143,8 @@ class PluginBackend final : public Backend {
 
   // Knowing less, the plugin may say less, but nothing that turns out false.
   std::optional<Failure> check_inference(const Case& the_case) const {
-    if (the_case.steps.size() != 1 || std::ranges::none_of(plugin_.bindings, std::identity(), &tensorvet_binding::infer))
+    if (the_case.steps.size() != 1 ||
+        std::ranges::none_of(plugin_.bindings, std::identity(), &tensorvet_binding::infer))
       return std::nullopt;
     const Step& step = the_case.steps.front();
     const CaseTypes types(the_case, Knowledge::full);

@@ -28,6 +28,7 @@ def test_without_a_backend_it_checks_the_kernels_and_every_property():
         *("shape_round_trip", "tensor_round_trip", "case_round_trip", "graph_modes"),
         *("optimizer_values", "optimizer_resume", "cursor_resume", "device_round_trip"),
         *("symbol_round_trip", "executor_modes", "executor_sequences", "custom_op"),
+        "fused_kernels",
     }
 
 

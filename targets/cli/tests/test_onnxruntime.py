@@ -54,5 +54,8 @@ def test_graph_modes_finds_the_optimisers_defects():
     assert "expected 0" in wrong["MaxPool", "Pad"]["summary"]
     assert "Pad" in result.report["wrong_alone"]
 
-    cases = [result.folder / each["case"] for each in wrong.values()]
+    cases = [
+        result.folder / wrong[ops]["case"]
+        for ops in [("Add", "MatMul", "Transpose"), ("MaxPool", "Pad")]
+    ]
     assert tensorvet("replay", *cases, *PYTHON, "--set", "opset=21", "--out", "new").status == 0

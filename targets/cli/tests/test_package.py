@@ -93,9 +93,8 @@ def test_hooks_hold_a_users_cursor_to_its_place():
     assert sound.report["cases"]["passed"] > 300
     forgetful = CURSOR.replace("Cursor(names, record)", "Cursor(names)")
     assert forgetful != CURSOR
-    findings = check_adapter(forgetful).findings
-    assert {each["property"] for each in findings} == {"cursor_resume"}
-    assert "state" in {each["kind"] for each in findings}
+    finding = check_adapter(forgetful).finding
+    assert (finding["property"], "LoadCursor" in finding["ops"]) == ("cursor_resume", True)
 
 
 def test_a_reproducer_has_the_functions_own_source_and_needs_no_tensorvet():
