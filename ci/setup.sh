@@ -46,11 +46,7 @@ configure() {
   local packages=(clang-19 lld-19 g++ cmake ninja-build ccache
     libfmt-dev libcli11-dev nlohmann-json3-dev libboost-context-dev libzip-dev libprotozero-dev
     libdlpack-dev)
-  [[ $1 == release ]] || packages+=(libclang-rt-19-dev llvm-19)
-  case $1 in
-    asan | coverage | lint) packages+=(libgtest-dev librapidcheck-dev libmpfr-dev) ;;
-    afl) packages+=(afl++) ;;
-  esac
+  [[ $1 == release ]] || packages+=(libclang-rt-19-dev llvm-19 libgtest-dev librapidcheck-dev libmpfr-dev)
   need_packages "${packages[@]}"
   with_lock "$1" configure_if_stale "$1"
 }
@@ -67,6 +63,12 @@ configure_if_stale() {
 build() {
   configure "$1"
   with_lock "$1" build_stale "$@"
+}
+
+# The same objects as libFuzzer's targets, linked into build/afl/fuzz.
+build_afl() {
+  need_packages afl++
+  build asan afl_fuzzers
 }
 
 build_stale() {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "backends/built_in.hpp"
+#include "base/fuzz_input.hpp"
 #include "harness/explain.hpp"
 #include "properties/parsers.hpp"
 #include "properties/registry.hpp"
@@ -56,7 +57,8 @@ Case case_from_bytes(const Property& property, ByteView input) {
   static std::map<std::string_view, Domain> domains;
   const auto [entry, is_new] = domains.try_emplace(property.name);
   if (is_new) entry->second = property.narrowed(Domain::everything());
-  ByteChoices choices(input);
+  const Bytes bytes = with_its_tail(input);
+  ByteChoices choices(bytes);
   return property.generate(choices, entry->second);
 }
 

@@ -1,6 +1,6 @@
 # Language level, warnings, instrumentation, and the search for nvcc.
 
-set(TENSORVET_INSTRUMENT "" CACHE STRING "libfuzzer, afl, coverage, or empty for none")
+set(TENSORVET_INSTRUMENT "" CACHE STRING "libfuzzer, coverage, or empty for none")
 option(TENSORVET_CUDA "Build the cuda backend if nvcc is found" ON)
 option(TENSORVET_TESTS "Build the GoogleTest and RapidCheck tests" OFF)
 
@@ -16,23 +16,18 @@ add_compile_options(
 
 # Flags that guide a fuzzer. They go on the libraries only, not on tests or entry points.
 set(TENSORVET_GUIDANCE "")
-if(TENSORVET_INSTRUMENT MATCHES "^(libfuzzer|afl)$")
+if(TENSORVET_INSTRUMENT STREQUAL "libfuzzer")
   set(TENSORVET_SANITIZERS -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
   add_compile_options(${TENSORVET_SANITIZERS} -fno-omit-frame-pointer)
   add_link_options(${TENSORVET_SANITIZERS})
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
-  if(TENSORVET_INSTRUMENT STREQUAL "libfuzzer")
-    # Stack depth is noise as a signal: kernels run on fibers with stacks of their own.
-    set(TENSORVET_GUIDANCE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
-  else()
-    # afl-clang-fast is tied to an older clang; AFL++'s runtime also serves clang's own guards.
-    set(TENSORVET_GUIDANCE -fsanitize-coverage=trace-pc-guard)
-  endif()
+  # Stack depth is noise as a signal: kernels run on fibers with stacks of their own.
+  set(TENSORVET_GUIDANCE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
 elseif(TENSORVET_INSTRUMENT STREQUAL "coverage")
   add_compile_options(-fprofile-instr-generate -fcoverage-mapping)
   add_link_options(-fprofile-instr-generate)
 elseif(TENSORVET_INSTRUMENT)
-  message(FATAL_ERROR "TENSORVET_INSTRUMENT is '${TENSORVET_INSTRUMENT}', not libfuzzer, afl or coverage")
+  message(FATAL_ERROR "TENSORVET_INSTRUMENT is '${TENSORVET_INSTRUMENT}', not libfuzzer or coverage")
 endif()
 
 set(TENSORVET_HAS_NVCC OFF)

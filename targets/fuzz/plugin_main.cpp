@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "backends/plugin/plugin_backend.hpp"
+#include "base/fuzz_input.hpp"
 #include "harness/case_file.hpp"
 #include "harness/explain.hpp"
 #include "harness/fuzz_finding.hpp"
@@ -33,7 +34,8 @@ extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  ByteChoices choices({data, size});
+  const Bytes bytes = with_its_tail({data, size});
+  ByteChoices choices(bytes);
   const Lane& lane = lanes[choices.upto("lane", lanes.size() - 1)];
   const Case the_case = lane.generate(choices);
   if (const char* path = std::getenv(kCaseFileVariable))

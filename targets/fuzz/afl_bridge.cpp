@@ -1,0 +1,79 @@
+// Lets AFL++ drive code that was instrumented for libFuzzer, so that one build serves both. The
+// program is linked with --wrap=LLVMFuzzerTestOneInput.
+
+#include <sys/prctl.h>
+
+#include <pthread.h>
+
+#include <csignal>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
+
+extern "C" {
+extern uint8_t* __afl_area_ptr;
+void __sanitizer_cov_trace_pc_guard_init(uint32_t* first, uint32_t* end);
+int __real_LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
+}
+
+namespace {
+
+uint8_t* counters = nullptr;
+uint32_t* places = nullptr;  // Of each counter, in AFL++'s map.
+size_t count = 0;
+
+void hand_over_counters() {
+  const auto move = [](size_t first, size_t end) {
+    for (size_t i = first; i < end; ++i) {
+      __afl_area_ptr[places[i]] = counters[i];
+      counters[i] = 0;
+    }
+  };
+  size_t first = 0;
+  // Nearly all are zero.
+  for (uint64_t word = 0; first + sizeof word <= count; first += sizeof word) {
+    std::memcpy(&word, counters + first, sizeof word);
+    if (word != 0) move(first, first + sizeof word);
+  }
+  move(first, count);
+}
+
+// AFL++ tells crashes apart by their coverage.
+void hand_over_on_a_crash() {
+  struct sigaction action {};
+  action.sa_handler = [](int signal) {
+    hand_over_counters();
+    raise(signal);
+  };
+  action.sa_flags = SA_RESETHAND;
+  for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV})
+    sigaction(signal, &action, nullptr);
+}
+
+// The fork server leaves afl-fuzz's session, and its stopped child would wait there for ever.
+void end_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
+
+}  // namespace
+
+extern "C" void __sanitizer_cov_8bit_counters_init(uint8_t* first, uint8_t* end) {
+  // The program's own come last, after those of any instrumented shared library.
+  counters = first;
+  count = end - first;
+  places = new uint32_t[count]();
+  __sanitizer_cov_trace_pc_guard_init(places, places + count);
+  if (std::getenv("__AFL_SHM_ID") == nullptr) return;
+  hand_over_on_a_crash();
+  end_with_parent();
+  pthread_atfork(nullptr, nullptr, end_with_parent);
+}
+
+extern "C" int __wrap_LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const int result = __real_LLVMFuzzerTestOneInput(data, size);
+  hand_over_counters();
+  return result;
+}
+
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
