@@ -100,3 +100,15 @@ make_environment() {
   # Copied last, so that an interrupted install is made again.
   cp "$1" "$2/requirements.txt"
 }
+
+# Builds and installs all that the tests need.
+prepare_tests() {
+  build release tensorvet tensorvet_faults tensorvet_bench tensorvet_kernel_bench tensorvet_model_bench
+  build asan fuzzers tests
+  build_afl
+  environment dev
+  environment onnxruntime-1.24
+  mxnet_environment
+  export TENSORVET_NUMPY_PYTHON=$root/build/venv/dev/bin/python
+  export TENSORVET_MXNET_PYTHON=$root/build/venv/mxnet/bin/python
+}

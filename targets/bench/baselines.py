@@ -115,7 +115,8 @@ class Drawn:
         )
 
     def partner(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(self._draw(hnp.broadcastable_shapes(shape, max_dims=len(shape))))
+        shapes = hnp.broadcastable_shapes(shape, max_dims=len(shape), min_side=0, max_side=6)
+        return tuple(self._draw(shapes))
 
     def array(self, shape: tuple[int, ...], dtype: str) -> Any:
         return self._draw(hnp.arrays(dtype, shape))

@@ -7,6 +7,7 @@ set(TENSORVET_AFL_DIR /usr/lib/afl CACHE PATH "Holds libAFLDriver.a and afl-comp
 add_library(tensorvet_afl STATIC afl_bridge.cpp)
 target_compile_options(tensorvet_afl PRIVATE -O2 -fno-sanitize=all)
 target_link_options(tensorvet_afl INTERFACE "LINKER:--wrap=LLVMFuzzerTestOneInput"
+  "LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort"
   "LINKER:--undefined=__wrap_LLVMFuzzerTestOneInput")
 target_link_libraries(tensorvet_afl INTERFACE
   "${TENSORVET_AFL_DIR}/libAFLDriver.a" "${TENSORVET_AFL_DIR}/afl-compiler-rt.o")

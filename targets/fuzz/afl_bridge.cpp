@@ -1,5 +1,5 @@
 // Lets AFL++ drive code that was instrumented for libFuzzer, so that one build serves both. The
-// program is linked with --wrap=LLVMFuzzerTestOneInput.
+// program is linked with --wrap for each function here that is named __wrap.
 
 #include <sys/prctl.h>
 
@@ -17,6 +17,9 @@ extern "C" {
 extern uint8_t* __afl_area_ptr;
 void __sanitizer_cov_trace_pc_guard_init(uint32_t* first, uint32_t* end);
 int __real_LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
+int __real___cxa_guard_acquire(int64_t* guard);
+void __real___cxa_guard_release(int64_t* guard);
+void __real___cxa_guard_abort(int64_t* guard);
 }
 
 namespace {
@@ -24,11 +27,12 @@ namespace {
 uint8_t* counters = nullptr;
 uint32_t* places = nullptr;  // Of each counter, in AFL++'s map.
 size_t count = 0;
+thread_local int statics_in_making = 0;
 
 void hand_over_counters() {
   const auto move = [](size_t first, size_t end) {
     for (size_t i = first; i < end; ++i) {
-      __afl_area_ptr[places[i]] = counters[i];
+      __afl_area_ptr[places[i]] += counters[i];
       counters[i] = 0;
     }
   };
@@ -41,9 +45,13 @@ void hand_over_counters() {
   move(first, count);
 }
 
+void forget_the_making_of_a_static() {
+  if (--statics_in_making == 0 && count > 0) std::memset(counters, 0, count);
+}
+
 // AFL++ tells crashes apart by their coverage.
 void hand_over_on_a_crash() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int signal) {
     hand_over_counters();
     raise(signal);
@@ -74,6 +82,23 @@ extern "C" int __wrap_LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const int result = __real_LLVMFuzzerTestOneInput(data, size);
   hand_over_counters();
   return result;
+}
+
+// A function's static is made in one run and in no later one, which AFL++ would call unstable.
+extern "C" int __wrap___cxa_guard_acquire(int64_t* guard) {
+  const int must_make = __real___cxa_guard_acquire(guard);
+  if (must_make != 0 && statics_in_making++ == 0) hand_over_counters();
+  return must_make;
+}
+
+extern "C" void __wrap___cxa_guard_release(int64_t* guard) {
+  forget_the_making_of_a_static();
+  __real___cxa_guard_release(guard);
+}
+
+extern "C" void __wrap___cxa_guard_abort(int64_t* guard) {
+  forget_the_making_of_a_static();
+  __real___cxa_guard_abort(guard);
 }
 
 // NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
