@@ -46,7 +46,7 @@ configure() {
   local packages=(clang-19 lld-19 g++ cmake ninja-build ccache
     libfmt-dev libcli11-dev nlohmann-json3-dev libboost-context-dev libzip-dev libprotozero-dev
     libdlpack-dev)
-  [[ $1 == release ]] || packages+=(libclang-rt-19-dev llvm-19 libgtest-dev librapidcheck-dev libmpfr-dev)
+  [[ $1 == release || $1 == gcc ]] || packages+=(libclang-rt-19-dev llvm-19 libgtest-dev librapidcheck-dev libmpfr-dev)
   need_packages "${packages[@]}"
   with_lock "$1" configure_if_stale "$1"
 }
@@ -69,6 +69,13 @@ build() {
 build_afl() {
   need_packages afl++
   build asan afl_fuzzers
+}
+
+# All that `cmake --install build/release` takes.
+build_installable() {
+  build release tensorvet tensorvet_api
+  build asan fuzzers tensorvet_fuzzer
+  build_afl
 }
 
 build_stale() {
@@ -103,12 +110,34 @@ make_environment() {
 
 # Builds and installs all that the tests need.
 prepare_tests() {
-  build release tensorvet tensorvet_faults tensorvet_bench tensorvet_kernel_bench tensorvet_model_bench
-  build asan fuzzers tests
-  build_afl
-  environment dev
-  environment onnxruntime-1.24
-  mxnet_environment
+  # Downloads take little of the cores' time, so they go on beside the builds.
+  configure asan
+  need_packages afl++ python3 python3-venv libgomp1 libquadmath0
+  (environment dev && environment onnxruntime-1.24 && mxnet_environment) &
+  local environments=$!
+  build release tensorvet tensorvet_api tensorvet_faults tensorvet_kernel_bench tensorvet_model_bench
+  build asan fuzzers afl_fuzzers tensorvet_fuzzer tests
+  wait "$environments"
   export TENSORVET_NUMPY_PYTHON=$root/build/venv/dev/bin/python
   export TENSORVET_MXNET_PYTHON=$root/build/venv/mxnet/bin/python
+}
+
+# show_on_job_page FILE: adds Markdown to a GitHub job's page, if this is such a job.
+show_on_job_page() {
+  [[ -z ${GITHUB_STEP_SUMMARY:-} || ! -f $1 ]] || cat "$1" >>"$GITHUB_STEP_SUMMARY"
+}
+
+# run_gtests FLAG...: one shard for each core.
+run_gtests() {
+  seq 0 $(($(nproc) - 1)) | GTEST_TOTAL_SHARDS=$(nproc) xargs -P 0 -I '{}' \
+    env GTEST_SHARD_INDEX='{}' "$root/build/asan/bin/tensorvet_tests" "$@"
+}
+
+# conda_install PREFIX PACKAGE
+conda_install() {
+  local install=(micromamba create --yes --quiet --prefix "$1" --channel conda-forge "$2")
+  command -v micromamba >/dev/null ||
+    die "$2 comes from conda-forge. Install micromamba, or run the like of: ${install[*]@Q}"
+  echo "Installing with micromamba in $1: $2" >&2
+  "${install[@]}" >&2 || die "could not install $2"
 }

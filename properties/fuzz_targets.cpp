@@ -5,6 +5,7 @@
 
 #include "backends/built_in.hpp"
 #include "base/fuzz_input.hpp"
+#include "base/spelling.hpp"
 #include "harness/explain.hpp"
 #include "properties/parsers.hpp"
 #include "properties/registry.hpp"
@@ -12,32 +13,17 @@
 namespace tensorvet {
 namespace {
 
-Verdict check_own_code(const Property& property, const Case& the_case) {
-  static const DefaultBackends kBackends;
-  const Verdict verdict = property.check(the_case, kBackends.backend_for(the_case));
-  // An update has two implementations, and the host's is no part of the judge.
-  const bool updates = std::ranges::count(the_case.steps, "Update", &Step::op) > 0;
-  return verdict.unsupported || (updates && !verdict.failure)
-             ? property.check(the_case, kBackends.reference())
-             : verdict;
-}
-
 // Null unless the environment names one.
-Backend* planted_fault() {
-  static const std::unique_ptr<Backend> kBackend = [] {
-    const char* name = std::getenv("TENSORVET_FAULT");
-    return name == nullptr ? nullptr : find_built_in_backend(kFaultyBackend)->make_with(name);
-  }();
-  return kBackend.get();
+const JudgedOn* planted_fault() {
+  static const char* const kName = std::getenv("TENSORVET_FAULT");
+  if (kName == nullptr) return nullptr;
+  static const auto kBackend = find_built_in_backend(kFaultyBackend)->make_with(kName);
+  static const JudgedOn kOn{kBackend.get(), {std::string(kFaultyBackend), {{"fault", kName}}}};
+  return &kOn;
 }
 
 std::optional<std::string> run_property(const Property& property, const Case& the_case) {
-  const Verdict verdict = planted_fault() == nullptr ? check_own_code(property, the_case)
-                                                     : property.check(the_case, *planted_fault());
-  TV_ASSERT(!verdict.unsupported);
-  // The project's own code is held to the conventions too.
-  const std::optional<Failure> failure =
-      verdict.wrong_alone ? verdict.wrong_alone->failure : verdict.failure;
+  const std::optional<Failure> failure = any_failure(check_own_code(property, the_case).first);
   if (!failure) return std::nullopt;
   return formatted("{}: {}\n{}", name_of(failure->kind), failure->summary, explain_case(the_case));
 }
@@ -52,6 +38,28 @@ std::optional<std::string> run_parser(const Parser& parser, ByteView input) {
 }
 
 }  // namespace
+
+std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, const Case& the_case) {
+  static const DefaultBackends kBackends;
+  static const JudgedOn kOnKernels{&kBackends.kernels(), {std::string(kCudaHostBackend)}};
+  static const JudgedOn kOnReference{&kBackends.reference(), {std::string(kReferenceBackend)}};
+  const JudgedOn* on = planted_fault();
+  if (on == nullptr)
+    on = kBackends.name_for(the_case) == kCudaHostBackend ? &kOnKernels : &kOnReference;
+  Verdict verdict = property.check(the_case, *on->backend);
+  // An update has two implementations, and the host's is no part of the judge.
+  const bool updates = std::ranges::count(the_case.steps, "Update", &Step::op) > 0;
+  if (on == &kOnKernels && (verdict.unsupported || (updates && !verdict.failure))) {
+    on = &kOnReference;
+    verdict = property.check(the_case, *on->backend);
+  }
+  TV_ASSERT(!verdict.unsupported);
+  return {std::move(verdict), on};
+}
+
+std::optional<Failure> any_failure(const Verdict& verdict) {
+  return verdict.wrong_alone ? verdict.wrong_alone->failure : verdict.failure;
+}
 
 Case case_from_bytes(const Property& property, ByteView input) {
   static std::map<std::string_view, Domain> domains;
@@ -82,7 +90,8 @@ const std::vector<FuzzTarget>& all_fuzz_targets() {
 const FuzzTarget& fuzz_target_named(std::string_view name) {
   const auto found = std::ranges::find(all_fuzz_targets(), name, &FuzzTarget::name);
   if (found == all_fuzz_targets().end()) {
-    fail("unknown target '{}'; `tensorvet list targets` names them all", name);
+    fail("unknown target '{}'{}; `tensorvet list targets` names them all", name,
+         did_you_mean(name, all_fuzz_targets(), &FuzzTarget::name));
   }
   return *found;
 }

@@ -21,6 +21,17 @@ struct FuzzTarget {
   std::function<std::optional<std::string>(ByteView)> run;
 };
 
+struct JudgedOn {
+  Backend* backend;
+  BackendChoice choice;
+};
+
+// On the kernels if they have the case, and otherwise on the reference.
+std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, const Case& the_case);
+
+// The project's own code is held to the conventions too, and to each step of a graph alone.
+std::optional<Failure> any_failure(const Verdict& verdict);
+
 // The case that a property's target makes of an input.
 Case case_from_bytes(const Property& property, ByteView input);
 

@@ -143,8 +143,10 @@ class UpdateJudge {
     const Kind kind = !comparison.is_wrong()                   ? Kind::convention
                       : comparison.worst == Difference::slight ? Kind::accuracy
                                                                : Kind::value;
-    return Failure{kind, describe_difference(name, expected, actual, comparison)}.about(name,
-                                                                                        expected);
+    return Failure{.kind = kind,
+                   .summary = describe_difference(name, expected, actual, comparison),
+                   .picture = picture_of(name, expected, actual)}
+        .about(name, expected);
   }
 
   std::map<std::string, std::shared_ptr<Updater>> updaters_;

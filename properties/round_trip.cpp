@@ -23,10 +23,12 @@ std::optional<Failure> compare_tensors(const std::string& name, const Tensor& ex
   const std::vector<uint64_t> right = expected.bits();
   const std::vector<uint64_t> wrong = tensor.bits();
   const auto at = std::ranges::mismatch(right, wrong).in1 - right.begin();
-  return Failure{Kind::state,
-                 formatted("{}{} is {}, {} {}", name, bracketed(unravel(at, tensor.dims())),
+  return Failure{
+      .kind = Kind::state,
+      .summary = formatted("{}{} is {}, {} {}", name, bracketed(unravel(at, tensor.dims())),
                            element_text(tensor.dtype(), wrong[at]), but,
-                           element_text(tensor.dtype(), right[at]))}
+                           element_text(tensor.dtype(), right[at])),
+      .picture = picture_of(name, expected, tensor)}
       .about(name, to_reference(expected));
 }
 

@@ -1,9 +1,16 @@
-# In ci/gpu's bundle, the libraries lie beside the programs. The old tag also serves their own needs.
+# A bundle for another machine has its libraries in lib/: beside bin/ in ci/gpu's, and beside the
+# programs in ClusterFuzzLite's. The old tag also serves the libraries' own needs.
 set(CMAKE_BUILD_RPATH "$ORIGIN/../lib")
+if(TENSORVET_INSTRUMENT STREQUAL "external")
+  set(CMAKE_BUILD_RPATH "$ORIGIN/lib")
+endif()
 add_link_options("LINKER:--disable-new-dtags")
 
-add_subdirectory(bench)
-add_subdirectory(cli)
 if(TENSORVET_INSTRUMENT)
   add_subdirectory(fuzz)
+endif()
+if(NOT TENSORVET_INSTRUMENT STREQUAL "external")
+  add_subdirectory(bench)
+  add_subdirectory(cli)
+  add_subdirectory(library)
 endif()

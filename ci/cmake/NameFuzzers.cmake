@@ -1,5 +1,5 @@
-# Asks PROGRAM for its targets, and gives it each one's name in FOLDER. AFL++'s driver prints a
-# banner of its own around the answer.
+# Asks PROGRAM for its targets, and makes a link to it in FOLDER under each one's name. AFL++'s driver
+# prints a banner of its own around the answer.
 execute_process(COMMAND "${PROGRAM}" OUTPUT_VARIABLE output ERROR_VARIABLE output)
 if(NOT output MATCHES "targets: ([^\n]+)")
   message(FATAL_ERROR "${PROGRAM} did not name its targets:\n${output}")
@@ -7,6 +7,7 @@ endif()
 string(REPLACE " " ";" names "${CMAKE_MATCH_1}")
 file(REMOVE_RECURSE "${FOLDER}")
 file(MAKE_DIRECTORY "${FOLDER}")
+file(CREATE_LINK "${PROGRAM}" "${FOLDER}/.program" COPY_ON_ERROR)
 foreach(name IN LISTS names)
-  file(CREATE_LINK "${PROGRAM}" "${FOLDER}/${name}" COPY_ON_ERROR)
+  file(CREATE_LINK .program "${FOLDER}/${name}" SYMBOLIC)
 endforeach()

@@ -1,8 +1,25 @@
 # Language level, warnings, instrumentation, and the search for nvcc.
 
-set(TENSORVET_INSTRUMENT "" CACHE STRING "libfuzzer, coverage, or empty for none")
-option(TENSORVET_CUDA "Build the cuda backend if nvcc is found" ON)
+set(TENSORVET_INSTRUMENT "" CACHE STRING "libfuzzer, coverage, external for the caller's own flags, or empty")
+option(TENSORVET_CUDA "Build the cuda backend if nvcc is found" ${PROJECT_IS_TOP_LEVEL})
+option(TENSORVET_FUZZERS "Build the fuzz targets too, in a tree of their own" ON)
 option(TENSORVET_TESTS "Build the GoogleTest and RapidCheck tests" OFF)
+
+# The kernels on the CPU and the fuzz targets need clang, whatever builds the rest.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  set(TENSORVET_CLANG "${CMAKE_CXX_COMPILER}")
+else()
+  find_program(TENSORVET_CLANG clang++-19 REQUIRED)
+endif()
+
+# The reference is far too slow without optimization.
+if(NOT CMAKE_BUILD_TYPE AND NOT TENSORVET_INSTRUMENT STREQUAL "external")
+  add_compile_options(-O2)
+endif()
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,20 +31,24 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers;-ffp-contract=off>")
 
+# g++ lacks clang's nodebug, and takes every copy of an empty std::optional for a read of its value.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-attributes;-Wno-maybe-uninitialized>")
+
 # Flags that guide a fuzzer. They go on the libraries only, not on tests or entry points.
 set(TENSORVET_GUIDANCE "")
+include("${CMAKE_CURRENT_LIST_DIR}/Instrument.cmake")
 if(TENSORVET_INSTRUMENT STREQUAL "libfuzzer")
-  set(TENSORVET_SANITIZERS -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
   add_compile_options(${TENSORVET_SANITIZERS} -fno-omit-frame-pointer)
   add_link_options(${TENSORVET_SANITIZERS})
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
-  # Stack depth is noise as a signal: kernels run on fibers with stacks of their own.
-  set(TENSORVET_GUIDANCE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
+  set(TENSORVET_GUIDANCE ${TENSORVET_FUZZER_GUIDANCE})
+elseif(TENSORVET_INSTRUMENT STREQUAL "external")
+  add_compile_options(-fno-sanitize-coverage=stack-depth)
 elseif(TENSORVET_INSTRUMENT STREQUAL "coverage")
   add_compile_options(-fprofile-instr-generate -fcoverage-mapping)
   add_link_options(-fprofile-instr-generate)
 elseif(TENSORVET_INSTRUMENT)
-  message(FATAL_ERROR "TENSORVET_INSTRUMENT is '${TENSORVET_INSTRUMENT}', not libfuzzer or coverage")
+  message(FATAL_ERROR "TENSORVET_INSTRUMENT is '${TENSORVET_INSTRUMENT}', not libfuzzer, coverage or external")
 endif()
 
 set(TENSORVET_HAS_NVCC OFF)

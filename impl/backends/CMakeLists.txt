@@ -5,5 +5,3 @@ add_subdirectory(faulty)
 add_subdirectory(plugin)
 
 tensorvet_library(backends SOURCES built_in.cpp python/python_worker.cpp USES harness cuda cuda_host cuda_file faulty plugin)
-target_compile_definitions(tensorvet_backends
-  PRIVATE TENSORVET_PYTHON_DIR="${CMAKE_CURRENT_SOURCE_DIR}/python")

@@ -61,8 +61,4 @@ std::string_view DefaultBackends::name_for(const Case& the_case) const {
   }
 }
 
-Backend& DefaultBackends::backend_for(const Case& the_case) const {
-  return name_for(the_case) == kCudaHostBackend ? *kernels_ : *reference_;
-}
-
 }  // namespace tensorvet

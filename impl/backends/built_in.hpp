@@ -39,7 +39,7 @@ class DefaultBackends {
   DefaultBackends();
 
   std::string_view name_for(const Case& the_case) const;
-  Backend& backend_for(const Case& the_case) const;
+  Backend& kernels() const { return *kernels_; }
   Backend& reference() const { return *reference_; }
 
  private:

@@ -7,5 +7,5 @@ target_link_libraries(tensorvet_harness PRIVATE nlohmann_json::nlohmann_json Thr
 set_target_properties(tensorvet_harness PROPERTIES UNITY_BUILD_MODE GROUP)
 get_target_property(sources tensorvet_harness SOURCES)
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP core)
-set_source_files_properties(case_file_reader.cpp case_file_writer.cpp report.cpp
+set_source_files_properties(case_file_reader.cpp case_file_writer.cpp finding_json.cpp fuzz_protocol.cpp
   PROPERTIES UNITY_GROUP json)

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <future>
 #include <mutex>
-#include <thread>
 
+#include "harness/shard.hpp"
 #include "harness/triage.hpp"
 
 namespace tensorvet {
@@ -28,11 +29,16 @@ uint64_t allowed_losses(Kind kind, uint64_t cases_so_far) {
 
 // Failures that need no shrinking, because one like them has been shrunk to a finding.
 struct Sighting {
-  Cause cause;
-  DTypeSet dtypes;
-  const Property* property;
+  Symptom symptom;
   size_t finding;
 };
+
+std::string key_of(const Symptom& symptom) {
+  const Cause& cause = symptom.cause;
+  return formatted("{}|{}|{}|{}|{}|{}|{}", name_of(cause.kind), cause.signature, joined(cause.ops),
+                   joined(cause.traits.names()), joined(cause.details.names()),
+                   joined(symptom.dtypes.names()), symptom.property_rank);
+}
 
 // Graphs that cost a worker through one of their steps, and so have no finding to be counted in.
 struct LostGraphs {
@@ -44,9 +50,10 @@ struct LostGraphs {
 
 class Campaign {
  public:
-  Campaign(const Plan& plan, const CampaignOptions& options, uint64_t cases,
-           Clock::time_point start, Results results)
+  Campaign(const Plan& plan, const ShardCases& share, const CampaignOptions& options,
+           uint64_t cases, Clock::time_point start, Results results)
       : plan_(plan),
+        share_(share),
         options_(options),
         cases_(cases),
         start_(start),
@@ -55,17 +62,18 @@ class Campaign {
 
   Results run(std::unique_ptr<Backend> first, const BackendFactory& make_backend,
               const CampaignListener& listener) {
-    std::vector<std::jthread> threads;
+    // Each waits for its thread as it ends. libc++ 19 has no jthread.
+    std::vector<std::future<void>> threads;
     threads.reserve(options_.jobs);
     for (int job = 0; job < options_.jobs; ++job) {
-      threads.emplace_back([&, job] {
+      threads.push_back(std::async(std::launch::async, [&, job] {
         guarded([&] { search(job, job == 0 ? *first : *make_backend()); });
         const std::scoped_lock lock(mutex_);
         running_[job] = kIdleJob;
         ++finished_jobs_;
         turn_changed_.notify_all();
         job_finished_.notify_all();
-      });
+      }));
     }
     std::unique_lock lock(mutex_);
     while (!job_finished_.wait_for(lock, kProgressInterval,
@@ -78,6 +86,7 @@ class Campaign {
     }
     results_.seconds = seconds_since(start_);
     results_.complete = !abandoned_ && !interrupted();
+    if (options_.shard) results_.ledger = std::make_shared<Ledger>(std::move(ledger_));
     return results_;
   }
 
@@ -100,7 +109,7 @@ class Campaign {
            (options_.seconds && seconds_since(start_) >= *options_.seconds + grace_seconds);
   }
 
-  // The first case's number, and the count.
+  // The first case's position in this shard, and the count.
   std::pair<uint64_t, uint64_t> next_batch(int job) {
     const std::scoped_lock lock(mutex_);
     if (should_stop(0)) return {};
@@ -116,11 +125,11 @@ class Campaign {
     while (true) {
       const auto [first, size] = next_batch(job);
       if (size == 0) return;
-      for (uint64_t index = first; index < first + size;) {
-        const std::vector<Case> cases = generate_some(index, first + size);
-        run_ahead(index, cases, backend);
+      for (uint64_t position = first; position < first + size;) {
+        const std::vector<Case> cases = generate_some(position, first + size);
+        run_ahead(position, cases, backend);
         for (const Case& the_case : cases) {
-          judge(job, index++, the_case, backend);
+          judge(job, share_.at(position++), the_case, backend);
           if (should_stop(0)) return;
         }
       }
@@ -131,16 +140,16 @@ class Campaign {
   std::vector<Case> generate_some(uint64_t first, uint64_t end) const {
     std::vector<Case> cases;
     for (int64_t elements = 0; first < end && elements < kElementsInABatch; ++first) {
-      for (const Input& input : cases.emplace_back(plan_.generate(first)).inputs)
+      for (const Input& input : cases.emplace_back(plan_.generate(share_.at(first))).inputs)
         elements += input.tensor.size();
     }
     return cases;
   }
 
-  void run_ahead(uint64_t index, std::span<const Case> cases, Backend& backend) {
+  void run_ahead(uint64_t position, std::span<const Case> cases, Backend& backend) {
     std::vector<const Case*> ahead;
     for (const Case& the_case : cases) {
-      const Lane& lane = plan_.lane_of(index++);
+      const Lane& lane = plan_.lane_of(share_.at(position++));
       if (lane.property->begins_with_its_case() && !is_costly(lane, the_case) &&
           !backend.why_unsupported(the_case))
         ahead.push_back(&the_case);
@@ -153,13 +162,14 @@ class Campaign {
     if (is_costly(lane, the_case)) {
       const std::scoped_lock lock(mutex_);
       ++results_.total.skipped;
-      ++results_.by_subject[lane.subject].skipped;
+      ++results_.by_subject[lane.subject].all.skipped;
       return;
     }
     const Verdict verdict = lane.property->check(the_case, backend);
     if (verdict.failure) handle_failure(job, index, the_case, verdict, *verdict.failure, backend);
+    const DTypeSet dtypes = dtypes_of(the_case);
     const std::scoped_lock lock(mutex_);
-    results_.count(lane.subject, verdict);
+    results_.count(lane.subject, dtypes, verdict, index + 1);
     if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker)
       count_lost(the_case, *verdict.wrong_alone);
   }
@@ -194,7 +204,7 @@ class Campaign {
              if (!finding.cause.traits.within(traits)) return false;
              const Kind kind = finding.failure.kind;
              return finding.cases >=
-                        allowed_losses(kind, results_.by_subject[lane.subject].total()) &&
+                        allowed_losses(kind, results_.by_subject[lane.subject].all.total()) &&
                     (kind == Kind::hang || !(finding.seen_in & dtypes).empty());
            });
   }
@@ -202,16 +212,17 @@ class Campaign {
   void handle_failure(int job, uint64_t index, const Case& the_case, const Verdict& verdict,
                       const Failure& failure, Backend& backend) {
     const Lane& lane = plan_.lane_of(index);
-    Sighting sighting{Cause::of(the_case, failure), dtypes_of(the_case), lane.property, 0};
+    const Symptom symptom{Cause::of(the_case, failure), dtypes_of(the_case),
+                          static_cast<size_t>(lane.property - plan_.lanes().front().property)};
     std::unique_lock lock(mutex_);
-    if (count_if_sighted(sighting)) return;
+    if (count_if_sighted(symptom, index)) return;
     turn_changed_.wait(lock, [&] { return std::ranges::min(running_) == running_[job]; });
-    if (count_if_sighted(sighting)) return;
+    if (count_if_sighted(symptom, index)) return;
     std::vector<Cause> others;
     for (const Sighting& earlier : sightings_) {
-      if (!earlier.cause.details.within(sighting.cause.details) &&
-          !earlier.cause.covers(sighting.cause))
-        others.push_back(earlier.cause);
+      const Cause& cause = earlier.symptom.cause;
+      if (!cause.details.within(symptom.cause.details) && !cause.covers(symptom.cause))
+        others.push_back(cause);
     }
     lock.unlock();
 
@@ -220,32 +231,39 @@ class Campaign {
     Finding finding = investigate(lane, recording, verdict, backend, options_.backend, others,
                                   [&] { return should_stop(kShrinkingGraceSeconds); });
     finding.first_case = index + 1;
-    finding.seen_in = finding.seen_in | sighting.dtypes;
-    finding.property_rank = lane.property - plan_.lanes().front().property;
-    const bool was_empty = sighting.cause.traits.has(Traits::kEmpty);
-    sighting.cause = finding.cause;
-    sighting.cause.traits.add(Traits::kEmpty, was_empty);
-    sighting.dtypes = finding.seen_in;
+    finding.seen_in = finding.seen_in | symptom.dtypes;
+    finding.property_rank = symptom.property_rank;
+    Symptom general{finding.cause, finding.seen_in, symptom.property_rank};
+    general.cause.traits.add(Traits::kEmpty, symptom.cause.traits.has(Traits::kEmpty));
 
     lock.lock();
     if (failure.cost_a_worker) has_costly_findings_ = true;
-    sighting.finding = results_.add(std::move(finding));
-    sightings_.push_back(std::move(sighting));
+    if (options_.shard) {
+      ledger_.failed.push_back({symptom, index + 1, 1, sightings_.size()});
+      ledger_.investigated.push_back({general, finding});
+    }
+    sightings_.push_back({std::move(general), results_.add(std::move(finding))});
   }
 
-  // Another dtype may mean another defect, and an earlier property gives a plainer example, so
-  // either is worth one more shrink.
-  bool count_if_sighted(const Sighting& failure) {
-    const auto known = std::ranges::find_if(sightings_, [&](const Sighting& earlier) {
-      return earlier.property <= failure.property && earlier.cause.covers(failure.cause) &&
-             (failure.dtypes.empty() || !(earlier.dtypes & failure.dtypes).empty());
-    });
+  bool count_if_sighted(const Symptom& symptom, uint64_t index) {
+    const auto known = std::ranges::find_if(
+        sightings_, [&](const Sighting& earlier) { return earlier.symptom.covers(symptom); });
     if (known == sightings_.end()) return false;
     ++results_.findings[known->finding].cases;
+    if (options_.shard) enter_in_ledger(symptom, index, known - sightings_.begin());
     return true;
   }
 
+  void enter_in_ledger(const Symptom& symptom, uint64_t index, size_t sighting) {
+    const auto [line, is_new] = ledger_lines_.try_emplace(key_of(symptom), ledger_.failed.size());
+    if (is_new) ledger_.failed.push_back({symptom, index + 1, 0, sighting});
+    Ledger::Failed& failed = ledger_.failed[line->second];
+    failed.first_case = std::min(failed.first_case, index + 1);
+    ++failed.cases;
+  }
+
   const Plan& plan_;
+  const ShardCases& share_;
   const CampaignOptions& options_;
   const uint64_t cases_;
   const Clock::time_point start_;
@@ -257,8 +275,10 @@ class Campaign {
   std::condition_variable job_finished_;
   Results results_;
   std::vector<Sighting> sightings_;
+  Ledger ledger_;
+  std::map<std::string, size_t> ledger_lines_;
   std::vector<LostGraphs> lost_graphs_;
-  std::vector<uint64_t> running_;  // The number of the first case in each job's batch.
+  std::vector<uint64_t> running_;  // The position of the first case in each job's batch.
   uint64_t next_ = 0;
   int finished_jobs_ = 0;
 };
@@ -273,11 +293,16 @@ Results run_campaign(Properties properties, const BackendFactory& make_backend,
   const Plan plan(select_lanes(properties, first->capabilities(), options.selection), options.seed);
   std::optional<uint64_t> cases = options.cases;
   if (!cases && !options.seconds) cases = plan.default_cases();
+  const ShardCases share(plan.lanes(), options.shard.value_or(Shard()));
+  if (cases) cases = share.among(*cases);
 
-  Results results{options.backend, first->capabilities().description, options.seed, options.strict};
-  for (const Lane& lane : plan.lanes()) results.by_subject[lane.subject];
+  Results results{options.backend, first->capabilities().description, options.seed, options.strict,
+                  options.selection.ops};
+  results.shard = options.shard;
+  for (size_t i = 0; i < plan.lanes().size(); ++i)
+    results.by_subject[plan.lane_of(share.at(i)).subject];
   if (listener.on_start) listener.on_start(results, cases);
-  return Campaign(plan, options, cases.value_or(UINT64_MAX), start, std::move(results))
+  return Campaign(plan, share, options, cases.value_or(UINT64_MAX), start, std::move(results))
       .run(std::move(first), make_backend, listener);
 }
 

@@ -17,6 +17,7 @@ struct CampaignOptions {
   std::optional<double> seconds;
   int jobs = 1;
   bool strict = false;
+  std::optional<Shard> shard;  // `cases` counts those of all the shards.
 };
 
 // Told how a campaign is going, on the thread that began it.

@@ -2,9 +2,8 @@
 
 #include <cmath>
 
-#include "tensor/strides.hpp"
-
 #include "device/device.hpp"
+#include "tensor/strides.hpp"
 
 namespace tensorvet {
 namespace {
@@ -72,6 +71,21 @@ Comparison compare_elements(const ReferenceTensor& expected, const Tensor& actua
         return compare_numbers(elements, observed.as<Number>());
       },
       expected.elements);
+}
+
+std::vector<std::optional<Difference>> element_differences(const ReferenceTensor& expected,
+                                                           const Tensor& actual) {
+  const ReferenceTensor observed = to_reference(actual);
+  std::vector<std::optional<Difference>> differences(actual.size());
+  std::visit(
+      [&]<class Number>(const std::vector<Number>& elements) {
+        for (size_t i = 0; i < elements.size(); ++i) {
+          if (elements[i].certainty != Certainty::undetermined)
+            differences[i] = difference_of(elements[i], observed.as<Number>()[i].value);
+        }
+      },
+      expected.elements);
+  return differences;
 }
 
 std::string describe_difference(const std::string& name, const ReferenceTensor& expected,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "tensor/reference_tensor.hpp"
@@ -29,6 +30,10 @@ struct Comparison {
 
 // The two have one dtype and one shape.
 Comparison compare_elements(const ReferenceTensor& expected, const Tensor& actual);
+
+// Nothing for an element that is undetermined.
+std::vector<std::optional<Difference>> element_differences(const ReferenceTensor& expected,
+                                                           const Tensor& actual);
 
 // "y[0, 2] is 3.5, expected 3 ± 1.2e-07 (2 of 6 elements differ)"
 std::string describe_difference(const std::string& name, const ReferenceTensor& expected,

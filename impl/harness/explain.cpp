@@ -7,6 +7,7 @@ namespace tensorvet {
 namespace {
 
 constexpr size_t kShownSummaryBytes = 600;
+constexpr size_t kShownInputBytes = 80;
 constexpr size_t kShownOutputLines = 5;
 
 std::string explain_input(const Case& the_case, size_t position) {
@@ -99,16 +100,21 @@ std::string explain_finding(const Finding& finding) {
   if (!finding.origin.empty()) circumstances.push_back(finding.origin);
   std::string text = formatted("{}  ({})\n", finding.id(), printable(joined(circumstances)));
   text += explain_case(finding.the_case);
+  if (finding.fuzzed && !finding.has_case()) {
+    const std::string& input = finding.fuzzed->input;
+    text += formatted("    {}: {}{}\n", counted(input.size(), "byte"),
+                      printable(input.substr(0, kShownInputBytes)),
+                      input.size() > kShownInputBytes ? "..." : "");
+  }
   text += indented(finding.failure.summary.substr(0, kShownSummaryBytes), "  ");
   text += indented(first_lines(finding.failure.detail), "  | ");
-  // Only shrinking shows that an edge is needed.
-  if (finding.origin.empty()) text += formatted("  needs: {}\n", finding.explanation());
+  if (finding.knows_its_needs()) text += formatted("  needs: {}\n", finding.explanation());
   if (!finding.clue.empty()) text += formatted("  clue: {}\n", printable(finding.clue));
   if (!finding.nodes.empty()) text += formatted("  at: {}\n", printable(joined(finding.nodes)));
   if (!finding.repeats) text += "  does not always repeat\n";
   if (finding.cases > 1) {
-    text += formatted("  seen in {}: {}\n", counted(finding.cases, "case"),
-                      joined(finding.seen_in.names()));
+    text += formatted("  seen in {}{}{}\n", counted(finding.cases, "case"),
+                      finding.seen_in.empty() ? "" : ": ", joined(finding.seen_in.names()));
   }
   return text;
 }

@@ -120,6 +120,11 @@ Strings causal_ops(const Case& the_case) {
   return ops;
 }
 
+std::string subject_of(const Case& the_case) {
+  const Strings ops = the_case.fused ? causal_ops(the_case) : ops_of(the_case);
+  return ops.size() == 1 && !is_state_step(ops.front()) ? ops.front() : the_case.property;
+}
+
 Cause Cause::of(const Case& the_case, const Failure& failure) {
   return {failure.kind, failure.signature, causal_ops(the_case), Traits::of(the_case),
           Traits::details_of(the_case)};
@@ -177,6 +182,7 @@ std::vector<Finding> distinct_findings(const std::vector<Finding>& findings) {
   std::vector<Finding> distinct = findings;
   for (size_t i = distinct.size(); i-- > 0;) {
     const auto general = std::ranges::find_if(distinct, [&](const Finding& other) {
+      if (!other.has_case() || !distinct[i].has_case()) return false;
       return accounts_for(other, distinct[i]) ||
              (other.backend == distinct[i].backend && is_another_face(distinct[i], other) &&
               plainness_of(other) < plainness_of(distinct[i]));

@@ -44,6 +44,12 @@ struct Finding {
   // "an empty input, a negative axis or index; every dtype"
   std::string explanation() const;
 
+  // A parser's finding has only an input.
+  bool has_case() const { return !the_case.steps.empty(); }
+
+  // Only shrinking shows that an edge is needed.
+  bool knows_its_needs() const { return origin.empty() && !cause.ops.empty(); }
+
   Case the_case;
   Failure failure;
   BackendChoice backend;
@@ -62,8 +68,17 @@ struct Finding {
   size_t property_rank = 0;  // Of two equal examples, that of the earlier property is shown.
   std::string origin;        // The file that the case was read or cut from, if any.
   std::string accepted;      // The reason that --known gives for it, if any.
-  Strings reproducer;        // The names of its files, once they are written.
+  Files reproducer;
+
+  struct Fuzzed {
+    std::string program;
+    std::string input;  // On which it fails.
+  };
+  std::optional<Fuzzed> fuzzed;
 };
+
+// The operator or kernel of a case that has one, and otherwise its property.
+std::string subject_of(const Case& the_case);
 
 // Whether it has all that the general one needs, in the same family of dtypes.
 bool is_instance_of(const Finding& finding, const Finding& general);

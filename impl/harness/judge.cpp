@@ -118,6 +118,7 @@ Verdict compare_outputs(const Case& the_case, const Expected& expected,
     if (comparison.worst != Difference::none &&
         (!verdict.failure || verdict.failure->kind == Kind::convention)) {
       verdict.failure = failure_of(the_case, expect_with, i, expected[i], actual, comparison);
+      verdict.failure->picture = picture_of(the_case.observe[i], expected[i], actual);
     }
   }
   verdict.vacuous = verdict.judged_elements > 0 && zeros_would_pass;

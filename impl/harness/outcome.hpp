@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "harness/picture.hpp"
 #include "tensor/reference_tensor.hpp"
 #include "tensor/sparse.hpp"
 
@@ -33,17 +34,17 @@ Kind parse_kind(std::string_view name);
 
 struct Failure {
   Kind kind;
-  std::string summary;  // One line.
-  std::string
-      signature;       // Tells causes of one kind apart. It holds nothing particular to the case.
-  std::string detail;  // Lines of the backend's own output, such as a stack trace.
-  bool cost_a_worker =
-      false;  // The process that ran the case is gone or spoilt, so a rerun is dear.
+  std::string summary;         // One line.
+  std::string signature;       // Tells causes of one kind apart, whatever the case.
+  std::string detail;          // Lines of the backend's own output, such as a stack trace.
+  bool cost_a_worker = false;  // Its process is gone or spoilt, so a rerun is dear.
 
   // From a law of state, for the reproducer: the value that is wrong, and what it should be.
   std::string output;
   std::shared_ptr<const ReferenceTensor> expected;
   std::shared_ptr<const Storage> actual;  // Identifies it among the values of the law's own cases.
+
+  std::shared_ptr<const Picture> picture;  // If elements are wrong.
 
   Failure about(std::string name, ReferenceTensor right) && {
     output = std::move(name);

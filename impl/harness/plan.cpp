@@ -242,6 +242,24 @@ std::string why_no_lanes(Properties properties, const Capabilities& capabilities
 
 }  // namespace
 
+DTypeSet parse_dtypes(const Strings& names) {
+  DTypeSet dtypes;
+  for (const std::string& name : names) dtypes = dtypes | DTypeSet{parse_dtype(name)};
+  return names.empty() ? kAllDTypes : dtypes;
+}
+
+std::map<std::string, DTypeSet> offered_operators(const Capabilities& capabilities) {
+  std::map<std::string, DTypeSet> offered;
+  for (const auto* supports : {&capabilities.operators, &capabilities.gradients}) {
+    for (const Domain::Entry& entry : Domain::of(*supports, kAllDTypes, false).operators) {
+      if (supports == &capabilities.gradients && entry.op->gradient == nullptr) continue;
+      DTypeSet& dtypes = offered[std::string(entry.op->name)];
+      dtypes = dtypes | entry.dtypes;
+    }
+  }
+  return offered;
+}
+
 std::vector<Lane> select_lanes(Properties properties, const Capabilities& capabilities,
                                const Selection& selection) {
   std::vector<Lane> lanes;

@@ -17,6 +17,12 @@ struct Selection {
   bool small = false;  // As in Domain.
 };
 
+// No names mean every dtype.
+DTypeSet parse_dtypes(const Strings& names);
+
+// The reference's operators that a backend has, forward or backward, and in which dtypes.
+std::map<std::string, DTypeSet> offered_operators(const Capabilities& capabilities);
+
 // One property on one operator, or one property that has no operator.
 struct Lane {
   const Property* property;

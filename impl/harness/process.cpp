@@ -15,6 +15,7 @@
 
 #include "base/files.hpp"
 #include "harness/interrupt.hpp"
+#include "harness/keeper.hpp"
 #include "harness/wire.hpp"
 
 namespace tensorvet {
@@ -83,6 +84,7 @@ Process::Process(const Command& command, int output, int channel) {
   if (id_ == 0) become(arguments.data(), environment.data(), parent, output, channel, ends[1]);
   if (id_ < 0) fail("cannot start a process: {}", system_error_text());
   errors_in_child = Descriptor();
+  entrust_to_keeper(id_);
   if (int cause = 0; read(errors.get(), &cause, sizeof cause) > 0) {
     end();
     errno = cause;
@@ -107,6 +109,15 @@ uint64_t Process::resident_bytes() const {
   return resident_pages * sysconf(_SC_PAGESIZE);
 }
 
+Exit Process::wait(double seconds) {
+  const Clock::time_point start = Clock::now();
+  while (seconds_since(start) < seconds && !has_exited()) {
+    if (interrupted()) throw Interrupted();
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return end();
+}
+
 Exit Process::end(double patience_seconds) {
   if (exit_) return *exit_;
   const Clock::time_point start = Clock::now();
@@ -114,6 +125,7 @@ Exit Process::end(double patience_seconds) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   kill(-id_, SIGKILL);
+  take_from_keeper(id_);
   int status = 0;
   waitpid(id_, &status, 0);
   return exit_.emplace(WIFSIGNALED(status) ? Exit{.signal = WTERMSIG(status)}

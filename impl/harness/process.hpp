@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <utility>
@@ -38,12 +39,14 @@ struct Exit {
   int status = 0;  // Unless a signal ended it.
   int signal = 0;
 
+  bool is_success() const { return status == 0 && signal == 0; }
+
   // "SIGSEGV", "exit status 3"
   std::string text() const;
 };
 
-// A child in a session of its own. It and all that it starts end with this object, and it ends with
-// the thread that made it, however that dies.
+// A child in a session of its own. It and all that it starts end with this object or with this
+// program, however that dies. It also ends with the thread that made it.
 class Process {
  public:
   // Standard output and error go to `output`. `channel`, if any, becomes descriptor kWorkerChannel.
@@ -58,6 +61,9 @@ class Process {
 
   // Waits up to `patience_seconds` for it to exit, kills whatever is left, and says how it ended.
   Exit end(double patience_seconds = 0);
+
+  // The same, but throws Interrupted once the program is asked to stop.
+  Exit wait(double seconds = HUGE_VAL);
 
  private:
   pid_t id_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/spelling.hpp"
 #include "ops/registry.hpp"
 
 namespace tensorvet {
@@ -56,7 +57,8 @@ Case Property::generate(Choices& choices, const Domain& domain) const {
 const Property& property_named(Properties properties, std::string_view name) {
   const auto found = std::ranges::find(properties, name, &Property::name);
   if (found == properties.end()) {
-    fail("unknown property '{}'; the properties are {}", name,
+    fail("unknown property '{}'{}; the properties are {}", name,
+         did_you_mean(name, properties, &Property::name),
          joined(properties, ", ", [](const Property& property) { return property.name; }));
   }
   return *found;

@@ -37,8 +37,11 @@ void replay_case(Properties properties, const Path& path, const CaseFile& file, 
   for (; !file.repeats && !verdict.failure && runs < kRunsForAFlakyCase; ++runs) {
     verdict = property.check(the_case, backend);
   }
-  const Strings ops = the_case.fused ? causal_ops(the_case) : ops_of(the_case);
-  results.count(ops.size() == 1 ? ops.front() : the_case.property, verdict);
+  results.count(subject_of(the_case), dtypes_of(the_case), verdict);
+  ReplayedCase& replayed = results.replayed.emplace_back();
+  replayed.path = path.string();
+  replayed.tally.count(verdict, results.strict);
+  replayed.summary = verdict.failure ? verdict.failure->summary : verdict.unsupported.value_or("");
   if (!verdict.failure) return;
   Finding finding(the_case, *verdict.failure, choice);
   finding.remark = verdict.remark;
@@ -46,6 +49,7 @@ void replay_case(Properties properties, const Path& path, const CaseFile& file, 
   for (const std::string& name : file.details) finding.needed_details.add(name);
   finding.cause.details = finding.needed_details;
   finding.repeats = runs == 1 && always_repeats(property, the_case, backend, finding.failure);
+  replayed.finding = finding.id();
   results.add(std::move(finding));
 }
 

@@ -36,16 +36,48 @@ void Tally::count(const Verdict& verdict, bool strict) {
   }
 }
 
-void Results::count(const std::string& subject, const Verdict& verdict) {
+Tally& Tally::operator+=(const Tally& other) {
+  for (const auto& [name, member] : kTallyMembers) this->*member += other.*member;
+  return *this;
+}
+
+SubjectTally& SubjectTally::operator+=(const SubjectTally& other) {
+  all += other.all;
+  for (const auto& [dtype, tally] : other.by_dtype) by_dtype[dtype] += tally;
+  return *this;
+}
+
+SpoiltGraphs& SpoiltGraphs::operator+=(const SpoiltGraphs& other) {
+  const uint64_t sum = count + other.count;
+  if (count == 0 || other.first_case < first_case) *this = other;
+  count = sum;
+  return *this;
+}
+
+void Results::count(const std::string& subject, DTypeSet dtypes, const Verdict& verdict,
+                    uint64_t case_number) {
   total.count(verdict, strict);
-  by_subject[subject].count(verdict, strict);
-  if (const std::optional<WrongAlone>& step = verdict.wrong_alone) {
-    ++wrong_alone.try_emplace(step->op, SpoiltGraphs{0, step->failure.summary}).first->second.count;
-  }
+  SubjectTally& tally = by_subject[subject];
+  tally.all.count(verdict, strict);
+  for (const DType dtype : dtypes.members()) tally.by_dtype[dtype].count(verdict, strict);
+  if (const std::optional<WrongAlone>& step = verdict.wrong_alone)
+    wrong_alone[step->op] += {1, step->failure.summary, case_number};
   if (verdict.unsupported && (unsupported_reasons.size() < kMaxReasons ||
                               unsupported_reasons.contains(*verdict.unsupported))) {
     ++unsupported_reasons[*verdict.unsupported];
   }
+}
+
+std::string Results::shortfall() const {
+  if (!error.empty()) return error;
+  if (!complete) return "interrupted";
+  if (total.judged() == 0) return "no case was judged";
+  for (const std::string& op : asked_ops) {
+    const auto tally = by_subject.find(op);
+    if (tally != by_subject.end() && tally->second.all.judged() == 0)
+      return formatted("no case of {} was judged", op);
+  }
+  return "";
 }
 
 size_t Results::add(Finding finding) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <vector>
@@ -22,13 +23,36 @@ struct Tally {
   uint64_t undetermined_elements = 0;
 
   void count(const Verdict& verdict, bool strict);
+  Tally& operator+=(const Tally& other);
   uint64_t judged() const { return passed + failed; }
   uint64_t total() const { return passed + failed + unsupported + undetermined + skipped; }
+};
+
+inline constexpr std::array<std::pair<std::string_view, uint64_t Tally::*>, 8> kTallyMembers{{
+    {"passed", &Tally::passed},
+    {"failed", &Tally::failed},
+    {"unsupported", &Tally::unsupported},
+    {"undetermined", &Tally::undetermined},
+    {"skipped", &Tally::skipped},
+    {"vacuous", &Tally::vacuous},
+    {"judged_elements", &Tally::judged_elements},
+    {"undetermined_elements", &Tally::undetermined_elements},
+}};
+
+// Of an operator, or of a property that has none. A case of two dtypes counts under both.
+struct SubjectTally {
+  Tally all;
+  std::map<DType, Tally> by_dtype;
+
+  SubjectTally& operator+=(const SubjectTally& other);
 };
 
 struct SpoiltGraphs {
   uint64_t count = 0;
   std::string example;  // How the step failed in the first.
+  uint64_t first_case = 0;
+
+  SpoiltGraphs& operator+=(const SpoiltGraphs& other);
 };
 
 // How much of a user's model a run has reached.
@@ -47,26 +71,70 @@ struct ModelCoverage {
   }
 };
 
+struct FuzzedTarget {
+  std::string name;
+  uint64_t executions = 0;
+  uint64_t edges = 0;
+  uint64_t findings = 0;
+  std::string error;  // Why the engine did not run, if it did not.
+};
+
+struct Fuzzing {
+  std::string engine;
+  std::vector<FuzzedTarget> targets;
+};
+
+// A stored case is a test of its file's name.
+struct ReplayedCase {
+  std::string path;
+  Tally tally;
+  std::string finding;  // Its id, if it failed.
+  std::string summary;  // Of the failure, or why it is unsupported.
+};
+
+// One of `count` parts of a run.
+struct Shard {
+  static constexpr uint64_t kMost = 100'000;
+
+  uint64_t number = 1;
+  uint64_t count = 1;
+};
+
+struct Ledger;
+
 // All that a run has learnt so far.
 struct Results {
   BackendChoice backend;
   std::string description;  // Of the backend.
   uint64_t seed = 0;
-  bool strict = false;  // Conventions fail too.
+  bool strict = false;                      // Conventions fail too.
+  Strings asked_ops;                        // A run that judges none of one of these is not clean.
+  std::map<std::string, DTypeSet> offered;  // The backend's operators.
 
   Tally total;
-  std::map<std::string, Tally> by_subject;
+  std::map<std::string, SubjectTally> by_subject;
   std::map<std::string, uint64_t> unsupported_reasons;
   std::map<std::string, SpoiltGraphs> wrong_alone;  // By operator.
   std::vector<Finding> findings;
   Strings known_now_passing;  // Ids.
+
+  // Each for one kind of run.
   std::optional<ModelCoverage> model;
+  std::optional<Fuzzing> fuzzing;
+  std::vector<ReplayedCase> replayed;
+  std::optional<Shard> shard;
+  std::shared_ptr<Ledger> ledger;  // Of a shard that has ended.
 
   double seconds = 0;
   bool complete = false;
-  std::string error;  // Why the run could not go on, if it could not.
+  bool has_ended = false;  // Complete or not, nothing more will be added.
+  std::string error;       // Why the run could not go on, if it could not.
 
-  void count(const std::string& subject, const Verdict& verdict);
+  void count(const std::string& subject, DTypeSet dtypes, const Verdict& verdict,
+             uint64_t case_number = 0);
+
+  // Why this run cannot be called clean, whatever it has found. Empty if it can.
+  std::string shortfall() const;
 
   // Merges it with the finding of the same id, if there is one. Returns its place in `findings`.
   size_t add(Finding finding);

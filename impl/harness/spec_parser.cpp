@@ -46,11 +46,13 @@ class SpecTokens {
   }
 
   Attribute number() {
-    const std::string text = (accept("-") ? "-" : "") + std::string(next_);
-    double real = 0;
-    const char* end = text.data() + text.size();
-    const auto [rest, error] = std::from_chars(text.data(), end, real);
-    if (rest != end || error != std::errc() || std::isnan(real)) expected("a number");
+    std::string text = accept("-") ? "-" : "";
+    text += next_;
+    // libc++ 19 has no from_chars for floats.
+    char* rest = nullptr;
+    errno = 0;
+    const double real = std::strtod(text.c_str(), &rest);
+    if (text.empty() || *rest != '\0' || errno != 0 || std::isnan(real)) expected("a number");
     advance();
     const std::optional<int64_t> whole = parse_integer<int64_t>(text);
     return whole ? Attribute(*whole) : Attribute(real);

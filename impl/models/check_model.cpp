@@ -85,7 +85,7 @@ class ModelCheck {
       return name.empty() || values_.contains(name);
     };
     if (!std::ranges::all_of(node.step.inputs, is_there)) {
-      count(position, {.unsupported = "it reads what a node that could not run would give"});
+      count(position, {}, {.unsupported = "it reads what a node that could not run would give"});
       return false;
     }
     Case alone = cut_out(model_, {position}, values_);
@@ -105,7 +105,7 @@ class ModelCheck {
     }
     work_[position] = run.work;
     keep(alone.observe, run.results);
-    count(position, run.verdict);
+    count(position, dtypes_of(alone), run.verdict);
     if (run.verdict.failure) record(position, alone, run, *run.verdict.failure);
     for (const Input& input : alone.inputs) release_pages(input.tensor.storage());
     return !run.verdict.unsupported && !run.verdict.failure;
@@ -113,7 +113,7 @@ class ModelCheck {
 
   bool run_foreign(size_t position, Case& alone) {
     alone.property = graph_law_.name;
-    count(position, {.unsupported = "the reference has no " + model_.nodes[position].op()});
+    count(position, {}, {.unsupported = "the reference has no " + model_.nodes[position].op()});
     const auto runs_on = [&](Backend& backend) {
       std::vector<Tensor> results;
       const TimeAllowance allowance(backend, kDefaultWork / 10);
@@ -135,8 +135,8 @@ class ModelCheck {
       values_.emplace(names[i], Input{names[i], results[i]});
   }
 
-  void count(size_t position, const Verdict& verdict) {
-    results_.count(model_.nodes[position].op(), verdict);
+  void count(size_t position, DTypeSet dtypes, const Verdict& verdict) {
+    results_.count(model_.nodes[position].op(), dtypes, verdict);
     const bool is_judged =
         !verdict.unsupported &&
         (verdict.failure || verdict.judged_elements > 0 || verdict.undetermined_elements == 0);
@@ -200,7 +200,7 @@ class ModelCheck {
       difference = nodes.size() > 1 ? runs.compare(nodes).failure : std::nullopt;
     }
     if (difference) verdict.undetermined_elements = 1;
-    results_.count(std::string(kHiddenSubject), verdict);
+    results_.count(std::string(kHiddenSubject), {}, verdict);
   }
 
   const Suspect& suspect_among(const NodeSet& nodes, const Failure& difference,

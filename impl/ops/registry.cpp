@@ -1,5 +1,7 @@
 #include "ops/registry.hpp"
 
+#include "base/spelling.hpp"
+
 #include <unordered_map>
 
 // One line for each operator: the function in tensorvet::ops that defines it.
@@ -134,7 +136,10 @@ const Operator* find_operator(std::string_view name) {
 
 const Operator& operator_named(std::string_view name) {
   const Operator* op = find_operator(name);
-  if (op == nullptr) fail("unknown operator '{}'; `tensorvet list ops` names them all", name);
+  if (op == nullptr) {
+    fail("unknown operator '{}'{}; `tensorvet list ops` names them all", name,
+         did_you_mean(name, all_operators(), &Operator::name));
+  }
   return *op;
 }
 

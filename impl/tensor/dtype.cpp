@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/spelling.hpp"
 
 namespace tensorvet {
 namespace {
@@ -94,8 +95,8 @@ DType parse_dtype(std::string_view name) {
   const bool is_onnx =
       name == "sequence" ||
       std::ranges::count(kOutOfScope, name, [](const auto& each) { return each.second; }) > 0;
-  fail("{} dtype '{}'; the dtypes are {}", is_onnx ? "out-of-scope" : "unknown", name,
-       joined(kAllDTypes.names()));
+  fail("{} dtype '{}'{}; the dtypes are {}", is_onnx ? "out-of-scope" : "unknown", name,
+       is_onnx ? "" : did_you_mean(name, kAllDTypes.names()), joined(kAllDTypes.names()));
 }
 
 int size_of(DType dtype) { return facts_of(dtype).size; }

@@ -38,6 +38,16 @@ void register_corpus() {
   for (const Path& path : find_case_files({Path(TENSORVET_CORPUS_DIR) / "regressions"})) {
     register_test("Regressions", path.stem().string(), [path] { replay_regression(path); });
   }
+  // A parser's input is kept as NAME.TARGET.
+  for (const auto& entry :
+       std::filesystem::directory_iterator(Path(TENSORVET_CORPUS_DIR) / "regressions")) {
+    const Path& path = entry.path();
+    if (!path.extension().string().starts_with(".parse_")) continue;
+    register_test("Regressions", path.stem().string(), [path] {
+      const FuzzTarget& target = fuzz_target_named(path.extension().string().substr(1));
+      EXPECT_EQ(target.run(bytes_of(read_file(path, kMaxCaseFileBytes))), std::nullopt);
+    });
+  }
 }
 
 }  // namespace tensorvet

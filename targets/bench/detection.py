@@ -1,7 +1,8 @@
 """How soon each engine finds each planted fault. docs/benchmarks.md has the method.
 
-detection.py FOLDER [ENGINE...]. Results are added to FOLDER/results.jsonl as they come, and a
-second run does only what is missing. The tables and the plot go beside them.
+detection.py FOLDER [--gate] [ENGINE...]. Results are added to FOLDER/results.jsonl as they
+come, and a second run does only what is missing. The tables and the plot go beside them.
+With --gate, the exit status is that of ci/release's lower bar.
 """
 
 import json
@@ -204,7 +205,7 @@ def plot(results: Benchmark, path: Path) -> None:
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def main(folder: Path, wanted: list[str]) -> int:
+def main(folder: Path, wanted: list[str], *, is_gate: bool) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     results = Benchmark(folder)
     for engine in (GROUPING, *(wanted or ENGINES)):
@@ -223,6 +224,10 @@ def main(folder: Path, wanted: list[str]) -> int:
         lacking(results.is_single, "One finding"),
         lacking(results.is_shrunk, "Shrunk in full"),
     )
+    if is_gate:
+        soonest = (min(results.times("check", [fault])) for fault in results.faults)
+        is_grouped = several <= (1 - SINGLE_SHARE) * len(results.faults)
+        return 0 if is_grouped and all(map(math.isfinite, soonest)) else 1
     times = results.times("check")
     obligatory = [fault for fault in results.faults if fault.name in OBLIGATORY]
     is_met = (
@@ -240,6 +245,7 @@ def main(folder: Path, wanted: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[2:]) - {GROUPING, *ENGINES}:
+    names = [each for each in sys.argv[2:] if each != "--gate"]
+    if unknown := set(names) - {GROUPING, *ENGINES}:
         sys.exit(f"there is no engine {min(unknown)}; the engines are {', '.join(ENGINES)}")
-    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
+    sys.exit(main(Path(sys.argv[1]), names, is_gate="--gate" in sys.argv))

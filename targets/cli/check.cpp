@@ -35,9 +35,51 @@ Selection selection_of(const CheckOptions& options) {
   // Only a user's file has fused kernels, whose names are not known yet.
   if (!Path(options.backend).has_extension()) std::ranges::for_each(options.ops, operator_named);
   for (const std::string& name : options.properties) property_named(all_properties(), name);
-  DTypeSet dtypes;
-  for (const std::string& name : options.dtypes) dtypes = dtypes | DTypeSet{parse_dtype(name)};
-  return {options.ops, options.properties, dtypes.empty() ? kAllDTypes : dtypes, options.small};
+  return {options.ops, options.properties, parse_dtypes(options.dtypes), options.small};
+}
+
+std::optional<Shard> shard_of(const CheckOptions& options) {
+  if (options.shard.empty()) return std::nullopt;
+  if (options.seed == "random")
+    fail("the shards of a run need one seed, so --seed must be a number");
+  const std::vector<std::string_view> parts = split(options.shard, "/");
+  const Shard shard{parse_integer<uint64_t>(parts.front()).value_or(0),
+                    parse_integer<uint64_t>(parts.back()).value_or(0)};
+  if (parts.size() != 2 || shard.number == 0 || shard.number > shard.count ||
+      shard.count > Shard::kMost) {
+    fail("--shard takes I/N, with I from 1 to N and N at most {}, not '{}'",
+         with_commas(Shard::kMost), options.shard);
+  }
+  return shard;
+}
+
+RunIdentity identity_of(const CampaignOptions& campaign, const Results& results,
+                        const KnownFindings& known) {
+  const auto in_any_order = [](const Strings& names) {
+    return joined(std::set(names.begin(), names.end()));
+  };
+  const auto digest = [](std::string_view text) { return formatted("{:016x}", stable_hash(text)); };
+  const std::string& name = campaign.backend.name;
+  // A library that each machine builds for itself differs in its bytes.
+  const bool is_source = name.ends_with(".py") || is_cuda_file(name);
+  return {
+      {"tensorvet's version", TENSORVET_VERSION},
+      // Compilers differ in the order of a call's arguments, and so in the cases that they draw.
+      {"tensorvet's compiler", __VERSION__},
+      {"the backend", name},
+      {"the backend's description", results.description},
+      {"the hash of the backend's file", is_source ? digest(read_file(name, UINT32_MAX)) : ""},
+      {"--set", joined(campaign.backend.settings, " ",
+                       [](const auto& each) { return each.first + "=" + each.second; })},
+      {"--seed", std::to_string(campaign.seed)},
+      {"--cases", campaign.cases ? std::to_string(*campaign.cases) : ""},
+      {"--time", campaign.seconds ? formatted("{:g}", *campaign.seconds) : ""},
+      {"--op", in_any_order(campaign.selection.ops)},
+      {"--property", in_any_order(campaign.selection.properties)},
+      {"--dtype", joined(campaign.selection.dtypes.names())},
+      {"--strict", campaign.strict ? "on" : "off"},
+      {"the hash of --known",
+       digest(joined(known.entries(), " ", [](const auto& entry) { return entry.id; }))}};
 }
 
 }  // namespace
@@ -49,7 +91,8 @@ ExitStatus check(const CheckOptions& options) {
                            .cases = options.cases,
                            .seconds = options.seconds,
                            .jobs = options.jobs,
-                           .strict = options.run.strict};
+                           .strict = options.run.strict,
+                           .shard = shard_of(options)};
   if (campaign.backend.name.empty()) {
     campaign.backend.name = kCudaHostBackend;
     say("No backend is named, so this checks the project's own kernels on cuda-host.");
@@ -57,6 +100,7 @@ ExitStatus check(const CheckOptions& options) {
   Run run(options.run);
   if (!options.graph.empty()) return check_graph(options, campaign, run);
   keep_freed_memory();
+  RunIdentity identity;
   const CampaignListener listener{
       .on_backend =
           [&](Backend& backend) { run.start(campaign.backend, backend, campaign.selection); },
@@ -65,13 +109,15 @@ ExitStatus check(const CheckOptions& options) {
             Strings limits;
             if (cases) limits.push_back(counted(*cases, "case"));
             if (campaign.seconds) limits.push_back(formatted("{:g} s", *campaign.seconds));
-            say(formatted("seed {}, for {}", campaign.seed, joined(limits, " or ")));
+            say(formatted("seed {}, for {}{}", campaign.seed, joined(limits, " or "),
+                          campaign.shard ? " in shard " + options.shard : ""));
+            if (campaign.shard) identity = identity_of(campaign, results, run.known());
             run.show_progress(results);
           },
       .on_progress = [&](const Results& results) { run.show_progress(results); }};
-  return run.finish(
-      run_campaign(all_properties(), run.factory_for(campaign.backend), campaign, listener),
-      options.ops);
+  Results results =
+      run_campaign(all_properties(), run.factory_for(campaign.backend), campaign, listener);
+  return run.finish(std::move(results), identity);
 }
 
 ExitStatus worker(const std::string& backend, const std::string& library, const Strings& settings) {

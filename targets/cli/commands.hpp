@@ -35,6 +35,7 @@ struct CheckOptions {
   std::optional<uint64_t> cases;
   std::string seed = "0";
   int jobs = 1;
+  std::string shard;
   bool small = false;
   RunOptions run{.out = "tensorvet-out/check"};
 };
@@ -50,13 +51,34 @@ struct FuzzCommandOptions {
   std::string engine = "libfuzzer";
   double seconds = 60;
   std::optional<int> jobs;
+  std::string seeds;
   std::string out = "tensorvet-out/fuzz";
   Strings engine_flags;
+};
+
+struct ReseedOptions {
+  Strings targets;
+  std::string from = "tensorvet-out/fuzz";
+  std::string seeds;
+};
+
+struct PromoteOptions {
+  std::string finding;
+  std::string name;
+  std::string to;
+};
+
+struct MergeOptions {
+  Strings folders;
+  std::string out;
 };
 
 ExitStatus check(const CheckOptions& options);
 ExitStatus replay(const ReplayOptions& options);
 ExitStatus fuzz(const FuzzCommandOptions& options);
+ExitStatus reseed(const ReseedOptions& options);
+ExitStatus promote(const PromoteOptions& options);
+ExitStatus merge(const MergeOptions& options);
 
 inline constexpr int kInspectFormat = 1;
 ExitStatus inspect(const Path& file, bool as_json);

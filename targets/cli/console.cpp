@@ -27,14 +27,18 @@ void clear_progress() {
   progress_is_showing = false;
 }
 
+bool allows_escapes() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string_view(value == nullptr ? "" : value);
+  };
+  return variable("TERM") != "dumb" && variable("NO_COLOR").empty();
+}
+
 // Zero unless standard error is a terminal that can rewrite a line.
 size_t terminal_width() {
-  const char* kind = std::getenv("TERM");
   winsize size{};
-  if ((kind != nullptr && std::string_view(kind) == "dumb") ||
-      ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) {
-    return 0;
-  }
+  if (!allows_escapes() || ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return 0;
   return size.ws_col == 0 ? 80 : size.ws_col;
 }
 
@@ -67,6 +71,11 @@ void show_progress(double seconds, std::string_view text) {
 }
 
 bool output_is_a_terminal() { return isatty(STDOUT_FILENO) == 1; }
+
+std::string coloured(std::string_view text, Colour colour) {
+  if (!output_is_a_terminal() || !allows_escapes()) return std::string(text);
+  return formatted("\x1b[1;{}m{}\x1b[0m", static_cast<int>(colour), text);
+}
 
 std::string table(const std::vector<Strings>& rows, std::string_view alignment) {
   // One very long name must not pad every row.

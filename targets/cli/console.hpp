@@ -21,6 +21,11 @@ void show_progress(double seconds, std::string_view text);
 
 bool output_is_a_terminal();
 
+enum class Colour : uint8_t { red = 31, green = 32, yellow = 33 };
+
+// For standard output. It is plain unless that is a terminal and NO_COLOR is unset or empty.
+std::string coloured(std::string_view text, Colour colour);
+
 // Each letter of `alignment` is l or r, for one column. The cells are made printable.
 std::string table(const std::vector<Strings>& rows, std::string_view alignment);
 

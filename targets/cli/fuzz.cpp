@@ -2,96 +2,98 @@
 #include <random>
 #include <thread>
 
-#include "harness/explain.hpp"
+#include "base/installation.hpp"
+#include "fuzzing/fuzz_campaign.hpp"
 #include "harness/interrupt.hpp"
-#include "harness/report.hpp"
-#include "properties/fuzz_targets.hpp"
-#include "targets/cli/commands.hpp"
+#include "reports/report_folder.hpp"
+#include "targets/cli/conclusion.hpp"
 #include "targets/cli/console.hpp"
-#include "targets/cli/prepare.hpp"
+#include "targets/cli/fuzz_programs.hpp"
 
 namespace tensorvet::cli {
 namespace {
 
-Strings targets_of(const FuzzCommandOptions& options) {
-  for (const std::string& name : options.targets) fuzz_target_named(name);
-  Strings names;
-  for (const FuzzTarget& target : all_fuzz_targets()) {
-    if (options.targets.empty() || std::ranges::count(options.targets, target.name) > 0) {
-      names.emplace_back(target.name);
-    }
-  }
-  return names;
+Path seeds_for(const FuzzCommandOptions& options) {
+  if (!options.seeds.empty() && !std::filesystem::is_directory(options.seeds))
+    fail("--seeds: there is no folder {}", options.seeds);
+  Path seeds = options.seeds.empty() ? resource("corpus") : Path(options.seeds);
+  const Path inside = std::filesystem::relative(std::filesystem::absolute(options.out), seeds);
+  if (!inside.empty() && *inside.begin() != "..")
+    fail("--out is inside the checked-in corpus, which fuzzing never writes to");
+  return std::filesystem::absolute(seeds);
 }
 
-// Each engine's targets are in the build tree of its preset, beside this program's.
-Path fuzzers_folder(Engine engine) {
-  const std::string preset = engine == Engine::afl ? "afl" : "asan";
-  if (const auto built = prepare("fuzzers", preset)) return *built;
-  const Path builds =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path().parent_path();
-  Path folder = builds / preset / "fuzz";
-  if (!std::filesystem::exists(folder)) {
-    fail("there are no fuzz targets in {}; ci/tensorvet fuzz builds them", folder.string());
-  }
-  return folder;
+Results no_results_yet(const FuzzCommandOptions& options, uint32_t seed) {
+  if (std::ranges::any_of(options.targets, is_program_path))
+    return {{joined(options.targets)}, "under ASan and UBSan", seed, true};
+  return {{"cuda-host"},
+          "the project's kernels, and the reference where they lack a case, under ASan and UBSan",
+          seed,
+          true};
 }
 
-void print_fuzz_results(const FuzzOptions& options, const FuzzResults& results) {
-  for (const FuzzFinding& finding : results.findings) {
-    const std::string input = (options.out / finding.input).string();
-    print(formatted("\n{}\n{}{}{}  {} {}\n", finding.id, finding.explanation,
-                    indented(finding.failure.summary, "  "),
-                    finding.repeats ? "" : "  does not always repeat\n",
-                    printable(shell_word((options.binaries / finding.target).string())),
-                    printable(shell_word(input))));
-  }
+void print_targets(const Results& results) {
   std::vector<Strings> rows{{"target", "executions", "edges", "findings"}};
-  for (const FuzzedTarget& target : results.targets) {
+  for (const FuzzedTarget& target : results.fuzzing.value_or(Fuzzing()).targets) {
     rows.push_back({target.name, with_commas(target.executions), with_commas(target.edges),
                     with_commas(target.findings)});
   }
-  print(formatted("\n{}\n{} in {:.0f} s. The report is {}\n", table(rows, "lrrr"),
-                  counted(results.findings.size(), "finding"), results.seconds,
-                  printable((options.out / "report.json").string())));
+  print("\n" + table(rows, "lrrr"));
 }
 
 }  // namespace
 
 ExitStatus fuzz(const FuzzCommandOptions& options) {
   FuzzOptions campaign{.engine = options.engine == "afl" ? Engine::afl : Engine::libfuzzer,
-                       .targets = targets_of(options),
                        .seconds = options.seconds,
                        .jobs = options.jobs.value_or(
                            static_cast<int>(std::max(1U, std::thread::hardware_concurrency()))),
                        .seed = 1 + std::random_device()() % 1'000'000'000,
                        .engine_flags = options.engine_flags,
-                       .seeds = TENSORVET_CORPUS_DIR,
+                       .seeds = seeds_for(options),
                        .out = options.out};
-  const Path inside =
-      std::filesystem::relative(std::filesystem::absolute(campaign.out), campaign.seeds);
-  if (!inside.empty() && *inside.begin() != "..") {
-    fail("--out is inside the checked-in corpus, which fuzzing never writes to");
-  }
-  make_folder(campaign.out);
-  campaign.binaries = fuzzers_folder(campaign.engine);
+  campaign.programs = fuzz_programs(options.targets, campaign.engine);
+  ReportFolder folder(campaign.out);
+  const auto store = [&](const Results& results) {
+    folder.write({results, distinct_findings(results.findings)});
+  };
+  Results results = no_results_yet(options, campaign.seed);
+  store(results);
 
   catch_interrupts();
   say(formatted("{} on {}, {} at once, for {:g} s in all", options.engine,
-                counted(campaign.targets.size(), "target"), campaign.jobs, campaign.seconds));
-  const FuzzResults results = run_fuzzers(
-      campaign,
-      {.on_progress = [](double seconds,
-                         const Strings& running) { show_progress(seconds, joined(running)); },
-       .on_run_ended = [&](const FuzzResults& so_far) { write_fuzz_report(campaign, so_far); }});
-  write_fuzz_report(campaign, results);
-  print_fuzz_results(campaign, results);
-  for (const FuzzedTarget& target : results.targets) {
-    if (!target.error.empty()) say(formatted("tensorvet: {}: {}", target.name, target.error));
+                counted(campaign.programs.size(), "target"), campaign.jobs, campaign.seconds));
+  const auto on_finding = [&](const Results& so_far) {
+    say(formatted("{:.0f} s: {}", so_far.seconds, so_far.findings.back().id()));
+    store(so_far);
+  };
+  run_fuzzers(campaign, {show_progress, on_finding}, results);
+  results.has_ended = true;
+  const std::string unwritten = failure_to([&] { store(results); });
+  const std::vector<Finding> findings = distinct_findings(results.findings);
+  print_findings({results, findings}, campaign.out);
+  print_targets(results);
+  print_totals(results);
+  return conclude({results, findings}, campaign.out, unwritten);
+}
+
+ExitStatus reseed(const ReseedOptions& options) {
+  const bool is_own = std::ranges::none_of(options.targets, is_program_path);
+  Path seeds = options.seeds;
+  if (seeds.empty() && is_own) seeds = checkout_corpus().value_or(Path());
+  if (seeds.empty()) fail("--seeds must name the folder that is to hold TARGET/seeds/");
+  if (!std::filesystem::is_directory(options.from))
+    fail("there is no folder {}; --from names the --out of a run of fuzz", options.from);
+  const std::vector<FuzzProgram> programs = fuzz_programs(options.targets, Engine::libfuzzer);
+  catch_interrupts();
+  for (const FuzzProgram& program : programs) {
+    const Path folder = seeds / program.name / "seeds";
+    const Reseeded counts =
+        tensorvet::reseed(program.binary, Path(options.from) / program.name / "corpus", folder);
+    print(formatted("{}: {} kept, {} added, {} removed\n", printable(folder.string()), counts.kept,
+                    counts.added, counts.removed));
   }
-  if (interrupted()) say("tensorvet: interrupted");
-  if (!results.findings.empty()) return kFindings;
-  return results.complete ? kNothingFound : kCouldNotRun;
+  return kNothingFound;
 }
 
 }  // namespace tensorvet::cli

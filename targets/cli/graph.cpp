@@ -1,7 +1,5 @@
 #include "targets/cli/graph.hpp"
 
-#include <thread>
-
 #include "backends/python/python_worker.hpp"
 #include "harness/case_file.hpp"
 #include "models/check_model.hpp"
@@ -18,21 +16,14 @@ constexpr uint64_t kMaxReaderOutputBytes = uint64_t{1} << 20;
 // An interpreter that has the onnx package.
 std::string python_for_onnx(const CheckOptions& options) {
   if (!options.run.python.empty()) return options.run.python;
-  return prepare("python", options.backend == "onnxruntime" ? options.backend : "onnx")
-      .value_or("python3");
+  return python_for(options.backend == "onnxruntime" ? options.backend : "onnx");
 }
 
 Model read_onnx(const Path& file, const std::string& python, const Path& folder) {
   Command command = model_reader_command(python, file, folder);
   for (const Operator& op : all_operators()) command.arguments.emplace_back(op.name);
-  const Descriptor log = create_log(folder / "log");
-  Process reader(command, log.get());
-  while (!reader.has_exited()) {
-    if (interrupted()) throw Interrupted();
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  const Exit exit = reader.end();
-  if (exit.status == 0 && exit.signal == 0) return Model::unpacked(folder);
+  const Exit exit = Process(command, create_log(folder / "log").get()).wait();
+  if (exit.is_success()) return Model::unpacked(folder);
   std::string words = read_file(folder / "log", kMaxReaderOutputBytes);
   if (words.ends_with('\n')) words.pop_back();
   throw Error(words.empty() ? "reading it ended with " + exit.text() : words);

@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <csignal>
 
+#include "base/spelling.hpp"
 #include "harness/interrupt.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
@@ -18,8 +20,16 @@ const CLI::Validator kPositive(
     },
     "");
 
+CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& description,
+                      const Strings& examples) {
+  CLI::App* command = app.add_subcommand(name, description);
+  command->footer("Examples:\n" + joined(examples, "\n", [&](const std::string& example) {
+                    return formatted("  tensorvet {} {}", name, example);
+                  }));
+  return command;
+}
+
 void add_run_options(CLI::App& command, RunOptions& options) {
-  command.footer("What follows -- goes to the compiler of a kernels.cu.");
   command.add_option("--known", options.known, "Accepted findings, which fail no run")
       ->type_name("FILE");
   command.add_flag("--strict", options.strict, "Fail on conventions too");
@@ -43,7 +53,12 @@ void add_run_options(CLI::App& command, RunOptions& options) {
 }
 
 CLI::App* add_check(CLI::App& app, CheckOptions& options) {
-  CLI::App* command = app.add_subcommand("check", "Check a backend against the reference");
+  CLI::App* command =
+      add_command(app, "check", "Check a backend against the reference",
+                  {"onnxruntime --time 60", "adapter.py --op Softmax --dtype float16",
+                   "plugin.so --known known.txt --shard 2/4 --out shard-2",
+                   "kernels.cu -- -DTILE=32    # What follows -- goes to the compiler.",
+                   "onnxruntime --graph model.onnx"});
   command->add_option(
       "BACKEND", options.backend,
       "A built-in name, an adapter.py, a plugin.so or a kernels.cu; without one, cuda-host");
@@ -74,13 +89,18 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
       ->type_name("N")
       ->check(CLI::Range(1, kMaxJobs).description(""))
       ->capture_default_str();
+  command->add_option("--shard", options.shard, "Run only this part of the cases, counted from 1")
+      ->type_name("I/N")
+      ->excludes(graph);
   command->add_flag("--small-operands", options.small)->group("");  // For ci/bench alone.
   add_run_options(*command, options.run);
   return command;
 }
 
 CLI::App* add_replay(CLI::App& app, ReplayOptions& options) {
-  CLI::App* command = app.add_subcommand("replay", "Run stored cases again");
+  CLI::App* command =
+      add_command(app, "replay", "Run stored cases again",
+                  {"tensorvet-out/check/findings", "tests/regressions --backend plugin.so"});
   command->add_option("CASE_OR_DIR", options.paths, "Case files, or folders of them")->required();
   command->add_option("--backend", options.backend, "Instead of the one that each case names")
       ->type_name("BACKEND");
@@ -89,9 +109,14 @@ CLI::App* add_replay(CLI::App& app, ReplayOptions& options) {
 }
 
 CLI::App* add_fuzz(CLI::App& app, FuzzCommandOptions& options) {
-  CLI::App* command = app.add_subcommand("fuzz", "Fuzz the project's own code, guided by coverage");
-  command->footer("What follows -- goes to the engine.");
-  command->add_option("TARGET", options.targets, "Without any, all of them");
+  CLI::App* command =
+      add_command(app, "fuzz", "Fuzz the project's code or your plugin, guided by coverage",
+                  {"--time 600", "parse_npy --engine afl", "build/mine_libfuzzer --seeds corpus",
+                   "inference -- -runs=1000    # What follows -- goes to the engine."});
+  command->add_option("TARGET", options.targets,
+                      "A name, or the path of your fuzzer; without any, all of the project's");
+  command->add_option("--seeds", options.seeds, "Holds TARGET/seeds/, in place of the project's")
+      ->type_name("DIR");
   command->add_option("--engine", options.engine, "The fuzzer")
       ->check(CLI::IsMember({"libfuzzer", "afl"}))
       ->capture_default_str();
@@ -108,6 +133,65 @@ CLI::App* add_fuzz(CLI::App& app, FuzzCommandOptions& options) {
   return command;
 }
 
+CLI::App* add_reseed(CLI::App& app, ReseedOptions& options) {
+  CLI::App* command = add_command(
+      app, "reseed", "Merge a fuzzing run's new coverage into the seeds, and prune them",
+      {"parse_npy", "build/mine_libfuzzer --seeds corpus"});
+  command->add_option("TARGET", options.targets, "As for fuzz, with libFuzzer");
+  command->add_option("--from", options.from, "The --out of fuzz")
+      ->type_name("DIR")
+      ->capture_default_str();
+  command
+      ->add_option("--seeds", options.seeds,
+                   "Holds TARGET/seeds/; without this, the checkout's corpus")
+      ->type_name("DIR");
+  return command;
+}
+
+CLI::App* add_promote(CLI::App& app, PromoteOptions& options) {
+  CLI::App* command =
+      add_command(app, "promote", "Keep a finding as a named test",
+                  {"matmul-value-d8f14b69 --name empty_product --to tests/regressions"});
+  command->add_option("FINDING", options.finding, "Its folder, or its id")->required();
+  command->add_option("--name", options.name, "Of the test; without this, the id")
+      ->type_name("NAME");
+  command->add_option("--to", options.to, "Without this, the checkout's corpus/regressions")
+      ->type_name("DIR");
+  return command;
+}
+
+CLI::App* add_merge(CLI::App& app, MergeOptions& options) {
+  CLI::App* command = add_command(app, "merge", "Make one report of all the shards of a check",
+                                  {"shard-* --out merged"});
+  command->add_option("DIR", options.folders, "The --out of each shard")->required();
+  command->add_option("--out", options.out, "Where the report and the findings go")
+      ->type_name("DIR")
+      ->required();
+  return command;
+}
+
+// CLI11 would only say that it was not expected.
+void refuse_a_misspelling(const CLI::App& app, const Strings& arguments) {
+  if (arguments.empty() || arguments.front().starts_with('-')) return;
+  const auto commands = app.get_subcommands([](const CLI::App*) { return true; });
+  const auto command = std::ranges::find(commands, arguments.front(), &CLI::App::get_name);
+  if (command == commands.end()) {
+    fail("unknown command '{}'{}; --help lists them", arguments.front(),
+         did_you_mean(arguments.front(), commands, &CLI::App::get_name));
+  }
+  Strings flags;
+  for (const CLI::Option* option : (*command)->get_options()) {
+    for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+  }
+  for (const std::string& argument : arguments) {
+    const std::string flag = argument.substr(0, argument.find('='));
+    if (flag == "--") return;
+    if (flag.starts_with("--") && std::ranges::count(flags, flag) == 0)
+      fail("{} has no flag {}{}; --help lists them", arguments.front(), flag,
+           did_you_mean(flag, flags));
+  }
+}
+
 // Otherwise `--` only ends the options, as in `replay -- -odd.json`.
 bool takes_passed_flags(const Strings& arguments, Strings::const_iterator dashes) {
   if (arguments.front() == "fuzz") return true;
@@ -118,25 +202,38 @@ bool takes_passed_flags(const Strings& arguments, Strings::const_iterator dashes
 
 int run(Strings arguments) {
   CLI::App app("Finds the bugs that tensor runtimes have at their edges.", "tensorvet");
-  app.footer("Exit status: 0 nothing new found, 1 findings, 2 could not run.");
+  app.footer(
+      "Examples:\n"
+      "  tensorvet check onnxruntime --time 60\n"
+      "  tensorvet check adapter.py\n"
+      "  tensorvet fuzz --time 600\n"
+      "  tensorvet check --help\n\n"
+      "Exit status: 0 nothing new found, 1 findings, 2 could not run.");
   app.set_version_flag("--version", "tensorvet " TENSORVET_VERSION);
   app.require_subcommand(0, 1);
 
   FuzzCommandOptions fuzz_options;
   CheckOptions check_options;
   ReplayOptions replay_options;
+  MergeOptions merge_options;
+  PromoteOptions promote_options;
+  ReseedOptions reseed_options;
   std::string word;
   bool as_json = false;
   const CLI::App* fuzz_command = add_fuzz(app, fuzz_options);
   const CLI::App* check_command = add_check(app, check_options);
   const CLI::App* replay_command = add_replay(app, replay_options);
-  CLI::App* inspect_command = app.add_subcommand("inspect", "List the arrays in a file");
+  const CLI::App* merge_command = add_merge(app, merge_options);
+  const CLI::App* promote_command = add_promote(app, promote_options);
+  const CLI::App* reseed_command = add_reseed(app, reseed_options);
+  CLI::App* inspect_command =
+      add_command(app, "inspect", "List the arrays in a file", {"model.safetensors --json"});
   inspect_command
       ->add_option("FILE", word,
                    "An MXNet array file, .npy, .npz, safetensors or a Scala updater stream")
       ->required();
   inspect_command->add_flag("--json", as_json, "For programs");
-  CLI::App* list_command = app.add_subcommand("list", "List what there is");
+  CLI::App* list_command = add_command(app, "list", "List what there is", {"ops"});
   list_command->add_option("WHAT", word)
       ->required()
       ->check(CLI::IsMember({"targets", "properties", "ops", "backends"}));
@@ -154,16 +251,19 @@ int run(Strings arguments) {
         fuzz_options.engine_flags;
     arguments.erase(dashes, arguments.end());
   }
-  std::ranges::reverse(arguments);  // As CLI11 takes them.
   try {
-    app.parse(arguments);
+    app.parse(Strings(arguments.rbegin(), arguments.rend()));  // As CLI11 takes them.
   } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() != 0) refuse_a_misspelling(app, arguments);
     return app.exit(error) == 0 ? kNothingFound : kCouldNotRun;
   }
 
   if (fuzz_command->parsed()) return fuzz(fuzz_options);
   if (check_command->parsed()) return check(check_options);
   if (replay_command->parsed()) return replay(replay_options);
+  if (merge_command->parsed()) return merge(merge_options);
+  if (promote_command->parsed()) return promote(promote_options);
+  if (reseed_command->parsed()) return reseed(reseed_options);
   if (inspect_command->parsed()) return inspect(word, as_json);
   if (list_command->parsed()) return list(word);
   if (worker_command->parsed()) return worker(word, library, settings);
@@ -176,6 +276,8 @@ int run(Strings arguments) {
 
 int main(int count, char** arguments) {
   using namespace tensorvet;
+  // A limit on the size of files is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return cli::run(Strings(arguments + 1, arguments + count));
   } catch (const Interrupted&) {

@@ -23,4 +23,10 @@ std::optional<std::string> prepare(const std::string& what, const std::string& w
   return path;
 }
 
+std::string python_for(const std::string& which) {
+  // The wheel's launcher names its own.
+  if (const char* named = std::getenv("TENSORVET_PYTHON")) return named;
+  return prepare("python", which).value_or("python3");
+}
+
 }  // namespace tensorvet::cli

@@ -10,4 +10,7 @@ namespace tensorvet::cli {
 // that variable the command installs nothing, and this returns nothing.
 std::optional<std::string> prepare(const std::string& what, const std::string& which);
 
+// The interpreter for a shipped adapter, or for a user's "adapter", where --python names none.
+std::string python_for(const std::string& which);
+
 }  // namespace tensorvet::cli

@@ -4,66 +4,20 @@
 
 #include "backends/built_in.hpp"
 #include "harness/explain.hpp"
-#include "harness/handover.hpp"
 #include "harness/interrupt.hpp"
+#include "harness/reproducer.hpp"
+#include "harness/shard.hpp"
 #include "harness/state_steps.hpp"
 #include "ops/registry.hpp"
 #include "properties/registry.hpp"
+#include "targets/cli/conclusion.hpp"
 #include "targets/cli/console.hpp"
 #include "targets/cli/workers.hpp"
 
 namespace tensorvet::cli {
 namespace {
 
-constexpr size_t kShownReasons = 3;
 constexpr size_t kAnnouncedBytes = 160;
-
-std::string tally_text(const Tally& tally) {
-  std::string text = formatted("{}: {} passed, {} failed, {} unsupported, {} undetermined",
-                               counted(tally.total(), "case"), with_commas(tally.passed),
-                               with_commas(tally.failed), with_commas(tally.unsupported),
-                               with_commas(tally.undetermined));
-  if (tally.skipped > 0) text += formatted(", {} skipped", with_commas(tally.skipped));
-  return text;
-}
-
-std::string commonest_reasons(const Results& results) {
-  std::vector<std::pair<uint64_t, std::string>> reasons;
-  reasons.reserve(results.unsupported_reasons.size());
-  for (const auto& [reason, count] : results.unsupported_reasons)
-    reasons.emplace_back(count, reason);
-  std::ranges::sort(reasons, std::greater());
-  reasons.resize(std::min(reasons.size(), kShownReasons));
-  return joined(reasons, "", [](const auto& reason) {
-    return formatted("  {} unsupported: {}\n", with_commas(reason.first), printable(reason.second));
-  });
-}
-
-std::string coverage_text(const ModelCoverage& model) {
-  // Rounded down, so that 100% means all.
-  std::string text = formatted("{} of {} judged ({}%), on {}\n", with_commas(model.judged_nodes),
-                               counted(model.nodes, "node"), 100 * model.judged_nodes / model.nodes,
-                               counted(model.inputs.size(), "input"));
-  for (const auto& [reason, count] : model.unjudged_reasons)
-    text += formatted("  {} unjudged: {}\n", with_commas(count), printable(reason));
-  for (const std::string& note : model.notes) text += indented(note, "  ");
-  if (!model.first_wrong_node.empty())
-    text += formatted("The first wrong node is {}\n", printable(model.first_wrong_node));
-  return text;
-}
-
-// Why this run cannot be called clean, if it cannot.
-std::string shortfall(const Results& results, const Strings& required_ops) {
-  if (!results.error.empty()) return results.error;
-  if (!results.complete) return "interrupted";
-  if (results.total.judged() == 0) return "no case was judged";
-  for (const std::string& op : required_ops) {
-    const auto tally = results.by_subject.find(op);
-    if (tally != results.by_subject.end() && tally->second.judged() == 0)
-      return formatted("no case of {} was judged", op);
-  }
-  return "";
-}
 
 }  // namespace
 
@@ -128,24 +82,36 @@ void Run::start(const BackendChoice& choice, Backend& backend, const Selection& 
         fail("{} limits the attribute '{}', which {} does not have", choice.name, name, op->name);
     }
   }
+  offered_.merge(offered_operators(capabilities));
   known_.recheck(all_properties(), backend, choice, selection);
 }
 
-std::vector<Finding> Run::store(const Results& results) {
+std::vector<Finding> Run::findings_of(const Results& results) const {
   std::vector<Finding> findings = distinct_findings(results.findings);
-  for (Finding& finding : findings) {
-    if (const KnownFindings::Entry* entry = known_.entry_for(finding))
-      finding.accepted = entry->reason;
-  }
-  if (!writer_) writer_.emplace(options_.out);
-  writer_->write(results, findings);
-  stored_findings_ = results.findings.size();
+  for (Finding& finding : findings) mark_if_known(finding);
   return findings;
+}
+
+void Run::mark_if_known(Finding& finding) const {
+  if (const KnownFindings::Entry* entry = known_.entry_for(finding))
+    finding.accepted = entry->reason;
+}
+
+void Run::store(const Report& report) {
+  if (!folder_) {
+    folder_.emplace(options_.out);
+    // An earlier run's would be merged as this one's.
+    std::filesystem::remove(folder_->path() / kShardFile);
+  }
+  folder_->write(report);
 }
 
 void Run::show_progress(const Results& results) {
   if (stored_findings_ != results.findings.size()) {
-    for (const Finding& finding : store(results)) {
+    stored_findings_ = results.findings.size();
+    const std::vector<Finding> findings = findings_of(results);
+    store({results, findings});
+    for (const Finding& finding : findings) {
       if (!finding.accepted.empty() || !announced_.insert(finding.id()).second) continue;
       const std::string& summary = finding.failure.summary;
       say(formatted("{:.1f} s: {}: {}{}", results.seconds, finding.id(),
@@ -156,16 +122,31 @@ void Run::show_progress(const Results& results) {
   cli::show_progress(results.seconds, tally_text(results.total));
 }
 
-void Run::hand_over_all(std::vector<Finding>& findings) {
-  for (const auto& [choice, make_backend] : factories_) {
-    std::unique_ptr<Backend> backend;
-    for (Finding& finding : findings) {
-      if (finding.backend != choice) continue;
-      if (!backend) backend = make_backend();
-      finding.reproducer =
-          hand_over(finding, property_named(all_properties(), finding.the_case.property), *backend,
-                    options_.out / case_path(finding).parent_path());
+void Run::add_reproducers(const std::vector<Finding*>& findings) {
+  try {
+    for (const auto& [choice, make_backend] : factories_) {
+      std::unique_ptr<Backend> backend;
+      for (Finding* finding : findings) {
+        if (finding->backend != choice || interrupted()) continue;
+        if (!backend) backend = make_backend();
+        finding->reproducer = reproducer_of(
+            *finding, property_named(all_properties(), finding->the_case.property), *backend);
+      }
     }
+  } catch (const Interrupted&) {
+    say("The reproducers were not all written.");
+  } catch (const Error& error) {
+    say(formatted("The reproducers were not all written: {}", error.what()));
+  }
+}
+
+void Run::store_log() const {
+  const Path path = Path(options_.out) / "backend.log";
+  if (const std::string printed = log_.text(); !printed.empty()) {
+    write_file(path, printed);
+    print(formatted("What the backend printed is in {}\n", printable(path.string())));
+  } else {
+    std::filesystem::remove(path);  // An earlier run's would mislead.
   }
 }
 
@@ -188,66 +169,36 @@ void Run::show_known(const Results& results, const std::vector<Finding>& finding
   }
 }
 
-ExitStatus Run::finish(Results results, const Strings& required_ops) {
-  const Path out = options_.out;
+ExitStatus Run::finish(Results results, const RunIdentity& identity) {
+  results.offered = offered_;
+  results.has_ended = true;
   for (const KnownFindings::Entry& entry : known_.entries()) {
     if (entry.now_passes) results.known_now_passing.push_back(entry.id);
   }
-  std::vector<Finding> findings = store(results);
-  try {
-    if (!interrupted()) hand_over_all(findings);
-  } catch (const Interrupted&) {
-    say("The reproducers were not all written.");
-  } catch (const Error& error) {
-    say(formatted("The reproducers were not all written: {}", error.what()));
-  }
-  writer_->write(results, findings);  // NOLINT(bugprone-unchecked-optional-access): store made it.
-  uint64_t failing = 0;
-  uint64_t accepted = 0;
-  for (const Finding& finding : findings) {
-    if (results.fails(finding)) ++failing;
-    if (!finding.accepted.empty()) {
-      ++accepted;
-      continue;
-    }
-    const Path path = out / case_path(finding);
-    print(formatted("\n{}  tensorvet replay {}\n", explain_finding(finding),
-                    printable(shell_word(path.string()))));
-    for (const std::string& name : finding.reproducer) {
-      if (name.starts_with("reproduce."))
-        print(formatted("  without tensorvet: {}\n",
-                        printable((path.parent_path() / name).string())));
+  std::vector<Finding> findings = findings_of(results);
+  const Report report{results, findings};
+  // The cases first: writing a reproducer runs the backend again.
+  if (!findings.empty()) failure_to([&] { store(report); });
+  std::vector<Finding*> to_reproduce;
+  to_reproduce.reserve(findings.size());
+  for (Finding& finding : findings) to_reproduce.push_back(&finding);
+  if (results.ledger) {
+    for (Ledger::Investigated& each : results.ledger->investigated) {
+      mark_if_known(each.finding);
+      to_reproduce.push_back(&each.finding);
     }
   }
-  show_known(results, findings);
-  print(formatted("\n{}, in {:.1f} s\n{}", tally_text(results.total), results.seconds,
-                  results.model ? coverage_text(*results.model) : commonest_reasons(results)));
-  if (!results.wrong_alone.empty()) {
-    print(formatted(
-        "  Graphs were undetermined where a step is wrong alone; operator_values shows why: {}\n",
-        joined(results.wrong_alone, ", ", [](const auto& each) { return each.first; })));
-  }
-  if (results.total.skipped > 0) print("  Cases like a known crash or hang were skipped.\n");
-  if (const std::string printed = log_.text(); !printed.empty()) {
-    write_file(out / "backend.log", printed);
-    print(formatted("What the backend printed is in {}\n",
-                    printable((out / "backend.log").string())));
-  } else {
-    std::filesystem::remove(out / "backend.log");  // An earlier run's would mislead.
-  }
-  const uint64_t conventions = findings.size() - failing - accepted;
-  print(formatted("{}{}{}. The report is {}\n",
-                  counted(failing, options_.known.empty() ? "finding" : "new finding"),
-                  accepted == 0 ? "" : formatted(", {} known", with_commas(accepted)),
-                  conventions == 0 ? ""
-                                   : formatted(", and {} that only --strict fails",
-                                               counted(conventions, "convention")),
-                  printable((out / "report.json").string())));
+  add_reproducers(to_reproduce);
 
-  const std::string problem = shortfall(results, required_ops);
-  if (!problem.empty()) say("tensorvet: " + problem);
-  if (failing > 0) return kFindings;
-  return problem.empty() ? kNothingFound : kCouldNotRun;
+  std::string unwritten = failure_to([&] {
+    store(report);
+    if (results.ledger) write_shard(options_.out, results, identity);
+  });
+  print_findings(report, options_.out);
+  show_known(results, findings);
+  print_totals(results);
+  if (unwritten.empty()) unwritten = failure_to([&] { store_log(); });
+  return conclude(report, options_.out, unwritten);
 }
 
 }  // namespace tensorvet::cli

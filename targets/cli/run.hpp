@@ -4,8 +4,8 @@
 
 #include "backends/cuda_file/kernel_library.hpp"
 #include "harness/known.hpp"
-#include "harness/report.hpp"
-#include "harness/results.hpp"
+#include "reports/report_folder.hpp"
+#include "reports/shard_file.hpp"
 #include "targets/cli/commands.hpp"
 
 namespace tensorvet::cli {
@@ -28,12 +28,18 @@ class Run {
   // Also stores the report whenever the findings have changed.
   void show_progress(const Results& results);
 
-  // Stores the report, prints the findings and the totals, and gives the exit status.
-  ExitStatus finish(Results results, const Strings& required_ops = {});
+  // Stores the report, prints the findings and the totals, and gives the exit status. Only a
+  // shard needs an identity.
+  ExitStatus finish(Results results, const RunIdentity& identity = {});
+
+  const KnownFindings& known() const { return known_; }
 
  private:
-  std::vector<Finding> store(const Results& results);
-  void hand_over_all(std::vector<Finding>& findings);
+  std::vector<Finding> findings_of(const Results& results) const;
+  void mark_if_known(Finding& finding) const;
+  void store(const Report& report);
+  void store_log() const;
+  void add_reproducers(const std::vector<Finding*>& findings);
   void show_known(const Results& results, const std::vector<Finding>& findings) const;
 
   const RunOptions& options_;
@@ -41,7 +47,8 @@ class Run {
   WorkerLog log_;
   std::vector<std::pair<BackendChoice, BackendFactory>> factories_;
   std::vector<KernelLibrary> libraries_;  // A worker that is started again needs its own.
-  std::optional<ReportWriter> writer_;
+  std::map<std::string, DTypeSet> offered_;
+  std::optional<ReportFolder> folder_;
   std::set<std::string> announced_;
   std::optional<size_t> stored_findings_;
 };

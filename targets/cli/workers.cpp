@@ -4,6 +4,8 @@
 
 #include "backends/built_in.hpp"
 #include "backends/python/python_worker.hpp"
+#include "base/installation.hpp"
+#include "base/spelling.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/prepare.hpp"
 
@@ -30,8 +32,7 @@ Command plugin_worker(const Path& library, const Settings& settings) {
 }  // namespace
 
 Command own_worker(Strings arguments) {
-  arguments.insert(arguments.begin(),
-                   {std::filesystem::read_symlink("/proc/self/exe").string(), "worker"});
+  arguments.insert(arguments.begin(), {own_program().string(), "worker"});
   return {arguments, {}};
 }
 
@@ -52,14 +53,14 @@ Command worker_command(const BackendChoice& choice, const std::string& python) {
   if (is_file) {
     const FileReader readable(name);
   } else if (std::ranges::count(shipped_adapters(), name) == 0) {
-    fail(
-        "unknown backend '{}'; give an adapter.py, a plugin.so, a kernels.cu, or one of {}, {}, {}",
-        name,
-        joined(built_in_backends(), ", ", [](const BuiltInBackend& each) { return each.name; }),
-        joined(shipped_adapters()), kOneDnnBackend);
+    Strings names;
+    for (const BuiltInBackend& each : built_in_backends()) names.emplace_back(each.name);
+    std::ranges::copy(shipped_adapters(), std::back_inserter(names));
+    names.emplace_back(kOneDnnBackend);
+    fail("unknown backend '{}'{}; give an adapter.py, a plugin.so, a kernels.cu, or one of {}",
+         name, did_you_mean(name, names), joined(names));
   }
-  const std::string interpreter =
-      python.empty() ? prepare("python", is_file ? "adapter" : name).value_or("python3") : python;
+  const std::string interpreter = python.empty() ? python_for(is_file ? "adapter" : name) : python;
   return python_worker_command(interpreter, name, choice.settings);
 }
 

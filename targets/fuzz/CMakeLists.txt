@@ -1,18 +1,15 @@
 # In the coverage preset libFuzzer only reruns inputs.
+set(TENSORVET_ENGINE -fsanitize=fuzzer CACHE STRING "The flag or the library that links the engine")
 add_library(tensorvet_libfuzzer INTERFACE)
-target_link_options(tensorvet_libfuzzer INTERFACE -fsanitize=fuzzer)
+target_link_libraries(tensorvet_libfuzzer INTERFACE ${TENSORVET_ENGINE})
 
-# afl-clang-fast is tied to an older clang, so only AFL++'s runtime and driver are used.
-set(TENSORVET_AFL_DIR /usr/lib/afl CACHE PATH "Holds libAFLDriver.a and afl-compiler-rt.o")
 add_library(tensorvet_afl STATIC afl_bridge.cpp)
+set_target_properties(tensorvet_afl PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 target_compile_options(tensorvet_afl PRIVATE -O2 -fno-sanitize=all)
-target_link_options(tensorvet_afl INTERFACE "LINKER:--wrap=LLVMFuzzerTestOneInput"
-  "LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort"
-  "LINKER:--undefined=__wrap_LLVMFuzzerTestOneInput")
-target_link_libraries(tensorvet_afl INTERFACE
-  "${TENSORVET_AFL_DIR}/libAFLDriver.a" "${TENSORVET_AFL_DIR}/afl-compiler-rt.o")
+target_link_options(tensorvet_afl INTERFACE ${TENSORVET_AFL_LINK_OPTIONS})
+target_link_libraries(tensorvet_afl INTERFACE ${TENSORVET_AFL_RUNTIME})
 
-add_library(tensorvet_own_fuzzer OBJECT main.cpp)
+add_library(tensorvet_own_fuzzer OBJECT main.cpp driver.cpp)
 target_link_libraries(tensorvet_own_fuzzer PUBLIC tensorvet_properties)
 
 # One program for an engine, linked once. It is every target, by the name that it is run under.
@@ -26,19 +23,11 @@ function(tensorvet_fuzz_program name engine folder)
 endfunction()
 tensorvet_fuzz_program(tensorvet_fuzz libfuzzer "${PROJECT_BINARY_DIR}/fuzz")
 tensorvet_fuzz_program(tensorvet_fuzz_afl afl "${PROJECT_BINARY_DIR}/../afl/fuzz")
+add_custom_target(fuzzers DEPENDS tensorvet_fuzz)
+add_custom_target(afl_fuzzers DEPENDS tensorvet_fuzz_afl)
 
-# All of a plugin's fuzz target but the plugin and the engine. ci/cmake/TensorvetFuzzer.cmake imports it.
-add_library(tensorvet_plugin_fuzzer OBJECT plugin_main.cpp)
-target_link_libraries(tensorvet_plugin_fuzzer PUBLIC tensorvet_properties)
-target_compile_options(tensorvet_plugin_fuzzer INTERFACE ${TENSORVET_SANITIZERS} ${TENSORVET_GUIDANCE})
-target_link_options(tensorvet_plugin_fuzzer INTERFACE ${TENSORVET_SANITIZERS} -fuse-ld=lld)
-get_property(libraries GLOBAL PROPERTY TENSORVET_LIBRARIES)
-list(REMOVE_ITEM libraries tensorvet_test_kernels tensorvet_models)
-export(TARGETS tensorvet_plugin_fuzzer tensorvet_libfuzzer tensorvet_afl tensorvet_cuda_machine ${libraries}
-  NAMESPACE instrumented:: FILE "${PROJECT_BINARY_DIR}/PluginFuzzer.cmake")
-
-add_custom_target(fuzzers DEPENDS tensorvet_fuzz tensorvet_plugin_fuzzer)
-add_custom_target(afl_fuzzers DEPENDS tensorvet_fuzz_afl tensorvet_plugin_fuzzer)
+# All of a plugin's fuzz target but the plugin and the engine, for tensorvet_add_fuzzer.
+tensorvet_archive(tensorvet_fuzzer plugin_main.cpp driver.cpp)
 
 # What ci/bench measures the targets' rates against.
 add_executable(tensorvet_empty_target EXCLUDE_FROM_ALL empty.cpp)

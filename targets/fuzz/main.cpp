@@ -2,24 +2,25 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "harness/case_file.hpp"
-#include "harness/fuzz_finding.hpp"
+#include "base/files.hpp"
 #include "properties/fuzz_targets.hpp"
+#include "targets/fuzz/driver.hpp"
 
 using namespace tensorvet;
 
 namespace {
 
 const FuzzTarget* target = nullptr;
-const char* case_file = nullptr;
+std::vector<Lane> lanes;  // One for a property, and none for a parser.
+
+Judged judge_own_code(const Property& property, const Case& the_case) {
+  const auto [verdict, on] = check_own_code(property, the_case);
+  return {verdict, any_failure(verdict), *on->backend, on->choice};
+}
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
-
-// Each exception sweeps ASan's stack for use-after-return, and parsers refuse most inputs. A
-// smaller one keeps the check at a sixteenth of the cost.
-extern "C" const char* __asan_default_options() { return "max_uar_stack_size_log=16"; }
+// NOLINTBEGIN(readability-identifier-naming)
 
 // The program's name picks the target.
 extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** arguments) {
@@ -32,20 +33,19 @@ extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** arguments) {
     std::_Exit(EXIT_FAILURE);
   }
   target = &*found;
-  case_file = std::getenv(kCaseFileVariable);
+  if (const Property* property = target->property)
+    lanes.push_back({property, property->narrowed(Domain::everything())});
+  start_driver();
   return 0;
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const ByteView input(data, size);
-  if (case_file != nullptr && target->property != nullptr) {
-    write_file(case_file, write_case_file({case_from_bytes(*target->property, input)}));
-  }
-  if (const auto explanation = target->run(input)) {
-    std::fputs(formatted("{}{}\n", kBrokenLawPrefix, *explanation).c_str(), stderr);
-    std::abort();
+  if (lanes.empty()) {
+    conclude_input(target->run({data, size}));
+  } else {
+    run_lanes(lanes, {data, size}, judge_own_code);
   }
   return 0;
 }
 
-// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
+// NOLINTEND(readability-identifier-naming)

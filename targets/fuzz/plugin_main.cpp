@@ -4,12 +4,8 @@
 #include <cstdlib>
 
 #include "backends/plugin/plugin_backend.hpp"
-#include "base/fuzz_input.hpp"
-#include "harness/case_file.hpp"
-#include "harness/explain.hpp"
-#include "harness/fuzz_finding.hpp"
-#include "harness/plan.hpp"
 #include "properties/registry.hpp"
+#include "targets/fuzz/driver.hpp"
 
 using namespace tensorvet;
 
@@ -17,6 +13,13 @@ namespace {
 
 Backend* plugin = nullptr;
 std::vector<Lane> lanes;
+
+Judged judge_plugin(const Property& property, const Case& the_case) {
+  static const BackendChoice kUnnamed;
+  const Verdict verdict = property.check(the_case, *plugin);
+  const bool is_broken = verdict.failure && verdict.failure->kind != Kind::convention;
+  return {verdict, is_broken ? verdict.failure : std::nullopt, *plugin, kUnnamed};
+}
 
 }  // namespace
 
@@ -30,23 +33,13 @@ extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
     std::fprintf(stderr, "tensorvet: %s\n", error.what());
     std::_Exit(2);
   }
+  start_driver();
   return 0;
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const Bytes bytes = with_its_tail({data, size});
-  ByteChoices choices(bytes);
-  const Lane& lane = lanes[choices.upto("lane", lanes.size() - 1)];
-  const Case the_case = lane.generate(choices);
-  if (const char* path = std::getenv(kCaseFileVariable))
-    write_file(path, write_case_file({the_case}));
-  const std::optional<Failure> failure = lane.property->check(the_case, *plugin).failure;
-  if (!failure || failure->kind == Kind::convention) return 0;
-  std::fputs(formatted("{}{}: {}\n{}", kBrokenLawPrefix, name_of(failure->kind),
-                       printable(failure->summary), explain_case(the_case))
-                 .c_str(),
-             stderr);
-  std::abort();
+  run_lanes(lanes, {data, size}, judge_plugin);
+  return 0;
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -1,7 +1,7 @@
 tensorvet_library(cuda_file USES harness cuda_common)
 target_include_directories(tensorvet_cuda_file PRIVATE include ../cuda_host/include)
 target_link_libraries(tensorvet_cuda_file PRIVATE ${CMAKE_DL_LIBS})
-cmake_path(GET CMAKE_CXX_COMPILER FILENAME compiler)
+cmake_path(GET TENSORVET_CLANG FILENAME compiler)
 target_compile_definitions(tensorvet_cuda_file PRIVATE TENSORVET_HOST_COMPILER="${compiler}")
 
 # A built file finds the imitated device in the program that loads it.
@@ -9,9 +9,3 @@ target_link_options(tensorvet_cuda_file INTERFACE "LINKER:--dynamic-list=${CMAKE
 
 # cuda_host/language.h defines macros that the other files must not meet.
 set_source_files_properties(rewrite.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
-# The program looks for the headers and flags beside itself.
-file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/tensorvet")
-foreach(folder cuda_host cuda_file)
-  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/impl/backends/${folder}" "${PROJECT_BINARY_DIR}/share/tensorvet/${folder}" SYMBOLIC)
-endforeach()

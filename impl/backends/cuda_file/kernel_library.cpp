@@ -1,6 +1,5 @@
 #include "backends/cuda_file/kernel_library.hpp"
 
-#include <unistd.h>
 #include <wordexp.h>
 
 #include <algorithm>
@@ -9,7 +8,7 @@
 
 #include "backends/cuda_file/adjust_ir.hpp"
 #include "backends/cuda_file/rewrite.hpp"
-#include "harness/interrupt.hpp"
+#include "base/installation.hpp"
 #include "harness/process.hpp"
 
 namespace tensorvet {
@@ -118,12 +117,6 @@ Strings shell_words(const std::string& text) {
   return list;
 }
 
-// Beside the program, so that both can be moved.
-std::string resource(std::string_view name) {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() /
-         "share/tensorvet" / name;
-}
-
 }  // namespace
 
 KernelLibrary::KernelLibrary(const BackendChoice& choice) {
@@ -155,13 +148,8 @@ void KernelLibrary::compile(std::initializer_list<Strings> parts) const {
   for (const Strings& part : parts)
     command.arguments.insert(command.arguments.end(), part.begin(), part.end());
   const Path log = *folder_ / "compiler.log";
-  Process compiler(command, create_log(log).get());
-  while (!compiler.has_exited()) {
-    if (interrupted()) throw Interrupted();
-    usleep(10'000);
-  }
-  const Exit exit = compiler.end();
-  if (exit.status == 0 && exit.signal == 0) return;
+  const Exit exit = Process(command, create_log(log).get()).wait();
+  if (exit.is_success()) return;
   fail("{} cannot build it ({}):\n{}", Path(command.arguments.front()).filename().string(),
        exit.text(), read_file(log, kMaxPreprocessedBytes).substr(0, kShownCompilerBytes));
 }
@@ -169,8 +157,8 @@ void KernelLibrary::compile(std::initializer_list<Strings> parts) const {
 void KernelLibrary::build_for_host(const std::string& source, const Strings& flags) const {
   const Strings compiler{TENSORVET_HOST_COMPILER, "-std=c++17",      "-w",   "-Qunused-arguments",
                          "-Wno-c++11-narrowing",  "-ferror-limit=5", "-fPIC"};
-  const Strings preprocess{"-I" + resource("cuda_host/include"),
-                           "-I" + resource("cuda_file/include"),
+  const Strings preprocess{"-I" + resource("cuda_host/include").string(),
+                           "-I" + resource("cuda_file/include").string(),
                            "-include",
                            "cuda_runtime.h",
                            "-D__CUDACC__",
@@ -188,7 +176,7 @@ void KernelLibrary::build_for_host(const std::string& source, const Strings& fla
   write_file(text, rewrite_for_host(read_file(text, kMaxPreprocessedBytes)));
 
   // A GPU wraps integers and saturates conversions, so the host must not assume them away.
-  const Strings instrument{"@" + resource("cuda_host/instrument.flags"), "-fwrapv",
+  const Strings instrument{"@" + resource("cuda_host/instrument.flags").string(), "-fwrapv",
                            "-fno-strict-float-cast-overflow", "-fvisibility=hidden"};
   const std::string code = *folder_ / "kernels.ll";
   compile({compiler,
@@ -198,8 +186,9 @@ void KernelLibrary::build_for_host(const std::string& source, const Strings& fla
   write_file(code, adjusted_for_gpu(read_file(code, kMaxPreprocessedBytes)));
   compile({compiler,
            instrument,
-           {"@" + resource("cuda_host/link.flags"), "-T", resource("cuda_host/shared.ld"),
-            "-fno-sanitize-link-runtime", "-fuse-ld=lld", "-shared", code, "-o", path()},
+           {"@" + resource("cuda_host/link.flags").string(), "-T",
+            resource("cuda_host/shared.ld").string(), "-fno-sanitize-link-runtime", "-fuse-ld=lld",
+            "-shared", code, "-o", path()},
            flags});
 }
 
@@ -212,7 +201,7 @@ void KernelLibrary::build_for_gpu(const std::string& source, const Strings& flag
     return flag.starts_with("-std") || flag.starts_with("--std");
   });
   compile({{"nvcc", "-shared", "-lineinfo", "-Xcompiler=-fPIC,-fvisibility=hidden",
-            "-I" + resource("cuda_file/include"), source, "-o", path()},
+            "-I" + resource("cuda_file/include").string(), source, "-o", path()},
            names_a_gpu ? Strings{} : Strings{"-arch=native"},
            names_a_standard ? Strings{} : Strings{"-std=c++17"},
            flags});

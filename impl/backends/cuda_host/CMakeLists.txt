@@ -28,6 +28,7 @@ function(tensorvet_host_kernels name)
   target_compile_options(tensorvet_${name} PRIVATE "@${here}/instrument.flags"
     -fsanitize-address-use-after-return=never -fno-sanitize=null -fprofile-update=atomic
     -Wno-unused-command-line-argument -Wno-pass-failed)
+  tensorvet_needs_clang(tensorvet_${name})
 endfunction()
 
 tensorvet_host_kernels(cuda_host_kernels ${TENSORVET_CUDA_KERNELS})
@@ -36,3 +37,4 @@ target_include_directories(tensorvet_cuda_host PRIVATE include)
 foreach(library tensorvet_cuda_host_kernels tensorvet_cuda_host)
   target_compile_definitions(${library} PRIVATE TENSORVET_CUDA_TARGET=cuda_host)
 endforeach()
+tensorvet_needs_clang(tensorvet_cuda_machine tensorvet_cuda_host)

@@ -6,3 +6,4 @@ target_include_directories(tensorvet_faulty PRIVATE ../cuda_host/include)
 
 # CUDA's headers define macros that the other files must not meet.
 set_source_files_properties(cuda_faults.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+tensorvet_needs_clang(tensorvet_faulty)

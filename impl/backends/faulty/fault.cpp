@@ -1,5 +1,7 @@
 #include "backends/faulty/fault.hpp"
 
+#include "base/spelling.hpp"
+
 #include <algorithm>
 
 namespace tensorvet::faulty {
@@ -26,7 +28,8 @@ std::span<const Fault> all_faults() {
 const Fault& fault_named(std::string_view name) {
   const auto found = std::ranges::find(all_faults(), name, &Fault::name);
   if (found != all_faults().end()) return *found;
-  fail("there is no fault '{}'; the faults are {}", printable(name),
+  fail("there is no fault '{}'{}; the faults are {}", printable(name),
+       did_you_mean(name, all_faults(), &Fault::name),
        joined(all_faults(), ", ", [](const Fault& fault) { return fault.name; }));
 }
 

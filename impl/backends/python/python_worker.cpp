@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
+#include "base/installation.hpp"
 
 namespace tensorvet {
 namespace {
 
-Path adapters_folder() { return Path(TENSORVET_PYTHON_DIR) / "tensorvet" / "adapters"; }
+Path adapters_folder() { return resource("python/tensorvet/adapters"); }
 
 }  // namespace
 
@@ -23,13 +23,13 @@ Strings shipped_adapters() {
 
 Command model_reader_command(const std::string& interpreter, const Path& model,
                              const Path& folder) {
-  return {{interpreter, Path(TENSORVET_PYTHON_DIR) / "read_model.py", model, folder},
+  return {{interpreter, resource("python/read_model.py"), model, folder},
           {"OPENBLAS_NUM_THREADS=1"}};
 }
 
 Command python_worker_command(const std::string& interpreter, const std::string& adapter,
                               const Settings& settings) {
-  Command command{{interpreter, "-u", (Path(TENSORVET_PYTHON_DIR) / "worker.py").string(), adapter},
+  Command command{{interpreter, "-u", resource("python/worker.py"), adapter},
                   // Cases are tiny, and --jobs is the way to use more cores.
                   {"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "PYTHONHASHSEED=0"}};
   for (const auto& [key, value] : settings)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,3 +92,14 @@ def reproduce(result, finding, python=sys.executable):
     script = (result.folder / finding["case"]).with_name("reproduce.py")
     done = subprocess.run([python, "-I", script], capture_output=True, text=True, check=False)
     return done.stderr if done.returncode else ""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def contents_of(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

@@ -130,5 +130,5 @@ def test_lists_are_one_name_a_line():
     targets = tensorvet("list", "targets").out.splitlines()
     assert "operator_values" in properties
     assert set(properties) < set(targets)
-    assert {*targets, "known", "regressions"} == {path.name for path in (ROOT / "corpus").iterdir()}
+    assert {*targets, "known", "regressions"} == {path.name for path in ROOT.glob("corpus/*/")}
     assert {"cuda-host", "onnxruntime"} < set(tensorvet("list", "backends").out.splitlines())

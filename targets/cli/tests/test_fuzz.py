@@ -14,11 +14,14 @@ def corpus_files():
 
 
 @pytest.mark.parametrize(
-    ("engine", "limit"), [("libfuzzer", ["-runs=300"]), ("afl", ["-E", "2000"])]
+    ("engine", "limit"), [("libfuzzer", ["-runs=300"]), ("afl", ["-E", "600"])]
 )
 def test_each_engine_runs_every_target_and_leaves_the_corpus_alone(engine, limit):
     before = corpus_files()
-    result = tensorvet("fuzz", "--engine", engine, "--time", 600, "--", *limit)
+    # AFL++ would take minutes to calibrate the seeds.
+    Path("none").mkdir()
+    seeds = ["--seeds", "none"] if engine == "afl" else []
+    result = tensorvet("fuzz", "--engine", engine, *seeds, "--time", 600, "--", *limit)
     assert result.status == 0, result.out + result.err
     targets = result.report["targets"]
     assert [each["name"] for each in targets] == tensorvet("list", "targets").out.split()
@@ -27,6 +30,7 @@ def test_each_engine_runs_every_target_and_leaves_the_corpus_alone(engine, limit
         assert target["edges"] > 50
         assert target["name"] in result.out
     assert corpus_files() == before
+    assert result.report["matrix"]["graph_modes"]["float32"]["passed"] > 0
 
 
 def test_an_input_that_fails_is_kept_with_its_case():
@@ -51,10 +55,32 @@ def test_an_interrupt_leaves_a_report_and_no_engine(engine, tmp_path):
     command = [PROGRAM, "fuzz", "parse_mxnet_arrays", "--engine", engine, "--time", "1000"]
     out = Path("tensorvet-out/fuzz")
     with subprocess.Popen(command) as run:
-        while run.poll() is None and not [*out.glob("*/corpus/*"), *out.rglob("fuzzer_stats")]:
+        while run.poll() is None and not [*out.glob("*/*/found/*"), *out.rglob("fuzzer_stats")]:
             time.sleep(0.05)
         run.send_signal(signal.SIGINT)
     assert run.returncode == 2
     report = json.loads((out / "report.json").read_text())
     assert (report["complete"], report["findings"]) == (False, [])
     assert not processes_in(tmp_path)
+
+
+def test_a_broken_law_is_shrunk_and_reported_as_check_reports_it(monkeypatch):
+    checked = tensorvet(
+        "check", "faulty", "--set=fault=empty_offsets_always_read", "--property=cursor_resume"
+    )
+    monkeypatch.setenv("TENSORVET_FAULT", "empty_offsets_always_read")
+    fuzzed = tensorvet("fuzz", "cursor_resume", "--jobs", 1, "--", "-runs=500")
+    assert fuzzed.finding["id"] == checked.finding["id"]
+    assert tensorvet("replay", fuzzed.folder).finding["id"] == checked.finding["id"]
+
+
+def test_a_parsers_input_is_promoted_under_its_targets_name():
+    folder = Path("findings/parse_npy-memory-12345678")
+    folder.mkdir(parents=True)
+    (folder / "input").write_bytes(b"\x93NUMPY")
+    assert tensorvet("promote", folder, "--name", "short", "--to", "mine").status == 0
+    assert Path("mine/short.parse_npy").read_bytes() == b"\x93NUMPY"
+
+
+def test_the_checked_in_corpus_is_small():
+    assert sum(path.stat().st_size for path in corpus_files()) < 5_000_000

@@ -1,6 +1,5 @@
 """The C interface."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -99,26 +98,3 @@ def test_a_plugin_that_cannot_be_used_is_told_why(source, words):
 def test_a_misspelt_operator_or_setting_is_refused():
     assert check_plugin(PLANTED, "--set", "fault=name").is_refusal("the binding of 'Negate'")
     assert check_plugin(PLANTED, "--set", "falt=tail").is_refusal("read no setting 'falt'")
-
-
-def test_cmake_links_a_plugin_into_both_fuzzers():
-    Path("CMakeLists.txt").write_text(f"""
-        cmake_minimum_required(VERSION 3.25)
-        project(mine C CXX)
-        include("{ROOT}/ci/cmake/TensorvetFuzzer.cmake")
-        tensorvet_add_fuzzer(planted SOURCES "{PLANTED}")
-        target_compile_definitions(planted_libfuzzer PRIVATE FAULT="tail")
-        target_compile_definitions(planted_afl PRIVATE FAULT="tail")
-    """)
-    compilers = os.environ | {"CC": "clang-19", "CXX": "clang++-19"}
-    subprocess.run(["cmake", "-B", "out", "-G", "Ninja"], env=compilers, check=True)
-    subprocess.run(["cmake", "--build", "out"], check=True)
-
-    def run(*command):
-        return subprocess.run(command, capture_output=True, errors="replace", check=False)
-
-    found = run("out/planted_libfuzzer", "-seed=1", "-runs=50000", "-exact_artifact_path=crash")
-    assert "never written" in found.stderr
-    assert "never written" in run("out/planted_afl", "crash").stderr
-    Path("simplest").write_bytes(b"\0")
-    assert run("out/planted_afl", "simplest").returncode == 0

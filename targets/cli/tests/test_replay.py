@@ -11,7 +11,7 @@ REGRESSIONS = ROOT / "corpus/regressions"
 def test_the_regressions_pass_on_the_projects_own_backends():
     result = tensorvet("replay", REGRESSIONS, "--strict")
     assert result.status == 0
-    assert result.report["cases"]["passed"] == len(list(REGRESSIONS.iterdir()))
+    assert result.report["cases"]["passed"] == len(list(REGRESSIONS.glob("*.json")))
 
 
 def test_an_unsupported_case_is_no_pass():

@@ -3,12 +3,11 @@
 import json
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
-from conftest import PROGRAM, check_adapter, processes_in, write_adapter
+from conftest import PROGRAM, check_adapter, processes_in, wait_until, write_adapter
 
 
 def misbehaving(action, when="True"):
@@ -21,13 +20,6 @@ def misbehaving(action, when="True"):
                 {action}
             return np.abs(x)
     """
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_printing_is_harmless_and_kept_within_a_limit():

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorvet._functions import IN_WORKER
+from tensorvet._program import find_program
 
 # The setting that tells a worker which of a file's functions to bind.
 ONLY = "tensorvet.only"
@@ -31,13 +32,10 @@ class CouldNotRunError(RuntimeError):
 
 
 def _program() -> str:
-    launcher = Path(__file__).resolve().parent.joinpath("../../../../ci/tensorvet").resolve()
-    found = (
-        os.environ.get("TENSORVET_PROGRAM") or shutil.which("tensorvet") or shutil.which(launcher)
-    )
+    found = find_program()
     if not found:
         raise CouldNotRunError("put tensorvet on PATH, or name it in TENSORVET_PROGRAM")
-    return str(found)
+    return found
 
 
 def _backend_of(function: Callable[..., Any]) -> list[str]:

@@ -22,6 +22,12 @@ static tensorvet_status run(tensorvet_call* call) {
     return TENSORVET_ERROR;
   }
   apply(call->op, x->data, y, is("tail") && size > 4 ? size / 4 * 4 : size);
+  if (is("scratch") && size > 5) {
+    /* Harmless, but for a sanitizer. */
+    volatile float* scratch = malloc(5 * sizeof(float));
+    scratch[5] = 0;
+    free((void*)scratch);
+  }
   if (is("overrun") && size % 2 == 1) y[size] = 0;
   return TENSORVET_OK;
 }
@@ -56,9 +62,7 @@ static tensorvet_status run_graph(tensorvet_graph* graph) {
 
 TENSORVET_PLUGIN(registry) {
   const char* chosen = registry->setting(registry, "fault");
-#ifdef FAULT
-  chosen = FAULT;
-#endif
+  if (chosen == NULL) chosen = getenv("PLANTED_FAULT");
   if (chosen != NULL) fault = strdup(chosen);
   tensorvet_binding binding = {is("name") ? "Negate" : "Neg", "float32", run, .infer = infer};
   if (is("domain")) {

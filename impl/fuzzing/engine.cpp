@@ -1,10 +1,10 @@
-#include "harness/fuzz_engine.hpp"
+#include "fuzzing/engine.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <fstream>
 
-#include "base/random.hpp"
+#include "fuzzing/corpus.hpp"
 
 namespace tensorvet {
 namespace {
@@ -14,7 +14,6 @@ constexpr int kInputSeconds = 25;
 constexpr int kInputMegabytes = 2560;
 
 constexpr int kMaxInputBytes = 4096;
-constexpr uint64_t kMaxCorpusFileBytes = uint64_t{64} << 20;
 
 // Leaves `number` alone if the line has no such key.
 void read_number_after(std::string_view key, std::string_view line, uint64_t& number) {
@@ -30,15 +29,7 @@ void for_each_line(const Path& path, Visit visit) {
   for (std::string line; std::getline(file, line);) visit(line);
 }
 
-std::vector<Path> files_in(const Path& folder, std::string_view prefix) {
-  std::vector<Path> files;
-  std::error_code missing;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, missing)) {
-    if (entry.path().filename().string().starts_with(prefix)) files.push_back(entry.path());
-  }
-  std::ranges::sort(files);
-  return files;
-}
+Path found_by_libfuzzer(const Path& scratch) { return scratch / "found"; }
 
 Command libfuzzer_command(const EngineRun& run) {
   Strings arguments{run.binary.string(),
@@ -50,15 +41,16 @@ Command libfuzzer_command(const EngineRun& run) {
                     formatted("-artifact_prefix={}/", run.scratch.string()),
                     // A few bytes can ask for a large tensor, so inputs differ greatly in cost.
                     "-entropic_scale_per_exec_time=1", "-print_final_stats=1", "-print_funcs=0",
-                    run.corpus.string(), run.seeds.string()};
+                    found_by_libfuzzer(run.scratch).string(), run.corpus.string()};
+  make_folder(found_by_libfuzzer(run.scratch));
   if (std::filesystem::exists(run.dictionary))
     arguments.push_back("-dict=" + run.dictionary.string());
   arguments.insert(arguments.end(), run.flags.begin(), run.flags.end());
   return {arguments, {}};
 }
 
-EngineResult libfuzzer_result(const EngineRun& run) {
-  EngineResult result;
+EngineFigures libfuzzer_figures(const EngineRun& run) {
+  EngineFigures result;
   for_each_line(run.log, [&](std::string_view line) {
     if (line.starts_with('#') && line.find(" cov: ") != std::string_view::npos) {
       read_number_after("#", line, result.executions);
@@ -66,15 +58,11 @@ EngineResult libfuzzer_result(const EngineRun& run) {
     }
     read_number_after("stat::number_of_executed_units:", line, result.executions);
   });
-  for (const std::string_view kind : {"crash-", "leak-", "oom-", "timeout-"}) {
-    for (const Path& file : files_in(run.scratch, kind)) result.failing_inputs.push_back(file);
-  }
   return result;
 }
 
 Command afl_command(const EngineRun& run) {
-  // From the seeds alone: calibrating a grown corpus would take more than a short run's time.
-  Strings arguments{"afl-fuzz", "-i", run.seeds.string(), "-o", run.scratch.string()};
+  Strings arguments{"afl-fuzz", "-i", run.corpus.string(), "-o", run.scratch.string()};
   // afl-fuzz refuses some options twice, so the user's take the place of ours.
   const auto add_default = [&](const std::string& option, const std::string& value) {
     if (std::ranges::count(run.flags, option) == 0)
@@ -93,26 +81,13 @@ Command afl_command(const EngineRun& run) {
            "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "AFL_FAST_CAL=1"}};
 }
 
-Path afl_state(const EngineRun& run) { return run.scratch / "default"; }
+Path afl_state(const Path& scratch) { return scratch / "default"; }
 
-EngineResult afl_result(const EngineRun& run) {
-  EngineResult result;
-  const Path state = afl_state(run);
-  for_each_line(state / "fuzzer_stats", [&](std::string_view line) {
+EngineFigures afl_figures(const EngineRun& run) {
+  EngineFigures result;
+  for_each_line(afl_state(run.scratch) / "fuzzer_stats", [&](std::string_view line) {
     read_number_after("execs_done ", line, result.executions);
     read_number_after("edges_found ", line, result.edges);
-  });
-  for (const Path& file : files_in(state / "queue", "id:")) store_by_contents(file, run.corpus);
-  result.failing_inputs = files_in(state / "crashes", "id:");
-  for (const Path& file : files_in(state / "hangs", "id:")) result.failing_inputs.push_back(file);
-  // AFL++ passes over a seed that fails, with only this warning.
-  for_each_line(run.log, [&](std::string_view line) {
-    const size_t name = line.find("orig:");
-    const size_t end = line.find("' results in a ");
-    if (name < end && end != std::string_view::npos) {
-      const size_t start = name + std::string_view("orig:").size();
-      result.failing_inputs.push_back(run.seeds / line.substr(start, end - start));
-    }
   });
   return result;
 }
@@ -124,18 +99,54 @@ Command engine_command(Engine engine, const EngineRun& run) {
 }
 
 bool needs_stopping(Engine engine, const EngineRun& run) {
-  return engine == Engine::afl && std::filesystem::exists(afl_state(run) / "fuzzer_stats");
+  return engine == Engine::afl && std::filesystem::exists(afl_state(run.scratch) / "fuzzer_stats");
 }
 
-EngineResult collect_result(Engine engine, const EngineRun& run) {
-  return engine == Engine::afl ? afl_result(run) : libfuzzer_result(run);
+EngineFigures figures_of(Engine engine, const EngineRun& run) {
+  return engine == Engine::afl ? afl_figures(run) : libfuzzer_figures(run);
 }
 
-Path store_by_contents(const Path& file, const Path& folder) {
-  const std::string contents = read_file(file, kMaxCorpusFileBytes);
-  Path stored = folder / formatted("{:016x}", stable_hash(contents));
-  if (!std::filesystem::exists(stored)) write_file(stored, contents);
-  return stored;
+Harvest harvest_of(const Path& scratch) {
+  Harvest harvest{files_in(found_by_libfuzzer(scratch))};
+  const auto add = [](std::vector<Path>& to, const Path& folder, std::string_view prefix) {
+    for (const Path& file : files_in(folder)) {
+      if (file.filename().string().starts_with(prefix)) to.push_back(file);
+    }
+  };
+  for (const std::string_view kind : {"crash-", "leak-", "oom-", "timeout-"})
+    add(harvest.failing, scratch, kind);
+  add(harvest.covering, afl_state(scratch) / "queue", "id:");
+  add(harvest.failing, afl_state(scratch) / "crashes", "id:");
+  add(harvest.failing, afl_state(scratch) / "hangs", "id:");
+  return harvest;
+}
+
+std::vector<Path> failing_corpus_inputs(const EngineRun& run) {
+  std::vector<Path> inputs;
+  for_each_line(run.log, [&](std::string_view line) {
+    const size_t name = line.find("orig:");
+    const size_t end = line.find("' results in a ");
+    if (name < end && end != std::string_view::npos) {
+      const size_t start = name + std::string_view("orig:").size();
+      inputs.push_back(run.corpus / line.substr(start, end - start));
+    }
+  });
+  return inputs;
+}
+
+Command pruning_command(const Path& binary, const Path& kept, const std::vector<Path>& others,
+                        const Path& scratch) {
+  // Counting how often an edge is taken would keep several times as many.
+  Strings arguments{binary.string(),
+                    "-set_cover_merge=1",
+                    "-use_counters=0",
+                    formatted("-timeout={}", kInputSeconds),
+                    formatted("-rss_limit_mb={}", kInputMegabytes),
+                    formatted("-artifact_prefix={}/", scratch.string()),
+                    formatted("-merge_control_file={}", (scratch / "control").string()),
+                    kept.string()};
+  arguments.insert(arguments.end(), others.begin(), others.end());
+  return {arguments, {}};
 }
 
 }  // namespace tensorvet

@@ -1,9 +1,8 @@
-#include "harness/handover.hpp"
+#include "harness/reproducer.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "harness/explain.hpp"
 #include "harness/fusion.hpp"
 #include "harness/judge.hpp"
 #include "harness/state_steps.hpp"
@@ -80,6 +79,8 @@ Files reproducer_of_state(const Finding& finding, const Property& property, Back
   return backend.reproducer(shown, claim);
 }
 
+}  // namespace
+
 Files reproducer_of(const Finding& finding, const Property& property, Backend& backend) {
   const Case& the_case = finding.the_case;
   if (backend.capabilities().own_code || finding.cause.signature == kAftermath) return {};
@@ -92,25 +93,6 @@ Files reproducer_of(const Finding& finding, const Property& property, Backend& b
   for (size_t i = 0; i < expected.size(); ++i)
     claim.outputs.push_back(claimed_output(the_case.observe[i], expected[i], claim.failure.kind));
   return backend.reproducer(the_case, claim);
-}
-
-}  // namespace
-
-Strings hand_over(const Finding& finding, const Property& property, Backend& backend,
-                  const Path& folder) {
-  Strings names;
-  for (const auto& [name, contents] : reproducer_of(finding, property, backend)) {
-    names.push_back(Path(name).filename().string());
-    write_file(folder / names.back(), contents);
-  }
-  std::string text = explain_finding(finding);
-  text += formatted("  found in: {}: {}\n", printable(finding.backend.name),
-                    printable(backend.capabilities().description));
-  for (const auto& [key, value] : finding.backend.settings)
-    text += formatted("  setting: {}={}\n", printable(key), printable(value));
-  if (!names.empty()) text += formatted("  reproducer: {}\n", printable(joined(names)));
-  write_file(folder / "finding.txt", text);
-  return names;
 }
 
 }  // namespace tensorvet

@@ -20,8 +20,7 @@ inline std::string_view name_of(Engine engine) {
 struct EngineRun {
   Path binary;
   Path dictionary;  // Need not exist.
-  Path seeds;       // A copy, which the engine may touch.
-  Path corpus;      // What the engine finds is added here.
+  Path corpus;      // The engine only reads it.
   Path scratch;     // This run's own, and empty.
   Path log;
   int seconds;
@@ -29,10 +28,9 @@ struct EngineRun {
   Strings flags;  // The user's, which win.
 };
 
-struct EngineResult {
+struct EngineFigures {
   uint64_t executions = 0;
   uint64_t edges = 0;
-  std::vector<Path> failing_inputs;
 };
 
 Command engine_command(Engine engine, const EngineRun& run);
@@ -42,9 +40,21 @@ Command engine_command(Engine engine, const EngineRun& run);
 bool needs_stopping(Engine engine, const EngineRun& run);
 
 // After the engine has ended.
-EngineResult collect_result(Engine engine, const EngineRun& run);
+EngineFigures figures_of(Engine engine, const EngineRun& run);
 
-// Copies a file into a folder, under a name made from its contents.
-Path store_by_contents(const Path& file, const Path& folder);
+struct Harvest {
+  std::vector<Path> covering;  // Inputs that reached new code.
+  std::vector<Path> failing;
+};
+
+// What either engine has left in a scratch folder, however it ended.
+Harvest harvest_of(const Path& scratch);
+
+// AFL++ passes over an input of the corpus that fails, with only a warning.
+std::vector<Path> failing_corpus_inputs(const EngineRun& run);
+
+// Has libFuzzer add to `kept` few enough of the other folders' inputs to reach all their edges.
+Command pruning_command(const Path& binary, const Path& kept, const std::vector<Path>& others,
+                        const Path& scratch);
 
 }  // namespace tensorvet

@@ -1,0 +1,14 @@
+# Flags that tensorvet's fuzz targets share with those that tensorvet_add_fuzzer makes.
+
+set(TENSORVET_SANITIZERS -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
+
+# Stack depth is noise as a signal: kernels run on fibers with stacks of their own.
+set(TENSORVET_FUZZER_GUIDANCE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
+
+# afl-clang-fast is tied to an older clang, so only AFL++'s runtime and driver are used, through
+# targets/fuzz/afl_bridge.cpp.
+set(TENSORVET_AFL_DIR /usr/lib/afl CACHE PATH "Holds libAFLDriver.a and afl-compiler-rt.o")
+set(TENSORVET_AFL_RUNTIME "${TENSORVET_AFL_DIR}/libAFLDriver.a" "${TENSORVET_AFL_DIR}/afl-compiler-rt.o")
+set(TENSORVET_AFL_LINK_OPTIONS
+  "LINKER:--wrap=LLVMFuzzerTestOneInput,--undefined=__wrap_LLVMFuzzerTestOneInput,--undefined=LLVMFuzzerInitialize"
+  "LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort")

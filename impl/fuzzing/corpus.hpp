@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+
+// Folders of inputs. Each is named by its contents, so that no run overwrites another's.
+
+namespace tensorvet {
+
+// A fuzz target's program, and the name of its folders.
+struct FuzzProgram {
+  std::string name;
+  Path binary;
+};
+
+// Sorted, and empty if there is no such folder. Hidden and half-written files are left out.
+std::vector<Path> files_in(const Path& folder);
+
+std::string read_input(const Path& file);
+
+// Both return where it is stored. Moving needs no room on the disk.
+Path store_input(std::string_view contents, const Path& folder);
+Path move_input(const Path& file, const Path& folder);
+
+struct Reseeded {
+  uint64_t kept = 0;
+  uint64_t added = 0;
+  uint64_t removed = 0;
+};
+
+// Leaves in `seeds` few of its own inputs and those of `found`, which reach all the edges that they
+// do together. A seed that someone has named stays. `binary` is a libFuzzer target.
+Reseeded reseed(const Path& binary, const Path& found, const Path& seeds);
+
+}  // namespace tensorvet

@@ -1,0 +1,81 @@
+#include "harness/shard.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tensorvet {
+namespace {
+
+void add_counts(const Results& shard, Results& whole) {
+  whole.total += shard.total;
+  for (const auto& [subject, tally] : shard.by_subject) whole.by_subject[subject] += tally;
+  for (const auto& [reason, count] : shard.unsupported_reasons)
+    whole.unsupported_reasons[reason] += count;
+  for (const auto& [op, graphs] : shard.wrong_alone) whole.wrong_alone[op] += graphs;
+  whole.seconds = std::max(whole.seconds, shard.seconds);
+  whole.complete = whole.complete && shard.complete;
+  if (whole.error.empty() && !shard.complete)
+    whole.error =
+        formatted("shard {}: {}", shard.shard.value_or(Shard()).number, shard.shortfall());
+}
+
+void group_failures(const std::vector<Results>& shards, Results& whole) {
+  using Entry = std::pair<const Ledger::Failed*, const Ledger::Investigated*>;
+  std::vector<Entry> entries;
+  for (const Results& shard : shards) {
+    for (const Ledger::Failed& failed : shard.ledger->failed)
+      entries.emplace_back(&failed, &shard.ledger->investigated[failed.investigated]);
+  }
+  std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.first->first_case; });
+
+  std::vector<std::pair<const Symptom*, size_t>> sightings;
+  for (const Entry& entry : entries) {
+    const Ledger::Failed& failed = *entry.first;
+    const auto sighted = std::ranges::find_if(
+        sightings, [&](const auto& earlier) { return earlier.first->covers(failed.symptom); });
+    if (sighted != sightings.end()) {
+      whole.findings[sighted->second].cases += failed.cases;
+      continue;
+    }
+    Finding finding = entry.second->finding;
+    finding.cases = failed.cases;
+    finding.first_case = failed.first_case;
+    sightings.emplace_back(&entry.second->symptom, whole.add(std::move(finding)));
+  }
+}
+
+}  // namespace
+
+// Each lane has a slot for each of `count` turns. The slots are laid out subject by subject, and
+// cut into equal lengths.
+ShardCases::ShardCases(const std::vector<Lane>& lanes, Shard shard)
+    : period_(lanes.size() * shard.count) {
+  std::vector<size_t> order(lanes.size());
+  std::iota(order.begin(), order.end(), 0);
+  // Costly operators have neighbouring names.
+  std::ranges::sort(order, {}, [&](size_t lane) {
+    return std::pair(scramble(stable_hash(lanes[lane].subject)), lane);
+  });
+  for (uint64_t slot = (shard.number - 1) * lanes.size(); slot < shard.number * lanes.size();
+       ++slot)
+    offsets_.push_back(slot % shard.count * lanes.size() + order[slot / shard.count]);
+  std::ranges::sort(offsets_);
+}
+
+uint64_t ShardCases::among(uint64_t cases) const {
+  return cases / period_ * offsets_.size() +
+         (std::ranges::lower_bound(offsets_, cases % period_) - offsets_.begin());
+}
+
+Results merge_shards(const std::vector<Results>& shards) {
+  const Results& first = shards.front();
+  Results whole{first.backend, first.description, first.seed,
+                first.strict,  first.asked_ops,   first.offered};
+  whole.known_now_passing = first.known_now_passing;
+  whole.complete = true;
+  for (const Results& shard : shards) add_counts(shard, whole);
+  group_failures(shards, whole);
+  return whole;
+}
+
+}  // namespace tensorvet

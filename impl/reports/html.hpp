@@ -1,0 +1,12 @@
+#pragma once
+
+#include "reports/report.hpp"
+
+// The parts of report.html.
+
+namespace tensorvet {
+
+std::string matrix_html(const Report& report);
+std::string picture_html(const Picture& picture);
+
+}  // namespace tensorvet

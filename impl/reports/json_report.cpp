@@ -1,0 +1,120 @@
+#include "formats/json.hpp"
+#include "reports/report.hpp"
+
+namespace tensorvet {
+namespace {
+
+Json counts_json(const Tally& tally) {
+  return {{"passed", tally.passed},
+          {"failed", tally.failed},
+          {"unsupported", tally.unsupported},
+          {"undetermined", tally.undetermined},
+          {"skipped", tally.skipped}};
+}
+
+std::string explanation_of(const Finding& finding) {
+  if (!finding.knows_its_needs()) return "";
+  return finding.explanation() + (finding.clue.empty() ? "" : "; " + finding.clue);
+}
+
+Json finding_json(const Finding& finding) {
+  Strings reproducer;
+  for (const auto& file : finding.reproducer) reproducer.push_back(file.first);
+  Json json{{"id", finding.id()},
+            {"kind", name_of(finding.failure.kind)},
+            {"property", finding.the_case.property},
+            {"ops", ops_of(finding.the_case)},
+            {"dtypes", dtypes_of(finding.the_case).names()},
+            {"summary", finding.failure.summary},
+            {"case", case_path(finding).string()},
+            {"needs", finding.cause.traits.names()},
+            {"details", finding.needed_details.names()},
+            {"explanation", explanation_of(finding)},
+            {"nodes", finding.nodes},
+            {"repeats", finding.repeats},
+            {"failing_cases", finding.cases},
+            {"first_case", finding.first_case},
+            {"seen_in", finding.seen_in.names()},
+            {"backend", finding.backend.name},
+            {"settings", finding.backend.settings},
+            {"remark", finding.remark},
+            {"output", finding.failure.detail},
+            {"reproducer", reproducer}};
+  if (finding.fuzzed) json["input"] = input_path(finding).string();
+  return json;
+}
+
+Json coverage_json(const ModelCoverage& model) {
+  return {{"file", model.file},
+          {"nodes", model.nodes},
+          {"judged_nodes", model.judged_nodes},
+          {"judged_share", model.judged_share()},
+          {"missing_operators", model.missing_operators},
+          {"unjudged_reasons", model.unjudged_reasons},
+          {"first_wrong_node", model.first_wrong_node},
+          {"inputs", model.inputs},
+          {"notes", model.notes}};
+}
+
+Json targets_json(const Fuzzing& fuzzing) {
+  Json targets = Json::array();
+  for (const FuzzedTarget& target : fuzzing.targets) {
+    targets.push_back({{"name", target.name},
+                       {"executions", target.executions},
+                       {"edges", target.edges},
+                       {"findings", target.findings},
+                       {"error", target.error}});
+  }
+  return targets;
+}
+
+Json report_json(const Results& results, const std::vector<Finding>& findings) {
+  Json report{{"format", kReportFormat},
+              {"backend", results.backend.name},
+              {"description", results.description},
+              {"settings", results.backend.settings},
+              {"seed", results.seed},
+              {"strict", results.strict},
+              {"complete", results.complete},
+              {"seconds", results.seconds},
+              {"cases", counts_json(results.total)},
+              {"vacuous_passes", results.total.vacuous},
+              {"elements",
+               {{"judged", results.total.judged_elements},
+                {"undetermined", results.total.undetermined_elements}}},
+              {"findings", Json::array()},
+              {"known", Json::array()},
+              {"known_now_passing", results.known_now_passing},
+              {"subjects", Json::object()},
+              {"matrix", Json::object()},
+              {"unsupported_reasons", results.unsupported_reasons},
+              {"wrong_alone", Json::object()}};
+  if (!results.error.empty()) report["error"] = results.error;
+  if (results.model) report["model"] = coverage_json(*results.model);
+  if (results.shard) report["shard"] = {results.shard->number, results.shard->count};
+  if (results.fuzzing) {
+    report["engine"] = results.fuzzing->engine;
+    report["targets"] = targets_json(*results.fuzzing);
+  }
+  for (const Finding& finding : findings) {
+    Json entry = finding_json(finding);
+    if (!finding.accepted.empty()) entry["reason"] = finding.accepted;
+    report[finding.accepted.empty() ? "findings" : "known"].push_back(std::move(entry));
+  }
+  for (const auto& [name, tally] : results.by_subject) {
+    report["subjects"][name] = counts_json(tally.all);
+    for (const auto& [dtype, cell] : tally.by_dtype)
+      report["matrix"][name][std::string(name_of(dtype))] = counts_json(cell);
+  }
+  for (const auto& [op, graphs] : results.wrong_alone)
+    report["wrong_alone"][op] = {{"graphs", graphs.count}, {"example", graphs.example}};
+  return report;
+}
+
+}  // namespace
+
+std::string as_json(const Report& report) {
+  return json_text(report_json(report.results, report.findings), 2) + "\n";
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,76 @@
+#include <algorithm>
+
+#include "harness/explain.hpp"
+#include "reports/report.hpp"
+
+// Text from a backend or a file appears only as code, where no dialect finds links or markup.
+
+namespace tensorvet {
+namespace {
+
+// GitHub drops a job's summary that is over 1 MiB.
+constexpr size_t kMostSummarisedFindings = 50;
+constexpr size_t kMostCodeBytes = 4000;
+
+std::string ticks_around(std::string_view text, size_t least) {
+  size_t run = 0;
+  for (const char c : text) {
+    run = c == '`' ? run + 1 : 0;
+    least = std::max(least, run + 1);
+  }
+  std::string ticks(least, '`');
+  return ticks;
+}
+
+std::string code_span(std::string_view text) {
+  const std::string shown = printable(text.substr(0, kMostCodeBytes));
+  const std::string ticks = ticks_around(shown, 1);
+  return formatted("{0}{1}{2}{1}{0}", ticks, ticks.size() > 1 || shown.empty() ? " " : "", shown);
+}
+
+std::string code_block(std::string_view text) {
+  const std::string shown = indented(text.substr(0, kMostCodeBytes), "");
+  return formatted("{0}text\n{1}{0}\n", ticks_around(shown, 3), shown);
+}
+
+std::string findings_markdown(const Report& report) {
+  std::string failing;
+  std::string others;
+  size_t shown = 0;
+  size_t listed = 0;
+  for (const Finding& finding : report.findings) {
+    if (report.results.fails(finding) && shown < kMostSummarisedFindings) {
+      ++shown;
+      failing += "\n" + code_block(explain_finding(finding) +
+                                   indented(joined(commands_for(finding, ""), "\n"), "  "));
+    } else if (listed < kMostSummarisedFindings) {
+      ++listed;
+      others += formatted(
+          "- {} ({}): {}\n", code_span(finding.id()), report.standing_of(finding),
+          code_span(finding.accepted.empty() ? finding.failure.summary : finding.accepted));
+    }
+  }
+  if (const size_t rest = report.findings.size() - shown - listed; rest > 0)
+    others += formatted("- {} more are in `report.html`\n", with_commas(rest));
+  return (failing.empty() ? "" : "\n### Findings\n" + failing) +
+         (others.empty() ? "" : "\n### Other findings\n\n" + others);
+}
+
+}  // namespace
+
+std::string as_markdown(const Report& report) {
+  const Results& results = report.results;
+  std::string text =
+      formatted("## tensorvet on {}: {}\n\n", code_span(results.backend.name), report.headline());
+  if (const std::string problem = results.shortfall(); !problem.empty())
+    text += formatted("**This run is not clean:** {}\n\n", code_span(problem));
+  for (const auto& [name, value] : report.facts())
+    text += formatted("- {}: {}\n", name, code_span(value));
+  if (!results.known_now_passing.empty()) {
+    text += formatted("- Known, and now passing: {}\n",
+                      joined(results.known_now_passing, ", ", code_span));
+  }
+  return text + findings_markdown(report);
+}
+
+}  // namespace tensorvet

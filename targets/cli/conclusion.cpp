@@ -1,0 +1,95 @@
+#include "targets/cli/conclusion.hpp"
+
+#include <algorithm>
+
+#include "harness/explain.hpp"
+#include "targets/cli/console.hpp"
+
+namespace tensorvet::cli {
+namespace {
+
+constexpr size_t kShownReasons = 3;
+
+std::string commonest_reasons(const Results& results) {
+  std::vector<std::pair<uint64_t, std::string>> reasons;
+  reasons.reserve(results.unsupported_reasons.size());
+  for (const auto& [reason, count] : results.unsupported_reasons)
+    reasons.emplace_back(count, reason);
+  std::ranges::sort(reasons, std::greater());
+  reasons.resize(std::min(reasons.size(), kShownReasons));
+  return joined(reasons, "", [](const auto& reason) {
+    return formatted("  {} unsupported: {}\n", with_commas(reason.first), printable(reason.second));
+  });
+}
+
+std::string coverage_text(const ModelCoverage& model) {
+  // Rounded down, so that 100% means all.
+  std::string text = formatted("{} of {} judged ({}%), on {}\n", with_commas(model.judged_nodes),
+                               counted(model.nodes, "node"), 100 * model.judged_nodes / model.nodes,
+                               counted(model.inputs.size(), "input"));
+  for (const auto& [reason, count] : model.unjudged_reasons)
+    text += formatted("  {} unjudged: {}\n", with_commas(count), printable(reason));
+  for (const std::string& note : model.notes) text += indented(note, "  ");
+  if (!model.first_wrong_node.empty())
+    text += formatted("The first wrong node is {}\n", printable(model.first_wrong_node));
+  return text;
+}
+
+}  // namespace
+
+void print_findings(const Report& report, const Path& out) {
+  for (const Finding& finding : report.findings) {
+    if (!finding.accepted.empty()) continue;
+    const std::string id = finding.id();
+    print(formatted("\n{}{}{}",
+                    coloured(id, report.results.fails(finding) ? Colour::red : Colour::yellow),
+                    explain_finding(finding).substr(id.size()),
+                    indented(joined(commands_for(finding, out), "\n"), "  ")));
+    for (const auto& [name, contents] : finding.reproducer) {
+      if (!name.starts_with("reproduce.")) continue;
+      print(formatted("  without tensorvet: {}\n",
+                      printable((out / folder_of(finding) / name).string())));
+    }
+  }
+}
+
+void print_totals(const Results& results) {
+  print(formatted("\n{}, in {:.1f} s\n{}", tally_text(results.total), results.seconds,
+                  results.model ? coverage_text(*results.model) : commonest_reasons(results)));
+  if (!results.wrong_alone.empty()) {
+    print(formatted(
+        "  Graphs were undetermined where a step is wrong alone; operator_values shows why: {}\n",
+        joined(results.wrong_alone, ", ", [](const auto& each) { return printable(each.first); })));
+  }
+  if (results.total.skipped > 0) print("  Cases like a known crash or hang were skipped.\n");
+}
+
+ExitStatus conclude(const Report& report, const Path& out, const std::string& unwritten) {
+  const std::string problem = report.results.shortfall();
+  const Colour colour = report.failing() > 0                   ? Colour::red
+                        : problem.empty() && unwritten.empty() ? Colour::green
+                                                               : Colour::yellow;
+  print(formatted("{}. {}\n", coloured(report.headline(), colour),
+                  unwritten.empty() ? formatted("The report is {}, and as a page {}",
+                                                printable((out / "report.json").string()),
+                                                printable((out / "report.html").string()))
+                                    : "There is no report."));
+  if (!problem.empty() && problem != unwritten) say("tensorvet: " + problem);
+  if (!unwritten.empty()) {
+    say("tensorvet: " + unwritten);
+    return kCouldNotRun;
+  }
+  if (report.failing() > 0) return kFindings;
+  return problem.empty() ? kNothingFound : kCouldNotRun;
+}
+
+std::string failure_to(const std::function<void()>& write) {
+  try {
+    write();
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return "";
+}
+
+}  // namespace tensorvet::cli

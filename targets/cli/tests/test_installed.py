@@ -1,0 +1,183 @@
+"""An installation, an outside project that uses it, and the life of that project's corpus."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import conftest
+from conftest import ROOT, contents_of, processes_in, tensorvet, wait_until
+
+ENGINES = {"libfuzzer": ["-runs=3000", "-seed=1"], "afl": ["-E", "4000", "-s", "1"]}
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outside")
+    compilers = os.environ | {"CC": "clang-19", "CXX": "clang++-19"}
+    prefix = folder / "moved prefix"
+    subprocess.run(
+        ["cmake", "--install", ROOT / "build/release", "--prefix", folder / "first"],
+        check=True,
+        capture_output=True,
+    )
+    (folder / "first").rename(prefix)
+    source = Path(__file__).with_name("outside")
+    configure = [
+        "cmake",
+        "-S",
+        source,
+        "-B",
+        folder,
+        "-G",
+        "Ninja",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+    ]
+    subprocess.run(configure, env=compilers, check=True)
+    subprocess.run(["cmake", "--build", folder], check=True)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def fuzz(built, monkeypatch):
+    def run(engine, fault=""):
+        monkeypatch.setenv("PLANTED_FAULT", fault)
+        target = built / f"planted_{engine}"
+        return tensorvet("fuzz", target, "--engine", engine, "--jobs", 1, "--", *ENGINES[engine])
+
+    return run
+
+
+def test_the_installed_command_has_its_own_files(built, monkeypatch):
+    monkeypatch.setattr(conftest, "PROGRAM", built / "moved prefix/bin/tensorvet")
+    assert tensorvet("check", built / "libplugin.so", "--cases", 100).status == 0
+    assert (
+        conftest.check_adapter(
+            'tensorvet.op("Neg", dtypes=["float32"])(lambda x: -x)', "--cases", 50
+        ).status
+        == 0
+    )
+    assert tensorvet("check", ROOT / "docs/examples/softmax.cu", "--cases", 20).status == 0
+    assert tensorvet("fuzz", "parse_npy", "--", "-runs=100").status == 0
+    assert tensorvet("promote", ".").is_refusal("--to must name")
+
+
+def test_the_library_checks_a_linked_plugin(built):
+    def run(fault, *arguments):
+        environment = os.environ | {"PLANTED_FAULT": fault}
+        return subprocess.run(
+            [built / "in_process", *arguments],
+            env=environment,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+
+    assert run("").returncode == 0
+    found = run("tail")
+    assert found.returncode == 1
+    assert "never written" in found.stdout
+    shutil.move("in-process/findings", "cases")
+    assert (run("tail", "cases").returncode, run("", "cases").returncode) == (1, 0)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_wrong_result_is_shrunk_promoted_and_reported_until_it_is_fixed(engine, fuzz, built):
+    result = fuzz(engine, "tail")
+    assert result.status == 1, result.out + result.err
+    for finding in result.findings:
+        assert result.case_of(finding)["inputs"][0]["shape"] == [5]
+        assert finding["reproducer"] == ["reproduce.c"]
+    assert "<figure" in (result.folder / "report.html").read_text()
+
+    first = result.findings[0]["id"]
+    assert tensorvet("promote", first, "--name", "five", "--to", "my cases").status == 0
+    replay = "replay", "my cases", "--backend", built / "libplugin.so"
+    replayed = tensorvet(*replay)
+    assert replayed.finding["id"] == first
+    assert 'name="five"><failure' in (replayed.folder / "junit.xml").read_text()
+
+    again = tensorvet("fuzz", built / "planted_libfuzzer", "--jobs", 1, "--", "-runs=0")
+    assert first in [each["id"] for each in again.findings]
+    assert fuzz(engine).status == 0
+    assert tensorvet(*replay).status == 0
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_sanitizers_crash_is_minimised_decoded_and_grouped(engine, fuzz):
+    result = fuzz(engine, "scratch")
+    finding = result.finding
+    assert finding["kind"] == "memory"
+    assert "heap-buffer-overflow in run planted.c:" in finding["summary"]
+    case = result.case_of(finding)
+    assert len(case["steps"]) == 1
+    assert len(case["inputs"][0]["values"]) == 6
+    if engine == "afl":
+        assert finding["failing_cases"] > 1
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_second_run_resumes_from_the_corpus_of_the_first(engine, fuzz, built):
+    first = fuzz("libfuzzer")
+    corpus = contents_of(first.folder / "planted/corpus")
+    flags = ["-runs=0"] if engine == "libfuzzer" else ["-E", "1"]
+    second = tensorvet(
+        "fuzz", built / f"planted_{engine}", "--engine", engine, "--jobs", 1, "--", *flags
+    )
+    assert second.report["cases"]["passed"] >= len(corpus) > 50
+    assert corpus.items() <= contents_of(first.folder / "planted/corpus").items()
+
+
+def test_reseed_keeps_every_edge_in_fewer_inputs(fuzz, built):
+    target = built / "planted_libfuzzer"
+    whole = fuzz("libfuzzer")
+    edges = whole.report["targets"][0]["edges"]
+    seeds = Path("corpus/planted/seeds")
+    seeds.mkdir(parents=True)
+    (seeds / "mine").write_bytes(b"\0\0")
+    (seeds / ("0" * 16)).write_bytes(b"\0\0\0")
+    assert tensorvet("reseed", target, "--seeds", "corpus").status == 0
+    assert (seeds / "mine").exists()
+    assert not (seeds / ("0" * 16)).exists()
+    assert len([*seeds.iterdir()]) < len([*whole.folder.glob("planted/corpus/*")]) / 2
+    pruned = tensorvet(
+        "fuzz", target, "--seeds", "corpus", "--jobs", 1, "--out", "new", "--", "-runs=0"
+    )
+    # Code that runs once is credited to whichever input comes first.
+    assert pruned.report["targets"][0]["edges"] >= 0.99 * edges
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_killed_run_loses_no_input_and_leaves_no_engine(engine, built, fuzz, tmp_path):
+    out = Path("tensorvet-out/fuzz/planted")
+    command = [
+        conftest.PROGRAM,
+        "fuzz",
+        built / f"planted_{engine}",
+        "--engine",
+        engine,
+        "--time",
+        "1000",
+    ]
+
+    def found():
+        return [*out.glob("*/found/*"), *out.glob("*/default/queue/id*")]
+
+    with subprocess.Popen(command) as run:
+        wait_until(lambda: len(found()) > 20)
+        run.send_signal(signal.SIGKILL)
+    wait_until(lambda: not processes_in(tmp_path))
+    inputs = {path.read_bytes() for path in found()}
+    assert fuzz("libfuzzer").status == 0
+    assert inputs <= set(contents_of(out / "corpus").values())
+
+
+def test_a_program_is_refused_with_the_other_engine(built):
+    assert tensorvet("fuzz", built / "planted_afl").is_refusal(
+        "is for afl, and the engine is libfuzzer"
+    )
+    assert tensorvet("fuzz", "./missing").is_refusal("cannot run ./missing")

@@ -1,0 +1,118 @@
+#include "targets/fuzz/driver.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/fuzz_input.hpp"
+#include "harness/case_file.hpp"
+#include "harness/explain.hpp"
+#include "harness/fuzz_protocol.hpp"
+#include "harness/interrupt.hpp"
+#include "harness/reproducer.hpp"
+#include "harness/shrink.hpp"
+#include "harness/triage.hpp"
+
+// Each exception sweeps ASan's stack for use-after-return, and parsers refuse most inputs. A
+// smaller one keeps the check at a sixteenth of the cost.
+// NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
+extern "C" const char* __asan_default_options() { return "max_uar_stack_size_log=16"; }
+
+namespace tensorvet {
+namespace {
+
+constexpr double kShrinkingSeconds = 20;
+constexpr unsigned kForkSeconds = 5;
+
+const char* case_file = nullptr;
+const char* given_case = nullptr;
+const char* shrunk_crash = nullptr;
+const char* finding_file = nullptr;
+std::optional<SharedTally> tally;
+
+void tell_broken_law(const std::string& account) {
+  std::fputs(formatted("{}{}\n", kBrokenLawPrefix, account).c_str(), stderr);
+}
+
+void hand_over(const Lane& lane, const Recording& recording, const Judged& judged) {
+  const Clock::time_point start = Clock::now();
+  Finding finding = investigate(lane, recording, judged.verdict, judged.backend, judged.choice, {},
+                                [&] { return seconds_since(start) > kShrinkingSeconds; });
+  finding.reproducer = reproducer_of(finding, *lane.property, judged.backend);
+  write_finding(finding_file, finding);
+}
+
+bool crashes_a_fork(const std::function<void()>& work) {
+  const pid_t child = fork();
+  if (child == 0) {
+    std::signal(SIGALRM, SIG_DFL);
+    alarm(kForkSeconds);
+    work();
+    std::_Exit(EXIT_SUCCESS);
+  }
+  int status = 0;
+  while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  return status != 0 && (!WIFSIGNALED(status) || WTERMSIG(status) != SIGALRM);
+}
+
+void shrink_crash(const Lane& lane, const Recording& recording, const Judge& judge) {
+  const Clock::time_point start = Clock::now();
+  const auto generate = [&](Choices& choices) { return lane.generate(choices); };
+  const Recording shrunk = shrink(recording, generate, [&](const Case& candidate) {
+    if (seconds_since(start) > kShrinkingSeconds) return Trial::stop;
+    return crashes_a_fork([&] { judge(*lane.property, candidate); }) ? Trial::still_fails
+                                                                     : Trial::does_not;
+  });
+  RecordedChoices choices(shrunk);
+  write_file(shrunk_crash, write_case_file({generate(choices)}));
+}
+
+}  // namespace
+
+void start_driver() {
+  case_file = std::getenv(kCaseFileVariable);
+  given_case = std::getenv(kGivenCaseVariable);
+  shrunk_crash = std::getenv(kShrunkCrashVariable);
+  finding_file = std::getenv(kFindingFileVariable);
+  try {
+    if (const char* path = std::getenv(kTallyFileVariable)) tally.emplace(path);
+  } catch (const Error& error) {
+    std::fprintf(stderr, "tensorvet: %s\n", error.what());
+    std::_Exit(2);
+  }
+}
+
+void run_lanes(std::span<const Lane> lanes, ByteView input, const Judge& judge) {
+  const Bytes bytes = with_its_tail(input);
+  ByteChoices choices(bytes);
+  const Lane& lane = lanes[choices.upto("lane", lanes.size() - 1)];
+  Recording recording;
+  if (finding_file != nullptr || shrunk_crash != nullptr) choices.record_into(recording);
+  const Case the_case =
+      given_case == nullptr ? lane.generate(choices) : load_case_file(given_case).the_case;
+  if (shrunk_crash != nullptr) return shrink_crash(lane, recording, judge);
+  if (case_file != nullptr) write_file(case_file, write_case_file({the_case}));
+  const Judged judged = judge(*lane.property, the_case);
+  if (!judged.broken) {
+    if (tally) tally->count(the_case, judged.verdict);
+    return;
+  }
+  tell_broken_law(formatted("{}: {}\n{}", name_of(judged.broken->kind),
+                            printable(judged.broken->summary), explain_case(the_case)));
+  if (finding_file == nullptr || !judged.verdict.failure) std::abort();
+  hand_over(lane, recording, judged);
+  std::_Exit(EXIT_FAILURE);
+}
+
+void conclude_input(const std::optional<std::string>& broken_law) {
+  if (broken_law) {
+    tell_broken_law(*broken_law);
+    std::abort();
+  }
+  if (tally) tally->count({}, {});
+}
+
+}  // namespace tensorvet

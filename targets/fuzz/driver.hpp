@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+
+#include "harness/plan.hpp"
+
+// What the project's fuzz targets and a plugin's have in common. It speaks fuzz_protocol.hpp.
+
+namespace tensorvet {
+
+struct Judged {
+  Verdict verdict;
+  std::optional<Failure> broken;  // Not every failure is one.
+  Backend& backend;
+  const BackendChoice& choice;
+};
+
+using Judge = std::function<Judged(const Property&, const Case&)>;
+
+// Reads the environment, and exits if it cannot be followed.
+void start_driver();
+
+// Draws a case of one of the lanes, and aborts if it breaks its law.
+void run_lanes(std::span<const Lane> lanes, ByteView input, const Judge& judge);
+
+// Counts a parser's input, or aborts with the account of its broken law.
+void conclude_input(const std::optional<std::string>& broken_law);
+
+}  // namespace tensorvet

@@ -1,0 +1,5 @@
+tensorvet_archive(tensorvet_api library.cpp "$<TARGET_OBJECTS:tensorvet_reports>")
+add_library(tensorvet::tensorvet ALIAS tensorvet_api)
+set_target_properties(tensorvet_api PROPERTIES OUTPUT_NAME tensorvet EXPORT_NAME tensorvet)
+target_include_directories(tensorvet_api PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+target_link_libraries(tensorvet_api PUBLIC tensorvet_header PRIVATE "${ZIP_LIBRARY}" -pthread ${CMAKE_DL_LIBS})

@@ -1,0 +1,158 @@
+"""The packages as a user gets them, far from the checkout. ci/release runs these after ci/package.
+
+Those from a git URL build the last commit.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+GIT_URL = ROOT.as_uri()
+CLANG = {"CC": "clang-19", "CXX": "clang++-19"}
+CORES = str(len(os.sched_getaffinity(0)))
+
+TEST = """
+import pytest
+import tensorvet
+
+@tensorvet.op("Neg", dtypes=["float32"])
+def neg(x):
+    return -x
+
+@tensorvet.op("Abs", dtypes=["float32"])
+def absolute(x):
+    return x
+
+def test_both():
+    assert tensorvet.check(neg, cases=100)["cases"]["passed"] == 100
+    with pytest.raises(tensorvet.FindingsError):
+        tensorvet.check(absolute, cases=100)
+"""
+
+
+@pytest.fixture(autouse=True)
+def _far_from_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [*os.environ]:
+        if name.startswith(("TENSORVET_", "PYTHON")):
+            monkeypatch.delenv(name)
+    Path("test_mine.py").write_text(TEST)
+    yield
+    shutil.rmtree(tmp_path)
+
+
+def run(*command, status=0, **variables):
+    done = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, errors="replace", check=False
+    )
+    printed = done.stdout + done.stderr
+    assert done.returncode == status, printed[-5000:]
+    return printed
+
+
+def package(suffix):
+    [path] = ROOT.glob(f"build/packages/*{suffix}")
+    return path
+
+
+def assert_checks(command):
+    assert os.fsencode(ROOT / "corpus") not in Path(command).read_bytes()
+    run(command, "check", "--cases=2000")
+    run(command, "check", shutil.copy(ROOT / "docs/examples/softmax.cu", "."), "--cases=50")
+
+
+def assert_fuzzes(command):
+    for engine in "libfuzzer", "afl":
+        run(command, "fuzz", "operator_values", "parse_npy", f"--engine={engine}", "--time=2")
+
+
+def build_outside_project(*flags):
+    for name in "outside", "plugins":
+        shutil.copytree(ROOT / "targets/cli/tests" / name, name)
+    run("cmake", "-S", "outside", "-B", "mine", *flags, **CLANG)
+    run("cmake", "--build", "mine", "--parallel", CORES)
+    run("mine/in_process")
+    assert "never written" in run("mine/in_process", status=1, PLANTED_FAULT="tail")
+    found = run("mine/planted_libfuzzer", "-seed=1", "-runs=50000", status=77, PLANTED_FAULT="tail")
+    assert "never written" in found
+
+
+def test_the_deb():
+    # Unpacked, so that this machine's packages stay as they are.
+    run("dpkg-deb", "--extract", package(".deb"), "root")
+    run("apt-get", "install", "--simulate", package(".deb"))
+    command = Path("root/usr/bin/tensorvet").absolute()
+    assert_checks(command)
+    assert_fuzzes(command)
+    run(command, "check", "numpy", "--op=Neg", "--dtype=float32", "--python=/usr/bin/python3")
+    build_outside_project(f"-DCMAKE_PREFIX_PATH={command.parents[1]}")
+    found = run(command, "fuzz", "mine/planted_libfuzzer", status=1, PLANTED_FAULT="tail")
+    assert "never written" in found
+
+
+def test_an_install_from_a_git_url():
+    run("git", "clone", GIT_URL, "source")
+    run("cmake", "-S", "source", "-B", "source/build")
+    run("cmake", "--build", "source/build", "--parallel", CORES)
+    run("cmake", "--install", "source/build", "--prefix", "prefix")
+    shutil.rmtree("source")
+    assert_checks("prefix/bin/tensorvet")
+    assert_fuzzes("prefix/bin/tensorvet")
+
+
+def test_fetch_content():
+    commit = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
+    build_outside_project(f"-DTENSORVET_GIT={GIT_URL}", f"-DTENSORVET_TAG={commit}")
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_pip(source):
+    run(sys.executable, "-m", "venv", "venv")
+    run(
+        "venv/bin/pip",
+        "install",
+        "pytest",
+        package(".whl") if source == "wheel" else f"git+{GIT_URL}",
+    )
+    assert_checks("venv/bin/tensorvet")
+    run("venv/bin/tensorvet", "check", "test_mine.py", "--op=Neg")
+    run("venv/bin/pytest", "test_mine.py")
+    assert "the wheel does not" in run("venv/bin/tensorvet", "fuzz", status=2)
+
+
+def test_clusterfuzzlites_build_contract():
+    run("git", "clone", GIT_URL, "src/tensorvet")
+    flags = (
+        "-O1 -fno-omit-frame-pointer -gline-tables-only -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"
+    )
+    flags += " -fsanitize=address -fsanitize-address-use-after-scope -fsanitize=fuzzer-no-link"
+    folders = {name.upper(): str(Path(name).absolute()) for name in ("src", "work", "out")}
+    Path("out").mkdir()
+    script = shutil.copy("src/tensorvet/.clusterfuzzlite/build.sh", "src")
+    run(
+        "bash",
+        "-eu",
+        script,
+        CFLAGS=flags,
+        CXXFLAGS=f"{flags} -stdlib=libc++",
+        LIB_FUZZING_ENGINE="-fsanitize=fuzzer",
+        **CLANG,
+        **folders,
+    )
+    shutil.rmtree("src")
+    shutil.rmtree("work")
+    moved = Path("out").rename("moved").absolute()
+    names = run(ROOT / "build/release/bin/tensorvet", "list", "targets").split()
+    for library in "libzip", "libc++":
+        assert f"=> {moved}/lib/{library}." in run("ldd", moved / names[0])
+    for name in names:
+        assert "timeout = 25" in (moved / f"{name}.options").read_text()
+        zipfile.ZipFile(moved / f"{name}_seed_corpus.zip").extractall(name)
+        limits = "-timeout=25", "-rss_limit_mb=2560", "-runs=300"
+        run(moved / name, *limits, f"-dict={moved / name}.dict", name)
