@@ -6,9 +6,16 @@ project=$SRC/tensorvet
 [[ -d $project ]] || project=$(dirname "$(readlink -f "$0")")/..
 tree=${WORK:-$(mktemp -d)}/tensorvet
 
+# Debian's libFuzzer needs libstdc++, even beside libc++. The container's needs neither.
+engine=$LIB_FUZZING_ENGINE
+mkdir -p "$tree"
+read -ra flags <<<"$CXXFLAGS $LIB_FUZZING_ENGINE"
+"$CXX" "$project/targets/fuzz/empty.cpp" "${flags[@]}" -o "$tree/empty" 2>/dev/null ||
+  engine+=";-l:libstdc++.so.6"
+
 # CMake reads CXX and CXXFLAGS by itself. The project has no C, so CC and CFLAGS have no work to do.
 cmake -S "$project" -B "$tree" -G Ninja -DTENSORVET_INSTRUMENT=external -DTENSORVET_CUDA=OFF \
-  "-DTENSORVET_ENGINE=$LIB_FUZZING_ENGINE"
+  "-DTENSORVET_ENGINE=$engine"
 cmake --build "$tree" --parallel "$(nproc)" --target fuzzers
 
 # The image that runs them has only the C library.
