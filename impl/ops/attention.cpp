@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/checked.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/softmax.hpp"
 
@@ -12,8 +13,9 @@ AttentionLayout::AttentionLayout(const Shape& query, const Shape& key, const Sha
     : q(Heads::of("q", query, attributes, "q_num_heads")),
       k(Heads::of("k", key, attributes, "kv_num_heads")),
       v(Heads::of("v", value, attributes, "kv_num_heads")),
-      total(past == Shape::kUnknown || k.tokens == Shape::kUnknown ? Shape::kUnknown
-                                                                   : past + k.tokens) {
+      total(past == Shape::kUnknown || k.tokens == Shape::kUnknown
+                ? Shape::kUnknown
+                : checked_add(past, k.tokens, "the count of tokens")) {
   require_shape("k", key, Shape(Heads{q.batch, k.heads, k.tokens, q.size, q.is_packed}.dims()));
   require_shape("v", value, Shape(Heads{k.batch, k.heads, k.tokens, v.size, k.is_packed}.dims()));
   if (k.heads == 0 || (k.heads > 0 && q.heads > 0 && q.heads % k.heads != 0)) {

@@ -84,16 +84,14 @@ std::vector<Breach> all_breaches(const Operator& op) {
                              call.attributes.set("colour", 1);
                              return "colour";
                            }}};
-  const bool is_variadic =
-      !op.operands.empty() && op.operands.back().arity == Operand::Arity::variadic;
-  if (!is_variadic) {
+  if (!op.is_variadic()) {
     all.push_back({"takes at most", [most = op.operands.size()](Arguments& call) -> Offence {
                      call.inputs.resize(most);
                      call.inputs.emplace_back(ones(DType::float32, {}));
                      return formatted("not {}", most + 1);
                    }});
   }
-  for (size_t input = 0; input < op.operands.size() + (is_variadic ? 1 : 0); ++input)
+  for (size_t input = 0; input < op.operands.size() + (op.is_variadic() ? 1 : 0); ++input)
     add_operand_breaches(op, input, all);
   for (const AttributeSpec& spec : op.attributes) add_attribute_breaches(spec, all);
   all.insert(all.end(), op.breaches.begin(), op.breaches.end());

@@ -5,11 +5,11 @@
 
 namespace tensorvet {
 
-// Each is a part of the one before.
+// From the widest range to the narrowest.
 enum class Values : uint8_t {
   any,
   moderate,  // Finite, and zero or between 1/8 and about 100.
-  small,     // At most 4, so that products of them can be exponentiated.
+  small,     // Floats of at most 4, so that products of them can be exponentiated.
 };
 
 // Bit patterns for `count` elements: one pattern over all of them, then a few edge values planted.

@@ -25,9 +25,7 @@ void draw_gemm(Draw& draw) {
 
 // As the product uses it.
 Shape matrix_shape(const Inference& in, size_t input, std::string_view flag) {
-  const Shape shape = in[input].shape.has_rank() ? in[input].shape : Shape::of_rank(2);
-  if (shape.rank() != 2)
-    fail("{} must have rank 2, not shape {}", input == 0 ? "a" : "b", to_string(shape));
+  const Shape shape(in.extents(input, input == 0 ? "a" : "b", 2));
   return in.attributes.flag(flag) ? Shape({shape[1], shape[0]}) : shape;
 }
 

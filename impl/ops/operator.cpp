@@ -9,8 +9,7 @@ namespace tensorvet {
 namespace {
 
 void check_arity(const Operator& op, const InputTypes& inputs) {
-  const bool variadic =
-      !op.operands.empty() && op.operands.back().arity == Operand::Arity::variadic;
+  const bool variadic = op.is_variadic();
   if (!variadic && inputs.size() > op.operands.size()) {
     fail("takes at most {}, not {}", counted(op.operands.size(), "input"), inputs.size());
   }
@@ -79,7 +78,7 @@ Attributes checked_arguments(const Operator& op, const InputTypes& inputs, Attri
     }
   }
   for (const AttributeSpec& spec : op.attributes) {
-    if (spec.fallback && attributes.find(spec.name) == nullptr) {
+    if (spec.fallback && !attributes.has(spec.name)) {
       attributes.set(spec.name, *spec.fallback);
     }
   }

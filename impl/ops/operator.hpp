@@ -156,6 +156,10 @@ struct Operator {
   // The operand that the input at this position is for.
   const Operand& operand_at(size_t input) const;
 
+  bool is_variadic() const {
+    return !operands.empty() && operands.back().arity == Operand::Arity::variadic;
+  }
+
   Operator with(void (*its_gradient)(Backward&)) &&;
   Operator with(std::vector<Breach> its_breaches) &&;
 };

@@ -21,7 +21,7 @@ void draw_shape(Draw& draw) {
 std::span<const int64_t> chosen_extents(const Dims& extents, const Attributes& attributes) {
   const int64_t rank = std::ssize(extents);
   const auto clamped = [&](std::string_view name) {
-    const int64_t axis = attributes.find(name) == nullptr ? rank : attributes.integer(name);
+    const int64_t axis = !attributes.has(name) ? rank : attributes.integer(name);
     return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
   };
   return std::span(extents).subspan(clamped("start"),

@@ -42,7 +42,7 @@ void draw_split(Draw& draw) {
 }
 
 Dims part_extents(const Inference& in, int64_t extent) {
-  const bool is_even = in.attributes.find("num_outputs") != nullptr;
+  const bool is_even = in.attributes.has("num_outputs");
   if (is_even == in.has(1))
     fail("needs either split or num_outputs, not {}", is_even ? "both" : "neither");
   const int64_t count = is_even                  ? in.attributes.integer("num_outputs")

@@ -24,14 +24,14 @@ void draw_transpose(Draw& draw) {
 }
 
 void reverse_axes_by_default(const Inference& in, Attributes& attributes) {
-  if (attributes.find("perm") != nullptr || !in[0].shape.has_rank()) return;
+  if (attributes.has("perm") || !in[0].shape.has_rank()) return;
   Dims perm = counting(in[0].shape.rank());
   std::ranges::reverse(perm);
   attributes.set("perm", perm);
 }
 
 std::vector<TensorType> infer_transpose(const Inference& in) {
-  if (in.attributes.find("perm") == nullptr) return {{in[0].dtype, Shape::unknown_rank()}};
+  if (!in.attributes.has("perm")) return {{in[0].dtype, Shape::unknown_rank()}};
   const auto& perm = in.attributes.get<Dims>("perm");
   const Shape shape = in[0].shape.has_rank() ? in[0].shape : Shape::of_rank(std::ssize(perm));
   if (!std::ranges::is_permutation(perm, counting(shape.rank()))) {

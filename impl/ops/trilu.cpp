@@ -17,10 +17,8 @@ void draw_trilu(Draw& draw) {
 }
 
 std::vector<TensorType> infer_trilu(const Inference& in) {
-  const Shape& shape = in[0].shape;
-  if (shape.has_rank() && shape.rank() < 2)
-    fail("x must have rank 2 or more, not shape {}", to_string(shape));
-  return {{in[0].dtype, shape}};
+  require_min_rank("x", in[0].shape, 2);
+  return {{in[0].dtype, in[0].shape}};
 }
 
 void evaluate_trilu(const Evaluation& in) {

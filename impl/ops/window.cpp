@@ -29,6 +29,7 @@ Dims window_list(const Attributes& attributes, std::string_view name, size_t len
 std::vector<WindowAxis> axes_as_given(const Dims& x, const Dims& kernel,
                                       const Attributes& attributes) {
   const size_t rank = x.size() - 2;
+  if (std::ranges::max(x) > kMaxStride) fail("x has an extent above {}", with_commas(kMaxStride));
   if (std::ranges::count(kernel, Shape::kUnknown) == 0 || attributes.has("kernel_shape")) {
     check_window_list("kernel_shape", kernel, rank, 1);
     if (element_count(kernel) > kMaxEvaluatedElements)

@@ -75,8 +75,7 @@ EstimateMath::EstimateMath(DType dtype, const Arithmetic& declared,
       stored_(float_format(dtype)),
       settings_(real_.working().precision < setting_format.precision ? real_.working()
                                                                      : setting_format),
-      underflow_(declared.flush_to_zero ? real_.working().smallest_normal()
-                                        : real_.working().smallest_subnormal()) {}
+      underflow_(real_.underflow()) {}
 
 Bounded EstimateMath::settled(const Estimate& x) const {
   const FloatFormat& working = real_.working();

@@ -75,10 +75,10 @@ bool is_multiplier(std::string_view name) {
 Attributes with_every_default(const Attributes& given) {
   const OptimizerDefinition& definition = definition_for(given);
   const std::string schedule =
-      given.find("schedule") == nullptr ? "constant" : given.get<std::string>("schedule");
+      !given.has("schedule") ? "constant" : given.get<std::string>("schedule");
   const Attributes defaults = definition.defaults.over(Schedule::defaults_of(schedule));
   for (const auto& [name, value] : given) {
-    if (is_multiplier(name) || defaults.find(name) != nullptr) continue;
+    if (is_multiplier(name) || defaults.has(name)) continue;
     fail("{} ({}) with a {} schedule has no setting '{}'; it has {}, lr_mult.KEY and wd_mult.KEY",
          name_of(definition.rule), name_of(definition.variant), schedule, name,
          joined(defaults, ", ", [](const Attributes::Entry& entry) { return entry.first; }));

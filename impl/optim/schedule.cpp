@@ -39,12 +39,11 @@ Schedule::Schedule(const Attributes& settings)
     : kind_(kind_named(settings.get<std::string>("schedule"))),
       warmup_steps_(settings.integer("warmup_steps")),
       warmup_rate_(settings.real("warmup_lr")) {
-  const auto has = [&](std::string_view name) { return settings.find(name) != nullptr; };
-  if (has("decay_steps")) decay_steps_ = settings.integer("decay_steps");
-  if (has("milestones")) milestones_ = settings.get<Dims>("milestones");
-  if (has("decay_factor")) factor_ = settings.real("decay_factor");
-  if (has("decay_power")) power_ = settings.real("decay_power");
-  if (has("final_lr")) final_rate_ = settings.real("final_lr");
+  if (settings.has("decay_steps")) decay_steps_ = settings.integer("decay_steps");
+  if (settings.has("milestones")) milestones_ = settings.get<Dims>("milestones");
+  if (settings.has("decay_factor")) factor_ = settings.real("decay_factor");
+  if (settings.has("decay_power")) power_ = settings.real("decay_power");
+  if (settings.has("final_lr")) final_rate_ = settings.real("final_lr");
 
   if (warmup_steps_ < 0) fail("warmup_steps is {}", warmup_steps_);
   const int64_t least = kind_ >= Kind::polynomial ? warmup_steps_ : 0;

@@ -9,8 +9,6 @@ namespace tensorvet {
 // A learning rate as a function of the count of updates, so that it has no state of its own.
 class Schedule {
  public:
-  Schedule() = default;
-
   // The settings must have all that defaults_of names.
   explicit Schedule(const Attributes& settings);
 

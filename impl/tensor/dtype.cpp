@@ -93,7 +93,7 @@ std::string_view name_of(DType dtype) { return facts_of(dtype).name; }
 DType parse_dtype(std::string_view name) {
   if (const auto dtype = find_dtype(&DTypeFacts::name, name)) return *dtype;
   const bool is_onnx =
-      name == "sequence" ||
+      name == "sequence" || name == "optional" ||
       std::ranges::count(kOutOfScope, name, [](const auto& each) { return each.second; }) > 0;
   fail("{} dtype '{}'{}; the dtypes are {}", is_onnx ? "out-of-scope" : "unknown", name,
        is_onnx ? "" : did_you_mean(name, kAllDTypes.names()), joined(kAllDTypes.names()));

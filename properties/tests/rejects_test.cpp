@@ -58,6 +58,18 @@ TEST(Rejects, WhatWouldExhaustTheMachineOrHasNoShapeYet) {
   EXPECT_REFUSED(expect(squeeze), "the shape of 'out' is unknown");
 }
 
+TEST(Rejects, ExtentsWhoseSumWouldOverflow) {
+  const auto of = [](int64_t extent, int64_t last) {
+    return TensorType{DType::float32, Shape({1, 1, extent, last})};
+  };
+  const Attributes window{{"kernel_shape", Dims{2, 1}}, {"pads", Dims{1, 0, 1, 0}}};
+  EXPECT_REFUSED(infer(operator_named("MaxPool"), {of(INT64_MAX, 1)}, window), "an extent above");
+  const TensorType keys = of(int64_t{1} << 62, 1);
+  EXPECT_REFUSED(
+      infer(operator_named("Attention"), {of(1, 1), keys, keys, std::nullopt, keys, keys}, {}),
+      "the count of tokens");
+}
+
 TEST(Rejects, NotAWindowThatFitsOnlyByRoundingUp) {
   const Attributes window{{"kernel_shape", Dims{3}}, {"strides", Dims{2}}, {"ceil_mode", 1}};
   EXPECT_EQ(shown(rounded(expect(case_of("MaxPool", {floats({1, 1, 2}, {1, 2})}, window)).front())),
@@ -65,7 +77,7 @@ TEST(Rejects, NotAWindowThatFitsOnlyByRoundingUp) {
 }
 
 TEST(Rejects, TypesOutOfScopeAreNamed) {
-  for (const char* name : {"string", "sequence", "complex64", "int4"}) {
+  for (const char* name : {"string", "sequence", "optional", "complex64", "int4"}) {
     EXPECT_REFUSED(parse_dtype(name), formatted("out-of-scope dtype '{}'", name));
   }
   EXPECT_REFUSED(dtype_of_onnx_code(23), "23 (float4_e2m1)");
