@@ -56,6 +56,9 @@ class JsonChecker final : public nlohmann::json_sax<Json> {
 }  // namespace
 
 Json parse_json(std::string_view text) {
+  // The JSON library would take it for the end.
+  if (const size_t nul = text.find('\0'); nul != std::string_view::npos)
+    fail("not JSON: byte {} is a NUL", nul);
   JsonChecker checker;
   Json::sax_parse(text, &checker);
   return Json::parse(text);

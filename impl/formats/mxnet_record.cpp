@@ -84,6 +84,7 @@ void write_dims(ByteWriter& out, const Dims& dims) {
 }
 
 void write_dtype_flag(ByteWriter& out, DType dtype) {
+  if (kFloat8s.contains(dtype)) fail("MXNet has no {}", name_of(dtype));
   out.write<int32_t>(
       static_cast<int32_t>(std::ranges::find(kMxnetDTypes, dtype) - kMxnetDTypes.begin()));
 }

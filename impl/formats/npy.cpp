@@ -18,7 +18,7 @@ constexpr size_t kGrowthDigits = 21;
 
 // "f4"; empty for a dtype that NumPy lacks.
 std::string npy_type_code(DType dtype) {
-  if (dtype == DType::bfloat16) return "";
+  if (dtype == DType::bfloat16 || kFloat8s.contains(dtype)) return "";
   const char kind = is_float(dtype)            ? 'f'
                     : is_signed_integer(dtype) ? 'i'
                     : dtype == DType::boolean  ? 'b'

@@ -194,6 +194,8 @@ void write_safetensors(ByteSink& out, const ArrayList& list) {
   for (const size_t i : data_order) {
     if (names[i] == kMetadataKey) fail("safetensors keeps the name '{}' for itself", names[i]);
     const DType dtype = tensor(i).dtype();
+    if (kFloat8s.contains(dtype))
+      fail("'{}' is {}, which is not written as safetensors", names[i], name_of(dtype));
     const int64_t end = offset + size_in_bytes(dtype, tensor(i).dims());
     entries[i] = formatted(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
                            json_string(names[i]), kSafetensorsDTypes[static_cast<size_t>(dtype)],

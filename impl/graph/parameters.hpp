@@ -28,8 +28,6 @@ class Parameters {
   Parameters(const TextAttributes& attributes, ShapeMode mode)
       : attributes_(attributes), mode_(mode) {}
 
-  const TextAttributes& all() const { return attributes_; }
-
   // False for "None" too.
   bool has(std::string_view key);
 

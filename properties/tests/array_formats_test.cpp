@@ -1,4 +1,5 @@
 #include "formats/array_file.hpp"
+#include "formats/mxnet_arrays.hpp"
 #include "formats/npz.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/zip_archive.hpp"
@@ -72,6 +73,16 @@ TEST(Npy, HeadersReadHoweverTheyAreWritten) {
                 "{ \"shape\": (2L, 1L, ),\r\n\t\"fortran_order\": False, \"descr\": \"=u1\", }  \n",
                 data)),
             "uint8[2, 1] 0, 1");
+}
+
+TEST(ArrayFiles, NoWriterTakesFloat8) {
+  const Tensor tensor(DType::float8_e5m2, Dims{1});
+  EXPECT_REFUSED(write_to_memory([&](ByteSink& out) { write_npy(out, tensor); }), "float8_e5m2");
+  EXPECT_REFUSED(
+      write_to_memory([&](ByteSink& out) { write_safetensors(out, {{tensor}, {{"x"}}}); }),
+      "float8_e5m2");
+  EXPECT_REFUSED(write_to_memory([&](ByteSink& out) { write_mxnet_arrays(out, {{tensor}}); }),
+                 "float8_e5m2");
 }
 
 TEST(Npy, WhatCannotBeReadIsNamed) {
