@@ -113,7 +113,7 @@ class GraphDrawer {
       op->draw(candidate.draw);
     }
     const bool stands_alone = !link(candidate, anchor);
-    // The others only make tensors, which later steps can use.
+    // An operator that cannot be linked only makes tensors, which later steps can use.
     const bool could_be_linked = !op->operands.empty() && can_be_linked(candidate, 0);
     if (stands_alone && could_be_linked && !is_last_resort) return std::nullopt;
     if (!evaluate_into(candidate) && !is_last_resort) return std::nullopt;

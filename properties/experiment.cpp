@@ -193,9 +193,7 @@ void require_same(const std::string& name, const Value& expected, const Value& a
 }
 
 void require_accepted(const std::string& name, const Value& value) {
-  if (const auto* refusal = std::get_if<Refusal>(&value))
-    end_with({Kind::error, formatted("{} was refused: {}", name, refusal->message),
-              signature_of(refusal->message)});
+  if (auto failure = expect_accepted(name, value)) end_with(std::move(*failure));
 }
 
 void require_refused(const std::string& name, const Value& value, std::string_view why) {

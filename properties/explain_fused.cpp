@@ -161,8 +161,7 @@ class FusedProbes {
   // Empty if the run says nothing either way.
   std::optional<bool> fails(const Case& the_case) const {
     const Verdict verdict = fused_kernels().check(the_case, backend_);
-    if (verdict.failure && is_same_or_worse(*verdict.failure, failure_.kind, failure_.signature))
-      return true;
+    if (fails_alike(verdict, failure_)) return true;
     if (verdict.failure || verdict.unsupported || verdict.undetermined_elements > 0)
       return std::nullopt;
     return false;

@@ -22,7 +22,11 @@ const JudgedOn* planted_fault() {
   return &kOn;
 }
 
-std::optional<std::string> run_property(const Property& property, const Case& the_case) {
+std::optional<std::string> run_property(const Property& property, const Domain& domain,
+                                        ByteView input) {
+  const Bytes bytes = with_its_tail(input);
+  ByteChoices choices(bytes);
+  const Case the_case = property.generate(choices, domain);
   const std::optional<Failure> failure = any_failure(check_own_code(property, the_case).first);
   if (!failure) return std::nullopt;
   return formatted("{}: {}\n{}", name_of(failure->kind), failure->summary, explain_case(the_case));
@@ -61,22 +65,13 @@ std::optional<Failure> any_failure(const Verdict& verdict) {
   return verdict.wrong_alone ? verdict.wrong_alone->failure : verdict.failure;
 }
 
-Case case_from_bytes(const Property& property, ByteView input) {
-  static std::map<std::string_view, Domain> domains;
-  const auto [entry, is_new] = domains.try_emplace(property.name);
-  if (is_new) entry->second = property.narrowed(Domain::everything());
-  const Bytes bytes = with_its_tail(input);
-  ByteChoices choices(bytes);
-  return property.generate(choices, entry->second);
-}
-
 const std::vector<FuzzTarget>& all_fuzz_targets() {
   static const std::vector<FuzzTarget> kTargets = [] {
     std::vector<FuzzTarget> targets;
     for (const Property& property : all_properties()) {
-      targets.push_back({property.name, &property, [&property](ByteView input) {
-                           return run_property(property, case_from_bytes(property, input));
-                         }});
+      targets.push_back({property.name, &property,
+                         std::bind_front(run_property, std::cref(property),
+                                         property.narrowed(Domain::everything()))});
     }
     for (const Parser& parser : all_parsers()) {
       targets.push_back(

@@ -11,8 +11,8 @@
 
 namespace tensorvet {
 
-// One function of bytes for each property and each parser. Both fuzzers, RapidCheck and the replay
-// of seeds all call this.
+// One function of bytes for each property and each parser. RapidCheck and the replay of seeds call
+// it. So do the fuzzers for a parser; for a property their driver also shrinks and counts.
 struct FuzzTarget {
   std::string_view name;
   const Property* property;  // Null for a parser.
@@ -31,9 +31,6 @@ std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, con
 
 // The project's own code is held to the conventions too, and to each step of a graph alone.
 std::optional<Failure> any_failure(const Verdict& verdict);
-
-// The case that a property's target makes of an input.
-Case case_from_bytes(const Property& property, ByteView input);
 
 const std::vector<FuzzTarget>& all_fuzz_targets();
 

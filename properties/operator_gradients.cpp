@@ -103,8 +103,8 @@ Verdict check_gradients(const Case& the_case, Backend& backend) {
     }
     Verdict verdict = compare_outputs(the_case, expected, values, expect_with);
     if (!verdict.failure) verdict.failure = check_shares(the_case, expected, values);
-    // That is most of a case's work. The project's own code shares the reference's formulas, and so
-    // gives no second opinion.
+    // Finite differences are most of a case's work. The project's own code shares the reference's
+    // formulas, and so gives no second opinion.
     if (verdict.failure || (backend.capabilities().own_code && the_case.variant % 4 == 0)) {
       if (auto failure = check_the_reference(the_case, expected))
         verdict.failure = std::move(failure);

@@ -121,10 +121,7 @@ std::optional<Failure> compare_exactly(const std::string& name, const Value& exp
   if (const auto* tensor = std::get_if<Tensor>(&expected)) {
     return compare_tensors(name, *tensor, actual, but);
   }
-  if (const auto* refusal = std::get_if<Refusal>(&actual)) {
-    return Failure{Kind::error, formatted("{} was refused: {}", name, refusal->message),
-                   signature_of(refusal->message)};
-  }
+  if (auto failure = expect_accepted(name, actual)) return failure;
   if (expected.index() != actual.index()) {
     return Failure{Kind::state, formatted("{} is the wrong kind of value", name), "kind of value"};
   }
@@ -147,9 +144,13 @@ void require_valid(const Trace& trace, const Step& step) {
 }
 
 std::optional<Failure> expect_success(const Trace& trace, const Step& step) {
-  const auto* refusal = std::get_if<Refusal>(&trace.output(step));
+  return expect_accepted(step.op, trace.output(step));
+}
+
+std::optional<Failure> expect_accepted(const std::string& name, const Value& value) {
+  const auto* refusal = std::get_if<Refusal>(&value);
   if (refusal == nullptr) return std::nullopt;
-  return Failure{Kind::error, formatted("{} was refused: {}", step.op, refusal->message),
+  return Failure{Kind::error, formatted("{} was refused: {}", name, refusal->message),
                  signature_of(refusal->message)};
 }
 

@@ -50,6 +50,7 @@ void require_valid(const Trace& trace, const Step& step);
 
 // A failure if the step was refused.
 std::optional<Failure> expect_success(const Trace& trace, const Step& step);
+std::optional<Failure> expect_accepted(const std::string& name, const Value& value);
 
 // A failure unless the value is a refusal.
 std::optional<Failure> expect_refusal(const Step& step, const Value& value, std::string_view why);

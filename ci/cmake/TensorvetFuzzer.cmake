@@ -18,7 +18,8 @@ function(tensorvet_add_fuzzer name)
   # The sanitizers' runtime must be the one that tensorvet's libraries were built for.
   if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR NOT CMAKE_CXX_COMPILER_VERSION MATCHES "^19\\."
      OR (CMAKE_C_COMPILER_ID AND NOT CMAKE_C_COMPILER_ID STREQUAL "Clang"))
-    message(FATAL_ERROR "tensorvet_add_fuzzer needs a project that enables CXX, built with CC=clang-19 CXX=clang++-19")
+    message(FATAL_ERROR "tensorvet_add_fuzzer needs a project that enables CXX, built with clang 19. "
+      "Configure it anew: CC=clang-19 CXX=clang++-19 cmake --fresh ...")
   endif()
   get_property(archives GLOBAL PROPERTY TENSORVET_ARCHIVES)
   if(NOT archives)

@@ -39,7 +39,8 @@ jobs:
         with:
           pattern: shard-*
       - run: tensorvet merge shard-* --out report
-      - run: cat report/summary.md >>"$GITHUB_STEP_SUMMARY"
+      # If a shard died, there are only the others' summaries.
+      - run: (cat report/summary.md || cat shard-*/summary.md) >>"$GITHUB_STEP_SUMMARY"
         if: always()
       - uses: actions/upload-artifact@v4
         if: always()

@@ -93,8 +93,7 @@ class Choices {
   };
 
   // While it lives, a seeded source gives the simplest answer this much more often. The defaults
-  // and
-  // identities that real programs are full of then come together.
+  // and identities that real programs are full of then come together.
   class Leaning {
    public:
     Leaning(Choices& choices, uint32_t percent)

@@ -28,7 +28,8 @@ std::set<std::string> covering_inputs(const Path& binary, const Path& found, con
   const Path kept = *scratch / "kept";
   make_folder(kept);
   for (const Path& seed : files_in(seeds)) {
-    if (!is_named_by_hash(seed)) store_input(read_input(seed), kept);
+    if (!is_named_by_hash(seed) && !std::filesystem::is_empty(seed))
+      store_input(read_input(seed), kept);
   }
   std::vector<Path> others;
   for (const Path& folder : {seeds, found}) {

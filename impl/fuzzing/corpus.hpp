@@ -13,6 +13,7 @@ namespace tensorvet {
 struct FuzzProgram {
   std::string name;
   Path binary;
+  bool is_plugin = false;
 };
 
 // Sorted, and empty if there is no such folder. Hidden and half-written files are left out.

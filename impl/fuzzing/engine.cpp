@@ -9,10 +9,6 @@
 namespace tensorvet {
 namespace {
 
-// The limits that OSS-Fuzz sets on one input.
-constexpr int kInputSeconds = 25;
-constexpr int kInputMegabytes = 2560;
-
 constexpr int kMaxInputBytes = 4096;
 
 // Leaves `number` alone if the line has no such key.

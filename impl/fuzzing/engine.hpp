@@ -10,6 +10,10 @@
 
 namespace tensorvet {
 
+// What OSS-Fuzz allows one input.
+inline constexpr int kInputSeconds = 25;
+inline constexpr int kInputMegabytes = 2560;
+
 enum class Engine : uint8_t { libfuzzer, afl };
 
 inline std::string_view name_of(Engine engine) {

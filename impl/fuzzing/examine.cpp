@@ -5,6 +5,7 @@
 
 #include "base/fuzz_input.hpp"
 #include "fuzzing/crash_report.hpp"
+#include "fuzzing/engine.hpp"
 #include "harness/case_file.hpp"
 #include "harness/fuzz_protocol.hpp"
 #include "harness/process.hpp"
@@ -13,7 +14,7 @@ namespace tensorvet {
 namespace {
 
 // An input's own limit, and then the time that a target takes to shrink its case.
-constexpr double kRerunSeconds = 25 + 25;
+constexpr double kRerunSeconds = kInputSeconds + 25;
 constexpr double kTrialSeconds = 5;
 constexpr int kMinimisingRuns = 400;
 constexpr uint64_t kMaxOutputBytes = uint64_t{1} << 30;
@@ -122,7 +123,7 @@ Finding finding_of_crash(const FuzzProgram& program, const std::string& input, F
                          const std::optional<Case>& the_case) {
   Finding finding(the_case.value_or(Case{program.name}), std::move(failure), {});
   finding.cause = {finding.failure.kind, finding.failure.signature};
-  finding.fuzzed = {program.binary.string(), input};
+  finding.fuzzed = {program.binary.string(), input, program.name, program.is_plugin};
   return finding;
 }
 
@@ -141,6 +142,21 @@ Finding minimised_crash(const FuzzProgram& program, const Finding& found, std::s
   return finding_of_crash(program, input, *rerun.failure, rerun.the_case);
 }
 
+Finding cases_like(Finding crash) {
+  crash.cause = Cause::of(crash.the_case, crash.failure);
+  return crash;
+}
+
+// For a crash that has come again, so that the cases like its first were too few.
+Finding all_of_its_operators(Finding crash) {
+  const Traits traits = Traits::of(crash.the_case);
+  crash.cause.ops = causal_ops(crash.the_case);
+  for (const std::string_view kept_apart : {Traits::kEmpty, Traits::kGradient})
+    crash.cause.traits.add(kept_apart, traits.has(kept_apart));
+  crash.seen_in = kAllDTypes;
+  return crash;
+}
+
 void count_failure(const FuzzProgram& program, const Finding& finding, Results& results) {
   const bool has_one_op = finding.the_case.steps.size() == 1;
   results.count(has_one_op ? subject_of(finding.the_case) : program.name,
@@ -149,14 +165,15 @@ void count_failure(const FuzzProgram& program, const Finding& finding, Results& 
 
 }  // namespace
 
-Examined examine_input(const FuzzProgram& program, const std::string& input, Results& results) {
+Examined examine_input(const FuzzProgram& program, const std::string& input, Results& results,
+                       std::vector<Finding>& avoided) {
   const Reruns reruns(program);
   Rerun rerun = reruns.in_full(input);
   if (!rerun.failure) return Examined::passes;
   Finding finding = rerun.finding
                         ? std::move(*rerun.finding)
                         : finding_of_crash(program, input, *rerun.failure, rerun.the_case);
-  finding.fuzzed = {program.binary.string(), input};
+  finding.fuzzed = {program.binary.string(), input, program.name, program.is_plugin};
   count_failure(program, finding, results);
   if (!rerun.finding) {
     const auto same = std::ranges::find_if(results.findings, [&](const Finding& earlier) {
@@ -166,9 +183,11 @@ Examined examine_input(const FuzzProgram& program, const std::string& input, Res
     });
     if (same != results.findings.end()) {
       ++same->cases;
+      if (finding.has_case()) avoided.push_back(all_of_its_operators(finding));
       return Examined::is_duplicate;
     }
     finding = minimised_crash(program, finding, input, reruns);
+    if (finding.has_case()) avoided.push_back(cases_like(finding));
   }
   const size_t count = results.findings.size();
   return results.add(std::move(finding)) == count ? Examined::is_new : Examined::is_duplicate;

@@ -19,6 +19,7 @@ constexpr size_t kMaxExaminedInputs = 20;
 // An engine overstays its time by at most one slow input and the reading of its corpus.
 constexpr double kOverstaySeconds = 120;
 constexpr double kStopSeconds = 3;
+constexpr int kShortestRestartSeconds = 2;
 
 // All that is kept of one target between runs.
 class TargetFolder {
@@ -69,6 +70,10 @@ struct ActiveRun {
     SharedTally::create(tally());
     Command command = engine_command(engine, run);
     command.environment.push_back(formatted("{}={}", kTallyFileVariable, tally().string()));
+    for (const char* variable : {kFoundFolderVariable, kAvoidedFolderVariable}) {
+      if (const Path folder = run.scratch / variable; std::filesystem::exists(folder))
+        command.environment.push_back(formatted("{}={}", variable, folder.string()));
+    }
     return command;
   }
 
@@ -77,6 +82,10 @@ struct ActiveRun {
   Process process;
   Clock::time_point start = Clock::now();
 };
+
+bool is_of(const Finding& finding, const FuzzedTarget& target) {
+  return finding.fuzzed && finding.fuzzed->target == target.name;
+}
 
 class FuzzCampaign {
  public:
@@ -103,11 +112,18 @@ class FuzzCampaign {
                             prepare(next % count, next / count, seconds));
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
       Strings running;
+      std::list<ActiveRun> restarted;
       active.remove_if([&](ActiveRun& each) {
-        const bool is_over = each.process.has_exited() || interrupted() || is_out_of_time(each);
-        is_over ? finish(each) : running.push_back(targets_[each.target].name);
-        return is_over;
+        if (!each.process.has_exited() && !interrupted() && !is_out_of_time(each)) {
+          running.push_back(targets_[each.target].name);
+          return false;
+        }
+        const size_t examined = examined_.size();
+        finish(each);
+        if (examined_.size() > examined) restart(each, restarted);
+        return true;
       });
+      active.splice(active.end(), restarted);
       report_progress(joined(running));
     }
   }
@@ -165,6 +181,28 @@ class FuzzCampaign {
     if (!interrupted()) examine_failures(active.target);
   }
 
+  // libFuzzer ends at its first failure. It gets the rest of its time, and is told what to pass.
+  void restart(const ActiveRun& ended, std::list<ActiveRun>& runs) const {
+    EngineRun run = ended.run;
+    run.seconds -= static_cast<int>(seconds_since(ended.start));
+    if (options_.engine != Engine::libfuzzer || !options_.engine_flags.empty() ||
+        run.seconds < kShortestRestartSeconds || interrupted())
+      return;
+    run.seed += static_cast<uint32_t>(options_.jobs);
+    std::filesystem::remove_all(run.scratch);
+    make_folder(run.scratch);
+    size_t written = 0;
+    const auto tell = [&](const char* variable, const std::vector<Finding>& findings) {
+      for (const Finding& finding : findings) {
+        if (!finding.cause.ops.empty() && is_of(finding, targets_[ended.target]))
+          write_finding(run.scratch / variable / std::to_string(++written), finding);
+      }
+    };
+    tell(kFoundFolderVariable, results_.findings);
+    tell(kAvoidedFolderVariable, avoided_);
+    runs.emplace_back(options_.engine, ended.target, std::move(run));
+  }
+
   // Those of earlier runs too, so that a defect is reported until it is fixed.
   void examine_failures(size_t target) {
     const FuzzProgram& program = options_.programs[target];
@@ -179,11 +217,14 @@ class FuzzCampaign {
       const std::string input = read_input(path);
       examined_.insert(path);
       const size_t known = results_.findings.size();
-      const Examined examined = examine_input(program, input, results_);
+      const Examined examined = examine_input(program, input, results_, avoided_);
       if (const auto log = engine_logs_.find(path);
           examined == Examined::passes && log != engine_logs_.end())
         add_unrepeated(program, input, log->second, results_);
-      targets_[target].findings += results_.findings.size() - known;
+      const std::vector<Finding> distinct = distinct_findings(results_.findings);
+      for (FuzzedTarget& each : targets_)
+        each.findings =
+            std::ranges::count_if(distinct, [&](const Finding& it) { return is_of(it, each); });
       if (results_.findings.size() > known) listener_.on_finding(results_);
       if (examined != Examined::is_new) std::filesystem::remove(path);
     }
@@ -195,6 +236,7 @@ class FuzzCampaign {
   std::vector<FuzzedTarget>& targets_;
   std::map<Path, Path> engine_logs_;  // Of the inputs that failed in this run.
   std::set<Path> examined_;
+  std::vector<Finding> avoided_;
   Clock::time_point start_ = Clock::now();
 };
 

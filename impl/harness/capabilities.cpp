@@ -1,6 +1,7 @@
 #include "harness/capabilities.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "device/cpu_device.hpp"
 #include "harness/expect.hpp"
@@ -166,6 +167,13 @@ std::optional<std::string> Capabilities::why_unsupported(const Case& the_case) c
       (!the_case.refusal.empty() || (needs_hooks && is_refused_by_the_reference(the_case))))
     return "an outside backend gets no case that must be refused";
   return std::nullopt;
+}
+
+Arithmetic declared_arithmetic(const char* accumulate, double ulps, bool flush_to_zero, bool tf32) {
+  if (!std::isfinite(ulps) || ulps < 0) fail("ulps must be a number of 0 or more, not {}", ulps);
+  const DType dtype = accumulate != nullptr ? parse_dtype(accumulate) : DType::float32;
+  if (!kFloats.contains(dtype)) fail("accumulate takes a float type, not {}", name_of(dtype));
+  return {dtype, ulps, flush_to_zero, tf32};
 }
 
 Attributes attributes_for_hook(const Step& step) {

@@ -44,6 +44,9 @@ struct Capabilities {
   bool operator==(const Capabilities&) const = default;
 };
 
+// As a binding in C or CUDA states it. A null `accumulate` is float32.
+Arithmetic declared_arithmetic(const char* accumulate, double ulps, bool flush_to_zero, bool tf32);
+
 // What a state step's hook is given. An updater's settings have their defaults filled in.
 Attributes attributes_for_hook(const Step& step);
 

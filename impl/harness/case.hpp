@@ -32,8 +32,7 @@ struct Step {
   std::map<std::string, std::string> in_place;  // An output, and the input that it is written over.
 
   // A backward pass, unless both are empty. For each output, the value that holds its head
-  // gradient;
-  // for each input, the name that its gradient gets. Any of these names may be empty.
+  // gradient; for each input, the name that its gradient gets. Any of these names may be empty.
   Strings heads;
   Strings gradients;
 

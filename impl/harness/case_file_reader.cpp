@@ -4,6 +4,7 @@
 
 #include "formats/json_node.hpp"
 #include "harness/case_file.hpp"
+#include "harness/finding_json.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet {
@@ -153,11 +154,7 @@ Fusion read_fusion(const JsonNode& node) {
 BackendChoice read_backend(const JsonNode& node) {
   node.allow_only({"name", "settings"});
   BackendChoice backend{node["name"].text(), {}};
-  if (node.has("settings")) {
-    node["settings"].for_each_member([&](const std::string& key, const JsonNode& value) {
-      backend.settings[key] = value.text();
-    });
-  }
+  if (node.has("settings")) backend.settings = read_named_texts(node["settings"]);
   return backend;
 }
 

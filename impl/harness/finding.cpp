@@ -143,6 +143,10 @@ bool is_same_or_worse(const Failure& failure, Kind kind, const std::string& sign
   return is_same_or_worse(failure.kind, kind) && failure.signature == signature;
 }
 
+bool fails_alike(const Verdict& verdict, const Failure& failure) {
+  return verdict.failure && is_same_or_worse(*verdict.failure, failure.kind, failure.signature);
+}
+
 Finding::Finding(Case shrunk, Failure its_failure, BackendChoice its_backend)
     : the_case(std::move(shrunk)),
       failure(std::move(its_failure)),
@@ -156,6 +160,8 @@ Finding::Finding(Case shrunk, Failure its_failure, BackendChoice its_backend)
 std::string Finding::id() const {
   if (cause.signature == kAftermath) return "worker-crash-00000000";
   std::string subject = cause.ops.size() == 1 ? cause.ops.front() : the_case.property;
+  // A fuzzer's crash is known by its place, whichever law led there.
+  if (fuzzed && cause.ops.empty()) subject = fuzzed->target;
   std::ranges::transform(subject, subject.begin(), [](unsigned char c) { return std::tolower(c); });
   const uint64_t hash = stable_hash(
       formatted("{}|{}|{}|{}|{}", name_of(cause.kind), joined(cause.ops), cause.signature,

@@ -5,6 +5,7 @@
 
 #include "harness/backend.hpp"
 #include "harness/traits.hpp"
+#include "harness/verdict.hpp"
 
 namespace tensorvet {
 
@@ -34,6 +35,7 @@ struct Cause {
 // An inaccuracy or a convention can be the mild face of a worse failure: the lost term happens to
 // be small, or the unwritten element happens to be one on which the specification is silent.
 bool is_same_or_worse(const Failure& failure, Kind kind, const std::string& signature);
+bool fails_alike(const Verdict& verdict, const Failure& failure);
 
 struct Finding {
   Finding(Case shrunk, Failure its_failure, BackendChoice its_backend);
@@ -46,6 +48,11 @@ struct Finding {
 
   // A parser's finding has only an input.
   bool has_case() const { return !the_case.steps.empty(); }
+
+  // As a plugin's fuzzer and the library have it, with no file that `replay` could load.
+  bool is_of_a_linked_plugin() const {
+    return backend.name.empty() && (!fuzzed || fuzzed->is_plugin);
+  }
 
   // Only shrinking shows that an edge is needed.
   bool knows_its_needs() const { return origin.empty() && !cause.ops.empty(); }
@@ -73,6 +80,8 @@ struct Finding {
   struct Fuzzed {
     std::string program;
     std::string input;  // On which it fails.
+    std::string target;
+    bool is_plugin = false;
   };
   std::optional<Fuzzed> fuzzed;
 };

@@ -157,10 +157,7 @@ GradientPaths gradient_paths(const Case& the_case, const Step& call) {
 
 Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen& loosen) {
   TV_ASSERT(the_case.fused.has_value());
-  const OperatorSupport* support =
-      backend.capabilities().find(the_case.fused->call, the_case.fused->dtype);
-  Arithmetic arithmetic = support == nullptr ? Arithmetic{} : support->arithmetic;
-  if (loosen) loosen(arithmetic);
+  Arithmetic arithmetic = declared_by(backend, loosen)(the_case.fused->call, the_case.fused->dtype);
   arithmetic.regrouped = true;
   const Case plain = unfused(the_case);
   Doubter doubt(plain);

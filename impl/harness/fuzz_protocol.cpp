@@ -41,14 +41,21 @@ SharedTally::SharedTally(const Path& path) {
 }
 
 void SharedTally::count(const Case& the_case, const Verdict& verdict) {
+  Tally tally;
+  tally.count(verdict, false);
+  add(the_case, tally);
+}
+
+void SharedTally::skip(const Case& the_case) { add(the_case, {.skipped = 1}); }
+
+void SharedTally::add(const Case& the_case, const Tally& tally) {
   const auto& operators = all_operators();
   const Operator* op = the_case.steps.size() == 1 ? find_operator(the_case.steps[0].op) : nullptr;
   const size_t position = op == nullptr ? operators.size() : op - operators.data();
   Tally* row = cells_.get() + position * kTallyColumns;
-  row[kTallyColumns - 1].count(verdict, false);
+  row[kTallyColumns - 1] += tally;
   if (the_case.steps.empty()) return;
-  for (const DType dtype : dtypes_of(the_case).members())
-    row[static_cast<size_t>(dtype)].count(verdict, false);
+  for (const DType dtype : dtypes_of(the_case).members()) row[static_cast<size_t>(dtype)] += tally;
 }
 
 void SharedTally::add_to(Results& results, const std::string& target) const {

@@ -3,7 +3,7 @@
 #include "base/files.hpp"
 #include "harness/results.hpp"
 
-// What a fuzz target tells `tensorvet fuzz`. Each variable names a file, and none need be set.
+// What a fuzz target tells `tensorvet fuzz`. Each variable holds a path, and none need be set.
 
 namespace tensorvet {
 
@@ -22,6 +22,11 @@ inline constexpr const char* kShrunkCrashVariable = "TENSORVET_SHRUNK_CRASH";
 // It shrinks a case that breaks a law, and writes the finding here.
 inline constexpr const char* kFindingFileVariable = "TENSORVET_FINDING_FILE";
 
+// Each of these folders holds findings. It goes on past a failure that one in the first accounts
+// for, and does not run a case that the cause of one in the second covers.
+inline constexpr const char* kFoundFolderVariable = "TENSORVET_FOUND_FOLDER";
+inline constexpr const char* kAvoidedFolderVariable = "TENSORVET_AVOIDED_FOLDER";
+
 // It counts the cases that break none in this SharedTally.
 inline constexpr const char* kTallyFileVariable = "TENSORVET_TALLY_FILE";
 
@@ -37,11 +42,14 @@ class SharedTally {
   explicit SharedTally(const Path& path);
 
   void count(const Case& the_case, const Verdict& verdict);
+  void skip(const Case& the_case);
 
   // Cases that are not of one operator go under the target's name.
   void add_to(Results& results, const std::string& target) const;
 
  private:
+  void add(const Case& the_case, const Tally& tally);
+
   std::shared_ptr<Tally> cells_;
 };
 

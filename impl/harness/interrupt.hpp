@@ -11,8 +11,8 @@ inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-// From now on SIGINT, SIGTERM and SIGHUP only ask the program to stop, so that it can end its
-// workers and write its report.
+// From now on SIGINT, SIGTERM, SIGHUP and SIGPIPE only ask the program to stop, so that it can end
+// its workers and write its report.
 void catch_interrupts();
 
 bool interrupted();

@@ -55,12 +55,9 @@ std::vector<KnownFindings::Entry> parse_known(std::string text) {
 }
 
 bool is_selected_case(const Case& the_case, const Selection& selection) {
-  const auto has = [](const Strings& names, const std::string& name) {
-    return names.empty() || std::ranges::count(names, name) > 0;
-  };
-  return has(selection.properties, the_case.property) &&
+  return is_selected(selection.properties, the_case.property) &&
          std::ranges::all_of(the_case.calls(),
-                             [&](const Step& step) { return has(selection.ops, step.op); });
+                             [&](const Step& step) { return is_selected(selection.ops, step.op); });
 }
 
 }  // namespace
@@ -109,6 +106,15 @@ const KnownFindings::Entry* KnownFindings::entry_for(const Finding& finding) con
     });
   }
   return found == entries_.end() ? nullptr : &*found;
+}
+
+void KnownFindings::mark(Finding& finding) const {
+  if (const Entry* entry = entry_for(finding)) finding.accepted = entry->reason;
+}
+
+std::vector<Finding> KnownFindings::marked(std::vector<Finding> findings) const {
+  for (Finding& finding : findings) mark(finding);
+  return findings;
 }
 
 std::string known_line(const Finding& finding) {

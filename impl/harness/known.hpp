@@ -12,7 +12,7 @@ namespace tensorvet {
 
 inline constexpr int kKnownFormat = 1;
 
-// The findings that a user has accepted. docs/formats.md describes the file.
+// The findings that a user has accepted. docs/commands.md describes the file.
 class KnownFindings {
  public:
   struct Entry {
@@ -31,8 +31,9 @@ class KnownFindings {
   void recheck(Properties properties, Backend& backend, const BackendChoice& choice,
                const Selection& selection = {});
 
-  // The entry with its id, or else one whose stored case accounts for it. Null if it is new.
-  const Entry* entry_for(const Finding& finding) const;
+  // Gives a finding the reason of its entry, if it has one.
+  void mark(Finding& finding) const;
+  std::vector<Finding> marked(std::vector<Finding> findings) const;
 
   const std::vector<Entry>& entries() const { return entries_; }
 
@@ -40,6 +41,9 @@ class KnownFindings {
   const Path& folder() const { return folders_.front(); }
 
  private:
+  // The entry with its id, or else one whose stored case accounts for it. Null if it is new.
+  const Entry* entry_for(const Finding& finding) const;
+
   std::optional<Path> case_of(const std::string& id) const;
 
   std::vector<Entry> entries_;

@@ -77,7 +77,7 @@ using Value = std::variant<LeftOff, Tensor, Bytes, Refusal, SparseTensor, Handle
 struct Outcome {
   std::vector<Value> values;
   std::optional<std::string> unsupported;  // The reason.
-  std::optional<Failure> fault;            // Seen by the backend itself, or by its keeper.
+  std::optional<Failure> fault;            // Seen by the backend itself, or by the watch on it.
   std::string remark;                      // How the variant was taken, as in "opset 21".
   std::optional<Failure> suspicion;        // The cause, should the values prove wrong.
   bool needs_new_worker = false;

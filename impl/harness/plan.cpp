@@ -150,17 +150,16 @@ std::vector<Plan::Edge> find_edges(const Lane& lane, uint64_t seed) {
   return sweep;
 }
 
-bool is_selected(const Strings& names, std::string_view name) {
-  return names.empty() || std::ranges::find(names, name) != names.end();
+// As in "SaveStates|CopyUpdater".
+bool offers_one_of(const auto& backend, std::string_view alternatives) {
+  return std::ranges::any_of(split(alternatives, "|"),
+                             [&](std::string_view step) { return backend.offers(step); });
 }
 
 void add_state_lane(const Property& property, Domain domain, std::vector<Lane>& lanes) {
   if (domain.outsider) {
     const std::vector<std::string_view> hooks = split(property.hooks, " ");
-    const auto has_one = [&](std::string_view alternatives) {
-      return std::ranges::any_of(split(alternatives, "|"),
-                                 [&](std::string_view step) { return domain.offers(step); });
-    };
+    const auto has_one = [&](std::string_view hook) { return offers_one_of(domain, hook); };
     if (hooks.empty() || !std::ranges::all_of(hooks, has_one)) return;
     domain.dtypes = domain.dtypes_for(hooks.front());
   }
@@ -232,7 +231,9 @@ std::string why_no_lanes(Properties properties, const Capabilities& capabilities
                          const std::string& limits) {
   for (const Property& property : properties) {
     const std::vector<std::string_view> hooks = split(property.hooks, " ");
-    const auto is_offered = [&](std::string_view step) { return capabilities.offers(step); };
+    const auto is_offered = [&](std::string_view hook) {
+      return offers_one_of(capabilities, hook);
+    };
     if (std::ranges::any_of(hooks, is_offered) && !std::ranges::all_of(hooks, is_offered))
       return formatted("no law has all of its hooks; {} needs {}", property.name, property.hooks);
   }
@@ -241,6 +242,10 @@ std::string why_no_lanes(Properties properties, const Capabilities& capabilities
 }
 
 }  // namespace
+
+bool is_selected(const Strings& names, std::string_view name) {
+  return names.empty() || std::ranges::find(names, name) != names.end();
+}
 
 DTypeSet parse_dtypes(const Strings& names) {
   DTypeSet dtypes;

@@ -17,6 +17,9 @@ struct Selection {
   bool small = false;  // As in Domain.
 };
 
+// No names select all.
+bool is_selected(const Strings& names, std::string_view name);
+
 // No names mean every dtype.
 DTypeSet parse_dtypes(const Strings& names);
 

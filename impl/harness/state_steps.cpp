@@ -53,9 +53,9 @@ std::vector<Tensor> StepCall::tensors(size_t first) const {
 }
 
 Attributes StepCall::attributes(const Attributes& defaults,
-                                std::initializer_list<std::string_view> required) const {
+                                std::initializer_list<std::string_view> others) const {
   for (const auto& [name, value] : step.attributes) {
-    if (defaults.find(name) == nullptr && std::ranges::count(required, name) == 0) {
+    if (defaults.find(name) == nullptr && std::ranges::count(others, name) == 0) {
       fail("{} has no attribute '{}'", step.op, name);
     }
   }

@@ -62,9 +62,9 @@ struct StepCall {
   // All the inputs from `first` on.
   std::vector<Tensor> tensors(size_t first = 0) const;
 
-  // The step's attributes over these. It may have no others, and must have the `required` ones.
+  // The step's attributes over these. Beyond them it may have only the `others`.
   Attributes attributes(const Attributes& defaults,
-                        std::initializer_list<std::string_view> required = {}) const;
+                        std::initializer_list<std::string_view> others = {}) const;
 
   void require_inputs(size_t count) const;
   [[noreturn]] void reject_input(size_t position) const;

@@ -25,10 +25,6 @@ int effort_of(const Verdict& verdict) {
   return verdict.failure->cost_a_worker ? kCrashEffort : 1;
 }
 
-bool fails_alike(const Verdict& verdict, const Failure& failure) {
-  return verdict.failure && is_same_or_worse(*verdict.failure, failure.kind, failure.signature);
-}
-
 class Investigation {
  public:
   Investigation(const Lane& lane, Backend& backend, Finding found, std::span<const Cause> others,

@@ -34,7 +34,7 @@ class Variations {
       if ((tried | dtypes) == tried || causal_ops(varied) != finding_.cause.ops) continue;
       if (should_stop_()) return;
       const Verdict verdict = lane_.property->check(varied, backend_);
-      if (fails_alike(verdict)) finding_.seen_in = finding_.seen_in | dtypes;
+      if (fails_alike(verdict, finding_.failure)) finding_.seen_in = finding_.seen_in | dtypes;
       if (passes(verdict)) finding_.passes_in = finding_.passes_in | dtypes;
     }
     finding_.tried_dtypes = true;
@@ -105,11 +105,6 @@ class Variations {
     return generate(recording);
   }
 
-  bool fails_alike(const Verdict& verdict) const {
-    return verdict.failure &&
-           is_same_or_worse(*verdict.failure, finding_.failure.kind, finding_.failure.signature);
-  }
-
   // Another trait could bring in another defect.
   void try_without_a_detail(const Case& varied) {
     Traits details = Traits::details_of(varied);
@@ -118,7 +113,8 @@ class Variations {
     if ((finding_.needed_details.within(details) && !is_plainer) ||
         !Traits::of(varied).within(finding_.cause.traits))
       return;
-    if (effort_-- <= 0 || should_stop_() || !fails_alike(lane_.property->check(varied, backend_)))
+    if (effort_-- <= 0 || should_stop_() ||
+        !fails_alike(lane_.property->check(varied, backend_), finding_.failure))
       return;
     for (const std::string& name : finding_.cause.details.names()) {
       if (!details.has(name)) finding_.needed_details.remove(name);

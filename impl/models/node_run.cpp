@@ -45,7 +45,7 @@ class PieceByPiece {
 
  private:
   Verdict judge(Expected expected, const std::vector<Value>& values, bool has_its_types) const {
-    if (pieces_.size() > 1 && !has_its_types)
+    if (pieces_.front().axis && !has_its_types)
       return {
           compare_type(node_.observe[0], types_[0].dtype, types_[0].shape.extents(), values[0])};
     Verdict whole;

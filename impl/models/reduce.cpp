@@ -82,6 +82,8 @@ class Reducer {
   bool repeats_as_it_is() const {
     try {
       return should_stop_() || always_repeats(law_, best_, backend_, failure_);
+    } catch (const WorkerLost&) {
+      throw;
     } catch (const Error&) {
       return true;
     }
@@ -99,11 +101,11 @@ class Reducer {
       for (Input& input : candidate.inputs) input.tensor = input.tensor.plain();
       const Verdict verdict = law_.check(candidate, backend_);
       effort_ -= verdict.failure && verdict.failure->cost_a_worker ? kEffortOfALostWorker : 1;
-      if (!verdict.failure ||
-          !is_same_or_worse(*verdict.failure, failure_.kind, failure_.signature))
-        return false;
+      if (!verdict.failure || !fails_alike(verdict, failure_)) return false;
       failure_ = *verdict.failure;
       verdict_ = verdict;
+    } catch (const WorkerLost&) {
+      throw;
     } catch (const Error&) {
       return false;
     }

@@ -7,6 +7,7 @@ namespace tensorvet {
 namespace {
 
 constexpr size_t kCellPixels = 14;
+constexpr size_t kMostHeightPixels = 280;  // So that the last row is in sight with the first.
 
 struct MarkStyle {
   std::string_view style;
@@ -53,8 +54,8 @@ std::string blocks_html(const Picture& picture) {
   }
   const size_t height = picture.rows.size();
   return formatted(
-      R"(<svg role="img" aria-label="The wrong elements" viewBox="0 0 {} {}" width="{}" height="{}">{}</svg>)",
-      width, height, width * kCellPixels, height * kCellPixels, cells);
+      R"(<svg role="img" aria-label="The wrong elements" viewBox="0 0 {} {}" preserveAspectRatio="none" width="{}" height="{}">{}</svg>)",
+      width, height, width * kCellPixels, std::min(height * kCellPixels, kMostHeightPixels), cells);
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "harness/explain.hpp"
 #include "reports/report.hpp"
 
 namespace tensorvet {
@@ -12,10 +11,6 @@ struct TestCase {
   std::string message;
   std::string text;
 };
-
-std::string account_of(const Finding& finding) {
-  return explain_finding(finding) + indented(joined(commands_for(finding, ""), "\n"), "  ");
-}
 
 TestCase test_of(const Report& report, const Finding& finding) {
   if (report.results.fails(finding))

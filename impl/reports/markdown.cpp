@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "harness/explain.hpp"
 #include "reports/report.hpp"
 
 // Text from a backend or a file appears only as code, where no dialect finds links or markup.
@@ -11,6 +10,10 @@ namespace {
 // GitHub drops a job's summary that is over 1 MiB.
 constexpr size_t kMostSummarisedFindings = 50;
 constexpr size_t kMostCodeBytes = 4000;
+
+constexpr const char* kFindingsHeading =
+    "\n### Findings\n\nRun a command from the folder in which the run was made. `findings/` is in "
+    "the report's folder.\n";
 
 std::string ticks_around(std::string_view text, size_t least) {
   size_t run = 0;
@@ -41,8 +44,7 @@ std::string findings_markdown(const Report& report) {
   for (const Finding& finding : report.findings) {
     if (report.results.fails(finding) && shown < kMostSummarisedFindings) {
       ++shown;
-      failing += "\n" + code_block(explain_finding(finding) +
-                                   indented(joined(commands_for(finding, ""), "\n"), "  "));
+      failing += "\n" + code_block(account_of(finding));
     } else if (listed < kMostSummarisedFindings) {
       ++listed;
       others += formatted(
@@ -52,7 +54,7 @@ std::string findings_markdown(const Report& report) {
   }
   if (const size_t rest = report.findings.size() - shown - listed; rest > 0)
     others += formatted("- {} more are in `report.html`\n", with_commas(rest));
-  return (failing.empty() ? "" : "\n### Findings\n" + failing) +
+  return (failing.empty() ? "" : kFindingsHeading + failing) +
          (others.empty() ? "" : "\n### Other findings\n\n" + others);
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/explain.hpp"
+
 namespace tensorvet {
 
 uint64_t Report::failing() const {
@@ -70,6 +72,10 @@ Strings commands_for(const Finding& finding, const Path& out) {
     commands.push_back("tensorvet replay " + word(out / case_path(finding)) +
                        " --backend PLUGIN.so");
   return commands;
+}
+
+std::string account_of(const Finding& finding) {
+  return explain_finding(finding) + indented(joined(commands_for(finding, ""), "\n"), "  ");
 }
 
 std::string as_markup_text(std::string_view text) {

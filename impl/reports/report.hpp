@@ -40,6 +40,9 @@ Path case_path(const Finding& finding);
 // Shell commands that show it again, given the report's folder.
 Strings commands_for(const Finding& finding, const Path& out);
 
+// Its explanation, and then those commands.
+std::string account_of(const Finding& finding);
+
 // Any text, to stand in an element or a quoted attribute of XML or HTML. Lines stay lines.
 std::string as_markup_text(std::string_view text);
 

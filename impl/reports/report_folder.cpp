@@ -9,10 +9,13 @@ namespace tensorvet {
 namespace {
 
 std::string case_text_of(const Finding& finding) {
+  std::optional<BackendChoice> backend;
+  if (!finding.backend.name.empty()) backend = finding.backend;
+  if (finding.is_of_a_linked_plugin())
+    backend = {std::string(kLinkedPlugin), finding.backend.settings};
   return write_case_file(
       {finding.the_case,
-       formatted("{}: {}", name_of(finding.failure.kind), finding.failure.summary),
-       finding.backend.name.empty() ? std::nullopt : std::optional(finding.backend),
+       formatted("{}: {}", name_of(finding.failure.kind), finding.failure.summary), backend,
        finding.repeats, finding.needed_details.names()});
 }
 

@@ -23,7 +23,8 @@ void replay_regression(const Path& path) {
   const Property& property = property_named(all_properties(), the_case.property);
   for (const std::string_view name : {kReferenceBackend, kCudaHostBackend}) {
     const Verdict verdict = property.check(the_case, *find_built_in_backend(name)->make());
-    if (verdict.failure) ADD_FAILURE() << name << ": " << verdict.failure->summary;
+    if (const auto failure = any_failure(verdict))
+      ADD_FAILURE() << name << ": " << failure->summary;
     EXPECT_TRUE(name != kReferenceBackend || !verdict.unsupported);
     EXPECT_EQ(verdict.undetermined_elements, 0U);
   }

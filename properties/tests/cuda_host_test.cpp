@@ -103,6 +103,8 @@ TEST(CudaHost, WritesRaceOnlyIfTheirValuesDiffer) {
                  "thread (0, 0, 0) of block 0 writes bytes 4 to 7");
   EXPECT_REFUSED(after_kernel({0}, 0, {1, 2}, probes::store_in_one_place, 1),
                  "in kernel store_in_one_place");
+  EXPECT_REFUSED(after_kernel({0}, 0, {1, 2}, probes::store_in_one_place, 1),
+                 "nothing orders the two");
 }
 
 TEST(CudaHost, SharedMemoryDoesNotOutliveItsBlock) {

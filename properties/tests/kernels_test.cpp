@@ -19,6 +19,8 @@ TEST(Kernels, PassEveryLaw) {
                    {.cases = 3000, .strict = true});
   EXPECT_EQ(results.error, "");
   EXPECT_GT(results.total.passed, 2800U);
+  for (const auto& [op, graphs] : results.wrong_alone)
+    ADD_FAILURE() << op << ": " << graphs.example;
   for (const Finding& finding : results.findings) ADD_FAILURE() << explain_finding(finding);
 }
 

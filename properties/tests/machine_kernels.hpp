@@ -22,7 +22,7 @@ __global__ void pass_message(int* memory, bool with_fence);
 // Lane 0 writes, and lane 2 reads. They meet only through lane 1, if at all.
 __global__ void relay_in_warp(int* memory, bool through_lane_one);
 
-// Every thread stores its number times `factor` in one place.
+// Every thread stores its number times `factor`, plus 1, in one place.
 __global__ void store_in_one_place(int* memory, int factor);
 
 // Reads shared memory that only the first block writes.

@@ -17,8 +17,7 @@ ReferenceTensor reference_of(const std::string& op, const std::vector<Tensor>& i
 
 std::string result_of(const std::string& op, const std::vector<Tensor>& inputs,
                       const Attributes& attributes = {}) {
-  const ReferenceTensor out = reference_of(op, inputs, attributes);
-  return shown(Tensor::from_bits(out.dtype, out.dims, rounded_bits(out)));
+  return shown(rounded(reference_of(op, inputs, attributes)));
 }
 
 Certainty certainty_of(const ReferenceTensor& tensor) {

@@ -180,7 +180,7 @@ Attributes what_mxnet_has(const Optimizer& o, DType& dtype) {
                          (o.rule == Rule::nag && o.momentum == 0 && dtype != DType::float16);
     changes.set("lazy", int64_t{is_lazy ? 1 : 0});
   }
-  // A Trap: in place, this update's momentum sees the new weight in the decay.
+  // In place, this update's momentum sees the new weight in the decay.
   if (o.rule == Rule::nag && o.momentum != 0) changes.set("wd", 0.0);
   return changes;
 }

@@ -128,4 +128,5 @@ def rapidcheck(fault: Fault, law: str, folder: Path) -> Hunt:
     command: list[str | Path] = [BUILD / "asan/bin/tensorvet_tests", f"--gtest_filter=Laws.{law}"]
     settings = "seed=1 max_success=1000000 noshrink=1"
     seconds, log = _run(command, fault, folder, RC_PARAMS=settings, ASAN_OPTIONS=_ASAN_OPTIONS)
-    return Hunt(seconds, _number_after("Falsifiable after ", log))
+    is_found = "[ RUN " in log and "[  PASSED  ] 1 " not in log
+    return Hunt(seconds if is_found else None, _number_after("Falsifiable after ", log))

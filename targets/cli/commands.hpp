@@ -52,6 +52,7 @@ struct FuzzCommandOptions {
   double seconds = 60;
   std::optional<int> jobs;
   std::string seeds;
+  std::string known;
   std::string out = "tensorvet-out/fuzz";
   Strings engine_flags;
 };

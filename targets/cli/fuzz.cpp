@@ -5,6 +5,7 @@
 #include "base/installation.hpp"
 #include "fuzzing/fuzz_campaign.hpp"
 #include "harness/interrupt.hpp"
+#include "harness/known.hpp"
 #include "reports/report_folder.hpp"
 #include "targets/cli/conclusion.hpp"
 #include "targets/cli/console.hpp"
@@ -19,7 +20,8 @@ Path seeds_for(const FuzzCommandOptions& options) {
   Path seeds = options.seeds.empty() ? resource("corpus") : Path(options.seeds);
   const Path inside = std::filesystem::relative(std::filesystem::absolute(options.out), seeds);
   if (!inside.empty() && *inside.begin() != "..")
-    fail("--out is inside the checked-in corpus, which fuzzing never writes to");
+    fail("--out {} is inside {}, the checked-in corpus, which fuzzing never writes to", options.out,
+         seeds.string());
   return std::filesystem::absolute(seeds);
 }
 
@@ -52,10 +54,12 @@ ExitStatus fuzz(const FuzzCommandOptions& options) {
                        .engine_flags = options.engine_flags,
                        .seeds = seeds_for(options),
                        .out = options.out};
+  const KnownFindings known =
+      options.known.empty() ? KnownFindings() : KnownFindings(options.known, options.out);
   campaign.programs = fuzz_programs(options.targets, campaign.engine);
   ReportFolder folder(campaign.out);
   const auto store = [&](const Results& results) {
-    folder.write({results, distinct_findings(results.findings)});
+    folder.write({results, known.marked(distinct_findings(results.findings))});
   };
   Results results = no_results_yet(options, campaign.seed);
   store(results);
@@ -69,12 +73,13 @@ ExitStatus fuzz(const FuzzCommandOptions& options) {
   };
   run_fuzzers(campaign, {show_progress, on_finding}, results);
   results.has_ended = true;
-  const std::string unwritten = failure_to([&] { store(results); });
-  const std::vector<Finding> findings = distinct_findings(results.findings);
-  print_findings({results, findings}, campaign.out);
+  const std::vector<Finding> findings = known.marked(distinct_findings(results.findings));
+  const Report report{results, findings};
+  const std::string unwritten = failure_to([&] { folder.write(report); });
+  print_findings(report, campaign.out);
   print_targets(results);
   print_totals(results);
-  return conclude({results, findings}, campaign.out, unwritten);
+  return conclude(report, campaign.out, unwritten);
 }
 
 ExitStatus reseed(const ReseedOptions& options) {
@@ -85,6 +90,12 @@ ExitStatus reseed(const ReseedOptions& options) {
   if (!std::filesystem::is_directory(options.from))
     fail("there is no folder {}; --from names the --out of a run of fuzz", options.from);
   const std::vector<FuzzProgram> programs = fuzz_programs(options.targets, Engine::libfuzzer);
+  if (options.targets.empty() && files_in(seeds / programs.front().name / "seeds").empty() &&
+      !std::filesystem::exists(Path(options.from) / programs.front().name))
+    fail(
+        "{} has no run of all the project's targets; name what was fuzzed, as in "
+        "build/mine_libfuzzer",
+        options.from);
   catch_interrupts();
   for (const FuzzProgram& program : programs) {
     const Path folder = seeds / program.name / "seeds";

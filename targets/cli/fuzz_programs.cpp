@@ -20,6 +20,10 @@ Path own_fuzzers(Engine engine) {
                          : "the .deb and `cmake --install` have them, and the wheel does not");
 }
 
+bool is_own_target(std::string_view name) {
+  return std::ranges::count(all_fuzz_targets(), name, &FuzzTarget::name) > 0;
+}
+
 }  // namespace
 
 bool is_program_path(const std::string& target) { return target.find('/') != std::string::npos; }
@@ -28,9 +32,13 @@ std::vector<FuzzProgram> fuzz_programs(const Strings& targets, Engine engine) {
   std::vector<FuzzProgram> programs;
   for (const std::string& target : targets) {
     if (!is_program_path(target)) {
+      if (std::filesystem::is_regular_file(target) && !is_own_target(target))
+        fail("unknown target '{0}'; your own fuzzer needs a path with a /, as in ./{0}", target);
       fuzz_target_named(target);
       continue;
     }
+    if (target.ends_with(".so"))
+      fail("{} is a plugin; tensorvet_add_fuzzer builds a fuzzer from its sources", target);
     if (access(target.c_str(), X_OK) != 0) fail("cannot run {}: {}", target, system_error_text());
     // Both engines' programs of a plugin share one corpus.
     std::string name = Path(target).filename();
@@ -41,7 +49,7 @@ std::vector<FuzzProgram> fuzz_programs(const Strings& targets, Engine engine) {
     if (name.empty() || name == "findings" ||
         std::ranges::count(programs, name, &FuzzProgram::name) > 0)
       fail("{} needs a name of its own, for its folder", target);
-    programs.push_back({name, target});
+    programs.push_back({name, target, !is_own_target(name)});
   }
   std::optional<Path> folder;
   for (const FuzzTarget& target : all_fuzz_targets()) {

@@ -15,7 +15,9 @@ constexpr int kMaxJobs = 1024;
 // CLI11's own range checks print the limits of a double, and let NaN through.
 const CLI::Validator kPositive(
     [](const std::string& text) {
-      const double value = std::strtod(text.c_str(), nullptr);
+      char* end = nullptr;
+      const double value = std::strtod(text.c_str(), &end);
+      if (*end != '\0' && value > 0) return "'" + text + "' must be a number alone, with no unit";
       return value > 0 && value < 1e15 ? "" : "'" + text + "' is not a positive number";
     },
     "");
@@ -117,6 +119,8 @@ CLI::App* add_fuzz(CLI::App& app, FuzzCommandOptions& options) {
                       "A name, or the path of your fuzzer; without any, all of the project's");
   command->add_option("--seeds", options.seeds, "Holds TARGET/seeds/, in place of the project's")
       ->type_name("DIR");
+  command->add_option("--known", options.known, "Accepted findings, which fail no run")
+      ->type_name("FILE");
   command->add_option("--engine", options.engine, "The fuzzer")
       ->check(CLI::IsMember({"libfuzzer", "afl"}))
       ->capture_default_str();
@@ -226,11 +230,12 @@ int run(Strings arguments) {
   const CLI::App* merge_command = add_merge(app, merge_options);
   const CLI::App* promote_command = add_promote(app, promote_options);
   const CLI::App* reseed_command = add_reseed(app, reseed_options);
-  CLI::App* inspect_command =
-      add_command(app, "inspect", "List the arrays in a file", {"model.safetensors --json"});
+  CLI::App* inspect_command = add_command(app, "inspect", "List the arrays or the symbol in a file",
+                                          {"model.safetensors --json"});
   inspect_command
-      ->add_option("FILE", word,
-                   "An MXNet array file, .npy, .npz, safetensors or a Scala updater stream")
+      ->add_option(
+          "FILE", word,
+          "An MXNet array or symbol file, .npy, .npz, safetensors or a Scala updater stream")
       ->required();
   inspect_command->add_flag("--json", as_json, "For programs");
   CLI::App* list_command = add_command(app, "list", "List what there is", {"ops"});

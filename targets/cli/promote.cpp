@@ -2,6 +2,7 @@
 
 #include "base/spelling.hpp"
 #include "harness/case_file.hpp"
+#include "harness/fuzz_protocol.hpp"
 #include "properties/fuzz_targets.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
@@ -27,11 +28,12 @@ Path finding_folder(const std::string& finding) {
 }
 
 std::string test_name(const PromoteOptions& options, std::string id) {
-  std::ranges::replace(id, '-', '_');
-  const std::string& name = options.name.empty() ? id : options.name;
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  if (!std::ranges::all_of(name, is_plain) || name == "report")
-    fail("'{}' cannot name a test; --name takes letters, digits and _, but not 'report'", name);
+  std::ranges::replace_if(id, std::not_fn(is_plain), '_');
+  const std::string& name = options.name.empty() ? id : options.name;
+  if (!std::ranges::all_of(name, is_plain))
+    fail("'{}' cannot name a test; --name takes letters, digits and _", name);
+  if (name == "report") fail("'report' cannot name a test, since replay passes over report.json");
   return name;
 }
 
@@ -39,6 +41,20 @@ void keep(const Path& path, const std::string& contents) {
   if (std::filesystem::exists(path) && read_file(path, kMaxCaseFileBytes) != contents)
     fail("{} is another test; choose a --name", path.string());
   write_file(path, contents);
+}
+
+std::string replay_advice(const CaseFile& file, const Path& path, const Path& source) {
+  const std::string word = printable(shell_word(path.string()));
+  const bool is_linked = file.backend && file.backend->name == kLinkedPlugin;
+  std::string advice =
+      formatted("tensorvet replay {}{}", word, is_linked ? " --backend PLUGIN.so" : "");
+  if (std::filesystem::exists(source / "input") && std::filesystem::exists(source / "output.txt")) {
+    advice += formatted(
+        "\nThat passes if only a sanitizer sees the fault. The libFuzzer target runs it under "
+        "them:\n{}={} TARGET -runs=0",
+        kGivenCaseVariable, word);
+  }
+  return advice;
 }
 
 }  // namespace
@@ -61,9 +77,7 @@ ExitStatus promote(const PromoteOptions& options) {
     // The project's regressions hold its own backends, wherever they were found.
     if (is_own) file = {std::move(file.the_case), file.note};
     keep(path += ".json", write_case_file(file));
-    if (!is_own)
-      command = "tensorvet replay " + shell_word(path.string()) +
-                (file.backend ? "" : " --backend BACKEND");
+    if (!is_own) command = replay_advice(file, path, source);
   } else {
     const std::string target = id.substr(0, id.find('-'));
     if (!target.starts_with("parse_") || !std::filesystem::exists(source / "input"))
@@ -72,8 +86,8 @@ ExitStatus promote(const PromoteOptions& options) {
     keep(path += "." + target, read_file(source / "input", kMaxCaseFileBytes));
     if (!is_own) command = formatted("the fuzz target {}, given that file", target);
   }
-  print(formatted("{} is now the test {}\n  {}\n", printable(path.string()), name,
-                  printable(command)));
+  print(formatted("{} is now the test {}\n{}", printable(path.string()), name,
+                  indented(command, "  ")));
   return kNothingFound;
 }
 

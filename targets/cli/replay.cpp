@@ -35,6 +35,9 @@ std::vector<Batch> batches_of(const ReplayOptions& options) {
   std::vector<Batch> batches;
   for (const Path& path : find_case_files({options.paths.begin(), options.paths.end()})) {
     const BackendChoice choice = backend_for(load_case_file(path), options, defaults);
+    if (choice.name == kLinkedPlugin)
+      fail("{} failed in a linked plugin; give its library, as in --backend plugin.so",
+           path.string());
     auto batch = std::ranges::find(batches, choice, &Batch::backend);
     if (batch == batches.end()) batch = batches.insert(batch, {choice, {}});
     batch->files.push_back(path);

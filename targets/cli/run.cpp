@@ -87,14 +87,7 @@ void Run::start(const BackendChoice& choice, Backend& backend, const Selection& 
 }
 
 std::vector<Finding> Run::findings_of(const Results& results) const {
-  std::vector<Finding> findings = distinct_findings(results.findings);
-  for (Finding& finding : findings) mark_if_known(finding);
-  return findings;
-}
-
-void Run::mark_if_known(Finding& finding) const {
-  if (const KnownFindings::Entry* entry = known_.entry_for(finding))
-    finding.accepted = entry->reason;
+  return known_.marked(distinct_findings(results.findings));
 }
 
 void Run::store(const Report& report) {
@@ -184,7 +177,7 @@ ExitStatus Run::finish(Results results, const RunIdentity& identity) {
   for (Finding& finding : findings) to_reproduce.push_back(&finding);
   if (results.ledger) {
     for (Ledger::Investigated& each : results.ledger->investigated) {
-      mark_if_known(each.finding);
+      known_.mark(each.finding);
       to_reproduce.push_back(&each.finding);
     }
   }

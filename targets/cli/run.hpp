@@ -36,7 +36,6 @@ class Run {
 
  private:
   std::vector<Finding> findings_of(const Results& results) const;
-  void mark_if_known(Finding& finding) const;
   void store(const Report& report);
   void store_log() const;
   void add_reproducers(const std::vector<Finding*>& findings);

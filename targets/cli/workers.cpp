@@ -49,6 +49,8 @@ Command worker_command(const BackendChoice& choice, const std::string& python) {
                              {"env", "LD_LIBRARY_PATH=" + Path(*library).parent_path().string()});
     return command;
   }
+  if (name.ends_with(".c") || name.ends_with(".cpp"))
+    fail("{} must be built first, as by: cc -shared -fPIC {} -o plugin.so", name, shell_word(name));
   const bool is_file = name.ends_with(".py");
   if (is_file) {
     const FileReader readable(name);

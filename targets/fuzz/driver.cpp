@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -13,6 +14,7 @@
 #include "harness/fuzz_protocol.hpp"
 #include "harness/interrupt.hpp"
 #include "harness/reproducer.hpp"
+#include "harness/shard.hpp"
 #include "harness/shrink.hpp"
 #include "harness/triage.hpp"
 
@@ -28,10 +30,43 @@ constexpr double kShrinkingSeconds = 20;
 constexpr unsigned kForkSeconds = 5;
 
 const char* case_file = nullptr;
-const char* given_case = nullptr;
+const Lane* given_lane = nullptr;
+Case given_case;
 const char* shrunk_crash = nullptr;
 const char* finding_file = nullptr;
 std::optional<SharedTally> tally;
+std::vector<Finding> found;
+std::vector<Finding> avoided;
+
+std::vector<Finding> findings_in(const char* folder) {
+  std::vector<Finding> findings;
+  if (folder == nullptr) return findings;
+  for (const auto& entry : std::filesystem::directory_iterator(folder))
+    findings.push_back(load_finding(entry.path()));
+  return findings;
+}
+
+bool covers(const Finding& finding, const Case& the_case, const Failure& failure) {
+  return Symptom{finding.cause, finding.seen_in}.covers(
+      {Cause::of(the_case, failure), dtypes_of(the_case)});
+}
+
+bool is_avoided(const Case& the_case) {
+  return std::ranges::any_of(avoided,
+                             [&](const Finding& it) { return covers(it, the_case, it.failure); });
+}
+
+bool was_found(const Case& the_case, const Failure& failure) {
+  return std::ranges::any_of(found,
+                             [&](const Finding& it) { return covers(it, the_case, failure); });
+}
+
+const Lane& lane_of(std::span<const Lane> lanes, const Case& the_case) {
+  for (const Lane& lane : lanes) {
+    if (lane.property->name == the_case.property) return lane;
+  }
+  fail("this target has no law '{}'", the_case.property);
+}
 
 void tell_broken_law(const std::string& account) {
   std::fputs(formatted("{}{}\n", kBrokenLawPrefix, account).c_str(), stderr);
@@ -72,13 +107,18 @@ void shrink_crash(const Lane& lane, const Recording& recording, const Judge& jud
 
 }  // namespace
 
-void start_driver() {
+void start_driver(std::span<const Lane> lanes) {
   case_file = std::getenv(kCaseFileVariable);
-  given_case = std::getenv(kGivenCaseVariable);
   shrunk_crash = std::getenv(kShrunkCrashVariable);
   finding_file = std::getenv(kFindingFileVariable);
   try {
     if (const char* path = std::getenv(kTallyFileVariable)) tally.emplace(path);
+    if (const char* path = std::getenv(kGivenCaseVariable)) {
+      given_case = load_case_file(path).the_case;
+      given_lane = &lane_of(lanes, given_case);
+    }
+    found = findings_in(std::getenv(kFoundFolderVariable));
+    avoided = findings_in(std::getenv(kAvoidedFolderVariable));
   } catch (const Error& error) {
     std::fprintf(stderr, "tensorvet: %s\n", error.what());
     std::_Exit(2);
@@ -88,15 +128,19 @@ void start_driver() {
 void run_lanes(std::span<const Lane> lanes, ByteView input, const Judge& judge) {
   const Bytes bytes = with_its_tail(input);
   ByteChoices choices(bytes);
-  const Lane& lane = lanes[choices.upto("lane", lanes.size() - 1)];
+  const Lane& lane =
+      given_lane != nullptr ? *given_lane : lanes[choices.upto("lane", lanes.size() - 1)];
   Recording recording;
   if (finding_file != nullptr || shrunk_crash != nullptr) choices.record_into(recording);
-  const Case the_case =
-      given_case == nullptr ? lane.generate(choices) : load_case_file(given_case).the_case;
+  const Case the_case = given_lane != nullptr ? given_case : lane.generate(choices);
   if (shrunk_crash != nullptr) return shrink_crash(lane, recording, judge);
   if (case_file != nullptr) write_file(case_file, write_case_file({the_case}));
+  if (is_avoided(the_case)) {
+    if (tally) tally->skip(the_case);
+    return;
+  }
   const Judged judged = judge(*lane.property, the_case);
-  if (!judged.broken) {
+  if (!judged.broken || was_found(the_case, *judged.broken)) {
     if (tally) tally->count(the_case, judged.verdict);
     return;
   }

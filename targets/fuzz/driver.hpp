@@ -18,7 +18,7 @@ struct Judged {
 using Judge = std::function<Judged(const Property&, const Case&)>;
 
 // Reads the environment, and exits if it cannot be followed.
-void start_driver();
+void start_driver(std::span<const Lane> lanes);
 
 // Draws a case of one of the lanes, and aborts if it breaks its law.
 void run_lanes(std::span<const Lane> lanes, ByteView input, const Judge& judge);

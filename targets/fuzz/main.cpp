@@ -35,7 +35,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** arguments) {
   target = &*found;
   if (const Property* property = target->property)
     lanes.push_back({property, property->narrowed(Domain::everything())});
-  start_driver();
+  start_driver(lanes);
   return 0;
 }
 

@@ -33,7 +33,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
     std::fprintf(stderr, "tensorvet: %s\n", error.what());
     std::_Exit(2);
   }
-  start_driver();
+  start_driver(lanes);
   return 0;
 }
 

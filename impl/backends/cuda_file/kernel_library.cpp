@@ -49,7 +49,7 @@ constexpr std::array<GpuOnly, 23> kGpuOnlyHeaders{{
 }};
 
 // nvcc's flags that mean nothing on the CPU, or that would spoil the instrumentation.
-constexpr std::array<std::string_view, 14> kNvccFlagsWithAValue{"-arch",
+constexpr std::array<std::string_view, 20> kNvccFlagsWithAValue{"-arch",
                                                                 "--gpu-architecture",
                                                                 "-code",
                                                                 "-gencode",
@@ -62,8 +62,14 @@ constexpr std::array<std::string_view, 14> kNvccFlagsWithAValue{"-arch",
                                                                 "-ccbin",
                                                                 "--fmad",
                                                                 "-fmad",
+                                                                "--ftz",
+                                                                "-ftz",
+                                                                "--prec-div",
+                                                                "-prec-div",
+                                                                "--prec-sqrt",
+                                                                "-prec-sqrt",
                                                                 "--threads"};
-constexpr std::array<std::string_view, 18> kNvccSwitches{"-use_fast_math",
+constexpr std::array<std::string_view, 14> kNvccSwitches{"-use_fast_math",
                                                          "--use_fast_math",
                                                          "--expt-relaxed-constexpr",
                                                          "--expt-extended-lambda",
@@ -76,10 +82,6 @@ constexpr std::array<std::string_view, 18> kNvccSwitches{"-use_fast_math",
                                                          "-O1",
                                                          "-O2",
                                                          "-O3",
-                                                         "--ftz",
-                                                         "-ftz",
-                                                         "--prec-div",
-                                                         "--prec-sqrt",
                                                          "-lcudart"};
 
 Strings flags_for_host(const Strings& flags) {

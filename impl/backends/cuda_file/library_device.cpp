@@ -4,7 +4,6 @@
 #include <tensorvet_kernels_abi.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "ops/registry.hpp"
 
@@ -32,15 +31,8 @@ OperatorSupport support_of(const tensorvet_abi::Binding& binding) {
   for (const char* name : binding.dtypes)
     support.dtypes = support.dtypes | DTypeSet{parse_dtype(name)};
   if (support.dtypes.empty()) fail("it names no dtype");
-  if (!std::isfinite(binding.ulps) || binding.ulps < 0)
-    fail("ulps must be a number of 0 or more, not {}", binding.ulps);
-  Arithmetic& arithmetic = support.arithmetic;
-  if (binding.accumulate != nullptr) arithmetic.accumulate = parse_dtype(binding.accumulate);
-  if (!kFloats.contains(arithmetic.accumulate))
-    fail("accumulate takes a float type, not {}", name_of(arithmetic.accumulate));
-  arithmetic.ulps = binding.ulps;
-  arithmetic.flush_to_zero = binding.flush_to_zero;
-  arithmetic.tf32 = binding.tf32;
+  support.arithmetic =
+      declared_arithmetic(binding.accumulate, binding.ulps, binding.flush_to_zero, binding.tf32);
   return support;
 }
 

@@ -36,10 +36,6 @@ void refuse_no_rows(const OperatorCall& call) {
   run_rightly(call);
 }
 
-void skip_an_empty_product(const OperatorCall& call) {
-  if (call.input(0).size() > 0) run_rightly(call);
-}
-
 void divide_by_the_batch(const OperatorCall& call) {
   if (call.input(0).dims().front() == 0) std::raise(SIGFPE);
   run_rightly(call);
@@ -137,7 +133,7 @@ std::vector<Fault> shape_faults() {
       {"lost_tail", in_kernel("Relu", lose_the_tail), "", {.elements = 33}},
       {"store_past_the_end", in_kernel("Exp", store_a_whole_vector), "", {.elements = 17}},
       {"empty_matrix_refused", in_kernel("MatMul", refuse_no_rows), "microsoft/onnxruntime#11895"},
-      {"empty_product_unwritten", in_kernel("Gemm", skip_an_empty_product),
+      {"empty_product_unwritten", in_kernel("Gemm", stop_at_an_empty_input),
        "microsoft/onnxruntime#22111"},
       {"empty_batch_crash", in_kernel("Conv", divide_by_the_batch), "pytorch/pytorch#19599"},
       {"empty_first_input", in_kernel("Concat", stop_at_an_empty_input)},

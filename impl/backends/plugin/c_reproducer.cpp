@@ -132,9 +132,8 @@ std::string c_reproducer(const Case& the_case, const Claim& claim, size_t bindin
   const CaseTypes types(the_case, Knowledge::full);
   const bool is_guarded = claim.failure.kind == Kind::memory;
   std::string text = formatted(
-      "// {}: {}\n// cc reproduce.c -I HEADER_FOLDER ./PLUGIN.so && ./a.out; settings come from "
-      "the "
-      "environment.\n{}{}{}",
+      "// {}: {}\n// cc reproduce.c -I HEADER_FOLDER ./PLUGIN.so -lm && ./a.out; settings come "
+      "from the environment.\n{}{}{}",
       c_text(versions), c_text(claim.failure.summary), kPreamble, is_guarded ? kGuards : "",
       kOpening);
   std::string checks;

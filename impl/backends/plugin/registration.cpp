@@ -1,7 +1,6 @@
 #include "backends/plugin/registration.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "harness/state_steps.hpp"
@@ -41,16 +40,6 @@ Limits limits_of(const tensorvet_binding& binding) {
   return limits;
 }
 
-Arithmetic arithmetic_of(const tensorvet_binding& binding) {
-  if (!std::isfinite(binding.ulps) || binding.ulps < 0)
-    fail("ulps must be a number of 0 or more, not {}", binding.ulps);
-  const DType accumulate =
-      binding.accumulate != nullptr ? parse_dtype(binding.accumulate) : DType::float32;
-  if (!kFloats.contains(accumulate))
-    fail("accumulate takes a float type, not {}", name_of(accumulate));
-  return {accumulate, binding.ulps, binding.flush_to_zero != 0, binding.tf32 != 0};
-}
-
 // No exception may pass through the plugin's frames, so the first error is kept for later.
 struct Registrar : tensorvet_registry {
   static Registrar& of(tensorvet_registry* registry) { return *static_cast<Registrar*>(registry); }
@@ -66,8 +55,9 @@ struct Registrar : tensorvet_registry {
 
   void add(const tensorvet_binding& binding) {
     OperatorSupport support{std::string(text_or_empty(binding.op)), dtypes_named(binding.dtypes),
-                            arithmetic_of(binding), limits_of(binding),
-                            std::string(text_or_empty(binding.spec))};
+                            declared_arithmetic(binding.accumulate, binding.ulps,
+                                                binding.flush_to_zero != 0, binding.tf32 != 0),
+                            limits_of(binding), std::string(text_or_empty(binding.spec))};
     if (support.spec.empty()) {
       operator_named(support.op);
     } else {
@@ -82,6 +72,7 @@ struct Registrar : tensorvet_registry {
     made->capabilities.operators.push_back(support);
     made->capabilities.in_place = made->capabilities.in_place || binding.in_place != 0;
     made->bindings.push_back(binding);
+    if (support.spec.empty()) made->bindings.back().spec = nullptr;
   }
 
   void add(const tensorvet_hook& given) {

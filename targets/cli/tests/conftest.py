@@ -13,6 +13,13 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
 PROGRAM = Path(os.environ.get("TENSORVET_PROGRAM", ROOT / "build/release/bin/tensorvet"))
+OLD_ONNXRUNTIME = ROOT / "build/venv/onnxruntime-1.24/bin/python"
+FAULTY = "check", "faulty", "--set=fault=lost_tail", "--op=Relu", "--cases=400"
+
+
+def python_with(runtime):
+    python = os.environ.get(f"TENSORVET_{runtime.upper()}_PYTHON")
+    return python or pytest.skip(f"TENSORVET_{runtime.upper()}_PYTHON is not set")
 
 
 @dataclass

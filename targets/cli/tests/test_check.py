@@ -111,6 +111,7 @@ def test_a_convention_fails_only_under_strict():
         (["--property", "values"], "unknown property 'values'"),
         (["--seed", "x"], "--seed takes a whole number"),
         (["--time", "nan"], "not a positive number"),
+        (["--time", "5s"], "with no unit"),
         (["--cases", "-1"], "not a positive number"),
         (["--set", "fast"], "--set takes KEY=VALUE"),
         (["--set", "a=b"], "cuda-host has no setting 'a'"),

@@ -8,9 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from conftest import PROGRAM, contents_of, processes_in, tensorvet, wait_until, write_adapter
-
-FAULTY = "check", "faulty", "--set=fault=lost_tail", "--op=Relu", "--cases=400"
+from conftest import (
+    FAULTY,
+    PROGRAM,
+    contents_of,
+    processes_in,
+    tensorvet,
+    wait_until,
+    write_adapter,
+)
 
 
 def with_room_for(size, *arguments):

@@ -1,13 +1,12 @@
 """Fused kernels, from Python, C and CUDA."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from conftest import ROOT, check_adapter, reproduce, tensorvet
+from conftest import ROOT, check_adapter, python_with, reproduce, tensorvet
 
 EXAMPLES = ROOT / "docs/examples"
 PYTHON = ("--python", sys.executable)
@@ -67,10 +66,8 @@ def test_faults_of_attention_are_explained(right, wrong, words):
 
 
 def test_triton_under_its_interpreter_with_torch(monkeypatch):
-    if "TENSORVET_TORCH_PYTHON" not in os.environ:
-        pytest.skip("TENSORVET_TORCH_PYTHON is not set")
     monkeypatch.setenv("TRITON_INTERPRET", "1")
-    python = ("--python", os.environ["TENSORVET_TORCH_PYTHON"])
+    python = ("--python", python_with("torch"))
     assert passes(tensorvet("check", EXAMPLES / "swiglu_triton.py", *python, "--cases", 2600), 2000)
     file = with_fault("swiglu_triton.py", "triton.cdiv(size, BLOCK)", "max(size // BLOCK, 1)")
     finding = plainest(tensorvet("check", file, *python, "--cases", 100, "--dtype", "float32"))

@@ -1,10 +1,7 @@
-import os
 import sys
 from pathlib import Path
 
-import pytest
-
-from conftest import check_adapter, tensorvet
+from conftest import check_adapter, python_with, tensorvet
 
 MUL = """
     def summed_to(x, shape):
@@ -42,9 +39,7 @@ def test_a_product_gradient_that_divides_by_zero_is_found():
 
 
 def test_torch_agrees_with_the_references_gradients():
-    python = os.environ.get("TENSORVET_TORCH_PYTHON")
-    if not python:
-        pytest.skip("TENSORVET_TORCH_PYTHON is not set")
+    python = python_with("torch")
     adapter = Path(__file__).parent / "adapters/torch_gradients.py"
     result = tensorvet("check", adapter, "--python", python, "--jobs", 2)
     assert result.status == 0, result.out

@@ -1,7 +1,9 @@
 """An installation, an outside project that uses it, and the life of that project's corpus."""
 
+import json
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -98,6 +100,7 @@ def test_a_wrong_result_is_shrunk_promoted_and_reported_until_it_is_fixed(engine
 
     first = result.findings[0]["id"]
     assert tensorvet("promote", first, "--name", "five", "--to", "my cases").status == 0
+    assert tensorvet("replay", "my cases").is_refusal("failed in a linked plugin")
     replay = "replay", "my cases", "--backend", built / "libplugin.so"
     replayed = tensorvet(*replay)
     assert replayed.finding["id"] == first
@@ -110,7 +113,7 @@ def test_a_wrong_result_is_shrunk_promoted_and_reported_until_it_is_fixed(engine
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_sanitizers_crash_is_minimised_decoded_and_grouped(engine, fuzz):
+def test_a_sanitizers_crash_is_minimised_decoded_and_grouped(engine, fuzz, built):
     result = fuzz(engine, "scratch")
     finding = result.finding
     assert finding["kind"] == "memory"
@@ -120,6 +123,34 @@ def test_a_sanitizers_crash_is_minimised_decoded_and_grouped(engine, fuzz):
     assert 6 <= math.prod(case["inputs"][0]["shape"]) <= 8
     if engine == "afl":
         assert finding["failing_cases"] > 1
+
+    assert finding["id"].startswith("planted-memory-")
+    assert "TENSORVET_GIVEN_CASE=" in tensorvet("promote", finding["id"], "--name=a", "--to=.").out
+    for fault, fails in ("scratch", True), ("", False):
+        variables = os.environ | {"TENSORVET_GIVEN_CASE": "a.json", "PLANTED_FAULT": fault}
+        rerun = subprocess.run([built / "planted_libfuzzer", "-runs=0"], env=variables, check=False)
+        assert (rerun.returncode != 0) == fails
+
+
+@pytest.mark.parametrize(("fault", "count"), [("tail", "failed"), ("scratch", "skipped")])
+def test_libfuzzer_goes_on_past_a_finding_which_may_be_known(fault, count, built, monkeypatch):
+    monkeypatch.setenv("PLANTED_FAULT", fault)
+    Path("known.txt").write_text("*-value-* why\nplanted-memory-* why\n")
+    target = built / "planted_libfuzzer"
+    command = [conftest.PROGRAM, "fuzz", target, "--jobs=1", "--time=1000", "--known=known.txt"]
+    log = Path("tensorvet-out/fuzz/planted/libfuzzer-1.log")
+
+    def has_gone_on():
+        counts = re.findall(r"^#(\d+)", log.read_text(errors="replace"), re.MULTILINE)
+        return counts and int(counts[-1]) > 1000
+
+    with subprocess.Popen(command) as run:
+        wait_until(lambda: run.poll() is not None or (log.exists() and has_gone_on()))
+        run.send_signal(signal.SIGINT)
+    report = json.loads(Path("tensorvet-out/fuzz/report.json").read_text())
+    assert report["known"]
+    assert report["findings"] == []
+    assert report["cases"][count] > 20
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -141,9 +172,11 @@ def test_reseed_keeps_every_edge_in_fewer_inputs(fuzz, built):
     seeds = Path("corpus/planted/seeds")
     seeds.mkdir(parents=True)
     (seeds / "mine").write_bytes(b"\0\0")
+    (seeds / "empty").touch()
     (seeds / ("0" * 16)).write_bytes(b"\0\0\0")
     assert tensorvet("reseed", target, "--seeds", "corpus").status == 0
     assert (seeds / "mine").exists()
+    assert (seeds / "empty").exists()
     assert not (seeds / ("0" * 16)).exists()
     assert len([*seeds.iterdir()]) < len([*whole.folder.glob("planted/corpus/*")]) / 2
     pruned = tensorvet(
@@ -183,3 +216,4 @@ def test_a_program_is_refused_with_the_other_engine(built):
         "is for afl, and the engine is libfuzzer"
     )
     assert tensorvet("fuzz", "./missing").is_refusal("cannot run ./missing")
+    assert tensorvet("fuzz", built / "libplugin.so").is_refusal("is a plugin")

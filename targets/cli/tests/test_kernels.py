@@ -65,6 +65,7 @@ def test_a_finding_names_its_line_and_replays_with_its_flags():
     Path("my headers/limit.cuh").write_text("#define LIMIT(count) (count + SPARE)\n")
     source = '#include "limit.cuh"' + NEGATE.replace("i < count", "i < LIMIT(count)")
     flags = ("-I", "my headers", "-DSPARE=1", "-O3", "-arch=sm_90", "-Xcompiler", "-Wall")
+    flags += ("--ftz", "true", "-prec-div=false")
     result = check_source(source, "--", *flags, name="it's mine.cu")
     finding = result.findings[0]
     assert "in kernel negate: at it's mine.cu:5, thread" in finding["summary"]

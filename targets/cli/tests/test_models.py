@@ -10,9 +10,8 @@ import onnx.parser
 import pytest
 from onnx import numpy_helper
 
-from conftest import ROOT, reproduce, tensorvet, write_adapter
+from conftest import OLD_ONNXRUNTIME, ROOT, reproduce, tensorvet, write_adapter
 
-PYTHON = ROOT / "build/venv/onnxruntime-1.24/bin/python"
 DEPTH = 30
 
 
@@ -34,7 +33,9 @@ def normal(*shape):
 
 
 def check(*arguments, backend="onnxruntime"):
-    return tensorvet("check", backend, "--graph", "model.onnx", "--python", PYTHON, *arguments)
+    return tensorvet(
+        "check", backend, "--graph", "model.onnx", "--python", OLD_ONNXRUNTIME, *arguments
+    )
 
 
 def is_all_judged(result):
@@ -145,12 +146,17 @@ def test_a_fault_of_the_optimiser_is_bisected_to_its_two_nodes():
     finding = result.finding
     assert (finding["ops"], finding["nodes"]) == (["MaxPool", "Pad"], ["/padded", "/pooled"])
     assert result.case_of(finding)["inputs"][0]["shape"] == [1, 1, 1, 1]
-    assert "AssertionError" in reproduce(result, finding, PYTHON)
-    assert tensorvet("replay", result.folder, "--python", PYTHON).finding["id"] == finding["id"]
+    assert "AssertionError" in reproduce(result, finding, OLD_ONNXRUNTIME)
+    assert (
+        tensorvet("replay", result.folder, "--python", OLD_ONNXRUNTIME).finding["id"]
+        == finding["id"]
+    )
     assert is_all_judged(check("--set", "optimize=false", "--out", "plain"))
 
     case = result.folder / finding["case"]
-    again = tensorvet("check", "onnxruntime", "--graph", case, "--python", PYTHON, "--out", "again")
+    again = tensorvet(
+        "check", "onnxruntime", "--graph", case, "--python", OLD_ONNXRUNTIME, "--out", "again"
+    )
     assert again.finding["ops"] == finding["ops"]
 
 
@@ -188,6 +194,17 @@ def test_missing_operators_are_listed_and_the_rest_is_judged(backend, judged):
     assert (result.status, model["judged_nodes"], model["nodes"]) == (0, judged, 7), result.out
     assert model["missing_operators"] == {"If": 1, "Softsign": 2, "com.microsoft.FastGelu": 1}
     assert "If (1), Softsign (2), com.microsoft.FastGelu (1)" in result.err
+
+
+def test_a_refusal_of_a_large_node_of_one_piece_is_a_finding():
+    save("(float[4, 200000] a, float[200000, 1] b) => (float[4, 1] y)", "y = MatMul(a, b)")
+    source = """
+        @tensorvet.op("MatMul", dtypes=["float32"])
+        def matmul(a, b):
+            raise ValueError("not today")
+    """
+    result = tensorvet("check", *write_adapter(source), "--graph", "model.onnx", "--cases", 1)
+    assert "not today" in result.finding["summary"]
 
 
 def test_extents_that_the_model_does_not_take_are_not_sent():

@@ -1,8 +1,8 @@
 """Real defects of the pinned release, 1.24.2."""
 
-from conftest import ROOT, tensorvet
+from conftest import OLD_ONNXRUNTIME, ROOT, tensorvet
 
-PYTHON = ("--python", ROOT / "build/venv/onnxruntime-1.24/bin/python")
+PYTHON = ("--python", OLD_ONNXRUNTIME)
 
 
 def test_check_finds_the_defects_and_replay_reproduces_them():
@@ -30,7 +30,7 @@ def test_check_finds_the_defects_and_replay_reproduces_them():
 def test_each_stored_defect_still_shows():
     cases = [
         path
-        for path in (ROOT / "corpus/regressions").iterdir()
+        for path in (ROOT / "corpus/regressions").glob("*.json")
         if "onnxruntime 1.24.2" in path.read_text()
     ]
     result = tensorvet("replay", *cases, "--backend", "onnxruntime", *PYTHON)

@@ -52,6 +52,16 @@ def test_a_function_may_take_whole_graphs():
     assert {each["property"] for each in result.findings} == {"graph_modes"}
 
 
+def test_a_graph_function_gets_only_its_own_operators():
+    other = """
+    @tensorvet.op("Floor", dtypes=["float32"])
+    def floor(x):
+        return np.floor(x)
+    """
+    result = check_adapter(GRAPH % "False" + other, "--property=graph_modes", "--cases=200")
+    assert (result.status, result.report["wrong_alone"]) == (0, {}), result.out
+
+
 FILES = """
     import pickle, tensorvet
 

@@ -1,21 +1,14 @@
 """The shipped adapters whose runtimes are light. ci/release runs them all."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
 import pytest
 
-from conftest import ROOT, check_adapter, reproduce, tensorvet
+from conftest import OLD_ONNXRUNTIME, ROOT, check_adapter, python_with, reproduce, tensorvet
 
 KNOWN = ROOT / "corpus/known"
-OLD_ONNXRUNTIME = ROOT / "build/venv/onnxruntime-1.24/bin/python"
-
-
-def python_with(runtime):
-    python = os.environ.get(f"TENSORVET_{runtime.upper()}_PYTHON")
-    return python or pytest.skip(f"TENSORVET_{runtime.upper()}_PYTHON is not set")
 
 
 def test_numpy_has_no_new_finding():

@@ -52,7 +52,7 @@ def test_shards_are_equal_and_do_not_overlap():
     source = """
         @tensorvet.op("Neg", dtypes=["float32"])
         def neg(x):
-            with open(os.environ.get("LOG", "log"), "a") as log:
+            with open("log", "a") as log:
                 print(x.shape, x.strides, hash(x.tobytes()), file=log)
             return -x
     """
@@ -108,6 +108,8 @@ def test_missing_damaged_and_newer_shards_are_named():
     text = ledger.read_text()
     ledger.write_text(text[:100])
     assert tensorvet("merge", first, "--out", "m").is_refusal("shard.ledger: not JSON")
+    ledger.write_text(text + "\0more")
+    assert tensorvet("merge", first, "--out", "m").is_refusal("is a NUL")
     ledger.write_text(text.replace('"format":1', '"format":2'))
     assert tensorvet("merge", first, "--out", "m").is_refusal("has format 2")
 

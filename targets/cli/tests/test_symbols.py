@@ -1,12 +1,11 @@
 import json
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from conftest import PROGRAM, ROOT, public_file, tensorvet
+from conftest import PROGRAM, ROOT, public_file, python_with, tensorvet
 
 MODEL_BENCH = PROGRAM.with_name("tensorvet_model_bench")
 
@@ -30,12 +29,12 @@ PUBLIC_SYMBOLS = {
 }
 
 
-def symbol_file(*nodes, heads=None):
+def symbol_file(*nodes):
     records = [
         {"op": op, "name": name, "inputs": inputs, "attrs": attrs}
         for op, name, inputs, attrs in nodes
     ]
-    graph = {"nodes": records, "arg_nodes": [], "heads": heads or [[len(nodes) - 1, 0]]}
+    graph = {"nodes": records, "arg_nodes": [], "heads": [[len(nodes) - 1, 0]]}
     Path("symbol.json").write_text(json.dumps(graph))
     return "symbol.json"
 
@@ -45,9 +44,7 @@ def variable(name, **attributes):
 
 
 def with_mxnet(*arguments):
-    if "TENSORVET_MXNET_PYTHON" not in os.environ:
-        pytest.skip("TENSORVET_MXNET_PYTHON is not set")
-    command = [os.environ["TENSORVET_MXNET_PYTHON"], "-B", *arguments]
+    command = [python_with("mxnet"), "-B", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr[-2000:]
     return done.stdout

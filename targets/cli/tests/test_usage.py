@@ -7,9 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import PROGRAM, ROOT, tensorvet
-
-FAULTY = "check", "faulty", "--set=fault=lost_tail", "--op=Relu", "--cases=400"
+from conftest import FAULTY, PROGRAM, ROOT, tensorvet
 
 
 @pytest.mark.parametrize(

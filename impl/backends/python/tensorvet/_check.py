@@ -45,6 +45,9 @@ def _backend_of(function: Callable[..., Any]) -> list[str]:
         raise CouldNotRunError(
             f"a worker process must load {name} again, so define it with def at the top of a file"
         )
+    # A finding records the path, and should replay in another checkout too.
+    if Path(file).is_relative_to(Path.cwd()):
+        file = os.path.relpath(file)
     return [file, f"--set={ONLY}={function.__module__}:{name}"]
 
 

@@ -3,16 +3,11 @@
 import keyword
 import math
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tensorvet._dtypes import NOT_IN_NUMPY, Array, name_of
-
-
-def _infix(symbol: str) -> Callable[["Code", object], "Code"]:
-    return lambda left, right: Code(f"({left} {symbol} {spelled(right)})")
 
 
 class Code:
@@ -41,13 +36,9 @@ class Code:
         return Code(f"{self}[{', '.join(map(_subscript, parts))}]")
 
     __iter__ = None  # Or __getitem__ would make it endless.
-    __add__ = _infix("+")
-    __sub__ = _infix("-")
-    __mul__ = _infix("*")
-    __truediv__ = _infix("/")
-    __mod__ = _infix("%")
-    __lt__ = _infix("<")
-    __or__ = _infix("|")
+
+    def __mod__(self, other: object) -> "Code":
+        return Code(f"({self} % {spelled(other)})")
 
 
 NP = Code("np")
@@ -99,7 +90,8 @@ class Names:
 
     def __init__(self) -> None:
         taken = "np io copy torch jax jnp lax mx ort f data actual expected bound session sum type"
-        self._taken = {*taken.split(), "list", "len", "range", "print", "float", "isinstance"}
+        taken += " F options ml_dtypes ctypes Path as_tensor list len range print float isinstance"
+        self._taken = set(taken.split())
         self._given: dict[str, Code] = {}
 
     def __getitem__(self, name: str) -> Code:

@@ -134,6 +134,9 @@ class Binding:
     tensors: str = "numpy"
     spec: str = ""  # Of a fused kernel, whose name is `op`.
 
+    def covers(self, op: str, dtype: str) -> bool:
+        return self.op in (op, EVERY_OPERATOR) and dtype in self.dtypes
+
 
 @dataclass(frozen=True)
 class Hook:
@@ -191,6 +194,8 @@ class Adapter:
     def why_unusable(self) -> str:
         """Found out only in a worker, so that a test file may bind an operator many times."""
         if not (self.operators or self.gradients or self.hooks):
+            if self.only:
+                return f'does not bind {self.only}; put @tensorvet.op("NAME") above its def'
             return 'binds no operator; decorate a function with @tensorvet.op("NAME")'
         for bindings in self.operators, self.gradients:
             for first, second in itertools.combinations(bindings, 2):
@@ -203,7 +208,7 @@ class Adapter:
 
     def binding_for(self, op: str, dtype: str, *, backward: bool = False) -> Binding:
         bindings = self.gradients if backward else self.operators
-        able = [b for b in bindings if b.op in (op, EVERY_OPERATOR) and dtype in b.dtypes]
+        able = [b for b in bindings if b.covers(op, dtype)]
         return max(able, key=lambda binding: bool(binding.spec))
 
     def hook_for(self, step: str) -> Hook:

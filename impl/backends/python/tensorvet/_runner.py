@@ -39,7 +39,15 @@ class Run:
         self.remark = ""
 
     def is_one_graph(self) -> bool:
-        return adapter.run_graph is not None and self.request.property == "graph_modes"
+        """A graph with a step that another function is bound to runs step by step."""
+        if adapter.run_graph is None or self.request.property != "graph_modes":
+            return False
+        return not any(
+            binding.covers(step.op, step.dtype)
+            for binding in adapter.operators
+            if getattr(binding.run, "run_graph", None) != adapter.run_graph and not binding.spec
+            for step in self.request.steps
+        )
 
     def run(self) -> None:
         if self.is_one_graph():

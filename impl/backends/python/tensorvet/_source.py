@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorvet._callers import Caller
 from tensorvet._code import Code, Names, assignment
-from tensorvet._dtypes import ONNX_CODES
+from tensorvet._dtypes import name_of_code
 from tensorvet._errors import require
 from tensorvet._graphs import OnnxCaller
 from tensorvet._registry import Argument, adapter, settings
@@ -84,9 +84,8 @@ def _is_ours(decorator: ast.expr, scope: dict[str, Any]) -> bool:
 
 def _stand_in(script: Script) -> str:
     script.imports.append("from types import SimpleNamespace")
-    codes = {code: name for name, code in ONNX_CODES.items()}
     to = [step.attributes["to"] for step in script.request.steps if "to" in step.attributes]
-    dtype = Code(f"lambda x: np.dtype({ {each: codes[each] for each in to} }.get(x, x))")
+    dtype = Code(f"lambda x: np.dtype({ {each: name_of_code(each) for each in to} }.get(x, x))")
     fields = {"Unsupported": Code("Exception"), "settings": dict(settings), "dtype": dtype}
     return assignment("tensorvet", Code("SimpleNamespace")(**fields))
 

@@ -39,7 +39,8 @@ class Symbol:
     __sub__, __rsub__ = _operator("Sub"), _operator("Sub", reflected=True)
     __mul__, __rmul__ = _operator("Mul"), _operator("Mul", reflected=True)
     __truediv__, __rtruediv__ = _operator("Div"), _operator("Div", reflected=True)
-    __pow__, __matmul__ = _operator("Pow"), _operator("MatMul")
+    __pow__, __rpow__ = _operator("Pow"), _operator("Pow", reflected=True)
+    __matmul__ = _operator("MatMul")
 
 
 class Builder:

@@ -6,8 +6,8 @@ import numpy as np
 import tensorvet
 
 
-def bind(name, function, **declarations):
-    tensorvet.op(name, **declarations)(function)
+def bind(name, function):
+    tensorvet.op(name)(function)
 
 
 def is_float(x):

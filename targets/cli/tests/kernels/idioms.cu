@@ -8,8 +8,6 @@
 
 constexpr int kUnrolled = 4;
 
-constexpr unsigned kAllLanes = 0xffffffff;
-
 // Never called, so it may be PTX.
 __device__ inline unsigned lane_by_ptx() {
   unsigned lane;
