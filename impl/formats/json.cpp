@@ -58,7 +58,7 @@ class JsonChecker final : public nlohmann::json_sax<Json> {
 Json parse_json(std::string_view text) {
   // The JSON library would take it for the end.
   if (const size_t nul = text.find('\0'); nul != std::string_view::npos)
-    fail("not JSON: byte {} is a NUL", nul);
+    fail("not JSON: byte {} is a NUL, as in UTF-16; it must be UTF-8", nul);
   JsonChecker checker;
   Json::sax_parse(text, &checker);
   return Json::parse(text);
