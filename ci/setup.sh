@@ -115,8 +115,11 @@ prepare_tests() {
   need_packages afl++ python3 python3-venv libgomp1 libquadmath0
   (environment dev && environment onnxruntime-1.24 && mxnet_environment) &
   local environments=$!
-  build release tensorvet tensorvet_api tensorvet_faults tensorvet_kernel_bench tensorvet_model_bench
+  # Each build ends in a few long compiles, beside which the other uses the idle cores.
+  build release tensorvet tensorvet_api tensorvet_faults tensorvet_kernel_bench tensorvet_model_bench &
+  local release=$!
   build asan fuzzers afl_fuzzers tensorvet_fuzzer tests
+  wait "$release"
   wait "$environments"
   export TENSORVET_NUMPY_PYTHON=$root/build/venv/dev/bin/python
   export TENSORVET_MXNET_PYTHON=$root/build/venv/mxnet/bin/python

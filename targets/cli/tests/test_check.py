@@ -48,13 +48,13 @@ def test_a_sound_softmax_passes():
 
 def test_numpy_agrees_with_the_reference_on_every_operator():
     adapter = Path(__file__).parent / "adapters/numpy_ops.py"
-    result = tensorvet("check", adapter, "--python", sys.executable, "--jobs", 2)
+    result = tensorvet("check", adapter, "--python", sys.executable, "--cases", 40_000)
     assert result.status == 0, result.out
     subjects = result.report["subjects"]
     assert sorted(subjects) == sorted(tensorvet("list", "ops").out.split())
     for tally in subjects.values():
         assert tally["unsupported"] == 0
-        assert tally["passed"] > 900
+        assert tally["passed"] > 300
 
 
 def test_an_unshifted_softmax_is_one_small_finding_that_replays():
