@@ -29,7 +29,7 @@ Dims window_list(const Attributes& attributes, std::string_view name, size_t len
 std::vector<WindowAxis> axes_as_given(const Dims& x, const Dims& kernel,
                                       const Attributes& attributes) {
   const size_t rank = x.size() - 2;
-  if (std::ranges::max(x) > kMaxStride) fail("x has an extent above {}", with_commas(kMaxStride));
+  require_modest_extents("x", x);
   if (std::ranges::count(kernel, Shape::kUnknown) == 0 || attributes.has("kernel_shape")) {
     check_window_list("kernel_shape", kernel, rank, 1);
     if (element_count(kernel) > kMaxEvaluatedElements)
@@ -112,6 +112,11 @@ WindowAxis draw_window_axis(Choices& choices, int64_t extent, WindowUse use, boo
 }
 
 }  // namespace
+
+void require_modest_extents(std::string_view name, const Dims& dims) {
+  if (std::ranges::max(dims) > kMaxStride)
+    fail("{} has an extent above {}", name, with_commas(kMaxStride));
+}
 
 Window Window::over(const Dims& x, const Dims& kernel, const Attributes& attributes) {
   Window window{axes_as_given(x, kernel, attributes)};

@@ -7,6 +7,9 @@
 
 namespace tensorvet {
 
+// The limit is far above any tensor that runs, and keeps a window's arithmetic from overflowing.
+void require_modest_extents(std::string_view name, const Dims& dims);
+
 struct WindowAxis {
   int64_t covered;  // The extent that it slides over.
   int64_t kernel;

@@ -4,6 +4,7 @@
 #include "base/checked.hpp"
 #include "graph/layers/families.hpp"
 #include "ops/registry.hpp"
+#include "ops/window.hpp"
 
 namespace tensorvet {
 namespace {
@@ -31,12 +32,6 @@ Dims followed_by(Dims first, const Dims& second) {
   return first;
 }
 
-// Far above any tensor that runs, and low enough that a window's arithmetic cannot overflow.
-void require_modest_plane(const Dims& x) {
-  if (std::ranges::max(x) > kMaxStride)
-    fail("data has an extent above {}", with_commas(kMaxStride));
-}
-
 Layer convolution_layer(Parameters& p) {
   p.ignore({"workspace", "cudnn_tune", "cudnn_off"});
   require_channels_first(p);
@@ -54,7 +49,7 @@ Layer convolution_layer(Parameters& p) {
   layer.shapes = [=](ShapeFacts& facts) {
     facts.learn_input(0, Shape::of_rank(2 + std::ssize(kernel)));
     const Shape& x = facts.inputs[0];
-    require_modest_plane(x.extents());
+    require_modest_extents("data", x.extents());
     if (x[1] != Shape::kUnknown && x[1] % groups != 0)
       fail("num_group must divide the {} channels, not be {}", x[1], groups);
     facts.learn_input(1, Shape(followed_by({filters, x[1] < 0 ? x[1] : x[1] / groups}, kernel)));
@@ -97,7 +92,7 @@ struct PoolingSettings {
     require_min_rank("data", facts.inputs[0], 3);
     if (!facts.inputs[0].has_rank()) return;
     Dims y = facts.inputs[0].extents();
-    require_modest_plane(y);
+    require_modest_extents("data", y);
     for (size_t axis = 2; axis < y.size(); ++axis) y[axis] = stops(axis - 2, y[axis]);
     facts.learn_output(Shape(y));
     for (const int64_t axis : {0, 1}) share_extent(facts, axis);
