@@ -126,6 +126,15 @@ def test_intermediates_may_be_rounded_or_kept_wide(body):
     assert passes(check_adapter(source), 1100)
 
 
+def test_a_number_may_stand_on_the_left_of_an_operator():
+    source = """
+        @tensorvet.fused(lambda g, x: 1 - 2 ** g.Tanh(x), dtypes="float64")
+        def falling(x):
+            return 1 - 2 ** np.tanh(x)
+        """
+    assert passes(check_adapter(source, "--cases", 100), 80)
+
+
 def test_shapes_keep_to_their_ranges_multiples_and_indices():
     source = """
         @tensorvet.fused(
