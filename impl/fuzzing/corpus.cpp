@@ -17,12 +17,6 @@ Path place_for(std::string_view contents, const Path& folder) {
   return folder / formatted("{:016x}", stable_hash(contents));
 }
 
-bool is_named_by_hash(const Path& file) {
-  const std::string name = file.filename();
-  return name.size() >= kShortestHashName &&
-         name.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
-
 std::set<std::string> covering_inputs(const Path& binary, const Path& found, const Path& seeds) {
   const std::shared_ptr<const Path> scratch = temporary_folder();
   const Path kept = *scratch / "kept";
@@ -35,7 +29,11 @@ std::set<std::string> covering_inputs(const Path& binary, const Path& found, con
   for (const Path& folder : {seeds, found}) {
     if (!files_in(folder).empty()) others.push_back(std::filesystem::absolute(folder));
   }
-  if (others.empty()) fail("there are no inputs in {} or {}", seeds.string(), found.string());
+  if (others.empty())
+    fail(
+        "there are no inputs in {} or {}; name the targets that were fuzzed, as in "
+        "build/mine_libfuzzer",
+        seeds.string(), found.string());
   const Path log = *scratch / "log";
   const Exit exit =
       Process(pruning_command(binary, kept, others, *scratch), create_log(log).get()).wait();
@@ -61,6 +59,12 @@ std::vector<Path> files_in(const Path& folder) {
   }
   std::ranges::sort(files);
   return files;
+}
+
+bool is_named_by_hash(const Path& file) {
+  const std::string name = file.filename();
+  return name.size() >= kShortestHashName &&
+         name.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
 std::string read_input(const Path& file) { return read_file(file, kMaxInputFileBytes); }

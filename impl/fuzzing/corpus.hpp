@@ -13,11 +13,14 @@ namespace tensorvet {
 struct FuzzProgram {
   std::string name;
   Path binary;
-  bool is_plugin = false;
+  std::string backend;  // That its crashes are put down to. Empty for the project's own targets.
 };
 
 // Sorted, and empty if there is no such folder. Hidden and half-written files are left out.
 std::vector<Path> files_in(const Path& folder);
+
+// Otherwise someone has named it.
+bool is_named_by_hash(const Path& file);
 
 std::string read_input(const Path& file);
 

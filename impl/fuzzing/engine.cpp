@@ -51,6 +51,7 @@ EngineFigures libfuzzer_figures(const EngineRun& run) {
     if (line.starts_with('#') && line.find(" cov: ") != std::string_view::npos) {
       read_number_after("#", line, result.executions);
       read_number_after(" cov: ", line, result.edges);
+      if (line.find("INITED") != std::string_view::npos) result.got_past_corpus = true;
     }
     read_number_after("stat::number_of_executed_units:", line, result.executions);
   });

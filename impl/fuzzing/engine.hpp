@@ -35,6 +35,7 @@ struct EngineRun {
 struct EngineFigures {
   uint64_t executions = 0;
   uint64_t edges = 0;
+  bool got_past_corpus = false;  // Told by libFuzzer alone.
 };
 
 Command engine_command(Engine engine, const EngineRun& run);

@@ -121,9 +121,9 @@ std::string minimised(std::string input, const Reruns& reruns) {
 // It is known by where it fails, whatever case leads there.
 Finding finding_of_crash(const FuzzProgram& program, const std::string& input, Failure failure,
                          const std::optional<Case>& the_case) {
-  Finding finding(the_case.value_or(Case{program.name}), std::move(failure), {});
+  Finding finding(the_case.value_or(Case{program.name}), std::move(failure), {program.backend});
   finding.cause = {finding.failure.kind, finding.failure.signature};
-  finding.fuzzed = {program.binary.string(), input, program.name, program.is_plugin};
+  finding.fuzzed = {program.binary.string(), input, program.name};
   return finding;
 }
 
@@ -166,16 +166,20 @@ void count_failure(const FuzzProgram& program, const Finding& finding, Results& 
 }  // namespace
 
 Examined examine_input(const FuzzProgram& program, const std::string& input, Results& results,
-                       std::vector<Finding>& avoided) {
+                       Obstacles& obstacles) {
   const Reruns reruns(program);
   Rerun rerun = reruns.in_full(input);
   if (!rerun.failure) return Examined::passes;
   Finding finding = rerun.finding
                         ? std::move(*rerun.finding)
                         : finding_of_crash(program, input, *rerun.failure, rerun.the_case);
-  finding.fuzzed = {program.binary.string(), input, program.name, program.is_plugin};
+  finding.fuzzed = {program.binary.string(), input, program.name};
   count_failure(program, finding, results);
-  if (!rerun.finding) {
+  if (rerun.finding) {
+    Finding unshrunk(rerun.the_case.value_or(finding.the_case), finding.failure, finding.backend);
+    unshrunk.fuzzed = finding.fuzzed;
+    obstacles.broken_laws.push_back(std::move(unshrunk));
+  } else {
     const auto same = std::ranges::find_if(results.findings, [&](const Finding& earlier) {
       return earlier.cause.ops.empty() && is_alike(earlier.failure, finding.failure) &&
              (!finding.failure.detail.empty() ||
@@ -183,11 +187,12 @@ Examined examine_input(const FuzzProgram& program, const std::string& input, Res
     });
     if (same != results.findings.end()) {
       ++same->cases;
-      if (finding.has_case()) avoided.push_back(all_of_its_operators(finding));
+      if (finding.has_case()) obstacles.crashes.push_back(all_of_its_operators(finding));
       return Examined::is_duplicate;
     }
+    if (finding.has_case()) obstacles.crashes.push_back(cases_like(finding));
     finding = minimised_crash(program, finding, input, reruns);
-    if (finding.has_case()) avoided.push_back(cases_like(finding));
+    if (finding.has_case()) obstacles.crashes.push_back(cases_like(finding));
   }
   const size_t count = results.findings.size();
   return results.add(std::move(finding)) == count ? Examined::is_new : Examined::is_duplicate;

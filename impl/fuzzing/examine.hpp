@@ -5,12 +5,19 @@
 
 namespace tensorvet {
 
-// Runs the target on the input alone. If it fails, adds to `results` a shrunk finding, or one more
-// case of a finding that is there. If a case crashes, adds to `avoided` what the target should no
-// longer run. Throws Interrupted.
+// What a target must get past when it starts again. Shrinking can lead far from the case that the
+// engine met, so these have that case too.
+struct Obstacles {
+  std::vector<Finding> broken_laws;  // It counts their like, and goes on.
+  std::vector<Finding> crashes;      // It does not run their like.
+};
+
 enum class Examined : uint8_t { passes, is_new, is_duplicate };
+
+// Runs the target on the input alone. If it fails, adds to `obstacles`, and to `results` a shrunk
+// finding or one more case of a finding that is there. Throws Interrupted.
 Examined examine_input(const FuzzProgram& program, const std::string& input, Results& results,
-                       std::vector<Finding>& avoided);
+                       Obstacles& obstacles);
 
 // For an input that failed only in the engine, whose log has the account.
 void add_unrepeated(const FuzzProgram& program, const std::string& input, const Path& engine_log,

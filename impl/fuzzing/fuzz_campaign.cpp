@@ -80,12 +80,8 @@ struct ActiveRun {
   size_t target;
   EngineRun run;
   Process process;
-  Clock::time_point start = Clock::now();
+  Clock::time_point deadline = Clock::now() + std::chrono::seconds(run.seconds);
 };
-
-bool is_of(const Finding& finding, const FuzzedTarget& target) {
-  return finding.fuzzed && finding.fuzzed->target == target.name;
-}
 
 class FuzzCampaign {
  public:
@@ -111,21 +107,17 @@ class FuzzCampaign {
         active.emplace_back(options_.engine, next % count,
                             prepare(next % count, next / count, seconds));
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
-      Strings running;
       std::list<ActiveRun> restarted;
       active.remove_if([&](ActiveRun& each) {
-        if (!each.process.has_exited() && !interrupted() && !is_out_of_time(each)) {
-          running.push_back(targets_[each.target].name);
-          return false;
-        }
-        const size_t examined = examined_.size();
-        finish(each);
-        if (examined_.size() > examined) restart(each, restarted);
+        if (!each.process.has_exited() && !interrupted() && !is_out_of_time(each)) return false;
+        if (finish(each)) restart(each, restarted);
         return true;
       });
       active.splice(active.end(), restarted);
-      report_progress(joined(running));
+      const auto name = [&](const ActiveRun& each) { return targets_[each.target].name; };
+      if (!active.empty()) report_progress(joined(active, ", ", name));
     }
+    results_.seconds = seconds_since(start_);
   }
 
  private:
@@ -153,12 +145,13 @@ class FuzzCampaign {
 
   // The user's flags may give the engine a limit of their own.
   bool is_out_of_time(const ActiveRun& active) const {
-    const double late = seconds_since(active.start) - active.run.seconds;
+    const double late = seconds_since(active.deadline);
     return options_.engine_flags.empty() && late > 0 &&
            (late > kOverstaySeconds || needs_stopping(options_.engine, active.run));
   }
 
-  void finish(ActiveRun& active) {
+  // Returns whether it ended on a failure that another start could get past.
+  bool finish(ActiveRun& active) {
     if (!active.process.has_exited()) active.process.signal(SIGINT);
     const Exit exit = active.process.end(kStopSeconds);
     const EngineFigures figures = figures_of(options_.engine, active.run);
@@ -178,13 +171,15 @@ class FuzzCampaign {
                                counted(figures.executions, "execution"), active.run.log.string());
       if (results_.error.empty()) results_.error = formatted("{}: {}", target.name, target.error);
     }
+    const size_t examined = examined_.size();
     if (!interrupted()) examine_failures(active.target);
+    return !failing.empty() && (figures.got_past_corpus || examined_.size() > examined);
   }
 
   // libFuzzer ends at its first failure. It gets the rest of its time, and is told what to pass.
   void restart(const ActiveRun& ended, std::list<ActiveRun>& runs) const {
     EngineRun run = ended.run;
-    run.seconds -= static_cast<int>(seconds_since(ended.start));
+    run.seconds = static_cast<int>(-seconds_since(ended.deadline));
     if (options_.engine != Engine::libfuzzer || !options_.engine_flags.empty() ||
         run.seconds < kShortestRestartSeconds || interrupted())
       return;
@@ -194,13 +189,14 @@ class FuzzCampaign {
     size_t written = 0;
     const auto tell = [&](const char* variable, const std::vector<Finding>& findings) {
       for (const Finding& finding : findings) {
-        if (!finding.cause.ops.empty() && is_of(finding, targets_[ended.target]))
+        if (!finding.cause.ops.empty() && finding.is_from(targets_[ended.target].name))
           write_finding(run.scratch / variable / std::to_string(++written), finding);
       }
     };
     tell(kFoundFolderVariable, results_.findings);
-    tell(kAvoidedFolderVariable, avoided_);
-    runs.emplace_back(options_.engine, ended.target, std::move(run));
+    tell(kFoundFolderVariable, obstacles_.broken_laws);
+    tell(kAvoidedFolderVariable, obstacles_.crashes);
+    runs.emplace_back(options_.engine, ended.target, std::move(run)).deadline = ended.deadline;
   }
 
   // Those of earlier runs too, so that a defect is reported until it is fixed.
@@ -217,14 +213,10 @@ class FuzzCampaign {
       const std::string input = read_input(path);
       examined_.insert(path);
       const size_t known = results_.findings.size();
-      const Examined examined = examine_input(program, input, results_, avoided_);
+      const Examined examined = examine_input(program, input, results_, obstacles_);
       if (const auto log = engine_logs_.find(path);
           examined == Examined::passes && log != engine_logs_.end())
         add_unrepeated(program, input, log->second, results_);
-      const std::vector<Finding> distinct = distinct_findings(results_.findings);
-      for (FuzzedTarget& each : targets_)
-        each.findings =
-            std::ranges::count_if(distinct, [&](const Finding& it) { return is_of(it, each); });
       if (results_.findings.size() > known) listener_.on_finding(results_);
       if (examined != Examined::is_new) std::filesystem::remove(path);
     }
@@ -236,7 +228,7 @@ class FuzzCampaign {
   std::vector<FuzzedTarget>& targets_;
   std::map<Path, Path> engine_logs_;  // Of the inputs that failed in this run.
   std::set<Path> examined_;
-  std::vector<Finding> avoided_;
+  Obstacles obstacles_;
   Clock::time_point start_ = Clock::now();
 };
 

@@ -14,9 +14,6 @@ inline constexpr int kCaseFormat = 1;
 inline constexpr uint64_t kMaxCaseFileBytes = uint64_t{64} << 20;
 inline constexpr size_t kMaxInputsOrSteps = 10'000;
 
-// Stands for the backend of such a finding, so that its case is not replayed on another by default.
-inline constexpr std::string_view kLinkedPlugin = "a linked plugin";
-
 // A case as it is stored: JSON that a person can read, diff and edit, exact to the bit.
 // docs/formats.md describes it.
 struct CaseFile {

@@ -178,6 +178,10 @@ std::string Finding::explanation() const {
   return tried_dtypes && seen_in.members().size() > 1 ? text + "; every dtype" : text;
 }
 
+uint64_t count_from(std::string_view target, const std::vector<Finding>& findings) {
+  return std::ranges::count_if(findings, [&](const Finding& it) { return it.is_from(target); });
+}
+
 bool is_instance_of(const Finding& finding, const Finding& general) {
   return is_another_face(finding, general) ||
          (family_of(dtypes_of(finding.the_case)) == family_of(dtypes_of(general.the_case)) &&

@@ -49,10 +49,7 @@ struct Finding {
   // A parser's finding has only an input.
   bool has_case() const { return !the_case.steps.empty(); }
 
-  // As a plugin's fuzzer and the library have it, with no file that `replay` could load.
-  bool is_of_a_linked_plugin() const {
-    return backend.name.empty() && (!fuzzed || fuzzed->is_plugin);
-  }
+  bool is_from(std::string_view target) const { return fuzzed && fuzzed->target == target; }
 
   // Only shrinking shows that an edge is needed.
   bool knows_its_needs() const { return origin.empty() && !cause.ops.empty(); }
@@ -81,13 +78,14 @@ struct Finding {
     std::string program;
     std::string input;  // On which it fails.
     std::string target;
-    bool is_plugin = false;
   };
   std::optional<Fuzzed> fuzzed;
 };
 
 // The operator or kernel of a case that has one, and otherwise its property.
 std::string subject_of(const Case& the_case);
+
+uint64_t count_from(std::string_view target, const std::vector<Finding>& findings);
 
 // Whether it has all that the general one needs, in the same family of dtypes.
 bool is_instance_of(const Finding& finding, const Finding& general);

@@ -64,6 +64,7 @@ bool is_selected_case(const Case& the_case, const Selection& selection) {
 
 KnownFindings::KnownFindings(const Path& file, const Path& out)
     : folders_{Path(file).replace_extension(), out / "findings"} {
+  if (file.empty()) return;
   std::string text = read_file(file, kMaxKnownFileBytes);
   entries_ = at_place(file.string(), [&] { return parse_known(std::move(text)); });
 }

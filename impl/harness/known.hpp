@@ -22,9 +22,8 @@ class KnownFindings {
     bool now_passes = false;
   };
 
-  KnownFindings() = default;
-
-  // An error names the line. Cases are looked for beside the file, and then among `out`'s findings.
+  // An empty path gives none. An error names the line. Cases are looked for beside the file, and
+  // then among `out`'s findings.
   KnownFindings(const Path& file, const Path& out);
 
   // Runs the stored cases that the selection covers.
@@ -47,7 +46,7 @@ class KnownFindings {
   std::optional<Path> case_of(const std::string& id) const;
 
   std::vector<Entry> entries_;
-  std::vector<Path> folders_{Path()};
+  std::vector<Path> folders_;
 };
 
 // The line that would accept it.

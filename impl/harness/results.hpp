@@ -75,7 +75,6 @@ struct FuzzedTarget {
   std::string name;
   uint64_t executions = 0;
   uint64_t edges = 0;
-  uint64_t findings = 0;
   std::string error;  // Why the engine did not run, if it did not.
 };
 

@@ -79,14 +79,14 @@ std::string finding_html(const Report& report, const Finding& finding) {
   return html + reproducer_html(finding) + "</details>\n";
 }
 
-std::string targets_html(const Fuzzing& fuzzing) {
+std::string targets_html(const Fuzzing& fuzzing, const std::vector<Finding>& findings) {
   std::string html =
       "<h2>Targets</h2>\n<div class=\"scroll\"><table>\n"
       "<tr><th></th><th>executions</th><th>edges</th><th>findings</th></tr>\n";
   for (const FuzzedTarget& target : fuzzing.targets) {
     html += formatted("<tr><th>{}</th><td>{}</td><td>{}</td><td>{}</td></tr>\n",
                       as_markup_text(target.name), with_commas(target.executions),
-                      with_commas(target.edges), target.findings);
+                      with_commas(target.edges), count_from(target.name, findings));
   }
   return html + "</table></div>\n";
 }
@@ -116,7 +116,7 @@ std::string as_html(const Report& report) {
     }
   }
   html += matrix_html(report);
-  if (results.fuzzing) html += targets_html(*results.fuzzing);
+  if (results.fuzzing) html += targets_html(*results.fuzzing, report.findings);
   return html + "</html>\n";
 }
 

@@ -56,13 +56,13 @@ Json coverage_json(const ModelCoverage& model) {
           {"notes", model.notes}};
 }
 
-Json targets_json(const Fuzzing& fuzzing) {
+Json targets_json(const Fuzzing& fuzzing, const std::vector<Finding>& findings) {
   Json targets = Json::array();
   for (const FuzzedTarget& target : fuzzing.targets) {
     targets.push_back({{"name", target.name},
                        {"executions", target.executions},
                        {"edges", target.edges},
-                       {"findings", target.findings},
+                       {"findings", count_from(target.name, findings)},
                        {"error", target.error}});
   }
   return targets;
@@ -94,7 +94,7 @@ Json report_json(const Results& results, const std::vector<Finding>& findings) {
   if (results.shard) report["shard"] = {results.shard->number, results.shard->count};
   if (results.fuzzing) {
     report["engine"] = results.fuzzing->engine;
-    report["targets"] = targets_json(*results.fuzzing);
+    report["targets"] = targets_json(*results.fuzzing, findings);
   }
   for (const Finding& finding : findings) {
     Json entry = finding_json(finding);

@@ -64,7 +64,7 @@ Strings commands_for(const Finding& finding, const Path& out) {
   const auto word = [](const Path& path) { return printable(shell_word(path.string())); };
   Strings commands;
   // What only a sanitizer sees, or only a linked plugin does, has no backend to be replayed on.
-  if (!finding.backend.name.empty())
+  if (finding.backend.can_be_started())
     commands.push_back("tensorvet replay " + word(out / case_path(finding)));
   if (finding.fuzzed)
     commands.push_back(word(finding.fuzzed->program) + " " + word(out / input_path(finding)));

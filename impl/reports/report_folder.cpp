@@ -9,20 +9,18 @@ namespace tensorvet {
 namespace {
 
 std::string case_text_of(const Finding& finding) {
-  std::optional<BackendChoice> backend;
-  if (!finding.backend.name.empty()) backend = finding.backend;
-  if (finding.is_of_a_linked_plugin())
-    backend = {std::string(kLinkedPlugin), finding.backend.settings};
   return write_case_file(
       {finding.the_case,
-       formatted("{}: {}", name_of(finding.failure.kind), finding.failure.summary), backend,
+       formatted("{}: {}", name_of(finding.failure.kind), finding.failure.summary),
+       finding.backend.name.empty() ? std::nullopt : std::optional(finding.backend),
        finding.repeats, finding.needed_details.names()});
 }
 
 // For a maintainer who has never heard of tensorvet.
 std::string handover_text(const Finding& finding, const Results& results) {
   std::string text = explain_finding(finding);
-  const std::string& name = (finding.backend.name.empty() ? results.backend : finding.backend).name;
+  const std::string& name =
+      (finding.backend.can_be_started() ? finding.backend : results.backend).name;
   text += formatted("  found in: {}: {}\n", printable(name), printable(results.description));
   for (const auto& [key, value] : finding.backend.settings)
     text += formatted("  setting: {}={}\n", printable(key), printable(value));

@@ -34,11 +34,11 @@ Results no_results_yet(const FuzzCommandOptions& options, uint32_t seed) {
           true};
 }
 
-void print_targets(const Results& results) {
+void print_targets(const Report& report) {
   std::vector<Strings> rows{{"target", "executions", "edges", "findings"}};
-  for (const FuzzedTarget& target : results.fuzzing.value_or(Fuzzing()).targets) {
+  for (const FuzzedTarget& target : report.results.fuzzing.value_or(Fuzzing()).targets) {
     rows.push_back({target.name, with_commas(target.executions), with_commas(target.edges),
-                    with_commas(target.findings)});
+                    with_commas(count_from(target.name, report.findings))});
   }
   print("\n" + table(rows, "lrrr"));
 }
@@ -54,8 +54,7 @@ ExitStatus fuzz(const FuzzCommandOptions& options) {
                        .engine_flags = options.engine_flags,
                        .seeds = seeds_for(options),
                        .out = options.out};
-  const KnownFindings known =
-      options.known.empty() ? KnownFindings() : KnownFindings(options.known, options.out);
+  const KnownFindings known(options.known, options.out);
   campaign.programs = fuzz_programs(options.targets, campaign.engine);
   ReportFolder folder(campaign.out);
   const auto store = [&](const Results& results) {
@@ -77,7 +76,7 @@ ExitStatus fuzz(const FuzzCommandOptions& options) {
   const Report report{results, findings};
   const std::string unwritten = failure_to([&] { folder.write(report); });
   print_findings(report, campaign.out);
-  print_targets(results);
+  print_targets(report);
   print_totals(results);
   return conclude(report, campaign.out, unwritten);
 }
@@ -90,12 +89,6 @@ ExitStatus reseed(const ReseedOptions& options) {
   if (!std::filesystem::is_directory(options.from))
     fail("there is no folder {}; --from names the --out of a run of fuzz", options.from);
   const std::vector<FuzzProgram> programs = fuzz_programs(options.targets, Engine::libfuzzer);
-  if (options.targets.empty() && files_in(seeds / programs.front().name / "seeds").empty() &&
-      !std::filesystem::exists(Path(options.from) / programs.front().name))
-    fail(
-        "{} has no run of all the project's targets; name what was fuzzed, as in "
-        "build/mine_libfuzzer",
-        options.from);
   catch_interrupts();
   for (const FuzzProgram& program : programs) {
     const Path folder = seeds / program.name / "seeds";

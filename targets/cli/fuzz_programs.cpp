@@ -49,7 +49,7 @@ std::vector<FuzzProgram> fuzz_programs(const Strings& targets, Engine engine) {
     if (name.empty() || name == "findings" ||
         std::ranges::count(programs, name, &FuzzProgram::name) > 0)
       fail("{} needs a name of its own, for its folder", target);
-    programs.push_back({name, target, !is_own_target(name)});
+    programs.push_back({name, target, is_own_target(name) ? "" : kLinkedPlugin});
   }
   std::optional<Path> folder;
   for (const FuzzTarget& target : all_fuzz_targets()) {

@@ -33,9 +33,7 @@ Settings settings_of(const RunOptions& options) {
   return settings;
 }
 
-Run::Run(const RunOptions& options)
-    : options_(options),
-      known_(options.known.empty() ? KnownFindings() : KnownFindings(options.known, options.out)) {}
+Run::Run(const RunOptions& options) : options_(options), known_(options.known, options.out) {}
 
 BackendFactory Run::factory_for(const BackendChoice& choice) {
   Command command;

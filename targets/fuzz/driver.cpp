@@ -46,19 +46,24 @@ std::vector<Finding> findings_in(const char* folder) {
   return findings;
 }
 
-bool covers(const Finding& finding, const Case& the_case, const Failure& failure) {
-  return Symptom{finding.cause, finding.seen_in}.covers(
-      {Cause::of(the_case, failure), dtypes_of(the_case)});
+bool covers(const Finding& finding, const Symptom& symptom) {
+  return Symptom{finding.cause, finding.seen_in}.covers(symptom);
 }
 
+// Whether a known crash would account for it, if it crashed in the same way.
 bool is_avoided(const Case& the_case) {
-  return std::ranges::any_of(avoided,
-                             [&](const Finding& it) { return covers(it, the_case, it.failure); });
+  if (avoided.empty()) return false;
+  Symptom symptom{Cause::of(the_case, avoided.front().failure), dtypes_of(the_case)};
+  return std::ranges::any_of(avoided, [&](const Finding& crash) {
+    symptom.cause.kind = crash.failure.kind;
+    symptom.cause.signature = crash.failure.signature;
+    return covers(crash, symptom);
+  });
 }
 
 bool was_found(const Case& the_case, const Failure& failure) {
-  return std::ranges::any_of(found,
-                             [&](const Finding& it) { return covers(it, the_case, failure); });
+  const Symptom symptom{Cause::of(the_case, failure), dtypes_of(the_case)};
+  return std::ranges::any_of(found, [&](const Finding& it) { return covers(it, symptom); });
 }
 
 const Lane& lane_of(std::span<const Lane> lanes, const Case& the_case) {

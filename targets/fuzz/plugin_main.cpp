@@ -15,10 +15,10 @@ Backend* plugin = nullptr;
 std::vector<Lane> lanes;
 
 Judged judge_plugin(const Property& property, const Case& the_case) {
-  static const BackendChoice kUnnamed;
+  static const BackendChoice kChoice{kLinkedPlugin};
   const Verdict verdict = property.check(the_case, *plugin);
   const bool is_broken = verdict.failure && verdict.failure->kind != Kind::convention;
-  return {verdict, is_broken ? verdict.failure : std::nullopt, *plugin, kUnnamed};
+  return {verdict, is_broken ? verdict.failure : std::nullopt, *plugin, kChoice};
 }
 
 }  // namespace

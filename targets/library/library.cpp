@@ -12,7 +12,6 @@ namespace tensorvet {
 namespace {
 
 Summary summary_of(Results results, Backend& backend, const std::string& out) {
-  results.backend.name = "a linked plugin";
   results.offered = offered_operators(backend.capabilities());
   results.has_ended = true;
   std::vector<Finding> findings = distinct_findings(results.findings);
@@ -37,7 +36,7 @@ Summary summary_of(Results results, Backend& backend, const std::string& out) {
 
 Summary check_plugin(RegisterPlugin register_plugin, const PluginOptions& options) {
   CampaignOptions campaign{
-      .backend = {"", options.settings},
+      .backend = {kLinkedPlugin, options.settings},
       .selection = {options.ops, options.properties, parse_dtypes(options.dtypes)},
       .seed = options.seed,
       .strict = options.strict};
@@ -53,7 +52,8 @@ Summary check_plugin(RegisterPlugin register_plugin, const PluginOptions& option
 Summary replay_on_plugin(RegisterPlugin register_plugin, const std::string& path,
                          const PluginOptions& options) {
   const auto backend = linked_plugin(TENSORVET_ABI_VERSION, register_plugin, options.settings);
-  Results results{{"", options.settings}, backend->capabilities().description, 0, options.strict};
+  Results results{
+      {kLinkedPlugin, options.settings}, backend->capabilities().description, 0, options.strict};
   for (const Path& file : find_case_files({path})) {
     const CaseFile stored = load_case_file(file);
     at_place(file.string(), [&] {

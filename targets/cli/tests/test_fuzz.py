@@ -18,10 +18,10 @@ def corpus_files():
 )
 def test_each_engine_runs_every_target_and_leaves_the_corpus_alone(engine, limit):
     before = corpus_files()
-    # AFL++ would take minutes to calibrate the seeds.
+    # AFL++ would take minutes to calibrate the seeds, and sleeps through most of so short a run.
     Path("none").mkdir()
-    seeds = ["--seeds", "none"] if engine == "afl" else []
-    result = tensorvet("fuzz", "--engine", engine, *seeds, "--time", 600, "--", *limit)
+    flags = ["--seeds", "none", "--jobs", 6] if engine == "afl" else []
+    result = tensorvet("fuzz", "--engine", engine, *flags, "--time", 600, "--", *limit)
     assert result.status == 0, result.out + result.err
     targets = result.report["targets"]
     assert [each["name"] for each in targets] == tensorvet("list", "targets").out.split()
@@ -62,6 +62,28 @@ def test_an_interrupt_leaves_a_report_and_no_engine(engine, tmp_path):
     report = json.loads((out / "report.json").read_text())
     assert (report["complete"], report["findings"]) == (False, [])
     assert not processes_in(tmp_path)
+
+
+# Stands for libFuzzer. Its first four starts fail on one input, which fails alone too.
+RELAPSING = """#!/bin/sh
+[ $# = 1 ] && exit 1
+echo >>starts
+echo "#2 $STAGE cov: 9"
+[ "$(wc -l <starts)" -gt 4 ] && exit 0
+for flag; do
+  case $flag in -artifact_prefix=*) printf x >"${flag#*=}crash-1" ;; esac
+done
+exit 1
+"""
+
+
+@pytest.mark.parametrize(("stage", "starts"), [("INITED", 5), ("pulse", 2)])
+def test_the_same_failure_again_ends_a_run_only_if_it_is_in_the_corpus(stage, starts, monkeypatch):
+    monkeypatch.setenv("STAGE", stage)
+    Path("target").write_text(RELAPSING)
+    Path("target").chmod(0o755)
+    assert tensorvet("fuzz", "./target", "--jobs", 1, "--time", 1000).finding["kind"] == "crash"
+    assert len(Path("starts").read_text()) == starts
 
 
 def test_a_broken_law_is_shrunk_and_reported_as_check_reports_it(monkeypatch):

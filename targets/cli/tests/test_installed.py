@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -95,7 +94,8 @@ def test_a_wrong_result_is_shrunk_promoted_and_reported_until_it_is_fixed(engine
     for finding in result.findings:
         # The engine picks the input, and one of several axes may shrink to 3 by 2.
         assert math.prod(result.case_of(finding)["inputs"][0]["shape"]) <= 8
-        assert finding["reproducer"] == ["reproduce.c"]
+        assert (finding["backend"], finding["reproducer"]) == ("a linked plugin", ["reproduce.c"])
+    assert result.report["targets"][0]["findings"] == len(result.findings)
     assert "<figure" in (result.folder / "report.html").read_text()
 
     first = result.findings[0]["id"]
@@ -133,24 +133,32 @@ def test_a_sanitizers_crash_is_minimised_decoded_and_grouped(engine, fuzz, built
 
 
 @pytest.mark.parametrize(("fault", "count"), [("tail", "failed"), ("scratch", "skipped")])
-def test_libfuzzer_goes_on_past_a_finding_which_may_be_known(fault, count, built, monkeypatch):
+def test_libfuzzer_goes_on_past_a_finding_which_may_be_known(
+    fault, count, built, fuzz, monkeypatch
+):
+    # The corpus of a sound plugin has the inputs that fail, so that luck plays no part.
+    assert fuzz("libfuzzer").status == 0
     monkeypatch.setenv("PLANTED_FAULT", fault)
     Path("known.txt").write_text("*-value-* why\nplanted-memory-* why\n")
     target = built / "planted_libfuzzer"
     command = [conftest.PROGRAM, "fuzz", target, "--jobs=1", "--time=1000", "--known=known.txt"]
     log = Path("tensorvet-out/fuzz/planted/libfuzzer-1.log")
+    report_file = Path("tensorvet-out/fuzz/report.json")
 
     def has_gone_on():
-        counts = re.findall(r"^#(\d+)", log.read_text(errors="replace"), re.MULTILINE)
-        return counts and int(counts[-1]) > 1000
+        was_found = json.loads(report_file.read_text())["known"]
+        printed = log.read_text(errors="replace")
+        return was_found and "INITED" in printed and "stat::" not in printed
 
     with subprocess.Popen(command) as run:
-        wait_until(lambda: run.poll() is not None or (log.exists() and has_gone_on()))
+        wait_until(lambda: run.poll() is not None or has_gone_on())
         run.send_signal(signal.SIGINT)
-    report = json.loads(Path("tensorvet-out/fuzz/report.json").read_text())
+    report = json.loads(report_file.read_text())
+    assert not report["complete"]
     assert report["known"]
     assert report["findings"] == []
-    assert report["cases"][count] > 20
+    # More than those that stopped the engine, and were examined.
+    assert report["cases"][count] > sum(each["failing_cases"] for each in report["known"])
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -174,6 +182,7 @@ def test_reseed_keeps_every_edge_in_fewer_inputs(fuzz, built):
     (seeds / "mine").write_bytes(b"\0\0")
     (seeds / "empty").touch()
     (seeds / ("0" * 16)).write_bytes(b"\0\0\0")
+    assert tensorvet("reseed", "--seeds", "corpus").is_refusal("name the targets that were fuzzed")
     assert tensorvet("reseed", target, "--seeds", "corpus").status == 0
     assert (seeds / "mine").exists()
     assert (seeds / "empty").exists()
