@@ -8,7 +8,8 @@ target_include_directories(tensorvet_test_kernels PRIVATE "${PROJECT_SOURCE_DIR}
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tests ${sources})
 set_target_properties(tests PROPERTIES OUTPUT_NAME tensorvet_tests)
-target_link_libraries(tests PRIVATE tensorvet_test_kernels tensorvet_properties GTest::gtest rapidcheck "${MPFR_LIBRARY}")
+target_link_libraries(tests PRIVATE tensorvet_test_kernels tensorvet_properties tensorvet_fuzzing
+  GTest::gtest rapidcheck "${MPFR_LIBRARY}")
 target_compile_definitions(tests PRIVATE TENSORVET_CORPUS_DIR="${PROJECT_SOURCE_DIR}/corpus"
   TENSORVET_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(tests PRIVATE "${PROJECT_SOURCE_DIR}/impl/backends/cuda_host/include")

@@ -1,6 +1,8 @@
+#include "fuzzing/corpus.hpp"
 #include "backends/built_in.hpp"
 #include "harness/replay.hpp"
 #include "properties/fuzz_targets.hpp"
+#include "properties/parsers.hpp"
 #include "properties/registry.hpp"
 #include "properties/tests/support.hpp"
 
@@ -14,6 +16,19 @@ void replay_seeds(const FuzzTarget& target) {
   for (const auto& seed : std::filesystem::directory_iterator(folder)) {
     EXPECT_EQ(target.run(bytes_of(read_file(seed.path(), kMaxCaseFileBytes))), std::nullopt)
         << seed.path();
+  }
+}
+
+// A refusal obeys a parser's law, so replaying does not notice a seed that its format has outgrown.
+TEST(Corpus, TheNamedSeedsOfAParserLoad) {
+  for (const Parser& parser : all_parsers()) {
+    int named = 0;
+    for (const Path& seed : files_in(Path(TENSORVET_CORPUS_DIR) / parser.name / "seeds")) {
+      if (is_named_by_hash(seed) || seed.filename().string().starts_with("refused_")) continue;
+      ++named;
+      EXPECT_NO_THROW(parser.survives(bytes_of(read_input(seed)))) << seed;
+    }
+    EXPECT_GT(named, 0) << parser.name;
   }
 }
 
