@@ -86,13 +86,14 @@ bool safetensors_survive(ByteView input) {
   return arrays_survive(input, scan_safetensors, write_safetensors);
 }
 
-// What is read must be written and read again without a change to its bytes.
-template <class Read, class Write>
-bool rewrites_alike(ByteView input, Read read, Write write) {
+// What is read must be the same once written and read again, and then give the same bytes.
+template <class Read, class Write, class Same>
+bool rewrites_alike(ByteView input, Read read, Write write, Same same) {
   const auto first = read(input);
   return without_error([&] {
     const Bytes once = write_to_memory([&](ByteSink& out) { write(out, first); });
-    return write_to_memory([&](ByteSink& out) { write(out, read(once)); }) == once;
+    const auto again = read(once);
+    return same(again, first) && write_to_memory([&](ByteSink& out) { write(out, again); }) == once;
   });
 }
 
@@ -102,21 +103,53 @@ auto from_memory(ByteView input) {
   return kRead(reader);
 }
 
+bool same_tensors(const std::vector<Tensor>& a, const std::vector<Tensor>& b) {
+  return std::ranges::equal(a, b,
+                            [](const Tensor& x, const Tensor& y) { return same_contents(x, y); });
+}
+
+bool same_scala_entries(const std::vector<ScalaEntry>& a, const std::vector<ScalaEntry>& b) {
+  return std::ranges::equal(a, b, [](const ScalaEntry& x, const ScalaEntry& y) {
+    return x.key == y.key && same_tensors(x.tensors, y.tensors);
+  });
+}
+
 bool scala_states_survive(ByteView input) {
-  return rewrites_alike(input, from_memory<read_scala_entries>, write_scala_entries);
+  return rewrites_alike(input, from_memory<read_scala_entries>, write_scala_entries,
+                        same_scala_entries);
+}
+
+bool same_checkpoint(const Checkpoint& a, const Checkpoint& b) {
+  const auto same_weight = [](const auto& x, const auto& y) {
+    return x.first == y.first && same_contents(x.second, y.second);
+  };
+  const auto same_state = [](const auto& x, const auto& y) {
+    return x.first == y.first && x.second.steps == y.second.steps &&
+           same_tensors(x.second.tensors, y.second.tensors);
+  };
+  return a.updater.optimizer().settings == b.updater.optimizer().settings &&
+         a.updater.random().state() == b.updater.random().state() &&
+         std::ranges::equal(a.updater.states(), b.updater.states(), same_state) &&
+         std::ranges::equal(a.weights, b.weights, same_weight);
 }
 
 bool checkpoint_survives(ByteView input) {
-  return rewrites_alike(input, from_memory<read_checkpoint>,
-                        [](ByteSink& out, const Checkpoint& checkpoint) {
-                          write_checkpoint(out, checkpoint.updater, checkpoint.weights);
-                        });
+  const auto write = [](ByteSink& out, const Checkpoint& checkpoint) {
+    write_checkpoint(out, checkpoint.updater, checkpoint.weights);
+  };
+  return rewrites_alike(input, from_memory<read_checkpoint>, write, same_checkpoint);
+}
+
+bool same_cursor_blob(const CursorBlob& a, const CursorBlob& b) {
+  return a.name == b.name && a.cursor.tree().names() == b.cursor.tree().names() &&
+         a.cursor.offsets() == b.cursor.offsets();
 }
 
 bool cursor_blob_survives(ByteView input) {
-  return rewrites_alike(input, read_cursor_blob, [](ByteSink& out, const CursorBlob& blob) {
+  const auto write = [](ByteSink& out, const CursorBlob& blob) {
     write_cursor_blob(out, blob.name, blob.cursor);
-  });
+  };
+  return rewrites_alike(input, read_cursor_blob, write, same_cursor_blob);
 }
 
 bool case_file_survives(ByteView input) {
