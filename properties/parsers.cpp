@@ -103,11 +103,6 @@ auto from_memory(ByteView input) {
   return kRead(reader);
 }
 
-bool same_tensors(const std::vector<Tensor>& a, const std::vector<Tensor>& b) {
-  return std::ranges::equal(a, b,
-                            [](const Tensor& x, const Tensor& y) { return same_contents(x, y); });
-}
-
 bool same_scala_entries(const std::vector<ScalaEntry>& a, const std::vector<ScalaEntry>& b) {
   return std::ranges::equal(a, b, [](const ScalaEntry& x, const ScalaEntry& y) {
     return x.key == y.key && same_tensors(x.tensors, y.tensors);

@@ -168,9 +168,8 @@ Tensor SparseTensor::to_dense() const {
 }
 
 bool same_contents(const SparseTensor& a, const SparseTensor& b) {
-  const auto same = [](const Tensor& x, const Tensor& y) { return same_contents(x, y); };
-  return a.type() == b.type() && a.dims() == b.dims() && same(a.values(), b.values()) &&
-         std::ranges::equal(a.index_arrays(), b.index_arrays(), same);
+  return a.type() == b.type() && a.dims() == b.dims() && same_contents(a.values(), b.values()) &&
+         same_tensors(a.index_arrays(), b.index_arrays());
 }
 
 bool same_array(const Array& a, const Array& b) {

@@ -233,6 +233,11 @@ bool same_contents(const Tensor& a, const Tensor& b) {
          std::ranges::equal(a.plain().storage()->bytes(), b.plain().storage()->bytes());
 }
 
+bool same_tensors(const std::vector<Tensor>& a, const std::vector<Tensor>& b) {
+  return std::ranges::equal(a, b,
+                            [](const Tensor& x, const Tensor& y) { return same_contents(x, y); });
+}
+
 std::string type_text(const Tensor& tensor) {
   return std::string(name_of(tensor.dtype())) + bracketed(tensor.dims());
 }

@@ -103,6 +103,7 @@ class Tensor {
 
 // The same dtype, shape and bit patterns, whatever the layouts.
 bool same_contents(const Tensor& a, const Tensor& b);
+bool same_tensors(const std::vector<Tensor>& a, const std::vector<Tensor>& b);
 
 // "float32[2, 3]"
 std::string type_text(const Tensor& tensor);
