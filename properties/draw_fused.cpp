@@ -1,9 +1,13 @@
 #include "properties/draw_fused.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <unordered_map>
 
 #include "harness/fusion.hpp"
 #include "ops/draw.hpp"
+#include "ops/draw_mask.hpp"
+#include "ops/registry.hpp"
 #include "properties/draw_layout.hpp"
 
 namespace tensorvet {
@@ -53,8 +57,14 @@ class Sizes {
   Case outline(double work) {
     const std::optional<size_t> emptied = std::exchange(emptied_, std::nullopt);
     Case full = fitted_to(work);
+    while (const Spec::Argument* crowded = kernel_.crowded_input(full)) {
+      make_room_in(*crowded);
+      full = valid_outline().the_case;
+    }
     emptied_ = emptied;
-    return emptied ? valid_outline().the_case : full;
+    if (!emptied) return full;
+    Case empty = valid_outline().the_case;
+    return kernel_.crowded_input(empty) == nullptr ? empty : full;
   }
 
  private:
@@ -68,6 +78,34 @@ class Sizes {
     const double limit = std::max(work, kRoomToGrow * smallest.valid_outline().work);
     while (outline.work > limit && halve_the_largest()) outline = valid_outline();
     return std::move(outline.the_case);
+  }
+
+  // Shortens it, or else gives its indices more values.
+  void make_room_in(const Spec::Argument& crowded) {
+    const auto is_in = [](const Spec::Size& size, const std::string& name) {
+      return std::ranges::any_of(
+          size, [&](const Strings& product) { return std::ranges::count(product, name) > 0; });
+    };
+    const auto sets_the_bound = [&](size_t i) {
+      return crowded.below && is_in(*crowded.below, numbers_[i].name);
+    };
+    const auto is_an_axis = [&](size_t i) {
+      const std::string& name = numbers_[i].name;
+      return !sets_the_bound(i) &&
+             (name.empty() ? crowded.has_leading_axes
+                           : std::ranges::any_of(crowded.shape, [&](const Spec::Size& size) {
+                               return is_in(size, name);
+                             }));
+    };
+    if (halve_the_largest(is_an_axis)) return;
+    for (size_t i = 0; i < numbers_.size(); ++i) {
+      const int64_t last = std::min<int64_t>(numbers_[i].options() - 1, kPositionBands.back().high);
+      if (!sets_the_bound(i) || positions_[i] >= last) continue;
+      positions_[i] = std::min(2 * positions_[i] + 1, last);
+      return;
+    }
+    fail("the spec of {}: {} has too many elements for them to be distinct", kernel_.support.op,
+         crowded.name);
   }
 
   static int64_t draw_position(Choices& choices, const Spec::Number& number) {
@@ -91,10 +129,10 @@ class Sizes {
     return product;
   }
 
-  bool halve_the_largest() {
+  bool halve_the_largest(const std::function<bool(size_t)>& among = [](size_t) { return true; }) {
     int64_t* largest = nullptr;
     for (size_t i = 0; i < numbers_.size(); ++i) {
-      if (numbers_[i].is_extent && positions_[i] > (largest == nullptr ? 0 : *largest))
+      if (numbers_[i].is_extent && among(i) && positions_[i] > (largest == nullptr ? 0 : *largest))
         largest = &positions_[i];
     }
     if (largest != nullptr) *largest /= 2;
@@ -128,14 +166,84 @@ class Sizes {
   std::optional<size_t> emptied_;
 };
 
+// Moves each element that has been seen, in its row or at all, on to the next that has not.
+template <class Next>
+void make_distinct(const Spec::Argument& argument, const Tensor& type, std::vector<uint64_t>& bits,
+                   Next next) {
+  if (argument.distinct == Spec::Distinct::no) return;
+  const bool is_by_row = argument.distinct == Spec::Distinct::in_rows && type.rank() > 0;
+  std::unordered_map<uint64_t, uint64_t> onward;  // From one that is taken, past others that are.
+  for (size_t i = 0; i < bits.size(); ++i) {
+    if (is_by_row && i % type.dims().back() == 0) onward.clear();
+    uint64_t free = bits[i];
+    while (onward.contains(free)) free = onward[free];
+    for (uint64_t passed = bits[i]; passed != free;) passed = std::exchange(onward[passed], free);
+    onward[free] = next(free);
+    bits[i] = free;
+  }
+}
+
+// Each steps toward zero, and so stays as small as it was. Zeros and NaNs would tie, and go.
+void make_values_distinct(const Spec::Argument& argument, const Tensor& tensor) {
+  if (argument.distinct == Spec::Distinct::no || argument.below) return;
+  const DType dtype = tensor.dtype();
+  const uint64_t restart = is_float(dtype) ? float_format(dtype).encode(1) : highest_integer(dtype);
+  std::vector<uint64_t> bits = tensor.bits();
+  for (uint64_t& each : bits) {
+    if (!(std::abs(real_value(dtype, each)) > 0)) each = is_float(dtype) ? restart : 1;
+  }
+  make_distinct(argument, tensor, bits, [&](uint64_t taken) {
+    const bool counts_up = !is_float(dtype) && real_value(dtype, taken) < 0;
+    const uint64_t next = truncate_bits(dtype, counts_up ? taken + 1 : taken - 1);
+    return real_value(dtype, next) == 0 ? restart : next;
+  });
+  tensor.assign(bits);
+}
+
+// Only these make something finite of -inf. Any other spec is met by the odd one among its values.
+bool may_absorb_a_mask(const Case& the_case) {
+  return std::ranges::any_of(the_case.steps,
+                             [](const Step& step) { return operator_named(step.op).takes_masks; });
+}
+
+// Scores and additive masks hold -inf, and nothing in a spec says which inputs those are.
+void draw_masks(Choices& choices, const FusedKernel& kernel, const Case& the_case) {
+  std::vector<size_t> candidates;
+  for (size_t i = 0; i < kernel.spec.arguments.size(); ++i) {
+    const Spec::Argument& argument = kernel.spec.arguments[i];
+    const Tensor& tensor = the_case.inputs[i].tensor;
+    if (tensor.rank() == 0 || argument.distinct != Spec::Distinct::no) continue;
+    const Choices::Scope scope(choices, i);
+    if (tensor.dtype() == DType::boolean && choices.chance("a pattern", 50))
+      draw_mask_over(choices, tensor, tensor.rank() - 1);
+    if (kFloats.contains(tensor.dtype()) && argument.values == Values::any && !argument.is_positive)
+      candidates.push_back(i);
+  }
+  if (candidates.empty() || kernel.is_backward || !may_absorb_a_mask(the_case) ||
+      !choices.chance("masked", 25))
+    return;
+  const Tensor& tensor = the_case.inputs[choices.pick("masked input", candidates)].tensor;
+  const int64_t back =
+      choices.chance("along another axis", 15) ? choices.between("axis", 0, tensor.rank() - 1) : 0;
+  draw_mask_over(choices, tensor, tensor.rank() - 1 - back);
+}
+
 void draw_argument(Draw& draw, const Spec::Argument& argument, const Tensor& type,
                    const Attributes& extents) {
   if (argument.below) {
     const auto last =
         static_cast<uint64_t>(std::max<int64_t>(size_of(*argument.below, extents), 1) - 1);
     const Choices::Scope scope(draw.choices(), draw.inputs.size());
-    const std::vector<uint64_t> indices =
-        draw.choices().many("index", type.size(), std::min(last, highest_integer(type.dtype())));
+    const uint64_t highest = std::min(last, highest_integer(type.dtype()));
+    std::vector<uint64_t> indices = draw.choices().many("index", type.size(), highest);
+    make_distinct(argument, type, indices,
+                  [&](uint64_t index) { return index == highest ? 0 : index + 1; });
+    if (argument.ignored && draw.choices().chance("some are ignored", 60)) {
+      const std::vector<uint64_t> lots = draw.choices().many("ignored", type.size(), 2);
+      for (size_t i = 0; i < lots.size(); ++i) {
+        if (lots[i] == 0) indices[i] = truncate_bits(type.dtype(), *argument.ignored);
+      }
+    }
     draw.inputs.emplace_back(DrawnInput{Tensor::from_bits(type.dtype(), type.dims(), indices)});
   } else if (argument.is_positive) {
     // The magnitude of an integer's lowest value is beyond its type.
@@ -147,9 +255,11 @@ void draw_argument(Draw& draw, const Spec::Argument& argument, const Tensor& typ
   }
 }
 
-void add_backward_pass(Draw& draw, Case& the_case, Step& call) {
+void add_backward_pass(Draw& draw, const Limits& limits, Case& the_case, Step& call) {
   const CaseTypes types(the_case, Knowledge::full);
-  const GradientPaths paths = gradient_paths(the_case, call);
+  GradientPaths paths = gradient_paths(the_case, call);
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    paths.inputs[i] = paths.inputs[i] && limits.gives_gradient(i);
   call.in_place.clear();
   the_case.observe.clear();
   for (size_t i = 0; i < call.inputs.size(); ++i) {
@@ -176,8 +286,9 @@ Case filled_in(Case outline, Choices& choices, const FusedKernel& kernel, Values
     Tensor& tensor = outline.inputs[i].tensor;
     draw_argument(draw, kernel.spec.arguments[i], tensor, fused.extents);
     tensor = draw.inputs.back().value_or(DrawnInput{tensor}).tensor;
+    make_values_distinct(kernel.spec.arguments[i], tensor);
   }
-  if (kernel.is_backward) add_backward_pass(draw, outline, fused.call);
+  if (kernel.is_backward) add_backward_pass(draw, kernel.support.limits, outline, fused.call);
   return outline;
 }
 
@@ -189,6 +300,7 @@ Case draw_fused(Choices& choices, const FusedKernel& kernel, DType dtype) {
                                             Values::any}[choices.weighted("values", {3, 4, 3})],
                                  kernel.is_backward ? Values::moderate : Values::any);
   Case the_case = filled_in(std::move(outline), choices, kernel, values);
+  draw_masks(choices, kernel, the_case);
   if (choices.chance("other layouts", 30)) {
     for (size_t i = 0; i < the_case.inputs.size(); ++i) {
       Input& input = the_case.inputs[i];
@@ -196,7 +308,12 @@ Case draw_fused(Choices& choices, const FusedKernel& kernel, DType dtype) {
       const bool is_written = std::ranges::any_of(
           kernel.spec.in_place, [&](const auto& pair) { return pair.second == input.name; });
       const Choices::Scope scope(choices, i);
-      input.tensor = draw_layout(choices, input.tensor, !is_written, kernel.support.limits.layouts);
+      const Limits& limits = kernel.support.limits;
+      const bool is_distinct = i < kernel.spec.arguments.size() &&
+                               kernel.spec.arguments[i].distinct != Spec::Distinct::no;
+      const Tensor view =
+          draw_layout(choices, input.tensor, !is_written && !is_distinct, limits.layouts);
+      if (!is_written || limits.can_write(view)) input.tensor = view;
     }
   }
   the_case.variant = choices.upto("variant", 255);

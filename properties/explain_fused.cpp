@@ -28,8 +28,7 @@ class FusedProbes {
         shrunk_(finding.the_case),
         failure_(finding.failure) {}
 
-  // "n of 65 or more", "n no multiple of 4"
-  Strings needs_of(const Spec::Number& extent) const {
+  SizeNeeds needs_of(const Spec::Number& extent) const {
     const int64_t own = fused_.extents.integer(extent.name);
     // The failure may need the very values or layouts, which a probe does not have.
     if (own == 0 || fails_with(extent.name, own) != true) return {};
@@ -47,11 +46,10 @@ class FusedProbes {
       if (fails == false && probe < own) passes_below = true;
       if (fails == false && probe > own) multiple = std::gcd(multiple, probe);
     }
-    Strings needs;
-    if (passes_below && std::ranges::min(failing) == own)
-      needs.push_back(formatted("{} of {} or more", extent.name, own));
+    SizeNeeds needs;
+    if (passes_below && std::ranges::min(failing) == own) needs.least = own;
     if (multiple > 1 && std::ranges::none_of(failing, [&](int64_t n) { return n % multiple == 0; }))
-      needs.push_back(formatted("{} no multiple of {}", extent.name, multiple));
+      needs.tile = multiple;
     return needs;
   }
 
@@ -171,7 +169,8 @@ class FusedProbes {
     Attributes numbers = fused_.extents.over(fused_.call.attributes);
     numbers.set(extent, value);
     FusedKernel::Outline outline = kernel_.outline(fused_.dtype, numbers);
-    if (outline.work > kFusedWork) return std::nullopt;
+    if (outline.work > kFusedWork || kernel_.crowded_input(outline.the_case) != nullptr)
+      return std::nullopt;
     outline.the_case.property = shrunk_.property;
     outline.the_case.variant = shrunk_.variant;
     const Recording simplest;
@@ -222,9 +221,9 @@ void explain_fused(const Domain& domain, Backend& backend, Finding& finding) {
   if (is_computed) finding.clue = probes.dependence();
   for (const Spec::Number& number : domain.kernel->spec.numbers) {
     if (!number.is_extent) continue;
-    const Strings needs = probes.needs_of(number);
-    finding.circumstances.insert(finding.circumstances.end(), needs.begin(), needs.end());
-    if (is_computed && finding.clue.empty() && !needs.empty())
+    const SizeNeeds needs = probes.needs_of(number);
+    finding.add_needs(number.name, needs);
+    if (is_computed && finding.clue.empty() && (needs.least > 0 || needs.tile > 0))
       finding.clue = probes.order_along(number.name);
   }
 }

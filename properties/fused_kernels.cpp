@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "harness/conventions.hpp"
 #include "harness/fusion.hpp"
 #include "properties/draw_fused.hpp"
 #include "properties/explain_fused.hpp"
@@ -53,15 +54,26 @@ Verdict check_fused(const Case& the_case, Backend& backend) {
   };
   // First, so that a backend never sees a case that the reference refuses.
   const Expected expected = expect_with({});
-  const bool is_backward = the_case.fused->call.runs_backward();
   const Case asked = backend.capabilities().own_code ? unfused(the_case) : the_case;
   return run_and_judge(backend, asked, [&](const std::vector<Value>& values) {
-    const auto is_left_off = [](const Value& value) {
-      return std::holds_alternative<LeftOff>(value);
+    if (!the_case.fused->has_free_ties)
+      return compare_outputs(the_case, expected, values, expect_with);
+    const std::map<std::string, Dims> chosen = chosen_indices(the_case, values);
+    const auto follow = [&](const Loosen& loosen) {
+      return expect_with([&](Arithmetic& it) {
+        it.chosen = &chosen;
+        if (loosen) loosen(it);
+      });
     };
-    if (is_backward && std::ranges::all_of(values, is_left_off))
-      return Verdict{.unsupported = "it gives none of the gradients that are wanted"};
-    return compare_outputs(the_case, expected, values, expect_with);
+    const Expected followed = follow({});
+    Verdict verdict = compare_outputs(the_case, followed, values, follow);
+    // A reproducer is held to these, since the spec alone does not say which were chosen.
+    if (verdict.failure && verdict.failure->picture && !verdict.failure->expected) {
+      const std::string name = verdict.failure->picture->name;
+      const auto output = std::ranges::find(the_case.observe, name) - the_case.observe.begin();
+      verdict.failure = std::move(*verdict.failure).about(name, followed[output]);
+    }
+    return verdict;
   });
 }
 

@@ -37,16 +37,11 @@ Expected expect_from(const Case& graph, const Backend& backend, const std::vecto
         const auto position = std::ranges::find(graph.observe, name) - graph.observe.begin();
         const bool is_observed = position < std::ssize(values) &&
                                  !compare_type(name, value.dtype, value.dims, values[position]);
-        std::visit(
-            [&](auto& elements) {
-              if (is_observed) rebase(elements, to_reference(std::get<Tensor>(values[position])));
-              // A convention is for operator_values to show.
-              for (auto& each : elements) {
-                if (each.certainty == Certainty::conventional)
-                  each.certainty = Certainty::undetermined;
-              }
-            },
-            value.elements);
+        if (is_observed) {
+          const ReferenceTensor given = to_reference(std::get<Tensor>(values[position]));
+          std::visit([&](auto& elements) { rebase(elements, given); }, value.elements);
+        }
+        value.doubt_conventions();  // Those are for operator_values to show.
         value.doubt_special_values();
       });
 }
@@ -82,10 +77,12 @@ std::optional<WrongAlone> step_wrong_alone(const Case& graph, Backend& backend, 
           known.emplace(name, Input{name, std::get<Tensor>(values[i])});
         }
       }
-      return compare_outputs(alone, expected, values, [&](const Loosen&) { return expected; });
+      return compare_outputs(alone, expected, values, [&](const Loosen& loosen) {
+        return expect(alone, declared_by(backend, loosen));
+      });
     });
     if (verdict.failure && (gave_other_types || verdict.failure->kind != Kind::convention))
-      return WrongAlone{step.op, *verdict.failure};
+      return WrongAlone{step.op, *verdict.failure, std::make_shared<Case>(alone)};
     for (size_t i = 0; i < expected.size(); ++i)
       known.emplace(alone.observe[i], Input{alone.observe[i], rounded(expected[i])});
   }
@@ -120,14 +117,15 @@ Verdict check_graph(const Case& graph, Backend& backend) {
   expect(graph);
   Verdict verdict = judge_whole(graph, backend);
   if (!verdict.failure) return verdict;
-  if (verdict.failure->kind == Kind::convention) return {.undetermined_elements = 1};
+  if (verdict.failure->kind == Kind::convention)
+    return {.undetermined_elements = 1, .vacuous = true};
   auto culprit = step_wrong_alone(graph, backend, graph.variant);
   // Together, the steps may have forced a backend off the variant and onto its default.
   for (int run = 0, runs = culprit ? 0 : runs_for_each_step(graph, backend, *verdict.failure);
        run < runs && !culprit; ++run) {
     culprit = step_wrong_alone(graph, backend, run % 2 == 0 ? 0 : graph.variant);
   }
-  if (culprit) return {.wrong_alone = std::move(culprit)};
+  if (culprit) return {.vacuous = true, .wrong_alone = std::move(culprit)};
   // One wrong rewrite breaks whichever step comes next, each with a message of its own.
   if (verdict.failure->kind == Kind::error) verdict.failure->signature.clear();
   return verdict;

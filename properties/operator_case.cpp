@@ -18,7 +18,7 @@ OperatorCase draw_operator_case(Choices& choices, const Domain& domain, DrawStyl
   Draw draw(choices, dtype, std::move(style));
   op->draw(draw);
 
-  OperatorCase drawn{.layouts = draw.style().limits.layouts};
+  OperatorCase drawn{.limits = draw.style().limits};
   Step step{.op = std::string(op->name), .attributes = std::move(draw.attributes)};
   for (size_t i = 0; i < draw.outputs; ++i) {
     step.outputs.push_back(draw.outputs == 1 ? "out" : formatted("out{}", i));

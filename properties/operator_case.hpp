@@ -11,7 +11,7 @@ namespace tensorvet {
 struct OperatorCase {
   Case the_case;
   std::vector<bool> any_values;  // For each input: the case stays valid with other elements there.
-  Limits::Layouts layouts;       // That the backend takes.
+  Limits limits;                 // Of the backend.
 };
 
 OperatorCase draw_operator_case(Choices& choices, const Domain& domain, DrawStyle style = {});

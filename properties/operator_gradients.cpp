@@ -13,7 +13,8 @@ namespace {
 const DrawStyle kGradientStyle{.budget = 1100, .values = Values::moderate, .needs_gradient = true};
 
 Case draw_gradient_case(Choices& choices, const Domain& domain) {
-  Case the_case = draw_operator_case(choices, domain, kGradientStyle).the_case;
+  OperatorCase drawn = draw_operator_case(choices, domain, kGradientStyle);
+  Case the_case = std::move(drawn.the_case);
   Step& step = the_case.steps.front();
   const Operator& op = operator_named(step.op);
   const CaseTypes types(the_case, Knowledge::full);
@@ -24,6 +25,8 @@ Case draw_gradient_case(Choices& choices, const Domain& domain) {
     if (!step.inputs[i].empty() && has_gradient(op, i, types.of(step.inputs[i]).dtype))
       candidates.push_back(i);
   }
+  const auto is_given = [&](size_t input) { return drawn.limits.gives_gradient(input); };
+  if (std::ranges::any_of(candidates, is_given)) std::erase_if(candidates, std::not_fn(is_given));
   const size_t certain = choices.pick("gradient wanted", candidates);
   const bool wants_all = choices.chance("all gradients wanted", 60);
   for (const size_t i : candidates) {
@@ -97,11 +100,8 @@ Verdict check_gradients(const Case& the_case, Backend& backend) {
   };
   const Expected expected = expect_with({});
   return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
-    if (std::ranges::all_of(
-            values, [](const Value& value) { return std::holds_alternative<LeftOff>(value); })) {
-      return Verdict{.unsupported = "it gives none of the gradients that are wanted"};
-    }
     Verdict verdict = compare_outputs(the_case, expected, values, expect_with);
+    if (verdict.unsupported) return verdict;
     if (!verdict.failure) verdict.failure = check_shares(the_case, expected, values);
     // Finite differences are most of a case's work. The project's own code shares the reference's
     // formulas, and so gives no second opinion.

@@ -1,6 +1,8 @@
 find_package(fmt 9 REQUIRED GLOBAL)
+find_package(Threads REQUIRED GLOBAL)
 
 tensorvet_library(base)
+target_link_libraries(tensorvet_base PUBLIC Threads::Threads)
 target_include_directories(tensorvet_base PUBLIC "${PROJECT_SOURCE_DIR}/impl")
 target_include_directories(tensorvet_base SYSTEM PUBLIC
   "$<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>")

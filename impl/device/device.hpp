@@ -97,6 +97,9 @@ class Device {
   // Where a device is free to order its work, `seed` picks the order of the calls that follow.
   virtual void schedule(uint64_t /*seed*/) {}
 
+  // Those calls run on past the races that have these signatures.
+  virtual void tolerate(const Strings& /*races*/) {}
+
   // What may explain a wrong result of those calls.
   virtual std::string remark() const { return {}; }
 

@@ -6,9 +6,9 @@
 #include <set>
 #include <thread>
 
+#include "base/interrupt.hpp"
 #include "fuzzing/examine.hpp"
 #include "harness/fuzz_protocol.hpp"
-#include "harness/interrupt.hpp"
 
 namespace tensorvet {
 namespace {

@@ -1,7 +1,5 @@
-find_package(Threads REQUIRED GLOBAL)
-
 tensorvet_library(harness USES device formats)
-target_link_libraries(tensorvet_harness PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(tensorvet_harness PRIVATE nlohmann_json::nlohmann_json)
 
 # The JSON header is slow to compile, so the files that need it are built as one.
 set_target_properties(tensorvet_harness PROPERTIES UNITY_BUILD_MODE GROUP)

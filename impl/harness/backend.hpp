@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/interrupt.hpp"
 #include "harness/capabilities.hpp"
 #include "harness/case.hpp"
 #include "harness/outcome.hpp"
@@ -51,6 +52,15 @@ class WorkerLost : public Error {
   using Error::Error;
 };
 
+// The run was cancelled while a backend was still at a case.
+struct Unanswered : Interrupted {
+  Unanswered(double waited, bool overdue) : seconds(waited), is_overdue(overdue) {}
+
+  double seconds;
+  bool is_overdue;  // Only a first call is allowed so long.
+  std::string subject;
+};
+
 // Anything that runs cases. One thread uses a Backend at a time.
 class Backend {
  public:
@@ -65,9 +75,11 @@ class Backend {
   virtual Outcome run(const Case& the_case) = 0;
 
   // Says that these very objects will be run next, which spares a worker most of its round trips.
-  // They must stay where they are until the next such call.
-  virtual void run_ahead(std::span<const Case* const> /*cases*/,
-                         const std::function<bool()>& /*should_stop*/) {}
+  // They must stay where they are until the next such call. Returns how many have been answered.
+  virtual size_t run_ahead(std::span<const Case* const> /*cases*/,
+                           const std::function<bool()>& /*should_stop*/) {
+    return 0;
+  }
 
   // Multiplies the time that a case may take, where there is such a limit.
   virtual void scale_time_limit(double /*factor*/) {}
@@ -75,9 +87,14 @@ class Backend {
   // Runs the next case in a new process, where there is one: no earlier case has damaged that.
   virtual void start_afresh() {}
 
-  // A program that shows the failure without tensorvet, and its data. Empty if it cannot be
-  // written.
-  virtual Files reproducer(const Case& /*the_case*/, const Claim& /*claim*/) { return {}; }
+  // From now on, kernels run on past the races that have these signatures.
+  virtual void tolerate(const Strings& /*races*/) {}
+
+  // A program that shows the failure without tensorvet, and its data. Throws Unsupported, with the
+  // reason, if it cannot be written.
+  virtual Files reproducer(const Case& /*the_case*/, const Claim& /*claim*/) {
+    throw Unsupported("none is written for this kind of backend");
+  }
 
   std::optional<std::string> why_unsupported(const Case& the_case) const {
     return capabilities().why_unsupported(the_case);

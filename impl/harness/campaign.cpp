@@ -6,7 +6,9 @@
 #include <future>
 #include <mutex>
 
+#include "harness/gaps.hpp"
 #include "harness/shard.hpp"
+#include "harness/spec.hpp"
 #include "harness/triage.hpp"
 
 namespace tensorvet {
@@ -17,8 +19,37 @@ constexpr uint64_t kMaxBatch = 64;
 constexpr int64_t kElementsInABatch = 50'000;
 constexpr auto kProgressInterval = std::chrono::milliseconds(100);
 
-// A failure found as time runs out is still worth shrinking.
-constexpr double kShrinkingGraceSeconds = 2;
+// Of a subject, for the findings that may be accepted: all of an operator's in a default run.
+constexpr size_t kMostFingerprints = 2000;
+constexpr size_t kMostRelapses = 50;
+
+// Each takes a new worker to show that no operator is to blame. Later ones are taken on trust.
+constexpr uint64_t kExaminedAftermaths = 5;
+
+Topic topic_of(const Lane& lane, bool is_backward) {
+  if (lane.property->subject == Property::Subject::refusals)
+    return {lane.subject, Topic::kRefusals};
+  return {lane.subject, is_backward ? Topic::kGradient : ""};
+}
+
+Topic topic_of(const Lane& lane, const Case& the_case) {
+  return topic_of(lane, !the_case.calls().empty() && the_case.calls().back().runs_backward());
+}
+
+void declare(const Lane& lane, EvidenceByTopic& evidence) {
+  using enum Property::Subject;
+  const Property::Subject subject = lane.property->subject;
+  const FusedKernel* kernel = lane.domain.kernel.get();
+  const Topic whole =
+      topic_of(lane, subject == gradients || (kernel != nullptr && kernel->is_backward));
+  evidence[whole].is_declared = true;
+  const DTypeSet dtypes = kernel != nullptr ? lane.domain.dtypes
+                          : subject == operators || subject == gradients
+                              ? lane.domain.operators.front().dtypes
+                              : DTypeSet();
+  for (const std::string& dtype : dtypes.names())
+    evidence[{whole.subject, whole.part, dtype}].is_declared = true;
+}
 
 // Each crash costs a new worker, and each hang its whole time limit. Once a finding has had this
 // many, cases like it are skipped. The allowance grows as the run does, since most of them may be
@@ -27,10 +58,14 @@ uint64_t allowed_losses(Kind kind, uint64_t cases_so_far) {
   return kind == Kind::hang ? 1 + cases_so_far / 5000 : 12 + cases_so_far / 200;
 }
 
+// Of a failure. The last two are hangs that could not be confirmed.
+enum class Standing : uint8_t { reported, known, stalled, unanswered };
+
 // Failures that need no shrinking, because one like them has been shrunk to a finding.
 struct Sighting {
   Symptom symptom;
   size_t finding;
+  Standing standing;
 };
 
 std::string key_of(const Symptom& symptom) {
@@ -86,7 +121,13 @@ class Campaign {
     }
     results_.seconds = seconds_since(start_);
     results_.complete = !abandoned_ && !interrupted();
-    if (options_.shard) results_.ledger = std::make_shared<Ledger>(std::move(ledger_));
+    for (Finding& finding : results_.findings) add_passing(finding);
+    for (Ledger::Investigated& each : ledger_.investigated) add_passing(each.finding);
+    if (options_.shard) {
+      results_.ledger = std::make_shared<Ledger>(std::move(ledger_));
+    } else {
+      results_.add_steps_wrong_alone();
+    }
     return results_;
   }
 
@@ -95,8 +136,14 @@ class Campaign {
   void guarded(Work work) {
     try {
       work();
+    } catch (const Unanswered& wait) {
+      const std::scoped_lock lock(mutex_);
+      const bool is_suspect =
+          wait.is_overdue || wait.seconds > kCancellingSeconds + options_.seconds.value_or(0) / 2;
+      if (!interrupted() && is_suspect && !wait.subject.empty())
+        ++results_.evidence[{wait.subject}].unanswered;
     } catch (const Interrupted&) {
-      abandoned_ = true;
+      return;  // A signal or the end of its time, which every job sees for itself.
     } catch (const std::exception& error) {
       const std::scoped_lock lock(mutex_);
       if (results_.error.empty()) results_.error = error.what();
@@ -127,10 +174,11 @@ class Campaign {
       if (size == 0) return;
       for (uint64_t position = first; position < first + size;) {
         const std::vector<Case> cases = generate_some(position, first + size);
-        run_ahead(position, cases, backend);
+        const Case* last_answered = run_ahead(position, cases, backend);
         for (const Case& the_case : cases) {
           judge(job, share_.at(position++), the_case, backend);
-          if (should_stop(0)) return;
+          // A crash or a hang may be among the answers that are in hand.
+          if (should_stop(0) && (last_answered == nullptr || &the_case >= last_answered)) return;
         }
       }
     }
@@ -146,7 +194,7 @@ class Campaign {
     return cases;
   }
 
-  void run_ahead(uint64_t position, std::span<const Case> cases, Backend& backend) {
+  const Case* run_ahead(uint64_t position, std::span<const Case> cases, Backend& backend) {
     std::vector<const Case*> ahead;
     for (const Case& the_case : cases) {
       const Lane& lane = plan_.lane_of(share_.at(position++));
@@ -154,24 +202,65 @@ class Campaign {
           !backend.why_unsupported(the_case))
         ahead.push_back(&the_case);
     }
-    backend.run_ahead(ahead, [&] { return should_stop(0); });
+    const size_t answered = backend.run_ahead(ahead, [&] { return should_stop(0); });
+    return answered == 0 ? nullptr : ahead[answered - 1];
   }
 
   void judge(int job, uint64_t index, const Case& the_case, Backend& backend) {
     const Lane& lane = plan_.lane_of(index);
-    if (is_costly(lane, the_case)) {
-      const std::scoped_lock lock(mutex_);
-      ++results_.total.skipped;
-      ++results_.by_subject[lane.subject].all.skipped;
-      return;
-    }
-    const Verdict verdict = lane.property->check(the_case, backend);
-    if (verdict.failure) handle_failure(job, index, the_case, verdict, *verdict.failure, backend);
+    const Topic topic = topic_of(lane, the_case);
     const DTypeSet dtypes = dtypes_of(the_case);
+    if (is_costly(lane, the_case)) return skip(topic, dtypes);
+    const Verdict verdict = lane.property->check(the_case, backend);
+    // The same, unless the failure is a race that is accepted, which must not hide a wrong value.
+    std::optional<Verdict> behind;
+    ToleratedRaces races(backend);
+    for (const Verdict* last = &verdict; last->failure; last = &*behind) {
+      const Standing standing =
+          handle_failure(job, index, the_case, *last, *last->failure, backend);
+      if (standing == Standing::stalled || standing == Standing::unanswered)
+        return count_delay(topic, dtypes, standing);
+      if (standing != Standing::known || !races.add(*last->failure)) break;
+      behind = lane.property->check(the_case, backend);
+    }
+    const bool is_remembered = index < plan_.default_cases() && !verdict.failure &&
+                               !verdict.unsupported && !verdict.wrong_alone;
+    const uint64_t fingerprint = is_remembered ? fingerprint_of(the_case) : 0;
     const std::scoped_lock lock(mutex_);
     results_.count(lane.subject, dtypes, verdict, index + 1);
+    add_evidence(results_.evidence, topic, dtypes, behind ? *behind : verdict);
+    if (is_remembered && passing_[lane.subject].size() < kMostFingerprints)
+      passing_[lane.subject].push_back(fingerprint);
     if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker)
       count_lost(the_case, *verdict.wrong_alone);
+  }
+
+  void skip(const Topic& topic, DTypeSet dtypes) {
+    const std::scoped_lock lock(mutex_);
+    ++results_.total.skipped;
+    ++results_.by_subject[topic.subject].all.skipped;
+    results_.evidence[topic] += {.tried = 1, .skipped = 1};
+    for (const std::string& dtype : dtypes.names())
+      results_.evidence[{topic.subject, topic.part, dtype}] += {.tried = 1, .skipped = 1};
+  }
+
+  void count_delay(const Topic& topic, DTypeSet dtypes, Standing standing) {
+    skip(topic, dtypes);
+    const std::scoped_lock lock(mutex_);
+    Evidence& evidence = results_.evidence[topic];
+    if (standing == Standing::unanswered) {
+      ++evidence.unanswered;
+      return;
+    }
+    evidence.stalled = ++stalls_[topic.subject];
+    has_costly_findings_ = true;
+  }
+
+  // One that comes and goes may have passed by luck.
+  void add_passing(Finding& finding) {
+    if (!finding.repeats) return;
+    finding.passing = passing_[plan_.lane_of(finding.first_case - 1).subject];
+    std::ranges::sort(finding.passing);
   }
 
   void count_lost(const Case& graph, const WrongAlone& step) {
@@ -191,6 +280,7 @@ class Campaign {
     const Traits traits = Traits::of(the_case);
     const DTypeSet dtypes = dtypes_of(the_case);
     const std::scoped_lock lock(mutex_);
+    if (stalls_[lane.subject] > kToleratedStalls) return true;
     const auto is_like = [&](const LostGraphs& lost) {
       return lane.property->subject == Property::Subject::graphs &&
              std::ranges::binary_search(ops, lost.op) &&
@@ -209,15 +299,16 @@ class Campaign {
            });
   }
 
-  void handle_failure(int job, uint64_t index, const Case& the_case, const Verdict& verdict,
-                      const Failure& failure, Backend& backend) {
+  Standing handle_failure(int job, uint64_t index, const Case& the_case, const Verdict& verdict,
+                          const Failure& failure, Backend& backend) {
     const Lane& lane = plan_.lane_of(index);
     const Symptom symptom{Cause::of(the_case, failure), dtypes_of(the_case),
                           static_cast<size_t>(lane.property - plan_.lanes().front().property)};
+    const std::optional<Relapse> relapse = relapse_of(lane, the_case, failure, backend);
     std::unique_lock lock(mutex_);
-    if (count_if_sighted(symptom, index)) return;
+    if (const auto standing = count_if_sighted(symptom, index, relapse)) return *standing;
     turn_changed_.wait(lock, [&] { return std::ranges::min(running_) == running_[job]; });
-    if (count_if_sighted(symptom, index)) return;
+    if (const auto standing = count_if_sighted(symptom, index, relapse)) return *standing;
     std::vector<Cause> others;
     for (const Sighting& earlier : sightings_) {
       const Cause& cause = earlier.symptom.cause;
@@ -226,32 +317,83 @@ class Campaign {
     }
     lock.unlock();
 
-    Recording recording;
-    plan_.generate(index, &recording);
-    Finding finding = investigate(lane, recording, verdict, backend, options_.backend, others,
-                                  [&] { return should_stop(kShrinkingGraceSeconds); });
+    const Finding unshrunk = Finding::of(the_case, verdict, options_.backend);
+    std::optional<Finding> finding = unshrunk;
+    try {
+      Recording recording;
+      plan_.generate(index, &recording);
+      finding = investigate(lane, recording, unshrunk, backend, others,
+                            [&] { return should_stop(kShrinkingGraceSeconds); });
+      if (needs_confirming(*finding))
+        finding = confirmed(*finding, unshrunk, *lane.property, backend);
+    } catch (const Interrupted&) {
+      // Any other failure was seen for what it is, and is reported as far as it was shrunk.
+      if (failure.kind == Kind::hang) return Standing::unanswered;
+    }
+    if (!finding) return Standing::stalled;
+    if (relapse) finding->relapses.push_back(*relapse);
+    return add_sighting(std::move(*finding), symptom, index);
+  }
+
+  bool is_known(const Finding& finding) const {
+    return options_.known != nullptr && options_.known->has(finding);
+  }
+
+  // A new worker is dear, and is spent only on what would fail the run for the first time.
+  bool needs_confirming(const Finding& finding) {
+    if (finding.failure.kind == Kind::hang) return true;
+    const std::scoped_lock lock(mutex_);
+    return results_.fails(finding) && !is_known(finding) &&
+           std::ranges::none_of(results_.findings,
+                                [&](const Finding& it) { return has_same_cause(it, finding); });
+  }
+
+  std::optional<Relapse> relapse_of(const Lane& lane, const Case& the_case, const Failure& failure,
+                                    Backend& backend) const {
+    if (options_.known == nullptr || options_.known->entries().empty() ||
+        failure.kind == Kind::convention)
+      return std::nullopt;
+    const uint64_t fingerprint = fingerprint_of(the_case);
+    if (!options_.known->saw_pass(fingerprint) ||
+        !always_repeats(*lane.property, the_case, backend, failure))
+      return std::nullopt;
+    return Relapse{fingerprint, std::make_shared<Case>(the_case), failure.summary};
+  }
+
+  Standing add_sighting(Finding finding, const Symptom& symptom, uint64_t index) {
     finding.first_case = index + 1;
     finding.seen_in = finding.seen_in | symptom.dtypes;
     finding.property_rank = symptom.property_rank;
     Symptom general{finding.cause, finding.seen_in, symptom.property_rank};
     general.cause.traits.add(Traits::kEmpty, symptom.cause.traits.has(Traits::kEmpty));
+    const Standing standing = is_known(finding) ? Standing::known : Standing::reported;
 
-    lock.lock();
-    if (failure.cost_a_worker) has_costly_findings_ = true;
+    const std::scoped_lock lock(mutex_);
+    if (finding.failure.cost_a_worker) has_costly_findings_ = true;
+    if (finding.cause.signature == kAftermath && ++aftermaths_ > kExaminedAftermaths)
+      general = symptom;
     if (options_.shard) {
       ledger_.failed.push_back({symptom, index + 1, 1, sightings_.size()});
       ledger_.investigated.push_back({general, finding});
     }
-    sightings_.push_back({std::move(general), results_.add(std::move(finding))});
+    sightings_.push_back({std::move(general), results_.add(std::move(finding)), standing});
+    return standing;
   }
 
-  bool count_if_sighted(const Symptom& symptom, uint64_t index) {
+  std::optional<Standing> count_if_sighted(const Symptom& symptom, uint64_t index,
+                                           const std::optional<Relapse>& relapse) {
     const auto known = std::ranges::find_if(
         sightings_, [&](const Sighting& earlier) { return earlier.symptom.covers(symptom); });
-    if (known == sightings_.end()) return false;
-    ++results_.findings[known->finding].cases;
+    if (known == sightings_.end()) return std::nullopt;
+    Finding& finding = results_.findings[known->finding];
+    ++finding.cases;
+    if (relapse && finding.relapses.size() < kMostRelapses) {
+      finding.relapses.push_back(*relapse);
+      if (options_.shard)
+        ledger_.investigated[known - sightings_.begin()].finding.relapses.push_back(*relapse);
+    }
     if (options_.shard) enter_in_ledger(symptom, index, known - sightings_.begin());
-    return true;
+    return known->standing;
   }
 
   void enter_in_ledger(const Symptom& symptom, uint64_t index, size_t sighting) {
@@ -278,18 +420,30 @@ class Campaign {
   Ledger ledger_;
   std::map<std::string, size_t> ledger_lines_;
   std::vector<LostGraphs> lost_graphs_;
+
+  // By subject.
+  std::map<std::string, uint64_t> stalls_;
+  std::map<std::string, std::vector<uint64_t>> passing_;
+
   std::vector<uint64_t> running_;  // The position of the first case in each job's batch.
   uint64_t next_ = 0;
+  uint64_t aftermaths_ = 0;
   int finished_jobs_ = 0;
 };
 
 }  // namespace
+
+Deadline deadline_of(const CampaignOptions& options) {
+  return Deadline(options.seconds ? std::optional(*options.seconds + kCancellingSeconds)
+                                  : std::nullopt);
+}
 
 Results run_campaign(Properties properties, const BackendFactory& make_backend,
                      const CampaignOptions& options, const CampaignListener& listener) {
   std::unique_ptr<Backend> first = make_backend();
   if (listener.on_backend) listener.on_backend(*first);
   const Clock::time_point start = Clock::now();
+  const Deadline deadline = deadline_of(options);
   const Plan plan(select_lanes(properties, first->capabilities(), options.selection), options.seed);
   std::optional<uint64_t> cases = options.cases;
   if (!cases && !options.seconds) cases = plan.default_cases();
@@ -299,8 +453,14 @@ Results run_campaign(Properties properties, const BackendFactory& make_backend,
   Results results{options.backend, first->capabilities().description, options.seed, options.strict,
                   options.selection.ops};
   results.shard = options.shard;
-  for (size_t i = 0; i < plan.lanes().size(); ++i)
-    results.by_subject[plan.lane_of(share.at(i)).subject];
+  results.default_cases = plan.default_cases();
+  if (options.selection.ops.empty() && options.selection.properties.empty())
+    results.unchecked = unchecked_bindings(properties, first->capabilities());
+  for (size_t i = 0; i < plan.lanes().size(); ++i) {
+    const Lane& lane = plan.lane_of(share.at(i));
+    results.by_subject[lane.subject];
+    declare(lane, results.evidence);
+  }
   if (listener.on_start) listener.on_start(results, cases);
   return Campaign(plan, share, options, cases.value_or(UINT64_MAX), start, std::move(results))
       .run(std::move(first), make_backend, listener);

@@ -3,7 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "harness/interrupt.hpp"
+#include "base/interrupt.hpp"
+#include "harness/known.hpp"
 #include "harness/plan.hpp"
 #include "harness/results.hpp"
 
@@ -18,7 +19,15 @@ struct CampaignOptions {
   int jobs = 1;
   bool strict = false;
   std::optional<Shard> shard;  // `cases` counts those of all the shards.
+  const KnownFindings* known = nullptr;
 };
+
+// Once --time is up, a failure is shrunk for this long, and then all work is cancelled.
+inline constexpr double kShrinkingGraceSeconds = 1;
+inline constexpr double kCancellingSeconds = 1.5;
+
+// That of a search which begins now.
+Deadline deadline_of(const CampaignOptions& options);
 
 // Told how a campaign is going, on the thread that began it.
 struct CampaignListener {

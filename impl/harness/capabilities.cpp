@@ -23,6 +23,31 @@ bool is_neutral(std::string_view attribute, const Attribute& value) {
   return kNeutral.has(attribute) && *kNeutral.find(attribute) == value;
 }
 
+// Whether each result that the binding writes over an argument has room there.
+std::optional<std::string> why_no_room(const Limits& limits, const Case& the_case, const Step& step,
+                                       const CaseTypes& types) {
+  Strings arguments = step.heads;
+  std::erase(arguments, "");
+  arguments.insert(arguments.end(), step.inputs.begin(), step.inputs.end());
+  const Strings& results = step.runs_backward() ? step.inputs : step.outputs;
+  for (const auto& [result, argument] : limits.overwrites) {
+    if (result >= std::ssize(results) || results[result].empty() ||
+        argument >= std::ssize(arguments))
+      return "this count of operands, in place";
+    const Input* target = the_case.find_input(arguments[argument]);
+    const TensorType& type = types.of(results[result]);
+    if (target == nullptr || target->tensor.dtype() != type.dtype ||
+        Shape(target->tensor.dims()) != type.shape)
+      return "an input of another type than the result that is written over it";
+    const auto shares = [&](const Input& other) {
+      return other.tensor.storage() == target->tensor.storage();
+    };
+    if (target->tensor.overlaps_itself() || std::ranges::count_if(the_case.inputs, shares) > 1)
+      return "an input that overlaps itself or another, in place";
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> why_outside(const Limits& limits, const Case& the_case, const Step& step,
                                        const CaseTypes& types) {
   const Operator& op = operator_named(step.op);
@@ -48,7 +73,7 @@ std::optional<std::string> why_outside(const Limits& limits, const Case& the_cas
     if (allowed != limits.attributes.end() && !is_among(value, allowed->second))
       return "this " + name;
   }
-  return std::nullopt;
+  return why_no_room(limits, the_case, step, types);
 }
 
 std::optional<std::string> why_no_hook(const Capabilities& offered, const Case& the_case,
@@ -69,7 +94,7 @@ std::optional<std::string> why_no_hook(const Capabilities& offered, const Case& 
 }
 
 std::optional<std::string> why_no_kernel(const Capabilities& offered, const Case& the_case,
-                                         const Fusion& fused) {
+                                         const Fusion& fused, const CaseTypes& types) {
   const Step& call = fused.call;
   const OperatorSupport* support = offered.find(call, fused.dtype);
   if (support == nullptr) {
@@ -80,6 +105,8 @@ std::optional<std::string> why_no_kernel(const Capabilities& offered, const Case
     if (const auto why = support->limits.why_not_layout(input.tensor))
       return formatted("its {} does not take {}", call.op, *why);
   }
+  if (const auto why = why_no_room(support->limits, the_case, call, types))
+    return formatted("its {} does not take {}", call.op, *why);
   return std::nullopt;
 }
 
@@ -139,7 +166,7 @@ std::optional<std::string> Capabilities::why_unsupported(const Case& the_case) c
   const CaseTypes types(the_case, Knowledge::full);
   if (the_case.fused)
     return own_code ? why_unsupported(unfused(the_case))
-                    : why_no_kernel(*this, the_case, *the_case.fused);
+                    : why_no_kernel(*this, the_case, *the_case.fused, types);
   bool needs_hooks = false;
   for (const Step& step : the_case.steps) {
     if (step.op == kForeignStep) {

@@ -44,7 +44,8 @@ struct Step {
 struct Fusion {
   Step call;  // Its attributes are the scalar parameters.
   DType dtype;
-  Attributes extents;  // By the names that the spec gives them.
+  Attributes extents;          // By the names that the spec gives them.
+  bool has_free_ties = false;  // It may choose any of equal elements, in any order.
 
   bool operator==(const Fusion&) const = default;
 };

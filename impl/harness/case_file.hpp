@@ -22,6 +22,7 @@ struct CaseFile {
   std::optional<BackendChoice> backend;  // On which it failed, for a finding.
   bool repeats = true;                   // Whether it failed there on every run.
   Strings details;  // What else the failure was shown to need. A finding's id depends on them.
+  Strings tails;    // Likewise, of its extents.
 };
 
 std::string write_case_file(const CaseFile& file);

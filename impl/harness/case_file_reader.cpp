@@ -145,10 +145,11 @@ Step read_step(const JsonNode& node) {
 }
 
 Fusion read_fusion(const JsonNode& node) {
-  node.allow_only({"dtype", "extents", "call"});
+  node.allow_only({"dtype", "extents", "free_ties", "call"});
   const std::string dtype = node["dtype"].text();
   return {read_step(node["call"]), node["dtype"].here([&] { return parse_dtype(dtype); }),
-          node.has("extents") ? read_attributes(node["extents"]) : Attributes()};
+          node.has("extents") ? read_attributes(node["extents"]) : Attributes(),
+          node.has("free_ties") && node["free_ties"].boolean()};
 }
 
 BackendChoice read_backend(const JsonNode& node) {
@@ -167,12 +168,13 @@ CaseFile parse_case_file(std::string_view text) {
     fail("the case has format {}, and this release reads format {}", format, kCaseFormat);
   }
   root.allow_only({"format", "note", "backend", "repeats", "property", "variant", "inputs", "steps",
-                   "observe", "refusal", "details", "fused", "opset"});
+                   "observe", "refusal", "details", "tails", "fused", "opset"});
   CaseFile file;
   if (root.has("note")) file.note = root["note"].text();
   if (root.has("backend")) file.backend = read_backend(root["backend"]);
   if (root.has("repeats")) file.repeats = root["repeats"].boolean();
   if (root.has("details")) file.details = root["details"].list(&JsonNode::text, kMaxInputsOrSteps);
+  if (root.has("tails")) file.tails = root["tails"].list(&JsonNode::text, kMaxInputsOrSteps);
   Case& the_case = file.the_case;
   the_case.property = root["property"].text();
   if (root.has("variant")) {

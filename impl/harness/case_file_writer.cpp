@@ -102,6 +102,7 @@ std::string write_case_file(const CaseFile& file) {
   }
   if (!file.repeats) add("repeats", "false");
   if (!file.details.empty()) add("details", in_json(file.details));
+  if (!file.tails.empty()) add("tails", in_json(file.tails));
   add("property", in_json(the_case.property));
   if (the_case.variant != 0) add("variant", std::to_string(the_case.variant));
   if (the_case.opset != 0) add("opset", std::to_string(the_case.opset));
@@ -113,8 +114,9 @@ std::string write_case_file(const CaseFile& file) {
   add("steps", lines(steps));
   if (const std::optional<Fusion>& fused = the_case.fused) {
     add("fused",
-        formatted("{{\"dtype\": \"{}\", \"extents\": {}, \"call\":\n{}}}", name_of(fused->dtype),
-                  object_in_json(fused->extents), step_in_json(fused->call)));
+        formatted("{{\"dtype\": \"{}\", \"extents\": {}, {}\"call\":\n{}}}", name_of(fused->dtype),
+                  object_in_json(fused->extents),
+                  fused->has_free_ties ? R"("free_ties": true, )" : "", step_in_json(fused->call)));
   }
   add("observe", in_json(the_case.observe));
   if (!the_case.refusal.empty()) add("refusal", in_json(the_case.refusal));

@@ -17,7 +17,8 @@ Difference difference_of(const Bounded& expected, double actual) {
                           : actual == expected.value || error <= expected.radius;
   if (!agrees) {
     if (expected.certainty == Certainty::conventional) return Difference::conventional;
-    const bool slight = std::isfinite(error) && error <= kSlightError * std::abs(expected.value);
+    const double scale = std::max<double>(std::abs(expected.value), expected.scale);
+    const bool slight = std::isfinite(error) && error <= kSlightError * scale;
     return slight ? Difference::slight : Difference::gross;
   }
   if (actual != 0 || expected.radius != 0 || std::signbit(actual) == std::signbit(expected.value)) {
@@ -35,7 +36,8 @@ template <class T>
 Difference difference_of(const Whole<T>& expected, T actual) {
   if (actual == expected.value) return Difference::none;
   const auto [low, high] = std::minmax(actual, expected.value);
-  if (expected.only_rounding_is_open && low + 1 < high) return Difference::gross;
+  const uint64_t distance = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+  if (static_cast<double>(distance) <= expected.radius) return Difference::none;
   return expected.certainty == Certainty::conventional ? Difference::conventional
                                                        : Difference::gross;
 }
@@ -48,9 +50,16 @@ Comparison compare_numbers(const std::vector<Number>& expected, const std::vecto
       ++result.undetermined;
       continue;
     }
-    result.zeros_would_pass =
-        result.zeros_would_pass &&
-        difference_of(expected[i], Number{}.value) <= Difference::conventional;
+    if (result.zeros_would_pass) {
+      // Zero is among the defensible answers of many a NaN or infinity.
+      const bool is_open =
+          expected[i].certainty == Certainty::conventional && !std::isfinite(expected[i].value);
+      result.zeros_would_pass =
+          is_open || is_within_bound(difference_of(expected[i], Number{}.value));
+      result.expects_zeros =
+          result.expects_zeros &&
+          (is_open || !(std::abs(static_cast<double>(expected[i].value)) >= FLT_MIN));
+    }
     const Difference difference = difference_of(expected[i], actual[i].value);
     if (difference == Difference::none) continue;
     ++result.differing;

@@ -14,9 +14,14 @@ enum class Difference : uint8_t {
   conventional_sign,  // Of a zero, where the specification is silent.
   conventional,
   sign_of_zero,
-  slight,  // Outside its bound, but within 1% of the right value.
+  slight,  // Outside its bound, but within 1% of the right value or of its scale.
   gross,
 };
+
+// The sign of a zero aside.
+inline bool is_within_bound(Difference difference) {
+  return difference <= Difference::conventional_sign || difference == Difference::sign_of_zero;
+}
 
 struct Comparison {
   Difference worst = Difference::none;
@@ -24,6 +29,7 @@ struct Comparison {
   int64_t differing = 0;
   int64_t undetermined = 0;
   bool zeros_would_pass = true;
+  bool expects_zeros = true;  // In each element that is judged.
 
   bool is_wrong() const { return worst > Difference::conventional; }
 };

@@ -37,6 +37,48 @@ void refuse_float8(const Case& the_case, const Step& step) {
   }
 }
 
+// Views and strides of zero let a short file ask for hours of work.
+class WorkBudget {
+ public:
+  void spend(const Step& step, const CaseTypes& types) {
+    const Operator* op = find_operator(step.op);
+    if (op == nullptr) return;
+    const auto size = [&](const std::string& name) {
+      return name.empty() ? 0
+                          : static_cast<double>(types.of(name).shape.element_count().value_or(0));
+    };
+    const double results = size(step.outputs.front());
+    for (const std::string& name : step.inputs) reads_ += op->elementwise ? results : size(name);
+    require_within(reads_, kMaxElementsRead, step, "elements read");
+    // Each step has a limit of its own, and most cases have one step.
+    if (std::exchange(is_first_, false)) return;
+    products_ += work_of(*op, types.inputs_of(step), {types.of(step.outputs.front())});
+    if (step.attributes.has("kernel_shape"))
+      products_ +=
+          results * static_cast<double>(element_count(step.attributes.get<Dims>("kernel_shape")));
+    require_within(products_, kMaxProductsInAll, step, "products");
+  }
+
+ private:
+  static constexpr int64_t kMaxElementsRead = int64_t{1} << 27;
+  static constexpr int64_t kMaxProductsInAll = int64_t{1} << 30;
+
+  static void require_within(double spent, int64_t limit, const Step& step, std::string_view what) {
+    if (spent > static_cast<double>(limit))
+      fail("{} takes the case above the limit of {} {}", step.op, with_commas(limit), what);
+  }
+
+  double reads_ = 0;
+  double products_ = 0;
+  bool is_first_ = true;
+};
+
+const Dims* chosen_for(const Step& step, const Arithmetic& arithmetic) {
+  if (arithmetic.chosen == nullptr) return nullptr;
+  const auto found = arithmetic.chosen->find(step.outputs.back());
+  return found == arithmetic.chosen->end() ? nullptr : &found->second;
+}
+
 }  // namespace
 
 CaseTypes::CaseTypes(const Case& the_case, Knowledge knowledge) {
@@ -156,6 +198,9 @@ bool can_overwrite(const Case& the_case, const Step& step, const std::string& in
 std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& arithmetic_of,
                                     const Carry& carry) {
   const CaseTypes types(the_case, Knowledge::full);
+  WorkBudget work;
+  for (const Step& step : the_case.steps) work.spend(step, types);
+  ElementBudget unforeseen;  // Of the shapes that depend on what a step computes.
   std::map<std::string, ReferenceTensor> values;
   std::map<std::string, ReferenceTensor> before_carry;
   for (const Input& input : the_case.inputs) values.emplace(input.name, to_reference(input.tensor));
@@ -168,6 +213,7 @@ std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& ar
   const auto define = [&](const Strings& names, std::vector<ReferenceTensor> results) {
     for (size_t i = 0; i < names.size(); ++i) {
       if (names[i].empty()) continue;
+      if (!types.of(names[i]).shape.is_known()) unforeseen.spend(names[i], results.at(i).dims);
       if (carry) {
         before_carry.emplace(names[i], results.at(i));
         carry(names[i], results.at(i));
@@ -180,8 +226,8 @@ std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& ar
     if (op == nullptr) fail("{} takes only operators, not {}", the_case.property, step.op);
     const Arithmetic arithmetic =
         arithmetic_of ? arithmetic_of(step, types.data_dtype(step)) : Arithmetic{};
-    std::vector<ReferenceTensor> outputs =
-        evaluate(*op, named(step.inputs), step.attributes, arithmetic);
+    std::vector<ReferenceTensor> outputs = evaluate(*op, named(step.inputs), step.attributes,
+                                                    arithmetic, chosen_for(step, arithmetic));
     if (step.runs_backward()) {
       define(step.gradients, evaluate_gradients(*op, types.backward_pass(step, Subgradient::any),
                                                 named(step.inputs), named(step.heads),

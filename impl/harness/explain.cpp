@@ -107,7 +107,9 @@ std::string explain_finding(const Finding& finding) {
                       input.size() > kShownInputBytes ? "..." : "");
   }
   text += indented(finding.failure.summary.substr(0, kShownSummaryBytes), "  ");
-  text += indented(first_lines(finding.failure.detail), "  | ");
+  // A refusal's summary has its exception and its line already.
+  if (finding.failure.kind != Kind::error)
+    text += indented(first_lines(finding.failure.detail), "  | ");
   if (finding.knows_its_needs()) text += formatted("  needs: {}\n", finding.explanation());
   if (!finding.clue.empty()) text += formatted("  clue: {}\n", printable(finding.clue));
   if (!finding.nodes.empty()) text += formatted("  at: {}\n", printable(joined(finding.nodes)));
@@ -115,6 +117,11 @@ std::string explain_finding(const Finding& finding) {
   if (finding.cases > 1) {
     text += formatted("  seen in {}{}{}\n", counted(finding.cases, "case"),
                       finding.seen_in.empty() ? "" : ": ", joined(finding.seen_in.names()));
+  }
+  if (const std::optional<Relapse>& relapse = finding.relapse) {
+    text += "  it has spread: this case passed when it was accepted\n" +
+            explain_case(*relapse->the_case) +
+            indented(relapse->summary.substr(0, kShownSummaryBytes), "  ");
   }
   return text;
 }

@@ -5,6 +5,7 @@
 
 #include "base/random.hpp"
 #include "harness/state_steps.hpp"
+#include "harness/wire.hpp"
 
 namespace tensorvet {
 namespace {
@@ -26,6 +27,22 @@ Strings needs_of(const Finding& finding) {
   needs.insert(needs.end(), finding.needed_details.names().begin(),
                finding.needed_details.names().end());
   return needs;
+}
+
+std::string cause_text(const Finding& finding) {
+  const Cause& cause = finding.cause;
+  if (cause.signature == kAftermath) return formatted("{}|{}", name_of(cause.kind), kAftermath);
+  return formatted("{}|{}|{}|{}|{}", name_of(cause.kind), joined(cause.ops), cause.signature,
+                   joined(needs_of(finding)), family_of(dtypes_of(finding.the_case)));
+}
+
+// What its id begins with.
+std::string title_of(const Finding& finding) {
+  const Cause& cause = finding.cause;
+  if (cause.signature == kAftermath) return "worker";
+  // A fuzzer's crash is known by its place, whichever law led there.
+  if (finding.fuzzed && cause.ops.empty()) return finding.fuzzed->target;
+  return id_word(cause.ops.size() == 1 ? cause.ops.front() : finding.the_case.property);
 }
 
 bool has_real_attribute(const Finding& finding) {
@@ -125,6 +142,17 @@ std::string subject_of(const Case& the_case) {
   return ops.size() == 1 && !is_state_step(ops.front()) ? ops.front() : the_case.property;
 }
 
+std::string id_word(std::string name) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) {
+    return std::isalnum(c) != 0 ? std::tolower(c) : '_';
+  });
+  return name;
+}
+
+uint64_t fingerprint_of(const Case& the_case) {
+  return stable_hash(text_of(encode_case(the_case)));
+}
+
 Cause Cause::of(const Case& the_case, const Failure& failure) {
   return {failure.kind, failure.signature, causal_ops(the_case), Traits::of(the_case),
           Traits::details_of(the_case)};
@@ -157,21 +185,37 @@ Finding::Finding(Case shrunk, Failure its_failure, BackendChoice its_backend)
   cause.details = {};
 }
 
+Finding Finding::of(Case failing, const Verdict& verdict, BackendChoice its_backend) {
+  TV_ASSERT(verdict.failure.has_value());
+  Finding finding(std::move(failing), *verdict.failure, std::move(its_backend));
+  finding.remark = verdict.remark;
+  return finding;
+}
+
 std::string Finding::id() const {
-  if (cause.signature == kAftermath) return "worker-crash-00000000";
-  std::string subject = cause.ops.size() == 1 ? cause.ops.front() : the_case.property;
-  // A fuzzer's crash is known by its place, whichever law led there.
-  if (fuzzed && cause.ops.empty()) subject = fuzzed->target;
-  std::ranges::transform(subject, subject.begin(), [](unsigned char c) { return std::tolower(c); });
-  const uint64_t hash = stable_hash(
-      formatted("{}|{}|{}|{}|{}", name_of(cause.kind), joined(cause.ops), cause.signature,
-                joined(needs_of(*this)), family_of(dtypes_of(the_case))));
-  return formatted("{}-{}-{:08x}", subject, name_of(cause.kind), hash >> 32);
+  const std::string text = cause_text(*this) + (tails.empty() ? "" : "|" + joined(tails));
+  return formatted("{}-{}-{:08x}", title_of(*this), name_of(cause.kind),
+                   cause.signature == kAftermath ? 0 : stable_hash(text) >> 32);
+}
+
+void Finding::absorb(const Finding& other) {
+  cases += other.cases;
+  first_case = std::min(first_case, other.first_case);
+  relapses.insert(relapses.end(), other.relapses.begin(), other.relapses.end());
+  if (relapse || !other.relapse) return;
+  relapse = other.relapse;
+  accepted.clear();
+}
+
+void Finding::add_needs(const std::string& extent, const SizeNeeds& needs) {
+  if (needs.least > 0) circumstances.push_back(formatted("{} of {} or more", extent, needs.least));
+  if (needs.tile > 0) tails.push_back(formatted("{} no multiple of {}", extent, needs.tile));
 }
 
 std::string Finding::explanation() const {
   Strings needs = needs_of(*this);
   needs.insert(needs.end(), circumstances.begin(), circumstances.end());
+  needs.insert(needs.end(), tails.begin(), tails.end());
   const std::string text = needs.empty() ? "no edge" : joined(needs);
   if ((passes_in | seen_in) != seen_in)
     return formatted("{}; only {}", text, joined(seen_in.names()));
@@ -182,7 +226,15 @@ uint64_t count_from(std::string_view target, const std::vector<Finding>& finding
   return std::ranges::count_if(findings, [&](const Finding& it) { return it.is_from(target); });
 }
 
+bool has_same_cause(const Finding& finding, const Finding& other) {
+  return title_of(finding) == title_of(other) && cause_text(finding) == cause_text(other);
+}
+
 bool is_instance_of(const Finding& finding, const Finding& general) {
+  // Its own tails may lie on other axes, but one with none fails where the general one passed.
+  if (!general.tails.empty() && finding.tails.empty() && finding.knows_its_needs() &&
+      finding.cause.traits.within(general.cause.traits))
+    return false;
   return is_another_face(finding, general) ||
          (family_of(dtypes_of(finding.the_case)) == family_of(dtypes_of(general.the_case)) &&
           covers_finding(general, finding));
@@ -198,8 +250,7 @@ std::vector<Finding> distinct_findings(const std::vector<Finding>& findings) {
               plainness_of(other) < plainness_of(distinct[i]));
     });
     if (general == distinct.end()) continue;
-    general->cases += distinct[i].cases;
-    general->first_case = std::min(general->first_case, distinct[i].first_case);
+    general->absorb(distinct[i]);
     distinct.erase(distinct.begin() + static_cast<ptrdiff_t>(i));
   }
   std::ranges::sort(distinct, {}, [](const Finding& finding) {

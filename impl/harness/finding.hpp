@@ -12,7 +12,7 @@ namespace tensorvet {
 // The steps of a case, as far as they tell causes apart. Sorted.
 Strings causal_ops(const Case& the_case);
 
-// The signature of a crash that no one case accounts for.
+// The signature of a failure that no one case accounts for.
 inline constexpr std::string_view kAftermath = "after other cases";
 
 // What failures of one defect have in common. The property is no part of it.
@@ -37,11 +37,35 @@ struct Cause {
 bool is_same_or_worse(const Failure& failure, Kind kind, const std::string& signature);
 bool fails_alike(const Verdict& verdict, const Failure& failure);
 
+// What probing one extent has shown that a failure needs of it. Zero is nothing.
+struct SizeNeeds {
+  int64_t least = 0;
+  int64_t tile = 0;  // Its multiples pass.
+};
+
+// The same for a case in every run and on every machine.
+uint64_t fingerprint_of(const Case& the_case);
+
+// A failing case that passed when some finding was accepted.
+struct Relapse {
+  uint64_t fingerprint;
+  std::shared_ptr<const Case> the_case;
+  std::string summary;
+};
+
 struct Finding {
   Finding(Case shrunk, Failure its_failure, BackendChoice its_backend);
 
+  // The verdict has a failure.
+  static Finding of(Case failing, const Verdict& verdict, BackendChoice its_backend);
+
   // The same in every run that shrinks to this cause, as in "matmul-error-3f2a9c01".
   std::string id() const;
+
+  // Counts the other's cases as its own.
+  void absorb(const Finding& other);
+
+  void add_needs(const std::string& extent, const SizeNeeds& needs);
 
   // "an empty input, a negative axis or index; every dtype"
   std::string explanation() const;
@@ -59,7 +83,8 @@ struct Finding {
   BackendChoice backend;
   Cause cause;
   Traits needed_details;  // Those without which no variation of the case fails.
-  Strings circumstances;  // What else a graph or a fused kernel needs. They are no part of its id.
+  Strings tails;          // As in "n no multiple of 32". A finding that loses one has spread.
+  Strings circumstances;  // What else it needs. They are no part of its id.
   std::string clue;       // What probing a fused kernel showed, as in "y[0] ignores x[64]".
   Strings nodes;          // Of a model: those that the case was cut from.
   bool tried_dtypes = false;
@@ -73,6 +98,12 @@ struct Finding {
   std::string origin;        // The file that the case was read or cut from, if any.
   std::string accepted;      // The reason that --known gives for it, if any.
   Files reproducer;
+  std::string why_no_reproducer;
+
+  std::vector<uint64_t>
+      passing;  // The fingerprints of its subject's cases that passed in this run.
+  std::vector<Relapse> relapses;
+  std::optional<Relapse> relapse;  // The one that keeps its entry in --known from accepting it.
 
   struct Fuzzed {
     std::string program;
@@ -85,7 +116,13 @@ struct Finding {
 // The operator or kernel of a case that has one, and otherwise its property.
 std::string subject_of(const Case& the_case);
 
+// As it stands in an id: in lower case, with _ for what is no letter or digit.
+std::string id_word(std::string name);
+
 uint64_t count_from(std::string_view target, const std::vector<Finding>& findings);
+
+// Whether the two differ in their tails at most, which only probing tells apart.
+bool has_same_cause(const Finding& finding, const Finding& other);
 
 // Whether it has all that the general one needs, in the same family of dtypes.
 bool is_instance_of(const Finding& finding, const Finding& general);

@@ -1,6 +1,7 @@
 #include "harness/finding_json.hpp"
 
 #include "harness/case_file.hpp"
+#include "harness/known.hpp"
 
 namespace tensorvet {
 namespace {
@@ -14,6 +15,11 @@ Traits read_traits(const JsonNode& node) {
 Kind read_kind(const JsonNode& node) {
   const std::string name = node.text();
   return node.here([&] { return parse_kind(name); });
+}
+
+CaseFile read_case(const JsonNode& node) {
+  const std::string text = node.text();
+  return node.here([&] { return parse_case_file(text); });
 }
 
 Json picture_json(const Picture& picture) {
@@ -97,6 +103,10 @@ Json whole_finding_json(const Finding& finding) {
             {"detail", failure.detail},
             {"cause", cause_json(finding.cause)},
             {"needed_details", finding.needed_details.names()},
+            {"tails", finding.tails},
+            {"passing", write_fingerprints(finding.passing)},
+            {"why_no_reproducer", finding.why_no_reproducer},
+            {"origin", finding.origin},
             {"circumstances", finding.circumstances},
             {"clue", finding.clue},
             {"tried_dtypes", finding.tried_dtypes},
@@ -107,13 +117,15 @@ Json whole_finding_json(const Finding& finding) {
             {"property_rank", finding.property_rank},
             {"accepted", finding.accepted},
             {"reproducer", files_json(finding.reproducer)}};
+  if (const std::optional<Relapse>& relapse = finding.relapse)
+    json["relapse"] = {{"case", write_case_file({*relapse->the_case})},
+                       {"summary", relapse->summary}};
   if (failure.picture) json["picture"] = picture_json(*failure.picture);
   return json;
 }
 
 Finding read_whole_finding(const JsonNode& node) {
-  const std::string text = node["case"].text();
-  CaseFile file = node["case"].here([&] { return parse_case_file(text); });
+  CaseFile file = read_case(node["case"]);
   if (file.the_case.property.find('/') != std::string::npos)
     node["case"].reject("its property is no name");
   Failure failure{read_kind(node["kind"]), node["summary"].text(), node["signature"].text(),
@@ -122,6 +134,16 @@ Finding read_whole_finding(const JsonNode& node) {
   Finding finding(std::move(file.the_case), failure, file.backend.value_or(BackendChoice()));
   finding.cause = read_cause(node["cause"]);
   finding.needed_details = read_traits(node["needed_details"]);
+  finding.tails = read_texts(node["tails"]);
+  const std::string passing = node["passing"].text();
+  finding.passing = node["passing"].here([&] { return parse_fingerprints(passing); });
+  finding.why_no_reproducer = node["why_no_reproducer"].text();
+  finding.origin = node["origin"].text();
+  if (node.has("relapse")) {
+    const JsonNode relapse = node["relapse"];
+    finding.relapse = {0, std::make_shared<Case>(read_case(relapse["case"]).the_case),
+                       relapse["summary"].text()};
+  }
   finding.circumstances = read_texts(node["circumstances"]);
   finding.clue = node["clue"].text();
   finding.tried_dtypes = node["tried_dtypes"].boolean();

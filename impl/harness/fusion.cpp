@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ops/registry.hpp"
+#include "tensor/strides.hpp"
 
 namespace tensorvet {
 namespace {
@@ -89,46 +90,96 @@ class BackwardSteps {
   int names_ = 0;
 };
 
-// An infinity that the spec spells out is a mask, and is meant. Any other, and any NaN, depends on
-// the formula and on where it rounds.
+// NaN and infinities depend on the formula and on where it rounds, and are left undetermined, with
+// three exceptions: one that is only moved, one that the spec spells out as a mask, and a mask of
+// -inf that an elementwise step takes over from its operand.
 class Doubter {
  public:
   explicit Doubter(const Case& plain) : plain_(plain) {
     for (const Input& input : plain.inputs) {
-      if (input.constant && std::ranges::any_of(input.tensor.reals(), is_infinite))
-        masks_.insert(input.name);
+      if (!is_float(input.tensor.dtype())) continue;
+      const std::vector<double> values = input.tensor.reals();
+      if (input.constant && std::ranges::any_of(values, [](double x) { return std::isinf(x); }))
+        spelt_.insert(input.name);
+      remember_mask(input.name, input.tensor.dims(), values.size(),
+                    [&](size_t i) { return values[i] == -HUGE_VAL; });
     }
   }
 
+  // For what later steps read.
   void operator()(const std::string& name, ReferenceTensor& value) {
-    const bool may_mask = std::ranges::any_of(plain_.steps, [&](const Step& step) {
-      const auto is_mask = [&](const std::string& input) { return masks_.contains(input); };
-      return std::ranges::count(step.outputs, name) > 0 &&
-             std::ranges::any_of(step.inputs, is_mask);
+    value.doubt_conventions();
+    settle(name, value, [](Bounded& mask) { mask.sign_of_zero = Certainty::specified; });
+  }
+
+  // For what the kernel gives. Another formula may turn a mask into NaN, but into nothing finite.
+  void conclude(const std::string& name, ReferenceTensor& value, Reading reading) {
+    settle(name, value, [&](Bounded& mask) {
+      mask = {reading.pick({mask.value, kNaN}), 0, Certainty::conventional};
     });
-    std::visit(
-        [&](auto& elements) {
-          for (auto& each : elements) {
-            if (each.certainty == Certainty::conventional) each.certainty = Certainty::undetermined;
-          }
-        },
-        value.elements);
     if (!is_float(value.dtype)) return;
-    for (Bounded& x : std::get<std::vector<Bounded>>(value.elements)) {
+    for (Bounded& x : std::get<std::vector<Bounded>>(value.elements))
       x.sign_of_zero = Certainty::undetermined;
-      if (may_mask && is_infinite(x.value)) {
-        masks_.insert(name);
-      } else if (!std::isfinite(x.value)) {
-        x.certainty = Certainty::undetermined;
-      }
-    }
   }
 
  private:
-  static bool is_infinite(double x) { return std::isinf(x); }
+  struct Mask {
+    Dims dims;
+    std::vector<bool> is_masked;
+  };
+
+  // Arithmetic gives up the sign of a zero, so an element that has kept it was only moved.
+  static bool was_moved(const Bounded& x) { return x.sign_of_zero == Certainty::specified; }
+
+  template <class IsMasked>
+  void remember_mask(const std::string& name, const Dims& dims, size_t size, IsMasked is_masked) {
+    for (size_t i = 0; i < size; ++i) {
+      if (is_masked(i))
+        masks_.try_emplace(name, Mask{dims, std::vector<bool>(size)}).first->second.is_masked[i] =
+            true;
+    }
+  }
+
+  std::vector<bool> masked_operands(const Step& step, const Dims& dims) const {
+    std::vector<bool> any(element_count(dims));
+    if (!operator_named(step.op).elementwise || step.runs_backward()) return any;
+    for (const std::string& input : step.inputs) {
+      const auto mask = masks_.find(input);
+      if (mask == masks_.end()) continue;
+      const Dims sources = broadcast_offsets(mask->second.dims, dims);
+      for (size_t i = 0; i < any.size(); ++i) any[i] = any[i] || mask->second.is_masked[sources[i]];
+    }
+    return any;
+  }
+
+  template <class KeepMask>
+  void settle(const std::string& name, ReferenceTensor& value, KeepMask keep_mask) {
+    const auto step = std::ranges::find_if(
+        plain_.steps, [&](const Step& each) { return std::ranges::count(each.outputs, name) > 0; });
+    if (!is_float(value.dtype) || step == plain_.steps.end()) return;  // A gradient doubts its own.
+    const bool reads_spelt = std::ranges::any_of(
+        step->inputs, [&](const std::string& input) { return spelt_.contains(input); });
+    const std::vector<bool> inherits = masked_operands(*step, value.dims);
+    auto& elements = std::get<std::vector<Bounded>>(value.elements);
+    for (size_t i = 0; i < elements.size(); ++i) {
+      Bounded& x = elements[i];
+      if (std::isfinite(x.value) || x.certainty != Certainty::specified) continue;
+      if (reads_spelt && std::isinf(x.value)) {
+        spelt_.insert(name);
+      } else if (!was_moved(x) && inherits[i] && x.value == -HUGE_VAL) {
+        keep_mask(x);
+      } else if (!was_moved(x)) {
+        x.certainty = Certainty::undetermined;
+      }
+    }
+    remember_mask(name, value.dims, elements.size(), [&](size_t i) {
+      return elements[i].value == -HUGE_VAL && elements[i].certainty == Certainty::specified;
+    });
+  }
 
   const Case& plain_;
-  NameSet masks_;
+  NameSet spelt_;
+  std::map<std::string, Mask> masks_;  // Of the values that have a certain -inf.
 };
 
 }  // namespace
@@ -159,11 +210,13 @@ Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen
   TV_ASSERT(the_case.fused.has_value());
   Arithmetic arithmetic = declared_by(backend, loosen)(the_case.fused->call, the_case.fused->dtype);
   arithmetic.regrouped = true;
+  arithmetic.has_free_ties = the_case.fused->has_free_ties;
   const Case plain = unfused(the_case);
   Doubter doubt(plain);
   Expected expected =
       expect(plain, [&](const Step&, DType) { return arithmetic; }, std::ref(doubt));
-  for (size_t i = 0; i < expected.size(); ++i) doubt(plain.observe[i], expected[i]);
+  for (size_t i = 0; i < expected.size(); ++i)
+    doubt.conclude(plain.observe[i], expected[i], arithmetic.reading);
   return expected;
 }
 

@@ -69,7 +69,15 @@ void SharedTally::add_to(Results& results, const std::string& target) const {
         tally.by_dtype[dtype] = cell;
     }
     results.total += tally.all;
-    results.by_subject[i < operators.size() ? std::string(operators[i].name) : target] += tally;
+    const std::string subject = i < operators.size() ? std::string(operators[i].name) : target;
+    results.by_subject[subject] += tally;
+    const Tally& all = tally.all;
+    results.evidence[{subject}] += {.tried = all.total(),
+                                    .telling = all.passed - all.vacuous,
+                                    .unjudged = all.undetermined,
+                                    .declined = all.unsupported,
+                                    .failed = all.failed,
+                                    .skipped = all.skipped};
   }
 }
 

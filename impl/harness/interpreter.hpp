@@ -18,6 +18,7 @@ class Interpreter final : public Backend {
 
   const Capabilities& capabilities() const override { return capabilities_; }
   Outcome run(const Case& the_case) override;
+  void tolerate(const Strings& races) override { device_->tolerate(races); }
 
  private:
   Outcome run_steps(const Case& the_case);

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "harness/advice.hpp"
 #include "harness/compare.hpp"
+#include "harness/conventions.hpp"
 #include "harness/expect.hpp"
+#include "ops/registry.hpp"
 
 namespace tensorvet {
 namespace {
@@ -22,72 +25,133 @@ bool may_be_refused(const Case& the_case, const ReferenceTensor& expected) {
       expected.elements);
 }
 
-std::optional<Failure> compare_output_type(const Case& the_case, size_t output,
-                                           const ReferenceTensor& expected, const Value& actual) {
-  auto failure = compare_type(the_case.observe[output], expected.dtype, expected.dims, actual);
-  if (!failure) return failure;
-  if ((failure->kind == Kind::error && may_be_refused(the_case, expected)) ||
-      (failure->kind == Kind::shape && expected.shape_certainty != Certainty::specified)) {
-    failure->kind = Kind::convention;
-  }
-  return failure;
+// Only what ONNX marks optional.
+bool may_be_left_off(const Case& the_case, const std::string& name) {
+  return std::ranges::any_of(the_case.calls(), [&](const Step& step) {
+    const Operator* op = find_operator(step.op);
+    return op != nullptr && op->has_optional_outputs && step.outputs.front() != name &&
+           std::ranges::count(step.outputs, name) > 0;
+  });
 }
 
-// The declaration under which this output would pass, if there is one.
-std::optional<std::string> explaining_declaration(const ExpectWith& expect_with, size_t output,
-                                                  const Tensor& actual) {
-  const auto passes_with = [&](const Loosen& loosen) {
-    return !compare_elements(expect_with(loosen)[output], actual).is_wrong();
-  };
-  const DType dtype = actual.dtype();
-  // Past half of the bits, an allowance would hide more than it explains.
-  const int most = 1 << std::min(float_format(dtype).precision / 2 - 1, 12);
-  // Most wrong values are beyond all declarations together, which one evaluation shows.
-  const Arithmetic loosest{dtype, static_cast<double>(most), true, true};
-  if (!passes_with([&](Arithmetic& a) { a = loosest; })) return std::nullopt;
+class OutputJudge {
+ public:
+  OutputJudge(const Case& the_case, const std::vector<Value>& values, const ExpectWith& expect_with)
+      : case_(the_case),
+        values_(values),
+        expect_with_(expect_with),
+        readings_(the_case, values, expect_with) {}
 
-  if (passes_with([](Arithmetic& a) { a.flush_to_zero = true; })) return "flush_to_zero=True";
-  if (dtype == DType::float32 && passes_with([](Arithmetic& a) { a.tf32 = true; })) {
-    return "tf32=True";
+  Verdict judge(const Expected& expected) && {
+    const Step& call = case_.calls().back();
+    const bool has_parts = call.runs_backward() || (case_.fused && expected.size() > 1);
+    verdict_.vacuous = true;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const std::string& name = case_.observe[i];
+      const bool is_left_off = std::holds_alternative<LeftOff>(values_[i]);
+      JudgedPart part{name};
+      if (is_left_off && std::ranges::count(call.gradients, name) > 0) {
+        // Autograd gives none where it would be zeros.
+        part.is_left_off =
+            !compare_elements(expected[i], Tensor(expected[i].dtype, expected[i].dims))
+                 .zeros_would_pass;
+      } else if (!is_left_off || !may_be_left_off(case_, name)) {
+        part.is_telling = judge_output(i, expected[i]);
+      }
+      if (has_parts) verdict_.parts.push_back(std::move(part));
+    }
+    verdict_.is_loose = verdict_.is_loose && verdict_.vacuous;
+    const auto is_absent = [](const Value& value) {
+      return std::holds_alternative<LeftOff>(value);
+    };
+    if (call.runs_backward() && std::ranges::all_of(values_, is_absent))
+      verdict_.unsupported = "it gives none of the gradients that are wanted";
+    return std::move(verdict_);
   }
-  if (size_of(dtype) == 2 && passes_with([&](Arithmetic& a) { a.accumulate = dtype; })) {
-    return formatted("accumulate=\"{}\"", name_of(dtype));
+
+ private:
+  bool has_a_defect() const {
+    return verdict_.failure && verdict_.failure->kind != Kind::convention;
   }
 
-  if (!passes_with([&](Arithmetic& a) { a.ulps = most; })) return std::nullopt;
-  int ulps = 1;
-  while (ulps < most && !passes_with([&](Arithmetic& a) { a.ulps = ulps; })) ulps *= 2;
-  return formatted("ulps={}", ulps);
-}
-
-Failure failure_of(const Case& the_case, const ExpectWith& expect_with, size_t output,
-                   const ReferenceTensor& expected, const Tensor& actual,
-                   const Comparison& comparison) {
-  const std::string summary =
-      describe_difference(the_case.observe[output], expected, actual, comparison);
-  switch (comparison.worst) {
-    case Difference::conventional_sign: return {Kind::convention, summary, "sign of zero"};
-    case Difference::conventional: return {Kind::convention, summary};
-    case Difference::sign_of_zero: return {Kind::value, summary, "sign of zero"};
-    default: break;
+  void report(Failure failure) {
+    if (!has_a_defect()) verdict_.failure = std::move(failure);
   }
-  if (!kFloats.contains(actual.dtype())) return {Kind::value, summary};
-  if (const auto declaration = explaining_declaration(expect_with, output, actual)) {
-    return {Kind::accuracy, formatted("{}; declaring {} would explain it", summary, *declaration)};
+
+  // Returns whether zeros would have failed.
+  bool judge_output(size_t output, const ReferenceTensor& expected) {
+    auto failure =
+        compare_type(case_.observe[output], expected.dtype, expected.dims, values_[output]);
+    if (!failure) return judge_elements(output, expected);
+    const bool may_differ = failure->kind == Kind::shape &&
+                            expected.shape_certainty != Certainty::specified &&
+                            std::get<Tensor>(values_[output]).dtype() == expected.dtype;
+    const ReferenceTensor* other =
+        may_differ ? readings_.with_dims(output, std::get<Tensor>(values_[output]).dims())
+                   : nullptr;
+    if (other != nullptr || (failure->kind == Kind::error && may_be_refused(case_, expected) &&
+                             std::holds_alternative<Refusal>(values_[output])))
+      failure->kind = Kind::convention;
+    // The shape is what is reported, unless the elements are wrong even by that reading.
+    const bool is_telling = other != nullptr && judge_elements(output, *other);
+    report(std::move(*failure));
+    return is_telling;
   }
-  return {comparison.worst == Difference::slight ? Kind::accuracy : Kind::value, summary};
-}
 
-void keep_the_worse(Verdict& verdict, std::optional<Failure> failure) {
-  if (failure && (!verdict.failure || verdict.failure->kind == Kind::convention))
-    verdict.failure = std::move(failure);
-}
+  bool judge_elements(size_t output, const ReferenceTensor& expected) {
+    const auto& actual = std::get<Tensor>(values_[output]);
+    const Comparison comparison = compare_elements(expected, actual);
+    verdict_.undetermined_elements += comparison.undetermined;
+    verdict_.judged_elements += actual.size() - comparison.undetermined;
+    verdict_.vacuous = verdict_.vacuous && comparison.zeros_would_pass;
+    verdict_.is_loose = verdict_.is_loose || !comparison.expects_zeros;
+    if (comparison.worst != Difference::none && !has_a_defect()) {
+      Failure failure = failure_of(output, expected, actual, comparison);
+      failure.picture = picture_of(case_.observe[output],
+                                   failure.expected ? *failure.expected : expected, actual);
+      report(std::move(failure));
+    }
+    return !comparison.zeros_would_pass;
+  }
 
-// A backend need not give an operator's later outputs, or any one gradient.
-bool is_excused(const Case& the_case, size_t output, const Value& value) {
-  return std::holds_alternative<LeftOff>(value) &&
-         ((output > 0 && !the_case.fused) || the_case.calls().back().runs_backward());
-}
+  Failure failure_of(size_t output, const ReferenceTensor& expected, const Tensor& actual,
+                     const Comparison& comparison) {
+    const std::string& name = case_.observe[output];
+    const std::string summary = describe_difference(name, expected, actual, comparison);
+    switch (comparison.worst) {
+      case Difference::conventional_sign: return {Kind::convention, summary, "sign of zero"};
+      case Difference::conventional:
+        return outside_every_reading(output, expected, actual)
+            .value_or(Failure{Kind::convention, summary});
+      case Difference::sign_of_zero: return {Kind::value, summary, "sign of zero"};
+      default: break;
+    }
+    if (const auto advice =
+            explaining_declaration(expect_with_, output, expected, actual, comparison))
+      return {Kind::accuracy, formatted("{}; declaring {} would explain it", summary, *advice)};
+    return {comparison.worst == Difference::slight ? Kind::accuracy : Kind::value, summary};
+  }
+
+  std::optional<Failure> outside_every_reading(size_t output, const ReferenceTensor& usual,
+                                               const Tensor& actual) {
+    const std::string& name = case_.observe[output];
+    ReferenceTensor closed = readings_.closed(output, usual, actual);
+    const Comparison comparison = compare_elements(closed, actual);
+    if (!comparison.is_wrong()) return std::nullopt;
+    std::string summary = describe_difference(name, closed, actual, comparison);
+    if (const Strings others = readings_.other_answers(output, usual, comparison.position);
+        !others.empty())
+      summary += "; by another convention, " + joined(others, " or ");
+    return Failure{comparison.worst == Difference::slight ? Kind::accuracy : Kind::value, summary}
+        .about(name, std::move(closed));
+  }
+
+  const Case& case_;
+  const std::vector<Value>& values_;
+  const ExpectWith& expect_with_;
+  OtherReadings readings_;
+  Verdict verdict_;
+};
 
 }  // namespace
 
@@ -102,27 +166,7 @@ ArithmeticOf declared_by(const Backend& backend, Loosen loosen) {
 
 Verdict compare_outputs(const Case& the_case, const Expected& expected,
                         const std::vector<Value>& values, const ExpectWith& expect_with) {
-  Verdict verdict;
-  bool zeros_would_pass = true;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    if (is_excused(the_case, i, values[i])) continue;
-    if (auto failure = compare_output_type(the_case, i, expected[i], values[i])) {
-      keep_the_worse(verdict, std::move(failure));
-      continue;
-    }
-    const auto& actual = std::get<Tensor>(values[i]);
-    const Comparison comparison = compare_elements(expected[i], actual);
-    verdict.undetermined_elements += comparison.undetermined;
-    verdict.judged_elements += actual.size() - comparison.undetermined;
-    zeros_would_pass = zeros_would_pass && comparison.zeros_would_pass;
-    if (comparison.worst != Difference::none &&
-        (!verdict.failure || verdict.failure->kind == Kind::convention)) {
-      verdict.failure = failure_of(the_case, expect_with, i, expected[i], actual, comparison);
-      verdict.failure->picture = picture_of(the_case.observe[i], expected[i], actual);
-    }
-  }
-  verdict.vacuous = verdict.judged_elements > 0 && zeros_would_pass;
-  return verdict;
+  return OutputJudge(the_case, values, expect_with).judge(expected);
 }
 
 std::optional<Failure> compare_type(const std::string& name, DType dtype, const Dims& dims,
@@ -130,7 +174,7 @@ std::optional<Failure> compare_type(const std::string& name, DType dtype, const 
   if (const auto* refusal = std::get_if<Refusal>(&actual)) {
     const std::string summary = formatted("refused, where {} should be {}{}: {}", name,
                                           name_of(dtype), bracketed(dims), refusal->message);
-    return Failure{Kind::error, summary, signature_of(refusal->message)};
+    return Failure{Kind::error, summary, signature_of(refusal->message), refusal->traceback};
   }
   const auto* tensor = std::get_if<Tensor>(&actual);
   if (std::holds_alternative<Handle>(actual)) {

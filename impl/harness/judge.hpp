@@ -16,7 +16,8 @@ Verdict judge_values(const Case& the_case, Backend& backend);
 using Loosen = std::function<void(Arithmetic&)>;
 ArithmeticOf declared_by(const Backend& backend, Loosen loosen = {});
 
-// The second half of judge_values. `expect_with` evaluates the case under a looser declaration.
+// The second half of judge_values. `expect_with` evaluates the case under a looser declaration,
+// or under another reading.
 using Expected = std::vector<ReferenceTensor>;
 using ExpectWith = std::function<Expected(const Loosen&)>;
 Verdict compare_outputs(const Case& the_case, const Expected& expected,

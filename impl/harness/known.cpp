@@ -3,8 +3,10 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "harness/replay.hpp"
+#include "harness/wire.hpp"
 
 namespace tensorvet {
 namespace {
@@ -24,18 +26,24 @@ std::string_view without_margins(std::string_view text) {
   return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
-std::vector<KnownFindings::Entry> parse_known(std::string text) {
+// As people save them.
+Strings lines_of(std::string text) {
   if (text.find('\0') != std::string::npos)
     fail("it is not UTF-8; it may have been saved as UTF-16");
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   text = joined(split(text, "\r\n"), "\n");
   std::ranges::replace(text, '\r', '\n');
+  Strings lines;
+  for (const std::string_view raw : split(text, "\n"))
+    lines.emplace_back(without_margins(with_plain_spaces(raw)));
+  return lines;
+}
+
+std::vector<KnownFindings::Entry> parse_known(const std::string& text) {
   std::vector<KnownFindings::Entry> entries;
   size_t number = 0;
-  for (const std::string_view raw : split(text, "\n")) {
+  for (const std::string_view line : lines_of(text)) {
     ++number;
-    const std::string spaced = with_plain_spaces(raw);
-    const std::string_view line = without_margins(spaced);
     if (line.empty() || line.starts_with('#')) continue;
     const std::string_view id = line.substr(0, line.find(' '));
     const std::string_view reason = without_margins(line.substr(id.size()));
@@ -60,13 +68,60 @@ bool is_selected_case(const Case& the_case, const Selection& selection) {
                              [&](const Step& step) { return is_selected(selection.ops, step.op); });
 }
 
+// As in "out[1] is 7", whatever kind of finding that was taken for.
+std::string_view wrong_element_in(std::string_view summary) {
+  const size_t end = summary.find(", expected ");
+  return end == std::string_view::npos ? "" : summary.substr(0, end);
+}
+
+// A case that has come to fail in another way shows a new defect, which nobody has accepted. One
+// that gives the very same wrong element does not, though the judge may now call it by another
+// kind.
+bool fails_as_recorded(const Finding& finding, const std::string& id, const CaseFile& file) {
+  const std::string_view wrong = wrong_element_in(finding.failure.summary);
+  return finding.id() == id ||
+         (!wrong.empty() && wrong_element_in(file.note).ends_with(formatted(": {}", wrong)));
+}
+
 }  // namespace
+
+std::string write_fingerprints(const std::vector<uint64_t>& fingerprints) {
+  return formatted("format {}\n{}", kPassingFormat, joined(fingerprints, "", [](uint64_t each) {
+                     return formatted("{:016x}\n", each);
+                   }));
+}
+
+std::vector<uint64_t> parse_fingerprints(const std::string& text) {
+  const Strings lines = lines_of(text);
+  if (lines.empty() || lines.front() != formatted("format {}", kPassingFormat))
+    fail("line 1: this tensorvet reads 'format {}'", kPassingFormat);
+  std::vector<uint64_t> fingerprints;
+  for (size_t i = 1; i < lines.size(); ++i) {
+    const std::string& line = lines[i];
+    if (line.empty()) continue;
+    if (line.size() != 16 ||
+        std::from_chars(line.data(), line.data() + 16, fingerprints.emplace_back(), 16).ptr !=
+            line.data() + 16)
+      fail("line {}: '{}' is not 16 hexadecimal digits", i + 1, printable(line));
+  }
+  std::ranges::sort(fingerprints);
+  return fingerprints;
+}
 
 KnownFindings::KnownFindings(const Path& file, const Path& out)
     : folders_{Path(file).replace_extension(), out / "findings"} {
   if (file.empty()) return;
-  std::string text = read_file(file, kMaxKnownFileBytes);
-  entries_ = at_place(file.string(), [&] { return parse_known(std::move(text)); });
+  const auto load = [](const Path& path, auto parse) {
+    const std::string text = read_file(path, kMaxKnownFileBytes);
+    return at_place(path.string(), [&] { return parse(text); });
+  };
+  entries_ = load(file, parse_known);
+  for (Entry& entry : entries_) {
+    // Not from `out`, where each run writes it anew.
+    const Path path = folder() / entry.id / kPassingFile;
+    if (std::error_code absent; std::filesystem::is_regular_file(path, absent))
+      entry.passed = load(path, parse_fingerprints);
+  }
 }
 
 std::optional<Path> KnownFindings::case_of(const std::string& id) const {
@@ -86,11 +141,12 @@ void KnownFindings::recheck(Properties properties, Backend& backend, const Backe
     const CaseFile file = load_case_file(*path);
     if (!is_selected_case(file.the_case, selection)) continue;
     Results results{.strict = true};
-    at_place(path->string(),
-             [&] { replay_case(properties, *path, file, backend, choice, results); });
-    // A case that has come to fail in another way shows a new defect, which nobody has accepted.
-    if (!results.findings.empty() && results.findings.front().id() == entry.id)
-      entry.stored = std::move(results.findings.front());
+    at_place(path->string(), [&] {
+      replay_case(properties, *path, file, backend, choice, results, *this, Confirm::never);
+    });
+    for (Finding& finding : results.findings) {
+      if (fails_as_recorded(finding, entry.id, file)) entry.stored = std::move(finding);
+    }
     // Other settings may well take another path, and a failure that comes and goes may be away.
     entry.now_passes = results.total.passed > 0 && file.repeats &&
                        (!file.backend || file.backend->settings == choice.settings);
@@ -99,8 +155,9 @@ void KnownFindings::recheck(Properties properties, Backend& backend, const Backe
 
 const KnownFindings::Entry* KnownFindings::entry_for(const Finding& finding) const {
   const std::string id = finding.id();
-  auto found = std::ranges::find_if(
-      entries_, [&](const Entry& entry) { return fnmatch(entry.id.c_str(), id.c_str(), 0) == 0; });
+  auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    return !entry.is_for_gaps() && fnmatch(entry.id.c_str(), id.c_str(), 0) == 0;
+  });
   if (found == entries_.end()) {
     found = std::ranges::find_if(entries_, [&](const Entry& entry) {
       return entry.stored && is_instance_of(finding, *entry.stored);
@@ -110,7 +167,31 @@ const KnownFindings::Entry* KnownFindings::entry_for(const Finding& finding) con
 }
 
 void KnownFindings::mark(Finding& finding) const {
-  if (const Entry* entry = entry_for(finding)) finding.accepted = entry->reason;
+  const Entry* entry = entry_for(finding);
+  if (entry == nullptr) return;
+  const auto size_of_case = [](const Relapse& it) {
+    return std::pair(encode_case(*it.the_case).size(), it.fingerprint);
+  };
+  for (const Relapse& each : finding.relapses) {
+    if (std::ranges::binary_search(entry->passed, each.fingerprint) &&
+        (!finding.relapse || size_of_case(each) < size_of_case(*finding.relapse)))
+      finding.relapse = each;
+  }
+  if (!finding.relapse) finding.accepted = entry->reason;
+}
+
+bool KnownFindings::saw_pass(uint64_t fingerprint) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return std::ranges::binary_search(entry.passed, fingerprint);
+  });
+}
+
+std::map<std::string, std::string> KnownFindings::gaps() const {
+  std::map<std::string, std::string> patterns;
+  for (const Entry& entry : entries_) {
+    if (entry.is_for_gaps()) patterns.emplace(entry.id, entry.reason);
+  }
+  return patterns;
 }
 
 std::vector<Finding> KnownFindings::marked(std::vector<Finding> findings) const {
@@ -118,9 +199,8 @@ std::vector<Finding> KnownFindings::marked(std::vector<Finding> findings) const 
   return findings;
 }
 
-std::string known_line(const Finding& finding) {
-  return formatted("{}  {}", finding.id(),
-                   printable(finding.failure.summary.substr(0, kOfferedReasonBytes)));
+std::string known_line(const std::string& id, const std::string& summary) {
+  return formatted("{}  {}", id, printable(summary.substr(0, kOfferedReasonBytes)));
 }
 
 }  // namespace tensorvet

@@ -5,22 +5,35 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "harness/finding.hpp"
+#include "harness/case_file.hpp"
 #include "harness/plan.hpp"
+#include "harness/results.hpp"
 
 namespace tensorvet {
 
 inline constexpr int kKnownFormat = 1;
+inline constexpr int kPassingFormat = 1;
 
-// The findings that a user has accepted. docs/commands.md describes the file.
+// Beside a finding's case: the fingerprints of the cases that passed in its run.
+inline constexpr const char* kPassingFile = "passing.txt";
+std::string write_fingerprints(const std::vector<uint64_t>& fingerprints);
+std::vector<uint64_t> parse_fingerprints(const std::string& text);  // Sorted.
+
+// The findings and the gaps that a user has accepted. docs/commands.md describes the file.
 class KnownFindings {
  public:
   struct Entry {
     std::string id;  // A * stands for any text.
     std::string reason;
     std::optional<Finding> stored;  // Its case, if there is one and it still fails.
+    std::vector<uint64_t> passed;   // When it was accepted. Sorted.
     bool now_passes = false;
+
+    // So that no pattern for findings accepts a gap by accident.
+    bool is_for_gaps() const { return id.find("-gap-") != std::string::npos; }
   };
+
+  KnownFindings() = default;
 
   // An empty path gives none. An error names the line. Cases are looked for beside the file, and
   // then among `out`'s findings.
@@ -30,9 +43,17 @@ class KnownFindings {
   void recheck(Properties properties, Backend& backend, const BackendChoice& choice,
                const Selection& selection = {});
 
-  // Gives a finding the reason of its entry, if it has one.
+  // Whether an entry is for this defect, though it may have spread.
+  bool has(const Finding& finding) const { return entry_for(finding) != nullptr; }
+
+  bool saw_pass(uint64_t fingerprint) const;
+
+  // Gives a finding the reason of its entry, if it has one and has not spread.
   void mark(Finding& finding) const;
   std::vector<Finding> marked(std::vector<Finding> findings) const;
+
+  // For Results::accepted_gaps.
+  std::map<std::string, std::string> gaps() const;
 
   const std::vector<Entry>& entries() const { return entries_; }
 
@@ -50,6 +71,6 @@ class KnownFindings {
 };
 
 // The line that would accept it.
-std::string known_line(const Finding& finding);
+std::string known_line(const std::string& id, const std::string& summary);
 
 }  // namespace tensorvet

@@ -39,7 +39,8 @@ struct Failure {
   std::string detail;          // Lines of the backend's own output, such as a stack trace.
   bool cost_a_worker = false;  // Its process is gone or spoilt, so a rerun is dear.
 
-  // From a law of state, for the reproducer: the value that is wrong, and what it should be.
+  // For the reproducer, where the reference alone does not say: the value that is wrong, and what
+  // it should be.
   std::string output;
   std::shared_ptr<const ReferenceTensor> expected;
   std::shared_ptr<const Storage> actual;  // Identifies it among the values of the law's own cases.
@@ -59,6 +60,7 @@ std::string signature_of(std::string_view message);
 // A step declined its inputs. That can be the right answer, so it is an observation like any other.
 struct Refusal {
   std::string message;
+  std::string traceback;
 };
 
 // An optional output that the backend does not produce.

@@ -151,17 +151,15 @@ std::vector<Plan::Edge> find_edges(const Lane& lane, uint64_t seed) {
 }
 
 // As in "SaveStates|CopyUpdater".
-bool offers_one_of(const auto& backend, std::string_view alternatives) {
+bool offers_one_of(const Capabilities& backend, std::string_view alternatives) {
   return std::ranges::any_of(split(alternatives, "|"),
                              [&](std::string_view step) { return backend.offers(step); });
 }
 
 void add_state_lane(const Property& property, Domain domain, std::vector<Lane>& lanes) {
   if (domain.outsider) {
-    const std::vector<std::string_view> hooks = split(property.hooks, " ");
-    const auto has_one = [&](std::string_view hook) { return offers_one_of(domain, hook); };
-    if (hooks.empty() || !std::ranges::all_of(hooks, has_one)) return;
-    domain.dtypes = domain.dtypes_for(hooks.front());
+    if (!has_hooks_for(property, *domain.outsider)) return;
+    domain.dtypes = domain.dtypes_for(split(property.hooks, " ").front());
   }
   domain = property.narrowed(std::move(domain));
   if (domain.dtypes.empty()) return;
@@ -234,7 +232,7 @@ std::string why_no_lanes(Properties properties, const Capabilities& capabilities
     const auto is_offered = [&](std::string_view hook) {
       return offers_one_of(capabilities, hook);
     };
-    if (std::ranges::any_of(hooks, is_offered) && !std::ranges::all_of(hooks, is_offered))
+    if (std::ranges::any_of(hooks, is_offered) && !has_hooks_for(property, capabilities))
       return formatted("no law has all of its hooks; {} needs {}", property.name, property.hooks);
   }
   return formatted("the backend has no operator that tensorvet knows{}; see `tensorvet list ops`",
@@ -245,6 +243,12 @@ std::string why_no_lanes(Properties properties, const Capabilities& capabilities
 
 bool is_selected(const Strings& names, std::string_view name) {
   return names.empty() || std::ranges::find(names, name) != names.end();
+}
+
+bool has_hooks_for(const Property& property, const Capabilities& capabilities) {
+  const std::vector<std::string_view> hooks = split(property.hooks, " ");
+  const auto has_one = [&](std::string_view hook) { return offers_one_of(capabilities, hook); };
+  return !hooks.empty() && std::ranges::all_of(hooks, has_one);
 }
 
 DTypeSet parse_dtypes(const Strings& names) {

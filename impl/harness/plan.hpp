@@ -26,6 +26,9 @@ DTypeSet parse_dtypes(const Strings& names);
 // The reference's operators that a backend has, forward or backward, and in which dtypes.
 std::map<std::string, DTypeSet> offered_operators(const Capabilities& capabilities);
 
+// Whether an outside backend has all the hooks that a law of state needs.
+bool has_hooks_for(const Property& property, const Capabilities& capabilities);
+
 // One property on one operator, or one property that has no operator.
 struct Lane {
   const Property* property;

@@ -14,7 +14,7 @@
 #include <thread>
 
 #include "base/files.hpp"
-#include "harness/interrupt.hpp"
+#include "base/interrupt.hpp"
 #include "harness/keeper.hpp"
 #include "harness/wire.hpp"
 

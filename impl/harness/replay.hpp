@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "harness/case_file.hpp"
+#include "harness/known.hpp"
 #include "harness/property.hpp"
 #include "harness/results.hpp"
 
@@ -13,9 +14,13 @@ namespace tensorvet {
 // Throws if a folder has none.
 std::vector<Path> find_case_files(const std::vector<Path>& paths);
 
+// Whether a failure that is not known is run again in a new worker.
+enum class Confirm : uint8_t { if_new, never };
+
 // Checks one stored case and adds what it shows to `results`. A case that is marked as not always
 // repeating gets several runs. Throws if it is not a valid case of its property.
 void replay_case(Properties properties, const Path& path, const CaseFile& file, Backend& backend,
-                 const BackendChoice& choice, Results& results);
+                 const BackendChoice& choice, Results& results, const KnownFindings& known = {},
+                 Confirm confirm = Confirm::if_new);
 
 }  // namespace tensorvet

@@ -10,12 +10,6 @@
 namespace tensorvet {
 namespace {
 
-bool only_rounding_is_open(const ReferenceTensor& reference, size_t at) {
-  if (is_float(reference.dtype)) return false;
-  return is_signed_integer(reference.dtype) ? reference.as<Signed>()[at].only_rounding_is_open
-                                            : reference.as<Unsigned>()[at].only_rounding_is_open;
-}
-
 Claim::Output claimed_output(const std::string& name, const ReferenceTensor& reference, Kind kind) {
   const Certainty loosest_held =
       kind == Kind::convention ? Certainty::conventional : Certainty::specified;
@@ -24,9 +18,8 @@ Claim::Output claimed_output(const std::string& name, const ReferenceTensor& ref
   bool is_exact = true;
   for (const Bounded& element : reference.reals()) {
     const double radius = is_float(reference.dtype) ? element.radius : 0;
-    const double if_open = only_rounding_is_open(reference, bounds.size()) ? 1 : INFINITY;
     middles.push_back(element.value);
-    bounds.push_back(element.certainty <= loosest_held ? radius : if_open);
+    bounds.push_back(element.certainty <= loosest_held ? radius : INFINITY);
     is_exact = is_exact && radius == 0;
   }
   const auto spelt = [&](const std::vector<double>& values) {
@@ -79,20 +72,33 @@ Files reproducer_of_state(const Finding& finding, const Property& property, Back
   return backend.reproducer(shown, claim);
 }
 
-}  // namespace
-
 Files reproducer_of(const Finding& finding, const Property& property, Backend& backend) {
   const Case& the_case = finding.the_case;
-  if (backend.capabilities().own_code || finding.cause.signature == kAftermath) return {};
+  if (backend.capabilities().own_code) throw Unsupported("the backend is part of tensorvet");
+  if (finding.cause.signature == kAftermath) throw Unsupported("no one case shows it");
   if (std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
     return reproducer_of_state(finding, property, backend);
   Claim claim{finding.failure};
   const auto regroup = [&](Arithmetic& it) { it.regrouped = the_case.steps.size() > 1; };
   const Expected expected = the_case.fused ? expect_fused(the_case, backend)
                                            : expect(the_case, declared_by(backend, regroup));
-  for (size_t i = 0; i < expected.size(); ++i)
-    claim.outputs.push_back(claimed_output(the_case.observe[i], expected[i], claim.failure.kind));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const Failure& failure = finding.failure;
+    const bool is_settled = failure.expected && failure.output == the_case.observe[i];
+    claim.outputs.push_back(claimed_output(
+        the_case.observe[i], is_settled ? *failure.expected : expected[i], failure.kind));
+  }
   return backend.reproducer(the_case, claim);
+}
+
+}  // namespace
+
+void add_reproducer(Finding& finding, const Property& property, Backend& backend) {
+  try {
+    finding.reproducer = reproducer_of(finding, property, backend);
+  } catch (const Unsupported& reason) {
+    finding.why_no_reproducer = reason.what();
+  }
 }
 
 }  // namespace tensorvet

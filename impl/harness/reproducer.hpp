@@ -5,7 +5,7 @@
 
 namespace tensorvet {
 
-// The backend's program that shows the finding without tensorvet, and its data. May be empty.
-Files reproducer_of(const Finding& finding, const Property& property, Backend& backend);
+// Gives the finding the backend's program that shows it without tensorvet, or why there is none.
+void add_reproducer(Finding& finding, const Property& property, Backend& backend);
 
 }  // namespace tensorvet

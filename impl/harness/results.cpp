@@ -1,4 +1,5 @@
 #include "harness/results.hpp"
+#include "base/files.hpp"
 
 #include <algorithm>
 
@@ -54,14 +55,24 @@ SpoiltGraphs& SpoiltGraphs::operator+=(const SpoiltGraphs& other) {
   return *this;
 }
 
+std::string ReplayedCase::name() const {
+  const Path file = path;
+  return file.stem() == "case" && file.has_parent_path() ? file.parent_path().filename()
+                                                         : file.stem();
+}
+
 void Results::count(const std::string& subject, DTypeSet dtypes, const Verdict& verdict,
                     uint64_t case_number) {
   total.count(verdict, strict);
   SubjectTally& tally = by_subject[subject];
   tally.all.count(verdict, strict);
   for (const DType dtype : dtypes.members()) tally.by_dtype[dtype].count(verdict, strict);
-  if (const std::optional<WrongAlone>& step = verdict.wrong_alone)
-    wrong_alone[step->op] += {1, step->failure.summary, case_number};
+  if (const std::optional<WrongAlone>& step = verdict.wrong_alone) {
+    Finding finding(*step->alone, step->failure, backend);
+    finding.origin = "a step of a graph";
+    finding.first_case = case_number;
+    wrong_alone[step->op] += {1, step->failure.summary, case_number, std::move(finding)};
+  }
   if (verdict.unsupported && (unsupported_reasons.size() < kMaxReasons ||
                               unsupported_reasons.contains(*verdict.unsupported))) {
     ++unsupported_reasons[*verdict.unsupported];
@@ -70,25 +81,28 @@ void Results::count(const std::string& subject, DTypeSet dtypes, const Verdict& 
 
 std::string Results::shortfall() const {
   if (!error.empty()) return error;
-  if (!complete) return "interrupted";
-  if (total.judged() == 0) return "no case was judged";
-  for (const std::string& op : asked_ops) {
-    const auto tally = by_subject.find(op);
-    if (tally != by_subject.end() && tally->second.all.judged() == 0)
-      return formatted("no case of {} was judged", op);
-  }
+  if (!complete) return has_ended ? "interrupted" : "it has not ended";
   return "";
 }
 
+void Results::add_steps_wrong_alone() {
+  for (const auto& [op, graphs] : wrong_alone) {
+    const auto explains = [&](const Finding& it) {
+      return it.cause.ops == Strings{op} && it.failure.kind != Kind::convention;
+    };
+    if (graphs.finding && std::ranges::none_of(findings, explains)) add(*graphs.finding);
+  }
+}
+
 size_t Results::add(Finding finding) {
-  const auto known = std::ranges::find(findings, finding.id(), &Finding::id);
+  const auto known = std::ranges::find_if(
+      findings, [&](const Finding& it) { return has_same_cause(it, finding); });
   if (known == findings.end()) {
     findings.push_back(std::move(finding));
     return findings.size() - 1;
   }
   if (complexity_of(finding) < complexity_of(*known)) std::swap(finding, *known);
-  known->cases += finding.cases;
-  known->first_case = std::min(known->first_case, finding.first_case);
+  known->absorb(finding);
   known->seen_in = known->seen_in | finding.seen_in;
   known->passes_in = known->passes_in | finding.passes_in;
   return known - findings.begin();

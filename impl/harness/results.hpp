@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/evidence.hpp"
 #include "harness/finding.hpp"
 #include "harness/verdict.hpp"
 
@@ -51,6 +52,7 @@ struct SpoiltGraphs {
   uint64_t count = 0;
   std::string example;  // How the step failed in the first.
   uint64_t first_case = 0;
+  std::optional<Finding> finding;  // Of that step alone.
 
   SpoiltGraphs& operator+=(const SpoiltGraphs& other);
 };
@@ -65,10 +67,10 @@ struct ModelCoverage {
   std::string first_wrong_node;
   Strings inputs;  // The dynamic extents of each that was run.
   Strings notes;   // Inputs that the model does not take, and differences that prove nothing.
-
-  double judged_share() const {
-    return static_cast<double>(judged_nodes) / static_cast<double>(nodes);
-  }
+  Strings open_differences;  // Gross ones, that no bound decides.
+  double judged_share = 0;   // Of its arithmetic.
+  double failed_share = 0;   // That part of it which lies in wrong nodes.
+  bool is_finished = false;  // For one set of inputs at least.
 };
 
 struct FuzzedTarget {
@@ -89,6 +91,20 @@ struct ReplayedCase {
   Tally tally;
   std::string finding;  // Its id, if it failed.
   std::string summary;  // Of the failure, or why it is unsupported.
+  Evidence evidence;
+  bool proves_nothing = false;  // It ran, and no answer could have failed it.
+
+  // That of its file, or for a finding's own findings/ID/case.json, of its folder.
+  std::string name() const;
+};
+
+// Something that a run tried, or was offered, and cannot vouch for.
+struct Gap {
+  std::string id;  // As in "exp-gap-float16".
+  std::string topic;
+  std::string reason;
+  std::string remedy;
+  std::string accepted;  // The reason that --known gives for it, if any.
 };
 
 // One of `count` parts of a run.
@@ -106,8 +122,8 @@ struct Results {
   BackendChoice backend;
   std::string description;  // Of the backend.
   uint64_t seed = 0;
-  bool strict = false;                      // Conventions fail too.
-  Strings asked_ops;                        // A run that judges none of one of these is not clean.
+  bool strict = false;  // Conventions fail too.
+  Strings asked_ops;    // Each needs evidence, even where it is declined by design.
   std::map<std::string, DTypeSet> offered;  // The backend's operators.
 
   Tally total;
@@ -116,6 +132,12 @@ struct Results {
   std::map<std::string, SpoiltGraphs> wrong_alone;  // By operator.
   std::vector<Finding> findings;
   Strings known_now_passing;  // Ids.
+
+  EvidenceByTopic evidence;
+  std::vector<Gap> unchecked;                        // Of bindings that no law can check.
+  std::map<std::string, std::string> accepted_gaps;  // Patterns of ids, with their reasons.
+  bool declines_by_design = false;      // The backend is the project's, or one that it ships.
+  uint64_t default_cases = UINT64_MAX;  // Of a search.
 
   // Each for one kind of run.
   std::optional<ModelCoverage> model;
@@ -132,10 +154,16 @@ struct Results {
   void count(const std::string& subject, DTypeSet dtypes, const Verdict& verdict,
              uint64_t case_number = 0);
 
-  // Why this run cannot be called clean, whatever it has found. Empty if it can.
+  // It has run so many cases that luck explains no lack of evidence.
+  bool is_thorough() const { return !shard && total.total() >= default_cases; }
+
+  // Why this run did not come to its end. Empty if it did.
   std::string shortfall() const;
 
-  // Merges it with the finding of the same id, if there is one. Returns its place in `findings`.
+  // Makes a finding of each step that spoilt a graph, if its operator has none.
+  void add_steps_wrong_alone();
+
+  // Merges it with the finding of the same cause, if there is one. Returns its place in `findings`.
   size_t add(Finding finding);
 
   bool fails(const Finding& finding) const {

@@ -12,6 +12,7 @@ void add_counts(const Results& shard, Results& whole) {
   for (const auto& [reason, count] : shard.unsupported_reasons)
     whole.unsupported_reasons[reason] += count;
   for (const auto& [op, graphs] : shard.wrong_alone) whole.wrong_alone[op] += graphs;
+  for (const auto& [topic, evidence] : shard.evidence) whole.evidence[topic] += evidence;
   whole.seconds = std::max(whole.seconds, shard.seconds);
   whole.complete = whole.complete && shard.complete;
   if (whole.error.empty() && !shard.complete)
@@ -33,13 +34,13 @@ void group_failures(const std::vector<Results>& shards, Results& whole) {
     const Ledger::Failed& failed = *entry.first;
     const auto sighted = std::ranges::find_if(
         sightings, [&](const auto& earlier) { return earlier.first->covers(failed.symptom); });
-    if (sighted != sightings.end()) {
-      whole.findings[sighted->second].cases += failed.cases;
-      continue;
-    }
     Finding finding = entry.second->finding;
     finding.cases = failed.cases;
     finding.first_case = failed.first_case;
+    if (sighted != sightings.end()) {
+      whole.findings[sighted->second].absorb(finding);
+      continue;
+    }
     sightings.emplace_back(&entry.second->symptom, whole.add(std::move(finding)));
   }
 }
@@ -72,9 +73,14 @@ Results merge_shards(const std::vector<Results>& shards) {
   Results whole{first.backend, first.description, first.seed,
                 first.strict,  first.asked_ops,   first.offered};
   whole.known_now_passing = first.known_now_passing;
+  whole.unchecked = first.unchecked;
+  whole.accepted_gaps = first.accepted_gaps;
+  whole.declines_by_design = first.declines_by_design;
+  whole.default_cases = first.default_cases;
   whole.complete = true;
   for (const Results& shard : shards) add_counts(shard, whole);
   group_failures(shards, whole);
+  whole.add_steps_wrong_alone();
   return whole;
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/wire.hpp"
+#include "harness/finding.hpp"
 
 namespace tensorvet {
 namespace {
@@ -57,7 +57,7 @@ class Shrinker {
            const std::function<Trial(const Case&)>& trial)
       : generate_(generate), trial_(trial), best_(std::move(recording)) {
     RecordedChoices choices(best_);
-    best_hash_ = hash_of(generate_(choices));
+    best_hash_ = fingerprint_of(generate_(choices));
   }
 
   Recording run() {
@@ -86,6 +86,7 @@ class Shrinker {
     RecordedChoices recorded(best_);
     if (largest_input(generate_(recorded)) <= kFewElements) return false;
     for (uint64_t seed = 0; seed < kTrades && !stopped_; ++seed) {
+      stop_if_cancelled();
       Recording candidate;
       SmallerChoices choices(best_, seed);
       choices.record_into(candidate);
@@ -94,17 +95,14 @@ class Shrinker {
     return false;
   }
 
-  static uint64_t hash_of(const Case& the_case) {
-    return stable_hash(text_of(encode_case(the_case)));
-  }
-
   bool attempt(const Recording& candidate) {
     if (stopped_) return false;
+    stop_if_cancelled();
     Recording used;
     RecordedChoices choices(candidate);
     choices.record_into(used);
     const Case the_case = generate_(choices);
-    const uint64_t hash = hash_of(the_case);
+    const uint64_t hash = fingerprint_of(the_case);
     // Simpler choices for the same case are progress, and cost no run.
     if (hash != best_hash_) {
       if (!rejected_.insert(hash).second) return false;

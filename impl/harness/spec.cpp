@@ -24,6 +24,27 @@ int64_t zeros_left_out(const Spec::Number& number) {
   return number.is_extent && number.allows(0) && options_with_zero(number) > 1 ? 1 : 0;
 }
 
+[[noreturn]] void refuse_constant(const Attribute& value, DType dtype) {
+  fail("{} does not fit in {}; Cast the tensor beside it to a wider dtype", to_string(value),
+       name_of(dtype));
+}
+
+void require_fits(int64_t value, DType dtype) {
+  if (value < lowest_integer(dtype) || std::cmp_greater(value, highest_integer(dtype)))
+    refuse_constant(value, dtype);
+}
+
+// The ignore_index of the loss that these are the labels of, and nothing else.
+std::optional<int64_t> ignored_by_its_reader(const std::string& name, const Case& outline) {
+  const auto reads_it = [&](const Step& step) { return std::ranges::count(step.inputs, name) > 0; };
+  if (std::ranges::count_if(outline.steps, reads_it) != 1) return std::nullopt;
+  const Step& reader = *std::ranges::find_if(outline.steps, reads_it);
+  if (reader.attributes.has("ignore_index")) return reader.attributes.integer("ignore_index");
+  const bool passes_it_on =
+      reader.op == "Cast" || operator_named(reader.op).gradient == gradient_of_relabelling;
+  return passes_it_on ? ignored_by_its_reader(reader.outputs.front(), outline) : std::nullopt;
+}
+
 // Turns a spec's expressions into steps, for one dtype and one value of each number.
 class Outliner {
  public:
@@ -44,6 +65,9 @@ class Outliner {
     const DType dtype = argument.dtype.value_or(dtype_);
     if (argument.below && is_float(dtype))
       fail("{} is below something, so it needs an integer dtype", argument.name);
+    if (argument.ignored) require_fits(*argument.ignored, dtype);
+    if (argument.distinct != Spec::Distinct::no && dtype == DType::boolean)
+      fail("{} is bool, and so cannot be distinct", argument.name);
     if (argument.below && size_of(*argument.below, numbers_) == 0 && element_count(dims) > 0)
       fail("no index in {} can be below 0", argument.name);
     outline_.the_case.inputs.push_back(
@@ -152,10 +176,16 @@ class Outliner {
     const Dims dims = is_scalar && !is_list ? Dims{} : Dims{std::ssize(reals)};
     if (!is_float(dtype)) {
       if (wholes == nullptr) fail("{} is no {}", to_string(value), name_of(dtype));
+      for (const int64_t whole : *wholes) require_fits(whole, dtype);
       return constant(Tensor::from_integers(dtype, dims, *wholes));
     }
     const Tensor narrow = Tensor::from_reals(dtype, dims, reals);
     if (narrow.reals() == reals) return constant(narrow);
+    // An extent outgrows float16 in a few calls only, and those are undetermined.
+    for (const double real : it.form == Expression::Form::name ? Reals{} : reals) {
+      if (std::isfinite(real) && !std::isfinite(float_format(dtype).round(real)))
+        refuse_constant(real, dtype);
+    }
     // The kernel may hold it wider than the data, which the bound of a cast admits.
     return add(operator_named("Cast"),
                {"Cast",
@@ -250,12 +280,36 @@ FusedKernel::FusedKernel(OperatorSupport its_support, bool runs_backward)
   int64_t position = 1;
   for (const Spec::Number& number : spec.numbers)
     unlike.set(number.name, number.option(number.is_extent ? ++position : 0));
-  for (const DType dtype : support.dtypes.members()) outline(dtype, unlike);
+  for (const DType dtype : support.dtypes.members()) {
+    const Case tried = outline(dtype, unlike).the_case;
+    for (Spec::Argument& argument : spec.arguments) {
+      if (argument.below && !argument.ignored)
+        argument.ignored = ignored_by_its_reader(argument.name, tried);
+    }
+  }
+}
+
+const Spec::Argument* FusedKernel::crowded_input(const Case& outline) const {
+  TV_ASSERT(outline.fused.has_value());
+  for (size_t i = 0; i < spec.arguments.size(); ++i) {
+    const Spec::Argument& argument = spec.arguments[i];
+    const Tensor& tensor = outline.inputs[i].tensor;
+    if (argument.distinct == Spec::Distinct::no || tensor.size() == 0) continue;
+    // Those of one sign, and for a float those up to 1.
+    uint64_t values = is_float(tensor.dtype()) ? float_format(tensor.dtype()).encode(1)
+                                               : highest_integer(tensor.dtype());
+    if (argument.below)
+      values = std::min<uint64_t>(values, size_of(*argument.below, outline.fused->extents));
+    const bool is_by_row = argument.distinct == Spec::Distinct::in_rows && tensor.rank() > 0;
+    if (std::cmp_greater(is_by_row ? tensor.dims().back() : tensor.size(), values))
+      return &argument;
+  }
+  return nullptr;
 }
 
 FusedKernel::Outline FusedKernel::outline(DType dtype, const Attributes& numbers) const {
   Outline result;
-  Fusion fused{{.op = support.op, .outputs = spec.outputs}, dtype};
+  Fusion fused{{.op = support.op, .outputs = spec.outputs}, dtype, {}, spec.has_free_ties};
   Strings settings;
   for (const Spec::Number& number : spec.numbers) {
     (number.is_extent ? fused.extents : fused.call.attributes)

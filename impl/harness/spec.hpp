@@ -31,6 +31,8 @@ struct Spec {
   // A sum of products of extents and whole numbers, as in 2*n + 1.
   using Size = std::vector<Strings>;
 
+  enum class Distinct : uint8_t { no, in_rows, everywhere };
+
   struct Argument {
     std::string name;
     std::optional<DType> dtype;  // Without one, the binding's.
@@ -38,7 +40,9 @@ struct Spec {
     std::vector<Size> shape;
     Values values = Values::any;
     bool is_positive = false;
-    std::optional<Size> below;  // Of indices.
+    std::optional<Size> below;       // Of indices.
+    std::optional<int64_t> ignored;  // One more value that indices may have, such as -100.
+    Distinct distinct = Distinct::no;
   };
 
   struct Expression {
@@ -63,6 +67,7 @@ struct Spec {
   std::vector<Argument> arguments;
   std::vector<Assignment> assignments;
   Strings outputs;
+  bool has_free_ties = false;
   std::map<std::string, std::string> in_place;  // An output, and the input that it is written over.
 };
 
@@ -82,6 +87,9 @@ struct FusedKernel {
 
   // Throws, naming the step at fault and the numbers, if they do not suit the spec.
   Outline outline(DType dtype, const Attributes& numbers) const;
+
+  // An input that has more distinct elements than there are values for, if the outline has one.
+  const Spec::Argument* crowded_input(const Case& outline) const;
 
   OperatorSupport support;
   Spec spec;

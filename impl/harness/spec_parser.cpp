@@ -144,6 +144,10 @@ class SpecParser {
       return;
     }
     if (!in_.accept(":")) in_.expected("':' or '='");
+    if (names == Strings{"ties"} && in_.accept("any")) {
+      spec_.has_free_ties = true;
+      return;
+    }
     if (in_.at_number()) return declare(number(), names, spec_.numbers);
     declare(argument(), names, spec_.arguments);
   }
@@ -221,8 +225,13 @@ class SpecParser {
         it.values = Values::small;
       } else if (in_.accept("below")) {
         it.below = size();
+        if (in_.accept("or")) it.ignored = whole(in_.number(), -Spec::kUnbounded);
+      } else if (in_.accept("distinct")) {
+        it.distinct = Spec::Distinct::everywhere;
+      } else if (in_.accept("distinct_in_rows")) {
+        it.distinct = Spec::Distinct::in_rows;
       } else {
-        in_.expected("positive, moderate, small or below");
+        in_.expected("positive, moderate, small, below, distinct or distinct_in_rows");
       }
     }
     return it;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "harness/interrupt.hpp"
+#include "base/interrupt.hpp"
 #include "harness/prune.hpp"
 #include "harness/shrink.hpp"
 #include "harness/vary.hpp"
@@ -16,13 +16,30 @@ constexpr int kShrinkEffort = 3000;
 constexpr int kCrashEffort = 150;
 constexpr int kHangEffort = 400;
 
-// While a hang is shrunk, a case gets this share of its time. The result is then run in full.
+// While a hang is shrunk, a case gets this share of its time.
 constexpr double kHurriedTimeLimit = 0.05;
 
 int effort_of(const Verdict& verdict) {
   if (!verdict.failure) return 1;
   if (verdict.failure->kind == Kind::hang) return kHangEffort;
   return verdict.failure->cost_a_worker ? kCrashEffort : 1;
+}
+
+// Damaged memory kills a worker now by one signal and now by another.
+bool shows_again(const Verdict& verdict, const Failure& failure) {
+  return fails_alike(verdict, failure) ||
+         (failure.kind == Kind::crash && verdict.failure && verdict.failure->cost_a_worker);
+}
+
+// A wild write or a stale cache spoils whichever case comes next. Its operator is not to be
+// accused.
+void blame_an_earlier_case(Finding& finding) {
+  finding.failure.summary +=
+      ", but not when it ran only this case; an earlier one may have damaged its memory";
+  finding.failure.signature = kAftermath;
+  finding.failure.cost_a_worker = false;  // So that no case is skipped for being like this one.
+  finding.cause = {finding.failure.kind, std::string(kAftermath)};
+  finding.repeats = false;
 }
 
 class Investigation {
@@ -55,7 +72,10 @@ class Investigation {
       best_ = original;
       best_.repeats = false;
     }
-    if (best_.failure.kind == Kind::crash && !crashes_alone()) return blame_an_earlier_case();
+    if (best_.failure.kind == Kind::crash &&
+        !shows_again(rerun_afresh(*lane_.property, best_.the_case, backend_, best_.failure),
+                     best_.failure))
+      return blame_an_earlier_case(best_);
     const bool seen_again = shrink_with(recording, kRunsForAFlakyCase);
     // The traits of a case that could not be shrunk say nothing of the cause.
     if (!seen_again && !should_stop_()) best_.cause.traits = {};
@@ -66,40 +86,15 @@ class Investigation {
     return always_repeats(*lane_.property, best_.the_case, backend_, best_.failure);
   }
 
-  bool crashes_alone() {
-    backend_.start_afresh();
-    for (int run = 0; run < kRunsForAFlakyCase; ++run) {
-      if (lane_.property->check(best_.the_case, backend_)
-              .failure.value_or(Failure{Kind::value})
-              .cost_a_worker)
-        return true;
-    }
-    return false;
-  }
-
-  // A wild write kills whichever case next uses that memory. Its operator is not to be accused.
-  void blame_an_earlier_case() {
-    best_.failure.summary +=
-        ", but not when it ran only this case; an earlier one may have damaged its memory";
-    best_.failure.signature = kAftermath;
-    best_.failure.cost_a_worker = false;  // So that no case is skipped for being like this one.
-    best_.cause = {Kind::crash, std::string(kAftermath)};
-  }
-
   void shrink_hang(const Recording& recording) {
-    const Finding original = best_;
     backend_.scale_time_limit(kHurriedTimeLimit);
-    const bool shrunk = shrink_with(recording, 1);
+    shrink_with(recording, 1);
     backend_.scale_time_limit(1);
-    if (!shrunk) return;
-    const Case candidate = std::exchange(best_, original).the_case;
-    if (!should_stop_()) adopt_if_alike(candidate, lane_.property->check(candidate, backend_));
   }
 
   bool adopt_if_alike(const Case& candidate, const Verdict& verdict) {
     if (!verdict.failure || !fails_alike(verdict, best_.failure)) return false;
-    Finding smaller(candidate, *verdict.failure, best_.backend);
-    smaller.remark = verdict.remark;
+    Finding smaller = Finding::of(candidate, verdict, best_.backend);
     smaller.repeats = best_.repeats;
     best_ = std::move(smaller);
     return true;
@@ -156,22 +151,49 @@ bool always_repeats(const Property& property, const Case& the_case, Backend& bac
   return true;
 }
 
-Finding investigate(const Lane& lane, const Recording& recording, const Verdict& verdict,
-                    Backend& backend, const BackendChoice& choice, std::span<const Cause> others,
-                    const std::function<bool()>& should_stop) {
-  TV_ASSERT(verdict.failure.has_value());
-  RecordedChoices choices(recording);
-  Finding found(lane.generate(choices), *verdict.failure, choice);
-  found.remark = verdict.remark;
-  Finding unshrunk = found;
+Finding investigate(const Lane& lane, const Recording& recording, Finding found, Backend& backend,
+                    std::span<const Cause> others, const std::function<bool()>& should_stop) {
   Investigation investigation(lane, backend, std::move(found), others, should_stop);
   try {
     investigation.run(recording);
   } catch (const Interrupted&) {
-    // A hang that was shrunk in a hurry has not been confirmed.
-    if (unshrunk.failure.kind == Kind::hang) return unshrunk;
+    backend.scale_time_limit(1);
   }
   return investigation.best();
+}
+
+Verdict rerun_afresh(const Property& property, const Case& the_case, Backend& backend,
+                     const Failure& failure) {
+  backend.start_afresh();
+  const int runs = failure.kind == Kind::hang ? 1 : kRunsForAFlakyCase;
+  Verdict verdict = property.check(the_case, backend);
+  for (int run = 1; run < runs && !shows_again(verdict, failure); ++run)
+    verdict = property.check(the_case, backend);
+  return verdict;
+}
+
+std::optional<Finding> confirmed(Finding shrunk, Finding unshrunk, const Property& property,
+                                 Backend& backend) {
+  if (shrunk.cause.signature == kAftermath) return shrunk;
+  const bool is_hang = unshrunk.failure.kind == Kind::hang;
+  for (Finding* finding : {&shrunk, &unshrunk}) {
+    if (finding == &unshrunk && identical(shrunk.the_case, unshrunk.the_case)) break;
+    const Verdict verdict = rerun_afresh(property, finding->the_case, backend, finding->failure);
+    if (!shows_again(verdict, finding->failure)) continue;
+    // The time that it was really given.
+    if (is_hang) finding->failure = verdict.failure.value_or(finding->failure);
+    return std::move(*finding);
+  }
+  if (is_hang) return std::nullopt;
+  blame_an_earlier_case(unshrunk);
+  return unshrunk;
+}
+
+bool ToleratedRaces::add(const Failure& failure) {
+  if (failure.kind != Kind::race || std::ranges::count(races_, failure.signature) > 0) return false;
+  races_.push_back(failure.signature);
+  backend_.tolerate(races_);
+  return true;
 }
 
 }  // namespace tensorvet

@@ -16,9 +16,36 @@ bool always_repeats(const Property& property, const Case& the_case, Backend& bac
 
 // Shrinks a failure of the case that `recording` makes, with a bounded effort, and explains it. It
 // is not shrunk into a case that one of `others` accounts for. Once `should_stop` says so, or the
-// user interrupts, what has been reached is returned.
-Finding investigate(const Lane& lane, const Recording& recording, const Verdict& verdict,
-                    Backend& backend, const BackendChoice& choice, std::span<const Cause> others,
-                    const std::function<bool()>& should_stop);
+// run is cancelled, what has been reached is returned. A hang is shrunk in a hurry, so the result
+// must be confirmed.
+Finding investigate(const Lane& lane, const Recording& recording, Finding found, Backend& backend,
+                    std::span<const Cause> others, const std::function<bool()>& should_stop);
+
+// Runs the case in a new worker, until it fails in that way or has had its share of runs.
+Verdict rerun_afresh(const Property& property, const Case& the_case, Backend& backend,
+                     const Failure& failure);
+
+// What a new worker makes of a finding: the shrunk one, or else the unshrunk one, or else one that
+// accuses no operator. A hang that comes of neither was a stall, and leaves no finding.
+std::optional<Finding> confirmed(Finding shrunk, Finding unshrunk, const Property& property,
+                                 Backend& backend);
+
+// While it lasts, the backend's kernels run on past the races that are added.
+class ToleratedRaces {
+ public:
+  explicit ToleratedRaces(Backend& backend) : backend_(backend) {}
+  ToleratedRaces(const ToleratedRaces&) = delete;
+  ToleratedRaces& operator=(const ToleratedRaces&) = delete;
+  ~ToleratedRaces() {
+    if (!races_.empty()) backend_.tolerate({});
+  }
+
+  // False if it is no race, or one that cannot be run past.
+  bool add(const Failure& failure);
+
+ private:
+  Backend& backend_;
+  Strings races_;
+};
 
 }  // namespace tensorvet

@@ -1,4 +1,5 @@
 #include "harness/vary.hpp"
+#include "ops/draw.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +10,8 @@ namespace {
 constexpr uint64_t kVariedOptions = 15;  // Enough for every dtype and every fill.
 constexpr size_t kVariedAnswers = 4;     // To each question.
 constexpr int kVariationEffort = 200;
+constexpr int64_t kLargestProbedTile = 1024;
+constexpr int64_t kLeastNamedExtent = 3;  // "several elements" says as much of 2.
 
 bool passes(const Verdict& verdict) {
   return !verdict.failure && !verdict.unsupported && !verdict.wrong_alone;
@@ -64,6 +67,32 @@ class Variations {
     needed.add("a 64-bit float", own.contains(DType::float64));
   }
 
+  // Finds the tile that an extent is a tail of, and the least extent that fails.
+  void try_sizes() {
+    const auto track = std::ranges::find(shrunk_, Label{"extent"}, &Track::label) - shrunk_.begin();
+    if (track == std::ssize(shrunk_)) return;
+    for (size_t i = 0; i < std::min(shrunk_[track].answers.size(), kVariedAnswers); ++i) {
+      const std::optional<InputAxis> axis = axis_set_by(track, i);
+      if (!axis) continue;
+      const int64_t own = axis->extent_in(finding_.the_case);
+      const auto fails_at = [&](int64_t extent) {
+        return fails_with_extent(track, i, *axis, extent);
+      };
+      SizeNeeds needs;
+      if (own >= kLeastNamedExtent && fails_at(own - 1) == false && fails_at(2 * own + 1) == true)
+        needs.least = own;
+      for (int64_t tile = 2; tile <= kLargestProbedTile && needs.tile == 0; tile *= 2) {
+        const int64_t next = (own / tile + 1) * tile;
+        const int64_t tail = own % tile;
+        if (tail > 0 && fails_at(next) == false && fails_at(next + tail) == true &&
+            fails_at(next + tile) == false && fails_at(next + tile + tail) == true)
+          needs.tile = tile;
+      }
+      finding_.add_needs(
+          formatted("{}.shape[{}]", finding_.the_case.inputs[axis->input].name, axis->axis), needs);
+    }
+  }
+
   // A graph is told from others by its operators, so what is learnt here only explains it.
   void try_circumstances() {
     const Case& graph = finding_.the_case;
@@ -94,6 +123,41 @@ class Variations {
   }
 
  private:
+  struct InputAxis {
+    size_t input;
+    int64_t axis;
+
+    // Zero if it has no such axis.
+    int64_t extent_in(const Case& the_case) const {
+      const bool has_it =
+          input < the_case.inputs.size() && axis < the_case.inputs[input].tensor.rank();
+      return has_it ? the_case.inputs[input].tensor.dims()[axis] : 0;
+    }
+  };
+
+  // The first that takes its extent from this answer.
+  std::optional<InputAxis> axis_set_by(size_t track, size_t position) const {
+    const int64_t probe = shrunk_[track].answers[position] == answer_for_extent(11) ? 12 : 11;
+    const Case varied = with_answer(track, position, answer_for_extent(probe));
+    for (size_t input = 0; input < finding_.the_case.inputs.size(); ++input) {
+      for (InputAxis at{input, 0}; at.extent_in(finding_.the_case) > 0; ++at.axis) {
+        if (at.extent_in(varied) == probe && at.extent_in(finding_.the_case) != probe) return at;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // Empty if the run says nothing either way.
+  std::optional<bool> fails_with_extent(size_t track, size_t position, InputAxis axis,
+                                        int64_t extent) {
+    const Case varied = with_answer(track, position, answer_for_extent(extent));
+    if (axis.extent_in(varied) != extent || should_stop_()) return std::nullopt;
+    const Verdict verdict = lane_.property->check(varied, backend_);
+    if (fails_alike(verdict, finding_.failure)) return true;
+    return passes(verdict) && verdict.undetermined_elements == 0 ? std::optional(false)
+                                                                 : std::nullopt;
+  }
+
   Case generate(const Recording& recording) const {
     RecordedChoices choices(recording);
     return lane_.generate(choices);
@@ -146,6 +210,7 @@ void vary(const Lane& lane, const Recording& shrunk, Backend& backend,
     variations.try_circumstances();
   } else if (finding.cause.has_sharp_edges() && !finding.cause.traits.has(Traits::kEmpty)) {
     variations.try_details();
+    if (subject != kernels) variations.try_sizes();
   }
   if (lane.property->explain != nullptr && !should_stop())
     lane.property->explain(lane.domain, backend, finding);

@@ -13,6 +13,14 @@ namespace tensorvet {
 struct WrongAlone {
   std::string op;
   Failure failure;
+  std::shared_ptr<const Case> alone;
+};
+
+// One gradient, or one of a fused kernel's several outputs. Each needs evidence of its own.
+struct JudgedPart {
+  std::string name;
+  bool is_telling = false;  // Zeros in its place would have failed.
+  bool is_left_off = false;
 };
 
 // What a property makes of one case. With nothing set, the case passed.
@@ -21,8 +29,10 @@ struct Verdict {
   std::optional<std::string> unsupported;  // The reason.
   uint64_t judged_elements = 0;
   uint64_t undetermined_elements = 0;
-  bool vacuous = false;  // Outputs of zeros would have passed too.
-  std::string remark;    // The outcome's.
+  bool vacuous = false;   // Outputs of zeros would have passed too, as they do if they are empty.
+  bool is_loose = false;  // They would, though the right answer is not zero.
+  std::vector<JudgedPart> parts;
+  std::string remark;  // The outcome's.
   std::optional<WrongAlone> wrong_alone;
 
   static Verdict failed(Kind kind, std::string summary, std::string signature = {}) {

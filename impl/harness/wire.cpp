@@ -74,7 +74,8 @@ class Encoder {
       text(entry.first);
       type(entry.second);
     });
-    number(the_case.fused ? 1 : 0);
+    // 0 plain steps, 1 a fused call, 2 one whose ties are free.
+    number(!the_case.fused ? 0 : the_case.fused->has_free_ties ? 2 : 1);
     if (!the_case.fused) return;
     step(the_case.fused->call);
     text(name_of(the_case.fused->dtype));
@@ -151,7 +152,10 @@ class Encoder {
       list(sparse->index_arrays(), [&](const Tensor& each) { tensor(each); });
     }
     if (const auto* bytes = std::get_if<Bytes>(&held)) text(text_of(*bytes));
-    if (const auto* refusal = std::get_if<Refusal>(&held)) text(refusal->message);
+    if (const auto* refusal = std::get_if<Refusal>(&held)) {
+      text(refusal->message);
+      text(refusal->traceback);
+    }
   }
 
   void failure(const Failure& it) {
@@ -159,6 +163,13 @@ class Encoder {
     text(it.summary);
     text(it.signature);
     number(it.cost_a_worker ? 1 : 0);
+  }
+
+  void pairs(const std::map<int64_t, int64_t>& numbers) {
+    list(numbers, [&](const auto& entry) {
+      number(entry.first);
+      number(entry.second);
+    });
   }
 
   void attribute_limits(const AttributeLimits& limits) {
@@ -178,14 +189,14 @@ class Encoder {
     number(it.limits.min_rank);
     number(it.limits.max_rank);
     number(it.limits.multiple);
-    list(it.limits.multiples, [&](const auto& entry) {
-      number(entry.first);
-      number(entry.second);
-    });
+    pairs(it.limits.multiples);
     number(it.limits.empty ? 1 : 0);
     number(it.limits.broadcast ? 1 : 0);
     number(static_cast<int64_t>(it.limits.layouts));
     attribute_limits(it.limits.attributes);
+    number(static_cast<int64_t>(it.limits.writable));
+    pairs(it.limits.overwrites);
+    dims(it.limits.no_gradient);
     text(it.spec);
   }
 
@@ -310,7 +321,7 @@ class Decoder {
         const std::string bytes = text();
         return Bytes(bytes.begin(), bytes.end());
       }
-      case 3: return Refusal{text()};
+      case 3: return Refusal{text(), text()};
       case 4:
         return SparseTensor{parse_storage_type(text()), dims(), tensor(),
                             list([&] { return tensor(); })};
@@ -322,6 +333,15 @@ class Decoder {
     DTypeSet set;
     repeat([&] { set = set | DTypeSet{dtype()}; });
     return set;
+  }
+
+  std::map<int64_t, int64_t> pairs() {
+    std::map<int64_t, int64_t> numbers;
+    repeat([&] {
+      const int64_t key = number();
+      numbers[key] = number();
+    });
+    return numbers;
   }
 
   AttributeLimits attribute_limits() {
@@ -336,14 +356,14 @@ class Decoder {
   OperatorSupport support() {
     OperatorSupport result{
         text(), dtypes(), {dtype(), real(), flag(), flag()}, {number(), number(), number()}};
-    repeat([&] {
-      const int64_t axis = number();
-      result.limits.multiples[axis] = number();
-    });
+    result.limits.multiples = pairs();
     result.limits.empty = flag();
     result.limits.broadcast = flag();
     result.limits.layouts = static_cast<Limits::Layouts>(tag(3));
     result.limits.attributes = attribute_limits();
+    result.limits.writable = static_cast<Limits::Writable>(tag(4));
+    result.limits.overwrites = pairs();
+    result.limits.no_gradient = dims();
     result.spec = text();
     return result;
   }
@@ -359,7 +379,8 @@ class Decoder {
       std::string name = text();
       the_case.seen.emplace(std::move(name), TensorType{dtype(), Shape(dims())});
     });
-    if (flag()) the_case.fused = {step(), dtype(), attributes()};
+    if (const size_t fused = tag(3); fused != 0)
+      the_case.fused = {step(), dtype(), attributes(), fused == 2};
     return the_case;
   }
 
@@ -423,9 +444,11 @@ Bytes encode_case(const Case& the_case) {
 
 Case decode_case(ByteView message) { return Decoder(message).whole_case(); }
 
-Bytes encode_request(const Case& the_case, bool with_definitions, const Claim* claim) {
+Bytes encode_request(const Case& the_case, bool with_definitions, const Strings& tolerated,
+                     const Claim* claim) {
   Encoder out;
   out.whole_case(the_case);
+  out.texts(tolerated);
   out.number(claim != nullptr ? 1 : 0);
   if (claim != nullptr) {
     out.failure(claim->failure);
@@ -453,7 +476,7 @@ Bytes encode_request(const Case& the_case, bool with_definitions, const Claim* c
 
 Request decode_request(ByteView message) {
   Decoder in(message);
-  Request request{in.whole_case()};
+  Request request{in.whole_case(), in.texts()};
   const auto output = [&] {
     return Claim::Output{in.text(), parse_dtype(in.text()), in.tensor(), in.tensor()};
   };
@@ -461,8 +484,9 @@ Request decode_request(ByteView message) {
   return request;
 }
 
-Bytes encode_files(const Files& files) {
+Bytes encode_files(const Files& files, std::string_view why_none) {
   Encoder out;
+  out.text(why_none);
   out.list(files, [&](const auto& file) {
     out.text(file.first);
     out.text(file.second);
@@ -472,6 +496,7 @@ Bytes encode_files(const Files& files) {
 
 Files decode_files(ByteView message) {
   Decoder in(message);
+  if (const std::string why_none = in.text(); !why_none.empty()) throw Unsupported(why_none);
   Files files;
   in.repeat([&] {
     const std::string name = in.text();

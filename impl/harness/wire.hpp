@@ -28,16 +28,19 @@ Case decode_case(ByteView message);
 // With a claim it asks for a reproducer, and the reply is the files.
 struct Request {
   Case the_case;
+  Strings tolerated;  // The signatures of races.
   std::optional<Claim> claim;
 };
 
 // At its end may be what a worker that lacks the definitions must know of each step. Of an
 // operator, that is its dtype, its operands' roles, its attributes' defaults and its outputs'
 // types.
-Bytes encode_request(const Case& the_case, bool with_definitions, const Claim* claim = nullptr);
+Bytes encode_request(const Case& the_case, bool with_definitions, const Strings& tolerated = {},
+                     const Claim* claim = nullptr);
 Request decode_request(ByteView message);
 
-Bytes encode_files(const Files& files);
+// Decoding throws Unsupported if there is a reason why there are none.
+Bytes encode_files(const Files& files, std::string_view why_none = {});
 Files decode_files(ByteView message);
 
 Bytes encode_reply(const Outcome& outcome);

@@ -12,6 +12,8 @@ namespace tensorvet {
 struct WorkerLimits {
   double case_seconds = 5;
   uint64_t memory_megabytes = 4096;  // Resident.
+  bool may_compile =
+      true;  // So its first call of each operator and dtype has as long as its start.
 };
 
 // The beginning of all that a run's workers print.

@@ -6,12 +6,15 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cmath>
 #include <csignal>
 #include <cstring>
+#include <set>
 #include <thread>
 
 #include "base/files.hpp"
-#include "harness/interrupt.hpp"
+#include "base/interrupt.hpp"
+#include "harness/finding.hpp"
 #include "harness/wire.hpp"
 #include "harness/worker.hpp"
 
@@ -22,7 +25,8 @@ constexpr int kWatchMilliseconds = 10;
 constexpr auto kNap = std::chrono::microseconds(100);
 constexpr auto kNappingTime = std::chrono::milliseconds(10);
 constexpr size_t kMaxLogBytes = size_t{1} << 20;
-constexpr size_t kTailBytes = 4096;
+constexpr size_t kTailBytes = size_t{1} << 16;  // A deep traceback fits.
+constexpr int64_t kCanaryElements = 10'000;
 constexpr double kExitPatienceSeconds = 1;
 constexpr double kLastWordsSeconds = 0.1;
 
@@ -72,8 +76,16 @@ class Connection {
 
   bool is_busy() const { return awaited_ > 0; }
 
+  // Whether it is asked for this operator in these dtypes for the first time.
+  bool is_first_call(const Case& the_case) {
+    if (the_case.calls().empty()) return false;
+    const Step& call = the_case.calls().front();
+    return called_.emplace(call.op, call.runs_backward(), dtypes_of(the_case).members()).second;
+  }
+
   // The next message, which lasts until the next call. After a failure the worker is gone.
-  std::variant<ByteView, Failure> await(double seconds) {
+  // Past `usual_seconds` it is overdue, though it is given `seconds`.
+  std::variant<ByteView, Failure> await(double seconds, double usual_seconds = INFINITY) {
     std::optional<Clock::time_point> start;
     while (!has_message()) {
       if (!start) start = Clock::now();
@@ -84,7 +96,8 @@ class Connection {
       if (announced_size() > kMaxMessageBytes) return stopped(Kind::crash, "sent nonsense");
       if (auto failure = watch()) return *failure;
       if (has_message()) break;
-      if (interrupted()) throw Interrupted();
+      if (work_is_cancelled)
+        throw Unanswered(seconds_since(*start), seconds_since(*start) > usual_seconds);
       if (seconds_since(*start) > seconds) {
         process_->signal(SIGUSR1);  // A Python worker prints where it is.
         return stopped(Kind::hang, formatted("gave no answer in {:g} s", seconds),
@@ -184,6 +197,7 @@ class Connection {
   size_t taken_ = 0;
   size_t awaited_ = 1;  // At first, the greeting.
   std::string tail_;    // Of what it has printed since it was last idle.
+  std::set<std::tuple<std::string, bool, std::vector<DType>>> called_;
   Clock::time_point first_posted_;
   Clock::time_point next_watch_;
 };
@@ -197,10 +211,12 @@ class WorkerBackend final : public Backend {
 
   void scale_time_limit(double factor) override { time_factor_ = factor; }
 
+  void tolerate(const Strings& races) override { tolerated_ = races; }
+
   void start_afresh() override { connection_.reset(); }
 
-  void run_ahead(std::span<const Case* const> cases,
-                 const std::function<bool()>& should_stop) override {
+  size_t run_ahead(std::span<const Case* const> cases,
+                   const std::function<bool()>& should_stop) override {
     ahead_.clear();
     for (const Case* each : cases) post(*each);
     // After a loss, the rest are run when they are asked for.
@@ -208,16 +224,21 @@ class WorkerBackend final : public Backend {
       ahead_.emplace_back(cases[i], outcome_of(*cases[i]));
       if (connection_ && connection_->is_busy() && should_stop()) connection_.reset();
     }
+    return ahead_.size();
   }
 
   Outcome run(const Case& the_case) override {
     const auto ran = std::ranges::find(ahead_, &the_case, &RanAhead::first);
-    if (ran != ahead_.end()) {
-      ran->first = nullptr;
-      return std::move(ran->second);
+    if (ran != ahead_.end()) ran->first = nullptr;
+    Outcome outcome = ran == ahead_.end() ? run_now(the_case) : std::move(ran->second);
+    const Refusal* refusal = refusal_in(outcome);
+    if (refusal == nullptr) {
+      if (!canary_ && !outcome.fault && !outcome.unsupported && is_a_light_load(the_case))
+        canary_ = the_case;
+      return outcome;
     }
-    post(the_case);
-    return outcome_of(the_case);
+    if (!canary_ || harmless_.contains(signature_of(refusal->message))) return outcome;
+    return learn_whether_it_sticks(the_case, std::move(outcome));
   }
 
   Files reproducer(const Case& the_case, const Claim& claim) override {
@@ -225,24 +246,88 @@ class WorkerBackend final : public Backend {
     const auto reply = connection_->await(start_seconds(limits_));
     if (const auto* message = std::get_if<ByteView>(&reply)) return decode_files(*message);
     connection_.reset();
-    return {};
+    throw Unsupported(std::get<Failure>(reply).summary + " as it was being written");
   }
 
  private:
   using RanAhead = std::pair<const Case*, Outcome>;
 
+  static const Refusal* refusal_in(const Outcome& outcome) {
+    for (const Value& value : outcome.values) {
+      if (const auto* refusal = std::get_if<Refusal>(&value)) return refusal;
+    }
+    return nullptr;
+  }
+
+  // An empty tensor may never reach the device.
+  static bool is_a_light_load(const Case& the_case) {
+    return !the_case.inputs.empty() && std::ranges::all_of(the_case.inputs, [](const Input& input) {
+      return input.tensor.size() > 0 && input.tensor.size() <= kCanaryElements;
+    });
+  }
+
+  bool refuses_the_canary() { return canary_ && refusal_in(run_now(*canary_)) != nullptr; }
+
+  // After an error such as CUDA's illegal address, a process refuses every call. The case that is
+  // to blame is the one that does this to a new process.
+  Outcome learn_whether_it_sticks(const Case& the_case, Outcome outcome) {
+    if (refuses_the_canary() || !connection_) {
+      ahead_.clear();
+      connection_.reset();
+      outcome = run_now(the_case);
+      if (const Refusal* refusal = refusal_in(outcome);
+          refusal != nullptr && refuses_the_canary()) {
+        sticky_.insert(signature_of(refusal->message));
+        return as_a_loss(*refusal);
+      }
+    }
+    if (const Refusal* refusal = refusal_in(outcome))
+      harmless_.insert(signature_of(refusal->message));
+    return outcome;
+  }
+
+  Outcome as_a_loss(const Refusal& refusal) {
+    connection_.reset();
+    return {.fault =
+                Failure{Kind::error,
+                        "refused, and so was every later call in that process: " + refusal.message,
+                        signature_of(refusal.message), refusal.traceback, true}};
+  }
+
   void post(const Case& the_case, const Claim* claim = nullptr) {
     if (!connection_) connect();
-    connection_->post(encode_request(the_case, !capabilities_.has_definitions, claim));
+    connection_->post(encode_request(the_case, !capabilities_.has_definitions, tolerated_, claim));
+  }
+
+  Outcome run_now(const Case& the_case) {
+    post(the_case);
+    return outcome_of(the_case);
+  }
+
+  std::variant<ByteView, Failure> reply_to(const Case& the_case) {
+    const double usual = limits_.case_seconds * capabilities_.slowness * time_factor_;
+    const bool may_compile =
+        limits_.may_compile && time_factor_ >= 1 && connection_->is_first_call(the_case);
+    try {
+      return connection_->await(may_compile ? std::max(usual, start_seconds(limits_)) : usual,
+                                usual);
+    } catch (Unanswered& unanswered) {
+      connection_.reset();
+      unanswered.subject = subject_of(the_case);
+      throw;
+    }
   }
 
   Outcome outcome_of(const Case& the_case) {
-    auto reply = connection_->await(limits_.case_seconds * capabilities_.slowness * time_factor_);
+    auto reply = reply_to(the_case);
     if (const auto* message = std::get_if<ByteView>(&reply)) {
       try {
         Outcome outcome = decode_reply(*message);
         if (outcome.unsupported || outcome.fault ||
             outcome.values.size() == the_case.observe.size()) {
+          const Refusal* refusal = sticky_.empty() ? nullptr : refusal_in(outcome);
+          if (refusal != nullptr && sticky_.contains(signature_of(refusal->message)))
+            return as_a_loss(*refusal);
           if (outcome.needs_new_worker) connection_.reset();
           return outcome;
         }
@@ -252,7 +337,9 @@ class WorkerBackend final : public Backend {
       }
     }
     connection_.reset();
-    return {.fault = std::get<Failure>(std::move(reply))};
+    Failure failure = std::get<Failure>(std::move(reply));
+    if (failure.kind == Kind::hang) failure.summary += "; --case-timeout sets the limit";
+    return {.fault = std::move(failure)};
   }
 
   Capabilities connect() {
@@ -275,7 +362,11 @@ class WorkerBackend final : public Backend {
   std::unique_ptr<Connection> connection_;
   Capabilities capabilities_;
   double time_factor_ = 1;
+  Strings tolerated_;
   std::vector<RanAhead> ahead_;
+  std::optional<Case> canary_;      // One that it has run without complaint.
+  std::set<std::string> harmless_;  // The signatures of refusals, as is the next.
+  std::set<std::string> sticky_;
 };
 
 }  // namespace

@@ -35,6 +35,14 @@ void send_message(const Bytes& message) {
   }
 }
 
+Bytes encoded_reproducer(Backend& backend, const Case& the_case, const Claim& claim) {
+  try {
+    return encode_files(backend.reproducer(the_case, claim));
+  } catch (const Unsupported& reason) {
+    return encode_files({}, reason.what());
+  }
+}
+
 }  // namespace
 
 void serve_as_worker(const BackendFactory& make_backend) {
@@ -49,8 +57,9 @@ void serve_as_worker(const BackendFactory& make_backend) {
   greeting.capabilities.has_definitions = true;
   send_message(encode_greeting(greeting));
   while (const std::optional<Bytes> message = receive_message()) {
-    const auto [the_case, claim] = decode_request(*message);
-    send_message(claim ? encode_files(backend->reproducer(the_case, *claim))
+    const auto [the_case, tolerated, claim] = decode_request(*message);
+    backend->tolerate(tolerated);
+    send_message(claim ? encoded_reproducer(*backend, the_case, *claim)
                        : encode_reply(backend->run(the_case)));
   }
 }

@@ -3,6 +3,8 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "harness/mapped_storage.hpp"
 #include "models/feeds.hpp"
@@ -18,8 +20,27 @@ constexpr uint64_t kDefaultInputs = 12;
 constexpr double kDefaultWork = 3e9;
 
 constexpr int kSuspectsInARun = 4;
-constexpr double kReducingGraceSeconds = 10;
 constexpr std::string_view kHiddenSubject = "graph_modes";
+
+// A crash is wrong whatever the nodes were to compute.
+bool needs_no_bound(const Failure& failure) {
+  return failure.kind != Kind::value && failure.kind != Kind::accuracy &&
+         failure.kind != Kind::shape;
+}
+
+bool is_gross(const Failure& difference) { return difference.kind != Kind::accuracy; }
+
+// Of a node that the reference cannot count for. With two operands it is taken for a product,
+// which is where such nodes spend their time.
+double guessed_work(const Case& node, const std::vector<Tensor>& results) {
+  std::vector<double> sizes{0, 0};
+  for (const Input& input : node.inputs) sizes.push_back(static_cast<double>(input.tensor.size()));
+  std::ranges::sort(sizes, std::greater());
+  double largest = results.empty() ? sizes[0] : 0;
+  for (const Tensor& result : results)
+    largest = std::max(largest, static_cast<double>(result.size()));
+  return largest + std::sqrt(sizes[0] * sizes[1] * largest);
+}
 
 class ModelCheck {
  public:
@@ -34,8 +55,7 @@ class ModelCheck {
         listener_(listener),
         results_(results),
         coverage_(coverage),
-        is_judged_(model.nodes.size()),
-        why_unjudged_(model.nodes.size(), "the run ended before it") {}
+        nodes_(model.nodes.size()) {}
 
   bool should_stop(double grace_seconds = 0) const {
     const std::optional<double>& seconds = options_.campaign.seconds;
@@ -50,20 +70,37 @@ class ModelCheck {
     coverage_.inputs.push_back(feeds.extents);
     work_.assign(model_.nodes.size(), 0);
     NodeSet right;
-    for (size_t node = 0; node < model_.nodes.size() && !should_stop(); ++node) {
+    for (size_t node = 0; node < model_.nodes.size(); ++node) {
+      if (should_stop()) return;
       if (run_alone(node)) right.push_back(node);
       results_.seconds = seconds_since(start_);
       if (listener_.on_progress) listener_.on_progress(results_);
     }
-    if (backend_.capabilities().graphs && right.size() > 1 && !should_stop())
-      run_hidden(right, feeds);
+    if (backend_.capabilities().graphs && right.size() > 1) run_hidden(right, feeds);
+    coverage_.is_finished = true;
   }
 
   void sum_up() {
     results_.seconds = seconds_since(start_);
-    for (size_t node = 0; node < is_judged_.size(); ++node) {
-      if (!is_judged_[node]) ++coverage_.unjudged_reasons[why_unjudged_[node]];
+    double all = 0;
+    double judged = 0;
+    double failed = 0;
+    size_t measured = 0;
+    for (const NodeRecord& node : nodes_) {
+      // One that only ever met empty tensors was judged in all that it did.
+      const bool is_judged = node.is_judged || (node.ran_empty && node.work == 0);
+      is_judged ? ++coverage_.judged_nodes : ++coverage_.unjudged_reasons[node.why_unjudged];
+      all += node.work.value_or(0);
+      judged += is_judged ? node.work.value_or(0) : 0;
+      failed += node.has_failed ? node.work.value_or(0) : 0;
+      measured += node.work ? 1 : 0;
     }
+    if (all == 0) return;
+    // Nothing is known of a node that never ran, so it counts as an average one.
+    if (measured < nodes_.size())
+      all *= static_cast<double>(nodes_.size()) / static_cast<double>(measured);
+    coverage_.judged_share = judged / all;
+    coverage_.failed_share = failed / all;
   }
 
  private:
@@ -71,6 +108,15 @@ class ModelCheck {
   struct Sighting {
     Cause cause;
     size_t finding;
+  };
+
+  // Over all the sets of inputs.
+  struct NodeRecord {
+    std::optional<double> work;  // The most.
+    bool is_judged = false;
+    bool has_failed = false;
+    bool ran_empty = false;
+    std::string why_unjudged = "the run ended before it";
   };
 
   struct Suspect {
@@ -103,31 +149,53 @@ class ModelCheck {
     } catch (const Error& error) {
       run.verdict.unsupported = formatted("the reference refuses it: {}", error.what());
     }
-    work_[position] = run.work;
     keep(alone.observe, run.results);
+    weigh(position, run.results.empty() ? guessed_work(alone, {}) : run.work);
+    if (run.verdict.failure && !record(position, alone, run, *run.verdict.failure))
+      run.verdict = {.unsupported = "it stalled, and did not in a new worker"};
     count(position, dtypes_of(alone), run.verdict);
-    if (run.verdict.failure) record(position, alone, run, *run.verdict.failure);
     for (const Input& input : alone.inputs) release_pages(input.tensor.storage());
     return !run.verdict.unsupported && !run.verdict.failure;
   }
 
   bool run_foreign(size_t position, Case& alone) {
     alone.property = graph_law_.name;
-    count(position, {}, {.unsupported = "the reference has no " + model_.nodes[position].op()});
-    const auto runs_on = [&](Backend& backend) {
-      std::vector<Tensor> results;
+    const auto outcome_on = [&](Backend& backend) {
       const TimeAllowance allowance(backend, kDefaultWork / 10);
-      for (const Value& value : backend.run(alone).values) {
+      return backend.run(alone);
+    };
+    const auto keeps = [&](const Outcome& outcome) {
+      std::vector<Tensor> results;
+      for (const Value& value : outcome.values) {
         if (const auto* tensor = std::get_if<Tensor>(&value)) results.push_back(*tensor);
       }
-      if (results.size() != alone.observe.size()) return false;
-      keep(alone.observe, results);
-      return true;
+      weigh(position, guessed_work(alone, results));
+      if (results.size() == alone.observe.size()) keep(alone.observe, results);
+      return results.size() == alone.observe.size();
     };
-    if (backend_.capabilities().onnx && runs_on(backend_)) return true;
+    Verdict verdict{.unsupported = "the reference has no " + model_.nodes[position].op()};
+    const Outcome outcome = backend_.capabilities().onnx ? outcome_on(backend_) : Outcome{};
+    if (outcome.fault &&
+        add_unstorable({position}, alone, [&] { return outcome_on(backend_).fault; })) {
+      verdict = {outcome.fault};
+      if (coverage_.first_wrong_node.empty()) coverage_.first_wrong_node = name_of(position);
+    }
+    count(position, {}, verdict);
+    if (backend_.capabilities().onnx && keeps(outcome)) return true;
     if (!stand_in_) stand_in_ = options_.make_stand_in();
-    runs_on(*stand_in_);
+    keeps(outcome_on(*stand_in_));
     return false;
+  }
+
+  void weigh(size_t position, double work) {
+    work_[position] = work;
+    nodes_[position].work = std::max(nodes_[position].work.value_or(0), work);
+  }
+
+  double work_in(const NodeSet& nodes) const {
+    double work = 0;
+    for (const size_t node : nodes) work += work_[node];
+    return work;
   }
 
   void keep(const Strings& names, const std::vector<Tensor>& results) {
@@ -137,16 +205,24 @@ class ModelCheck {
 
   void count(size_t position, DTypeSet dtypes, const Verdict& verdict) {
     results_.count(model_.nodes[position].op(), dtypes, verdict);
-    const bool is_judged =
-        !verdict.unsupported &&
-        (verdict.failure || verdict.judged_elements > 0 || verdict.undetermined_elements == 0);
-    why_unjudged_[position] = verdict.unsupported.value_or("no element of it has a bound");
-    if (!is_judged || is_judged_[position]) return;
-    is_judged_[position] = true;
-    ++coverage_.judged_nodes;
+    // Of the model as a whole. Many an operator rightly gives nothing but zeros in it.
+    results_.evidence[{"model"}].count(verdict.unsupported ? Verdict{.vacuous = true} : verdict);
+    NodeRecord& node = nodes_[position];
+    const bool has_failed = verdict.failure && verdict.failure->kind != Kind::convention;
+    const bool has_a_bound =
+        !verdict.is_loose && verdict.judged_elements > verdict.undetermined_elements;
+    const bool is_empty =
+        !verdict.unsupported && verdict.judged_elements + verdict.undetermined_elements == 0;
+    node.has_failed = node.has_failed || has_failed;
+    node.is_judged = node.is_judged || verdict.failure || (!verdict.unsupported && has_a_bound);
+    node.ran_empty = node.ran_empty || is_empty;
+    if (!is_empty)
+      node.why_unjudged =
+          verdict.unsupported.value_or("most of it has no bound that tells right from wrong");
   }
 
-  void record(size_t position, const Case& alone, const NodeRun& run, const Failure& failure) {
+  // Returns false for a stall, which leaves no finding.
+  bool record(size_t position, const Case& alone, const NodeRun& run, const Failure& failure) {
     const bool is_empty =
         std::ranges::any_of(alone.inputs, [](const Input& it) { return it.tensor.size() == 0; });
     Cause cause{failure.kind, failure.signature, ops_of(alone)};
@@ -155,12 +231,15 @@ class ModelCheck {
         sightings_, [&](const Sighting& it) { return it.cause.covers(cause); });
     if (known != sightings_.end()) {
       ++results_.findings[known->finding].cases;
-      return;
+      return true;
     }
     const TimeAllowance allowance(backend_, run.work);
-    sightings_.push_back({cause, add_finding({position}, alone, run.verdict, node_law_)});
+    const std::optional<size_t> finding = add_finding({position}, alone, run.verdict, node_law_);
+    if (!finding) return false;
+    sightings_.push_back({cause, *finding});
     if (coverage_.first_wrong_node.empty() && failure.kind != Kind::convention)
       coverage_.first_wrong_node = name_of(position);
+    return true;
   }
 
   std::string name_of(size_t position) const {
@@ -168,10 +247,41 @@ class ModelCheck {
     return node.name.empty() ? node.step.outputs.front() : node.name;
   }
 
-  size_t add_finding(const NodeSet& nodes, const Case& failing, const Verdict& verdict,
-                     const Property& law) {
-    Finding finding = reduce(failing, verdict, law, backend_, options_.campaign.backend,
-                             [&] { return should_stop(kReducingGraceSeconds); });
+  // Empty for a stall.
+  std::optional<size_t> add_finding(const NodeSet& nodes, const Case& failing,
+                                    const Verdict& verdict, const Property& law) {
+    std::optional<Finding> finding =
+        reduce(failing, verdict, law, backend_, options_.campaign.backend,
+               [&] { return should_stop(kShrinkingGraceSeconds); });
+    return finding ? std::optional(add_at(nodes, std::move(*finding))) : std::nullopt;
+  }
+
+  // For nodes that no case file can hold. `rerun` is given a new worker, to confirm the failure.
+  std::optional<size_t> add_unstorable(const NodeSet& nodes, const Case& part,
+                                       const std::function<std::optional<Failure>()>& rerun) {
+    std::set<std::string> ops;
+    for (const size_t node : nodes) ops.insert(model_.nodes[node].op());
+    const auto known = std::ranges::find_if(results_.findings, [&](const Finding& it) {
+      return !it.has_case() && std::ranges::equal(it.cause.ops, ops);
+    });
+    if (known != results_.findings.end()) {
+      ++known->cases;
+      return known - results_.findings.begin();
+    }
+    backend_.start_afresh();
+    const std::optional<Failure> failure = rerun();
+    if (!failure) return std::nullopt;
+    Finding finding(Case{std::string(graph_law_.name)}, *failure, options_.campaign.backend);
+    finding.cause.ops.assign(ops.begin(), ops.end());
+    try {
+      finding.reproducer = backend_.reproducer(part, {*failure});
+    } catch (const Unsupported& reason) {
+      finding.why_no_reproducer = reason.what();
+    }
+    return add_at(nodes, std::move(finding));
+  }
+
+  size_t add_at(const NodeSet& nodes, Finding finding) {
     finding.origin = options_.file;
     for (const size_t node : nodes) finding.nodes.push_back(name_of(node));
     // The nodes are part of what is reported, so the first finding of an id stands for the rest.
@@ -188,7 +298,7 @@ class ModelCheck {
     const HiddenRuns runs(model_, values_, work_, backend_);
     Verdict verdict = runs.compare(nodes);
     std::optional<Failure> difference = std::exchange(verdict.failure, std::nullopt);
-    for (int round = 0; difference && round < kSuspectsInARun && !should_stop(); ++round) {
+    for (int round = 0; difference && round < kSuspectsInARun; ++round) {
       const Suspect& suspect = suspect_among(nodes, *difference, runs, feeds);
       if (suspect.finding) {
         verdict.failure = results_.findings[*suspect.finding].failure;
@@ -200,6 +310,9 @@ class ModelCheck {
       difference = nodes.size() > 1 ? runs.compare(nodes).failure : std::nullopt;
     }
     if (difference) verdict.undetermined_elements = 1;
+    if (difference && is_gross(*difference) && !verdict.failure &&
+        coverage_.open_differences.empty())
+      coverage_.open_differences.push_back("as one program, " + difference->summary);
     results_.count(std::string(kHiddenSubject), {}, verdict);
   }
 
@@ -212,35 +325,42 @@ class ModelCheck {
       return known;
     }
     Suspect suspect{
-        runs.bisect(nodes, difference.kind, [&] { return should_stop(kReducingGraceSeconds); })};
-    suspect.finding = prove(suspect.nodes);
-    if (!suspect.finding) {
-      coverage_.notes.push_back(
-          formatted("{}{}as one program, {}; that comes down to {} from '{}' to '{}', where no "
-                    "bound shows it to be wrong",
-                    feeds.extents, feeds.extents.empty() ? "" : ": ", difference.summary,
-                    counted(suspect.nodes.size(), "node"), name_of(suspect.nodes.front()),
-                    name_of(suspect.nodes.back())));
+        runs.bisect(nodes, difference.kind, [&] { return should_stop(kShrinkingGraceSeconds); })};
+    Case part = cut_out(model_, suspect.nodes, values_);
+    part.property = graph_law_.name;
+    const std::optional<Verdict> verdict = judged(suspect.nodes, part);
+    if (verdict && verdict->failure) {
+      const TimeAllowance allowance(backend_, work_in(suspect.nodes));
+      suspect.finding = add_finding(suspect.nodes, part, *verdict, graph_law_);
+    } else if (needs_no_bound(difference)) {
+      suspect.finding = add_unstorable(suspect.nodes, runs.part_of(suspect.nodes),
+                                       [&] { return runs.compare(suspect.nodes).failure; });
+    } else {
+      const bool is_decided = verdict && !verdict->unsupported && !verdict->vacuous &&
+                              verdict->undetermined_elements == 0;
+      (is_decided || !is_gross(difference) || !coverage_.open_differences.empty()
+           ? coverage_.notes
+           : coverage_.open_differences)
+          .push_back(
+              formatted("{}{}as one program, {}; that comes down to {} from '{}' to '{}', where no "
+                        "bound shows it to be wrong",
+                        feeds.extents, feeds.extents.empty() ? "" : ": ", difference.summary,
+                        counted(suspect.nodes.size(), "node"), name_of(suspect.nodes.front()),
+                        name_of(suspect.nodes.back())));
     }
     return suspects_.emplace_back(std::move(suspect));
   }
 
-  std::optional<size_t> prove(const NodeSet& nodes) {
-    Case part = cut_out(model_, nodes, values_);
-    part.property = graph_law_.name;
-    double work = 0;
-    for (const size_t node : nodes) work += work_[node];
-    const TimeAllowance allowance(backend_, work);
-    Verdict verdict;
+  // Empty if it has a foreign node, or is beyond the reference's limits.
+  std::optional<Verdict> judged(const NodeSet& nodes, const Case& part) {
+    const TimeAllowance allowance(backend_, work_in(nodes));
     try {
-      verdict = graph_law_.check(part, backend_);
+      return graph_law_.check(part, backend_);
     } catch (const WorkerLost&) {
       throw;
     } catch (const Error&) {
-      return std::nullopt;  // It has a foreign node, or is beyond the reference's limits.
+      return std::nullopt;
     }
-    return verdict.failure ? std::optional(add_finding(nodes, part, verdict, graph_law_))
-                           : std::nullopt;
   }
 
   const Property& node_law_;
@@ -254,8 +374,7 @@ class ModelCheck {
   const Clock::time_point start_ = Clock::now();
   std::unique_ptr<Backend> stand_in_;
 
-  std::vector<bool> is_judged_;
-  Strings why_unjudged_;
+  std::vector<NodeRecord> nodes_;
   std::vector<Sighting> sightings_;
   std::deque<Suspect> suspects_;
 
@@ -299,13 +418,14 @@ Results check_model(Properties properties, const Model& model, const BackendFact
   }
   if (listener.on_start) listener.on_start(results, campaign.cases);
 
+  const Deadline deadline = deadline_of(campaign);
   ModelCheck check(properties, model, *backend, options, listener, results, coverage);
   try {
     if (given) check.run(*given);
     if (drawer) run_drawn(check, *drawer, campaign);
     results.complete = !interrupted();
   } catch (const Interrupted&) {
-    results.complete = false;
+    results.complete = !interrupted();
   } catch (const Error& error) {
     results.error = error.what();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/finding.hpp"
 #include "harness/judge.hpp"
 #include "models/node_run.hpp"
 
@@ -13,6 +14,9 @@ constexpr int kBisectingEffort = 400;  // In runs.
 
 // Loading a graph and optimising it takes about as long, for each node, as this much work.
 constexpr double kWorkToLoadANode = 1e5;
+
+// Of the largest element. No rounding explains so much.
+constexpr double kGrossShare = 0.05;
 
 // Two thirds of the bits of the largest element must agree. Rounding seldom costs more, and a false
 // suspicion costs only time.
@@ -27,30 +31,40 @@ std::optional<Failure> difference(const std::string& name, const Tensor& alone,
       is_float(alone.dtype())
           ? largest * std::pow(float_format(alone.dtype()).unit_roundoff(), 2.0 / 3)
           : 0;
+  std::optional<Failure> found;
   for (size_t i = 0; i < before.size(); ++i) {
     const bool agree = before[i] == after[i] || std::abs(before[i] - after[i]) <= allowed ||
                        (std::isnan(before[i]) && std::isnan(after[i]));
-    if (!agree)
-      return Failure{Kind::value, formatted("an element of {} is {:g}, and {:g} node by node", name,
-                                            after[i], before[i])};
+    const bool is_gross =
+        !agree && !(std::abs(before[i] - after[i]) <= std::max(kGrossShare * largest, 4 * allowed));
+    if (agree || (found && !is_gross)) continue;
+    found = Failure{
+        is_gross ? Kind::value : Kind::accuracy,
+        formatted("an element of {} is {:g}, and {:g} node by node", name, after[i], before[i])};
+    if (is_gross) break;
   }
-  return std::nullopt;
+  return found;
 }
 
 }  // namespace
 
-Verdict HiddenRuns::compare(const NodeSet& nodes) const {
+Case HiddenRuns::part_of(const NodeSet& nodes) const {
   Case part = cut_out(model_, nodes, values_);
   part.property = "graph_modes";
-  double work = 0;
   for (const size_t node : nodes) {
-    work += work_[node] + kWorkToLoadANode;
     for (const std::string& name : model_.nodes[node].step.outputs) {
       if (name.empty()) continue;
       const Tensor& tensor = values_.at(name).tensor;
       part.seen.emplace(name, TensorType{tensor.dtype(), Shape(tensor.dims())});
     }
   }
+  return part;
+}
+
+Verdict HiddenRuns::compare(const NodeSet& nodes) const {
+  const Case part = part_of(nodes);
+  double work = 0;
+  for (const size_t node : nodes) work += work_[node] + kWorkToLoadANode;
   const TimeAllowance allowance(backend_, work);
   return run_and_judge(backend_, part, [&](const std::vector<Value>& results) {
     Verdict verdict;
@@ -77,7 +91,7 @@ NodeSet HiddenRuns::bisect(NodeSet nodes, Kind kind,
       if (rest.empty()) continue;
       if (effort-- <= 0 || should_stop()) return nodes;
       const std::optional<Failure> failure = compare(rest).failure;
-      if (failure && failure->kind == kind) nodes = std::move(rest);
+      if (failure && is_same_or_worse(*failure, kind, failure->signature)) nodes = std::move(rest);
     }
     if (length == 1 && nodes.size() == before) return nodes;
     length = (length + 1) / 2;

@@ -18,6 +18,9 @@ class HiddenRuns {
   // With a failure if it differs. Nothing is judged, so it counts no elements.
   Verdict compare(const NodeSet& nodes) const;
 
+  // The case that `compare` runs.
+  Case part_of(const NodeSet& nodes) const;
+
   // A subset that still differs in this way, and from which no one node can be taken.
   NodeSet bisect(NodeSet nodes, Kind kind, const std::function<bool()>& should_stop) const;
 

@@ -48,7 +48,7 @@ class PieceByPiece {
     if (pieces_.front().axis && !has_its_types)
       return {
           compare_type(node_.observe[0], types_[0].dtype, types_[0].shape.extents(), values[0])};
-    Verdict whole;
+    Verdict whole{.vacuous = true};
     for (const Piece& piece : pieces_) {
       const auto expect_with = [&](const Loosen& loosen) {
         return expect(piece.the_case, declared_by(backend_, loosen));
@@ -59,6 +59,8 @@ class PieceByPiece {
       Verdict verdict = compare_outputs(piece.the_case, expected, parts, expect_with);
       whole.judged_elements += verdict.judged_elements;
       whole.undetermined_elements += verdict.undetermined_elements;
+      whole.vacuous = whole.vacuous && verdict.vacuous;
+      whole.is_loose = whole.vacuous && (whole.is_loose || verdict.is_loose);
       if (!verdict.failure) continue;
       if (piece.axis)
         verdict.failure->summary += formatted("; that is within positions {} to {} of axis {}",

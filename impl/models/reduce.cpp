@@ -64,29 +64,33 @@ class Reducer {
     });
   }
 
-  Finding run(const BackendChoice& choice) && {
-    attempt(with_compact_table(best_));
-    while (cut_once()) continue;
-    for (size_t input = 0; input < best_.inputs.size(); ++input) simplify(input);
-    while (cut_once()) continue;
-    for (Input& input : best_.inputs) input.tensor = input.tensor.copy();
-    Finding finding(best_, failure_, choice);
-    finding.remark = verdict_.remark;
-    finding.repeats =
-        has_shrunk_ ? always_repeats(law_, best_, backend_, failure_) : repeats_as_it_is();
-    return finding;
-  }
-
- private:
-  // The law takes a node whole, which may be beyond the reference's limits.
-  bool repeats_as_it_is() const {
+  std::optional<Finding> run(const BackendChoice& choice) && {
+    const Finding whole = Finding::of(best_, verdict_, choice);
     try {
-      return should_stop_() || always_repeats(law_, best_, backend_, failure_);
+      attempt(with_compact_table(best_));
+      while (cut_once()) continue;
+      for (size_t input = 0; input < best_.inputs.size(); ++input) simplify(input);
+      while (cut_once()) continue;
+      Finding finding = best(choice);
+      finding.repeats = always_repeats(law_, best_, backend_, failure_);
+      return failure_.kind == Kind::convention ? finding
+                                               : confirmed(finding, whole, law_, backend_);
     } catch (const WorkerLost&) {
       throw;
     } catch (const Error&) {
-      return true;
+      return best(
+          choice);  // The law takes a node whole, which may be beyond the reference's limits.
+    } catch (const Interrupted&) {
+      return best(choice);
     }
+  }
+
+ private:
+  Finding best(const BackendChoice& choice) {
+    for (Input& input : best_.inputs) input.tensor = input.tensor.copy();
+    Finding finding(best_, failure_, choice);
+    finding.remark = verdict_.remark;
+    return finding;
   }
 
   bool attempt(Case candidate) {
@@ -110,7 +114,7 @@ class Reducer {
       return false;
     }
     best_ = std::move(candidate);
-    return has_shrunk_ = true;
+    return true;
   }
 
   bool identical_shapes_and_storages(const Case& candidate) const {
@@ -175,7 +179,6 @@ class Reducer {
   Backend& backend_;
   const std::function<bool()>& should_stop_;
   bool was_empty_;
-  bool has_shrunk_ = false;
   int effort_ = kReducingEffort;
   std::set<std::string> fixed_;  // The inputs that decide shapes.
   std::set<std::string> tried_;  // A cut that did not work seldom does after others.
@@ -183,8 +186,9 @@ class Reducer {
 
 }  // namespace
 
-Finding reduce(const Case& failing, const Verdict& verdict, const Property& law, Backend& backend,
-               const BackendChoice& choice, const std::function<bool()>& should_stop) {
+std::optional<Finding> reduce(const Case& failing, const Verdict& verdict, const Property& law,
+                              Backend& backend, const BackendChoice& choice,
+                              const std::function<bool()>& should_stop) {
   return Reducer(failing, verdict, law, backend, should_stop).run(choice);
 }
 

@@ -3,6 +3,7 @@
 
 #include "ops/backward.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/order.hpp"
 
 namespace tensorvet::ops {
 namespace {
@@ -60,7 +61,7 @@ void evaluate_hard_sigmoid(const Evaluation& in) {
     RealMath::Sum line(math);
     line.add_product(alpha, x);
     line.add(beta);
-    return RealMath::maximum(RealMath::minimum(line.total(), {1}), {});
+    return clipped(math, line.total(), {}, {1});
   });
 }
 
@@ -74,10 +75,14 @@ double roundoff_of_constants(const RealMath& math) {
 Bounded gated(const RealMath& math, const Bounded& x, double gate, double most,
               ErrorBudget budget) {
   // The formulas give -inf times 0, and the limit is 0.
-  if (x.value == -HUGE_VAL) return {NAN, 0, loosest(x.certainty, Certainty::conventional)};
+  if (x.value == -HUGE_VAL)
+    return {math.reading().pick({kNaN, 0.0}), 0, loosest(x.certainty, Certainty::conventional)};
   if (std::isfinite(x.value) && x.value > math.working().largest() / most)
     return Bounded::undetermined(x.value);
-  return math.smooth(x.value * gate, x, 1.5, budget);
+  Bounded result = math.smooth(x.value * gate, x, 1.5, budget);
+  // The fast forms approximate the gate to within a hundredth, however near it is to 0.
+  result.scale = static_cast<float>(std::min<double>(std::abs(x.value), FLT_MAX));
+  return result;
 }
 
 void evaluate_gelu(const Evaluation& in) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/checked.hpp"
+#include "ops/draw_mask.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/softmax.hpp"
 
@@ -57,6 +58,7 @@ void draw_mask(Draw& draw, const Dims& scores) {
   if (mask.size() == 0 || (kind == 2 && !is_float(mask.dtype())) ||
       choices.chance("rows may be all masked", 15))
     return;
+  if (choices.chance("a pattern", 35)) return draw_mask_over(choices, mask, mask.rank() - 1);
   std::vector<uint64_t> bits = mask.bits();
   const bool has_infinities = kind == 2 && choices.chance("infinite mask", 40);
   for (int64_t i = 0; i < mask.size(); ++i) {
@@ -194,12 +196,12 @@ void gradient_of_attention(Backward& g) {
   const Term head = grouped(layout.result().unpack(g.head()));
   Term scores = gradient_through_softmax(
       head.then("MatMul", {forward[2].as(head.dtype()).flipped()}), probabilities, 3);
+  if (g.has(kMask))
+    g.give(kMask, scores.reshaped(layout.scores()).slice(3, 0, g[kMask].dims().back()));
   if (g.attributes().real("softcap") > 0) {
     const Term tangent = grouped(at_stage(kCapped)[3]) / g.attribute("softcap");
     scores = scores * (1 - tangent * tangent);
   }
-  if (g.has(kMask))
-    g.give(kMask, scores.reshaped(layout.scores()).slice(3, 0, g[kMask].dims().back()));
   const double scale = g.attributes().real("scale");
   scores = scores * g.number(scale, head.dtype(), 4 * kFloat32.unit_roundoff() * scale);
   g.give(kQuery,
@@ -251,6 +253,7 @@ Operator attention() {
           .derive_attributes = derive_scale,
           .special_paths = attention_paths,
           .has_optional_outputs = true,
+          .takes_masks = true,
           .gradient = gradient_of_attention,
           .breaches = {breach::rank(kQuery, 2, "rank 3 or 4"),
                        breach::longer(kKey, 0, "k must have shape"),

@@ -7,7 +7,7 @@ namespace tensorvet::ops {
 enum AttentionInput : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kLengths };
 
 // What the last output holds.
-enum AttentionStage : uint8_t { kProducts, kMasked, kCapped, kProbabilities };
+enum AttentionStage : uint8_t { kProducts, kCapped, kMasked, kProbabilities };
 
 struct AttentionLayout {
   // `past` counts the cached tokens. The three shapes have a rank.

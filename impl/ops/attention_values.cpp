@@ -43,6 +43,20 @@ struct QueryRow {
   int64_t first_key;  // Among the tokens of all key heads.
 };
 
+// What one reading makes of the questions that ONNX leaves open.
+struct OpenQuestions {
+  explicit OpenQuestions(Reading reading)
+      : skips_masked_keys(reading.pick({false, true})),
+        gives_nan(reading.after(2).pick({false, true})),
+        broadcasts_a_column(reading.after(4).pick({false, true})),
+        takes_integers_as_flags(reading.after(8).pick({false, true})) {}
+
+  bool skips_masked_keys;  // Otherwise a NaN or an infinity there reaches the result.
+  bool gives_nan;          // For what has no terms, or an infinite one.
+  bool broadcasts_a_column;
+  bool takes_integers_as_flags;
+};
+
 class AttentionEvaluator {
  public:
   AttentionEvaluator(const Evaluation& in, const AttentionLayout& layout)
@@ -51,6 +65,7 @@ class AttentionEvaluator {
         math_(in[kQuery].dtype, in.arithmetic),
         softmax_math_(softmax_math(in)),
         value_math_(in[kValue].dtype, in.arithmetic),
+        open_(in.reading()),
         queries_(in.loaded(kQuery)),
         stage_(in.attributes.integer("qk_matmul_output_mode")) {
     // ONNX's function takes this root in float32, and multiplies both q and k by it.
@@ -65,24 +80,31 @@ class AttentionEvaluator {
 
   // Fills in the row's part of the first and the last output.
   void attend(const QueryRow& row, std::span<Bounded> result, std::span<Bounded> shown) {
-    certainty_ = layout_.total == 0 ? Certainty::conventional : Certainty::specified;
+    certainty_ = Certainty::specified;
     std::vector<Bounded> scores(shown.size());
+    is_seen_.assign(shown.size(), false);
     for (int64_t key = 0; key < layout_.total; ++key) {
       const Bounded product = product_of(row, key);
-      const Bounded with_mask = masked(row, key, product);
-      const Bounded with_cap = capped(with_mask);
-      shown[key] = stage_ == kProducts ? product : stage_ == kMasked ? with_mask : with_cap;
-      // Later editions of the specification show the capped product here, without the mask.
-      if (stage_ == kMasked && capped(product).value != with_mask.value)
-        shown[key].certainty = loosest(shown[key].certainty, Certainty::conventional);
-      scores[key] = softmax_math_.intermediate(with_cap);
+      const Bounded with_cap = capped(product);
+      const Bounded bias = bias_of(row, key);
+      const Bounded with_mask = masked(with_cap, bias);
+      is_seen_[key] = bias.value != -HUGE_VAL;
+      shown[key] = stage_ == kProducts ? product : stage_ == kCapped ? with_cap : with_mask;
+      scores[key] = softmax_math_.intermediate(with_mask);
     }
-    const ShiftedExponentials exponentials(softmax_math_, scores);
-    for (Bounded& each : scores)
-      each = value_math_.intermediate(
-          math_.intermediate(softmax_math_.intermediate(exponentials.softmax(each))));
+    if (std::ranges::count(is_seen_, true) == 0) {
+      // ONNX has zeros for a row that sees no key. It had NaN up to 1.21, as many kernels do.
+      const Bounded nothing{open_.gives_nan ? kNaN : 0, 0, Certainty::conventional};
+      std::ranges::fill(scores, nothing);
+      std::ranges::fill(result, nothing);
+    } else {
+      const ShiftedExponentials exponentials(softmax_math_, scores);
+      for (Bounded& each : scores)
+        each = value_math_.intermediate(
+            math_.intermediate(softmax_math_.intermediate(exponentials.softmax(each))));
+      for (int64_t i = 0; i < layout_.v.size; ++i) result[i] = weighted_value(row, i, scores);
+    }
     if (stage_ == kProbabilities) std::ranges::copy(scores, shown.begin());
-    for (int64_t i = 0; i < layout_.v.size; ++i) result[i] = weighted_value(row, i, scores);
     for (Bounded& each : result) each.certainty = loosest(each.certainty, certainty_);
     for (Bounded& each : shown) {
       each = math_.store(each);
@@ -104,18 +126,18 @@ class AttentionEvaluator {
       unscaled.add_product(q, k);
     }
     // With no terms, the default scale is 1/0.
-    if (size == 0) return {0, 0, Certainty::conventional};
+    if (size == 0) return {open_.gives_nan ? kNaN : 0, 0, Certainty::conventional};
     return math_.intermediate(
         either(scaled.total(),
                math_.multiply(math_.multiply(unscaled.total(), root_of_scale_), root_of_scale_)));
   }
 
   Bounded bias_of(const QueryRow& row, int64_t key) {
-    const bool is_causal = in_.attributes.flag("is_causal");
-    // Runtimes align the diagonal with the last token that is not padding, and the text does not.
-    if (is_causal && in_.has(kLengths)) certainty_ = loosest(certainty_, Certainty::conventional);
-    if (is_causal && key > row.token + layout_.total - layout_.k.tokens) return RealMath::lowest();
-    if (in_.has(kLengths) && key >= in_[kLengths].as<Signed>()[row.sample].value)
+    const int64_t valid =
+        in_.has(kLengths) ? in_[kLengths].as<Signed>()[row.sample].value : layout_.total;
+    // The keys that come before the first query's own.
+    const int64_t earlier = valid - (in_.has(kLengths) ? layout_.q.tokens : layout_.k.tokens);
+    if (key >= valid || (in_.attributes.flag("is_causal") && key > row.token + earlier))
       return RealMath::lowest();
     if (!in_.has(kMask)) return {};
     const DType dtype = in_[kMask].dtype;
@@ -123,23 +145,24 @@ class AttentionEvaluator {
     // The text both broadcasts and pads an axis of one, and describes no mask of integers.
     if ((length == 1 && layout_.total > 1) || (!is_float(dtype) && dtype != DType::boolean))
       certainty_ = loosest(certainty_, Certainty::conventional);
+    if (length == 1 && open_.broadcasts_a_column) key = 0;
     if (key >= length) return RealMath::lowest();
     Bounded bias =
         mask_[mask_rows_[(row.sample * layout_.q.heads + row.head) * layout_.q.tokens + row.token] *
                   length +
               key];
-    if (dtype == DType::boolean) bias.value = bias.value != 0 ? 0 : -HUGE_VAL;
+    if (dtype == DType::boolean || (!is_float(dtype) && open_.takes_integers_as_flags))
+      bias.value = bias.value != 0 ? 0 : -HUGE_VAL;
     return math_.intermediate(bias);
   }
 
-  Bounded masked(const QueryRow& row, int64_t key, const Bounded& product) {
-    const Bounded bias = bias_of(row, key);
+  Bounded masked(const Bounded& product, const Bounded& bias) {
     if (bias.value == 0 && bias.radius == 0 && bias.certainty == Certainty::specified)
       return product;
-    // ONNX 1.21 caps after it masks, which unmasks; its later editions and most runtimes cap first.
-    // A kernel may also skip a masked score where adding to it gives NaN.
-    if (in_.attributes.real("softcap") > 0 || !std::isfinite(product.value))
+    if (bias.value == -HUGE_VAL && !(product.value < HUGE_VAL)) {
       certainty_ = loosest(certainty_, Certainty::conventional);
+      if (open_.skips_masked_keys) return {bias.value, 0, product.certainty};
+    }
     const Bounded sum = math_.add(product, bias);
     const bool overflowed =
         std::isinf(sum.value) && std::isfinite(product.value) && std::isfinite(bias.value);
@@ -159,9 +182,12 @@ class AttentionEvaluator {
                          const std::vector<Bounded>& probabilities) const {
     RealMath::Sum sum(math_);
     RealMath::Sum unnormalized(math_);
+    bool is_open = false;
     for (int64_t key = 0; key < layout_.total; ++key) {
       const Bounded value = math_.intermediate(value_math_.load(
           in_.outputs[2].as<Bounded>()[(row.first_key + key) * layout_.v.size + element]));
+      is_open = is_open || !std::isfinite(value.value);
+      if (!is_seen_[key] && open_.skips_masked_keys) continue;
       sum.add_product(probabilities[key], value);
       unnormalized.add(value);
     }
@@ -169,8 +195,12 @@ class AttentionEvaluator {
     // An online softmax divides last, so its sum can overflow.
     if (std::isfinite(total.value))
       total.certainty = loosest(total.certainty, unnormalized.total().certainty);
-    if (!std::isfinite(unnormalized.total().value))
-      total.certainty = loosest(total.certainty, Certainty::conventional);
+    if (!is_open) return total;
+    // An infinite value meets a weight that may have underflowed, or is exactly zero.
+    const double infinite = unnormalized.total().value;
+    if (!std::isfinite(infinite) && in_.reading().number > 0)
+      total.value = open_.gives_nan ? kNaN : infinite;
+    total.certainty = loosest(total.certainty, Certainty::conventional);
     return total;
   }
 
@@ -179,12 +209,16 @@ class AttentionEvaluator {
   RealMath math_;
   RealMath softmax_math_;
   RealMath value_math_;
+  OpenQuestions open_;
   std::vector<Bounded> queries_;
   int64_t stage_;
   Bounded root_of_scale_;
   std::vector<Bounded> mask_;
   Dims mask_rows_;
-  Certainty certainty_ = Certainty::specified;  // Of the row at hand.
+
+  // Of the row at hand.
+  Certainty certainty_ = Certainty::specified;
+  std::vector<bool> is_seen_;
 };
 
 }  // namespace

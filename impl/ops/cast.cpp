@@ -54,30 +54,31 @@ Bounded before_cast(Whole<T> x, DType dtype) {
   return {value, radius, x.certainty, Certainty::specified};
 }
 
-// Toward zero. ONNX leaves NaN and values out of range undefined; the convention is to saturate.
+// Toward zero. ONNX leaves NaN and values out of range undefined. Machines saturate, wrap, or give
+// one of a few fixed patterns, at this width or at a wider one that is then cut.
 template <class T>
-Whole<T> to_whole(const Bounded& x, DType dtype) {
+Whole<T> to_whole(const Bounded& x, DType dtype, Reading reading) {
   if (dtype == DType::boolean) {
     return {x.value != 0, x.straddles_zero() ? Certainty::undetermined : x.certainty};
   }
-  const Certainty out_of_range = loosest(x.certainty, Certainty::conventional);
-  if (std::isnan(x.value)) return {0, out_of_range};
   const double whole = std::trunc(x.value);
-  if (std::trunc(x.value - x.radius) != std::trunc(x.value + x.radius)) {
+  if (!std::isnan(whole) && std::trunc(x.value - x.radius) != std::trunc(x.value + x.radius)) {
     return {0, Certainty::undetermined};
   }
-  if (whole < static_cast<double>(lowest_integer(dtype))) {
-    return {static_cast<T>(lowest_integer(dtype)), out_of_range};
-  }
-  if (whole >= static_cast<double>(highest_integer(dtype)) + 1) {
-    return {static_cast<T>(highest_integer(dtype)), out_of_range};
-  }
-  return {static_cast<T>(whole), x.certainty};
+  const uint64_t highest = highest_integer(dtype);
+  if (whole >= static_cast<double>(lowest_integer(dtype)) &&
+      whole < static_cast<double>(highest) + 1)
+    return {static_cast<T>(whole), x.certainty};
+  const uint64_t nearest = std::isnan(whole) ? 0 : whole < 0 ? lowest_integer(dtype) : highest;
+  const uint64_t wrapped = std::abs(whole) < 0x1p126 ? static_cast<__int128_t>(whole) : 0;
+  const uint64_t top_bit = uint64_t{1} << (8 * size_of(dtype) - 1);
+  const auto bits = reading.pick<uint64_t>({nearest, wrapped, top_bit, 0, highest, UINT64_MAX});
+  return {WholeMath<T>(dtype).narrowed(bits), loosest(x.certainty, Certainty::conventional)};
 }
 
 // Here ONNX does specify what is out of range: the high bits are discarded.
 template <class T, class From>
-Whole<T> to_whole(Whole<From> x, DType dtype) {
+Whole<T> to_whole(Whole<From> x, DType dtype, Reading /*reading*/) {
   if (dtype == DType::boolean) return {x.value != 0, x.certainty};
   return {WholeMath<T>(dtype).narrowed(x.value), x.certainty};
 }
@@ -110,7 +111,7 @@ void evaluate_cast(const Evaluation& in) {
       return may_be_skipped && (real.radius > 0 || cast.value != real.value) ? either(real, cast)
                                                                              : cast;
     } else {
-      return to_whole<decltype(Math::Number::value)>(x, target);
+      return to_whole<decltype(Math::Number::value)>(x, target, in.reading());
     }
   };
   in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class From>(const From& from) {

@@ -2,6 +2,7 @@
 
 #include "ops/backward.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/order.hpp"
 
 namespace tensorvet::ops {
 namespace {
@@ -22,10 +23,14 @@ void evaluate_clip(const Evaluation& in) {
     const Number high = in.has(2) ? math.load(in[2].as<Number>().front()) : math.highest();
     auto elements = in[0].as<Number>();
     for (Number& x : elements) {
-      x = math.store(math.minimum(math.maximum(math.load(x), low), high));
+      x = math.store(clipped(math, math.load(x), low, high));
       // The text makes an omitted bound the largest finite number. Its function has no bound.
       if (std::isinf(x.value) && !in.has(x.value < 0 ? 1 : 2)) {
         x.certainty = loosest(x.certainty, Certainty::conventional);
+        if constexpr (std::is_same_v<Number, Bounded>) {
+          const double largest = std::copysign(float_format(in[0].dtype).largest(), x.value);
+          x.value = in.reading().after(3).pick({x.value, largest});
+        }
       }
     }
     return elements;

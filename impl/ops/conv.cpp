@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/checked.hpp"
+#include "base/interrupt.hpp"
 #include "ops/axes.hpp"
 #include "ops/window.hpp"
 
@@ -12,11 +13,11 @@ namespace tensorvet::ops {
 namespace {
 
 template <bool kTransposed>
-Window window_of(const Dims& x, const Dims& w, const Attributes& attributes) {
+Window window_of(const Dims& x, const Dims& w, const Attributes& attributes, Reading reading = {}) {
   const Dims kernel = attributes.has("kernel_shape") ? attributes.get<Dims>("kernel_shape")
                                                      : Dims(w.begin() + 2, w.end());
-  return kTransposed ? Window::spreading(x, kernel, attributes)
-                     : Window::over(x, kernel, attributes);
+  return kTransposed ? Window::spreading(x, kernel, attributes, reading)
+                     : Window::over(x, kernel, attributes, reading);
 }
 
 void draw_output_extents(Draw& draw, const Dims& x, const Dims& kernel) {
@@ -82,7 +83,9 @@ std::vector<TensorType> infer_conv(const Inference& in) {
 template <bool kTransposed>
 void evaluate_conv(const Evaluation& in) {
   ReferenceTensor& y = in.output();
-  const Window window = window_of<kTransposed>(in[0].dims, in[1].dims, in.attributes);
+  const Window window = window_of<kTransposed>(in[0].dims, in[1].dims, in.attributes, in.reading());
+  y.dims = window.extents(kTransposed ? &WindowAxis::covered : &WindowAxis::stops,
+                          {y.dims[0], y.dims[1]});
   y.shape_certainty = window.shape_certainty;
   if (element_count(y.dims) == 0) return;
   const int64_t group = in.attributes.integer("group");
@@ -103,6 +106,7 @@ void evaluate_conv(const Evaluation& in) {
   std::vector<Bounded> covered(stops == 0 ? 0 : in[0].dims[0] * in[0].dims[1] * cells);
   bool meets_padding = kTransposed;
   for (int64_t stop = 0; stop < stops; ++stop) {
+    stop_if_cancelled();
     const Dims taps = window.taps(stop);
     meets_padding = meets_padding || std::ranges::min(taps) < 0;
     // What the window covers in each channel, side by side, since every filter reads it.
@@ -126,17 +130,24 @@ void evaluate_conv(const Evaluation& in) {
     }
   }
   const std::vector<Bounded> bias = in.has(2) ? in.loaded(2) : std::vector<Bounded>(y.dims[1]);
+  // Padding may be skipped, or be zeros that an infinite weight turns into NaN.
+  std::vector<bool> spoils_padding(y.dims[1]);
+  for (int64_t i = 0; meets_padding && i < std::ssize(w); ++i) {
+    if (std::isfinite(w[i].value)) continue;
+    const int64_t filter = i / cells;
+    spoils_padding[kTransposed ? filter / outputs / inputs * outputs + filter % outputs
+                               : filter / inputs] = true;
+  }
   std::vector<Bounded> results(sums.size());
   for (int64_t i = 0; i < std::ssize(sums); ++i) {
     sums[i].add(bias[i / y_plane % y.dims[1]]);
     results[i] = math.store(sums[i].total());
+    if (!spoils_padding[i / y_plane % y.dims[1]]) continue;
+    results[i].value = in.reading().after(Window::kReadings).pick({results[i].value, kNaN});
+    results[i].certainty = loosest(results[i].certainty, Certainty::conventional);
   }
   y.elements = std::move(results);
   y.loosen(window.certainty);
-  // Padding may be skipped, or be zeros that a weight multiplies.
-  if (meets_padding &&
-      !std::ranges::all_of(w, [](const Bounded& each) { return std::isfinite(each.value); }))
-    y.loosen(Certainty::conventional);
 }
 
 // Each is a matrix product of the weights and the unfolded tensor on the side that is covered.

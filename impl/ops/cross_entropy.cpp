@@ -11,11 +11,13 @@ void draw_cross_entropy(Draw& draw) {
   Choices& choices = draw.choices();
   Dims dims = draw.shape(2);
   const int64_t classes = dims[1] = std::max<int64_t>(dims[1], 1);
-  draw.data(dims);
+  draw.scores(dims, 1);
   dims.erase(dims.begin() + 1);
   const bool ignores = choices.chance("ignores a label", 40);
   const int64_t ignored =
-      ignores ? choices.pick("ignore_index", std::array<int64_t, 4>{-100, 0, -1, classes}) : 0;
+      ignores ? choices.pick("ignore_index",
+                             std::array<int64_t, 6>{-100, 0, -1, classes, classes - 1, 255})
+              : 0;
   if (ignores) draw.set("ignore_index", ignored);
   Dims labels;
   for (const uint64_t word : choices.many("label", element_count(dims),
@@ -51,7 +53,8 @@ Bounded weighted_mean(const RealMath& math, const RealMath::Sum& losses,
                       const RealMath::Sum& weights) {
   const Bounded divisor = math.intermediate(weights.total());
   if (divisor.value == 0 && divisor.radius == 0)
-    return {NAN, 0, loosest(divisor.certainty, Certainty::conventional)};
+    return {math.reading().pick({kNaN, 0.0}), 0,
+            loosest(divisor.certainty, Certainty::conventional)};
   const Bounded mean = math.divide(math.intermediate(losses.total()), divisor);
   return math.smooth(mean.value, mean, 1, {4, math.working().smallest_normal()});
 }
@@ -126,6 +129,7 @@ Operator softmax_cross_entropy_loss() {
           .infer = infer_cross_entropy,
           .evaluate = evaluate_cross_entropy,
           .has_optional_outputs = true,
+          .takes_masks = true,
           .gradient = gradient_of_cross_entropy,
           .breaches = {breach::rank(0, 1, "rank 2 or more"),
                        breach::longer(1, 0, "labels must have shape"),

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/draw_mask.hpp"
 #include "ops/draw_values.hpp"
 
 namespace tensorvet {
@@ -33,6 +34,10 @@ constexpr std::array<Band, 14> kExtentBands{{
 }};
 
 }  // namespace
+
+uint64_t answer_for_extent(int64_t extent) {
+  return std::cmp_greater(extent, kEmptyAnswer) ? extent : extent - 1;
+}
 
 // Room for the longest axis beside a few short ones; much less once the call is no longer thin.
 int64_t Draw::longest_affordable() const {
@@ -177,6 +182,15 @@ DrawnInput& Draw::tensor(DType dtype, const Dims& dims, Values values) {
   const std::vector<uint64_t> bits =
       draw_values(choices_, dtype, element_count(dims), first, std::max(values, style_.values));
   return inputs.emplace_back().emplace(DrawnInput{Tensor::from_bits(dtype, dims, bits)});
+}
+
+DrawnInput& Draw::scores(const Dims& dims, int64_t axis) {
+  const bool may_mask = is_float(dtype_) && style_.values == Values::any;
+  // A mask shows the most on a line of several tiles, and those are rare.
+  if (!may_mask || !choices_.chance("masked", dims[axis] > 8 ? 35 : 10)) return data(dims);
+  DrawnInput& input = tensor(dtype_, dims, Values::moderate);
+  draw_mask_over(choices_, input.tensor, axis);
+  return input;
 }
 
 void Draw::positive(DType dtype, const Dims& dims, bool or_zero, Values values) {

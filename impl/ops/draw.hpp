@@ -13,6 +13,9 @@ namespace tensorvet {
 
 inline constexpr int64_t kMaxDrawnRank = 6;
 
+// The answer to the question "extent" that gives this one, which is not 0.
+uint64_t answer_for_extent(int64_t extent);
+
 struct DrawnInput {
   Tensor tensor;
 
@@ -85,6 +88,9 @@ class Draw {
   // Each of these adds the next input.
   DrawnInput& data(const Dims& dims) { return tensor(dtype_, dims); }
   DrawnInput& tensor(DType dtype, const Dims& dims, Values values = Values::any);
+
+  // As `data`, and often with a mask of -inf along the axis.
+  DrawnInput& scores(const Dims& dims, int64_t axis);
 
   // As `tensor`, with no element below zero. If `or_zero` is false, none is zero or NaN either.
   void positive(DType dtype, const Dims& dims, bool or_zero, Values values = Values::any);

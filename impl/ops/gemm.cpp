@@ -82,8 +82,10 @@ void evaluate_gemm(const Evaluation& in) {
       if (std::isinf(bias.value) && std::isfinite(results[at].value))
         bias.certainty = Certainty::undetermined;
       // BLAS does not read c if beta is 0.
-      if (beta.value == 0 && std::isnan(bias.value))
+      if (beta.value == 0 && std::isnan(bias.value)) {
+        bias.value = in.reading().pick({bias.value, {}});
         bias.certainty = loosest(bias.certainty, Certainty::conventional);
+      }
       typename Math::Sum plain(math);
       typename Math::Sum scaled(math);
       scaled.add(bias);

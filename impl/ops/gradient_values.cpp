@@ -61,6 +61,8 @@ std::vector<ReferenceTensor> evaluate_gradients(const Operator& op, const Gradie
     for (Bounded& x : std::get<std::vector<Bounded>>(gradient.elements)) x = math.store(x);
     gradient.doubt_special_values();
     gradient.loosen(certainty);
+    // A gradient's formula knows only the usual reading, and so cannot list the others' answers.
+    gradient.doubt_conventions();
   }
   return gradients;
 }

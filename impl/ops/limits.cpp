@@ -30,6 +30,15 @@ bool is_among(const Attribute& value, const Strings& allowed) {
          });
 }
 
+bool Limits::can_write(const Tensor& input) const {
+  return writable == Writable::any || (writable != Writable::none && input.is_contiguous() &&
+                                       (writable == Writable::contiguous || input.offset() == 0));
+}
+
+bool Limits::gives_gradient(size_t input) const {
+  return std::ranges::count(no_gradient, static_cast<int64_t>(input)) == 0;
+}
+
 int64_t Limits::multiple_at(int64_t axis, int64_t rank) const {
   int64_t result = multiple;
   for (const auto& [named, each] : multiples) {

@@ -22,6 +22,9 @@ struct Limits {
   // Each is a part of the one before.
   enum class Layouts : uint8_t { any, no_negative_strides, contiguous };
 
+  // The inputs that an output may be written over. A plain one is contiguous and at no offset.
+  enum class Writable : uint8_t { any, contiguous, plain, none };
+
   int64_t min_rank = 0;
   int64_t max_rank = INT64_MAX;
   int64_t multiple = 1;                  // Of every extent.
@@ -30,7 +33,15 @@ struct Limits {
   bool broadcast = true;
   Layouts layouts = Layouts::any;
   AttributeLimits attributes;
+  Writable writable = Writable::any;
 
+  // A result, and the argument that it is always written over. In a backward pass the results are
+  // the inputs' gradients, and the arguments begin with the head gradients.
+  std::map<int64_t, int64_t> overwrites;
+  Dims no_gradient;  // The inputs whose gradient it does not give.
+
+  bool can_write(const Tensor& input) const;
+  bool gives_gradient(size_t input) const;
   int64_t multiple_at(int64_t axis, int64_t rank) const;
 
   // Each is empty if that is within the limits.

@@ -17,7 +17,10 @@ Moments::Moments(const RealMath& math, std::span<const Bounded> row, const Bound
   }
   if (centred) mean_ = sum.mean();
   // A running mean turns an infinity into NaN.
-  if (std::isinf(mean_.value)) mean_.certainty = loosest(mean_.certainty, Certainty::conventional);
+  if (std::isinf(mean_.value)) {
+    mean_ = {math.reading().pick({mean_.value, kNaN}), 0,
+             loosest(mean_.certainty, Certainty::conventional)};
+  }
 
   double squares = 0;
   bool is_finite = true;
@@ -26,7 +29,7 @@ Moments::Moments(const RealMath& math, std::span<const Bounded> row, const Bound
     is_finite = is_finite && std::isfinite(x.value);
   }
   const auto n = static_cast<double>(row.size());
-  variance_ = {squares / n, 0, certainty};
+  variance_ = {row.empty() ? math.reading().pick({kNaN, 0.0}) : squares / n, 0, certainty};
   if (is_finite && !row.empty()) {
     const double u = math.working().unit_roundoff() + kFloat64.unit_roundoff();
     const double shift = mean_.radius + input_radius;  // Of each deviation.

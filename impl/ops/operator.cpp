@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/checked.hpp"
+#include "base/interrupt.hpp"
 
 namespace tensorvet {
 namespace {
@@ -169,6 +170,11 @@ Operator Operator::with(std::vector<Breach> its_breaches) && {
   return std::move(*this);
 }
 
+Operator Operator::taking_masks() && {
+  takes_masks = true;
+  return std::move(*this);
+}
+
 TensorType known_type(const Operand& operand, const Tensor& tensor) {
   if (operand.decides_shape()) return known_type(operand, to_reference(tensor));
   return {tensor.dtype(), Shape(tensor.dims())};
@@ -208,7 +214,9 @@ std::vector<TensorType> infer(const Operator& op, const InputTypes& inputs, cons
 
 std::vector<ReferenceTensor> evaluate(const Operator& op,
                                       std::span<const ReferenceTensor* const> inputs,
-                                      const Attributes& given, const Arithmetic& arithmetic) {
+                                      const Attributes& given, const Arithmetic& arithmetic,
+                                      const Dims* chosen) {
+  stop_if_cancelled();
   InputTypes types(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] == nullptr) continue;
@@ -229,7 +237,7 @@ std::vector<ReferenceTensor> evaluate(const Operator& op,
       };
       outputs.push_back({type.dtype, type.shape.extents(), with_math(type.dtype, {}, no_elements)});
     }
-    op.evaluate({inputs, attributes, arithmetic, outputs});
+    op.evaluate({inputs, attributes, arithmetic, outputs, chosen});
     return outputs;
   });
 }

@@ -98,13 +98,16 @@ int64_t integer_at_least(const Attributes& attributes, std::string_view name, in
 DType dtype_attribute(const Attributes& attributes, std::string_view name, DTypeSet allowed);
 
 // The arguments of an operator's `evaluate`. They have passed `infer`, which also gave each output
-// its dtype and dims; `evaluate` gives it elements.
+// its dtype and dims; `evaluate` gives it elements, and other dims if its reading has them.
 struct Evaluation {
   std::span<const ReferenceTensor* const> inputs;
   const Attributes& attributes;
   const Arithmetic& arithmetic;
   std::vector<ReferenceTensor>& outputs;
+  const Dims* chosen =
+      nullptr;  // The backend's own indices for the last output, if it is followed.
 
+  Reading reading() const { return arithmetic.reading; }
   bool has(size_t input) const { return input < inputs.size() && inputs[input] != nullptr; }
   const ReferenceTensor& operator[](size_t input) const { return *inputs[input]; }
   ReferenceTensor& output() const { return outputs.front(); }
@@ -144,6 +147,9 @@ struct Operator {
   // A call may leave out every output but the first.
   bool has_optional_outputs = false;
 
+  // It makes something finite of the -inf of a mask, so masks are worth drawing before it.
+  bool takes_masks = false;
+
   // The dtype that a call is said to run in, for an operator with no data operand.
   DType (*dtype_made)(const Attributes&) = nullptr;
 
@@ -162,6 +168,7 @@ struct Operator {
 
   Operator with(void (*its_gradient)(Backward&)) &&;
   Operator with(std::vector<Breach> its_breaches) &&;
+  Operator taking_masks() &&;
 };
 
 // All that `infer` can use of a tensor as this operand.
@@ -178,6 +185,7 @@ std::vector<TensorType> infer(const Operator& op, const InputTypes& inputs, cons
                               size_t outputs = 1);
 std::vector<ReferenceTensor> evaluate(const Operator& op,
                                       std::span<const ReferenceTensor* const> inputs,
-                                      const Attributes& given, const Arithmetic& arithmetic);
+                                      const Attributes& given, const Arithmetic& arithmetic,
+                                      const Dims* chosen = nullptr);
 
 }  // namespace tensorvet

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <type_traits>
 
 #include "tensor/numbers.hpp"
 
@@ -14,6 +15,15 @@ inline bool may_compare_otherwise(const Bounded& a, const Bounded& b) {
 template <class T>
 bool may_compare_otherwise(const Whole<T>& /*a*/, const Whole<T>& /*b*/) {
   return false;
+}
+
+// The order of the two steps decides which bound a NaN becomes, where it is passed over.
+template <class Math, class Number = typename Math::Number>
+Number clipped(const Math& math, const Number& x, const std::type_identity_t<Number>& low,
+               const std::type_identity_t<Number>& high) {
+  const bool lowers_first = std::isnan(x.value) && math.reading().pick({false, true});
+  return lowers_first ? math.maximum(math.minimum(x, high), low)
+                      : math.minimum(math.maximum(x, low), high);
 }
 
 }  // namespace tensorvet

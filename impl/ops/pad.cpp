@@ -26,6 +26,14 @@ struct AxisPads {
 
   bool adds() const { return before > 0 || after > 0; }
 
+  bool crops_and_adds() const { return adds() && (before < 0 || after < 0); }
+
+  // Had it padded first, and cropped afterwards.
+  int64_t late_source(int64_t i, int64_t extent, std::string_view mode) const {
+    const AxisPads growth{std::max<int64_t>(before, 0), std::max<int64_t>(after, 0)};
+    return growth.source(i - std::min<int64_t>(before, 0), extent, mode);
+  }
+
   int64_t source(int64_t i, int64_t extent, std::string_view mode) const {
     const int64_t length = kept(extent);
     const auto wrapped = [](int64_t x, int64_t period) { return (x % period + period) % period; };
@@ -129,15 +137,13 @@ void evaluate_pad(const Evaluation& in) {
                    in.has(kPadAxes) ? std::optional(in[kPadAxes].integers()) : std::nullopt);
   const auto& mode = in.attributes.get<std::string>("mode");
   const Dims positions = remap_axes(dims, in.output().dims, [&](int64_t axis, int64_t i) {
-    return pads[axis].source(i, dims[axis], mode);
+    return in.reading().pick({false, true}) ? pads[axis].late_source(i, dims[axis], mode)
+                                            : pads[axis].source(i, dims[axis], mode);
   });
   in.output().elements =
       take_or_fill(in[kPadded], positions, in.has(kPadValue) ? &in[kPadValue] : nullptr);
   // ONNX does not say whether what is cropped can still be reflected or wrapped.
-  const auto crops_and_adds = [](const AxisPads& each) {
-    return each.adds() && (each.before < 0 || each.after < 0);
-  };
-  if ((mode == "reflect" || mode == "wrap") && std::ranges::any_of(pads, crops_and_adds))
+  if ((mode == "reflect" || mode == "wrap") && std::ranges::any_of(pads, &AxisPads::crops_and_adds))
     in.output().loosen(Certainty::conventional);
 }
 

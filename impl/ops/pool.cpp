@@ -41,6 +41,16 @@ void for_each_window(const Evaluation& in, const Window& window, Visit visit) {
   }
 }
 
+// It also gives the outputs their dims, which depend on the reading.
+Window evaluated_window(const Evaluation& in) {
+  const Dims& x = in[0].dims;
+  Window window =
+      Window::over(x, in.attributes.get<Dims>("kernel_shape"), in.attributes, in.reading());
+  for (ReferenceTensor& output : in.outputs)
+    output.dims = window.extents(&WindowAxis::stops, {x[0], x[1]});
+  return window;
+}
+
 void settle(const Evaluation& in, const Window& window) {
   for (ReferenceTensor& output : in.outputs) {
     output.loosen(window.certainty);
@@ -55,25 +65,44 @@ int64_t column_major(int64_t position, const Dims& dims) {
   return result;
 }
 
-// The first of equal elements is chosen, by convention.
+// Any of equal elements may be chosen, and beside a NaN any at all. The usual one is the first.
 template <class Number>
-Signed place_of(const Number& highest, const std::vector<Number>& elements, const Dims& taps) {
+Signed place_of(const Number& highest, const std::vector<Number>& elements, const Dims& taps,
+                int64_t chosen, bool has_free_ties) {
   Signed place{0, Certainty::undetermined};
   int64_t winners = 0;
   for (size_t i = 0; i < elements.size(); ++i) {
     const Number& x = elements[i];
-    if (x.value == highest.value || std::isnan(x.value)) {
-      if (++winners == 1) place = {taps[i], highest.certainty};
-    } else if (may_compare_otherwise(x, highest)) {
-      return {0, Certainty::undetermined};
-    }
+    const bool wins = x.value == highest.value || std::isnan(x.value);
+    if (!wins && may_compare_otherwise(x, highest)) return {0, Certainty::undetermined};
+    if (wins && ++winners == 1) place = {taps[i], highest.certainty};
   }
-  if (winners > 1) place.certainty = loosest(place.certainty, Certainty::conventional);
+  const auto at = std::ranges::find(taps, chosen) - taps.begin();
+  const bool has_nan =
+      std::ranges::any_of(elements, [](const Number& x) { return std::isnan(x.value); });
+  if (at < std::ssize(taps) && (has_nan || elements[at].value == highest.value))
+    return {chosen, highest.certainty};
+  if (winners > 1) {
+    place.certainty =
+        loosest(place.certainty,
+                has_free_ties && chosen < 0 ? Certainty::undetermined : Certainty::conventional);
+  }
   return place;
 }
 
+// Of a window that holds only padding, or NaNs that are passed over: the lowest number, the lowest
+// finite one, or a padding of zeros.
+template <class Number>
+Number maximum_of_nothing(Number lowest, const Evaluation& in) {
+  auto finite = lowest.value;
+  if constexpr (std::is_same_v<Number, Bounded>) finite = -float_format(in[0].dtype).largest();
+  Number result{in.reading().after(3).pick({lowest.value, finite, {}})};
+  result.certainty = Certainty::conventional;
+  return result;
+}
+
 void evaluate_max_pool(const Evaluation& in) {
-  const Window window = pool_window(in[0].dims, in.attributes);
+  const Window window = evaluated_window(in);
   const bool by_columns = in.attributes.flag("storage_order");
   std::vector<Signed> places(element_count(in.output().dims));
   in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
@@ -86,12 +115,15 @@ void evaluate_max_pool(const Evaluation& in) {
         elements.push_back(math.load(in[0].as<typename Math::Number>()[first + tap]));
         highest = math.maximum(highest, elements.back());
       }
-      if (taps.empty()) highest.certainty = Certainty::conventional;
+      if (highest.value == math.lowest().value &&
+          (taps.empty() || highest.certainty == Certainty::conventional))
+        highest = maximum_of_nothing(highest, in);
       results[result] = math.store(highest);
-      Signed& place = places[result] = place_of(highest, elements, taps);
-      if (by_columns && !taps.empty())
-        place.value = column_major(place.value, window.extents(&WindowAxis::covered));
-      place.value += first;
+      for (int64_t& tap : taps)
+        tap = first + (by_columns ? column_major(tap, window.extents(&WindowAxis::covered)) : tap);
+      const bool is_followed = in.chosen != nullptr && in.chosen->size() == places.size();
+      places[result] = place_of(highest, elements, taps, is_followed ? (*in.chosen)[result] : -1,
+                                in.arithmetic.has_free_ties);
     });
     return results;
   });
@@ -104,7 +136,7 @@ bool is_counted(int64_t tap, const Attributes& attributes) {
 }
 
 void evaluate_average_pool(const Evaluation& in) {
-  const Window window = pool_window(in[0].dims, in.attributes);
+  const Window window = evaluated_window(in);
   const RealMath math(in[0].dtype, in.arithmetic);
   const std::vector<Bounded> x = in.loaded(0);
   std::vector<Bounded> results(element_count(in.output().dims));

@@ -28,7 +28,11 @@ Bounded raised(const RealMath& math, const Bounded& x, Bounded y) {
   // Here C's pow has special cases, and its usual shortcuts, such as sqrt for 0.5, have others.
   const bool is_special =
       !std::isfinite(x.value) || !std::isfinite(y.value) || (x.value == 0 && y.value <= 0);
-  if (is_special) result.certainty = loosest(result.certainty, Certainty::conventional);
+  if (!is_special) return result;
+  result.certainty = loosest(result.certainty, Certainty::conventional);
+  // exp(y log x) gives NaN, and a root of -0 keeps its sign.
+  result.value =
+      math.reading().pick({result.value, kNaN, x.value == 0 && std::isinf(value) ? -value : value});
   return result;
 }
 
@@ -39,7 +43,12 @@ Whole<T> raised(const WholeMath<T>& math, Whole<T> x, const Bounded& y) {
   if (y.radius > 0 || !is_natural) {
     const double value = std::pow(static_cast<double>(x.value), y.value);
     if (y.radius > 0 || !(std::abs(value) < 0x1p31)) return {0, Certainty::undetermined};
-    return {static_cast<T>(static_cast<int64_t>(value)),
+    // The exponent too may be made a whole number.
+    const double cut = std::pow(static_cast<double>(x.value), std::trunc(y.value));
+    const double whole =
+        math.reading().pick({std::trunc(value), std::floor(value), std::ceil(value),
+                             std::abs(cut) < 0x1p31 ? cut : value});
+    return {static_cast<T>(static_cast<int64_t>(whole)),
             loosest(x.certainty, y.certainty, Certainty::conventional)};
   }
   Whole<T> result{1, y.certainty};

@@ -32,6 +32,21 @@ void test_reals(const Evaluation& in, Holds holds) {
   in.output().elements = std::move(results);
 }
 
+// Most tensors have no NaN or infinity, and an answer of all false would then pass.
+void draw_with_special_values(Draw& draw) {
+  const Tensor& x = draw.data(draw.shape()).tensor;
+  if (x.size() == 0 || draw.style().values != Values::any ||
+      !draw.choices().chance("special values", 60))
+    return;
+  std::vector<uint64_t> bits = x.bits();
+  const std::vector<uint64_t> kinds = draw.choices().many("special value", bits.size(), 5);
+  for (size_t i = 0; i < bits.size(); ++i) {
+    if (kinds[i] > 2)
+      bits[i] = float_format(x.dtype()).encode(std::array{kNaN, HUGE_VAL, -HUGE_VAL}[kinds[i] - 3]);
+  }
+  x.assign(bits);
+}
+
 Operator giving_bool(Operator op) {
   op.infer = [](const Inference& in) -> std::vector<TensorType> {
     return {{DType::boolean, infer_broadcast(in).front().shape}};
@@ -79,13 +94,13 @@ Operator logical_not() {
 
 Operator is_nan() {
   return giving_bool(elementwise_operator(
-      "IsNaN", kFloats, {{"x"}}, draw_unary,
+      "IsNaN", kFloats, {{"x"}}, draw_with_special_values,
       [](const Evaluation& in) { test_reals(in, [](double x) { return std::isnan(x); }); }));
 }
 
 Operator is_inf() {
   const auto draw = [](Draw& call) {
-    draw_unary(call);
+    draw_with_special_values(call);
     call.flag("detect_negative", true);
     call.flag("detect_positive", true);
   };

@@ -133,10 +133,15 @@ std::vector<TensorType> infer_quantize(const Inference& in) {
 }
 
 template <class T>
-Whole<T> saturated(const Bounded& quotient, const Bounded& zero_point, DType dtype) {
+Whole<T> saturated(const Bounded& quotient, const Bounded& zero_point, DType dtype,
+                   Reading reading) {
   const Certainty certainty = loosest(quotient.certainty, zero_point.certainty);
-  if (std::isnan(quotient.value))
-    return {static_cast<T>(zero_point.value), loosest(certainty, Certainty::conventional)};
+  if (std::isnan(quotient.value)) {
+    const WholeMath<T> math(dtype);
+    return {reading.pick<T>(
+                {static_cast<T>(zero_point.value), math.lowest().value, math.highest().value, 0}),
+            loosest(certainty, Certainty::conventional)};
+  }
   const auto level = [&](double x) {
     return std::clamp(std::nearbyint(x) + zero_point.value,
                       static_cast<double>(lowest_integer(dtype)),
@@ -161,7 +166,8 @@ void evaluate_quantize(const Evaluation& in) {
           if constexpr (std::is_same_v<Target, RealMath>) {
             return cast_real(math.add(quotient, zero_point), dtype, saturate);
           } else {
-            return saturated<decltype(Target::Number::value)>(quotient, zero_point, dtype);
+            return saturated<decltype(Target::Number::value)>(quotient, zero_point, dtype,
+                                                              in.reading());
           }
         });
   });

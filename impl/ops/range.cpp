@@ -79,6 +79,14 @@ void evaluate_range(const Evaluation& in) {
   const RealMath math(y.dtype, in.arithmetic);
   const Bounded start = in.loaded(0).front();
   const Bounded delta = in.loaded(2).front();
+  const double limit = in.loaded(1).front().value;
+  const auto length = [&](const FloatFormat& quotient) {
+    const double steps = real_steps(start.value, limit, delta.value, math.working(), quotient);
+    return steps <= kMaxEvaluatedElements ? static_cast<int64_t>(steps) : y.dims[0];
+  };
+  if (length(math.working()) != y.dims[0] || length(kFloat64) != y.dims[0])
+    y.shape_certainty = Certainty::conventional;
+  y.dims[0] = in.reading().pick({y.dims[0], length(math.working()), length(kFloat64)});
   // The text multiplies, and ONNX's own function adds delta again and again.
   RealMath::Sum running(math);
   running.add(start);
@@ -89,11 +97,6 @@ void evaluate_range(const Evaluation& in) {
     running.add(delta);
   }
   y.elements = std::move(elements);
-  for (const FloatFormat& quotient : {math.working(), kFloat64}) {
-    if (real_steps(start.value, in.loaded(1).front().value, delta.value, math.working(),
-                   quotient) != static_cast<double>(y.dims[0]))
-      y.shape_certainty = Certainty::conventional;
-  }
 }
 
 }  // namespace

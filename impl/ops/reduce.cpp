@@ -34,7 +34,7 @@ Reduction split_for_reduction(const Dims& dims, const Dims& axes, const Attribut
 namespace ops {
 namespace {
 
-void draw_reduction(Draw& draw, bool may_fold_nothing) {
+void draw_reduction(Draw& draw, bool may_fold_nothing, bool takes_scores = false) {
   Dims dims = draw.shape();
   const int64_t rank = std::ssize(dims);
   const bool omitted = draw.choices().chance("axes omitted", 15);
@@ -46,7 +46,8 @@ void draw_reduction(Draw& draw, bool may_fold_nothing) {
   for (int64_t axis = 0; axis < rank; ++axis) {
     if (reduced[axis] && dims[axis] == 0 && !may_fold_nothing) dims[axis] = 1;
   }
-  draw.data(dims);
+  const auto folded = std::ranges::find(reduced, true) - reduced.begin();
+  takes_scores&& folded < rank ? draw.scores(dims, folded) : draw.data(dims);
   if (!omitted) draw.list(axes);
 }
 
@@ -54,6 +55,9 @@ void draw_reduce(Draw& draw) { draw_reduction(draw, true); }
 
 // Of nothing, the mean is 0/0 and the log of the sum is -inf, and no integer is either.
 void draw_nonempty_integers(Draw& draw) { draw_reduction(draw, is_float(draw.dtype())); }
+
+void draw_maximum(Draw& draw) { draw_reduction(draw, true, true); }
+void draw_log_sum_exp(Draw& draw) { draw_reduction(draw, is_float(draw.dtype()), true); }
 
 std::vector<TensorType> infer_reduce(const Inference& in) {
   const Shape& shape = in[0].shape;
@@ -126,9 +130,9 @@ template <class T>
 Whole<T> truncated(const WholeMath<T>& math, double value, Certainty certainty) {
   if (!(std::abs(value) < static_cast<double>(math.highest().value)))
     return {0, Certainty::undetermined};
-  const bool is_small = std::abs(value) < 0x1p22;
+  const auto radius = static_cast<float>(1 + std::abs(value) * 0x1p-22);
   return {static_cast<T>(value), loosest(certainty, Certainty::conventional),
-          is_small && certainty == Certainty::specified};
+          math.reading().pick({0.0F, radius})};
 }
 
 template <class T>
@@ -223,12 +227,13 @@ Operator reduce_mean() {
 }
 
 Operator reduce_max() {
-  return reduction("ReduceMax", kOrdered, draw_reduce,
+  return reduction("ReduceMax", kOrdered, draw_maximum,
                    [](const auto& math, const auto& group) {
                      auto highest = math.lowest();
                      for (const auto& element : group) highest = math.maximum(highest, element);
                      return highest;
                    })
+      .taking_masks()
       .with(gradient_of_extreme);
 }
 
@@ -279,8 +284,9 @@ Operator reduce_sum_square() {
 }
 
 Operator reduce_log_sum_exp() {
-  return reduction("ReduceLogSumExp", kSummable, draw_nonempty_integers,
+  return reduction("ReduceLogSumExp", kSummable, draw_log_sum_exp,
                    [](const auto& math, const auto& group) { return log_sum_exp_of(math, group); })
+      .taking_masks()
       .with([](Backward& g) {
         const Folding f(g);
         g.give(0, f.head * (f.x - f.y).then("Exp"));

@@ -115,8 +115,9 @@ Operator squeeze() {
               [](const Evaluation& in) {
                 keep_elements(in);
                 // Runtimes read an empty list both as no axis and as an omitted list.
-                if (in.has(1) && in[1].dims == Dims{0})
-                  in.output().shape_certainty = Certainty::conventional;
+                if (!in.has(1) || in[1].dims != Dims{0}) return;
+                in.output().shape_certainty = Certainty::conventional;
+                if (in.reading().pick({false, true})) std::erase(in.output().dims, 1);
               },
           .gradient = gradient_of_relabelling,
           .breaches = {breach::first_element(1, -40, "out of range"), breach::repeated_axis(1),

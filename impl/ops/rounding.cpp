@@ -15,21 +15,23 @@ Bounded stepped(double (*function)(double), const Bounded& x) {
   return {value, 0, x.certainty, loosest(x.sign_of_zero, Certainty::conventional)};
 }
 
-Bounded sign_of(const Bounded& x) {
-  if (std::isnan(x.value)) return {NAN, 0, loosest(x.certainty, Certainty::conventional)};
+Bounded sign_of(const Bounded& x, Reading reading) {
+  if (std::isnan(x.value))
+    return {reading.pick({kNaN, 0.0}), 0, loosest(x.certainty, Certainty::conventional)};
   const Bounded sign = stepped([](double v) { return v > 0 ? 1.0 : v < 0 ? -1.0 : 0.0; }, x);
   return {sign.value, 0, sign.certainty};
 }
 
 template <class T>
-Whole<T> sign_of(Whole<T> x) {
+Whole<T> sign_of(Whole<T> x, Reading /*reading*/) {
   return {x.value > T{0} ? T{1} : x.value == 0 ? T{0} : static_cast<T>(-1), x.certainty};
 }
 
 }  // namespace
 
 Operator sign() {
-  return unary_operator("Sign", kNumbers, [](const auto&, auto x) { return sign_of(x); });
+  return unary_operator("Sign", kNumbers,
+                        [](const auto& math, auto x) { return sign_of(x, math.reading()); });
 }
 
 Operator ceil() {

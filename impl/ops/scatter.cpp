@@ -12,8 +12,19 @@ template <class Math>
 typename Math::Number combined(const Math& math, std::string_view reduction,
                                std::vector<typename Math::Number>& group) {
   if (reduction == "none") {
-    if (group.size() > 2) group.back().certainty = Certainty::undetermined;
-    return group.back();
+    // Which of several updates lands last is open, but does not matter if they are alike.
+    auto last = group.back();
+    for (const auto& other : std::span(group).subspan(1)) {
+      const bool is_alike =
+          other.value == last.value || (std::isnan(other.value) && std::isnan(last.value));
+      last.certainty =
+          is_alike ? loosest(last.certainty, other.certainty) : Certainty::undetermined;
+      last.radius = std::max(last.radius, other.radius);
+    }
+    if constexpr (std::is_same_v<Math, RealMath>) {
+      if (group.size() > 2) last.sign_of_zero = Certainty::undetermined;
+    }
+    return last;
   }
   for (auto& each : group) each = math.load(each);
   if (reduction == "mul") return math.store(math.product(group));

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <functional>
+#include <set>
 
 #include "ops/axes.hpp"
 #include "ops/backward.hpp"
@@ -15,40 +17,86 @@ struct Preference {
   bool largest;
   bool last_of_equals;
   bool nan_is_best;  // Otherwise it counts as the largest number.
+  bool any_order = false;
+  bool has_free_ties = false;
 };
 
-// The places of the best `count` of these, the best first.
+// The elements of one line, from the best to the worst.
 template <class Number>
-std::vector<Signed> best_places(const std::vector<Number>& line, int64_t count,
-                                Preference preference) {
-  const auto is_better = [&](int64_t i, int64_t j) {
-    const auto a = line[i].value;
-    const auto b = line[j].value;
-    if (std::isnan(a) != std::isnan(b))
-      return std::isnan(a) == (preference.largest || preference.nan_is_best);
-    if (a < b || b < a) return (b < a) == preference.largest;
-    return preference.last_of_equals ? i > j : i < j;
-  };
-  Dims order = counting(std::ssize(line));
-  std::partial_sort(order.begin(), order.begin() + count, order.end(), is_better);
-  Certainty certainty = Certainty::specified;
-  for (int64_t i = 0; i < std::ssize(line); ++i) {
-    const Number& x = line[order[i]];
-    certainty = loosest(certainty, x.certainty,
-                        std::isnan(x.value) ? Certainty::conventional : Certainty::specified);
-    if (i > 0 && may_compare_otherwise(line[order[std::min(i, count) - 1]], x))
-      certainty = Certainty::undetermined;
+class Ranking {
+ public:
+  Ranking(const std::vector<Number>& line, int64_t count, Preference preference)
+      : line_(line), count_(count), preference_(preference), order_(counting(std::ssize(line))) {
+    std::partial_sort(order_.begin(), order_.begin() + count, order_.end(), std::ref(*this));
+    for (const Number& x : line) {
+      has_nan_ = has_nan_ || std::isnan(x.value);
+      certainty_ = loosest(certainty_, x.certainty);
+    }
+    if (has_nan_) certainty_ = loosest(certainty_, Certainty::conventional);
   }
-  std::vector<Signed> places(count);
-  for (int64_t i = 0; i < count; ++i) places[i] = {order[i], certainty};
-  return places;
-}
+
+  // Whether the first place is the better.
+  bool operator()(int64_t i, int64_t j) const {
+    const auto a = line_[i].value;
+    const auto b = line_[j].value;
+    if (std::isnan(a) != std::isnan(b))
+      return std::isnan(a) == (preference_.largest || preference_.nan_is_best);
+    if (a < b || b < a) return (b < a) == preference_.largest;
+    return preference_.last_of_equals ? i > j : i < j;
+  }
+
+  // The places of the best ones: those that the backend chose, if it may have. `chosen` is empty if
+  // it is not followed.
+  std::vector<Signed> best(const Dims& chosen) const {
+    const bool is_followed = !chosen.empty() && admits(chosen);
+    Certainty certainty = certainty_;
+    if (!is_followed && preference_.any_order && count_ > 1)
+      certainty = loosest(certainty, Certainty::conventional);
+    for (int64_t i = 1; !is_followed && i < std::ssize(line_); ++i) {
+      const int64_t rival = order_[std::min(i, count_) - 1];
+      if (may_compare_otherwise(line_[rival], line_[order_[i]]) ||
+          (chosen.empty() && is_a_free_tie(rival, order_[i])))
+        certainty = Certainty::undetermined;
+    }
+    std::vector<Signed> places(count_);
+    for (int64_t i = 0; i < count_; ++i)
+      places[i] = {is_followed ? chosen[i] : order_[i], certainty};
+    return places;
+  }
+
+ private:
+  bool is_a_free_tie(int64_t i, int64_t j) const {
+    return preference_.has_free_ties &&
+           (line_[i].value == line_[j].value || may_compare_otherwise(line_[i], line_[j]));
+  }
+
+  // Beside a NaN, what a search finds depends on its order, so any distinct places will do.
+  bool admits(Dims chosen) const {
+    const std::set<int64_t> distinct(chosen.begin(), chosen.end());
+    if (distinct.size() < chosen.size() || *distinct.begin() < 0 ||
+        *distinct.rbegin() >= std::ssize(line_))
+      return false;
+    if (preference_.any_order) std::ranges::sort(chosen, std::ref(*this));
+    return has_nan_ ||
+           std::equal(chosen.begin(), chosen.end(), order_.begin(),
+                      [&](int64_t i, int64_t j) { return i == j || is_a_free_tie(i, j); });
+  }
+
+  const std::vector<Number>& line_;
+  int64_t count_;
+  Preference preference_;
+  Dims order_;  // Only the first `count_` are sorted.
+  bool has_nan_ = false;
+  Certainty certainty_ = Certainty::specified;
+};
 
 // For each line along the axis. The result has `count` on that axis, and is row-major.
 std::vector<Signed> best_along(const Evaluation& in, int64_t axis, int64_t count,
                                Preference preference) {
+  preference.has_free_ties = in.arithmetic.has_free_ties;
   const AroundAxis around(in[0].dims, axis);
   std::vector<Signed> results(around.outer * count * around.inner);
+  const bool is_followed = in.chosen != nullptr && in.chosen->size() == results.size();
   with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
     std::vector<typename Math::Number> values;
     around.for_each_line([&](const Dims& line) {
@@ -56,11 +104,12 @@ std::vector<Signed> best_along(const Evaluation& in, int64_t axis, int64_t count
       for (const int64_t at : line)
         values.push_back(math.load(in[0].as<typename Math::Number>()[at]));
       const int64_t before = line.front() / around.inner / around.extent;
-      int64_t at = before * count * around.inner + line.front() % around.inner;
-      for (const Signed& place : best_places(values, count, preference)) {
-        results[at] = place;
-        at += around.inner;
-      }
+      const int64_t first = before * count * around.inner + line.front() % around.inner;
+      Dims chosen(is_followed ? count : 0);
+      for (int64_t i = 0; i < std::ssize(chosen); ++i)
+        chosen[i] = (*in.chosen)[first + i * around.inner];
+      const std::vector<Signed> places = Ranking(values, count, preference).best(chosen);
+      for (int64_t i = 0; i < count; ++i) results[first + i * around.inner] = places[i];
     });
     return Elements{};
   });
@@ -73,7 +122,7 @@ int64_t draw_lines(Draw& draw, int64_t default_axis) {
   const int64_t rank = std::ssize(dims);
   const int64_t axis = draw.axis(rank);
   dims[axis] = std::max<int64_t>(dims[axis], 1);
-  draw.data(dims);
+  draw.scores(dims, axis);
   draw.set("axis", draw.spelled(axis, rank), default_axis);
   return dims[axis];
 }
@@ -114,6 +163,7 @@ Operator arg_operator(std::string_view name) {
                 in.output().elements = best_along(
                     in, axis_of(in), 1, {kLargest, in.attributes.flag("select_last_index"), true});
               },
+          .takes_masks = true,
           .breaches = {breach::axis()}};
 }
 
@@ -148,19 +198,24 @@ std::vector<TensorType> infer_top_k(const Inference& in) {
 void evaluate_top_k(const Evaluation& in) {
   const int64_t axis = axis_of(in);
   const int64_t k = in[1].integers().front();
-  std::vector<Signed> places =
-      best_along(in, axis, k, {in.attributes.flag("largest"), false, false});
-  const bool any_order = !in.attributes.flag("sorted") && k > 1;
+  const Preference preference{.largest = in.attributes.flag("largest"),
+                              .any_order = !in.attributes.flag("sorted")};
+  std::vector<Signed> places = best_along(in, axis, k, preference);
   const AroundAxis around(in[0].dims, axis);
   Dims sources(places.size());
-  for (int64_t i = 0; i < std::ssize(places); ++i) {
+  for (int64_t i = 0; i < std::ssize(places); ++i)
     sources[i] = around.position(i / around.inner / k, places[i].value, i % around.inner);
-    if (any_order) places[i].certainty = loosest(places[i].certainty, Certainty::conventional);
-  }
   in.outputs[0].elements = in[0].take(sources);
+  // Whichever of a tie is chosen, its value is the same.
+  Arithmetic fixed_ties = in.arithmetic;
+  fixed_ties.has_free_ties = false;
+  const std::vector<Signed> deciding =
+      in.arithmetic.has_free_ties && in.chosen == nullptr
+          ? best_along({in.inputs, in.attributes, fixed_ties, in.outputs}, axis, k, preference)
+          : places;
   std::visit(
       [&](auto& values) {
-        for (size_t i = 0; i < values.size(); ++i) values[i].certainty = places[i].certainty;
+        for (size_t i = 0; i < values.size(); ++i) values[i].certainty = deciding[i].certainty;
       },
       in.outputs[0].elements);
   in.outputs[1].elements = std::move(places);
@@ -192,6 +247,7 @@ Operator top_k() {
       .draw = draw_top_k,
       .infer = infer_top_k,
       .evaluate = evaluate_top_k,
+      .takes_masks = true,
       .gradient = gradient_of_top_k,
       .breaches = {breach::axis(), breach::first_element(1, 1000003, "k must lie between"),
                    breach::longer(1, 0, "k must have shape")}};

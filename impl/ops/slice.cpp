@@ -144,7 +144,10 @@ void evaluate_slice(const Evaluation& in) {
   const auto list = [&](size_t input) { return in[input].integers(); };
   for (const AxisSlice& slice : axis_slices(in, std::ssize(x.dims), list)) {
     const int64_t extent = x.dims[slice.axis];
-    if (slice.numpy_disagrees(extent)) result.shape_certainty = Certainty::conventional;
+    if (slice.numpy_disagrees(extent)) {
+      result.shape_certainty = Certainty::conventional;
+      result.dims[slice.axis] = in.reading().pick({result.dims[slice.axis], int64_t{0}});
+    }
     if (element_count(result.dims) == 0) continue;
     offset += slice.first(extent) * strides[slice.axis];
     // A step that is never taken may be too large to multiply.

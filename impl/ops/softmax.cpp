@@ -22,7 +22,10 @@ ShiftedExponentials::ShiftedExponentials(const RealMath& math, std::span<const B
     has_nan_ = has_nan_ || std::isnan(x.value);
     certainty_ = loosest(certainty_, x.certainty);
   }
-  if (exceptional()) return;
+  if (is_exceptional()) {
+    sum_ = static_cast<double>(std::ranges::count(row, highest_, &Bounded::value));
+    return;
+  }
 
   const double exp_error = 2 * math.allowed_ulps(4) * u_;
   double weighted_distance = 0;
@@ -38,15 +41,17 @@ ShiftedExponentials::ShiftedExponentials(const RealMath& math, std::span<const B
                u_ * (length + 2 + 3 * weighted_distance / sum_ + 4 * std::log(sum_));
 }
 
-std::optional<Bounded> ShiftedExponentials::exceptional() const {
-  if (has_nan_) return Bounded{NAN, 0, certainty_};
-  // Given an infinite maximum, the stable formulas and the specification's own disagree.
-  if (std::isinf(highest_)) return Bounded{NAN, 0, loosest(certainty_, Certainty::conventional)};
-  return std::nullopt;
+// Given an infinite maximum, the stable formulas give NaN. A guard against that gives zeros, or
+// shares the whole among the largest elements, which is the limit.
+Bounded ShiftedExponentials::exceptional(const Bounded& x) const {
+  if (has_nan_) return {NAN, 0, certainty_};
+  const double limit = x.value == highest_ ? 1 / sum_ : 0;
+  const double share = math_.reading().pick({kNaN, highest_ < 0 ? 0 : limit, limit});
+  return {share, share > 0 ? 8 * u_ * share : 0, loosest(certainty_, Certainty::conventional)};
 }
 
 Bounded ShiftedExponentials::softmax(const Bounded& x) const {
-  if (const auto settled = exceptional()) return *settled;
+  if (is_exceptional()) return exceptional(x);
   const double value = std::exp(x.value - highest_) / sum_;
   const double distance = value == 0 ? 0 : highest_ - x.value;
   const double radius =
@@ -56,7 +61,11 @@ Bounded ShiftedExponentials::softmax(const Bounded& x) const {
 
 // Admits both (x - max) - log(sum) and x - (max + log(sum)).
 Bounded ShiftedExponentials::log_softmax(const Bounded& x) const {
-  if (const auto settled = exceptional()) return *settled;
+  if (is_exceptional()) {
+    const Bounded share = exceptional(x);
+    return {std::log(share.value), share.radius > 0 ? 8 * u_ * (1 + std::log(sum_)) : 0,
+            share.certainty};
+  }
   if (std::isinf(x.value)) return {x.value, 0, certainty_};
   const double value = (x.value - highest_) - std::log(sum_);
   if (std::isinf(value)) return Bounded::undetermined(value);
@@ -67,9 +76,10 @@ Bounded ShiftedExponentials::log_softmax(const Bounded& x) const {
 Bounded ShiftedExponentials::log_sum_exp() const {
   if (has_nan_) return {NAN, 0, certainty_};
   // Shifting by an infinite maximum gives NaN, unless a library guards against it.
+  if (is_empty_) return {highest_, 0, certainty_};
   if (std::isinf(highest_))
-    return {highest_, 0,
-            loosest(certainty_, is_empty_ ? Certainty::specified : Certainty::conventional)};
+    return {math_.reading().pick({highest_, kNaN}), 0,
+            loosest(certainty_, Certainty::conventional)};
   return math_.smooth(highest_ + std::log(sum_), {0, 0, certainty_}, 0,
                       {1, sum_error_ + 4 * u_ * std::log(sum_)});
 }
@@ -80,8 +90,9 @@ namespace {
 void draw_softmax(Draw& draw) {
   const Dims dims = draw.shape(1);
   const int64_t rank = std::ssize(dims);
-  draw.data(dims);
-  draw.set("axis", draw.spelled(draw.axis(rank), rank), -1);
+  const int64_t axis = draw.axis(rank);
+  draw.scores(dims, axis);
+  draw.set("axis", draw.spelled(axis, rank), -1);
 }
 
 std::vector<TensorType> infer_softmax(const Inference& in) {
@@ -113,6 +124,7 @@ Operator along_an_axis(std::string_view name, void (*evaluate)(const Evaluation&
           .draw = draw_softmax,
           .infer = infer_softmax,
           .evaluate = evaluate,
+          .takes_masks = true,
           .breaches = {breach::axis()}};
 }
 

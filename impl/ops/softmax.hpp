@@ -21,14 +21,16 @@ class ShiftedExponentials {
   Bounded log_sum_exp() const;
 
  private:
-  // What both kinds of softmax give if the row has a NaN or an infinite maximum.
-  std::optional<Bounded> exceptional() const;
+  bool is_exceptional() const { return has_nan_ || std::isinf(highest_); }
+
+  // The softmax of an element of such a row.
+  Bounded exceptional(const Bounded& x) const;
 
   const RealMath& math_;
   double u_;
   double highest_;
   bool is_empty_;
-  double sum_ = 0;
+  double sum_ = 0;        // Of an exceptional row, the count of its largest elements.
   double sum_error_ = 0;  // Relative, and so the absolute error of its logarithm.
   bool has_nan_ = false;
   Certainty certainty_ = Certainty::specified;

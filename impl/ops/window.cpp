@@ -49,10 +49,16 @@ std::vector<WindowAxis> axes_as_given(const Dims& x, const Dims& kernel,
 }
 
 // The odd one goes to the end for SAME_UPPER, and otherwise to the front.
-void share_padding(Window& window, WindowAxis& axis, int64_t total, std::string_view auto_pad) {
-  if (total < 0) window.certainty = Certainty::conventional;
-  total = std::max<int64_t>(total, 0);
-  axis.before = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+void share_padding(Window& window, WindowAxis& axis, int64_t total, std::string_view auto_pad,
+                   Reading reading) {
+  int64_t half = total / 2;
+  if (total < 0) {
+    // Nothing is padded, or else the formula crops, with its half rounded either way.
+    window.certainty = Certainty::conventional;
+    half = reading.pick<int64_t>({0, half, total - half});
+    total = reading.pick<int64_t>({0, total, total});
+  }
+  axis.before = auto_pad == "SAME_UPPER" ? half : total - half;
   axis.after = total - axis.before;
 }
 
@@ -118,7 +124,8 @@ void require_modest_extents(std::string_view name, const Dims& dims) {
     fail("{} has an extent above {}", name, with_commas(kMaxStride));
 }
 
-Window Window::over(const Dims& x, const Dims& kernel, const Attributes& attributes) {
+Window Window::over(const Dims& x, const Dims& kernel, const Attributes& attributes,
+                    Reading reading) {
   Window window{axes_as_given(x, kernel, attributes)};
   const auto& auto_pad = attributes.get<std::string>("auto_pad");
   const bool rounds_up = attributes.has("ceil_mode") && attributes.flag("ceil_mode");
@@ -127,7 +134,7 @@ Window Window::over(const Dims& x, const Dims& kernel, const Attributes& attribu
     if (auto_pad.starts_with("SAME")) {
       axis.stops = divided_up(axis.covered, axis.stride);
       share_padding(window, axis, (axis.stops - 1) * axis.stride + axis.span() - axis.covered,
-                    auto_pad);
+                    auto_pad, reading);
       continue;
     }
     const int64_t travel = axis.covered + axis.before + axis.after - axis.span();
@@ -139,7 +146,7 @@ Window Window::over(const Dims& x, const Dims& kernel, const Attributes& attribu
     if (!rounds_up) continue;
     if (auto_pad == "VALID") {
       if (travel % axis.stride != 0) window.shape_certainty = Certainty::conventional;
-      continue;
+      if (reading.after(3).pick({true, false})) continue;
     }
     axis.stops = divided_up(travel, axis.stride) + 1;
     // A window that would start in the padding behind is dropped.
@@ -148,7 +155,8 @@ Window Window::over(const Dims& x, const Dims& kernel, const Attributes& attribu
   return window;
 }
 
-Window Window::spreading(const Dims& x, const Dims& kernel, const Attributes& attributes) {
+Window Window::spreading(const Dims& x, const Dims& kernel, const Attributes& attributes,
+                         Reading reading) {
   Window window{axes_as_given(x, kernel, attributes)};
   const size_t rank = window.axes.size();
   const auto& auto_pad = attributes.get<std::string>("auto_pad");
@@ -167,9 +175,12 @@ Window Window::spreading(const Dims& x, const Dims& kernel, const Attributes& at
     const int64_t full = checked_add(spread, axis.span() + extras[i] - axis.stride, "an extent");
     if (attributes.has("output_shape") || auto_pad.starts_with("SAME")) {
       axis.covered = attributes.has("output_shape") ? asked[i] : spread;
-      share_padding(window, axis, full - axis.covered, auto_pad);
-      if (full < axis.covered || (extras[i] > 0 && !attributes.has("output_shape")))
+      const int64_t added = attributes.has("output_shape") ? 0 : extras[i];
+      if (full < axis.covered || added > 0) {
         window.shape_certainty = Certainty::conventional;
+        axis.covered = reading.after(3).pick({axis.covered, std::min(axis.covered + added, full)});
+      }
+      share_padding(window, axis, full - axis.covered, auto_pad, reading);
     } else {
       axis.covered = full - axis.before - axis.after;
     }

@@ -25,12 +25,15 @@ struct WindowAxis {
 struct Window {
   static constexpr int64_t kPadding = -1;
   static constexpr int64_t kPastPadding = -2;  // Reached only with ceil_mode.
+  static constexpr unsigned kReadings = 6;  // Three of a negative padding, for each of two shapes.
 
   // `x` is the input's shape, of rank 3 or more. Any extent may be unknown.
-  static Window over(const Dims& x, const Dims& kernel, const Attributes& attributes);
+  static Window over(const Dims& x, const Dims& kernel, const Attributes& attributes,
+                     Reading reading = {});
 
   // ConvTranspose's: it stops once for each element of `x`, and covers the output.
-  static Window spreading(const Dims& x, const Dims& kernel, const Attributes& attributes);
+  static Window spreading(const Dims& x, const Dims& kernel, const Attributes& attributes,
+                          Reading reading = {});
 
   // `leading`, and then one field of each axis.
   Dims extents(int64_t WindowAxis::* field, Dims leading = {}) const;

@@ -213,7 +213,7 @@ Estimate EstimateMath::norm(std::span<const Estimate> elements) const {
 }
 
 Estimate EstimateMath::maximum(const Estimate& x, const Estimate& limit) const {
-  return Estimate::of(RealMath::maximum(settled(x), settled(limit)));
+  return Estimate::of(real_.maximum(settled(x), settled(limit)));
 }
 
 Estimate EstimateMath::sign(const Estimate& x) const {

@@ -48,6 +48,9 @@ summary { cursor: pointer }
 
 std::string reproducer_html(const Finding& finding) {
   std::string html;
+  if (!finding.why_no_reproducer.empty())
+    html = formatted("<p class=\"note\">It has no reproducer: {}</p>\n",
+                     as_markup_text(finding.why_no_reproducer));
   for (const auto& [name, contents] : finding.reproducer) {
     if (!name.starts_with("reproduce.")) continue;
     const std::string path = as_markup_text((folder_of(finding) / name).string());
@@ -79,6 +82,18 @@ std::string finding_html(const Report& report, const Finding& finding) {
   return html + reproducer_html(finding) + "</details>\n";
 }
 
+std::string gaps_html(const Report& report) {
+  if (report.gaps.empty()) return "";
+  std::string html =
+      "<h2>Gaps</h2>\n<p class=\"note\">The run has no evidence that these are right.</p>\n";
+  for (const Gap& gap : report.gaps) {
+    html += formatted("<pre{}>{}{}</pre>\n", gap.accepted.empty() ? " class=\"problem\"" : "",
+                      as_markup_text(account_of(gap)),
+                      gap.accepted.empty() ? "" : as_markup_text("  Known: " + gap.accepted));
+  }
+  return html;
+}
+
 std::string targets_html(const Fuzzing& fuzzing, const std::vector<Finding>& findings) {
   std::string html =
       "<h2>Targets</h2>\n<div class=\"scroll\"><table>\n"
@@ -98,13 +113,13 @@ std::string as_html(const Report& report) {
   std::string html = formatted(
       "{0}<title>tensorvet on {1}</title>\n<h1>tensorvet on {1}</h1>\n<p><b>{2}</b></p>\n",
       kPageHead, as_markup_text(results.backend.name), report.headline());
-  if (const std::string problem = results.shortfall(); !problem.empty())
+  if (const std::string problem = report.problem(); !problem.empty())
     html +=
         formatted("<p class=\"problem\">This run is not clean: {}</p>\n", as_markup_text(problem));
   html += "<dl>\n";
   for (const auto& [name, value] : report.facts())
     html += formatted("<dt>{}</dt><dd>{}</dd>\n", name, as_markup_text(value));
-  html += "</dl>\n";
+  html += "</dl>\n" + gaps_html(report);
   if (!report.findings.empty()) {
     html +=
         "<p><a href=\"#matrix\">Skip to the operators and dtypes</a></p>\n<h2>Findings</h2>\n"

@@ -21,9 +21,10 @@ constexpr Standing kUntriedCell{"untried", "·", "not tried"};
 
 const Standing& standing_of(const Tally& tally) {
   if (tally.failed > 0) return kFailedCell;
-  if (tally.passed > 0) return kPassedCell;
+  if (tally.passed > tally.vacuous) return kPassedCell;
   if (tally.undetermined > 0) return kUndeterminedCell;
-  return tally.unsupported > 0 ? kUnsupportedCell : kUntriedCell;
+  if (tally.unsupported > 0) return kUnsupportedCell;
+  return tally.vacuous > 0 ? kUndeterminedCell : kUntriedCell;
 }
 
 std::string cell_html(const Standing& standing, const std::string& title,

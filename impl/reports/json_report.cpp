@@ -29,6 +29,7 @@ Json finding_json(const Finding& finding) {
             {"case", case_path(finding).string()},
             {"needs", finding.cause.traits.names()},
             {"details", finding.needed_details.names()},
+            {"tails", finding.tails},
             {"explanation", explanation_of(finding)},
             {"nodes", finding.nodes},
             {"repeats", finding.repeats},
@@ -40,6 +41,8 @@ Json finding_json(const Finding& finding) {
             {"remark", finding.remark},
             {"output", finding.failure.detail},
             {"reproducer", reproducer}};
+  if (!finding.why_no_reproducer.empty()) json["why_no_reproducer"] = finding.why_no_reproducer;
+  if (finding.relapse) json["spread_to"] = (folder_of(finding) / kRelapseFile).string();
   if (finding.fuzzed) json["input"] = input_path(finding).string();
   return json;
 }
@@ -48,7 +51,7 @@ Json coverage_json(const ModelCoverage& model) {
   return {{"file", model.file},
           {"nodes", model.nodes},
           {"judged_nodes", model.judged_nodes},
-          {"judged_share", model.judged_share()},
+          {"judged_share", model.judged_share},
           {"missing_operators", model.missing_operators},
           {"unjudged_reasons", model.unjudged_reasons},
           {"first_wrong_node", model.first_wrong_node},
@@ -68,7 +71,9 @@ Json targets_json(const Fuzzing& fuzzing, const std::vector<Finding>& findings) 
   return targets;
 }
 
-Json report_json(const Results& results, const std::vector<Finding>& findings) {
+Json report_json(const Report& whole) {
+  const Results& results = whole.results;
+  const std::vector<Finding>& findings = whole.findings;
   Json report{{"format", kReportFormat},
               {"backend", results.backend.name},
               {"description", results.description},
@@ -76,6 +81,7 @@ Json report_json(const Results& results, const std::vector<Finding>& findings) {
               {"seed", results.seed},
               {"strict", results.strict},
               {"complete", results.complete},
+              {"clean", whole.is_clean()},
               {"seconds", results.seconds},
               {"cases", counts_json(results.total)},
               {"vacuous_passes", results.total.vacuous},
@@ -84,6 +90,9 @@ Json report_json(const Results& results, const std::vector<Finding>& findings) {
                 {"undetermined", results.total.undetermined_elements}}},
               {"findings", Json::array()},
               {"known", Json::array()},
+              {"gaps", Json::array()},
+              {"known_gaps", Json::array()},
+              {"not_reached", whole.not_reached},
               {"known_now_passing", results.known_now_passing},
               {"subjects", Json::object()},
               {"matrix", Json::object()},
@@ -101,6 +110,12 @@ Json report_json(const Results& results, const std::vector<Finding>& findings) {
     if (!finding.accepted.empty()) entry["reason"] = finding.accepted;
     report[finding.accepted.empty() ? "findings" : "known"].push_back(std::move(entry));
   }
+  for (const Gap& gap : whole.gaps) {
+    Json entry{
+        {"id", gap.id}, {"topic", gap.topic}, {"summary", gap.reason}, {"remedy", gap.remedy}};
+    if (!gap.accepted.empty()) entry["reason"] = gap.accepted;
+    report[gap.accepted.empty() ? "gaps" : "known_gaps"].push_back(std::move(entry));
+  }
   for (const auto& [name, tally] : results.by_subject) {
     report["subjects"][name] = counts_json(tally.all);
     for (const auto& [dtype, cell] : tally.by_dtype)
@@ -113,8 +128,6 @@ Json report_json(const Results& results, const std::vector<Finding>& findings) {
 
 }  // namespace
 
-std::string as_json(const Report& report) {
-  return json_text(report_json(report.results, report.findings), 2) + "\n";
-}
+std::string as_json(const Report& report) { return json_text(report_json(report), 2) + "\n"; }
 
 }  // namespace tensorvet

@@ -58,13 +58,30 @@ std::string findings_markdown(const Report& report) {
          (others.empty() ? "" : "\n### Other findings\n\n" + others);
 }
 
+std::string gaps_markdown(const Report& report) {
+  if (report.gaps.empty()) return "";
+  std::vector<Gap> gaps = report.gaps;
+  std::ranges::sort(gaps, {}, [](const Gap& it) { return std::pair(!it.accepted.empty(), it.id); });
+  std::string text = "\n### Gaps\n\nThe run has no evidence that these are right.\n\n";
+  for (const Gap& gap : std::span(gaps).first(std::min(gaps.size(), kMostSummarisedFindings))) {
+    text += formatted(
+        "- {} ({}): {}\n", code_span(gap.id), gap.accepted.empty() ? "new" : "known",
+        code_span(gap.accepted.empty() ? formatted("{}: {}. {}", gap.topic, gap.reason, gap.remedy)
+                                       : gap.accepted));
+  }
+  if (gaps.size() > kMostSummarisedFindings)
+    text += formatted("- {} more are in `report.html`\n",
+                      with_commas(gaps.size() - kMostSummarisedFindings));
+  return text;
+}
+
 }  // namespace
 
 std::string as_markdown(const Report& report) {
   const Results& results = report.results;
   std::string text =
       formatted("## tensorvet on {}: {}\n\n", code_span(results.backend.name), report.headline());
-  if (const std::string problem = results.shortfall(); !problem.empty())
+  if (const std::string problem = report.problem(); !problem.empty())
     text += formatted("**This run is not clean:** {}\n\n", code_span(problem));
   for (const auto& [name, value] : report.facts())
     text += formatted("- {}: {}\n", name, code_span(value));
@@ -72,7 +89,7 @@ std::string as_markdown(const Report& report) {
     text += formatted("- Known, and now passing: {}\n",
                       joined(results.known_now_passing, ", ", code_span));
   }
-  return text + findings_markdown(report);
+  return text + gaps_markdown(report) + findings_markdown(report);
 }
 
 }  // namespace tensorvet

@@ -3,8 +3,40 @@
 #include <algorithm>
 
 #include "harness/explain.hpp"
+#include "harness/gaps.hpp"
 
 namespace tensorvet {
+
+Report::Report(const Results& its_results, const std::vector<Finding>& its_findings)
+    : results(its_results), findings(its_findings), gaps(gaps_of(results, findings)) {
+  if (results.has_ended) not_reached = tensorvet::not_reached(results, gaps);
+}
+
+uint64_t Report::open_gaps() const { return std::ranges::count(gaps, "", &Gap::accepted); }
+
+std::string Report::problem() const {
+  if (std::string shortfall = results.shortfall(); !shortfall.empty()) return shortfall;
+  const bool has_evidence =
+      results.evidence.empty()
+          ? results.total.judged() > 0 ||
+                std::ranges::any_of(results.replayed,
+                                    [](const ReplayedCase& it) { return it.evidence.telling > 0; })
+          : std::ranges::any_of(results.evidence,
+                                [](const auto& each) { return each.second.telling > 0; });
+  // A gap says why, and whoever accepts it has been told.
+  if (has_evidence || failing() > 0 || !gaps.empty()) return "";
+  return results.total.judged() == 0 ? "no case was judged"
+                                     : "no case passed that could have failed";
+}
+
+std::string Report::not_reached_text() const {
+  constexpr size_t kNamedTopics = 6;
+  const size_t named = std::min(not_reached.size(), kNamedTopics);
+  const std::string text = joined(std::span(not_reached).first(named));
+  return named == not_reached.size()
+             ? text
+             : formatted("{}, and {} more", text, with_commas(not_reached.size() - named));
+}
 
 uint64_t Report::failing() const {
   return std::ranges::count_if(findings, [&](const Finding& it) { return results.fails(it); });
@@ -20,6 +52,8 @@ std::string Report::headline() const {
       std::ranges::count_if(findings, [](const Finding& it) { return !it.accepted.empty(); });
   std::string text = counted(failing(), known == 0 ? "finding" : "new finding");
   if (known > 0) text += formatted(", {} known", with_commas(known));
+  if (open_gaps() > 0) text += ", " + counted(open_gaps(), "gap");
+  if (open_gaps() < gaps.size()) text += ", " + counted(gaps.size() - open_gaps(), "known gap");
   if (const uint64_t conventions = findings.size() - failing() - known; conventions > 0)
     text += formatted(", and {} that only --strict fails", counted(conventions, "convention"));
   return text;
@@ -31,16 +65,21 @@ std::vector<std::pair<std::string, std::string>> Report::facts() const {
     facts.emplace_back("Setting", formatted("{}={}", key, value));
   if (results.fuzzing) facts.emplace_back("Engine", results.fuzzing->engine);
   if (const auto& model = results.model) {
-    facts.emplace_back(
-        "Model", formatted("{}: {} of {} judged", model->file, with_commas(model->judged_nodes),
-                           counted(model->nodes, "node")));
+    facts.emplace_back("Model", formatted("{}: {}", model->file, judged_text(*model)));
   }
   if (results.replayed.empty()) facts.emplace_back("Seed", std::to_string(results.seed));
   if (const auto& shard = results.shard)
     facts.emplace_back("Shard", formatted("{}/{}", shard->number, shard->count));
   facts.emplace_back("Ran",
                      formatted("{}, in {:.1f} s", tally_text(results.total), results.seconds));
+  if (!not_reached.empty()) facts.emplace_back("Not reached", not_reached_text());
   return facts;
+}
+
+std::string judged_text(const ModelCoverage& model) {
+  // Rounded down, so that 100% means all.
+  return formatted("{} of {} judged ({}%), by their arithmetic", with_commas(model.judged_nodes),
+                   counted(model.nodes, "node"), static_cast<int>(100 * model.judged_share));
 }
 
 std::string tally_text(const Tally& tally) {
@@ -57,11 +96,16 @@ Path folder_of(const Finding& finding) { return Path("findings") / finding.id();
 Path input_path(const Finding& finding) { return folder_of(finding) / "input"; }
 
 Path case_path(const Finding& finding) {
-  return finding.has_case() ? folder_of(finding) / "case.json" : input_path(finding);
+  if (finding.has_case()) return folder_of(finding) / "case.json";
+  return finding.fuzzed ? input_path(finding) : Path();
 }
 
 Strings commands_for(const Finding& finding, const Path& out) {
   const auto word = [](const Path& path) { return printable(shell_word(path.string())); };
+  // A node that the reference lacks has no case file.
+  if (case_path(finding).empty())
+    return {formatted("tensorvet check {} --graph {}", word(finding.backend.name),
+                      word(finding.origin))};
   Strings commands;
   // What only a sanitizer sees, or only a linked plugin does, has no backend to be replayed on.
   if (finding.backend.can_be_started())
@@ -76,6 +120,11 @@ Strings commands_for(const Finding& finding, const Path& out) {
 
 std::string account_of(const Finding& finding) {
   return explain_finding(finding) + indented(joined(commands_for(finding, ""), "\n"), "  ");
+}
+
+std::string account_of(const Gap& gap) {
+  return formatted("{}  ({})\n  {}\n  {}\n", gap.id, printable(gap.topic), printable(gap.reason),
+                   gap.remedy);
 }
 
 std::string as_markup_text(std::string_view text) {

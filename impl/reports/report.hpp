@@ -7,14 +7,30 @@ namespace tensorvet {
 
 inline constexpr int kReportFormat = 1;
 
+// In a finding's folder: a case that passed when it was accepted, and now fails.
+inline constexpr const char* kRelapseFile = "spread.json";
+
 // What each format of report is made from.
 struct Report {
+  Report(const Results& its_results, const std::vector<Finding>& its_findings);
+
   const Results& results;
   const std::vector<Finding>& findings;  // The distinct ones.
+  std::vector<Gap> gaps;
+  Strings not_reached;
 
   uint64_t failing() const;
+  uint64_t open_gaps() const;  // Those that are not accepted.
 
-  // "2 findings, 1 known, and 3 conventions that only --strict fails"
+  // Why the run cannot be called clean, but for its findings and its gaps. Empty if it can.
+  std::string problem() const;
+
+  bool is_clean() const { return failing() == 0 && open_gaps() == 0 && problem().empty(); }
+
+  // "Exp, Log in float16, and 12 more". Empty if the run reached all.
+  std::string not_reached_text() const;
+
+  // "2 findings, 1 known, 1 gap, and 3 conventions that only --strict fails"
   std::string headline() const;
 
   // What was run, as pairs such as {"Seed", "7"}.
@@ -32,7 +48,10 @@ std::string as_html(const Report& report);
 // "12 cases: 10 passed, 1 failed, 1 unsupported, 0 undetermined"
 std::string tally_text(const Tally& tally);
 
-// Relative to the report's folder. The last is the input, for a finding that has no case.
+// "25 of 46 nodes judged (80%), by their arithmetic"
+std::string judged_text(const ModelCoverage& model);
+
+// Relative to the report's folder. For a finding that has no case, the last is its input or empty.
 Path folder_of(const Finding& finding);
 Path input_path(const Finding& finding);
 Path case_path(const Finding& finding);
@@ -42,6 +61,9 @@ Strings commands_for(const Finding& finding, const Path& out);
 
 // Its explanation, and then those commands.
 std::string account_of(const Finding& finding);
+
+// Its id and topic, its reason and its remedy, in three lines.
+std::string account_of(const Gap& gap);
 
 // Any text, to stand in an element or a quoted attribute of XML or HTML. Lines stay lines.
 std::string as_markup_text(std::string_view text);

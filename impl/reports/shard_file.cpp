@@ -76,9 +76,11 @@ Json shard_counts_json(const Results& results) {
       dtypes[std::string(name_of(dtype))] = whole_tally_json(cell);
     json["subjects"][name] = {{"all", whole_tally_json(tally.all)}, {"dtypes", dtypes}};
   }
-  for (const auto& [op, graphs] : results.wrong_alone)
+  for (const auto& [op, graphs] : results.wrong_alone) {
     json["wrong_alone"][op] = {
         {"graphs", graphs.count}, {"example", graphs.example}, {"first_case", graphs.first_case}};
+    if (graphs.finding) json["wrong_alone"][op]["finding"] = whole_finding_json(*graphs.finding);
+  }
   return json;
 }
 
@@ -98,7 +100,51 @@ void read_counts(const JsonNode& node, Results& results) {
   node["wrong_alone"].for_each_member([&](const std::string& op, const JsonNode& graphs) {
     results.wrong_alone[op] = {read_count(graphs["graphs"]), graphs["example"].text(),
                                read_count(graphs["first_case"])};
+    if (!graphs.has("finding")) return;
+    SpoiltGraphs& spoilt = results.wrong_alone[op];
+    spoilt.finding.emplace(read_whole_finding(graphs["finding"])).first_case = spoilt.first_case;
   });
+}
+
+Json evidence_json(const Results& results) {
+  Json json{{"topics", Json::array()},
+            {"unchecked", Json::array()},
+            {"accepted_gaps", results.accepted_gaps},
+            {"declines_by_design", results.declines_by_design},
+            {"default_cases", results.default_cases}};
+  for (const auto& [topic, evidence] : results.evidence) {
+    Json entry{{"subject", topic.subject},
+               {"part", topic.part},
+               {"dtype", topic.dtype},
+               {"is_declared", evidence.is_declared},
+               {"reasons", evidence.reasons}};
+    for (const auto& [name, member] : kEvidenceCounts) entry[std::string(name)] = evidence.*member;
+    json["topics"].push_back(std::move(entry));
+  }
+  for (const Gap& gap : results.unchecked)
+    json["unchecked"].push_back(
+        {{"id", gap.id}, {"topic", gap.topic}, {"reason", gap.reason}, {"remedy", gap.remedy}});
+  return json;
+}
+
+void read_evidence(const JsonNode& node, Results& results) {
+  node["topics"].for_each_item(SIZE_MAX, [&](const JsonNode& item) {
+    const Topic topic{item["subject"].text(), item["part"].text(), item["dtype"].text()};
+    results.evidence.try_emplace({topic.subject, topic.part});
+    Evidence& evidence = results.evidence[topic];
+    for (const auto& [name, member] : kEvidenceCounts) evidence.*member = read_count(item[name]);
+    evidence.is_declared = item["is_declared"].boolean();
+    item["reasons"].for_each_member([&](const std::string& reason, const JsonNode& count) {
+      evidence.reasons[reason] = read_count(count);
+    });
+  });
+  results.unchecked = node["unchecked"].list([](const JsonNode& item) {
+    return Gap{item["id"].text(), item["topic"].text(), item["reason"].text(),
+               item["remedy"].text()};
+  });
+  results.accepted_gaps = read_named_texts(node["accepted_gaps"]);
+  results.declines_by_design = node["declines_by_design"].boolean();
+  results.default_cases = read_count(node["default_cases"]);
 }
 
 struct StoredShard {
@@ -125,6 +171,8 @@ StoredShard parse_shard(const Path& folder, std::string_view text) {
     results.offered[op] = read_dtypes(dtypes);
   });
   read_counts(root["counts"], results);
+  read_evidence(root["evidence"], results);
+  results.has_ended = true;
   results.known_now_passing = read_texts(root["known_now_passing"]);
   results.shard = shard;
   results.ledger = std::make_shared<Ledger>(read_ledger(root["ledger"]));
@@ -182,6 +230,7 @@ void write_shard(const Path& folder, const Results& results, const RunIdentity& 
                   {"complete", results.complete},
                   {"error", results.error},
                   {"counts", shard_counts_json(results)},
+                  {"evidence", evidence_json(results)},
                   {"ledger", ledger_json(*results.ledger)}};
   write_file(folder / kShardFile, json_text(json) + "\n");
 }

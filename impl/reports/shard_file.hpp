@@ -5,7 +5,7 @@
 
 namespace tensorvet {
 
-inline constexpr int kShardFormat = 1;
+inline constexpr int kShardFormat = 2;
 
 // In a shard's folder. It is no .json file, since `replay` takes those for cases.
 inline constexpr std::string_view kShardFile = "shard.ledger";

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <initializer_list>
+#include <limits>
 
 namespace tensorvet {
 
@@ -10,7 +12,8 @@ namespace tensorvet {
 // How firmly the reference can hold a backend to an answer. From the firmest to the loosest.
 enum class Certainty : uint8_t {
   specified,     // Any other answer is wrong.
-  conventional,  // The specification is silent, and this is the usual answer.
+  conventional,  // The specification is silent. This is one Reading's answer, and any other's will
+                 // do.
   undetermined,  // Correct evaluations differ without bound.
 };
 
@@ -20,12 +23,33 @@ constexpr Certainty loosest(Certainty first, Rest... rest) {
   return first;
 }
 
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+// One way to settle all that the specification leaves open. Each such place lists its defensible
+// answers, the usual one first, and a backend's answer must be that of some reading.
+struct Reading {
+  static constexpr unsigned kCount = 16;
+
+  unsigned number = 0;
+
+  template <class T>
+  T pick(std::initializer_list<T> answers) const {
+    return answers.begin()[number % answers.size()];
+  }
+
+  // For a second question in one operator, after a first with this many answers.
+  Reading after(unsigned answers) const { return {number / answers}; }
+
+  bool operator==(const Reading&) const = default;
+};
+
 // Every correct evaluation lies within `radius` of `value`. A NaN or an infinity has radius zero.
 struct Bounded {
   double value = 0;
   double radius = 0;
   Certainty certainty = Certainty::specified;
   Certainty sign_of_zero = Certainty::undetermined;
+  float scale = 0;  // An error is slight beside this, or beside the value if that is larger.
 
   // A number that was given, or only moved: even the sign of a zero is fixed.
   static Bounded exactly(double value) {
@@ -43,7 +67,7 @@ template <class T>
 struct Whole {
   T value = 0;
   Certainty certainty = Certainty::specified;
-  bool only_rounding_is_open = false;  // So an answer more than 1 away is wrong by any convention.
+  float radius = 0;  // Of an answer that is computed in floats. Only a convention has one.
 };
 
 using Signed = Whole<int64_t>;

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/interrupt.hpp"
+
 namespace tensorvet {
 namespace {
 
@@ -87,6 +89,7 @@ Bounded RealMath::load(const Bounded& x) const {
 }
 
 Bounded RealMath::store(Bounded x) const {
+  stop_if_cancelled();
   if (working_ != stored_) x = rounded_in(stored_, x);
   if (declared_.ulps > 0 && std::isfinite(x.value)) {
     x.radius = std::max(x.radius, declared_.ulps * stored_.ulp(x.value));
@@ -111,10 +114,12 @@ Bounded RealMath::absolute(Bounded x) {
   return x;
 }
 
-Bounded RealMath::maximum(const Bounded& a, const Bounded& b) {
+Bounded RealMath::maximum(const Bounded& a, const Bounded& b) const {
   const Certainty certainty = loosest(a.certainty, b.certainty);
   if (std::isnan(a.value) || std::isnan(b.value)) {
-    return {NAN, 0, loosest(certainty, Certainty::conventional)};
+    const Bounded& other = std::isnan(a.value) ? b : a;
+    const Certainty open = loosest(certainty, Certainty::conventional);
+    return reading().number == 0 ? Bounded{NAN, 0, open} : Bounded{other.value, other.radius, open};
   }
   Bounded high = a.value < b.value ? b : a;
   const Bounded& low = a.value < b.value ? a : b;
@@ -128,7 +133,7 @@ Bounded RealMath::maximum(const Bounded& a, const Bounded& b) {
   return high;
 }
 
-Bounded RealMath::minimum(const Bounded& a, const Bounded& b) {
+Bounded RealMath::minimum(const Bounded& a, const Bounded& b) const {
   const auto mirrored = [](Bounded x) {
     x.value = -x.value;
     return x;
@@ -344,7 +349,7 @@ Bounded RealMath::Sum::total() const {
 // Admits dividing the sum, dividing each term, multiplying by 1/n instead, and for finite terms
 // a running mean.
 Bounded RealMath::Sum::mean() const {
-  if (terms_ == 0) return {NAN, 0, Certainty::conventional};
+  if (terms_ == 0) return {math_.reading().pick({kNaN, 0.0}), 0, Certainty::conventional};
   const FloatFormat& working = math_.working_;
   const auto terms = static_cast<double>(terms_);
   const double error = rounded_up(carried_ + rounding_error(terms + 4 + 2 * std::log(terms)));

@@ -2,8 +2,11 @@
 
 #include <cfloat>
 #include <cmath>
+#include <map>
 #include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "tensor/dtype.hpp"
 #include "tensor/numbers.hpp"
@@ -25,6 +28,13 @@ struct Arithmetic {
 
   // Nobody will read the radii, so sums of products, which are most of a model's work, skip them.
   bool values_only = false;
+
+  Reading reading;
+  bool has_free_ties = false;  // Any of equal elements may be chosen as the largest or the least.
+
+  // By an output's name, the indices that the backend gave. Where several choices are defensible,
+  // and it made one of them, the reference makes the same.
+  const std::map<std::string, std::vector<int64_t>>* chosen = nullptr;
 
   bool operator==(const Arithmetic&) const = default;
 };
@@ -53,6 +63,8 @@ class RealMath {
 
   RealMath(DType dtype, const Arithmetic& declared);
 
+  Reading reading() const { return declared_.reading; }
+
   // The format of intermediate results.
   const FloatFormat& working() const { return working_; }
 
@@ -75,8 +87,10 @@ class RealMath {
   static Bounded highest();
   static Bounded negate(Bounded x);
   static Bounded absolute(Bounded x);
-  static Bounded maximum(const Bounded& a, const Bounded& b);
-  static Bounded minimum(const Bounded& a, const Bounded& b);
+
+  // Under reading 0 a NaN spreads, and under any other it is passed over.
+  Bounded maximum(const Bounded& a, const Bounded& b) const;
+  Bounded minimum(const Bounded& a, const Bounded& b) const;
 
   Bounded add(const Bounded& a, const Bounded& b) const;
   Bounded subtract(const Bounded& a, const Bounded& b) const { return add(a, negate(b)); }

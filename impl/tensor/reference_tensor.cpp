@@ -55,6 +55,16 @@ void ReferenceTensor::loosen(Certainty certainty) {
       elements);
 }
 
+void ReferenceTensor::doubt_conventions() {
+  std::visit(
+      [](auto& all) {
+        for (auto& each : all) {
+          if (each.certainty == Certainty::conventional) each.certainty = Certainty::undetermined;
+        }
+      },
+      elements);
+}
+
 void ReferenceTensor::doubt_special_values() {
   if (!is_float(dtype)) return;
   for (Bounded& x : std::get<std::vector<Bounded>>(elements)) {

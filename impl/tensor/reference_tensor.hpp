@@ -38,6 +38,9 @@ struct ReferenceTensor {
   // Makes no element more certain than this.
   void loosen(Certainty certainty);
 
+  // Leaves undetermined what depends on the reading.
+  void doubt_conventions();
+
   // Leaves undetermined what an equivalent formula may change: NaN, infinity and the sign of zero.
   void doubt_special_values();
 };
@@ -53,8 +56,8 @@ Tensor rounded(const ReferenceTensor& tensor);
 template <class Compute>
 Elements with_math(DType dtype, const Arithmetic& declared, Compute&& compute) {
   if (is_float(dtype)) return compute(RealMath(dtype, declared));
-  if (is_signed_integer(dtype)) return compute(WholeMath<int64_t>(dtype));
-  return compute(WholeMath<uint64_t>(dtype));
+  if (is_signed_integer(dtype)) return compute(WholeMath<int64_t>(dtype, declared.reading));
+  return compute(WholeMath<uint64_t>(dtype, declared.reading));
 }
 
 }  // namespace tensorvet

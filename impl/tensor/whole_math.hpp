@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <type_traits>
 
 #include "base/error.hpp"
+#include "base/interrupt.hpp"
 #include "tensor/dtype.hpp"
 #include "tensor/numbers.hpp"
 
@@ -13,13 +15,20 @@ namespace tensorvet {
 // once for both. ONNX is silent on overflow: it wraps here, as a convention.
 template <class T>
 class WholeMath {
+  using Exact = __int128_t;
+
  public:
   using Number = Whole<T>;
 
-  explicit WholeMath(DType dtype) : dtype_(dtype) {}
+  explicit WholeMath(DType dtype, Reading reading = {}) : reading_(reading), dtype_(dtype) {}
+
+  Reading reading() const { return reading_; }
 
   static Number load(Number x) { return x; }
-  static Number store(Number x) { return x; }
+  static Number store(Number x) {
+    stop_if_cancelled();
+    return x;
+  }
 
   Number lowest() const { return {static_cast<T>(lowest_integer(dtype_))}; }
   Number highest() const { return {static_cast<T>(highest_integer(dtype_))}; }
@@ -35,21 +44,15 @@ class WholeMath {
   }
 
   Number add(Number a, Number b) const {
-    T sum{};
-    const bool overflowed = __builtin_add_overflow(a.value, b.value, &sum);
-    return wrapped(a, b, sum, overflowed);
+    return settled(Exact{a.value} + b.value, loosest(a.certainty, b.certainty));
   }
 
   Number subtract(Number a, Number b) const {
-    T difference{};
-    const bool overflowed = __builtin_sub_overflow(a.value, b.value, &difference);
-    return wrapped(a, b, difference, overflowed);
+    return settled(Exact{a.value} - b.value, loosest(a.certainty, b.certainty));
   }
 
   Number multiply(Number a, Number b) const {
-    T product{};
-    const bool overflowed = __builtin_mul_overflow(a.value, b.value, &product);
-    return wrapped(a, b, product, overflowed);
+    return settled(exact_product(a.value, b.value), loosest(a.certainty, b.certainty));
   }
 
   Number product(std::span<const Number> factors) const {
@@ -71,46 +74,67 @@ class WholeMath {
     return truncate_bits(dtype_, bits);
   }
 
-  // Terms are kept apart by sign, which shows whether any order of adding them could overflow.
   class Sum {
    public:
     explicit Sum(const WholeMath& math) : math_(math) {}
 
-    void add(Number term) {
-      Number& side = term.value < T{0} ? negative_ : positive_;
-      side = math_.add(side, term);
-      ++terms_;
+    void add(Number term) { add(term.value, term.certainty); }
+
+    void add_product(Number a, Number b) {
+      add(exact_product(a.value, b.value), loosest(a.certainty, b.certainty));
     }
 
-    void add_product(Number a, Number b) { add(math_.multiply(a, b)); }
+    Number total() const {
+      const bool fits_in_any_order = math_.holds(positive_) && math_.holds(negative_);
+      return math_.settled(
+          positive_ + negative_,
+          loosest(certainty_, fits_in_any_order ? Certainty::specified : Certainty::conventional));
+    }
 
-    Number total() const { return math_.add(positive_, negative_); }
-
-    // ONNX does not say how an integer mean is rounded.
+    // It always fits, though the sum may not. ONNX does not say how it is rounded.
     Number mean() const {
       if (terms_ == 0) fail("an integer mean needs at least one element");
-      const Number sum = total();
-      const bool exact = sum.value % terms_ == 0;
-      return {sum.value / terms_,
-              loosest(sum.certainty, exact ? Certainty::specified : Certainty::conventional),
-              sum.certainty == Certainty::specified};
+      const Exact sum = positive_ + negative_;
+      if (sum % terms_ == 0) return {static_cast<T>(sum / terms_), certainty_};
+      const int away_from_zero = math_.reading_.pick({0, sum < 0 ? -1 : 1});
+      return {static_cast<T>(sum / terms_ + away_from_zero),
+              loosest(certainty_, Certainty::conventional)};
     }
 
    private:
+    void add(Exact term, Certainty certainty) {
+      (term < 0 ? negative_ : positive_) += term;
+      certainty_ = loosest(certainty_, certainty);
+      ++terms_;
+    }
+
     const WholeMath& math_;
-    Number positive_;
-    Number negative_;
-    T terms_ = 0;
+    Exact positive_ = 0;  // Kept apart by sign, they show whether any order could overflow.
+    Exact negative_ = 0;
+    int64_t terms_ = 0;
+    Certainty certainty_ = Certainty::specified;
   };
 
  private:
-  Number wrapped(Number a, Number b, T result, bool overflowed) const {
-    const T value = narrowed(result);
-    const bool fits = !overflowed && value == result;
-    return {value, loosest(a.certainty, b.certainty,
-                           fits ? Certainty::specified : Certainty::conventional)};
+  // One beyond 2^96 keeps only its sign and its low 64 bits, so that many can be added up.
+  static Exact exact_product(T a, T b) {
+    constexpr Exact kHuge = Exact{1} << 96;
+    if (std::abs(static_cast<double>(a) * static_cast<double>(b)) < 0x1p96) return Exact{a} * b;
+    const uint64_t low = static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
+    return ((a < T{0}) == (b < T{0}) ? kHuge : -kHuge) + low;
   }
 
+  bool holds(Exact x) const { return x == narrowed(static_cast<uint64_t>(x)); }
+
+  // An overflow wraps, saturates, or gives what x86 makes of a float that is out of range.
+  Number settled(Exact x, Certainty certainty) const {
+    if (holds(x)) return {static_cast<T>(x), certainty};
+    const T nearest = x < 0 ? lowest().value : highest().value;
+    return {reading_.pick({narrowed(static_cast<uint64_t>(x)), nearest, lowest().value}),
+            loosest(certainty, Certainty::conventional)};
+  }
+
+  Reading reading_;
   DType dtype_;
 };
 

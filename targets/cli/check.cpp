@@ -82,9 +82,7 @@ RunIdentity identity_of(const CampaignOptions& campaign, const Results& results,
        digest(joined(known.entries(), " ", [](const auto& entry) { return entry.id; }))}};
 }
 
-}  // namespace
-
-ExitStatus check(const CheckOptions& options) {
+ExitStatus check_in(Run& run, const CheckOptions& options) {
   CampaignOptions campaign{.backend = {options.backend, settings_of(options.run)},
                            .selection = selection_of(options),
                            .seed = parse_seed(options.seed),
@@ -92,12 +90,12 @@ ExitStatus check(const CheckOptions& options) {
                            .seconds = options.seconds,
                            .jobs = options.jobs,
                            .strict = options.run.strict,
-                           .shard = shard_of(options)};
+                           .shard = shard_of(options),
+                           .known = &run.known()};
   if (campaign.backend.name.empty()) {
     campaign.backend.name = kCudaHostBackend;
     say("No backend is named, so this checks the project's own kernels on cuda-host.");
   }
-  Run run(options.run);
   if (!options.graph.empty()) return check_graph(options, campaign, run);
   keep_freed_memory();
   RunIdentity identity;
@@ -118,6 +116,13 @@ ExitStatus check(const CheckOptions& options) {
   Results results =
       run_campaign(all_properties(), run.factory_for(campaign.backend), campaign, listener);
   return run.finish(std::move(results), identity);
+}
+
+}  // namespace
+
+ExitStatus check(const CheckOptions& options) {
+  Run run(options.run, options.backend);
+  return run.perform([&] { return check_in(run, options); });
 }
 
 ExitStatus worker(const std::string& backend, const std::string& library, const Strings& settings) {

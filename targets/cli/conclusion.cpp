@@ -23,10 +23,8 @@ std::string commonest_reasons(const Results& results) {
 }
 
 std::string coverage_text(const ModelCoverage& model) {
-  // Rounded down, so that 100% means all.
-  std::string text = formatted("{} of {} judged ({}%), on {}\n", with_commas(model.judged_nodes),
-                               counted(model.nodes, "node"), 100 * model.judged_nodes / model.nodes,
-                               counted(model.inputs.size(), "input"));
+  std::string text =
+      formatted("{}, on {}\n", judged_text(model), counted(model.inputs.size(), "input"));
   for (const auto& [reason, count] : model.unjudged_reasons)
     text += formatted("  {} unjudged: {}\n", with_commas(count), printable(reason));
   for (const std::string& note : model.notes) text += indented(note, "  ");
@@ -50,6 +48,13 @@ void print_findings(const Report& report, const Path& out) {
       print(formatted("  without tensorvet: {}\n",
                       printable((out / folder_of(finding) / name).string())));
     }
+    if (!finding.why_no_reproducer.empty())
+      print(formatted("  no reproducer: {}\n", printable(finding.why_no_reproducer)));
+  }
+  for (const Gap& gap : report.gaps) {
+    if (gap.accepted.empty())
+      print(formatted("\n{}{}", coloured(gap.id, Colour::yellow),
+                      account_of(gap).substr(gap.id.size())));
   }
 }
 
@@ -58,17 +63,19 @@ void print_totals(const Results& results) {
                   results.model ? coverage_text(*results.model) : commonest_reasons(results)));
   if (!results.wrong_alone.empty()) {
     print(formatted(
-        "  Graphs were undetermined where a step is wrong alone; operator_values shows why: {}\n",
+        "  Graphs were undetermined where a step is wrong alone; its operator has a finding: {}\n",
         joined(results.wrong_alone, ", ", [](const auto& each) { return printable(each.first); })));
   }
   if (results.total.skipped > 0) print("  Cases like a known crash or hang were skipped.\n");
 }
 
 ExitStatus conclude(const Report& report, const Path& out, const std::string& unwritten) {
-  const std::string problem = report.results.shortfall();
-  const Colour colour = report.failing() > 0                   ? Colour::red
-                        : problem.empty() && unwritten.empty() ? Colour::green
-                                                               : Colour::yellow;
+  const std::string problem = report.problem();
+  const Colour colour = report.failing() > 0                     ? Colour::red
+                        : report.is_clean() && unwritten.empty() ? Colour::green
+                                                                 : Colour::yellow;
+  if (!report.not_reached.empty())
+    print(formatted("  Not reached in so short a run: {}\n", printable(report.not_reached_text())));
   print(formatted("{}. {}\n", coloured(report.headline(), colour),
                   unwritten.empty() ? formatted("The report is {}, and as a page {}",
                                                 printable((out / "report.json").string()),
@@ -80,7 +87,12 @@ ExitStatus conclude(const Report& report, const Path& out, const std::string& un
     return kCouldNotRun;
   }
   if (report.failing() > 0) return kFindings;
-  return problem.empty() ? kNothingFound : kCouldNotRun;
+  if (report.open_gaps() > 0) {
+    const Gap& first = *std::ranges::find(report.gaps, "", &Gap::accepted);
+    say(formatted("tensorvet: no evidence for {}{}", first.topic,
+                  report.open_gaps() > 1 ? ", and more" : ""));
+  }
+  return report.is_clean() ? kNothingFound : kCouldNotRun;
 }
 
 std::string failure_to(const std::function<void()>& write) {

@@ -7,7 +7,7 @@
 
 namespace tensorvet::cli {
 
-// All but the known ones, each with the commands that show it again.
+// All but the known ones, each with the commands that show it again, and then the gaps.
 void print_findings(const Report& report, const Path& out);
 
 void print_totals(const Results& results);

@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "base/installation.hpp"
+#include "base/interrupt.hpp"
 #include "fuzzing/fuzz_campaign.hpp"
-#include "harness/interrupt.hpp"
 #include "harness/known.hpp"
 #include "reports/report_folder.hpp"
 #include "targets/cli/conclusion.hpp"
@@ -54,14 +54,17 @@ ExitStatus fuzz(const FuzzCommandOptions& options) {
                        .engine_flags = options.engine_flags,
                        .seeds = seeds_for(options),
                        .out = options.out};
-  const KnownFindings known(options.known, options.out);
-  campaign.programs = fuzz_programs(options.targets, campaign.engine);
-  ReportFolder folder(campaign.out);
-  const auto store = [&](const Results& results) {
-    folder.write({results, known.marked(distinct_findings(results.findings))});
-  };
   Results results = no_results_yet(options, campaign.seed);
-  store(results);
+  ReportFolder folder(campaign.out, results.backend);
+  const KnownFindings known = folder.record_failure_of([&] {
+    KnownFindings read(options.known, options.out);
+    campaign.programs = fuzz_programs(options.targets, campaign.engine);
+    return read;
+  });
+  results.accepted_gaps = known.gaps();
+  const auto store = [&](const Results& so_far) {
+    folder.write({so_far, known.marked(distinct_findings(so_far.findings))});
+  };
 
   catch_interrupts();
   say(formatted("{} on {}, {} at once, for {:g} s in all", options.engine,
@@ -72,6 +75,8 @@ ExitStatus fuzz(const FuzzCommandOptions& options) {
   };
   run_fuzzers(campaign, {show_progress, on_finding}, results);
   results.has_ended = true;
+  // A minute's mutations of the seeds say little of how the project's own operators fare.
+  if (std::ranges::none_of(options.targets, is_program_path)) results.evidence.clear();
   const std::vector<Finding> findings = known.marked(distinct_findings(results.findings));
   const Report report{results, findings};
   const std::string unwritten = failure_to([&] { folder.write(report); });

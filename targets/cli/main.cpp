@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/interrupt.hpp"
 #include "base/spelling.hpp"
-#include "harness/interrupt.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
 
@@ -212,7 +212,7 @@ int run(Strings arguments) {
       "  tensorvet check adapter.py\n"
       "  tensorvet fuzz --time 600\n"
       "  tensorvet check --help\n\n"
-      "Exit status: 0 nothing new found, 1 findings, 2 could not run.");
+      "Exit status: 0 checked and right, 1 findings, 2 could not run or has gaps.");
   app.set_version_flag("--version", "tensorvet " TENSORVET_VERSION);
   app.require_subcommand(0, 1);
 

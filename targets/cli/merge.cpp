@@ -6,11 +6,13 @@
 namespace tensorvet::cli {
 
 ExitStatus merge(const MergeOptions& options) {
-  Results results = merge_shards(load_shards({options.folders.begin(), options.folders.end()}));
+  ReportFolder folder(options.out, {});
+  Results results = folder.record_failure_of(
+      [&] { return merge_shards(load_shards({options.folders.begin(), options.folders.end()})); });
   results.has_ended = true;
   const std::vector<Finding> findings = distinct_findings(results.findings);
   const Report report{results, findings};
-  const std::string unwritten = failure_to([&] { ReportFolder(options.out).write(report); });
+  const std::string unwritten = failure_to([&] { folder.write(report); });
   print_findings(report, options.out);
   print_totals(results);
   return conclude(report, options.out, unwritten);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/built_in.hpp"
-#include "harness/interrupt.hpp"
+#include "base/interrupt.hpp"
 #include "properties/registry.hpp"
 #include "targets/cli/run.hpp"
 
@@ -45,14 +45,11 @@ std::vector<Batch> batches_of(const ReplayOptions& options) {
   return batches;
 }
 
-}  // namespace
-
-ExitStatus replay(const ReplayOptions& options) {
+ExitStatus replay_in(Run& run, const ReplayOptions& options) {
   const std::vector<Batch> batches = batches_of(options);
   Results results{.backend = batches.front().backend, .strict = options.run.strict};
   results.backend.name =
       joined(batches, ", ", [](const Batch& batch) { return batch.backend.name; });
-  Run run(options.run);
   const Clock::time_point start = Clock::now();
   try {
     for (const Batch& batch : batches) {
@@ -70,7 +67,7 @@ ExitStatus replay(const ReplayOptions& options) {
         if (interrupted()) throw Interrupted();
         const CaseFile file = load_case_file(path);
         at_place(path.string(), [&] {
-          replay_case(all_properties(), path, file, *backend, batch.backend, results);
+          replay_case(all_properties(), path, file, *backend, batch.backend, results, run.known());
         });
         results.seconds = seconds_since(start);
         run.show_progress(results);
@@ -84,6 +81,13 @@ ExitStatus replay(const ReplayOptions& options) {
     results.error = error.what();
   }
   return run.finish(results);
+}
+
+}  // namespace
+
+ExitStatus replay(const ReplayOptions& options) {
+  Run run(options.run, options.backend);
+  return run.perform([&] { return replay_in(run, options); });
 }
 
 }  // namespace tensorvet::cli

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "backends/built_in.hpp"
+#include "base/interrupt.hpp"
 #include "harness/explain.hpp"
-#include "harness/interrupt.hpp"
 #include "harness/reproducer.hpp"
 #include "harness/shard.hpp"
-#include "harness/state_steps.hpp"
 #include "ops/registry.hpp"
 #include "properties/registry.hpp"
 #include "targets/cli/conclusion.hpp"
@@ -33,7 +32,18 @@ Settings settings_of(const RunOptions& options) {
   return settings;
 }
 
-Run::Run(const RunOptions& options) : options_(options), known_(options.known, options.out) {}
+Run::Run(const RunOptions& options, const std::string& backend)
+    : options_(options), folder_(options.out, {backend}) {
+  // An earlier run's would be merged as this one's.
+  std::filesystem::remove(folder_.path() / kShardFile);
+}
+
+ExitStatus Run::perform(const std::function<ExitStatus()>& work) {
+  return folder_.record_failure_of([&] {
+    known_ = KnownFindings(options_.known, options_.out);
+    return work();
+  });
+}
 
 BackendFactory Run::factory_for(const BackendChoice& choice) {
   Command command;
@@ -49,32 +59,18 @@ BackendFactory Run::factory_for(const BackendChoice& choice) {
   }
   // Until now there was nothing to clean up, and Ctrl-C could simply end an installation.
   catch_interrupts();
-  const auto factory = [this, command] { return start_worker(command, options_.limits, log_); };
+  WorkerLimits limits = options_.limits;
+  limits.may_compile = !is_cuda_file(choice.name) && find_built_in_backend(choice.name) == nullptr;
+  declines_by_design_ = declines_by_design_ && !Path(choice.name).has_extension();
+  const auto factory = [this, command, limits] { return start_worker(command, limits, log_); };
   return factories_.emplace_back(choice, factory).second;
 }
 
 void Run::start(const BackendChoice& choice, Backend& backend, const Selection& selection) {
   const Capabilities& capabilities = backend.capabilities();
   say(formatted("{}: {}", choice.name, capabilities.description));
-  for (const StepSupport& step : capabilities.steps) {
-    if (!is_state_step(step.name))
-      say(formatted("  not checked: there is no step '{}'", step.name));
-  }
-  for (const OperatorSupport& support : capabilities.gradients) {
-    if (!support.spec.empty()) continue;
-    const Operator* op = find_operator(support.op);
-    if (support.op != OperatorSupport::kEveryOperator && (op == nullptr || op->gradient == nullptr))
-      say(formatted("  not checked: the reference has no gradient of '{}'", support.op));
-  }
   for (const OperatorSupport& support : capabilities.operators) {
-    if (support.op == OperatorSupport::kEveryOperator || !support.spec.empty()) continue;
     const Operator* op = find_operator(support.op);
-    if (op == nullptr) {
-      say(formatted("  not checked: the reference has no operator '{}'", support.op));
-    } else if ((op->dtypes & support.dtypes).empty()) {
-      say(formatted("  not checked: ONNX has no {} for {}", op->name,
-                    joined(support.dtypes.names())));
-    }
     for (const auto& [name, values] : support.limits.attributes) {
       if (op != nullptr && std::ranges::count(op->attributes, name, &AttributeSpec::name) == 0)
         fail("{} limits the attribute '{}', which {} does not have", choice.name, name, op->name);
@@ -88,20 +84,11 @@ std::vector<Finding> Run::findings_of(const Results& results) const {
   return known_.marked(distinct_findings(results.findings));
 }
 
-void Run::store(const Report& report) {
-  if (!folder_) {
-    folder_.emplace(options_.out);
-    // An earlier run's would be merged as this one's.
-    std::filesystem::remove(folder_->path() / kShardFile);
-  }
-  folder_->write(report);
-}
-
 void Run::show_progress(const Results& results) {
   if (stored_findings_ != results.findings.size()) {
     stored_findings_ = results.findings.size();
     const std::vector<Finding> findings = findings_of(results);
-    store({results, findings});
+    folder_.write({results, findings});
     for (const Finding& finding : findings) {
       if (!finding.accepted.empty() || !announced_.insert(finding.id()).second) continue;
       const std::string& summary = finding.failure.summary;
@@ -118,10 +105,10 @@ void Run::add_reproducers(const std::vector<Finding*>& findings) {
     for (const auto& [choice, make_backend] : factories_) {
       std::unique_ptr<Backend> backend;
       for (Finding* finding : findings) {
-        if (finding->backend != choice || interrupted()) continue;
+        if (finding->backend != choice || !finding->has_case() || interrupted()) continue;
         if (!backend) backend = make_backend();
-        finding->reproducer = reproducer_of(
-            *finding, property_named(all_properties(), finding->the_case.property), *backend);
+        add_reproducer(*finding, property_named(all_properties(), finding->the_case.property),
+                       *backend);
       }
     }
   } catch (const Interrupted&) {
@@ -141,18 +128,29 @@ void Run::store_log() const {
   }
 }
 
-void Run::show_known(const Results& results, const std::vector<Finding>& findings) const {
-  if (options_.known.empty()) return;
+void Run::show_known(const Report& report) const {
+  const Results& results = report.results;
+  if (options_.known.empty()) {
+    if (report.open_gaps() > 0)
+      print(
+          "\nTo accept a gap, give its id and your reason as a line of a file, and pass that as "
+          "--known.\n");
+    return;
+  }
   std::string lines;
-  for (const Finding& finding : findings) {
-    if (results.fails(finding)) lines += known_line(finding) + "\n";
+  for (const Finding& finding : report.findings) {
+    if (results.fails(finding)) lines += known_line(finding.id(), finding.failure.summary) + "\n";
+  }
+  for (const Gap& gap : report.gaps) {
+    if (gap.accepted.empty()) lines += known_line(gap.id, gap.reason) + "\n";
   }
   const std::string file = printable(options_.known);
   if (!lines.empty()) {
-    print(formatted(
-        "\nTo accept these, add them to {} with your reasons, and copy their folders to {}\n{}{}",
-        file, printable((known_.folder() / "").string()),
-        known_.entries().empty() ? formatted("format {}\n", kKnownFormat) : "", lines));
+    print(
+        formatted("\nTo accept these, add them to {} with your reasons, and copy the findings' "
+                  "folders to {}\n{}{}",
+                  file, printable((known_.folder() / "").string()),
+                  known_.entries().empty() ? formatted("format {}\n", kKnownFormat) : "", lines));
   }
   if (!results.known_now_passing.empty()) {
     print(formatted("\nThe stored cases of these now pass, so they can leave {}\n{}", file,
@@ -162,6 +160,8 @@ void Run::show_known(const Results& results, const std::vector<Finding>& finding
 
 ExitStatus Run::finish(Results results, const RunIdentity& identity) {
   results.offered = offered_;
+  results.accepted_gaps = known_.gaps();
+  results.declines_by_design = declines_by_design_;
   results.has_ended = true;
   for (const KnownFindings::Entry& entry : known_.entries()) {
     if (entry.now_passes) results.known_now_passing.push_back(entry.id);
@@ -169,7 +169,7 @@ ExitStatus Run::finish(Results results, const RunIdentity& identity) {
   std::vector<Finding> findings = findings_of(results);
   const Report report{results, findings};
   // The cases first: writing a reproducer runs the backend again.
-  if (!findings.empty()) failure_to([&] { store(report); });
+  if (!findings.empty()) failure_to([&] { folder_.write(report); });
   std::vector<Finding*> to_reproduce;
   to_reproduce.reserve(findings.size());
   for (Finding& finding : findings) to_reproduce.push_back(&finding);
@@ -178,15 +178,20 @@ ExitStatus Run::finish(Results results, const RunIdentity& identity) {
       known_.mark(each.finding);
       to_reproduce.push_back(&each.finding);
     }
+    for (auto& [op, graphs] : results.wrong_alone) {
+      if (!graphs.finding) continue;
+      known_.mark(*graphs.finding);
+      to_reproduce.push_back(&*graphs.finding);
+    }
   }
   add_reproducers(to_reproduce);
 
   std::string unwritten = failure_to([&] {
-    store(report);
+    folder_.write(report);
     if (results.ledger) write_shard(options_.out, results, identity);
   });
   print_findings(report, options_.out);
-  show_known(results, findings);
+  show_known(report);
   print_totals(results);
   if (unwritten.empty()) unwritten = failure_to([&] { store_log(); });
   return conclude(report, options_.out, unwritten);

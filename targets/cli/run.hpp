@@ -16,8 +16,11 @@ Settings settings_of(const RunOptions& options);
 // What `check` and `replay` share: workers, the report, and what the user is told.
 class Run {
  public:
-  // Throws if the file of known findings is not valid.
-  explicit Run(const RunOptions& options);
+  // Takes the folder of the reports, and voids what an earlier run concluded there.
+  Run(const RunOptions& options, const std::string& backend);
+
+  // Reads the known findings and does the command's work. If either throws, the reports say why.
+  ExitStatus perform(const std::function<ExitStatus()>& work);
 
   // Throws if there is no such backend. The factory starts it in a worker.
   BackendFactory factory_for(const BackendChoice& choice);
@@ -36,18 +39,18 @@ class Run {
 
  private:
   std::vector<Finding> findings_of(const Results& results) const;
-  void store(const Report& report);
   void store_log() const;
   void add_reproducers(const std::vector<Finding*>& findings);
-  void show_known(const Results& results, const std::vector<Finding>& findings) const;
+  void show_known(const Report& report) const;
 
   const RunOptions& options_;
+  ReportFolder folder_;
   KnownFindings known_;
+  bool declines_by_design_ = true;
   WorkerLog log_;
   std::vector<std::pair<BackendChoice, BackendFactory>> factories_;
   std::vector<KernelLibrary> libraries_;  // A worker that is started again needs its own.
   std::map<std::string, DTypeSet> offered_;
-  std::optional<ReportFolder> folder_;
   std::set<std::string> announced_;
   std::optional<size_t> stored_findings_;
 };

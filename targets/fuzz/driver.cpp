@@ -9,10 +9,11 @@
 #include <cstdlib>
 
 #include "base/fuzz_input.hpp"
+#include "base/interrupt.hpp"
 #include "harness/case_file.hpp"
 #include "harness/explain.hpp"
+#include "harness/finding.hpp"
 #include "harness/fuzz_protocol.hpp"
-#include "harness/interrupt.hpp"
 #include "harness/reproducer.hpp"
 #include "harness/shard.hpp"
 #include "harness/shrink.hpp"
@@ -79,9 +80,11 @@ void tell_broken_law(const std::string& account) {
 
 void hand_over(const Lane& lane, const Recording& recording, const Judged& judged) {
   const Clock::time_point start = Clock::now();
-  Finding finding = investigate(lane, recording, judged.verdict, judged.backend, judged.choice, {},
-                                [&] { return seconds_since(start) > kShrinkingSeconds; });
-  finding.reproducer = reproducer_of(finding, *lane.property, judged.backend);
+  RecordedChoices choices(recording);
+  Finding finding = investigate(
+      lane, recording, Finding::of(lane.generate(choices), judged.verdict, judged.choice),
+      judged.backend, {}, [&] { return seconds_since(start) > kShrinkingSeconds; });
+  add_reproducer(finding, *lane.property, judged.backend);
   write_finding(finding_file, finding);
 }
 

@@ -11,30 +11,34 @@
 namespace tensorvet {
 namespace {
 
-Summary summary_of(Results results, Backend& backend, const std::string& out) {
+Summary summary_of(Results results, Backend& backend, std::optional<ReportFolder>& folder) {
   results.offered = offered_operators(backend.capabilities());
   results.has_ended = true;
   std::vector<Finding> findings = distinct_findings(results.findings);
   const Report report{results, findings};
-  const std::string problem = results.shortfall();
-  Summary summary{problem.empty() && report.failing() == 0, results.total.passed,
-                  results.total.failed};
+  Summary summary{report.is_clean(), results.total.passed, results.total.failed};
   for (Finding& finding : findings) {
-    finding.reproducer = reproducer_of(
-        finding, property_named(all_properties(), finding.the_case.property), backend);
+    add_reproducer(finding, property_named(all_properties(), finding.the_case.property), backend);
     if (!results.fails(finding)) continue;
     summary.findings.push_back(finding.id());
     summary.text += explain_finding(finding) + "\n";
   }
-  summary.text +=
-      formatted("{}\n{}\n{}", tally_text(results.total), report.headline(), indented(problem, ""));
-  if (!out.empty()) ReportFolder(out).write(report);
+  for (const Gap& gap : report.gaps) summary.text += account_of(gap) + "\n";
+  summary.text += formatted("{}\n{}\n{}", tally_text(results.total), report.headline(),
+                            indented(report.problem(), ""));
+  if (folder) folder->write(report);
   return summary;
+}
+
+std::optional<ReportFolder> folder_for(const PluginOptions& options) {
+  if (options.out.empty()) return std::nullopt;
+  return ReportFolder(options.out, {kLinkedPlugin, options.settings});
 }
 
 }  // namespace
 
 Summary check_plugin(RegisterPlugin register_plugin, const PluginOptions& options) {
+  std::optional<ReportFolder> folder = folder_for(options);
   CampaignOptions campaign{
       .backend = {kLinkedPlugin, options.settings},
       .selection = {options.ops, options.properties, parse_dtypes(options.dtypes)},
@@ -46,11 +50,12 @@ Summary check_plugin(RegisterPlugin register_plugin, const PluginOptions& option
     return linked_plugin(TENSORVET_ABI_VERSION, register_plugin, options.settings);
   };
   Results results = run_campaign(all_properties(), make, campaign);
-  return summary_of(std::move(results), *make(), options.out);
+  return summary_of(std::move(results), *make(), folder);
 }
 
 Summary replay_on_plugin(RegisterPlugin register_plugin, const std::string& path,
                          const PluginOptions& options) {
+  std::optional<ReportFolder> folder = folder_for(options);
   const auto backend = linked_plugin(TENSORVET_ABI_VERSION, register_plugin, options.settings);
   Results results{
       {kLinkedPlugin, options.settings}, backend->capabilities().description, 0, options.strict};
@@ -61,7 +66,7 @@ Summary replay_on_plugin(RegisterPlugin register_plugin, const std::string& path
     });
   }
   results.complete = true;
-  return summary_of(std::move(results), *backend, options.out);
+  return summary_of(std::move(results), *backend, folder);
 }
 
 }  // namespace tensorvet

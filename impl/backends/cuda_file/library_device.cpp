@@ -28,6 +28,11 @@ OperatorSupport support_of(const tensorvet_abi::Binding& binding) {
   // A copy in another layout would not do for an input that an output is written over.
   if (!support.spec.empty() && !binding.strided)
     support.limits.layouts = Limits::Layouts::contiguous;
+  using enum Limits::Writable;
+  support.limits.writable = support.spec.empty() && !binding.in_place ? none
+                            : binding.aligned                         ? plain
+                            : binding.strided                         ? any
+                                                                      : contiguous;
   for (const char* name : binding.dtypes)
     support.dtypes = support.dtypes | DTypeSet{parse_dtype(name)};
   if (support.dtypes.empty()) fail("it names no dtype");
@@ -94,6 +99,7 @@ class LibraryDevice final : public Device {
     device_->download(from, to);
   }
   void schedule(uint64_t seed) override { device_->schedule(seed); }
+  void tolerate(const Strings& races) override { device_->tolerate(races); }
   std::string remark() const override { return device_->remark(); }
   std::optional<DeviceError> suspicion() const override { return device_->suspicion(); }
   bool is_spoilt() const override { return device_->is_spoilt(); }

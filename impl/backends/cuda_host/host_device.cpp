@@ -73,6 +73,7 @@ class HostDevice final : public CudaDevice {
     suspicion_.reset();
   }
 
+  void tolerate(const Strings& races) override { tolerated_ = races; }
   std::string remark() const override { return remark_; }
   std::optional<DeviceError> suspicion() const override { return suspicion_; }
   bool is_spoilt() const override { return is_spoilt_; }
@@ -83,7 +84,7 @@ class HostDevice final : public CudaDevice {
     const std::scoped_lock lock(machine.mutex);
     machine.scheduler.set_seed(seed_);
     machine.monitor.set_seed(seed_);
-    machine.reporter.begin_call();
+    machine.reporter.begin_call(tolerated_);
     std::exception_ptr launchers_error;
     {
       Supervision supervision(operands);
@@ -104,6 +105,7 @@ class HostDevice final : public CudaDevice {
 
  private:
   uint64_t seed_ = 0;
+  Strings tolerated_;
   std::string remark_;
   std::optional<DeviceError> suspicion_;
   bool is_spoilt_ = false;

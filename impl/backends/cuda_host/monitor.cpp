@@ -100,14 +100,17 @@ void Monitor::check_history(const Touch& touch, Region& region) {
   bool is_defined = region.is_defined || overwrites(use);
   for (Cell& cell : region.shadow.cells(touch.address - region.begin, touch.size, region.size)) {
     for (const Access& other : cell.others) {
-      if (other.time >= birth && conflicts(other, use)) return report_race(touch, other);
+      if (other.time >= birth && conflicts(other, use) && report_race(touch, other)) return;
     }
     if (cell.write.time >= birth) {
       is_defined = true;
       if (conflicts(cell.write, use)) {
-        if (!overwrites(use) || touch.size > sizeof(Overwrite::before))
-          return report_race(touch, cell.write);
-        std::memcpy(overwrite_.emplace(touch, cell.write).before.data(), touch.address, touch.size);
+        if (overwrites(use) && touch.size <= sizeof(Overwrite::before)) {
+          std::memcpy(overwrite_.emplace(touch, cell.write).before.data(), touch.address,
+                      touch.size);
+        } else if (report_race(touch, cell.write)) {
+          return;
+        }
       }
     }
     remember(cell, touch.access, birth);
@@ -188,12 +191,15 @@ void Monitor::report_unwritten_read() {
     reporter_.report(DeviceError::Cause::memory, "an unwritten read", unwritten_text(*read));
 }
 
-void Monitor::report_race(const Touch& touch, const Access& earlier) {
+bool Monitor::report_race(const Touch& touch, const Access& earlier) {
   const bool is_shared_memory = touch.region->space == Region::Space::shared;
-  reporter_.report(DeviceError::Cause::race, is_shared_memory ? "a shared race" : "a global race",
+  const std::string_view category = is_shared_memory ? "a shared race" : "a global race";
+  if (reporter_.tolerates(category)) return false;
+  reporter_.report(DeviceError::Cause::race, category,
                    formatted("{}, and at {}, {} {} there; nothing orders the two",
                              touch_text(touch), line_of(earlier.site()),
                              reporter_.thread_text(earlier.id()), verb_of(earlier.use)));
+  return true;
 }
 
 }  // namespace tensorvet::cuda_host

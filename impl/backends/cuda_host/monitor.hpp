@@ -59,7 +59,7 @@ class Monitor {
   void settle_overwrite();
 
   void report_memory(const Touch& touch, std::string_view category, std::string_view problem);
-  void report_race(const Touch& touch, const Access& earlier);
+  bool report_race(const Touch& touch, const Access& earlier);  // False if it is tolerated.
   void report_unwritten_read();
   std::string unwritten_text(const Touch& touch) const;
   void meet_shared(Region& region);

@@ -1,5 +1,7 @@
 #include "backends/cuda_host/reporter.hpp"
 
+#include <algorithm>
+
 #include "backends/cuda_host/source_map.hpp"
 
 namespace tensorvet::cuda_host {
@@ -16,7 +18,12 @@ std::string position_text(uint64_t position, dim3 size) {
   return formatted("({}, {}, {})", x, y, z);
 }
 
-void Reporter::begin_call() {
+bool Reporter::tolerates(std::string_view category) const {
+  return !tolerated_.empty() && std::ranges::count(tolerated_, signature_of(category)) > 0;
+}
+
+void Reporter::begin_call(const Strings& tolerated) {
+  tolerated_ = tolerated;
   launch_site_ = nullptr;
   suspicion_.reset();
   skipped_launches_ = 0;
@@ -25,6 +32,7 @@ void Reporter::begin_call() {
 void Reporter::begin_launch(const machine::Launch& launch, const void* site) {
   launch_ = launch;
   launch_site_ = site;
+  kernel_name_.clear();
 }
 
 std::string Reporter::launches_text() const {
@@ -39,7 +47,13 @@ std::string Reporter::launches_text() const {
 
 std::string Reporter::kernel_name() const {
   if (launch_.name != nullptr) return launch_.name;
-  return symbol_at(launch_.kernel).value_or(Symbol{"of no name"}).name;
+  if (kernel_name_.empty())
+    kernel_name_ = symbol_at(launch_.kernel).value_or(Symbol{"of no name"}).name;
+  return kernel_name_;
+}
+
+std::string Reporter::signature_of(std::string_view category) const {
+  return formatted("{} in {}", category, kernel_name());
 }
 
 std::string Reporter::thread_text(ThreadId id) const {
@@ -49,9 +63,7 @@ std::string Reporter::thread_text(ThreadId id) const {
 
 DeviceError Reporter::in_kernel(DeviceError::Cause cause, std::string_view category,
                                 const std::string& text) const {
-  const std::string kernel = kernel_name();
-  return {cause, formatted("in kernel {}: {}", kernel, text),
-          formatted("{} in {}", category, kernel)};
+  return {cause, formatted("in kernel {}: {}", kernel_name(), text), signature_of(category)};
 }
 
 void Reporter::report(DeviceError::Cause cause, std::string_view category,

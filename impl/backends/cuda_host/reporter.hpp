@@ -17,7 +17,10 @@ std::string position_text(uint64_t position, dim3 size);
 class Reporter {
  public:
   void begin_launch(const machine::Launch& launch, const void* site);
-  void begin_call();
+
+  // `tolerated` has the signatures of the races that are not to stop it.
+  void begin_call(const Strings& tolerated);
+  bool tolerates(std::string_view category) const;
 
   // Of the last launch. `category` and the kernel's name tell one defect from another.
   void report(DeviceError::Cause cause, std::string_view category, const std::string& text);
@@ -49,6 +52,7 @@ class Reporter {
 
  private:
   std::string kernel_name() const;
+  std::string signature_of(std::string_view category) const;
   DeviceError in_kernel(DeviceError::Cause cause, std::string_view category,
                         const std::string& text) const;
 
@@ -56,6 +60,8 @@ class Reporter {
   const void* launch_site_ = nullptr;
   std::exception_ptr failure_;
   std::optional<DeviceError> suspicion_;
+  Strings tolerated_;
+  mutable std::string kernel_name_;  // Once it has been looked up.
   int skipped_launches_ = 0;
 };
 

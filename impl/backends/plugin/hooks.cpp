@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "backends/plugin/arguments.hpp"
+#include "backends/plugin/guards.hpp"
+#include "device/cpu_device.hpp"
 
 namespace tensorvet {
 namespace {
@@ -43,11 +45,16 @@ std::vector<Value> run_hook(const Registration& plugin, const Step& step,
   const std::vector<StepSupport>& steps = plugin.capabilities.steps;
   const tensorvet_hook& hook =
       plugin.hooks[std::ranges::find(steps, step.op, &StepSupport::name) - steps.begin()];
+  Guards guards;
   PluginArguments arguments;
   std::vector<tensorvet_value> values(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (const auto* tensor = std::get_if<Tensor>(&inputs[i]))
-      values[i].tensor = arguments.tensor(tensor->copy());
+    if (const auto* tensor = std::get_if<Tensor>(&inputs[i])) {
+      const Tensor plain = tensor->copy();
+      const std::shared_ptr<Storage> room = guards.allocate(host_device(), plain.storage()->size());
+      host_device().upload(plain.storage()->bytes(), *room);
+      values[i].tensor = arguments.tensor(plain.over(room));
+    }
     if (const auto* bytes = std::get_if<Bytes>(&inputs[i]))
       values[i] = {.bytes = bytes->empty() ? "" : static_cast<const void*>(bytes->data()),
                    .size = bytes->size()};
@@ -65,6 +72,7 @@ std::vector<Value> run_hook(const Registration& plugin, const Step& step,
     }
   };
   const tensorvet_status status = hook.run(&call);
+  guards.require_untouched(host_device());
   require_ok(status, call.message);
   if (!call.error.empty()) throw Error(call.error);
   call.results.resize(step.outputs.size());

@@ -7,6 +7,7 @@
 #include "backends/cuda/devices.hpp"
 #include "backends/plugin/arguments.hpp"
 #include "backends/plugin/c_reproducer.hpp"
+#include "backends/plugin/guards.hpp"
 #include "backends/plugin/hooks.hpp"
 #include "device/cpu_device.hpp"
 #include "harness/expect.hpp"
@@ -28,7 +29,9 @@ class PluginDevice final : public Device {
 
   std::string description() const override { return gpu_ ? ", on " + gpu_->hardware() : ""; }
   std::vector<OperatorSupport> operators() const override { return {}; }
-  std::shared_ptr<Storage> allocate(size_t size) override { return memory().allocate(size); }
+  std::shared_ptr<Storage> allocate(size_t size) override {
+    return guards_.allocate(memory(), size);
+  }
   void upload(ByteView from, Storage& to) override { memory().upload(from, to); }
   void download(const Storage& from, std::span<uint8_t> to) override {
     memory().download(from, to);
@@ -79,11 +82,15 @@ class PluginDevice final : public Device {
 
  private:
   Device& memory() { return gpu_ ? static_cast<Device&>(*gpu_) : host_device(); }
-  void supervise(const std::function<void()>& work) { gpu_ ? gpu_->supervise({}, work) : work(); }
+  void supervise(const std::function<void()>& work) {
+    gpu_ ? gpu_->supervise({}, work) : work();
+    guards_.require_untouched(memory());
+  }
 
   const Registration& plugin_;
   std::unique_ptr<KernelDevice> gpu_;
   void* stream_ = nullptr;
+  Guards guards_;
 };
 
 class PluginBackend final : public Backend {
@@ -109,12 +116,13 @@ class PluginBackend final : public Backend {
 
   Files reproducer(const Case& the_case, const Claim& claim) override {
     if (plugin_.is_cuda || the_case.calls().size() != 1 || is_state_step(the_case.steps[0].op))
-      return {};
+      throw Unsupported("a plugin gets one only for a single operator on the CPU");
     const Step& step = the_case.calls().front();
     const DType dtype = the_case.fused ? the_case.fused->dtype
                                        : CaseTypes(the_case, Knowledge::full).data_dtype(step);
     const tensorvet_binding& binding = plugin_.binding_for(step.op, dtype);
-    if (binding.run == nullptr || claim.failure.signature == kInference) return {};
+    if (binding.run == nullptr || claim.failure.signature == kInference)
+      throw Unsupported("a plugin gets none for its graphs or its inference");
     return {{"reproduce.c", c_reproducer(the_case, claim, &binding - plugin_.bindings.data(),
                                          capabilities().description)}};
   }

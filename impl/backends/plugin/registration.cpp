@@ -35,6 +35,8 @@ Limits limits_of(const tensorvet_binding& binding) {
                                ? Limits::Layouts::contiguous
                                : Limits::Layouts::no_negative_strides,
                 .attributes = parse_attribute_limits(text_or_empty(binding.attributes))};
+  const bool writes = binding.in_place != 0 || !text_or_empty(binding.spec).empty();
+  limits.writable = writes ? Limits::Writable::contiguous : Limits::Writable::none;
   if (limits.min_rank > limits.max_rank) fail("min_rank is above max_rank");
   if (binding.last_multiple > 1) limits.multiples[-1] = binding.last_multiple;
   return limits;

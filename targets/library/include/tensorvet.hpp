@@ -29,11 +29,11 @@ struct PluginOptions {
 };
 
 struct Summary {
-  bool is_clean = false;  // Cases were judged, and there is no finding.
+  bool is_clean = false;  // The run has no finding and no gap.
   std::uint64_t passed = 0;
   std::uint64_t failed = 0;
   std::vector<std::string> findings;  // Their ids.
-  std::string text;                   // Each finding and the totals, for people.
+  std::string text;                   // Each finding, each gap and the totals, for people.
 };
 
 // Both throw std::runtime_error if they cannot run.

@@ -128,7 +128,9 @@ void Queue::reduce(const Folding& folding, const Tensor& x, const Tensor& out, R
   const DType working = working_dtype({x.dtype()});
   const int64_t parts =
       std::min(max_blocks_ / std::max<int64_t>(rows.count, 1), rows.length / kShortestPart);
-  if (parts < 2) return check(launch_reduce(in(working), folding, view_of(x), view_of(out), rows));
+  const bool is_whole_mean = folding.finish == Folding::Finish::mean && !is_float(working);
+  if (parts < 2 || is_whole_mean)
+    return check(launch_reduce(in(working), folding, view_of(x), view_of(out), rows));
   const Tensor partials = scratch(working, {rows.count, parts});
   Folding first = folding;
   first.finish = Folding::Finish::none;

@@ -172,7 +172,8 @@ struct Folding {
   int64_t integer_start;  // The fold of no integers.
 };
 
-// Cuts each row into out.count / rows.count parts, and folds each.
+// Cuts each row into out.count / rows.count parts, and folds each. A mean of integers takes one
+// part.
 cudaError_t launch_reduce(Launch launch, const Folding& folding, const View& x, const View& out,
                           Rows rows);
 cudaError_t launch_scan(Launch launch, const View& x, const View& out, Rows rows, bool exclusive);

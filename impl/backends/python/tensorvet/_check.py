@@ -28,7 +28,7 @@ class FindingsError(AssertionError):
 
 
 class CouldNotRunError(RuntimeError):
-    """The backend did not start, or no case was judged."""
+    """The backend did not start, or the run has gaps."""
 
 
 def _program() -> str:
@@ -76,7 +76,7 @@ def check(
 
     Raises:
         FindingsError: There are new findings.
-        CouldNotRunError: Nothing can be said.
+        CouldNotRunError: It did not run, or has no evidence for something that it tried.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
     if os.environ.get(IN_WORKER):

@@ -53,6 +53,15 @@ def _checked_targets(inplace: Mapping[int, int] | None) -> dict[int, int]:
     return targets
 
 
+def _checked_positions(no_gradient: Iterable[int | str], names: Sequence[str]) -> tuple[int, ...]:
+    listed = [no_gradient] if isinstance(no_gradient, int | str) else no_gradient
+    positions = tuple(names.index(each) if each in names else each for each in listed)
+    if not all(isinstance(at, int) and at >= 0 for at in positions):
+        among = f", or names among {', '.join(names)}" if names else ""
+        raise ValueError(f"no_gradient is {no_gradient!r}, not positions of inputs{among}")
+    return tuple(map(int, positions))
+
+
 def op(
     name: str,
     *,
@@ -99,6 +108,8 @@ def gradient(
     name: str,
     *,
     dtypes: Iterable[object] | str | None = None,
+    inplace: Mapping[int, int] | None = None,
+    no_gradient: Iterable[int] = (),
     accumulate: object = "float32",
     ulps: float = 0,
     flush_to_zero: bool = False,
@@ -109,17 +120,23 @@ def gradient(
     """Binds a function to the gradient of an operator. The keywords are those of `op`.
 
     The function takes the gradient of the first output, and then what the operator takes. For Split
-    that is a tuple, with one for each output. It returns a gradient for each input, in order; None
-    stands for one that it does not give. A parameter `wanted` gets a flag for each input.
+    that is a tuple, with one for each output. It returns a gradient for each input, in order. A
+    parameter `wanted` gets a flag for each input.
+
+    Args:
+        inplace: For each gradient that is written over an argument, the positions of its input and
+            of that argument. The head gradients are the first arguments.
+        no_gradient: The positions of the differentiable inputs for which it returns None.
     """
+    targets, lacking = _checked_targets(inplace), _checked_positions(no_gradient, [])
     names = _checked_dtypes(name, dtypes, tensors)
     arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
 
     def decorate(function: Function) -> Function:
         if _is_wanted(function):
             limits = domain or Domain()
-            binding = Binding(name, names, Caller(function), arithmetic, {}, limits, tensors)
-            adapter.gradients.append(binding)
+            binding = Binding(name, names, Caller(function), arithmetic, targets, limits, tensors)
+            adapter.gradients.append(replace(binding, no_gradient=lacking))
         return function
 
     return decorate
@@ -134,6 +151,9 @@ def fused(
     dtypes: Iterable[object] | str = "float32",
     inplace: Mapping[int, int] | None = None,
     backward: Callable[..., Any] | None = None,
+    backward_inplace: Mapping[int, int] | None = None,
+    no_gradient: Iterable[int | str] = (),
+    ties: str = "first",
     contiguous: bool = False,
     name: str | None = None,
     accumulate: object = "float32",
@@ -153,7 +173,10 @@ def fused(
         extents: For a name in the shapes, its values: a number, a list or a range.
         scalars: Likewise, for each parameter of the spec that is a number.
         backward: Takes the output's gradient, or a tuple for several, and then what the function
-            takes. It returns a gradient, or None, for each tensor.
+            takes. It returns a gradient for each tensor.
+        backward_inplace: As `inplace` of `gradient`.
+        no_gradient: The tensors for which `backward` returns None, by name or position.
+        ties: "any" if it may choose any of equal elements, as in a TopK, and in any order.
         contiguous: No input is strided.
         name: For findings and for --op. The default is the function's.
     """
@@ -162,7 +185,14 @@ def fused(
     names = _checked_dtypes("", dtypes, tensors)
     arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
     targets = _checked_targets(inplace)
-    text = write_spec(spec, shapes, extents or {}, scalars or {}, targets)
+    if ties not in ("first", "any"):
+        raise ValueError(f'ties is {ties!r}, not "first" or "any"')
+    text, inputs = write_spec(spec, shapes, extents or {}, scalars or {}, targets)
+    text = f"ties: any\n{text}" if ties == "any" else text
+    overwritten, lacking = (
+        _checked_targets(backward_inplace),
+        _checked_positions(no_gradient, inputs),
+    )
 
     def decorate(function: Function) -> Function:
         if _is_wanted(function):
@@ -173,7 +203,9 @@ def fused(
             )
             adapter.operators.append(binding)
             if backward:
-                adapter.gradients.append(replace(binding, run=Caller(backward), inplace={}))
+                adapter.gradients.append(
+                    replace(binding, run=Caller(backward), inplace=overwritten, no_gradient=lacking)
+                )
         return function
 
     return decorate

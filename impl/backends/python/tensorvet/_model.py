@@ -2,7 +2,7 @@
 
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,6 +20,8 @@ from tensorvet._registry import FOREIGN_STEP
 _NAMES = {code: name for name, code in ONNX_CODES.items()}
 _MAPPED_BYTES = 1 << 16  # A weight this large goes into the file that is mapped.
 _GROUP_NORMALIZATION = 21  # The first opset in which it has the reference's meaning.
+_MAX_NODES = 20_000  # kMaxModelNodes in impl/models/model.hpp.
+_MAX_NESTING = 100
 _Attribute = onnx.AttributeProto
 # In the order of Attribute's alternatives in impl/ops/attributes.hpp.
 _ENCODERS: dict[int, Any] = {
@@ -146,9 +148,36 @@ class _Weights:
             tensor.CopyFrom(self.whole(tensor))
 
 
+def _require_few_nodes(model: onnx.ModelProto) -> None:
+    """Counts what inlining would make, which doubles with each level of nested functions."""
+    bodies = {(each.domain, each.name, each.overload): each.node for each in model.functions}
+    counts: dict[tuple[str, str, str], int | None] = {}
+
+    def count(nodes: Iterable[onnx.NodeProto], depth: int) -> int:
+        if depth > _MAX_NESTING:
+            raise ModelError(f"its functions and subgraphs nest deeper than {_MAX_NESTING}")
+        total = 0
+        for node in nodes:
+            key = node.domain, node.op_type, node.overload
+            if key in bodies and key not in counts:
+                counts[key] = None
+                counts[key] = count(bodies[key], depth + 1)
+            if (own := counts.get(key, 1)) is None:
+                raise ModelError(f"its function {node.op_type} calls itself")
+            # A body may use a graph that it is passed in each of its nodes.
+            within = sum(count(each.node, depth + 1) for each in _subgraphs(node))
+            total += max(own, 1) * (1 + within)
+            if total > _MAX_NODES:
+                raise ModelError(f"with its functions inlined, it has over {_MAX_NODES:,} nodes")
+        return total
+
+    count(model.graph.node, 0)
+
+
 def _converted(model: onnx.ModelProto) -> onnx.ModelProto:
     try:
         if model.functions:
+            _require_few_nodes(model)
             model = onnx.inliner.inline_local_functions(model)
         if _opset_of(model) < min(OPSETS):
             model = version_converter.convert_version(model, min(OPSETS))

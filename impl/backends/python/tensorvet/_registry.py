@@ -133,6 +133,7 @@ class Binding:
     domain: Domain = field(default_factory=Domain)
     tensors: str = "numpy"
     spec: str = ""  # Of a fused kernel, whose name is `op`.
+    no_gradient: tuple[int, ...] = ()  # Of a backward pass: the inputs whose gradient it lacks.
 
     def covers(self, op: str, dtype: str) -> bool:
         return self.op in (op, EVERY_OPERATOR) and dtype in self.dtypes

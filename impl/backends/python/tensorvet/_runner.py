@@ -1,6 +1,5 @@
 """Runs one case on the bound functions."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +14,6 @@ from tensorvet._values import as_output, as_value, refusal_of
 from tensorvet._wire import Input, Refusal, Request, Step
 
 Value = Any  # An array, None, a Refusal, or what a hook gave.
-
-
-def _overlaps_itself(spec: Input) -> bool:
-    offsets = np.zeros((), np.int64)
-    for extent, stride in zip(spec.shape, spec.strides, strict=True):
-        offsets = np.add.outer(offsets, np.arange(extent) * stride)
-    return len(np.unique(offsets)) < math.prod(spec.shape)
 
 
 class Run:
@@ -177,7 +169,7 @@ class Run:
     def _call(self, step: Step) -> list[Value]:
         binding = adapter.binding_for(step.op, step.dtype, backward=bool(step.gradients))
         call = self.call_of(step)
-        targets = {out: self._target(step, out, at) for out, at in binding.inplace.items()}
+        targets = {out: self._target(step, at) for out, at in binding.inplace.items()}
         try:
             on_numpy = binding.tensors == "numpy"
             results = list(binding.run(call)) if on_numpy else self._on_torch(binding, step, call)
@@ -201,13 +193,6 @@ class Run:
         self.require_unchanged_inputs(f"{step.op} wrote {where}")
         return outputs
 
-    def _target(self, step: Step, output: int, position: int) -> Input:
-        """The input that an output is written over, if this case has room for it there."""
-        spec = self._inputs.get(step.inputs[position]) if position < len(step.inputs) else None
-        if spec is None or step.output_types[output : output + 1] != [(spec.dtype, spec.shape)]:
-            raise Unsupported("in place needs an input of the output's dtype and shape")
-        if sum(other.owner == spec.owner for other in self.request.inputs) > 1:
-            raise Unsupported("in place needs an input that has no alias")
-        if _overlaps_itself(spec):
-            raise Unsupported("in place needs an input that does not overlap itself")
-        return spec
+    def _target(self, step: Step, position: int) -> Input:
+        """The input that a result is written over. The harness has seen to its room."""
+        return self._inputs[step.arguments()[position]]

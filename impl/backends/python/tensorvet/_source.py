@@ -46,10 +46,11 @@ def _one_import_each(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 def copy_source(script: Script, functions: list[Callable[..., Any]]) -> None:
     """Raises Unsupported unless they are plain functions at the top of one file."""
-    require(all(map(inspect.isfunction, functions)), "no source")
+    require(all(map(inspect.isfunction, functions)), "the function has no Python source")
     module = inspect.getmodule(functions[0])
     wanted = {function.__name__ for function in functions}
-    require(all(getattr(module, f.__name__, None) is f for f in functions), "not at the top")
+    is_named = all(getattr(module, f.__name__, None) is f for f in functions)
+    require(is_named, "the function is a lambda, or is not defined at the top of its file")
     assert module
     statements = [*_one_import_each(ast.parse(inspect.getsource(module)).body)]
     for statement in statements:
@@ -136,7 +137,7 @@ def write_model(run: Run, script: Script, caller: OnnxCaller) -> tuple[dict[str,
         graph = run.graph()
         ours, outputs = {name: name for name in graph.inputs}, graph.observe
     else:
-        require(len(run.request.steps) == 1, "several models")
+        require(len(run.request.steps) == 1, "the case runs as several models")
         graph = caller.graph_of(run.call_of(step))
         ours, outputs = {f"x{i}": name for i, name in enumerate(step.inputs)}, step.outputs
     script.files["model.onnx"], feeds = caller.export(graph)
@@ -158,7 +159,10 @@ def write_functions(run: Run, script: Script) -> None:
         script.lines.append(assignment(f"[{', '.join(map(str, outputs))}]", call))
         script.add_assertions(lambda value, _: value)
         return
-    require(all(isinstance(each, Caller) for each in callers), "a Graph is tensorvet's own")
+    require(
+        all(isinstance(each, Caller) for each in callers),
+        "its function takes a Graph, which is tensorvet's own",
+    )
     callers += [adapter.hook_for(step.op) for step in steps if not step.dtype]
     copy_source(script, [each.function for each in callers])
     devices = [b.tensors.partition(":")[2] or "cpu" for b in bindings if b.tensors != "numpy"]
@@ -175,7 +179,7 @@ def write_functions(run: Run, script: Script) -> None:
             padded = f"[*({listed}), *[None] * {len(names)}][:{len(names)}]"
             script.lines.append(f"{', '.join(map(str, names))} = {padded}")
         for output, position in (bindings[0].inplace if step.dtype else {}).items():
-            source = script.names[step.inputs[position]]
+            source = script.names[step.arguments()[position]]
             script.lines.append(
                 f"{names[output]} = {source} if {names[output]} is None else {names[output]}"
             )

@@ -112,7 +112,8 @@ def write_spec(
     extents: Mapping[str, Choices],
     scalars: Mapping[str, Choices],
     inplace: Mapping[int, int],
-) -> str:
+) -> tuple[str, list[str]]:
+    """The text, and the names of its tensors."""
     parameters = [*inspect.signature(spec).parameters][1:]
     inputs = _inputs(parameters, shapes, [*extents, *scalars])
     if idle := extents.keys() - set(re.findall(r"\w+", " ".join(inputs.values()))):
@@ -135,4 +136,4 @@ def write_spec(
         if output >= len(names) or position >= len(inputs):
             raise ValueError(f"inplace is {inplace}, past the spec's outputs or inputs")
         names[output] += f" in {[*inputs][position]}"
-    return "\n".join([*lines, f"return {', '.join(names)}"])
+    return "\n".join([*lines, f"return {', '.join(names)}"]), [*inputs]

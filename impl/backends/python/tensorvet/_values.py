@@ -15,19 +15,21 @@ from tensorvet._wire import Refusal
 _MAX_ELEMENTS = 1 << 24
 _MAX_RANK = 32
 MAX_MESSAGE = 2000
+_MAX_TRACEBACK = 1 << 16
 _PACKAGE = Path(__file__).parent
 
 
 def refusal_of(error: BaseException) -> Refusal:
-    """The exception, and the line of the user's adapter that it came through."""
+    """The exception, the line of the user's adapter that it came through, and its traceback."""
     message = f"{type(error).__name__}: {' '.join(str(error)[:MAX_MESSAGE].split())}"
+    whole = "".join(traceback.format_exception(error))[-_MAX_TRACEBACK:]
     for frame, line in traceback.walk_tb(error.__traceback__):
         file = Path(frame.f_code.co_filename)
         if file.parent == _PACKAGE / "adapters":
             break
         if file.parent != _PACKAGE:
-            return Refusal(f"{message} ({file.name}:{line})")
-    return Refusal(message)
+            return Refusal(f"{message} ({file.name}:{line})", whole)
+    return Refusal(message, whole)
 
 
 def as_array(op: str, result: object) -> Array:

@@ -22,6 +22,7 @@ _VALUES, _UNSUPPORTED, _FAULT = range(3)
 _LEFT_OFF, _TENSOR, _BYTES, _REFUSAL, _SPARSE, _HANDLE = range(6)
 _ANY_LAYOUT, _NO_NEGATIVE_STRIDES, _CONTIGUOUS = range(3)
 _UNDECLARED, _UNKNOWN_RANK, _EXTENTS = range(3)
+_WRITES_ANY_INPUT = 0
 
 
 @dataclass
@@ -54,6 +55,10 @@ class Step:
     changed: list[str] = field(default_factory=list)
     output_types: list[tuple[str, tuple[int, ...]]] = field(default_factory=list)
 
+    def arguments(self) -> list[str]:
+        """The names of what its function takes by position: head gradients, and then inputs."""
+        return [*filter(None, self.heads), *self.inputs]
+
 
 @dataclass
 class Claim:
@@ -83,6 +88,7 @@ class Request:
 @dataclass
 class Refusal:
     message: str
+    traceback: str = ""
 
 
 class _Reader:
@@ -179,6 +185,7 @@ def decode_request(message: bytes) -> Request:
     if is_fused := bool(read.number()):
         heads = [read.step_head()]
         read.text(), read.attributes()  # The dtype comes again, and the extents are in the shapes.
+    read.each(read.text)  # Only a kernel on cuda-host has races to be tolerated.
     claim = read.claim() if read.number() else None
     steps = [read.step(head) for head in heads]
     return Request(law, variant, inputs, steps, observe, claim, opset, is_fused)
@@ -195,7 +202,11 @@ def _attribute_limits(limits: Mapping[str, Sequence[object]]) -> bytes:
     )
 
 
-def _binding(binding: Binding) -> bytes:
+def _pairs(numbers: Mapping[int, int]) -> bytes:
+    return put.items([struct.pack("<qq", *pair) for pair in numbers.items()])
+
+
+def _binding(binding: Binding, *, backward: bool = False) -> bytes:
     arithmetic, domain = binding.arithmetic, binding.domain
     ranks, multiple = domain.rank_range(), domain.multiple_of
     every, by_axis = (multiple, {}) if isinstance(multiple, int) else (1, multiple)
@@ -207,9 +218,12 @@ def _binding(binding: Binding) -> bytes:
         + put.text(arithmetic.accumulate)
         + struct.pack("<dqq", arithmetic.ulps, arithmetic.flush_to_zero, arithmetic.tf32)
         + struct.pack("<qqq", ranks.start, ranks.stop if domain.ranks is None else ranks[-1], every)
-        + put.items([struct.pack("<qq", *pair) for pair in by_axis.items()])
+        + _pairs(by_axis)
         + struct.pack("<qqq", bool(domain.empty), bool(domain.broadcast), layouts)
         + _attribute_limits(domain.attributes)
+        + put.number(_WRITES_ANY_INPUT)
+        + _pairs(binding.inplace if backward or not binding.spec else {})
+        + put.numbers(binding.no_gradient)
         + put.text(binding.spec)
     )
 
@@ -226,7 +240,7 @@ def encode_greeting(error: str, description: str) -> bytes:
         + put.items([*map(_binding, adapter.operators)])
         # The two zeros: not in place on request, and not the project's own code.
         + struct.pack("<qqq", 0, 0, adapter.run_graph is not None)
-        + put.items([*map(_binding, adapter.gradients)])
+        + put.items([_binding(each, backward=True) for each in adapter.gradients])
         + put.items([*map(_hook, adapter.hooks)])
         + put.real(adapter.slowness)
         + put.number(adapter.takes_onnx)
@@ -234,17 +248,16 @@ def encode_greeting(error: str, description: str) -> bytes:
     )
 
 
-def encode_files(files: Mapping[str, bytes]) -> bytes:
-    return put.raw(
-        put.items([put.text(name) + put.raw(contents) for name, contents in files.items()])
-    )
+def encode_files(files: Mapping[str, bytes], why_none: str = "") -> bytes:
+    entries = [put.text(name) + put.raw(contents) for name, contents in files.items()]
+    return put.raw(put.text(why_none) + put.items(entries))
 
 
 def _value(value: object) -> bytes:
     if isinstance(value, np.ndarray):
         return put.number(_TENSOR) + put.tensor(value)
     if isinstance(value, Refusal):
-        return put.number(_REFUSAL) + put.text(value.message)
+        return put.number(_REFUSAL) + put.text(value.message) + put.text(value.traceback)
     if isinstance(value, bytes):
         return put.number(_BYTES) + put.raw(value)
     if isinstance(value, Sparse):

@@ -89,7 +89,7 @@ class _Worker:
         try:
             request = _wire.decode_request(message)
             if request.claim:
-                return _wire.encode_files(self._reproducer(request, request.claim))
+                return self._reproducer(request, request.claim)
             run = Run(request)
             self._run_case(run)
         except Unsupported as reason:
@@ -98,13 +98,13 @@ class _Worker:
             return _wire.encode_fault(fault.kind, str(fault))
         return _wire.encode_values(run.remark, [run.values.get(name) for name in request.observe])
 
-    def _reproducer(self, request: _wire.Request, claim: _wire.Claim) -> dict[str, bytes]:
+    def _reproducer(self, request: _wire.Request, claim: _wire.Claim) -> bytes:
         script = Script(request, claim, self.description)
         try:
             self._write_case(Run(request), script)
-        except Unsupported:
-            return {}
-        return script.finish()
+        except Unsupported as reason:
+            return _wire.encode_files({}, str(reason) or "the case cannot be written as a script")
+        return _wire.encode_files(script.finish())
 
 
 def main(name: str, setting_pairs: Sequence[str]) -> None:

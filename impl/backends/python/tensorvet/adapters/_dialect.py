@@ -224,7 +224,8 @@ class Dialect:
             ):
                 raise Unsupported(entry.reason)
         message = self.message_of(error)
-        return refusal_of(error) if message == str(error) else Refusal(message)
+        refusal = refusal_of(error)
+        return refusal if message == str(error) else Refusal(message, refusal.traceback)
 
     def _program(self, run: Run, names: Names, contents: Callable[[Input], Code]) -> Program:
         request, program = run.request, Program(run, names)

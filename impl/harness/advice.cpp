@@ -1,0 +1,117 @@
+#include "harness/advice.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tensorvet {
+namespace {
+
+// As shares of the size of a result's terms: the most that a 16-bit accumulator is taken to lose,
+// and the widest bound that still tells right from wrong.
+constexpr double kLargestNarrowError = 1.0 / 32;
+constexpr double kWidestUsefulBound = 1.0 / 4;
+
+// In bfloat16 that is more than a slight error.
+constexpr int kFewUlps = 2;
+
+class Advisor {
+ public:
+  Advisor(const ExpectWith& expect_with, size_t output, const ReferenceTensor& expected,
+          const Tensor& actual, const Comparison& comparison)
+      : expect_with_(expect_with),
+        output_(output),
+        expected_(expected),
+        actual_(actual),
+        comparison_(comparison) {}
+
+  std::optional<std::string> declaration() const {
+    const DType dtype = actual_.dtype();
+    // Past half of the bits, an allowance would hide more than it explains.
+    const int most = 1 << std::min(float_format(dtype).precision / 2 - 1, 12);
+    // Most wrong values are beyond all declarations together, which one evaluation shows.
+    if (compare_elements(under([&](Arithmetic& a) {
+                           a.accumulate = dtype;
+                           a.ulps = most;
+                           a.flush_to_zero = a.tf32 = true;
+                         }),
+                         actual_)
+            .is_wrong())
+      return std::nullopt;
+
+    // A flushed divisor leaves no bound, and rightly so.
+    if (!compare_elements(under([](Arithmetic& a) { a.flush_to_zero = true; }), actual_).is_wrong())
+      return "flush_to_zero=True";
+    if (dtype == DType::float32 && passes(under([](Arithmetic& a) { a.tf32 = true; })))
+      return "tf32=True";
+    if (size_of(dtype) == 2 && is_a_narrow_accumulator())
+      return formatted("accumulate=\"{}\"", name_of(dtype));
+    const int limit = comparison_.worst == Difference::slight ? most : kFewUlps;
+    const auto passes_within = [&](int ulps) {
+      return passes(under([&](Arithmetic& a) { a.ulps = ulps; }));
+    };
+    if (!passes_within(limit)) return std::nullopt;
+    int ulps = 1;
+    while (ulps < limit && !passes_within(ulps)) ulps *= 2;
+    return formatted("ulps={}", ulps);
+  }
+
+ private:
+  ReferenceTensor under(const Loosen& loosen) const {
+    return std::move(expect_with_(loosen)[output_]);
+  }
+
+  // An element that loses its bound has not passed.
+  bool passes(const ReferenceTensor& loosened) const {
+    const Comparison again = compare_elements(loosened, actual_);
+    return !again.is_wrong() && again.undetermined <= comparison_.undetermined;
+  }
+
+  // The size of the terms of the largest result, which is more than the result where they cancel.
+  // Regrouping allows two roundoffs of just that.
+  double size_of_terms() const {
+    const ReferenceTensor regrouped = under([](Arithmetic& a) { a.regrouped = true; });
+    const double roundoff = float_format(actual_.dtype()).unit_roundoff();
+    double largest = 0;
+    for (size_t i = 0; i < regrouped.as<Bounded>().size(); ++i) {
+      const Bounded& x = expected_.as<Bounded>()[i];
+      const double terms = (regrouped.as<Bounded>()[i].radius - x.radius) / (2 * roundoff);
+      if (x.certainty == Certainty::specified && std::isfinite(x.value + terms))
+        largest = std::max({largest, std::abs(x.value), terms});
+    }
+    return largest;
+  }
+
+  bool is_a_narrow_accumulator() const {
+    const ReferenceTensor narrow = under([&](Arithmetic& a) { a.accumulate = actual_.dtype(); });
+    if (!passes(narrow)) return false;
+    const double terms = size_of_terms();
+    const auto differences = element_differences(expected_, actual_);
+    const std::vector<double> given = actual_.reals();
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (differences[i] < Difference::slight) continue;
+      const Bounded& x = narrow.as<Bounded>()[i];
+      if (!(std::abs(given[i] - x.value) <= kLargestNarrowError * terms) ||
+          x.radius > kWidestUsefulBound * terms)
+        return false;
+    }
+    return true;
+  }
+
+  const ExpectWith& expect_with_;
+  size_t output_;
+  const ReferenceTensor& expected_;
+  const Tensor& actual_;
+  const Comparison& comparison_;
+};
+
+}  // namespace
+
+std::optional<std::string> explaining_declaration(const ExpectWith& expect_with, size_t output,
+                                                  const ReferenceTensor& expected,
+                                                  const Tensor& actual,
+                                                  const Comparison& comparison) {
+  if (!kFloats.contains(actual.dtype())) return std::nullopt;
+  return Advisor(expect_with, output, expected, actual, comparison).declaration();
+}
+
+}  // namespace tensorvet
