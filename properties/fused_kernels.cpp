@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "harness/conventions.hpp"
 #include "harness/fusion.hpp"
 #include "properties/draw_fused.hpp"
 #include "properties/explain_fused.hpp"
@@ -56,24 +55,8 @@ Verdict check_fused(const Case& the_case, Backend& backend) {
   const Expected expected = expect_with({});
   const Case asked = backend.capabilities().own_code ? unfused(the_case) : the_case;
   return run_and_judge(backend, asked, [&](const std::vector<Value>& values) {
-    if (!the_case.fused->has_free_ties)
-      return compare_outputs(the_case, expected, values, expect_with);
-    const std::map<std::string, Dims> chosen = chosen_indices(the_case, values);
-    const auto follow = [&](const Loosen& loosen) {
-      return expect_with([&](Arithmetic& it) {
-        it.chosen = &chosen;
-        if (loosen) loosen(it);
-      });
-    };
-    const Expected followed = follow({});
-    Verdict verdict = compare_outputs(the_case, followed, values, follow);
-    // A reproducer is held to these, since the spec alone does not say which were chosen.
-    if (verdict.failure && verdict.failure->picture && !verdict.failure->expected) {
-      const std::string name = verdict.failure->picture->name;
-      const auto output = std::ranges::find(the_case.observe, name) - the_case.observe.begin();
-      verdict.failure = std::move(*verdict.failure).about(name, followed[output]);
-    }
-    return verdict;
+    return the_case.fused->has_free_ties ? compare_with_free_ties(the_case, values, expect_with)
+                                         : compare_outputs(the_case, expected, values, expect_with);
   });
 }
 

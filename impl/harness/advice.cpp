@@ -24,40 +24,61 @@ class Advisor {
         actual_(actual),
         comparison_(comparison) {}
 
-  std::optional<std::string> declaration() const {
+  Advice advice() const {
     const DType dtype = actual_.dtype();
-    // Past half of the bits, an allowance would hide more than it explains.
-    const int most = 1 << std::min(float_format(dtype).precision / 2 - 1, 12);
     // Most wrong values are beyond all declarations together, which one evaluation shows.
-    if (compare_elements(under([&](Arithmetic& a) {
-                           a.accumulate = dtype;
-                           a.ulps = most;
-                           a.flush_to_zero = a.tf32 = true;
-                         }),
-                         actual_)
-            .is_wrong())
-      return std::nullopt;
-
+    const ReferenceTensor loosest = under([&](Arithmetic& a) {
+      a.accumulate = dtype;
+      a.ulps = most_ulps();
+      a.flush_to_zero = a.tf32 = true;
+    });
+    if (!admits(loosest)) return {};
     // A flushed divisor leaves no bound, and rightly so.
-    if (!compare_elements(under([](Arithmetic& a) { a.flush_to_zero = true; }), actual_).is_wrong())
-      return "flush_to_zero=True";
+    if (admits(under([](Arithmetic& a) { a.flush_to_zero = true; }))) return {"flush_to_zero=True"};
     if (dtype == DType::float32 && passes(under([](Arithmetic& a) { a.tf32 = true; })))
-      return "tf32=True";
-    if (size_of(dtype) == 2 && is_a_narrow_accumulator())
-      return formatted("accumulate=\"{}\"", name_of(dtype));
-    const int limit = comparison_.worst == Difference::slight ? most : kFewUlps;
-    const auto passes_within = [&](int ulps) {
-      return passes(under([&](Arithmetic& a) { a.ulps = ulps; }));
-    };
-    if (!passes_within(limit)) return std::nullopt;
-    int ulps = 1;
-    while (ulps < limit && !passes_within(ulps)) ulps *= 2;
-    return formatted("ulps={}", ulps);
+      return {"tf32=True"};
+    if (size_of(dtype) > 2) return {least_ulps()};
+    const ReferenceTensor narrow = under([&](Arithmetic& a) { a.accumulate = dtype; });
+    if (passes(narrow) && is_telling(narrow))
+      return {formatted("accumulate=\"{}\"", name_of(dtype)), true};
+    return {least_ulps(), admits(narrow)};
   }
 
  private:
+  // Past half of the bits, an allowance would hide more than it explains.
+  int most_ulps() const {
+    return 1 << std::min(float_format(actual_.dtype()).precision / 2 - 1, 12);
+  }
+
+  std::optional<std::string> least_ulps() const {
+    // So many are a slight error of what they apply to, though the result may cancel.
+    const int slight =
+        std::max(kFewUlps, 1 << std::min(float_format(actual_.dtype()).precision - 8, 12));
+    const int most =
+        comparison_.worst == Difference::slight ? most_ulps() : std::min(slight, most_ulps());
+    const auto passes_within = [&](int ulps) {
+      return passes(under([&](Arithmetic& a) { a.ulps = ulps; }));
+    };
+    if (!passes_within(most)) return std::nullopt;
+    int ulps = 1;
+    while (ulps < most && !passes_within(ulps)) ulps *= 2;
+    return formatted("ulps={}", ulps);
+  }
+
+  // An element that no convention admits stays so.
   ReferenceTensor under(const Loosen& loosen) const {
-    return std::move(expect_with_(loosen)[output_]);
+    ReferenceTensor loosened = std::move(expect_with_(loosen)[output_]);
+    if (loosened.dims != expected_.dims) return expected_;
+    auto& elements = std::get<std::vector<Bounded>>(loosened.elements);
+    for (size_t i = 0; i < elements.size(); ++i) {
+      if (elements[i].certainty == Certainty::conventional)
+        elements[i].certainty = expected_.as<Bounded>()[i].certainty;
+    }
+    return loosened;
+  }
+
+  bool admits(const ReferenceTensor& loosened) const {
+    return !compare_elements(loosened, actual_).is_wrong();
   }
 
   // An element that loses its bound has not passed.
@@ -81,9 +102,7 @@ class Advisor {
     return largest;
   }
 
-  bool is_a_narrow_accumulator() const {
-    const ReferenceTensor narrow = under([&](Arithmetic& a) { a.accumulate = actual_.dtype(); });
-    if (!passes(narrow)) return false;
+  bool is_telling(const ReferenceTensor& narrow) const {
     const double terms = size_of_terms();
     const auto differences = element_differences(expected_, actual_);
     const std::vector<double> given = actual_.reals();
@@ -106,12 +125,10 @@ class Advisor {
 
 }  // namespace
 
-std::optional<std::string> explaining_declaration(const ExpectWith& expect_with, size_t output,
-                                                  const ReferenceTensor& expected,
-                                                  const Tensor& actual,
-                                                  const Comparison& comparison) {
-  if (!kFloats.contains(actual.dtype())) return std::nullopt;
-  return Advisor(expect_with, output, expected, actual, comparison).declaration();
+Advice advice_on(const ExpectWith& expect_with, size_t output, const ReferenceTensor& expected,
+                 const Tensor& actual, const Comparison& comparison) {
+  if (!kFloats.contains(actual.dtype())) return {};
+  return Advisor(expect_with, output, expected, actual, comparison).advice();
 }
 
 }  // namespace tensorvet

@@ -5,12 +5,15 @@
 
 namespace tensorvet {
 
-// The declaration that would explain a wrong output, as in "tf32=True". There is none unless the
-// error is of the size that such arithmetic produces, and the check would still mean something
-// under it.
-std::optional<std::string> explaining_declaration(const ExpectWith& expect_with, size_t output,
-                                                  const ReferenceTensor& expected,
-                                                  const Tensor& actual,
-                                                  const Comparison& comparison);
+struct Advice {
+  // As in "tf32=True". There is none unless the error is of the size that such arithmetic
+  // produces, and the check would still tell right from wrong under it.
+  std::optional<std::string> declaration;
+  bool fits_a_narrow_accumulator = false;  // As in Failure.
+};
+
+// What would explain a wrong output.
+Advice advice_on(const ExpectWith& expect_with, size_t output, const ReferenceTensor& expected,
+                 const Tensor& actual, const Comparison& comparison);
 
 }  // namespace tensorvet

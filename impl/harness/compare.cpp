@@ -50,15 +50,11 @@ Comparison compare_numbers(const std::vector<Number>& expected, const std::vecto
       ++result.undetermined;
       continue;
     }
-    if (result.zeros_would_pass) {
-      // Zero is among the defensible answers of many a NaN or infinity.
-      const bool is_open =
-          expected[i].certainty == Certainty::conventional && !std::isfinite(expected[i].value);
-      result.zeros_would_pass =
-          is_open || is_within_bound(difference_of(expected[i], Number{}.value));
+    // That a NaN or an infinity came through says little, and zero is a defensible answer for many.
+    if (result.zeros_would_pass && std::isfinite(expected[i].value)) {
+      result.zeros_would_pass = is_within_bound(difference_of(expected[i], Number{}.value));
       result.expects_zeros =
-          result.expects_zeros &&
-          (is_open || !(std::abs(static_cast<double>(expected[i].value)) >= FLT_MIN));
+          result.expects_zeros && std::abs(static_cast<double>(expected[i].value)) < FLT_MIN;
     }
     const Difference difference = difference_of(expected[i], actual[i].value);
     if (difference == Difference::none) continue;

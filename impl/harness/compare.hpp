@@ -28,8 +28,10 @@ struct Comparison {
   int64_t position = 0;  // Of the first element that differs in the worst way.
   int64_t differing = 0;
   int64_t undetermined = 0;
+
+  // Both speak of the finite elements that are judged.
   bool zeros_would_pass = true;
-  bool expects_zeros = true;  // In each element that is judged.
+  bool expects_zeros = true;
 
   bool is_wrong() const { return worst > Difference::conventional; }
 };

@@ -3,7 +3,7 @@
 #include "harness/plan.hpp"
 #include "harness/results.hpp"
 
-// A run is clean only if it has evidence for all that it tried. docs/commands.md has the rules.
+// A run is clean only if it has evidence for all that it tried. docs/verdicts.md has the rules.
 
 namespace tensorvet {
 

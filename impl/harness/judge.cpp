@@ -126,24 +126,31 @@ class OutputJudge {
       case Difference::sign_of_zero: return {Kind::value, summary, "sign of zero"};
       default: break;
     }
-    if (const auto advice =
-            explaining_declaration(expect_with_, output, expected, actual, comparison))
-      return {Kind::accuracy, formatted("{}; declaring {} would explain it", summary, *advice)};
-    return {comparison.worst == Difference::slight ? Kind::accuracy : Kind::value, summary};
+    return wrong_value(output, expected, actual, comparison, summary);
+  }
+
+  Failure wrong_value(size_t output, const ReferenceTensor& expected, const Tensor& actual,
+                      const Comparison& comparison, std::string summary) const {
+    const Advice advice = advice_on(expect_with_, output, expected, actual, comparison);
+    if (advice.declaration)
+      summary += formatted("; declaring {} would explain it", *advice.declaration);
+    const bool is_slight = advice.declaration || comparison.worst == Difference::slight;
+    return {.kind = is_slight ? Kind::accuracy : Kind::value,
+            .summary = std::move(summary),
+            .fits_a_narrow_accumulator = advice.fits_a_narrow_accumulator};
   }
 
   std::optional<Failure> outside_every_reading(size_t output, const ReferenceTensor& usual,
                                                const Tensor& actual) {
     const std::string& name = case_.observe[output];
-    ReferenceTensor closed = readings_.closed(output, usual, actual);
+    const ReferenceTensor closed = readings_.closed(output, usual, actual);
     const Comparison comparison = compare_elements(closed, actual);
     if (!comparison.is_wrong()) return std::nullopt;
     std::string summary = describe_difference(name, closed, actual, comparison);
     if (const Strings others = readings_.other_answers(output, usual, comparison.position);
         !others.empty())
       summary += "; by another convention, " + joined(others, " or ");
-    return Failure{comparison.worst == Difference::slight ? Kind::accuracy : Kind::value, summary}
-        .about(name, std::move(closed));
+    return wrong_value(output, closed, actual, comparison, summary).about(name, closed);
   }
 
   const Case& case_;
@@ -167,6 +174,26 @@ ArithmeticOf declared_by(const Backend& backend, Loosen loosen) {
 Verdict compare_outputs(const Case& the_case, const Expected& expected,
                         const std::vector<Value>& values, const ExpectWith& expect_with) {
   return OutputJudge(the_case, values, expect_with).judge(expected);
+}
+
+Verdict compare_with_free_ties(const Case& the_case, const std::vector<Value>& values,
+                               const ExpectWith& expect_with) {
+  const std::map<std::string, Dims> chosen = chosen_indices(the_case, values);
+  const auto follow = [&](const Loosen& loosen) {
+    return expect_with([&](Arithmetic& it) {
+      it.chosen = &chosen;
+      if (loosen) loosen(it);
+    });
+  };
+  const Expected followed = follow({});
+  Verdict verdict = compare_outputs(the_case, followed, values, follow);
+  // A reproducer is held to these, since the case alone does not say which were chosen.
+  if (verdict.failure && verdict.failure->picture && !verdict.failure->expected) {
+    const std::string name = verdict.failure->picture->name;
+    const auto output = std::ranges::find(the_case.observe, name) - the_case.observe.begin();
+    verdict.failure = std::move(*verdict.failure).about(name, followed[output]);
+  }
+  return verdict;
 }
 
 std::optional<Failure> compare_type(const std::string& name, DType dtype, const Dims& dims,
@@ -199,10 +226,13 @@ Verdict judge_values(const Case& the_case, Backend& backend) {
   const auto expect_with = [&](const Loosen& loosen) {
     return expect(the_case, declared_by(backend, loosen));
   };
+  bool has_free_ties = false;
   // First, so that a backend never sees a case that the reference refuses.
-  const Expected expected = expect_with({});
+  const Expected expected =
+      expect_with([&](const Arithmetic& it) { has_free_ties = has_free_ties || it.has_free_ties; });
   return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
-    return compare_outputs(the_case, expected, values, expect_with);
+    return has_free_ties ? compare_with_free_ties(the_case, values, expect_with)
+                         : compare_outputs(the_case, expected, values, expect_with);
   });
 }
 

@@ -23,6 +23,10 @@ using ExpectWith = std::function<Expected(const Loosen&)>;
 Verdict compare_outputs(const Case& the_case, const Expected& expected,
                         const std::vector<Value>& values, const ExpectWith& expect_with);
 
+// The same, where the backend may choose any of equal elements. The reference follows its choice.
+Verdict compare_with_free_ties(const Case& the_case, const std::vector<Value>& values,
+                               const ExpectWith& expect_with);
+
 // A failure unless `actual` is a tensor of this dtype and shape.
 std::optional<Failure> compare_type(const std::string& name, DType dtype, const Dims& dims,
                                     const Value& actual);

@@ -83,6 +83,13 @@ bool fails_as_recorded(const Finding& finding, const std::string& id, const Case
          (!wrong.empty() && wrong_element_in(file.note).ends_with(formatted(": {}", wrong)));
 }
 
+// A 16-bit accumulator is slightly wrong on a short sum, and grossly on a long one.
+bool accounts_for_it(Finding stored, const Finding& finding) {
+  if (stored.failure.fits_a_narrow_accumulator && finding.failure.fits_a_narrow_accumulator)
+    stored.cause.kind = Kind::value;
+  return is_instance_of(finding, stored);
+}
+
 }  // namespace
 
 std::string write_fingerprints(const std::vector<uint64_t>& fingerprints) {
@@ -160,7 +167,7 @@ const KnownFindings::Entry* KnownFindings::entry_for(const Finding& finding) con
   });
   if (found == entries_.end()) {
     found = std::ranges::find_if(entries_, [&](const Entry& entry) {
-      return entry.stored && is_instance_of(finding, *entry.stored);
+      return entry.stored && accounts_for_it(*entry.stored, finding);
     });
   }
   return found == entries_.end() ? nullptr : &*found;

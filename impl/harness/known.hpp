@@ -19,7 +19,7 @@ inline constexpr const char* kPassingFile = "passing.txt";
 std::string write_fingerprints(const std::vector<uint64_t>& fingerprints);
 std::vector<uint64_t> parse_fingerprints(const std::string& text);  // Sorted.
 
-// The findings and the gaps that a user has accepted. docs/commands.md describes the file.
+// The findings and the gaps that a user has accepted. docs/verdicts.md describes the file.
 class KnownFindings {
  public:
   struct Entry {

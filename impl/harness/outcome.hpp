@@ -39,6 +39,9 @@ struct Failure {
   std::string detail;          // Lines of the backend's own output, such as a stack trace.
   bool cost_a_worker = false;  // Its process is gone or spoilt, so a rerun is dear.
 
+  // A 16-bit accumulator could do this much, though declaring one may not be good advice.
+  bool fits_a_narrow_accumulator = false;
+
   // For the reproducer, where the reference alone does not say: the value that is wrong, and what
   // it should be.
   std::string output;

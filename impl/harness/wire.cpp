@@ -186,6 +186,7 @@ class Encoder {
     real(it.arithmetic.ulps);
     number(it.arithmetic.flush_to_zero ? 1 : 0);
     number(it.arithmetic.tf32 ? 1 : 0);
+    number(it.arithmetic.has_free_ties ? 1 : 0);
     number(it.limits.min_rank);
     number(it.limits.max_rank);
     number(it.limits.multiple);
@@ -354,8 +355,10 @@ class Decoder {
   }
 
   OperatorSupport support() {
-    OperatorSupport result{
-        text(), dtypes(), {dtype(), real(), flag(), flag()}, {number(), number(), number()}};
+    OperatorSupport result{text(),
+                           dtypes(),
+                           {dtype(), real(), flag(), flag(), flag()},
+                           {number(), number(), number()}};
     result.limits.multiples = pairs();
     result.limits.empty = flag();
     result.limits.broadcast = flag();

@@ -141,6 +141,7 @@ Operator batch_normalization() {
       .draw = draw_batch_norm,
       .infer = infer_batch_norm,
       .evaluate = evaluate_batch_norm,
+      .has_optional_outputs = true,
       .gradient = gradient_of_batch_norm,
       .breaches = {breach::rank(kBatch, 0, "rank 1 or more"),
                    breach::longer(kGain, 0, "scale must have shape"),

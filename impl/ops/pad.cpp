@@ -119,13 +119,15 @@ std::vector<TensorType> infer_pad(const Inference& in) {
     if (extents[axis] == Shape::kUnknown) continue;
     const AxisPads& each = pads[axis];
     const int64_t kept = each.kept(extents[axis]);
-    if (kept < 0)
+    const int64_t padded =
+        checked_add(checked_add(extents[axis], each.before, "an extent"), each.after, "an extent");
+    // A crop may go on into the constants that the other end adds.
+    if ((mode == "constant" ? padded : kept) < 0)
       fail("pads {} and {} crop more than the extent {} of axis {}", each.before, each.after,
            extents[axis], axis);
     if (kept == 0 && each.adds() && mode != "constant")
       fail("mode {} needs an element on axis {}, which has 0", mode, axis);
-    extents[axis] =
-        checked_add(checked_add(extents[axis], each.before, "an extent"), each.after, "an extent");
+    extents[axis] = padded;
   }
   return {{in[kPadded].dtype, Shape(extents)}};
 }

@@ -20,7 +20,8 @@ struct Arithmetic {
   DType accumulate = DType::float32;
   double ulps = 0;  // An allowance for each computed result, if above the derived bound.
   bool flush_to_zero = false;
-  bool tf32 = false;  // float32 matrix products keep only 11 bits of each factor.
+  bool tf32 = false;           // float32 matrix products keep only 11 bits of each factor.
+  bool has_free_ties = false;  // Any of equal elements may be chosen as the largest or the least.
 
   // Not declared, but granted to steps that a backend may fuse with their neighbours or replace by
   // an equivalent formula. No result is then exact by luck, and a narrowing cast may be skipped.
@@ -30,7 +31,6 @@ struct Arithmetic {
   bool values_only = false;
 
   Reading reading;
-  bool has_free_ties = false;  // Any of equal elements may be chosen as the largest or the least.
 
   // By an output's name, the indices that the backend gave. Where several choices are defensible,
   // and it made one of them, the reference makes the same.

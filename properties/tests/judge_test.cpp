@@ -3,33 +3,10 @@
 #include <cmath>
 
 #include "harness/results.hpp"
-#include "properties/tests/support.hpp"
+#include "properties/tests/answers.hpp"
 
 namespace tensorvet {
 namespace {
-
-class FixedAnswer final : public Backend {
- public:
-  FixedAnswer(Value answer, const Arithmetic& declared)
-      : answer_(std::move(answer)), capabilities_{.operators = {{"*", kCommonDTypes, declared}}} {}
-
-  const Capabilities& capabilities() const override { return capabilities_; }
-  Outcome run(const Case& /*the_case*/) override { return {{answer_}}; }
-
- private:
-  Value answer_;
-  Capabilities capabilities_;
-};
-
-Verdict verdict_on(const Case& the_case, const Value& answer, const Arithmetic& declared = {}) {
-  FixedAnswer backend(answer, declared);
-  return judge_values(the_case, backend);
-}
-
-std::string judged(const Case& the_case, const Value& answer, const Arithmetic& declared = {}) {
-  const std::optional<Failure> failure = verdict_on(the_case, answer, declared).failure;
-  return failure ? formatted("{}: {}", name_of(failure->kind), failure->summary) : "passed";
-}
 
 TEST(Judge, SaysWhatIsWrongAndWhere) {
   const Case sum = case_of("Add", {floats({2}, {1, 2}), floats({}, {1})});
@@ -85,13 +62,44 @@ TEST(Judge, OnlyAJudgedCaseCountsAsPassed) {
   EXPECT_EQ(tally.vacuous, 1U);
 }
 
-TEST(Judge, AConventionExcusesOnlyWhatIsOpen) {
-  const Case mean = case_of("ReduceMean", {list({1, 2})});
-  EXPECT_TRUE(contains(judged(mean, list({2})), "convention: "));
-  EXPECT_EQ(judged(mean, list({3})), "value: out[0] is 3, expected 1");
-  const Tensor nan = floats({1}, {NAN});
-  EXPECT_TRUE(contains(judged(case_of("Max", {nan}), floats({1}, {0})), "convention: "));
-  EXPECT_TRUE(contains(judged(case_of("Relu", {nan}), Refusal{"NaN"}), "error: "));
+TEST(Judge, GivesNoAdviceThatWouldHideAWrongResult) {
+  const auto ones = [](int64_t count, DType dtype) {
+    return floats({count}, std::vector<double>(count, 1), dtype);
+  };
+  const DType half = DType::bfloat16;
+  const Case sum = case_of("ReduceSum", {ones(1024, half)});
+  EXPECT_EQ(judged(sum, floats({1}, {2048}, half)), "value: out[0] is 2048, expected 1024");
+  const Case product = case_of("MatMul", {ones(8, DType::float32), ones(8, DType::float32)});
+  EXPECT_EQ(judged(product, floats({}, {7})), "value: out is 7, expected 8");
+  const Case small = case_of("Add", {floats({}, {1e-30}), floats({}, {0})});
+  EXPECT_FALSE(contains(judged(small, floats({}, {0})), "declaring"));
+}
+
+TEST(Judge, AFastGeluIsInaccurateEvenNearZero) {
+  const double x = -3;
+  EXPECT_TRUE(contains(
+      judged(case_of("Gelu", {floats({}, {x})}), floats({}, {x / (1 + std::exp(-1.702 * x))})),
+      "accuracy: "));
+}
+
+TEST(Judge, OnlyAnOptionalOutputMayBeLeftOff) {
+  const Tensor x = floats({1, 1, 2}, {1, 2});
+  Case split = case_of("Split", {x}, {{"axis", 2}, {"num_outputs", 2}});
+  Case pool = case_of("MaxPool", {x}, {{"kernel_shape", Dims{1}}});
+  split.steps[0].outputs = pool.steps[0].outputs = {"first", "out"};
+  EXPECT_EQ(judged(split, LeftOff{}), "error: no tensor came back for out");
+  EXPECT_EQ(judged(pool, LeftOff{}), "passed");
+  EXPECT_TRUE(verdict_on(pool, LeftOff{}).vacuous);
+}
+
+TEST(Judge, AnIntegerMeanIsNotThatOfAWrappedSum) {
+  const Case mean = case_of("ReduceMean", {list({INT64_MAX, INT64_MAX})});
+  EXPECT_EQ(judged(mean, list({INT64_MAX})), "passed");
+  EXPECT_TRUE(contains(judged(mean, list({-1})), "value: "));
+}
+
+TEST(Judge, OnlyAnOpenQuestionAboutIntegersMayBeRefused) {
+  EXPECT_TRUE(contains(judged(case_of("Relu", {floats({1}, {NAN})}), Refusal{"NaN"}), "error: "));
   EXPECT_TRUE(
       contains(judged(case_of("Neg", {list({INT64_MIN})}), Refusal{"overflow"}), "convention: "));
 }
@@ -103,15 +111,27 @@ TEST(Judge, AProductThatMayBeFusedNeedNotOverflow) {
   EXPECT_FALSE(verdict_on(gemm, floats({1, 1}, {-INFINITY})).failure);
 }
 
-TEST(Judge, WhereEditionsOfOnnxDifferEitherIsAConvention) {
-  const Tensor one = floats({1, 1, 1, 1}, {1});
-  const auto scores = [&](const Attributes& attributes) {
-    Case attention = case_of("Attention", {one, one, one}, attributes);
-    attention.steps[0].outputs = {"y", "", "", "out"};
-    return judged(attention, floats({1, 1, 1, 1}, {2 * std::tanh(0.5)}));
+TEST(Judge, AttentionCapsBeforeItMasks) {
+  const Tensor ones = floats({1, 1, 2, 1}, {1, 1});
+  const Tensor values = floats({1, 1, 2, 1}, {1, 3});
+  const Attributes capped{{"is_causal", 1}, {"softcap", 2.0}};
+  const Case causal = case_of("Attention", {ones, ones, values}, capped);
+  EXPECT_EQ(judged(causal, floats({1, 1, 2, 1}, {1, 2})), "passed");
+  // A mask that is capped lets the first query see the second key.
+  const double score = 2 * std::tanh(0.5);
+  const double leak = 1 + 2 / (1 + std::exp(score + 2));
+  EXPECT_TRUE(contains(judged(causal, floats({1, 1, 2, 1}, {leak, 2})), "value: "));
+
+  const auto scores = [&](int64_t mode, double future) {
+    Attributes attributes = capped;
+    attributes.set("qk_matmul_output_mode", mode);
+    Case shown = case_of("Attention", {ones, ones, values}, attributes);
+    shown.steps[0].outputs = {"y", "", "", "out"};
+    return judged(shown, floats({1, 1, 2, 2}, {score, future, score, score}));
   };
-  EXPECT_TRUE(contains(scores({{"qk_matmul_output_mode", 1}, {"softcap", 2.0}}), "convention: "));
-  EXPECT_TRUE(contains(scores({{"qk_matmul_output_mode", 1}}), "value: "));
+  EXPECT_EQ(scores(1, score), "passed");
+  EXPECT_EQ(scores(2, -HUGE_VAL), "passed");
+  EXPECT_TRUE(contains(scores(2, -2), "value: "));
 }
 
 TEST(Judge, MessagesOfOneCauseShareASignature) {

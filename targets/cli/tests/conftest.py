@@ -38,6 +38,10 @@ class Result:
         return [each for each in self.report["findings"] if each["kind"] != "convention"]
 
     @property
+    def gaps(self):
+        return [each["id"] for each in self.report["gaps"]]
+
+    @property
     def finding(self):
         assert (self.status, len(self.findings)) == (1, 1), self.out + self.err
         return self.findings[0]

@@ -1,42 +1,51 @@
 """The node tests that come with the onnx package, as cases."""
 
 import json
+import re
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper, version_converter
+from onnx.backend.test.case.node import collect_testcases
+from onnx.backend.test.case.test_case import TestCase
 
 OPSET = 25
-FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
+# In the names of the tests of what the reference lacks: Attention's windows, and later opsets.
+BEYOND_THE_REFERENCE = re.compile(
+    "(local|bidirectional)_window|gemm_(linear|high_rank)|nd_.*int32_indices|mod_float.*fmod_0"
+    "|onehot_with_bfloat16|range_b?float16|scatter.*_mean"
+)
 FLOATS = ["float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2"]
 DTYPES = [*FLOATS, "bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))]
 
 
 @dataclass
 class NodeTest:
-    folder: Path
+    test: TestCase
 
-    def model(self):
-        return onnx.load(self.folder / "model.onnx")
-
-    def tensors(self, kind):
-        files = sorted((self.folder / "test_data_set_0").glob(f"{kind}_*.pb"))
-        return [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+    def tensors(self, side):
+        """0 for its inputs, and 1 for its outputs."""
+        return [
+            numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else np.asarray(x)
+            for x in self.test.data_sets[0][side]
+        ]
 
     def is_in_scope(self, operators):
-        """Made of these operators, on plain tensors of known dtypes."""
-        graph = self.model().graph
+        """Made of these operators, on plain tensors of known dtypes, as our opset has them."""
+        graph = self.test.model.graph
         if any(node.op_type not in operators or node.domain for node in graph.node):
             return False
         codes = [value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]]
-        return all(code and helper.tensor_dtype_to_np_dtype(code).name in DTYPES for code in codes)
+        if not all(code and helper.tensor_dtype_to_np_dtype(code).name in DTYPES for code in codes):
+            return False
+        return not BEYOND_THE_REFERENCE.search(self.test.name)
 
     @cached_property
     def graph(self):
-        model = self.model()
+        model = self.test.model
         [version] = [each.version for each in model.opset_import if not each.domain]
         newest = max(onnx.defs.get_schema(n.op_type, OPSET).since_version for n in model.graph.node)
         return (
@@ -45,12 +54,17 @@ class NodeTest:
 
     def case(self, variant):
         graph = self.graph
-        arrays = dict(zip([x.name for x in graph.input], self.tensors("input"), strict=True))
+        arrays = dict(zip([x.name for x in graph.input], self.tensors(0), strict=True))
         arrays |= {x.name: numpy_helper.to_array(x) for x in graph.initializer}
         case = {"format": 1, "property": "operator_values", "variant": variant}
         case["inputs"] = [{"name": name} | as_tensor(array) for name, array in arrays.items()]
         case["steps"] = [*map(as_step, graph.node)]
         return json.dumps(case | {"observe": [x.name for x in graph.output]}, default=bytes.decode)
+
+    def answers(self):
+        """For each step, its outputs. Only the graph's own are known."""
+        known = dict(zip([x.name for x in self.graph.output], self.tensors(1), strict=True))
+        return [[known.get(name) for name in node.output] for node in self.graph.node]
 
 
 def as_step(node):
@@ -71,4 +85,5 @@ def as_tensor(array):
 
 
 def all_node_tests():
-    return [NodeTest(folder) for folder in sorted(FOLDER.iterdir())]
+    with warnings.catch_warnings(action="ignore"):  # Some overflow on purpose.
+        return [NodeTest(test) for test in collect_testcases()]

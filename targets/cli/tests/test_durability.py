@@ -38,7 +38,7 @@ def test_a_full_disk_is_named_and_damages_nothing(command, size):
     assert done.returncode == 2
     assert "cannot write" in done.stderr
     assert before.items() <= contents_of("out").items()
-    assert json.loads(Path("out/report.json").read_bytes())["format"] == 1
+    assert not any(json.loads(it.read_bytes())["clean"] for it in Path("out").glob("report.json"))
     assert not [*Path("out").rglob("*.part")]
 
 
@@ -82,3 +82,28 @@ def test_a_kill_at_any_moment_leaves_every_file_whole(tmp_path):
         assert json.loads(Path("tensorvet-out/check/report.json").read_bytes())["format"] == 1
         assert tensorvet("replay", "tensorvet-out/check").finding["id"] == finding["id"]
     wait_until(lambda: not processes_in(tmp_path))
+
+
+def test_a_run_that_cannot_start_voids_the_last_verdict_and_keeps_its_findings():
+    shard = "--shard=1/1", "--out", "out"
+    tensorvet(*FAULTY, *shard)
+    assert tensorvet("check", "reference", "--op=Neg", "--cases=50", *shard).report["clean"]
+    findings = contents_of("out/findings")
+    result = tensorvet("check", *write_adapter("import nothing_like_it"), *shard)
+    assert (result.status, result.report["clean"]) == (2, False)
+    for name in "report.json", "junit.xml", "summary.md", "report.html":
+        assert "nothing_like_it" in Path("out", name).read_text()
+    assert contents_of("out/findings") == findings
+    assert tensorvet("merge", "out", "--out", "merged").is_refusal("there is no out/shard.ledger")
+
+
+def test_a_folder_takes_one_run_at_a_time():
+    tensorvet("check", "reference", "--op=Neg", "--cases=50")
+    adapter = write_adapter('open("loading", "w"); time.sleep(1000)')
+    with subprocess.Popen([PROGRAM, "check", *adapter]) as run:
+        wait_until(Path("loading").exists)
+        second = tensorvet(*FAULTY)
+        run.kill()
+    assert second.is_refusal("another run")
+    assert (second.report["complete"], second.report["clean"]) == (False, False)
+    assert tensorvet(*FAULTY).status == 1

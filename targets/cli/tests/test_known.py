@@ -1,16 +1,17 @@
 """--known: only new findings fail."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
 import pytest
 
-from conftest import check_adapter
+from conftest import check_adapter, tensorvet
 
 NEG = 'tensorvet.op("Neg", dtypes=["float32"])(lambda x: %s)\n'
 ABS = 'tensorvet.op("Abs", dtypes=["float32"])(lambda x: %s)\n'
-WRONG_NEG, WRONG_ABS = NEG % "-x[None]", ABS % "abs(x[None])"
+WRONG_NEG, WRONG_ABS = NEG % "-x[None] if x.ndim else -x", ABS % "abs(x[None])"
 KNOWN = ("--cases", 300, "--known", "known.txt")
 
 
@@ -62,6 +63,76 @@ def test_an_entry_accepts_what_its_stored_case_accounts_for(accepted):
 
 def test_a_stored_case_that_fails_in_a_new_way_accepts_nothing(accepted):
     assert check_adapter(NEG % "x", *KNOWN).finding["kind"] == "value"
+
+
+def accept(result, kind=""):
+    lines = [f"{each['id']} why\n" for each in result.findings if kind in each["kind"]]
+    Path("known.txt").write_text("".join(lines))
+    shutil.move(result.folder / "findings", "known")
+
+
+def test_a_defect_in_a_tail_does_not_cover_whole_tiles():
+    tail = NEG % "-x + np.float32(x.ndim == 1 and x.size % 8 > 0)"
+    first = check_adapter(tail, "--cases", 300)
+    assert first.finding["tails"] == ["x.shape[0] no multiple of 8"]
+    accept(first)
+    Path("known", first.finding["id"], "passing.txt").unlink()
+    assert check_adapter(tail, *KNOWN, "--seed", 3).status == 0
+    assert check_adapter(NEG % "-x + np.float32(x.ndim == 1)", *KNOWN).status == 1
+
+
+def test_a_defect_that_reaches_cases_which_passed_is_new():
+    rarely = NEG % "-x + np.float32(x.size not in (%s))"
+    first = check_adapter(rarely % "2, 3, 5", "--cases", 300)
+    accept(first)
+    assert check_adapter(rarely % "2, 3, 5", *KNOWN).status == 0
+    result = check_adapter(rarely % "2, 5", *KNOWN)
+    assert result.finding["id"] == first.finding["id"]
+    assert "it has spread" in result.out
+    spread = json.loads((result.folder / result.finding["spread_to"]).read_text())
+    assert math.prod(spread["inputs"][0]["shape"]) == 3
+
+    Path("known", first.finding["id"], "passing.txt").write_text("format 1\nnonsense\n")
+    assert check_adapter(rarely % "2, 5", *KNOWN).is_refusal("passing.txt: line 2")
+
+
+def test_an_accepted_race_does_not_hide_a_wrong_value():
+    Path("kernel.cu").write_text("""
+        #include <tensorvet.cuh>
+        __global__ void copy(const float* x, float* y) {
+          y[threadIdx.x] = SIGN x[threadIdx.x];
+          (void)*(volatile float*)&y[31 - threadIdx.x];
+        }
+        TENSORVET_KERNELS {
+          tensorvet::bind("negate", {"float32"}, [](const tensorvet::Call& call) {
+            cudaMemset(call.output().data<float>(), 0, 128);
+            copy<<<1, 32>>>(call.input(0).data<float>(), call.output().data<float>());
+          }).spec("x: [32] moderate; return Neg(x)");
+        }
+    """)
+    check = "check", "kernel.cu", "--cases=60"
+    accept(tensorvet(*check, "--", "-DSIGN=-"), "race")
+    assert tensorvet(*check, "--known=known.txt", "--", "-DSIGN=-").status == 0
+    assert tensorvet(*check, "--known=known.txt", "--", "-DSIGN=+").finding["kind"] == "value"
+
+
+def test_the_manuals_line_accepts_a_fast_gelu():
+    Path("known.txt").write_text("gelu-accuracy-*  We ship the fast form.")
+    source = """
+        @tensorvet.op("Gelu", dtypes=["float32"])
+        def gelu(x):
+            return x / (1 + np.exp(np.float32(-1.702) * x))
+    """
+    result = check_adapter(source, "--known", "known.txt")
+    assert (result.status, bool(result.report["known"])) == (0, True), result.out
+
+
+def test_a_file_of_the_first_release_still_accepts_its_defects():
+    """Its id has no tail, and its case no passing.txt."""
+    known = Path(__file__).parent / "released/known.txt"
+    tail = NEG % "-x + np.float32(x.ndim == 1 and x.size % 8 > 0)"
+    result = check_adapter(tail, "--known", known)
+    assert (result.status, result.report["known"][0]["reason"]) == (0, "A tail."), result.out
 
 
 @pytest.mark.parametrize(

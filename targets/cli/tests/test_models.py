@@ -230,3 +230,65 @@ def test_files_that_are_no_models_are_refused():
     Path("case.json").write_text(json.dumps(json.loads(case.read_text()) | {"steps": []}))
     assert tensorvet("check", "--graph", "case.json").is_refusal("case.json")
     assert tensorvet("check", "--inputs", "x.npz").is_refusal("--inputs requires --graph")
+
+
+def test_the_share_that_is_judged_is_of_the_arithmetic():
+    save(
+        "(float[64, 64] x) => (float[64, 64] y)",
+        'a = Neg(x) b = Einsum<equation = "ij,jk->ik">(a, w) c = Abs(b) d = Neg(c) y = Abs(d)',
+        {"w": normal(64, 64)},
+    )
+    result = check("--cases", 1)
+    assert (result.status, result.gaps) == (2, ["model-gap-unjudged"])
+    assert result.report["model"]["judged_nodes"] == 4
+    assert result.report["model"]["judged_share"] < 0.1
+
+
+def test_a_write_to_a_large_weight_is_seen():
+    save("(float[2, 400] x) => (float[2, 400] y)", "y = MatMul(x, w)", {"w": normal(400, 400)})
+    adapter = write_adapter("""
+        @tensorvet.op("MatMul")
+        def matmul(a, b):
+            y = a @ b
+            b[-1, -1] += b.size > 100_000
+            return y
+        """)
+    assert tensorvet("check", *adapter, "--graph", "model.onnx").finding["kind"] == "memory"
+
+
+def test_an_unfinished_model_is_a_gap():
+    save_deep_model()
+    adapter = write_adapter("""
+        tensorvet.op("MatMul")(np.matmul)
+        tensorvet.op("Tanh")(lambda x: time.sleep(0.2) or np.tanh(x))
+        """)
+    result = tensorvet("check", *adapter, "--graph", "model.onnx", "--time", 1)
+    assert (result.status, result.gaps) == (2, ["model-gap-unfinished"])
+
+
+def test_a_crash_in_a_node_that_the_reference_lacks_is_a_finding():
+    save("(float[4] x) => (float[4] y)", "a = Neg(x) b = Softsign(a) y = Abs(b)")
+    adapter = write_adapter("""
+        import onnx.reference
+
+        @tensorvet.onnx_model()
+        def run(model, feeds):
+            if b"Softsign" in model:
+                os.abort()
+            return onnx.reference.ReferenceEvaluator(model).run(None, feeds)
+        """)
+    finding = tensorvet("check", *adapter, "--graph", "model.onnx", "--cases", 1).finding
+    assert (finding["kind"], finding["nodes"]) == ("crash", ["/b"])
+
+
+@pytest.mark.parametrize(
+    ("last", "words"), [("Neg", "it has over 20,000 nodes"), ("my.f0", "f0 calls itself")]
+)
+def test_functions_that_inline_without_end_are_refused(last, words):
+    opsets = 'opset_import: ["": 18, "my": 1]'
+    calls = [f"my.f{level}" for level in range(1, 40)] + [last]
+    text = f"<ir_version: 8, {opsets}> model (float[2] x) => (float[2] y) {{ y = my.f0(x) }}"
+    for level, call in enumerate(calls):
+        text += f'<domain: "my", {opsets}> f{level} (x) => (y) {{ t = {call}(x) y = {call}(t) }}'
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    assert check().is_refusal(words)

@@ -72,6 +72,11 @@ def test_a_faulty_hook_is_found(fault, law, kind):
     assert {(each["property"], each["kind"]) for each in result.findings} == {(law, kind)}
 
 
+def test_a_write_just_past_an_input_is_seen():
+    result = check_plugin(PLANTED, "--op", "Neg", "--set", "fault=input_overrun")
+    assert result.finding["kind"] == "memory"
+
+
 def test_cases_are_drawn_inside_the_domain():
     result = check_plugin(PLANTED, "--set", "fault=domain", "--property", "operator_values")
     assert (result.status, result.report["cases"]["passed"]) == (0, 1000)

@@ -38,3 +38,11 @@ def test_a_damaged_case_is_refused_by_name(edit, words):
 def test_nothing_to_replay_is_refused():
     assert tensorvet("replay", "missing.json").is_refusal("cannot read missing.json")
     assert tensorvet("replay", ".").is_refusal("holds no case")
+
+
+def test_a_short_file_that_asks_for_huge_work_is_refused():
+    views = [{"name": "x", "dtype": "float32", "shape": [1 << 22], "strides": [0], "values": [1]}]
+    step = {"op": "Sum", "inputs": ["x"] * 5000, "outputs": ["out"]}
+    case = {"format": 1, "property": "operator_values", "observe": ["out"]}
+    Path("case.json").write_text(json.dumps(case | {"inputs": views, "steps": [step]}))
+    assert tensorvet("replay", "case.json").is_refusal("the limit of 134,217,728 elements read")

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conftest import reproduce, tensorvet, write_adapter
+from conftest import ROOT, reproduce, tensorvet, write_adapter
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"></pre>]]>&amp; ```` [a](b) ''' \"\"\" \\"
 
@@ -69,10 +69,21 @@ def test_junit_has_a_test_for_each_finding_and_each_other_subject(result):
     suite = ElementTree.parse(result.folder / "junit.xml").find("testsuite")
     outcomes = {test.get("name"): [each.tag for each in test] for test in suite.iter("testcase")}
     failures = {finding["id"]: ["failure"] for finding in result.findings}
-    assert outcomes == failures | {"Sign": [], "Relu": ["skipped"], "the run": ["error"]}
+    assert outcomes == failures | {"Sign": [], "Relu": ["skipped"], "relu-gap-all": ["error"]}
     counts = [suite.get(key) for key in ("tests", "failures", "errors", "skipped")]
     assert counts == ["5", "2", "1", "1"]
     assert MARKUP in suite.find("testcase/failure").get("message")
+
+
+def test_junit_names_are_unique_and_jenkins_knows_each_attribute():
+    for folder in "a", "b":
+        Path(folder).mkdir()
+        shutil.copy(ROOT / "corpus/regressions/where_negative_zero.json", folder)
+    root = ElementTree.parse(tensorvet("replay", "a", "b").folder / "junit.xml").getroot()
+    assert len({test.get("name") for test in root.iter("testcase")}) == 2
+    # Those of junit-10.xsd, in its xUnit plugin.
+    assert set(root.attrib) <= {"name", "time", "tests", "failures", "errors"}
+    assert {"name", "tests", "failures", "errors"} <= set(root.find("testsuite").attrib)
 
 
 def test_markdown_has_outside_text_only_as_code(result):

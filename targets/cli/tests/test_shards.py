@@ -90,7 +90,7 @@ def test_shards_of_other_runs_are_refused(flags, words):
     tensorvet(*run, "--shard=2/2", "--out", "b")
     tensorvet(*run, *flags, "--out", "b")
     assert tensorvet("merge", "a", "b", "--out", "merged").is_refusal(words)
-    assert not Path("merged").exists()
+    assert not json.loads(Path("merged/report.json").read_bytes())["clean"]
 
 
 def test_an_edited_adapter_is_another_run():
@@ -110,8 +110,8 @@ def test_missing_damaged_and_newer_shards_are_named():
     assert tensorvet("merge", first, "--out", "m").is_refusal("shard.ledger: not JSON")
     ledger.write_text(text + "\0more")
     assert tensorvet("merge", first, "--out", "m").is_refusal("is a NUL")
-    ledger.write_text(text.replace('"format":1', '"format":2'))
-    assert tensorvet("merge", first, "--out", "m").is_refusal("has format 2")
+    ledger.write_text(text.replace('"format":2', '"format":3'))
+    assert tensorvet("merge", first, "--out", "m").is_refusal("has format 3")
 
 
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "2", "1/2/3", "a/b", "1/0", "1/999999"])

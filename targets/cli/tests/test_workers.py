@@ -39,13 +39,13 @@ def test_printing_is_harmless_and_kept_within_a_limit():
         ("os._exit(7)", "crash", "exit status 7"),
         ("os.write(3, b'\\xff' * 8)", "crash", "sent nonsense"),
         ("os.fork() or time.sleep(1000); os.abort()", "crash", "SIGABRT"),
-        ("time.sleep(1000)", "hang", "no answer in 2 s"),
-        ("while True: print('still here')", "hang", "no answer in 2 s"),
+        ("time.sleep(1000)", "hang", "no answer in 5 s"),
+        ("while True: print('still here')", "hang", "no answer in 5 s"),
         ("[bytes([n % 256]) * 2**20 for n in range(2000)]", "memory", "more than 200 MB"),
     ],
 )
 def test_a_worker_that_is_lost_is_one_finding_and_the_run_goes_on(action, kind, words, tmp_path):
-    limits = ("--case-timeout", 2, "--memory-limit", 200)
+    limits = ("--case-timeout", 0.8, "--memory-limit", 200)
     result = check_adapter(misbehaving(action), "--cases", 300, *limits)
     assert (result.finding["kind"], result.finding["ops"]) == (kind, ["Abs"])
     assert words in result.finding["summary"]
@@ -101,3 +101,60 @@ def test_a_crash_that_an_earlier_case_prepared_accuses_no_operator():
     result = check_adapter(source, "--cases", 8)
     assert result.finding["id"] == "worker-crash-00000000"
     assert "an earlier one may have damaged" in result.finding["summary"]
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "not sys.__dict__.get('compiled') and not setattr(sys, 'compiled', True)",
+        "x.size > 100 and not os.path.exists('stalled') and open('stalled', 'w')",
+    ],
+    ids=["first call", "one stall"],
+)
+def test_a_delay_that_does_not_repeat_is_no_hang(when):
+    result = check_adapter(misbehaving("time.sleep(2)", when), "--cases=300", "--case-timeout=0.8")
+    assert (result.status, result.findings) == (0, []), result.out
+
+
+def test_a_sticky_error_blames_only_the_call_that_caused_it():
+    source = """
+        errors = []
+
+        def on_device(result):
+            if errors:
+                raise RuntimeError("an illegal memory access")
+            return result
+
+        @tensorvet.op("Neg", dtypes=["float32"])
+        def neg(x):
+            if x.ndim == 3:
+                errors.append(x)
+            return on_device(-x)
+
+        tensorvet.op("Abs", dtypes=["float32"])(lambda x: on_device(abs(x)))
+    """
+    result = check_adapter(source, "--cases", 400)
+    assert (result.finding["ops"], result.report["subjects"]["Abs"]["passed"]) == (["Neg"], 200)
+
+
+def test_a_finding_keeps_the_traceback_and_says_why_it_has_no_reproducer():
+    source = """
+        def innermost(depth):
+            return 1 / 0 if depth == 0 else outer(depth - 1)
+
+        def outer(depth):
+            return innermost(depth)
+
+        tensorvet.op("Abs", dtypes=["float32"])(lambda x: outer(40))
+    """
+    result = check_adapter(source, "--cases", 20)
+    output = (result.folder / result.finding["case"]).with_name("output.txt").read_text()
+    assert (output.count("in innermost"), output.count("in <lambda>")) == (41, 1)
+    assert "is a lambda" in result.finding["why_no_reproducer"]
+    assert "no reproducer: " in result.out
+
+
+def test_a_hang_that_time_cuts_short_is_a_gap():
+    adapter = misbehaving("time.sleep(1000)")
+    result = check_adapter(adapter, "--time", 1, "--case-timeout", 1000)
+    assert (result.status, result.gaps) == (2, ["abs-gap-all"])

@@ -53,6 +53,12 @@ def _checked_targets(inplace: Mapping[int, int] | None) -> dict[int, int]:
     return targets
 
 
+def _are_free(ties: str) -> bool:
+    if ties not in ("first", "any"):
+        raise ValueError(f'ties is {ties!r}, not "first" or "any"')
+    return ties == "any"
+
+
 def _checked_positions(no_gradient: Iterable[int | str], names: Sequence[str]) -> tuple[int, ...]:
     listed = [no_gradient] if isinstance(no_gradient, int | str) else no_gradient
     positions = tuple(names.index(each) if each in names else each for each in listed)
@@ -67,6 +73,7 @@ def op(
     *,
     dtypes: Iterable[object] | str | None = None,
     inplace: Mapping[int, int] | None = None,
+    ties: str = "first",
     accumulate: object = "float32",
     ulps: float = 0,
     flush_to_zero: bool = False,
@@ -83,6 +90,7 @@ def op(
         name: The operator, as `tensorvet list ops` spells it.
         dtypes: Those of the data operands. The default is all that the operator has.
         inplace: For each output that is written over an input, the positions of the two.
+        ties: "any" if it may choose any of equal elements, as in a TopK, and in any order.
         accumulate: "float16" or "bfloat16" if 16-bit operands are not widened to float32.
         ulps: The error allowed to each result, where that is more than the derived bound.
         flush_to_zero: Subnormal operands and results may be taken as zero.
@@ -92,6 +100,7 @@ def op(
     """
     names = _checked_dtypes(name, dtypes, tensors)
     arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
+    arithmetic = replace(arithmetic, has_free_ties=_are_free(ties))
     targets = _checked_targets(inplace)
 
     def decorate(function: Function) -> Function:
@@ -176,7 +185,6 @@ def fused(
             takes. It returns a gradient for each tensor.
         backward_inplace: As `inplace` of `gradient`.
         no_gradient: The tensors for which `backward` returns None, by name or position.
-        ties: "any" if it may choose any of equal elements, as in a TopK, and in any order.
         contiguous: No input is strided.
         name: For findings and for --op. The default is the function's.
     """
@@ -185,10 +193,8 @@ def fused(
     names = _checked_dtypes("", dtypes, tensors)
     arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
     targets = _checked_targets(inplace)
-    if ties not in ("first", "any"):
-        raise ValueError(f'ties is {ties!r}, not "first" or "any"')
     text, inputs = write_spec(spec, shapes, extents or {}, scalars or {}, targets)
-    text = f"ties: any\n{text}" if ties == "any" else text
+    text = f"ties: any\n{text}" if _are_free(ties) else text
     overwritten, lacking = (
         _checked_targets(backward_inplace),
         _checked_positions(no_gradient, inputs),

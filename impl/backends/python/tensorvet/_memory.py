@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import zlib
 
 import numpy as np
 
@@ -49,10 +50,11 @@ class GuardedStorage:
 
 
 class MappedStorage:
-    """A model's large weight. Guarding it would take two copies, so a write to it goes unseen."""
+    """A model's large weight. Guarding it would take two copies, so a checksum shows a write."""
 
     def __init__(self, contents: bytes | memoryview) -> None:
         self._bytes = np.frombuffer(contents, np.uint8)
+        self._checksum = zlib.crc32(self._bytes.data)
 
     def view(self, spec: Input) -> Array:
         return self.elements(spec.dtype).reshape(spec.shape)
@@ -65,9 +67,10 @@ class MappedStorage:
 
     def restore(self, spec: Input) -> None:
         """The mapping is private, and lasts for one case."""
+        self._checksum = zlib.crc32(self._bytes.data)
 
     def is_unchanged(self) -> bool:
-        return True
+        return zlib.crc32(self._bytes.data) == self._checksum
 
 
 def storage_of(spec: Input) -> GuardedStorage | MappedStorage:

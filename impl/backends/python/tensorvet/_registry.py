@@ -21,6 +21,7 @@ class Arithmetic:
     ulps: float = 0
     flush_to_zero: bool = False
     tf32: bool = False
+    has_free_ties: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -161,7 +161,7 @@ def write_functions(run: Run, script: Script) -> None:
         return
     require(
         all(isinstance(each, Caller) for each in callers),
-        "its function takes a Graph, which is tensorvet's own",
+        "its function takes tensorvet's own types, such as a Graph",
     )
     callers += [adapter.hook_for(step.op) for step in steps if not step.dtype]
     copy_source(script, [each.function for each in callers])

@@ -217,6 +217,7 @@ def _binding(binding: Binding, *, backward: bool = False) -> bytes:
         + put.texts(binding.dtypes)
         + put.text(arithmetic.accumulate)
         + struct.pack("<dqq", arithmetic.ulps, arithmetic.flush_to_zero, arithmetic.tf32)
+        + put.number(arithmetic.has_free_ties)
         + struct.pack("<qqq", ranks.start, ranks.stop if domain.ranks is None else ranks[-1], every)
         + _pairs(by_axis)
         + struct.pack("<qqq", bool(domain.empty), bool(domain.broadcast), layouts)

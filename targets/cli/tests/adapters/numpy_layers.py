@@ -197,7 +197,8 @@ def attention_bias(shape, past, mask, lengths, is_causal):
         bias[..., : mask.shape[-1]] += mask
         bias[..., mask.shape[-1] :] = -np.inf
     if is_causal:
-        bias[..., keys > np.arange(shape[2])[:, None] + past] = -np.inf
+        earlier = past if lengths is None else lengths.reshape(-1, 1, 1, 1) - shape[2]
+        bias = np.where(keys > np.arange(shape[2])[:, None] + earlier, -np.inf, bias)
     if lengths is not None:
         bias = np.where(keys < lengths.reshape(-1, 1, 1, 1), bias, -np.inf)
     return bias
@@ -215,9 +216,9 @@ def attention(q, k, v, *optional, **how):
     keys, values = (wide(each).repeat(rows.shape[1] // k.shape[1], 1) for each in (k, v))
     stages = [rows @ keys.swapaxes(2, 3) * how["scale"]]
     bias = attention_bias(stages[0].shape, past, mask, lengths, how["is_causal"])
-    stages.append(stages[0] + bias.astype(rows.dtype))
     cap = how["softcap"]
-    stages.append(cap * np.tanh(stages[1] / cap) if cap else stages[1])
+    stages.append(cap * np.tanh(stages[0] / cap) if cap else stages[0])
+    stages.append(stages[1] + bias.astype(rows.dtype))
     e = np.exp(stages[2] - stages[2].max(-1, keepdims=True, initial=-np.inf))
     stages.append(e / e.sum(-1, keepdims=True))
     y = e @ values / (e.sum(-1, keepdims=True) if k.shape[2] else 1)

@@ -125,8 +125,11 @@ def total(x, **how):
 
 
 def mean(x, **how):
-    count = x.dtype.type(np.prod([x.shape[axis] for axis in how["axis"]]))
-    return total(x, **how) / count if is_float(x) else truncating_divide(total(x, **how), count)
+    count = int(np.prod([x.shape[axis] for axis in how["axis"]]))
+    if is_float(x):
+        return total(x, **how) / x.dtype.type(count)
+    exact = total(x.astype(object), **how)
+    return np.frompyfunc(lambda n: abs(n) // count * (1 if n > 0 else -1), 1, 1)(exact)
 
 
 def maximum(x, **how):

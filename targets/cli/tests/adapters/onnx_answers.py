@@ -1,26 +1,21 @@
-"""Answers each of onnx's node tests with its stored outputs. A case's variant is its number."""
+"""Answers each of onnx's node tests from answers.pickle. A case's variant is its number there."""
 
-import sys
+import pickle
 from collections import Counter
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
-from onnx_nodes import DTYPES, all_node_tests
+from tensorvet._dtypes import ONNX_CODES
 from tensorvet._registry import EVERY_OPERATOR, Binding, adapter
 
-TESTS = all_node_tests()
-
+ANSWERS = pickle.loads(Path("answers.pickle").read_bytes())
 STEPS_TAKEN = Counter()
 
 
 def stored_outputs(call):
-    """Steps come in order. Only the graph's own outputs have answers, or are observed."""
-    test = TESTS[call.variant]
-    node = test.graph.node[STEPS_TAKEN[call.variant] % len(test.graph.node)]
+    """Steps come in order."""
+    steps = ANSWERS[call.variant]
     STEPS_TAKEN[call.variant] += 1
-    names = [each.name for each in test.graph.output]
-    return [test.tensors("output")[names.index(n)] if n in names else None for n in node.output]
+    return steps[(STEPS_TAKEN[call.variant] - 1) % len(steps)]
 
 
-adapter.operators.append(Binding(EVERY_OPERATOR, tuple(DTYPES), stored_outputs))
+adapter.operators.append(Binding(EVERY_OPERATOR, tuple(ONNX_CODES), stored_outputs))

@@ -29,6 +29,7 @@ static tensorvet_status run(tensorvet_call* call) {
     free((void*)scratch);
   }
   if (is("overrun") && size % 2 == 1) y[size] = 0;
+  if (is("input_overrun") && size > 0) ((float*)x->data)[size] = 0;
   return TENSORVET_OK;
 }
 

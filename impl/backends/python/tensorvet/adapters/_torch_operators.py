@@ -195,9 +195,9 @@ def _unsqueeze(x: Value, axes: Value) -> Code:
     return result
 
 
-def _top_k(x: Value, k: Value, *, axis: int, largest: int) -> Code:
-    """The indices are left off: it documents that those of a tie are not stable."""
-    return x.topk(constant(k)[0], axis, bool(largest)).values
+def _top_k(x: Value, k: Value, *, axis: int, largest: int) -> tuple[Code, Code]:
+    result = x.topk(constant(k)[0], axis, bool(largest))
+    return result.values, result.indices
 
 
 _ANY_DTYPE: Mappings = {
@@ -217,7 +217,6 @@ _ANY_DTYPE: Mappings = {
     "ReduceMin": _reduction(TORCH.amin),
     "ArgMax": lambda x, *, axis, keepdims: x.argmax(axis, bool(keepdims)),
     "ArgMin": lambda x, *, axis, keepdims: x.argmin(axis, bool(keepdims)),
-    "TopK": _top_k,
     "CumSum": lambda x, axis: x.cumsum(int(np.ravel(constant(axis))[0]), **_typed(x)),
     "Reshape": lambda x, shape, *, allowzero: x.reshape(_shapes.reshaped(x, shape, allowzero)),
     "Flatten": lambda x, *, axis: x.reshape(_shapes.flattened(x, axis)),
@@ -274,6 +273,8 @@ _POOLS: Mappings = {
 
 def bind(dialect: Dialect, *, on_gpu: bool) -> None:
     dialect.bind(_ANY_DTYPE, DTYPES, gradients=True)
+    # It documents that the indices of a tie are not stable.
+    dialect.bind({"TopK": _top_k}, DTYPES, gradients=True, has_free_ties=True)
     dialect.bind(_FLOATS_ONLY, FLOATS, gradients=True)
     dialect.bind(_POOLS, FLOATS, _EXPLICIT_PADDING, gradients=True)
     # It documents that cuDNN's convolutions use TF32 by default.
