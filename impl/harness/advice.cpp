@@ -81,10 +81,14 @@ class Advisor {
     return !compare_elements(loosened, actual_).is_wrong();
   }
 
-  // An element that loses its bound has not passed.
+  // An element that is grossly wrong has not passed by losing its bound.
   bool passes(const ReferenceTensor& loosened) const {
-    const Comparison again = compare_elements(loosened, actual_);
-    return !again.is_wrong() && again.undetermined <= comparison_.undetermined;
+    const auto before = element_differences(expected_, actual_);
+    const auto after = element_differences(loosened, actual_);
+    for (size_t i = 0; i < before.size(); ++i) {
+      if (!after[i] && before[i] > Difference::slight) return false;
+    }
+    return admits(loosened);
   }
 
   // The size of the terms of the largest result, which is more than the result where they cancel.

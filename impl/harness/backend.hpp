@@ -37,6 +37,7 @@ struct Claim {
     DType dtype;
     Tensor expected;  // In float64, where the middle of a bound may lie between two values.
     Tensor bound;
+    std::vector<Tensor> others;  // An element may also be that of any of these.
   };
 
   Failure failure;

@@ -19,8 +19,6 @@ constexpr uint64_t kMaxBatch = 64;
 constexpr int64_t kElementsInABatch = 50'000;
 constexpr auto kProgressInterval = std::chrono::milliseconds(100);
 
-// Of a subject, for the findings that may be accepted: all of an operator's in a default run.
-constexpr size_t kMostFingerprints = 2000;
 constexpr size_t kMostRelapses = 50;
 
 // Each takes a new worker to show that no operator is to blame. Later ones are taken on trust.
@@ -121,8 +119,7 @@ class Campaign {
     }
     results_.seconds = seconds_since(start_);
     results_.complete = !abandoned_ && !interrupted();
-    for (Finding& finding : results_.findings) add_passing(finding);
-    for (Ledger::Investigated& each : ledger_.investigated) add_passing(each.finding);
+    results_.passing = std::move(passing_);
     if (options_.shard) {
       results_.ledger = std::make_shared<Ledger>(std::move(ledger_));
     } else {
@@ -229,8 +226,7 @@ class Campaign {
     const std::scoped_lock lock(mutex_);
     results_.count(lane.subject, dtypes, verdict, index + 1);
     add_evidence(results_.evidence, topic, dtypes, behind ? *behind : verdict);
-    if (is_remembered && passing_[lane.subject].size() < kMostFingerprints)
-      passing_[lane.subject].push_back(fingerprint);
+    if (is_remembered) passing_[lane.subject].push_back(fingerprint);
     if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker)
       count_lost(the_case, *verdict.wrong_alone);
   }
@@ -254,13 +250,6 @@ class Campaign {
     }
     evidence.stalled = ++stalls_[topic.subject];
     has_costly_findings_ = true;
-  }
-
-  // One that comes and goes may have passed by luck.
-  void add_passing(Finding& finding) {
-    if (!finding.repeats) return;
-    finding.passing = passing_[plan_.lane_of(finding.first_case - 1).subject];
-    std::ranges::sort(finding.passing);
   }
 
   void count_lost(const Case& graph, const WrongAlone& step) {
@@ -362,6 +351,7 @@ class Campaign {
 
   Standing add_sighting(Finding finding, const Symptom& symptom, uint64_t index) {
     finding.first_case = index + 1;
+    finding.subject = plan_.lane_of(index).subject;
     finding.seen_in = finding.seen_in | symptom.dtypes;
     finding.property_rank = symptom.property_rank;
     Symptom general{finding.cause, finding.seen_in, symptom.property_rank};

@@ -1,6 +1,7 @@
 #include "harness/conventions.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "harness/compare.hpp"
 
@@ -51,20 +52,19 @@ ReferenceTensor OtherReadings::closed(size_t output, ReferenceTensor usual, cons
   return usual;
 }
 
-Strings OtherReadings::other_answers(size_t output, const ReferenceTensor& usual,
-                                     int64_t position) {
-  constexpr size_t kMostAnswers = 5;
+std::vector<Tensor> OtherReadings::other_answers(size_t output, const ReferenceTensor& usual,
+                                                 int64_t position) {
   const auto text_in = [&](const ReferenceTensor& tensor) {
     return element_text(tensor.dtype,
                         rounded_bits({tensor.dtype, {}, tensor.take({&position, 1})}).front());
   };
-  Strings answers{text_in(usual)};
-  for (unsigned number = 1; number < Reading::kCount && answers.size() <= kMostAnswers; ++number) {
+  std::set<std::string> seen{text_in(usual)};
+  std::vector<Tensor> answers;
+  for (unsigned number = 1; number < Reading::kCount; ++number) {
     const ReferenceTensor* other = under(number, output, usual.dims);
-    if (other != nullptr && std::ranges::count(answers, text_in(*other)) == 0)
-      answers.push_back(text_in(*other));
+    if (other != nullptr && seen.insert(text_in(*other)).second) answers.push_back(rounded(*other));
   }
-  return {answers.begin() + 1, answers.end()};
+  return answers;
 }
 
 std::map<std::string, Dims> chosen_indices(const Case& the_case, const std::vector<Value>& values) {

@@ -18,8 +18,8 @@ class OtherReadings {
   // `usual`, with each element that no reading admits made specified, so that it counts as wrong.
   ReferenceTensor closed(size_t output, ReferenceTensor usual, const Tensor& actual);
 
-  // What the readings give for one element, but for `usual`. Few, and each once.
-  Strings other_answers(size_t output, const ReferenceTensor& usual, int64_t position);
+  // A reading's output, rounded, for each answer but `usual`'s that this element can have.
+  std::vector<Tensor> other_answers(size_t output, const ReferenceTensor& usual, int64_t position);
 
  private:
   // Null if it has other dims, or if a later step of the case refuses it.

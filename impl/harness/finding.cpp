@@ -16,6 +16,12 @@ bool is_same_or_worse(Kind kind, Kind other) {
           (kind == Kind::value || kind == Kind::shape || kind == Kind::error));
 }
 
+// A 16-bit accumulator goes grossly wrong on long sums, and only a short one names the remedy.
+bool would_hide_advice(const Failure& gross, const Failure& slight) {
+  return gross.kind == Kind::value && slight.kind == Kind::accuracy &&
+         gross.fits_a_narrow_accumulator && slight.fits_a_narrow_accumulator;
+}
+
 // Kernels for floats and for integers are different code; those for two widths seldom are. A case
 // that uses no tensor goes with the floats, which is where a shrinker takes the others.
 std::string_view family_of(DTypeSet dtypes) {
@@ -172,7 +178,8 @@ bool is_same_or_worse(const Failure& failure, Kind kind, const std::string& sign
 }
 
 bool fails_alike(const Verdict& verdict, const Failure& failure) {
-  return verdict.failure && is_same_or_worse(*verdict.failure, failure.kind, failure.signature);
+  return verdict.failure && is_same_or_worse(*verdict.failure, failure.kind, failure.signature) &&
+         !would_hide_advice(*verdict.failure, failure);
 }
 
 Finding::Finding(Case shrunk, Failure its_failure, BackendChoice its_backend)
@@ -244,7 +251,9 @@ std::vector<Finding> distinct_findings(const std::vector<Finding>& findings) {
   std::vector<Finding> distinct = findings;
   for (size_t i = distinct.size(); i-- > 0;) {
     const auto general = std::ranges::find_if(distinct, [&](const Finding& other) {
-      if (!other.has_case() || !distinct[i].has_case()) return false;
+      if (!other.has_case() || !distinct[i].has_case() ||
+          would_hide_advice(other.failure, distinct[i].failure))
+        return false;
       return accounts_for(other, distinct[i]) ||
              (other.backend == distinct[i].backend && is_another_face(distinct[i], other) &&
               plainness_of(other) < plainness_of(distinct[i]));

@@ -100,8 +100,7 @@ struct Finding {
   Files reproducer;
   std::string why_no_reproducer;
 
-  std::vector<uint64_t>
-      passing;  // The fingerprints of its subject's cases that passed in this run.
+  std::string subject;  // Of the lane that found it, if a search did.
   std::vector<Relapse> relapses;
   std::optional<Relapse> relapse;  // The one that keeps its entry in --known from accepting it.
 

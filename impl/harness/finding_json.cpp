@@ -1,7 +1,6 @@
 #include "harness/finding_json.hpp"
 
 #include "harness/case_file.hpp"
-#include "harness/known.hpp"
 
 namespace tensorvet {
 namespace {
@@ -104,7 +103,7 @@ Json whole_finding_json(const Finding& finding) {
             {"cause", cause_json(finding.cause)},
             {"needed_details", finding.needed_details.names()},
             {"tails", finding.tails},
-            {"passing", write_fingerprints(finding.passing)},
+            {"subject", finding.subject},
             {"why_no_reproducer", finding.why_no_reproducer},
             {"origin", finding.origin},
             {"circumstances", finding.circumstances},
@@ -135,8 +134,7 @@ Finding read_whole_finding(const JsonNode& node) {
   finding.cause = read_cause(node["cause"]);
   finding.needed_details = read_traits(node["needed_details"]);
   finding.tails = read_texts(node["tails"]);
-  const std::string passing = node["passing"].text();
-  finding.passing = node["passing"].here([&] { return parse_fingerprints(passing); });
+  finding.subject = node["subject"].text();
   finding.why_no_reproducer = node["why_no_reproducer"].text();
   finding.origin = node["origin"].text();
   if (node.has("relapse")) {

@@ -147,10 +147,16 @@ class OutputJudge {
     const Comparison comparison = compare_elements(closed, actual);
     if (!comparison.is_wrong()) return std::nullopt;
     std::string summary = describe_difference(name, closed, actual, comparison);
-    if (const Strings others = readings_.other_answers(output, usual, comparison.position);
-        !others.empty())
-      summary += "; by another convention, " + joined(others, " or ");
-    return wrong_value(output, closed, actual, comparison, summary).about(name, closed);
+    const auto others = std::make_shared<std::vector<Tensor>>(
+        readings_.other_answers(output, usual, comparison.position));
+    if (!others->empty()) {
+      summary += "; by another convention, " + joined(*others, " or ", [&](const Tensor& other) {
+                   return element_text(other.dtype(), other.bits()[comparison.position]);
+                 });
+    }
+    Failure failure = wrong_value(output, closed, actual, comparison, summary).about(name, closed);
+    failure.others = others;
+    return failure;
   }
 
   const Case& case_;

@@ -92,7 +92,9 @@ bool accounts_for_it(Finding stored, const Finding& finding) {
 
 }  // namespace
 
-std::string write_fingerprints(const std::vector<uint64_t>& fingerprints) {
+std::string write_fingerprints(std::vector<uint64_t> fingerprints) {
+  std::ranges::sort(fingerprints);
+  fingerprints.erase(std::unique(fingerprints.begin(), fingerprints.end()), fingerprints.end());
   return formatted("format {}\n{}", kPassingFormat, joined(fingerprints, "", [](uint64_t each) {
                      return formatted("{:016x}\n", each);
                    }));

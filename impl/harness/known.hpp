@@ -16,7 +16,7 @@ inline constexpr int kPassingFormat = 1;
 
 // Beside a finding's case: the fingerprints of the cases that passed in its run.
 inline constexpr const char* kPassingFile = "passing.txt";
-std::string write_fingerprints(const std::vector<uint64_t>& fingerprints);
+std::string write_fingerprints(std::vector<uint64_t> fingerprints);
 std::vector<uint64_t> parse_fingerprints(const std::string& text);  // Sorted.
 
 // The findings and the gaps that a user has accepted. docs/verdicts.md describes the file.

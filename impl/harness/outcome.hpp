@@ -46,6 +46,7 @@ struct Failure {
   // it should be.
   std::string output;
   std::shared_ptr<const ReferenceTensor> expected;
+  std::shared_ptr<const std::vector<Tensor>> others;  // What other conventions make of it.
   std::shared_ptr<const Storage> actual;  // Identifies it among the values of the law's own cases.
 
   std::shared_ptr<const Picture> picture;  // If elements are wrong.

@@ -235,6 +235,12 @@ std::string why_no_lanes(Properties properties, const Capabilities& capabilities
     if (std::ranges::any_of(hooks, is_offered) && !has_hooks_for(property, capabilities))
       return formatted("no law has all of its hooks; {} needs {}", property.name, property.hooks);
   }
+  for (const OperatorSupport& support : capabilities.operators) {
+    if (support.op != OperatorSupport::kEveryOperator && support.spec.empty() &&
+        find_operator(support.op) == nullptr)
+      return formatted("the reference has no operator '{}'; see `tensorvet list ops`",
+                       printable(support.op));
+  }
   return formatted("the backend has no operator that tensorvet knows{}; see `tensorvet list ops`",
                    limits);
 }

@@ -87,6 +87,7 @@ Files reproducer_of(const Finding& finding, const Property& property, Backend& b
     const bool is_settled = failure.expected && failure.output == the_case.observe[i];
     claim.outputs.push_back(claimed_output(
         the_case.observe[i], is_settled ? *failure.expected : expected[i], failure.kind));
+    if (is_settled && failure.others) claim.outputs.back().others = *failure.others;
   }
   return backend.reproducer(the_case, claim);
 }

@@ -133,6 +133,9 @@ struct Results {
   std::vector<Finding> findings;
   Strings known_now_passing;  // Ids.
 
+  // By subject, the fingerprints of those cases of a default run that passed.
+  std::map<std::string, std::vector<uint64_t>> passing;
+
   EvidenceByTopic evidence;
   std::vector<Gap> unchecked;                        // Of bindings that no law can check.
   std::map<std::string, std::string> accepted_gaps;  // Patterns of ids, with their reasons.

@@ -13,6 +13,8 @@ void add_counts(const Results& shard, Results& whole) {
     whole.unsupported_reasons[reason] += count;
   for (const auto& [op, graphs] : shard.wrong_alone) whole.wrong_alone[op] += graphs;
   for (const auto& [topic, evidence] : shard.evidence) whole.evidence[topic] += evidence;
+  for (const auto& [subject, fingerprints] : shard.passing)
+    std::ranges::copy(fingerprints, std::back_inserter(whole.passing[subject]));
   whole.seconds = std::max(whole.seconds, shard.seconds);
   whole.complete = whole.complete && shard.complete;
   if (whole.error.empty() && !shard.complete)

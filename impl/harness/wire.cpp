@@ -460,6 +460,7 @@ Bytes encode_request(const Case& the_case, bool with_definitions, const Strings&
       out.text(name_of(output.dtype));
       out.tensor(output.expected);
       out.tensor(output.bound);
+      out.list(output.others, [&](const Tensor& other) { out.tensor(other); });
     });
   }
   if (!with_definitions) return out.take();
@@ -481,7 +482,8 @@ Request decode_request(ByteView message) {
   Decoder in(message);
   Request request{in.whole_case(), in.texts()};
   const auto output = [&] {
-    return Claim::Output{in.text(), parse_dtype(in.text()), in.tensor(), in.tensor()};
+    return Claim::Output{in.text(), parse_dtype(in.text()), in.tensor(), in.tensor(),
+                         in.list([&] { return in.tensor(); })};
   };
   if (in.flag()) request.claim = {in.failure(), in.list(output)};
   return request;

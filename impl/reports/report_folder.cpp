@@ -47,7 +47,9 @@ Files files_of(const Finding& finding, const Results& results) {
   Files files;
   for (const auto& [name, contents] : finding.reproducer) files[Path(name).filename()] = contents;
   if (finding.has_case()) files["case.json"] = case_text_of(finding);
-  if (!finding.passing.empty()) files[kPassingFile] = write_fingerprints(finding.passing);
+  // A case may have escaped by luck from a failure that comes and goes.
+  if (finding.repeats && results.passing.contains(finding.subject))
+    files[kPassingFile] = write_fingerprints(results.passing.at(finding.subject));
   if (const std::optional<Relapse>& relapse = finding.relapse)
     files[kRelapseFile] = write_case_file({*relapse->the_case, relapse->summary, finding.backend});
   if (finding.fuzzed) files[input_path(finding).filename()] = finding.fuzzed->input;

@@ -1,6 +1,7 @@
 #include "reports/shard_file.hpp"
 
 #include "harness/finding_json.hpp"
+#include "harness/known.hpp"
 #include "harness/shard.hpp"
 
 namespace tensorvet {
@@ -109,6 +110,7 @@ void read_counts(const JsonNode& node, Results& results) {
 Json evidence_json(const Results& results) {
   Json json{{"topics", Json::array()},
             {"unchecked", Json::array()},
+            {"passing", Json::object()},
             {"accepted_gaps", results.accepted_gaps},
             {"declines_by_design", results.declines_by_design},
             {"default_cases", results.default_cases}};
@@ -121,6 +123,8 @@ Json evidence_json(const Results& results) {
     for (const auto& [name, member] : kEvidenceCounts) entry[std::string(name)] = evidence.*member;
     json["topics"].push_back(std::move(entry));
   }
+  for (const auto& [subject, fingerprints] : results.passing)
+    json["passing"][subject] = write_fingerprints(fingerprints);
   for (const Gap& gap : results.unchecked)
     json["unchecked"].push_back(
         {{"id", gap.id}, {"topic", gap.topic}, {"reason", gap.reason}, {"remedy", gap.remedy}});
@@ -137,6 +141,10 @@ void read_evidence(const JsonNode& node, Results& results) {
     item["reasons"].for_each_member([&](const std::string& reason, const JsonNode& count) {
       evidence.reasons[reason] = read_count(count);
     });
+  });
+  node["passing"].for_each_member([&](const std::string& subject, const JsonNode& file) {
+    const std::string text = file.text();
+    results.passing[subject] = file.here([&] { return parse_fingerprints(text); });
   });
   results.unchecked = node["unchecked"].list([](const JsonNode& item) {
     return Gap{item["id"].text(), item["topic"].text(), item["reason"].text(),

@@ -48,7 +48,7 @@ class Open {
   DType dtype_;
 };
 
-Tensor vector_of(const Elements& values) { return floats({std::ssize(values)}, values); }
+Tensor line_of(const Elements& values) { return floats({std::ssize(values)}, values); }
 Tensor signal_of(const Elements& values) { return floats({1, 1, std::ssize(values)}, values); }
 Tensor scalar_of(double value) { return floats({}, {value}); }
 
@@ -75,15 +75,12 @@ TEST(Conventions, OfIntegers) {
 }
 
 TEST(Conventions, OfNaNInAnOrder) {
-  const Tensor row = vector_of({1, NAN, 3});
+  const Tensor row = line_of({1, NAN, 3});
   Open(case_of("ReduceMax", {row}), {1}).usually({NAN}).or_else({3}).never({1}).never({12345});
-  Open(case_of("Min", {vector_of({NAN}), vector_of({2})}), {1})
-      .usually({NAN})
-      .or_else({2})
-      .never({0});
-  Open(case_of("Relu", {vector_of({NAN})}), {1}).usually({NAN}).or_else({0}).never({1});
-  Open(case_of("Sign", {vector_of({NAN})}), {1}).usually({NAN}).or_else({0}).never({2});
-  Open(case_of("Clip", {vector_of({NAN}), scalar_of(2), scalar_of(5)}), {1})
+  Open(case_of("Min", {line_of({NAN}), line_of({2})}), {1}).usually({NAN}).or_else({2}).never({0});
+  Open(case_of("Relu", {line_of({NAN})}), {1}).usually({NAN}).or_else({0}).never({1});
+  Open(case_of("Sign", {line_of({NAN})}), {1}).usually({NAN}).or_else({0}).never({2});
+  Open(case_of("Clip", {line_of({NAN}), scalar_of(2), scalar_of(5)}), {1})
       .usually({NAN})
       .or_else({2})
       .or_else({5})
@@ -91,17 +88,17 @@ TEST(Conventions, OfNaNInAnOrder) {
 }
 
 TEST(Conventions, OfIndices) {
-  Open(case_of("ArgMax", {vector_of({1, NAN, 3})}), {1}, DType::int64)
+  Open(case_of("ArgMax", {line_of({1, NAN, 3})}), {1}, DType::int64)
       .usually({1})
       .or_else({2})
       .never({3})
       .never({-1});
-  Open(case_of("TopK", {vector_of({1, NAN, 3}), list({2})}), {2}, DType::int64)
+  Open(case_of("TopK", {line_of({1, NAN, 3}), list({2})}), {2}, DType::int64)
       .second()
       .usually({1, 2})
       .or_else({2, 0})
       .never({2, 2});
-  Open(case_of("TopK", {vector_of({2, 1, 3}), list({2})}, {{"sorted", 0}}), {2}, DType::int64)
+  Open(case_of("TopK", {line_of({2, 1, 3}), list({2})}, {{"sorted", 0}}), {2}, DType::int64)
       .second()
       .usually({2, 0})
       .or_else({0, 2})
@@ -115,9 +112,9 @@ TEST(Conventions, OfIndices) {
 }
 
 TEST(Conventions, OfInfinities) {
-  const Tensor lowest = vector_of({-kInfinite});
+  const Tensor lowest = line_of({-kInfinite});
   Open(case_of("Clip", {lowest}), {1}).usually({-kInfinite}).or_else({-FLT_MAX}).never({0});
-  Open(case_of("Pow", {vector_of({1}), lowest}), {1}).usually({1}).or_else({NAN}).never({0});
+  Open(case_of("Pow", {line_of({1}), lowest}), {1}).usually({1}).or_else({NAN}).never({0});
   Open(case_of("Gelu", {lowest}), {1}).usually({NAN}).or_else({0}).never({-1});
   Open(case_of("HardSwish", {lowest}), {1}).usually({NAN}).or_else({0}).never({-1});
   const Tensor two = floats({1, 1}, {2});
@@ -133,19 +130,19 @@ TEST(Conventions, OfInfinities) {
 }
 
 TEST(Conventions, OfSoftmax) {
-  Open(case_of("Softmax", {vector_of({-kInfinite, -kInfinite})}), {2})
+  Open(case_of("Softmax", {line_of({-kInfinite, -kInfinite})}), {2})
       .usually({NAN, NAN})
       .or_else({0, 0})
       .or_else({0.5, 0.5})
       .never({1, 0});
-  const Tensor peak = vector_of({kInfinite, 1});
+  const Tensor peak = line_of({kInfinite, 1});
   Open(case_of("Softmax", {peak}), {2}).usually({NAN, NAN}).or_else({1, 0}).never({0, 1});
   Open(case_of("LogSoftmax", {peak}), {2}).or_else({0, -kInfinite}).never({1, -kInfinite});
   Open(case_of("ReduceLogSumExp", {peak}), {1}).usually({kInfinite}).or_else({NAN}).never({1});
 }
 
 TEST(Conventions, OfNothing) {
-  Open(case_of("ReduceMean", {vector_of({})}), {1}).usually({NAN}).or_else({0}).never({1});
+  Open(case_of("ReduceMean", {line_of({})}), {1}).usually({NAN}).or_else({0}).never({1});
   Open(case_of("SoftmaxCrossEntropyLoss", {floats({1, 2}, {1, 2}), list({0})},
                {{"ignore_index", 0}}),
        {})
@@ -166,14 +163,14 @@ TEST(Conventions, OfNothing) {
 }
 
 TEST(Conventions, OfConversions) {
-  Open(case_of("Cast", {vector_of({300})}, {{"to", 3}}), {1}, DType::int8)
+  Open(case_of("Cast", {line_of({300})}, {{"to", 3}}), {1}, DType::int8)
       .usually({127})
       .or_else({44})
       .or_else({-128})
       .or_else({0})
       .or_else({-1})
       .never({5});
-  Open(case_of("QuantizeLinear", {vector_of({NAN}), scalar_of(1), integers({}, {9}, DType::int8)}),
+  Open(case_of("QuantizeLinear", {line_of({NAN}), scalar_of(1), integers({}, {9}, DType::int8)}),
        {1}, DType::int8)
       .usually({9})
       .or_else({-128})
@@ -189,7 +186,7 @@ TEST(Conventions, OfShapesAndPadding) {
       .never({2, 1})
       .shaped({2, 1})
       .is({1, 2}, "shape: ");
-  const Tensor three = vector_of({1, 2, 3});
+  const Tensor three = line_of({1, 2, 3});
   Open(case_of("Pad", {three, list({-1, 1})}, {{"mode", "wrap"}}), {3})
       .usually({2, 3, 2})
       .or_else({2, 3, 1})

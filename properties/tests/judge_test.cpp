@@ -38,10 +38,9 @@ TEST(Judge, NamesTheDeclarationThatWouldExplainAnInaccuracy) {
                    {.tf32 = true}, "tf32=True");
   expect_explained(case_of("Add", {floats({}, {1e-40}), floats({}, {0})}), floats({}, {0}),
                    {.flush_to_zero = true}, "flush_to_zero=True");
-  expect_explained(
-      case_of("ReduceSum", {floats({3000}, std::vector<double>(3000, 1), DType::float16)}),
-      floats({1}, {2048}, DType::float16), {.accumulate = DType::float16},
-      "accumulate=\"float16\"");
+  expect_explained(case_of("ReduceSum", {floats({3}, {2048, 1, 1}, DType::float16)}),
+                   floats({1}, {2048}, DType::float16), {.accumulate = DType::float16},
+                   "accumulate=\"float16\"");
   expect_explained(case_of("Exp", {floats({}, {0})}), floats({}, {1 + 7 * 0x1p-23}), {.ulps = 8},
                    "ulps=8");
 }

@@ -43,9 +43,10 @@ TEST(PlantedGraphFaults, AWrongRewriteIsShrunkToItsTwoSteps) {
             "    x_0: float32[1] = 1\n    t0 = Neg(x_0)\n    t1 = Abs(t0)\n");
 }
 
-TEST(PlantedGraphFaults, AStepThatIsWrongAloneIsCountedAndIsNoFinding) {
+TEST(PlantedGraphFaults, AStepThatIsWrongAloneIsItsOperatorsFinding) {
   const Results results = results_for({spoil_sigmoid}, kSmallGraphs, 200);
-  EXPECT_TRUE(results.findings.empty());
+  ASSERT_EQ(results.findings.size(), 1U);
+  EXPECT_EQ(results.findings.front().cause.ops, Strings{"Sigmoid"});
   ASSERT_EQ(results.wrong_alone.size(), 1U);
   EXPECT_GT(results.wrong_alone.at("Sigmoid").count, 20U);
   EXPECT_GE(results.total.undetermined, results.wrong_alone.at("Sigmoid").count);

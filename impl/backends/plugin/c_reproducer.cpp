@@ -77,20 +77,24 @@ std::string c_attribute(const Attributes::Entry& entry) {
   return formatted("{{\"{}\", TENSORVET_{}}}", c_text(name), fields.empty() ? "STRINGS" : fields);
 }
 
+std::string c_item(const Tensor& tensor) {
+  const Tensor shown = tensor.dtype() == DType::bfloat16
+                           ? Tensor::from_reals(DType::float32, tensor.dims(), tensor.reals())
+                           : tensor;
+  return formatted("({}[]){{{}}}[i]", c_type(shown.dtype()), c_elements(shown));
+}
+
 std::string c_check(const Claim::Output& output, const std::string& data, bool signs) {
-  const Tensor& expected = output.expected;
-  const bool is_bfloat = output.dtype == DType::bfloat16;
-  const Tensor shown = expected.dtype() == DType::bfloat16
-                           ? Tensor::from_reals(DType::float32, expected.dims(), expected.reals())
-                           : expected;
-  return formatted(
-      "  for (int i = 0; i < {}; ++i)\n"
-      "    wrong |= differs(i, {}, ({}[]){{{}}}[i], (double[]){{{}}}[i], {});\n",
-      expected.size(),
-      is_bfloat
+  const std::string actual =
+      output.dtype == DType::bfloat16
           ? formatted("(union {{ uint32_t bits; float x; }}){{(uint32_t)({})[i] << 16}}.x", data)
-          : formatted("({})[i]", data),
-      c_type(shown.dtype()), c_elements(shown), c_elements(output.bound), signs ? 1 : 0);
+          : formatted("({})[i]", data);
+  std::string differs = formatted("differs(i, {}, {}, (double[]){{{}}}[i], {})", actual,
+                                  c_item(output.expected), c_elements(output.bound), signs ? 1 : 0);
+  for (const Tensor& other : output.others)
+    differs += formatted(" &&\n             differs(i, {}, {}, 0, 0)", actual, c_item(other));
+  return formatted("  for (int i = 0; i < {}; ++i)\n    wrong |= {};\n", output.expected.size(),
+                   differs);
 }
 
 constexpr std::string_view kPreamble = R"(#include <math.h>

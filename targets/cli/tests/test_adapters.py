@@ -42,12 +42,10 @@ def test_unsupported_is_never_a_pass():
         def neg(x):
             raise tensorvet.Unsupported("not today")
     """
-    assert check_adapter(source, *FEW).status == 0
-    nothing = check_adapter(source, *FEW, "--op", "Neg")
-    assert nothing.is_refusal("no case was judged")
-    assert "300 unsupported: not today" in nothing.out
-    both = check_adapter(source, *FEW, "--op", "Abs", "--op", "Neg")
-    assert both.is_refusal("no case of Neg was judged")
+    both = check_adapter(source, *FEW)
+    assert both.is_refusal("no evidence for Neg")
+    assert "150 unsupported: not today" in both.out
+    assert check_adapter(source, *FEW, "--op", "Abs").status == 0
 
 
 def test_writing_to_an_input_needs_inplace():
@@ -87,7 +85,7 @@ def test_a_declaration_admits_what_it_names():
                 x = last.sum(axis, keepdims=True)
             return x if keepdims else x.squeeze(axes)
     """
-    narrow = check_adapter(source.format("")).finding
+    narrow = check_adapter(source.format("")).findings[0]
     assert narrow["kind"] == "accuracy"
     assert 'accumulate="float16"' in narrow["summary"]
     assert check_adapter(source.format(', accumulate="float16"')).status == 0
@@ -157,4 +155,4 @@ def test_a_cast_that_cannot_saturate_gets_no_8_bit_floats():
     source = 'tensorvet.op("Cast")(lambda x, *, to: x.astype(tensorvet.dtype(to)))'
     result = check_adapter(source)
     assert result.status == 0, result.out
-    assert "no parameter saturate" in result.out
+    assert not any("float8" in dtype for dtype in result.report["matrix"]["Cast"])

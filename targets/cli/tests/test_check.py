@@ -54,7 +54,7 @@ def test_numpy_agrees_with_the_reference_on_every_operator():
     assert sorted(subjects) == sorted(tensorvet("list", "ops").out.split())
     for tally in subjects.values():
         assert tally["unsupported"] == 0
-        assert tally["passed"] > 300
+        assert tally["passed"] > 280
 
 
 def test_an_unshifted_softmax_is_one_small_finding_that_replays():

@@ -15,6 +15,7 @@ MORE_CASES = {
     "transposes_cancelled": 6500,
     "relu_lost_in_clip": 5000,
     "last_warp_lost": 1200,
+    "cast_chain_removed": 1200,
 }
 
 # The steps and elements that are reached, where the fault needs less.

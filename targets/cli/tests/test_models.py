@@ -160,7 +160,7 @@ def test_a_fault_of_the_optimiser_is_bisected_to_its_two_nodes():
     assert again.finding["ops"] == finding["ops"]
 
 
-def test_a_difference_that_no_bound_condemns_is_no_finding():
+def test_a_difference_that_no_bound_condemns_is_a_gap_and_no_finding():
     save("(float[4] x) => (float[4] y)", "noise = RandomUniformLike(x) y = Add(x, noise)")
     adapter = write_adapter("""
         import onnx.reference
@@ -170,7 +170,8 @@ def test_a_difference_that_no_bound_condemns_is_no_finding():
             return onnx.reference.ReferenceEvaluator(model).run(None, feeds)
         """)
     result = tensorvet("check", *adapter, "--graph", "model.onnx", "--cases", 1)
-    assert (result.status, result.report["subjects"]["graph_modes"]["undetermined"]) == (0, 1)
+    assert (result.findings, result.report["subjects"]["graph_modes"]["undetermined"]) == ([], 1)
+    assert "model-gap-one_program" in result.gaps
     assert "no bound shows it to be wrong" in result.out
 
 
@@ -191,7 +192,7 @@ def test_missing_operators_are_listed_and_the_rest_is_judged(backend, judged):
     )
     result = check("--cases", 2, backend=backend)
     model = result.report["model"]
-    assert (result.status, model["judged_nodes"], model["nodes"]) == (0, judged, 7), result.out
+    assert (result.findings, model["judged_nodes"], model["nodes"]) == ([], judged, 7), result.out
     assert model["missing_operators"] == {"If": 1, "Softsign": 2, "com.microsoft.FastGelu": 1}
     assert "If (1), Softsign (2), com.microsoft.FastGelu (1)" in result.err
 

@@ -90,7 +90,7 @@ def test_a_hook_without_its_partner_is_told_what_it_lacks():
 
 def test_a_keyword_that_is_no_attribute_is_named():
     result = check_adapter('tensorvet.op("Softmax")(lambda x, *, axis, dim: x)', "--cases", 9)
-    assert result.is_refusal("no case was judged")
+    assert result.is_refusal("no evidence for Softmax")
     assert "needs dim, and the attributes are: axis" in result.out
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from tensorvet._callers import Caller, hook_of
+from tensorvet._callers import Caller, hook_of, parameters_of
 from tensorvet._dtypes import FLOAT8S, ONNX_CODES, checked_name
 from tensorvet._graphs import GraphCaller, OnnxCaller
 from tensorvet._registry import EVERY_OPERATOR, Arithmetic, Binding, Domain, adapter
@@ -106,7 +106,10 @@ def op(
     def decorate(function: Function) -> Function:
         if _is_wanted(function):
             limits = domain or Domain()
-            binding = Binding(name, names, Caller(function), arithmetic, targets, limits, tensors)
+            saturates = any(each.name == "saturate" for each in parameters_of(function))
+            lacking = FLOAT8S if name == "Cast" and dtypes is None and not saturates else ()
+            taken = tuple(each for each in names if each not in lacking)
+            binding = Binding(name, taken, Caller(function), arithmetic, targets, limits, tensors)
             adapter.operators.append(binding)
         return function
 

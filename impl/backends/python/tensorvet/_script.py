@@ -78,15 +78,13 @@ class Script:
                     self.lines.append(str(NP.testing.assert_array_equal(*arrays)))
         if not claim.outputs:
             self.lines.append(str(Code("print")(self.names[self.request.observe[-1]])))
-        for name, (kind, expected, bound) in claim.outputs.items():
+        for name, (kind, *_) in claim.outputs.items():
             if first_word == name or first_word not in claim.outputs:
-                value = self.names[name]
-                self._assert(value, readable(value, kind), kind, expected, bound)
+                self._assert(name, readable(self.names[name], kind))
 
-    def _assert(
-        self, value: Code, readable: Code, name: str, expected: Array, bound: Array
-    ) -> None:
-        claim = self._claim
+    def _assert(self, output: str, readable: Code) -> None:
+        claim, value = self._claim, self.names[output]
+        name, expected, bound, others = claim.outputs[output]
         if claim.kind == "dtype":
             self.lines.append(f"assert {name!r} in str({value}.dtype), {value}.dtype")
             return
@@ -109,8 +107,11 @@ class Script:
             )
             self.lines.append(assignment("bound", tolerance))
             right = "np.isclose(actual, expected, rtol=0, atol=bound, equal_nan=True)"
-        elif bound[judged].any():
-            right = "np.less_equal(abs(actual.astype(object) - expected.astype(object)), 1)"
+        for other in others:
+            # One by another convention has no bound of its own.
+            answer = self.literal(other.astype(float) if is_float else other)
+            is_near = f"np.isclose(actual, {answer}, rtol=0.01, atol=0, equal_nan=True)"
+            right = f"({right} | {is_near if is_float else f'(actual == {answer})'})"
         mask = "" if judged.all() else f"[{self.literal(np.asarray(judged))}]"
         self.lines.append(f"assert {right}{mask}.all(), actual")
 

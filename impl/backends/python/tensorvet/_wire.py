@@ -67,7 +67,8 @@ class Claim:
     kind: str
     summary: str
     signature: str
-    outputs: dict[str, tuple[str, Array, Array]]  # The dtype, what is expected, and the bound.
+    # The dtype, what is expected, its bound, and what other conventions give.
+    outputs: dict[str, tuple[str, Array, Array, list[Array]]]
 
 
 @dataclass
@@ -169,7 +170,10 @@ class _Reader:
 
     def claim(self) -> Claim:
         kind, summary, signature, _ = self.text(), self.text(), self.text(), self.number()
-        outputs = self.each(lambda: (self.text(), (self.text(), self.tensor(), self.tensor())))
+        tensor = self.tensor
+        outputs = self.each(
+            lambda: (self.text(), (self.text(), tensor(), tensor(), self.each(tensor)))
+        )
         return Claim(kind, summary, signature, dict(outputs))
 
 
