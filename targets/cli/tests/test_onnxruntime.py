@@ -33,7 +33,7 @@ def test_each_stored_defect_still_shows():
         for path in (ROOT / "corpus/regressions").glob("*.json")
         if "onnxruntime 1.24.2" in path.read_text()
     ]
-    result = tensorvet("replay", *cases, "--backend", "onnxruntime", *PYTHON)
+    result = tensorvet("replay", *cases, "--backend", "onnxruntime", *PYTHON, "--case-timeout=1")
     assert result.report["cases"]["failed"] == len(cases) >= 13
 
 

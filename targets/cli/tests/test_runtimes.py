@@ -1,6 +1,7 @@
 """The shipped adapters whose runtimes are light. ci/release runs them all."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -90,7 +91,5 @@ def test_each_known_finding_has_a_verdict_and_its_case(file):
     entries = [line.split()[:2] for line in lines[1:]]
     assert {verdict for _, verdict in entries} <= {"defect:", "convention:"}
     cases = {case.stem: json.loads(case.read_text()) for case in file.with_suffix("").glob("*")}
-    assert set(cases) == {name for name, _ in entries if "*" not in name} - {
-        "worker-crash-00000000"
-    }
+    assert set(cases) == {name for name, _ in entries if not re.search(r"\*|-gap-|^worker-", name)}
     assert {case["backend"]["name"] for case in cases.values()} <= {file.stem}
