@@ -13,6 +13,10 @@ bool is_all_finite(const ReferenceTensor* tensor) {
                              [](const Bounded& x) { return std::isfinite(x.value); });
 }
 
+SharedTensor shared_copy(const ReferenceTensor* tensor) {
+  return tensor == nullptr ? nullptr : std::make_shared<ReferenceTensor>(*tensor);
+}
+
 std::vector<SharedTensor> evaluate_node(const TermStep& node,
                                         const std::vector<SharedTensor>& inputs,
                                         const Arithmetic& arithmetic) {
@@ -38,19 +42,26 @@ std::vector<ReferenceTensor> evaluate_gradients(const Operator& op, const Gradie
                                                 const Arithmetic& declared) {
   std::vector<SharedTensor> known(1);
   Certainty certainty = output.least_certainty();
-  for (const auto& given : {inputs, heads}) {
-    for (size_t i = 0; i < given.size(); ++i) {
-      known.push_back(given[i] == nullptr ? nullptr : std::make_shared<ReferenceTensor>(*given[i]));
-      // A mask is made of infinities.
-      if (!is_all_finite(given[i]) && op.operand_at(i).name != "attn_mask")
-        certainty = Certainty::undetermined;
-    }
+  std::vector<SharedTensor> not_finite;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    known.push_back(shared_copy(inputs[i]));
+    // A mask is made of infinities.
+    if (!is_all_finite(inputs[i]) && op.operand_at(i).name != "attn_mask")
+      not_finite.push_back(known.back());
+  }
+  for (const ReferenceTensor* head : heads) {
+    known.push_back(shared_copy(head));
+    if (!is_all_finite(head)) certainty = Certainty::undetermined;
   }
   // An allowance on every step would leave no comparison decided.
   Arithmetic inner = declared;
   inner.ulps = 0;
   inner.regrouped = true;
   const auto run = [&](const TermStep& node, const std::vector<SharedTensor>& arguments) {
+    // Such an input does no harm where nothing reads it, or only what absorbs a mask.
+    if (node.op != nullptr && !node.op->takes_masks &&
+        std::ranges::find_first_of(arguments, not_finite) != arguments.end())
+      certainty = Certainty::undetermined;
     return evaluate_node(node, arguments, inner);
   };
   std::vector<ReferenceTensor> gradients;

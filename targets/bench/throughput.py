@@ -185,7 +185,7 @@ def false_alarms() -> Figures:
             *pool.map(lambda way: check("sound", f"--set=way={way}", f"--cases={each}"), ways)
         ]
     total = {kind: sum(report["cases"][kind] for report in reports) for kind in reports[0]["cases"]}
-    wrong = [way for way, report in zip(ways, reports, strict=True) if report["cases"]["failed"]]
+    wrong = [way for way, report in zip(ways, reports, strict=True) if not report["clean"]]
     yield (
         f"{len(ways)} sound backends: {total}; false alarms in {', '.join(wrong) or 'none'}",
         not wrong,

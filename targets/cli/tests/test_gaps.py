@@ -107,3 +107,7 @@ def test_a_step_that_is_wrong_alone_fails_a_run_of_graphs():
     source = NEG + 'tensorvet.op("Abs", dtypes=["float32"])(lambda x: abs(x) + 1)'
     result = check_adapter(source, "--property", "graph_modes", "--cases", 100)
     assert (result.finding["ops"], result.finding["kind"]) == (["Abs"], "value")
+
+
+def test_the_projects_own_specs_have_no_gap():
+    assert tensorvet("check", "reference", "--property", "fused_kernels").status == 0

@@ -63,6 +63,27 @@ def test_a_whole_tile_is_masked():
     assert kinds(TILED_SOFTMAX % "np.where(new == -np.inf, np.float32(0), new)") == set()
 
 
+@pytest.mark.parametrize(("weights", "found"), [("p", set()), ("softmax(x)", {"value"})])
+def test_a_gradient_is_judged_through_a_mask(weights, found):
+    source = f"""
+        def softmax(x):
+            e = np.exp(x - x.max(1, keepdims=True))
+            return e / e.sum(1, keepdims=True)
+
+        def back(dy, x, mask):
+            p = masked(x, mask)
+            return p * (dy - (dy * {weights}).sum(1, keepdims=True)), None
+
+        @tensorvet.fused(
+            lambda g, x, mask: g.Softmax(g.Where(mask, x, -np.inf)), backward=back,
+            shapes={{"x": "[r, n]", "mask": "bool[r, n]"}}, extents={{"n": range(1, 40)}},
+        )
+        def masked(x, mask):
+            return softmax(np.where(mask, x, np.float32(-np.inf)))
+    """
+    assert kinds(source) == found
+
+
 def test_indices_repeat_unless_they_are_distinct():
     assert kinds(EMBEDDING % "") == {"value"}
     assert kinds(EMBEDDING % "distinct") == set()
