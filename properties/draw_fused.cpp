@@ -219,9 +219,7 @@ void draw_masks(Choices& choices, const FusedKernel& kernel, const Case& the_cas
     if (kFloats.contains(tensor.dtype()) && argument.values == Values::any && !argument.is_positive)
       candidates.push_back(i);
   }
-  if (candidates.empty() || kernel.is_backward || !may_absorb_a_mask(the_case) ||
-      !choices.chance("masked", 25))
-    return;
+  if (candidates.empty() || !may_absorb_a_mask(the_case) || !choices.chance("masked", 25)) return;
   const Tensor& tensor = the_case.inputs[choices.pick("masked input", candidates)].tensor;
   const int64_t back =
       choices.chance("along another axis", 15) ? choices.between("axis", 0, tensor.rank() - 1) : 0;

@@ -4,6 +4,7 @@
 #include "properties/draw_fused.hpp"
 #include "properties/explain_fused.hpp"
 #include "properties/registry.hpp"
+#include "properties/tie_shares.hpp"
 
 namespace tensorvet {
 namespace {
@@ -46,6 +47,29 @@ Case draw_fused_case(Choices& choices, const Domain& domain) {
   return draw_fused(choices, kernel, draw_dtype(choices, "dtype", domain.dtypes & kFloats));
 }
 
+bool has_an_open_index(const Expected& expected) {
+  return std::ranges::any_of(expected, [](const ReferenceTensor& it) {
+    return is_signed_integer(it.dtype) && it.least_certainty() == Certainty::undetermined;
+  });
+}
+
+// Empty unless it is the backward pass of a spec that is one operator on distinct inputs.
+std::optional<Case> as_one_backward_step(const Case& the_case) {
+  if (!the_case.fused || !the_case.fused->call.runs_backward()) return std::nullopt;
+  const Step& call = the_case.fused->call;
+  Case alone = the_case;
+  alone.fused.reset();
+  Step& step = alone.steps.front();
+  if (alone.steps.size() > 1 || step.outputs != call.outputs) return std::nullopt;
+  step.heads = call.heads;
+  for (const std::string& name : step.inputs) {
+    if (!name.empty() && std::ranges::count(step.inputs, name) > 1) return std::nullopt;
+    const auto input = std::ranges::find(call.inputs, name) - call.inputs.begin();
+    step.gradients.push_back(input < std::ssize(call.inputs) ? call.gradients[input] : "");
+  }
+  return alone;
+}
+
 Verdict check_fused(const Case& the_case, Backend& backend) {
   if (!the_case.fused) fail("fused_kernels needs a case with a fused call");
   const auto expect_with = [&](const Loosen& loosen) {
@@ -55,8 +79,16 @@ Verdict check_fused(const Case& the_case, Backend& backend) {
   const Expected expected = expect_with({});
   const Case asked = backend.capabilities().own_code ? unfused(the_case) : the_case;
   return run_and_judge(backend, asked, [&](const std::vector<Value>& values) {
-    return the_case.fused->has_free_ties ? compare_with_free_ties(the_case, values, expect_with)
-                                         : compare_outputs(the_case, expected, values, expect_with);
+    Verdict verdict = the_case.fused->has_free_ties
+                          ? Verdict()
+                          : compare_outputs(the_case, expected, values, expect_with);
+    // An index with no one right answer must still be one that could be chosen.
+    if (the_case.fused->has_free_ties || (!verdict.failure && has_an_open_index(expected)))
+      verdict = compare_with_free_ties(the_case, values, expect_with);
+    if (const auto alone = as_one_backward_step(the_case);
+        alone && !verdict.failure && !verdict.unsupported)
+      verdict.failure = check_shares(*alone, expected, values);
+    return verdict;
   });
 }
 

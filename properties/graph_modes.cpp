@@ -16,9 +16,8 @@ template <class Number>
 void rebase(std::vector<Number>& expected, const ReferenceTensor& observed) {
   for (size_t i = 0; i < expected.size(); ++i) {
     Number given = observed.as<Number>()[i];
-    bool has_room = expected[i].certainty != Certainty::specified;
+    const bool has_room = expected[i].certainty != Certainty::specified || expected[i].radius > 0;
     if constexpr (std::is_same_v<Number, Bounded>) {
-      has_room = has_room || expected[i].radius > 0;
       if (std::isfinite(given.value))
         given.radius = float_format(observed.dtype).ulp(given.value) / 2;
     }

@@ -4,6 +4,32 @@
 #include "ops/draw_values.hpp"
 
 namespace tensorvet {
+namespace {
+
+// A generator knows few reals and lists, and a binding may list others. Integers are left
+// alone, since the values of an input may depend on one.
+void take_listed_values(Choices& choices, const Operator& op, const Limits& limits,
+                        Case& the_case) {
+  Attributes& attributes = the_case.steps.front().attributes;
+  const Attributes drawn = attributes;
+  for (const AttributeSpec& spec : op.attributes) {
+    const auto listed = limits.attributes.find(std::string(spec.name));
+    if (listed == limits.attributes.end() || listed->second.empty()) continue;
+    if (spec.type == AttributeType::integers && drawn.has(spec.name) &&
+        is_among(*drawn.find(spec.name), listed->second))
+      continue;
+    const auto value = listed_value(choices.pick("listed value", listed->second), spec.type);
+    if (value) attributes.set(spec.name, *value);
+  }
+  if (attributes == drawn) return;
+  try {
+    const CaseTypes inferred(the_case, Knowledge::full);
+  } catch (const Error&) {
+    attributes = drawn;  // They do not fit these inputs.
+  }
+}
+
+}  // namespace
 
 OperatorCase draw_operator_case(Choices& choices, const Domain& domain, DrawStyle style) {
   const auto [op, dtypes] = choices.pick("operator", domain.operators);
@@ -37,6 +63,8 @@ OperatorCase draw_operator_case(Choices& choices, const Domain& domain, DrawStyl
   drawn.the_case.observe = step.outputs;
   std::erase(drawn.the_case.observe, "");
   drawn.the_case.steps.push_back(std::move(step));
+  if (!drawn.limits.attributes.empty() && choices.chance("listed values", 70))
+    take_listed_values(choices, *op, drawn.limits, drawn.the_case);
   drawn.the_case.variant = choices.upto("variant", 255);
   return drawn;
 }

@@ -128,21 +128,25 @@ class UpdateJudge {
         return std::move(*failure).about(names[i], expected[i]);
       const auto& tensor = std::get<Tensor>(actual);
       const auto passing_over_nan = [&] { return update.expected({.reading = {1}})[i]; };
-      if (auto failure = compare_values(names[i], expected[i], tensor, passing_over_nan)) return failure;
+      if (auto failure = compare_values(names[i], expected[i], tensor, passing_over_nan))
+        return failure;
       update.targets[i].assign(tensor);
     }
     return std::nullopt;
   }
 
   std::optional<Failure> compare_values(const std::string& name, const ReferenceTensor& expected,
-                                        const Tensor& actual, const std::function<ReferenceTensor()>& other_reading) {
+                                        const Tensor& actual,
+                                        const std::function<ReferenceTensor()>& other_reading) {
     Comparison comparison = compare_elements(expected, actual);
     // All that the rules leave open is what a maximum makes of NaN.
     if (comparison.worst == Difference::conventional) {
       const auto usual = element_differences(expected, actual);
       const auto other = element_differences(other_reading(), actual);
       for (size_t i = 0; i < usual.size() && !comparison.is_wrong(); ++i) {
-        if (usual[i] != Difference::conventional || is_within_bound(other[i].value_or(Difference::none))) continue;
+        if (usual[i] != Difference::conventional ||
+            is_within_bound(other[i].value_or(Difference::none)))
+          continue;
         comparison.worst = Difference::gross;
         comparison.position = static_cast<int64_t>(i);
       }

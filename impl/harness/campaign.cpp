@@ -9,6 +9,7 @@
 #include "harness/gaps.hpp"
 #include "harness/shard.hpp"
 #include "harness/spec.hpp"
+#include "harness/topics.hpp"
 #include "harness/triage.hpp"
 
 namespace tensorvet {
@@ -23,31 +24,6 @@ constexpr size_t kMostRelapses = 50;
 
 // Each takes a new worker to show that no operator is to blame. Later ones are taken on trust.
 constexpr uint64_t kExaminedAftermaths = 5;
-
-Topic topic_of(const Lane& lane, bool is_backward) {
-  if (lane.property->subject == Property::Subject::refusals)
-    return {lane.subject, Topic::kRefusals};
-  return {lane.subject, is_backward ? Topic::kGradient : ""};
-}
-
-Topic topic_of(const Lane& lane, const Case& the_case) {
-  return topic_of(lane, !the_case.calls().empty() && the_case.calls().back().runs_backward());
-}
-
-void declare(const Lane& lane, EvidenceByTopic& evidence) {
-  using enum Property::Subject;
-  const Property::Subject subject = lane.property->subject;
-  const FusedKernel* kernel = lane.domain.kernel.get();
-  const Topic whole =
-      topic_of(lane, subject == gradients || (kernel != nullptr && kernel->is_backward));
-  evidence[whole].is_declared = true;
-  const DTypeSet dtypes = kernel != nullptr ? lane.domain.dtypes
-                          : subject == operators || subject == gradients
-                              ? lane.domain.operators.front().dtypes
-                              : DTypeSet();
-  for (const std::string& dtype : dtypes.names())
-    evidence[{whole.subject, whole.part, dtype}].is_declared = true;
-}
 
 // Each crash costs a new worker, and each hang its whole time limit. Once a finding has had this
 // many, cases like it are skipped. The allowance grows as the run does, since most of them may be
@@ -225,7 +201,7 @@ class Campaign {
     const uint64_t fingerprint = is_remembered ? fingerprint_of(the_case) : 0;
     const std::scoped_lock lock(mutex_);
     results_.count(lane.subject, dtypes, verdict, index + 1);
-    add_evidence(results_.evidence, topic, dtypes, behind ? *behind : verdict);
+    add_evidence(results_.evidence, lane, the_case, behind ? *behind : verdict);
     if (is_remembered) passing_[lane.subject].push_back(fingerprint);
     if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker)
       count_lost(the_case, *verdict.wrong_alone);

@@ -9,6 +9,16 @@ namespace tensorvet {
 namespace {
 
 constexpr double kSlightError = 0.01;
+constexpr const char* kNeverWritten =
+    "; that is the filler of fresh memory, so it was never written";
+
+bool is_poison(DType dtype, uint64_t bits) {
+  return bits == truncate_bits(dtype, UINT64_MAX / 0xff * kPoisonByte);
+}
+
+std::string element_name(const std::string& name, int64_t position, const Dims& dims) {
+  return dims.empty() ? name : name + bracketed(unravel(position, dims));
+}
 
 Difference difference_of(const Bounded& expected, double actual) {
   const double error = std::abs(actual - expected.value);
@@ -99,11 +109,10 @@ std::string describe_difference(const std::string& name, const ReferenceTensor& 
   const int64_t position = comparison.position;
   const uint64_t bits = actual.bits()[position];
   const ReferenceTensor element{dtype, {}, expected.take({&position, 1})};
-  std::string text = formatted(
-      "{}{} is {}, {} {}", name,
-      expected.dims.empty() ? "" : bracketed(unravel(position, expected.dims)),
-      element_text(dtype, bits), comparison.is_wrong() ? "expected" : "where the convention is",
-      element_text(dtype, rounded_bits(element).front()));
+  std::string text = formatted("{} is {}, {} {}", element_name(name, position, expected.dims),
+                               element_text(dtype, bits),
+                               comparison.is_wrong() ? "expected" : "where the convention is",
+                               element_text(dtype, rounded_bits(element).front()));
   if (is_float(dtype) && element.as<Bounded>().front().radius > 0) {
     text += formatted(" ± {:.2g}", element.as<Bounded>().front().radius);
   }
@@ -111,10 +120,23 @@ std::string describe_difference(const std::string& name, const ReferenceTensor& 
     text += formatted(" ({} of {} elements differ)", with_commas(comparison.differing),
                       with_commas(actual.size()));
   }
-  if (size_of(dtype) > 1 && bits == truncate_bits(dtype, UINT64_MAX / 0xff * kPoisonByte)) {
-    text += "; that is the filler of fresh memory, so it was never written";
-  }
+  if (size_of(dtype) > 1 && is_poison(dtype, bits)) text += kNeverWritten;
   return text;
+}
+
+std::optional<std::string> describe_unwritten(const std::string& name,
+                                              const ReferenceTensor& expected,
+                                              const Tensor& actual) {
+  // A narrower element would have those bits by chance.
+  if (size_of(actual.dtype()) < 4) return std::nullopt;
+  const std::vector<uint64_t> bits = actual.bits();
+  const auto differences = element_differences(expected, actual);
+  for (int64_t i = 0; i < std::ssize(bits); ++i) {
+    if (differences[i] || !is_poison(actual.dtype(), bits[i])) continue;
+    return formatted("{} is {}{}", element_name(name, i, actual.dims()),
+                     element_text(actual.dtype(), bits[i]), kNeverWritten);
+  }
+  return std::nullopt;
 }
 
 }  // namespace tensorvet

@@ -47,4 +47,9 @@ std::vector<std::optional<Difference>> element_differences(const ReferenceTensor
 std::string describe_difference(const std::string& name, const ReferenceTensor& expected,
                                 const Tensor& actual, const Comparison& comparison);
 
+// Of the first undetermined element that was never written, if there is one.
+std::optional<std::string> describe_unwritten(const std::string& name,
+                                              const ReferenceTensor& expected,
+                                              const Tensor& actual);
+
 }  // namespace tensorvet

@@ -16,11 +16,15 @@ struct Topic {
   static constexpr const char* kRefusals = "refusals";
 
   std::string subject;  // An operator, a fused kernel, or a law that has neither.
-  std::string part;     // Empty for its results; else one of those two, or the name of one output.
-  std::string dtype;    // Empty for all together.
+  // Empty for its results. Else one of those two, an output's name, a hook's, or "alpha=0.2".
+  std::string part;
+  std::string dtype;  // Empty for all together.
 
   // "the gradient of Mul in float16"
   std::string text() const;
+
+  // It lies within its subject's results or gradient, as a dtype does.
+  bool is_a_facet() const { return !part.empty() && part != kGradient && part != kRefusals; }
 
   auto operator<=>(const Topic&) const = default;
 };

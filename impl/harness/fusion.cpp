@@ -91,31 +91,36 @@ class BackwardSteps {
 };
 
 // NaN and infinities depend on the formula and on where it rounds, and are left undetermined, with
-// three exceptions: one that is only moved, one that the spec spells out as a mask, and a mask of
-// -inf that an elementwise step takes over from its operand.
+// three exceptions: one that is only moved, one that the spec spells out as a mask, and a NaN or a
+// mask of -inf that an elementwise step takes over from its operand.
 class Doubter {
  public:
   explicit Doubter(const Case& plain) : plain_(plain) {
     for (const Input& input : plain.inputs) {
       if (!is_float(input.tensor.dtype())) continue;
-      const std::vector<double> values = input.tensor.reals();
-      if (input.constant && std::ranges::any_of(values, [](double x) { return std::isinf(x); }))
+      const ReferenceTensor value = to_reference(input.tensor);
+      if (input.constant && std::ranges::any_of(value.as<Bounded>(), [](const Bounded& x) {
+            return std::isinf(x.value);
+          }))
         spelt_.insert(input.name);
-      remember_mask(input.name, input.tensor.dims(), values.size(),
-                    [&](size_t i) { return values[i] == -HUGE_VAL; });
+      remember_specials(input.name, value);
     }
   }
 
   // For what later steps read.
   void operator()(const std::string& name, ReferenceTensor& value) {
     value.doubt_conventions();
-    settle(name, value, [](Bounded& mask) { mask.sign_of_zero = Certainty::specified; });
+    settle(name, value, [](Bounded& x) {
+      if (std::isinf(x.value)) x.sign_of_zero = Certainty::specified;
+    });
   }
 
   // For what the kernel gives. Another formula may turn a mask into NaN, but into nothing finite.
+  // One that clamps may lose a NaN.
   void conclude(const std::string& name, ReferenceTensor& value, Reading reading) {
-    settle(name, value, [&](Bounded& mask) {
-      mask = {reading.pick({mask.value, kNaN}), 0, Certainty::conventional};
+    settle(name, value, [&](Bounded& x) {
+      x = std::isnan(x.value) ? Bounded::undetermined(kNaN)
+                              : Bounded{reading.pick({x.value, kNaN}), 0, Certainty::conventional};
     });
     if (!is_float(value.dtype)) return;
     for (Bounded& x : std::get<std::vector<Bounded>>(value.elements))
@@ -123,63 +128,67 @@ class Doubter {
   }
 
  private:
-  struct Mask {
+  static constexpr unsigned kMasked = 1;
+  static constexpr unsigned kNotANumber = 2;
+
+  struct Specials {
     Dims dims;
-    std::vector<bool> is_masked;
+    std::vector<unsigned> kinds;
   };
+
+  static unsigned kind_of(const Bounded& x) {
+    if (x.certainty != Certainty::specified) return 0;
+    return x.value == -HUGE_VAL ? kMasked : std::isnan(x.value) ? kNotANumber : 0;
+  }
 
   // Arithmetic gives up the sign of a zero, so an element that has kept it was only moved.
   static bool was_moved(const Bounded& x) { return x.sign_of_zero == Certainty::specified; }
 
-  template <class IsMasked>
-  void remember_mask(const std::string& name, const Dims& dims, size_t size, IsMasked is_masked) {
-    for (size_t i = 0; i < size; ++i) {
-      if (is_masked(i))
-        masks_.try_emplace(name, Mask{dims, std::vector<bool>(size)}).first->second.is_masked[i] =
-            true;
-    }
+  void remember_specials(const std::string& name, const ReferenceTensor& value) {
+    const std::vector<Bounded>& elements = value.as<Bounded>();
+    if (std::ranges::none_of(elements, kind_of)) return;
+    Specials& specials = specials_[name] = {value.dims};
+    std::ranges::transform(elements, std::back_inserter(specials.kinds), kind_of);
   }
 
-  std::vector<bool> masked_operands(const Step& step, const Dims& dims) const {
-    std::vector<bool> any(element_count(dims));
+  std::vector<unsigned> special_operands(const Step& step, const Dims& dims) const {
+    std::vector<unsigned> any(element_count(dims));
     if (!operator_named(step.op).elementwise || step.runs_backward()) return any;
     for (const std::string& input : step.inputs) {
-      const auto mask = masks_.find(input);
-      if (mask == masks_.end()) continue;
-      const Dims sources = broadcast_offsets(mask->second.dims, dims);
-      for (size_t i = 0; i < any.size(); ++i) any[i] = any[i] || mask->second.is_masked[sources[i]];
+      const auto operand = specials_.find(input);
+      if (operand == specials_.end()) continue;
+      const Dims sources = broadcast_offsets(operand->second.dims, dims);
+      for (size_t i = 0; i < any.size(); ++i) any[i] |= operand->second.kinds[sources[i]];
     }
     return any;
   }
 
-  template <class KeepMask>
-  void settle(const std::string& name, ReferenceTensor& value, KeepMask keep_mask) {
+  template <class Keep>
+  void settle(const std::string& name, ReferenceTensor& value, Keep keep) {
     const auto step = std::ranges::find_if(
         plain_.steps, [&](const Step& each) { return std::ranges::count(each.outputs, name) > 0; });
     if (!is_float(value.dtype) || step == plain_.steps.end()) return;  // A gradient doubts its own.
     const bool reads_spelt = std::ranges::any_of(
         step->inputs, [&](const std::string& input) { return spelt_.contains(input); });
-    const std::vector<bool> inherits = masked_operands(*step, value.dims);
+    const std::vector<unsigned> inherited = special_operands(*step, value.dims);
     auto& elements = std::get<std::vector<Bounded>>(value.elements);
     for (size_t i = 0; i < elements.size(); ++i) {
       Bounded& x = elements[i];
       if (std::isfinite(x.value) || x.certainty != Certainty::specified) continue;
       if (reads_spelt && std::isinf(x.value)) {
         spelt_.insert(name);
-      } else if (!was_moved(x) && inherits[i] && x.value == -HUGE_VAL) {
-        keep_mask(x);
+      } else if (!was_moved(x) && (inherited[i] & kind_of(x)) != 0) {
+        keep(x);
       } else if (!was_moved(x)) {
         x.certainty = Certainty::undetermined;
       }
     }
-    remember_mask(name, value.dims, elements.size(), [&](size_t i) {
-      return elements[i].value == -HUGE_VAL && elements[i].certainty == Certainty::specified;
-    });
+    remember_specials(name, value);
   }
 
   const Case& plain_;
   NameSet spelt_;
-  std::map<std::string, Mask> masks_;  // Of the values that have a certain -inf.
+  std::map<std::string, Specials> specials_;  // Of the values that have a certain -inf or NaN.
 };
 
 }  // namespace

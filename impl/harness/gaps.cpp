@@ -18,6 +18,9 @@ constexpr uint64_t kEnoughCases = 30;
 constexpr uint64_t kEnoughLostCases = 10;
 constexpr double kEnoughExpectedPasses = 7;  // None then come in one run of a thousand.
 
+// A stretch of the search switches the same options off, so its cases are not independent.
+constexpr uint64_t kCasesAlike = 8;
+
 // A fuzzer makes many cases that are nearly one.
 constexpr uint64_t kFuzzedCasesForOne = 20;
 
@@ -35,8 +38,8 @@ std::string share_text(uint64_t some, uint64_t all) {
 }
 
 constexpr std::string_view kTighterBound =
-    "Check it in a wider dtype or at smaller extents, or with fewer declarations, where the bound "
-    "is tighter.";
+    "Check it in a wider dtype, at smaller extents or with fewer declarations, where the bound is "
+    "tighter, or on inputs that keep its steps finite.";
 
 // By what became of most of its cases. Empty tensors pass whatever the code, and so come last.
 Gap lack_of_evidence(const Topic& topic, const Evidence& it) {
@@ -74,11 +77,9 @@ class GapFinder {
     // The results first, then the gradient, and only then what lies within them.
     for (const bool is_whole : {true, false}) {
       for (const auto& [topic, evidence] : results_.evidence) {
-        const bool is_an_output =
-            !topic.part.empty() && topic.part != Topic::kGradient && topic.part != Topic::kRefusals;
-        if (is_whole != (topic.dtype.empty() && !is_an_output)) continue;
+        if (is_whole != (topic.dtype.empty() && !topic.is_a_facet())) continue;
         if (!is_whole && evidence.left_off == 0 &&
-            wholly_missing.contains(topic.subject + "/" + (is_an_output ? "*" : topic.part)))
+            wholly_missing.contains(topic.subject + "/" + (topic.is_a_facet() ? "*" : topic.part)))
           continue;
         std::optional<Gap> gap = gap_of(topic, evidence);
         if (!gap) continue;
@@ -117,9 +118,9 @@ class GapFinder {
       return is_no_accident(topic, it) ? std::optional(lack_of_evidence(topic, it)) : std::nullopt;
     const uint64_t run = it.tried - it.declined - it.skipped - it.failed;
     // Two standard deviations above a half.
-    const double most = static_cast<double>(run) / 2 + std::sqrt(static_cast<double>(run));
-    if (topic.dtype.empty() || run < kEnoughCases || static_cast<double>(it.unjudged) <= most)
-      return std::nullopt;
+    const double most =
+        static_cast<double>(run) / 2 + std::sqrt(static_cast<double>(run * kCasesAlike));
+    if (topic.dtype.empty() || static_cast<double>(it.unjudged) <= most) return std::nullopt;
     return gap_in(topic,
                   formatted("{} were mostly undetermined, or would have passed as zeros",
                             share_text(it.unjudged, run)),
@@ -132,6 +133,7 @@ class GapFinder {
     const uint64_t tried = (it.tried - excused) / scale;
     const uint64_t lost = (it.failed + it.skipped + (excused > 0 ? 0 : it.declined)) / scale;
     if (tried == 0) return false;
+    if (topic.is_a_facet()) return tried >= kEnoughCases;
     if (results_.is_thorough() && it.is_declared && excused == 0) return true;
     if (topic.dtype.empty()) {
       const bool is_asked_for =
@@ -236,6 +238,11 @@ std::vector<Gap> gaps_of(const Results& results, const std::vector<Finding>& fin
     if (std::optional<Gap> gap = gap_of_file(results, replayed)) gaps.push_back(std::move(*gap));
   }
   if (results.model) add_model_gaps(*results.model, has_new_findings, gaps);
+  if (results.model && !results.declines_by_design) {
+    for (const auto& [op, evidence] : results.model->bound_operators) {
+      if (evidence.declined == evidence.tried) gaps.push_back(lack_of_evidence({op}, evidence));
+    }
+  }
   for (Gap& gap : gaps) {
     for (const auto& [pattern, reason] : results.accepted_gaps) {
       if (fnmatch(pattern.c_str(), gap.id.c_str(), 0) == 0) gap.accepted = reason;
@@ -247,7 +254,7 @@ std::vector<Gap> gaps_of(const Results& results, const std::vector<Finding>& fin
 Strings not_reached(const Results& results, const std::vector<Gap>& gaps) {
   Strings topics;
   for (const auto& [topic, evidence] : results.evidence) {
-    const Topic whole{topic.subject, topic.part};
+    const Topic whole{topic.subject, topic.is_a_facet() ? "" : topic.part};
     if (!evidence.is_declared || evidence.telling + evidence.failed > 0 ||
         (results.declines_by_design && evidence.declined > 0) ||
         std::ranges::count(gaps, topic.text(), &Gap::topic) > 0)

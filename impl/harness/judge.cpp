@@ -111,6 +111,10 @@ class OutputJudge {
                                    failure.expected ? *failure.expected : expected, actual);
       report(std::move(failure));
     }
+    if (comparison.undetermined > 0) {
+      if (auto summary = describe_unwritten(case_.observe[output], expected, actual))
+        report({Kind::value, std::move(*summary)});
+    }
     return !comparison.zeros_would_pass;
   }
 

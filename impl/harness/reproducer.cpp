@@ -17,10 +17,12 @@ Claim::Output claimed_output(const std::string& name, const ReferenceTensor& ref
   std::vector<double> bounds;
   bool is_exact = true;
   for (const Bounded& element : reference.reals()) {
-    const double radius = is_float(reference.dtype) ? element.radius : 0;
+    // An integer is compared as one, however large.
+    const double radius =
+        is_float(reference.dtype) || std::abs(element.value) < 0x1p53 ? element.radius : 0;
     middles.push_back(element.value);
     bounds.push_back(element.certainty <= loosest_held ? radius : INFINITY);
-    is_exact = is_exact && radius == 0;
+    is_exact = is_exact && (radius == 0 || !is_float(reference.dtype));
   }
   const auto spelt = [&](const std::vector<double>& values) {
     return Tensor::from_reals(DType::float64, reference.dims, values);

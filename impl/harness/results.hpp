@@ -64,6 +64,7 @@ struct ModelCoverage {
   uint64_t judged_nodes = 0;                          // On at least one input.
   std::map<std::string, uint64_t> missing_operators;  // Counts of nodes, as is the next.
   std::map<std::string, uint64_t> unjudged_reasons;
+  std::map<std::string, Evidence> bound_operators;  // Those that the backend names.
   std::string first_wrong_node;
   Strings inputs;  // The dynamic extents of each that was run.
   Strings notes;   // Inputs that the model does not take, and differences that prove nothing.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "harness/gaps.hpp"
 #include "harness/mapped_storage.hpp"
 #include "models/feeds.hpp"
 #include "models/hidden_run.hpp"
@@ -207,6 +208,10 @@ class ModelCheck {
     results_.count(model_.nodes[position].op(), dtypes, verdict);
     // Of the model as a whole. Many an operator rightly gives nothing but zeros in it.
     results_.evidence[{"model"}].count(verdict.unsupported ? Verdict{.vacuous = true} : verdict);
+    if (!model_.nodes[position].is_foreign() &&
+        std::ranges::count(backend_.capabilities().operators, model_.nodes[position].op(),
+                           &OperatorSupport::op) > 0)
+      coverage_.bound_operators[model_.nodes[position].op()].count(verdict);
     NodeRecord& node = nodes_[position];
     const bool has_failed = verdict.failure && verdict.failure->kind != Kind::convention;
     const bool has_a_bound =
@@ -412,6 +417,7 @@ Results check_model(Properties properties, const Model& model, const BackendFact
   if (listener.on_backend) listener.on_backend(*backend);
   Results results{campaign.backend, backend->capabilities().description, campaign.seed,
                   campaign.strict};
+  results.unchecked = unchecked_bindings(properties, backend->capabilities());
   ModelCoverage& coverage = results.model.emplace(ModelCoverage{options.file, model.nodes.size()});
   for (const Model::Node& node : model.nodes) {
     if (node.is_foreign()) ++coverage.missing_operators[node.op()];

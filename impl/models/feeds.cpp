@@ -229,6 +229,9 @@ Tensor FeedDrawer::draw_tensor(const Model::Feed& feed, const Dims& dims,
     if (count > 0) indices.back() = last;
     return Tensor::from_bits(feed.dtype, dims, indices);
   }
+  // An image, or something quantized.
+  if (size_of(feed.dtype) == 1 && feed.dtype != DType::boolean)
+    return Tensor::from_bits(feed.dtype, dims, choices_.many("element", count, UINT8_MAX));
   // Most likely a mask. Runtimes assume that each row of one begins with a 1, and is padded at its
   // end.
   std::vector<uint64_t> mask(count, 1);

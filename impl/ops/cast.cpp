@@ -62,13 +62,12 @@ Whole<T> to_whole(const Bounded& x, DType dtype, Reading reading) {
     return {x.value != 0, x.straddles_zero() ? Certainty::undetermined : x.certainty};
   }
   const double whole = std::trunc(x.value);
-  if (!std::isnan(whole) && std::trunc(x.value - x.radius) != std::trunc(x.value + x.radius)) {
-    return {0, Certainty::undetermined};
-  }
+  const double low = std::trunc(x.value - x.radius);
+  const double high = std::trunc(x.value + x.radius);
   const uint64_t highest = highest_integer(dtype);
-  if (whole >= static_cast<double>(lowest_integer(dtype)) &&
-      whole < static_cast<double>(highest) + 1)
-    return {static_cast<T>(whole), x.certainty};
+  if (low >= static_cast<double>(lowest_integer(dtype)) && high < static_cast<double>(highest) + 1)
+    return Whole<T>::within(whole, low, high, x.certainty);
+  if (!std::isnan(whole) && low != high) return {0, Certainty::undetermined};
   const uint64_t nearest = std::isnan(whole) ? 0 : whole < 0 ? lowest_integer(dtype) : highest;
   const uint64_t wrapped = std::abs(whole) < 0x1p126 ? static_cast<__int128_t>(whole) : 0;
   const uint64_t top_bit = uint64_t{1} << (8 * size_of(dtype) - 1);

@@ -185,7 +185,7 @@ DrawnInput& Draw::tensor(DType dtype, const Dims& dims, Values values) {
 }
 
 DrawnInput& Draw::scores(const Dims& dims, int64_t axis) {
-  const bool may_mask = is_float(dtype_) && style_.values == Values::any;
+  const bool may_mask = is_float(dtype_) && (style_.values == Values::any || style_.needs_gradient);
   // A mask shows the most on a line of several tiles, and those are rare.
   if (!may_mask || !choices_.chance("masked", dims[axis] > 8 ? 35 : 10)) return data(dims);
   DrawnInput& input = tensor(dtype_, dims, Values::moderate);

@@ -17,6 +17,20 @@ AttributeLimits parse_attribute_limits(std::string_view text) {
   return limits;
 }
 
+std::optional<Attribute> listed_value(const std::string& text, AttributeType type) {
+  if (type == AttributeType::real) return kFloat32.round(std::strtod(text.c_str(), nullptr));
+  if (type != AttributeType::integers) return std::nullopt;
+  std::string items = text;
+  std::erase_if(items, [](char c) { return c == ' ' || c == '[' || c == ']'; });
+  Dims list;
+  for (const std::string_view item : split(items, ",")) {
+    const std::optional<int64_t> number = parse_integer<int64_t>(item);
+    if (!number) return std::nullopt;
+    list.push_back(*number);
+  }
+  return list;
+}
+
 bool is_among(const Attribute& value, const Strings& allowed) {
   const auto packed = [](std::string text) {
     std::erase_if(text, [](char c) { return c == ' ' || c == '"'; });

@@ -15,6 +15,9 @@ using AttributeLimits = std::map<std::string, Strings, std::less<>>;
 // From "axis=-1|1 keepdims=1 epsilon".
 AttributeLimits parse_attribute_limits(std::string_view text);
 
+// The value that a limit spells, if it is a real number or a list of integers.
+std::optional<Attribute> listed_value(const std::string& text, AttributeType type);
+
 bool is_among(const Attribute& value, const Strings& allowed);
 
 // The part of an operator's domain that a binding takes. Shapes are those of its first input.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <list>
 
 #include "base/checked.hpp"
 #include "base/interrupt.hpp"
@@ -213,13 +214,17 @@ std::vector<TensorType> infer(const Operator& op, const InputTypes& inputs, cons
 }
 
 std::vector<ReferenceTensor> evaluate(const Operator& op,
-                                      std::span<const ReferenceTensor* const> inputs,
+                                      std::span<const ReferenceTensor* const> operands,
                                       const Attributes& given, const Arithmetic& arithmetic,
                                       const Dims* chosen) {
   stop_if_cancelled();
+  std::vector<const ReferenceTensor*> inputs(operands.begin(), operands.end());
+  std::list<ReferenceTensor> doubted;
   InputTypes types(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] == nullptr) continue;
+    if (auto copy = inputs[i]->with_inexact_integers_doubted())
+      inputs[i] = &doubted.emplace_back(std::move(*copy));
     types[i] = known_type(op.operand_at(i), *inputs[i]);
   }
   return at_place(op.name, [&] {

@@ -184,7 +184,7 @@ Attributes with_defaults(const Operator& op, const InputTypes& inputs, const Att
 std::vector<TensorType> infer(const Operator& op, const InputTypes& inputs, const Attributes& given,
                               size_t outputs = 1);
 std::vector<ReferenceTensor> evaluate(const Operator& op,
-                                      std::span<const ReferenceTensor* const> inputs,
+                                      std::span<const ReferenceTensor* const> operands,
                                       const Attributes& given, const Arithmetic& arithmetic,
                                       const Dims* chosen = nullptr);
 

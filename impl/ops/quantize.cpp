@@ -147,9 +147,8 @@ Whole<T> saturated(const Bounded& quotient, const Bounded& zero_point, DType dty
                       static_cast<double>(lowest_integer(dtype)),
                       static_cast<double>(highest_integer(dtype)));
   };
-  const bool straddles =
-      level(quotient.value - quotient.radius) != level(quotient.value + quotient.radius);
-  return {static_cast<T>(level(quotient.value)), straddles ? Certainty::undetermined : certainty};
+  return Whole<T>::within(level(quotient.value), level(quotient.value - quotient.radius),
+                          level(quotient.value + quotient.radius), certainty);
 }
 
 void evaluate_quantize(const Evaluation& in) {

@@ -10,7 +10,9 @@ namespace {
 Bounded stepped(double (*function)(double), const Bounded& x) {
   const double value = function(x.value);
   if (x.radius > 0 && function(x.value - x.radius) != function(x.value + x.radius)) {
-    return Bounded::undetermined(value);
+    const double reach =
+        std::max(value - function(x.value - x.radius), function(x.value + x.radius) - value);
+    return std::isfinite(reach) ? Bounded{value, reach, x.certainty} : Bounded::undetermined(value);
   }
   return {value, 0, x.certainty, loosest(x.sign_of_zero, Certainty::conventional)};
 }
@@ -19,7 +21,7 @@ Bounded sign_of(const Bounded& x, Reading reading) {
   if (std::isnan(x.value))
     return {reading.pick({kNaN, 0.0}), 0, loosest(x.certainty, Certainty::conventional)};
   const Bounded sign = stepped([](double v) { return v > 0 ? 1.0 : v < 0 ? -1.0 : 0.0; }, x);
-  return {sign.value, 0, sign.certainty};
+  return {sign.value, sign.radius, sign.certainty};
 }
 
 template <class T>

@@ -58,6 +58,7 @@ class Ranking {
           (chosen.empty() && is_a_free_tie(rival, order_[i])))
         certainty = Certainty::undetermined;
     }
+    if (!chosen.empty() && !are_places(chosen)) certainty = Certainty::specified;
     std::vector<Signed> places(count_);
     for (int64_t i = 0; i < count_; ++i)
       places[i] = {is_followed ? chosen[i] : order_[i], certainty};
@@ -70,12 +71,16 @@ class Ranking {
            (line_[i].value == line_[j].value || may_compare_otherwise(line_[i], line_[j]));
   }
 
-  // Beside a NaN, what a search finds depends on its order, so any distinct places will do.
-  bool admits(Dims chosen) const {
+  // Distinct ones, inside the line.
+  bool are_places(const Dims& chosen) const {
     const std::set<int64_t> distinct(chosen.begin(), chosen.end());
-    if (distinct.size() < chosen.size() || *distinct.begin() < 0 ||
-        *distinct.rbegin() >= std::ssize(line_))
-      return false;
+    return distinct.size() == chosen.size() && *distinct.begin() >= 0 &&
+           *distinct.rbegin() < std::ssize(line_);
+  }
+
+  // Beside a NaN, what a search finds depends on its order, so any places will do.
+  bool admits(Dims chosen) const {
+    if (!are_places(chosen)) return false;
     if (preference_.any_order) std::ranges::sort(chosen, std::ref(*this));
     return has_nan_ ||
            std::equal(chosen.begin(), chosen.end(), order_.begin(),

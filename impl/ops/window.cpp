@@ -85,6 +85,28 @@ Term cell_positions(Composer& g, const Window& window, const Dims& dims) {
 }
 
 // `room` is the factor by which the work may still grow.
+constexpr int64_t kMostElementsToWiden = 100;
+
+// A binding may list kernels that are wider than those drawn, and the input grows to fit.
+void take_listed_kernel(Draw& draw, Window& window) {
+  const AttributeLimits& limits = draw.style().limits.attributes;
+  const auto listed = limits.find("kernel_shape");
+  if (listed == limits.end() || listed->second.empty()) return;
+  const auto value =
+      listed_value(draw.choices().pick("listed kernel", listed->second), AttributeType::integers);
+  const Dims kernel = value ? std::get<Dims>(*value) : Dims();
+  if (kernel.size() != window.axes.size() || std::ranges::min(kernel) < 1 ||
+      element_count(kernel) > 4 * kMostElementsToWiden)
+    return;
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    WindowAxis& axis = window.axes[i];
+    axis.kernel = kernel[i];
+    axis.before = std::min(axis.before, axis.kernel - 1);
+    axis.after = std::min(axis.after, axis.kernel - 1);
+    axis.covered += axis.span() - 1;
+  }
+}
+
 WindowAxis draw_window_axis(Choices& choices, int64_t extent, WindowUse use, bool has_pads,
                             int64_t& room) {
   WindowAxis axis{
@@ -275,6 +297,7 @@ Dims draw_window(Draw& draw, Dims& x, WindowUse use) {
   }
   for (size_t i = 2; i < x.size(); ++i)
     window.axes.push_back(draw_window_axis(choices, x[i], use, !is_automatic, room));
+  if (element_count(x) <= kMostElementsToWiden) take_listed_kernel(draw, window);
   x = window.extents(&WindowAxis::covered, {x[0], x[1]});
   const auto set_list = [&](std::string_view name, const Dims& list, int64_t usual) {
     if (std::ranges::max(list) > usual || choices.chance("default spelled out", 40))

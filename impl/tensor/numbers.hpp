@@ -67,7 +67,14 @@ template <class T>
 struct Whole {
   T value = 0;
   Certainty certainty = Certainty::specified;
-  float radius = 0;  // Of an answer that is computed in floats. Only a convention has one.
+  float radius = 0;  // Of an answer that is computed in floats. No later step can carry it.
+
+  static Whole within(double value, double low, double high, Certainty certainty) {
+    const double reach = std::max(value - low, high - value);
+    // A float holds no longer one exactly.
+    if (!(reach <= 0x1p24)) return {static_cast<T>(value), Certainty::undetermined};
+    return {static_cast<T>(value), certainty, static_cast<float>(reach)};
+  }
 };
 
 using Signed = Whole<int64_t>;

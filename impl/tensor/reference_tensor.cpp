@@ -23,7 +23,8 @@ std::vector<Bounded> ReferenceTensor::reals() const {
   if (is_float(dtype)) return as<Bounded>();
   const auto as_real = [](auto x) {
     const auto value = static_cast<double>(x.value);
-    return Bounded{value, std::abs(value) >= 0x1p53 ? kFloat64.ulp(value) : 0, x.certainty};
+    return Bounded{value, (std::abs(value) >= 0x1p53 ? kFloat64.ulp(value) : 0) + x.radius,
+                   x.certainty};
   };
   return is_signed_integer(dtype) ? converted(as<Signed>(), as_real)
                                   : converted(as<Unsigned>(), as_real);
@@ -38,13 +39,29 @@ Elements ReferenceTensor::take(std::span<const int64_t> positions) const {
 }
 
 Certainty ReferenceTensor::least_certainty() const {
+  const bool is_whole = !is_float(dtype);
   Certainty least = Certainty::specified;
   std::visit(
       [&](const auto& all) {
-        for (const auto& each : all) least = loosest(least, each.certainty);
+        for (const auto& each : all)
+          least = loosest(least,
+                          is_whole && each.radius > 0 ? Certainty::undetermined : each.certainty);
       },
       elements);
   return least;
+}
+
+std::optional<ReferenceTensor> ReferenceTensor::with_inexact_integers_doubted() const {
+  if (is_float(dtype) || least_certainty() != Certainty::undetermined) return std::nullopt;
+  ReferenceTensor doubted = *this;
+  std::visit(
+      [](auto& all) {
+        for (auto& each : all) {
+          if (each.radius > 0) each.certainty = Certainty::undetermined;
+        }
+      },
+      doubted.elements);
+  return doubted;
 }
 
 void ReferenceTensor::loosen(Certainty certainty) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -33,7 +34,11 @@ struct ReferenceTensor {
   // The elements at these row-major positions.
   Elements take(std::span<const int64_t> positions) const;
 
+  // An integer with a radius counts as undetermined.
   Certainty least_certainty() const;
+
+  // A copy in which such integers are, if it has any.
+  std::optional<ReferenceTensor> with_inexact_integers_doubted() const;
 
   // Makes no element more certain than this.
   void loosen(Certainty certainty);

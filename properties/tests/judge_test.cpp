@@ -81,6 +81,13 @@ TEST(Judge, AFastGeluIsInaccurateEvenNearZero) {
       "accuracy: "));
 }
 
+TEST(Judge, AnElementWithNoBoundMustStillBeWritten) {
+  const Case overflow = case_of("ReduceSum", {floats({3}, {3e38, 3e38, -3e38})});
+  EXPECT_TRUE(contains(
+      judged(overflow, Tensor::from_bits(DType::float32, {1}, std::vector<uint64_t>{0xcbcbcbcb})),
+      "never written"));
+}
+
 TEST(Judge, OnlyAnOptionalOutputMayBeLeftOff) {
   const Tensor x = floats({1, 1, 2}, {1, 2});
   Case split = case_of("Split", {x}, {{"axis", 2}, {"num_outputs", 2}});

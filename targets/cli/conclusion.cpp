@@ -75,7 +75,7 @@ ExitStatus conclude(const Report& report, const Path& out, const std::string& un
                         : report.is_clean() && unwritten.empty() ? Colour::green
                                                                  : Colour::yellow;
   if (!report.not_reached.empty())
-    print(formatted("  Not reached in so short a run: {}\n", printable(report.not_reached_text())));
+    print(formatted("  Not reached: {}\n", printable(report.not_reached_text())));
   print(formatted("{}. {}\n", coloured(report.headline(), colour),
                   unwritten.empty() ? formatted("The report is {}, and as a page {}",
                                                 printable((out / "report.json").string()),

@@ -58,6 +58,7 @@ void Scheduler::run(const machine::Launch& launch) {
   uint64_t finished = 0;
   for (const uint32_t block : drawn_order(blocks)) {
     blockIdx = coordinates(block, gridDim);
+    is_last_block_ = finished + 1 == blocks;
     ordering_.begin_block(block);
     run_block();
     monitor_.end_block();
@@ -155,8 +156,13 @@ void Scheduler::polled(bool changed_memory) {
   idle_polls_ = changed_memory ? 0 : idle_polls_ + 1;
   if (idle_polls_ == 0) return;
   if (idle_polls_ == kPollsBeforeGivingUp) {
-    reporter_.decline(
-        "waits for what no thread of its block will do, and blocks run one at a time here");
+    if (is_last_block_) {
+      reporter_.report(DeviceError::Cause::race, "an endless wait",
+                       "a thread waits for a write that no other thread is left to make");
+    } else {
+      reporter_.decline(
+          "waits for what no thread of its block will do, and blocks run one at a time here");
+    }
     idle_polls_ = 0;
     halt_if_stopped();
   }

@@ -93,7 +93,8 @@ class Scheduler {
   Thread* running_ = nullptr;
   int votes_in_favour_ = 0;
   uint64_t idle_polls_ = 0;
-  uint64_t work_ = 0;  // Since the seed was set, in accesses.
+  bool is_last_block_ = false;  // To run.
+  uint64_t work_ = 0;           // Since the seed was set, in accesses.
   std::optional<StrayShuffle> stray_shuffle_;
 
   std::vector<std::unique_ptr<Fiber>> fibers_;

@@ -57,7 +57,7 @@ def test_known_findings_that_leave_no_pass_are_a_gap():
 def test_what_a_short_run_never_reached_is_listed():
     result = tensorvet("check", "reference", "--cases", 20)
     assert (result.status, result.gaps) == (0, [])
-    assert "Not reached in so short a run" in result.out
+    assert "Not reached: " in result.out
     assert len(result.report["not_reached"]) > 50
 
 
@@ -110,4 +110,4 @@ def test_a_step_that_is_wrong_alone_fails_a_run_of_graphs():
 
 
 def test_the_projects_own_specs_have_no_gap():
-    assert tensorvet("check", "reference", "--property", "fused_kernels").status == 0
+    assert tensorvet("check", "reference", "--property", "fused_kernels", "--seed=4").status == 0

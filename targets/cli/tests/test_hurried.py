@@ -214,6 +214,66 @@ def attention(q, k, v):
     return (p / p.sum(3, keepdims=True) @ v.astype("f")).astype(q.dtype)
 """,
     ),
+    "listed_alpha_is_ignored": (
+        "value",
+        f"""
+@tensorvet.op("LeakyRelu", {FLOAT}, domain=tensorvet.Domain(attributes={{"alpha": [0.01, 0.37]}}))
+def leaky(x, *, alpha):
+    return np.where(x < 0, x * np.float32(0.01), x)
+""",
+    ),
+    "each_of_a_tie_gets_the_whole_gradient": (
+        "value",
+        """
+@tensorvet.fused(lambda g, x, y: g.Max(x, y), backward=lambda d, x, y: (d * (x >= y), d * (y >= x)))
+def larger(x, y):
+    return np.maximum(x, y)
+""",
+    ),
+    "masked_scores_get_a_nan_gradient": (
+        "value",
+        f"""
+@tensorvet.gradient("Softmax", {FLOAT}, {ROWS % ""})
+def softmax(dy, x):
+    p = np.exp(x - x.max(1, keepdims=True))
+    p /= p.sum(1, keepdims=True)
+    return p * (dy - (dy * p).sum(1, keepdims=True)) + x * 0
+""",
+    ),
+    "one_expert_is_chosen_twice": (
+        "value",
+        """
+@tensorvet.fused(lambda g, x: g.TopK(g.Softmax(x), [2], outputs=2), ties="any",
+                 shapes={"x": "[n] small"}, extents={"n": range(2, 17)})
+def route(x):
+    p = np.exp(x) / np.exp(x).sum()
+    best = -np.sort(-p)[:2]
+    return best, (p == best[:, None]).argmax(1)
+""",
+    ),
+    "nan_is_not_cleaned": (
+        "value",
+        """
+@tensorvet.fused(lambda g, x, y: g.Where(g.IsNaN(x + y), 0, x + y))
+def add(x, y):
+    return x + y
+""",
+    ),
+    "loading_is_left_for_later": (
+        "optimizer_resume-gap-loadstates",
+        f"""
+tensorvet.step("CreateUpdater", attributes={{"rule": ["sgd"], "variant": ["mxnet"]}})(
+    lambda *, rule, variant, lr: {{"lr": np.float32(lr)}}
+)
+tensorvet.step("Update", {FLOAT})(lambda u, w, g, *, key=0: np.asarray(w - u["lr"] * g))
+tensorvet.step("CopyUpdater")(lambda u: dict(u))
+tensorvet.step("SaveStates")(lambda u: b"")
+
+@tensorvet.step("LoadStates")
+def load(updater, states):
+    raise tensorvet.Unsupported("to do")
+""",
+    ),
     "gradient_of_what_has_none": (
         "floor-gap-gradient",
         RIGHT_NEG + f'tensorvet.gradient("Floor", {FLOAT})(lambda dy, x: dy)',

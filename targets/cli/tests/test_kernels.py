@@ -82,6 +82,14 @@ def test_a_declaration_loosens_the_bound():
     assert check_source(source.replace("  });", "  }).ulps(2);")).status == 0
 
 
+def test_a_lock_that_is_never_released_is_found():
+    source = NEGATE.replace("<<<1, 32>>>", "<<<2, 1>>>").replace(
+        "__global__", "__device__ int lock;\n__global__"
+    )
+    source = source.replace("  for (", "  while (atomicCAS(&lock, 0, 1) != 0) {}\n  for (")
+    assert "no other thread is left" in check_source(source, "--op", "Neg").out
+
+
 def test_a_kernel_that_never_ends_is_a_hang():
     source = NEGATE.replace("i += blockDim.x", "i += count < 4 ? blockDim.x : 0").replace(
         "y[i] =", "((volatile float*)y)[i] ="

@@ -257,6 +257,18 @@ def test_a_write_to_a_large_weight_is_seen():
     assert tensorvet("check", *adapter, "--graph", "model.onnx").finding["kind"] == "memory"
 
 
+def test_a_bound_operator_that_no_node_gets_to_check_is_a_gap():
+    save("(uint8[8, 8] x) => (float[8, 8] y)", "f = Cast<to = 1>(x) p = MatMul(f, f) y = Exp(p)")
+    source = """
+        tensorvet.op("Cast")(lambda x, *, to: x.view(np.%s).astype(np.float32))
+        tensorvet.op("MatMul")(np.matmul)
+        tensorvet.op("Exp")(lambda x, *, misspelt: x)
+    """
+    graph = "--graph", "model.onnx"
+    assert tensorvet("check", *write_adapter(source % "uint8"), *graph).gaps == ["exp-gap-all"]
+    assert tensorvet("check", *write_adapter(source % "int8"), *graph).finding["ops"] == ["Cast"]
+
+
 def test_an_unfinished_model_is_a_gap():
     save_deep_model()
     adapter = write_adapter("""

@@ -28,6 +28,6 @@ def test_onnxs_own_answers_lie_within_the_references_bounds():
     assert "y[0, 0, 0, 0] is 0.1511, expected 0.15105554" in rounded["summary"]
     assert OVERHANGING in result.out
     assert "217 of 729 elements differ" in overhanging["summary"]
-    # Two tests divide a rounding error by nearly zero, and one rounds a quotient near a half.
-    counts = {"passed": 1058, "failed": 2, "undetermined": 3, "unsupported": 0, "skipped": 0}
+    # Two tests divide a rounding error by nearly zero.
+    counts = {"passed": 1059, "failed": 2, "undetermined": 2, "unsupported": 0, "skipped": 0}
     assert result.report["cases"] == counts

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conftest import check_adapter
+from conftest import check_adapter, reproduce
 
 TILED_SOFTMAX = """
     rows = tensorvet.Domain(ranks=2, empty=False, attributes={"axis": [-1]})
@@ -55,6 +55,7 @@ DOUBLE = """
 def kinds(source):
     result = check_adapter(source)
     assert result.status == bool(result.findings), result.out + result.err
+    assert all(reproduce(result, each) for each in result.findings if each["reproducer"])
     return {each["kind"] for each in result.findings}
 
 
@@ -106,6 +107,36 @@ def test_the_order_of_ties_can_be_left_free(word, keyword, taken, found):
 def test_a_backward_pass_can_be_declared_in_place():
     assert kinds(DOUBLE % "") == {"memory"}
     assert kinds(DOUBLE % "backward_inplace={0: 0}") == set()
+
+
+@pytest.mark.parametrize(("tie", "found"), [("np.round(v)", set()), ("-99", {"value"})])
+def test_a_quantizer_is_held_to_the_neighbouring_levels(tie, found):
+    source = f"""
+        def spec(g, x):
+            scale = g.Max(g.ReduceMax(g.Abs(x), [1]), 1e-8) / 120
+            return g.Cast(g.Round(x / scale), to="int8")
+
+        @tensorvet.fused(spec, shapes={{"x": "[r, n] moderate"}}, extents={{"n": range(1, 65)}},
+                         dtypes=["float32", "bfloat16"])
+        def quantize(x):
+            wide = x.astype(np.float32)
+            v = wide * (120 / np.maximum(abs(wide).max(1, keepdims=True), np.float32(1e-8)))
+            return np.where(v % 1 == 0.5, {tie}, np.round(v)).astype(np.int8)
+    """
+    assert kinds(source) == found
+
+
+@pytest.mark.parametrize(("reach", "found"), [(7, set()), (6, {"value"})])
+def test_a_listed_kernel_is_drawn(reach, found):
+    source = f"""
+        kernels = tensorvet.Domain(ranks=4, attributes={{"kernel_shape": [[2, 2], [7, 7]]}})
+
+        @tensorvet.op("MaxPool", dtypes=["float32"], domain=kernels)
+        def pool(x, *, kernel_shape):
+            windows = np.lib.stride_tricks.sliding_window_view(x, kernel_shape, (2, 3))
+            return windows[..., :{reach}].max((4, 5))
+    """
+    assert kinds(source) == found
 
 
 def test_moving_data_is_never_undetermined():

@@ -107,6 +107,9 @@ class Script:
             )
             self.lines.append(assignment("bound", tolerance))
             right = "np.isclose(actual, expected, rtol=0, atol=bound, equal_nan=True)"
+        elif bound[judged].any():
+            reach = self.literal(np.where(judged, bound, 0))
+            right = f"np.less_equal(abs(actual.astype(object) - expected.astype(object)), {reach})"
         for other in others:
             # One by another convention has no bound of its own.
             answer = self.literal(other.astype(float) if is_float else other)
