@@ -27,7 +27,8 @@ std::vector<SharedTensor> evaluate_node(const TermStep& node,
       node.op->gradient == gradient_of_copying || node.op->gradient == gradient_of_relabelling;
   std::vector<SharedTensor> results;
   for (ReferenceTensor& result : evaluate(*node.op, arguments, node.attributes, arithmetic)) {
-    if (!only_moves) result.doubt_special_values();
+    // LogSoftmax leaves a mask as it is.
+    if (!only_moves && !node.op->takes_masks) result.doubt_special_values();
     results.push_back(std::make_shared<ReferenceTensor>(std::move(result)));
   }
   return results;

@@ -140,9 +140,8 @@ Operator softmax() {
 Operator log_softmax() {
   return along_an_axis("LogSoftmax", evaluate_softmax<&ShiftedExponentials::log_softmax>)
       .with([](Backward& g) {
-        // Not the exponential of its output, which has -inf where a mask is.
-        const Term shares = g[0].then("Softmax", {}, g.attributes());
-        g.give(0, g.head() - shares * g.head().sum({g.attributes().integer("axis")}));
+        g.give(0,
+               g.head() - g.output().then("Exp") * g.head().sum({g.attributes().integer("axis")}));
       });
 }
 
