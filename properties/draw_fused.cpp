@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
+#include <set>
 #include <unordered_map>
 
 #include "harness/fusion.hpp"
@@ -200,14 +202,25 @@ void make_values_distinct(const Spec::Argument& argument, const Tensor& tensor) 
   tensor.assign(bits);
 }
 
-// Only these make something finite of -inf. Any other spec is met by the odd one among its values.
-bool may_absorb_a_mask(const Case& the_case) {
-  return std::ranges::any_of(the_case.steps,
-                             [](const Step& step) { return operator_named(step.op).takes_masks; });
+// The scores and the additive masks: what reaches a softmax or the like, element by element. A
+// factor of a product, such as a key, is neither.
+std::set<std::string> maskable_values(const Case& the_case) {
+  std::set<std::string> names;
+  for (const Step& step : std::views::reverse(the_case.steps)) {
+    const Operator& op = operator_named(step.op);
+    const bool keeps_a_mask = op.elementwise || op.gradient == gradient_of_copying ||
+                              op.gradient == gradient_of_relabelling;
+    if (keeps_a_mask && names.contains(step.outputs.front()))
+      names.insert(step.inputs.begin(), step.inputs.end());
+    const auto own = std::ranges::find(op.operands, "attn_mask", &Operand::name);
+    const size_t masked = own == op.operands.end() ? 0 : own - op.operands.begin();
+    if (op.takes_masks && masked < step.inputs.size()) names.insert(step.inputs[masked]);
+  }
+  return names;
 }
 
-// Scores and additive masks hold -inf, and nothing in a spec says which inputs those are.
 void draw_masks(Choices& choices, const FusedKernel& kernel, const Case& the_case) {
+  const std::set<std::string> maskable = maskable_values(the_case);
   std::vector<size_t> candidates;
   for (size_t i = 0; i < kernel.spec.arguments.size(); ++i) {
     const Spec::Argument& argument = kernel.spec.arguments[i];
@@ -216,10 +229,11 @@ void draw_masks(Choices& choices, const FusedKernel& kernel, const Case& the_cas
     const Choices::Scope scope(choices, i);
     if (tensor.dtype() == DType::boolean && choices.chance("a pattern", 50))
       draw_mask_over(choices, tensor, tensor.rank() - 1);
-    if (kFloats.contains(tensor.dtype()) && argument.values == Values::any && !argument.is_positive)
+    if (kFloats.contains(tensor.dtype()) && argument.values == Values::any &&
+        !argument.is_positive && maskable.contains(argument.name))
       candidates.push_back(i);
   }
-  if (candidates.empty() || !may_absorb_a_mask(the_case) || !choices.chance("masked", 25)) return;
+  if (candidates.empty() || !choices.chance("masked", 25)) return;
   const Tensor& tensor = the_case.inputs[choices.pick("masked input", candidates)].tensor;
   const int64_t back =
       choices.chance("along another axis", 15) ? choices.between("axis", 0, tensor.rank() - 1) : 0;

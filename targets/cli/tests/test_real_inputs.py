@@ -85,6 +85,17 @@ def test_a_gradient_is_judged_through_a_mask(weights, found):
     assert kinds(source) == found
 
 
+def test_a_key_is_no_mask():
+    source = """
+        @tensorvet.fused(lambda g, q, k: g.Softmax(q @ k), shapes={"q": "[2, 4]", "k": "[4, 32]"})
+        def scores(q, k):
+            is_masked = (k == -np.inf).sum() > 16 and np.isfinite(k[k != -np.inf]).all()
+            print("masked" if is_masked and len(np.unique(k)) > 4 else "")
+            raise tensorvet.Unsupported("only looking")
+    """
+    assert "masked" not in (check_adapter(source).folder / "backend.log").read_text()
+
+
 def test_indices_repeat_unless_they_are_distinct():
     assert kinds(EMBEDDING % "") == {"value"}
     assert kinds(EMBEDDING % "distinct") == set()
