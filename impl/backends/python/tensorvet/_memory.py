@@ -2,7 +2,9 @@
 
 import ctypes
 import itertools
+import mmap
 import zlib
+from typing import cast
 
 import numpy as np
 
@@ -54,7 +56,9 @@ class MappedStorage:
 
     def __init__(self, contents: bytes | memoryview) -> None:
         self._bytes = np.frombuffer(contents, np.uint8)
-        self._checksum = zlib.crc32(self._bytes.data)
+        self._mapping = cast("mmap.mmap", memoryview(contents).obj)
+        self._checksum: int | None = zlib.crc32(contents)
+        self._release()
 
     def view(self, spec: Input) -> Array:
         return self.elements(spec.dtype).reshape(spec.shape)
@@ -67,10 +71,19 @@ class MappedStorage:
 
     def restore(self, spec: Input) -> None:
         """The mapping is private, and lasts for one case."""
-        self._checksum = zlib.crc32(self._bytes.data)
+        self._checksum = None
 
     def is_unchanged(self) -> bool:
-        return zlib.crc32(self._bytes.data) == self._checksum
+        if self._checksum is None:
+            return True
+        is_same = zlib.crc32(self._mapping) == self._checksum
+        if is_same:
+            self._release()
+        return is_same
+
+    def _release(self) -> None:
+        """A runtime may read the file itself, and these pages would then be a second copy."""
+        self._mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def storage_of(spec: Input) -> GuardedStorage | MappedStorage:

@@ -1,10 +1,12 @@
 """The messages between the harness and this worker. impl/harness/wire.hpp is the other end."""
 
 import io
+import mmap
 import os
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -144,7 +146,9 @@ class _Reader:
         if not (spelling := self.raw()):
             return self.raw(), None
         path, offset, size = os.fsdecode(spelling), self.number(), self.number()
-        return np.memmap(path, np.uint8, "c", offset, size).data, (path, offset)
+        with Path(path).open("rb") as file:
+            mapping = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY, offset=offset)
+        return memoryview(mapping), (path, offset)
 
     def input(self, position: int) -> Input:
         name, kind, shape, strides = self.text(), self.text(), self.numbers(), self.numbers()
