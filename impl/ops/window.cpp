@@ -84,7 +84,6 @@ Term cell_positions(Composer& g, const Window& window, const Dims& dims) {
   return g.integers({channels, cells, stops}, positions);
 }
 
-// `room` is the factor by which the work may still grow.
 constexpr int64_t kMostElementsToWiden = 100;
 
 // A binding may list kernels that are wider than those drawn, and the input grows to fit.
@@ -107,6 +106,7 @@ void take_listed_kernel(Draw& draw, Window& window) {
   }
 }
 
+// `room` is the factor by which the work may still grow.
 WindowAxis draw_window_axis(Choices& choices, int64_t extent, WindowUse use, bool has_pads,
                             int64_t& room) {
   WindowAxis axis{

@@ -63,13 +63,17 @@ def test_what_a_short_run_never_reached_is_listed():
 
 def test_a_kernel_that_is_mostly_undetermined_is_a_gap():
     source = """
-        @tensorvet.fused(lambda g, x: g.Floor(g.Sigmoid(x) / g.Sigmoid(x)) + x, shapes={"x": "[8]"})
-        def one_more(x):
-            return x + 12345
+        def spec(g, x):
+            is_open = g.Less(g.Sigmoid(x), g.Sigmoid(x))
+            return g.Concat(x, g.Where(is_open, 0, x), g.Where(is_open, 1, x), axis=0)
+
+        @tensorvet.fused(spec, shapes={"x": "[8] small"})
+        def thrice(x):
+            return np.concatenate([x, x + 12345, x + 12345])
     """
     result = check_adapter(source, "--cases", 200)
-    assert result.status != 0
-    assert not result.report["clean"]
+    assert (result.status, result.findings, result.gaps) == (2, [], ["thrice-gap-float32"])
+    assert "mostly undetermined" in result.out
 
 
 def test_a_gap_shows_when_its_shards_are_merged():

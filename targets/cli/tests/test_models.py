@@ -193,6 +193,7 @@ def test_missing_operators_are_listed_and_the_rest_is_judged(backend, judged):
     result = check("--cases", 2, backend=backend)
     model = result.report["model"]
     assert (result.findings, model["judged_nodes"], model["nodes"]) == ([], judged, 7), result.out
+    assert (result.status, result.gaps) == (2, ["model-gap-unjudged"])
     assert model["missing_operators"] == {"If": 1, "Softsign": 2, "com.microsoft.FastGelu": 1}
     assert "If (1), Softsign (2), com.microsoft.FastGelu (1)" in result.err
 
