@@ -1,8 +1,9 @@
-tensorvet_library(properties USES backends)
+tensorvet_library(properties FOLDERS . operators graphs state state/mxnet parsers USES backends search)
 target_include_directories(tensorvet_properties PUBLIC "${PROJECT_SOURCE_DIR}")
 
-# It alone needs the project's own backends, which a program that checks a plugin goes without.
-set_source_files_properties(fuzz_targets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Each needs other folders, and a plugin's fuzzer links only plugin_properties.cpp.
+file(GLOB lists CONFIGURE_DEPENDS *.cpp)
+set_source_files_properties(${lists} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(TENSORVET_TESTS)
   add_subdirectory(tests)

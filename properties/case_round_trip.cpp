@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "harness/case_file.hpp"
-#include "harness/wire.hpp"
+#include "case/case_file.hpp"
 #include "properties/registry.hpp"
+#include "runner/worker/wire.hpp"
 
 namespace tensorvet {
 namespace {
@@ -31,7 +31,7 @@ Verdict check_stored_case(const Case& the_case, Backend& /*backend*/) {
     if (!identical(parse_case_file(text).the_case, the_case)) {
       return Verdict::failed(Kind::state, "the case differs after it is written and read", "file");
     }
-    if (!identical(decode_case(encode_case(the_case)), the_case)) {
+    if (!identical(decode<Request>(encode(Request{the_case})).the_case, the_case)) {
       return Verdict::failed(Kind::state, "the case differs when it reaches a worker", "wire");
     }
   } catch (const Error& error) {
@@ -46,7 +46,7 @@ Verdict check_stored_case(const Case& the_case, Backend& /*backend*/) {
 Property case_round_trip() {
   return {.name = "case_round_trip",
           .law = "a case is the same, bit for bit, after its file or a worker's channel",
-          .subject = Property::Subject::state,
+          .subject = Subject::state,
 
           .draw = draw_stored_case,
           .check = check_stored_case};

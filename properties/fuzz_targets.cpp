@@ -4,11 +4,11 @@
 #include <cstdlib>
 
 #include "backends/built_in.hpp"
-#include "base/fuzz_input.hpp"
 #include "base/spelling.hpp"
-#include "harness/explain.hpp"
-#include "properties/parsers.hpp"
+#include "choices/fuzz_input.hpp"
+#include "properties/parsers/parsers.hpp"
 #include "properties/registry.hpp"
+#include "triage/explain.hpp"
 
 namespace tensorvet {
 namespace {

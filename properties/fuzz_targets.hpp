@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "harness/property.hpp"
+#include "search/property.hpp"
 
 namespace tensorvet {
 

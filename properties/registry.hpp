@@ -1,10 +1,14 @@
 #pragma once
 
-#include "harness/property.hpp"
+#include "search/property.hpp"
 
 namespace tensorvet {
 
+// Each of these also gives the engine the state steps that its properties need, so a program calls
+// one before it reads a case. A defect that several find is shown by the earliest.
 Properties all_properties();
+// All that a plugin's fuzzer needs. It goes without MXNet's Executor, which is large.
+Properties plugin_properties();
 
 // Each is defined in the file of its name.
 Property operator_values();

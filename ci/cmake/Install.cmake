@@ -2,11 +2,13 @@
 
 install(TARGETS tensorvet EXPORT tensorvetTargets RUNTIME DESTINATION bin COMPONENT command)
 install(DIRECTORY "${backends}/python" DESTINATION share/tensorvet COMPONENT command
-  PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY "${backends}/cuda_host/include" DESTINATION share/tensorvet/cuda_host COMPONENT command)
-install(FILES "${backends}/cuda_host/instrument.flags" "${backends}/cuda_host/link.flags"
-  "${backends}/cuda_host/shared.ld" DESTINATION share/tensorvet/cuda_host COMPONENT command)
-install(DIRECTORY "${backends}/cuda_file/include" DESTINATION share/tensorvet/cuda_file COMPONENT command)
+  PATTERN __pycache__ EXCLUDE PATTERN dtypes.inc EXCLUDE)
+# The package has only a link to it.
+install(FILES impl/tensor/dtypes.inc DESTINATION share/tensorvet/python/tensorvet COMPONENT command)
+install(DIRECTORY "${gpu}/runtime/include" DESTINATION share/tensorvet/gpu/runtime COMPONENT command)
+install(FILES "${gpu}/runtime/instrument.flags" "${gpu}/runtime/link.flags"
+  "${gpu}/runtime/shared.ld" DESTINATION share/tensorvet/gpu/runtime COMPONENT command)
+install(DIRECTORY "${gpu}/build/include" DESTINATION share/tensorvet/gpu/build COMPONENT command)
 install(FILES "${backends}/plugin/include/tensorvet_plugin.h" DESTINATION include COMPONENT command)
 
 install(TARGETS tensorvet_api tensorvet_header EXPORT tensorvetTargets ARCHIVE DESTINATION lib COMPONENT rest)

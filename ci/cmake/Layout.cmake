@@ -1,12 +1,13 @@
 # Where the command finds its files: as links in the build tree, and as copies once installed.
 #
 #   bin/tensorvet
-#   share/tensorvet/{python,cuda_host,cuda_file,corpus}
+#   share/tensorvet/{python,gpu,corpus}
 #   lib/tensorvet/{libfuzzer,afl}/TARGET
 
 set(backends "${PROJECT_SOURCE_DIR}/impl/backends")
+set(gpu "${PROJECT_SOURCE_DIR}/impl/gpu")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/tensorvet" "${PROJECT_BINARY_DIR}/lib/tensorvet")
-foreach(folder "${backends}/python" "${backends}/cuda_host" "${backends}/cuda_file" "${PROJECT_SOURCE_DIR}/corpus")
+foreach(folder "${backends}/python" "${gpu}" "${PROJECT_SOURCE_DIR}/corpus")
   cmake_path(GET folder FILENAME name)
   file(CREATE_LINK "${folder}" "${PROJECT_BINARY_DIR}/share/tensorvet/${name}" SYMBOLIC)
 endforeach()

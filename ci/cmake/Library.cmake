@@ -1,18 +1,45 @@
-# tensorvet_library(NAME [SOURCES file...] [USES name...])
+# tensorvet_batch(TARGET)
 #
-# Makes the current folder the static library tensorvet_NAME. Without SOURCES it takes every .cpp
-# file in the folder, so that a new file needs no line here.
+# Compiles a target's sources a few at a time, which parses the large headers less often. A batch
+# stays within one folder, so that a program links only the folders that it uses.
+function(tensorvet_batch target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    if(NOT DEFINED count_${group})
+      set(count_${group} 0)
+    endif()
+    math(EXPR batch "${count_${group}} / ${TENSORVET_BATCH_SIZE}")
+    math(EXPR count_${group} "${count_${group}} + 1")
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group}_${batch})
+  endforeach()
+endfunction()
+
+# tensorvet_library(NAME [FOLDERS folder... | SOURCES file...] [USES name...] [PARSES])
+#
+# Makes the static library tensorvet_NAME. By default it takes every .cpp file in the current folder
+# and below, so that a new file needs no line here. FOLDERS takes those directly in each.
+#
+# libFuzzer traces comparisons only in a library that PARSES, where they find magic numbers.
+# Elsewhere they would take most of its time.
 function(tensorvet_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
-  if(NOT arg_SOURCES)
-    file(GLOB arg_SOURCES CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PARSES" "" "FOLDERS;SOURCES;USES")
+  if(arg_FOLDERS)
+    list(TRANSFORM arg_FOLDERS APPEND /*.cpp)
+    file(GLOB arg_SOURCES CONFIGURE_DEPENDS ${arg_FOLDERS})
+  elseif(NOT arg_SOURCES)
+    file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS *.cpp)
   endif()
   list(TRANSFORM arg_USES PREPEND tensorvet_)
   add_library(tensorvet_${name} STATIC ${arg_SOURCES})
+  tensorvet_batch(tensorvet_${name})
   target_link_libraries(tensorvet_${name} PUBLIC ${arg_USES})
   target_compile_options(tensorvet_${name} PRIVATE ${TENSORVET_GUIDANCE})
-  # Tracing comparisons finds a format's magic numbers. Elsewhere it only takes most of the time.
-  if(TENSORVET_INSTRUMENT STREQUAL "libfuzzer" AND NOT name MATCHES "^(formats|data)$")
+  if(TENSORVET_INSTRUMENT STREQUAL "libfuzzer" AND NOT arg_PARSES)
     target_compile_options(tensorvet_${name} PRIVATE -fno-sanitize-coverage=trace-cmp,indirect-calls)
   endif()
 endfunction()
@@ -22,9 +49,10 @@ endfunction()
 # A static library of those files and all that checking a linked plugin needs, for another project to
 # link as one file. It has no CUDA, so that it needs no toolkit.
 function(tensorvet_archive name)
-  set(parts base tensor ops optim device data graph formats harness cuda_common plugin properties)
+  set(parts base choices tensor bounds ir ops case runner judge triage search reports fuzzing
+    array_formats optimizers datasets arrays mxnet mxnet_formats mxnet_steps gpu plugin properties)
   list(TRANSFORM parts REPLACE "(.+)" "$<TARGET_OBJECTS:tensorvet_\\1>")
-  add_library(${name} STATIC ${ARGN} "${PROJECT_SOURCE_DIR}/impl/backends/cuda/no_toolkit.cpp" ${parts})
+  add_library(${name} STATIC ${ARGN} "${PROJECT_SOURCE_DIR}/impl/gpu/bindings/no_toolkit.cpp" ${parts})
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}"
     "$<TARGET_PROPERTY:tensorvet_plugin,INTERFACE_INCLUDE_DIRECTORIES>")
   set_target_properties(${name} PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")

@@ -1,6 +1,7 @@
 # Language level, warnings, instrumentation, and the search for nvcc.
 
 set(TENSORVET_INSTRUMENT "" CACHE STRING "libfuzzer, coverage, external for the caller's own flags, or empty")
+set(TENSORVET_BATCH_SIZE 6 CACHE STRING "Sources compiled as one. More make a whole build faster, and an edit slower")
 option(TENSORVET_CUDA "Build the cuda backend if nvcc is found" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORVET_FUZZERS "Build the fuzz targets too, in a tree of their own" ON)
 option(TENSORVET_TESTS "Build the GoogleTest and RapidCheck tests" OFF)
@@ -15,10 +16,6 @@ endif()
 # The reference is far too slow without optimization.
 if(NOT CMAKE_BUILD_TYPE AND NOT TENSORVET_INSTRUMENT STREQUAL "external")
   add_compile_options(-O2)
-endif()
-if(NOT DEFINED CMAKE_UNITY_BUILD)
-  set(CMAKE_UNITY_BUILD ON)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 30)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "backends/cuda/devices.hpp"
-#include "backends/faulty/fault.hpp"
-#include "backends/faulty/sound.hpp"
-#include "device/cpu_device.hpp"
-#include "harness/interpreter.hpp"
+#include "backends/testing/fault.hpp"
+#include "backends/testing/sound.hpp"
+#include "gpu/devices.hpp"
+#include "runner/cpu_device.hpp"
+#include "runner/interpreter.hpp"
 
 namespace tensorvet {
 namespace {

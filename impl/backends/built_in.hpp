@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "harness/backend.hpp"
+#include "runner/backend.hpp"
 
 namespace tensorvet {
 

@@ -111,4 +111,8 @@ void write_file(const Path& path, std::string_view contents) {
   write_file(path, [&](ByteSink& out) { out.put(bytes_of(contents), "the contents"); });
 }
 
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
 }  // namespace tensorvet

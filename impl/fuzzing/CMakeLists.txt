@@ -1,1 +1,1 @@
-tensorvet_library(fuzzing USES harness)
+tensorvet_library(fuzzing USES search)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "harness/fuzz_protocol.hpp"
+#include "fuzzing/protocol.hpp"
 
 namespace tensorvet {
 namespace {

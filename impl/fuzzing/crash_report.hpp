@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "harness/outcome.hpp"
+#include "runner/outcome.hpp"
 
 namespace tensorvet {
 

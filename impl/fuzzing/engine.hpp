@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "harness/process.hpp"
+#include "runner/worker/process.hpp"
 
 // What differs between libFuzzer and AFL++: how each is started, and how each tells what it did.
 

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/fuzz_input.hpp"
+#include "case/case_file.hpp"
+#include "choices/fuzz_input.hpp"
+#include "choices/shrink.hpp"
 #include "fuzzing/crash_report.hpp"
 #include "fuzzing/engine.hpp"
-#include "harness/case_file.hpp"
-#include "harness/fuzz_protocol.hpp"
-#include "harness/process.hpp"
+#include "fuzzing/protocol.hpp"
+#include "runner/worker/process.hpp"
 
 namespace tensorvet {
 namespace {
@@ -85,37 +86,30 @@ class Reruns {
   std::shared_ptr<const Path> folder_ = temporary_folder();
 };
 
-bool is_alike(const std::optional<Failure>& one, const Failure& other) {
-  return one && one->kind == other.kind && one->signature == other.signature;
-}
-
-// Cuts blocks out and clears them, from the longest down. For a generator, zero is simplest too.
-std::string minimised(std::string input, const Reruns& reruns) {
+// An input is a recording of two questions: its length, and its bytes.
+std::string minimised(const std::string& input, const Reruns& reruns) {
   const std::optional<Failure> original = reruns.briefly(input);
-  if (!original || original->kind == Kind::hang) return input;
-  int runs = kMinimisingRuns;
-  const auto adopt = [&](const std::string& candidate) {
-    // AFL++'s driver runs no empty input.
-    if (candidate.empty() || candidate == input || runs-- <= 0) return false;
-    if (!is_alike(reruns.briefly(candidate), *original)) return false;
-    input = candidate;
-    return true;
+  if (input.empty() || !original || original->kind == Kind::hang) return input;
+  // AFL++'s driver runs no empty input.
+  const auto bytes_from = [&](Choices& choices) {
+    const std::vector<uint64_t> bytes =
+        choices.many("byte", 1 + choices.upto(kPresence, input.size() - 1), UINT8_MAX);
+    return std::string(bytes.begin(), bytes.end());
   };
-  for (size_t cut = input.size() / 2; cut > 0; cut /= 2) {
-    while (cut < input.size() && adopt(input.substr(0, input.size() - cut))) continue;
-  }
-  for (std::string before; before != input && runs > 0;) {
-    before = input;
-    for (size_t block = std::max<size_t>(input.size() / 2, 1); block > 0; block /= 2) {
-      for (size_t at = 0; at < input.size();) {
-        const size_t length = std::min(block, input.size() - at);
-        if (adopt(std::string(input).erase(at, length))) continue;
-        adopt(std::string(input).replace(at, length, length, '\0'));
-        at += length;
-      }
-    }
-  }
-  return input;
+  const ByteView whole = bytes_of(input);
+  const Recording recording{{{kPresence.name}, {input.size() - 1}, kPresence.about},
+                            {{"byte"}, {whole.begin(), whole.end()}}};
+  int runs = kMinimisingRuns;
+  const Recording shrunk = shrink(recording, [&](Choices& choices) {
+    const std::string candidate = bytes_from(choices);
+    return Candidate{stable_hash(candidate), 0, [&, candidate] {
+                       if (runs-- <= 0) return Trial::stop;
+                       return fails_alike(reruns.briefly(candidate), *original) ? Trial::still_fails
+                                                                                : Trial::does_not;
+                     }};
+  });
+  RecordedChoices choices(shrunk);
+  return bytes_from(choices);
 }
 
 // It is known by where it fails, whatever case leads there.
@@ -134,10 +128,10 @@ Finding minimised_crash(const FuzzProgram& program, const Finding& found, std::s
   if (found.has_case()) input = std::string(text_of(with_its_tail(bytes_of(input)))) + '\0';
   input = minimised(input, reruns);
   Rerun rerun = reruns.in_full(input);
-  if (!rerun.failure || !is_alike(rerun.failure, found.failure)) return found;
+  if (!rerun.failure || !fails_alike(rerun.failure, found.failure)) return found;
   if (rerun.the_case) {
     const Rerun smaller = reruns.shrunk(input);
-    if (is_alike(smaller.failure, found.failure)) rerun.the_case = smaller.the_case;
+    if (fails_alike(smaller.failure, found.failure)) rerun.the_case = smaller.the_case;
   }
   return finding_of_crash(program, input, *rerun.failure, rerun.the_case);
 }
@@ -149,10 +143,10 @@ Finding cases_like(Finding crash) {
 
 // For a crash that has come again, so that the cases like its first were too few.
 Finding all_of_its_operators(Finding crash) {
-  const Traits traits = Traits::of(crash.the_case);
+  const Conditions edges = Conditions::edges_of(crash.the_case);
   crash.cause.ops = causal_ops(crash.the_case);
-  for (const std::string_view kept_apart : {Traits::kEmpty, Traits::kGradient})
-    crash.cause.traits.add(kept_apart, traits.has(kept_apart));
+  for (const std::string_view kept_apart : {Conditions::kEmpty, Conditions::kGradient})
+    crash.cause.edge_conditions.add(kept_apart, edges.has(kept_apart));
   crash.seen_in = kAllDTypes;
   return crash;
 }
@@ -181,7 +175,7 @@ Examined examine_input(const FuzzProgram& program, const std::string& input, Res
     obstacles.broken_laws.push_back(std::move(unshrunk));
   } else {
     const auto same = std::ranges::find_if(results.findings, [&](const Finding& earlier) {
-      return earlier.cause.ops.empty() && is_alike(earlier.failure, finding.failure) &&
+      return earlier.cause.ops.empty() && fails_alike(earlier.failure, finding.failure) &&
              (!finding.failure.detail.empty() ||
               earlier.the_case.property == finding.the_case.property);
     });

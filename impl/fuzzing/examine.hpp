@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fuzzing/corpus.hpp"
-#include "harness/results.hpp"
+#include "search/results.hpp"
 
 namespace tensorvet {
 

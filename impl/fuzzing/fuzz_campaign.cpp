@@ -8,7 +8,7 @@
 
 #include "base/interrupt.hpp"
 #include "fuzzing/examine.hpp"
-#include "harness/fuzz_protocol.hpp"
+#include "fuzzing/protocol.hpp"
 
 namespace tensorvet {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "fuzzing/corpus.hpp"
 #include "fuzzing/engine.hpp"
-#include "harness/results.hpp"
+#include "search/results.hpp"
 
 namespace tensorvet {
 

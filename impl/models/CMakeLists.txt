@@ -1,1 +1,1 @@
-tensorvet_library(models USES harness)
+tensorvet_library(models USES search arrays)

@@ -6,12 +6,12 @@
 #include <cmath>
 #include <set>
 
-#include "harness/gaps.hpp"
-#include "harness/mapped_storage.hpp"
 #include "models/feeds.hpp"
 #include "models/hidden_run.hpp"
 #include "models/node_run.hpp"
-#include "models/reduce.hpp"
+#include "models/small_finding.hpp"
+#include "search/gaps.hpp"
+#include "tensor/mapped_storage.hpp"
 
 namespace tensorvet {
 namespace {
@@ -21,7 +21,6 @@ constexpr uint64_t kDefaultInputs = 12;
 constexpr double kDefaultWork = 3e9;
 
 constexpr int kSuspectsInARun = 4;
-constexpr std::string_view kHiddenSubject = "graph_modes";
 
 // A crash is wrong whatever the nodes were to compute.
 bool needs_no_bound(const Failure& failure) {
@@ -45,18 +44,19 @@ double guessed_work(const Case& node, const std::vector<Tensor>& results) {
 
 class ModelCheck {
  public:
-  ModelCheck(Properties properties, const Model& model, Backend& backend,
+  ModelCheck(Properties properties, const Graph& model, Backend& backend,
              const ModelOptions& options, const CampaignListener& listener, Results& results,
              ModelCoverage& coverage)
-      : node_law_(property_named(properties, "operator_values")),
-        graph_law_(property_named(properties, "graph_modes")),
+      : node_law_(property_for(properties, Subject::operators)),
+        graph_law_(property_for(properties, Subject::graphs)),
         model_(model),
         backend_(backend),
         options_(options),
         listener_(listener),
         results_(results),
         coverage_(coverage),
-        nodes_(model.nodes.size()) {}
+        nodes_(model.steps.size()),
+        run_{model, options.variant} {}
 
   bool should_stop(double grace_seconds = 0) const {
     const std::optional<double>& seconds = options_.campaign.seconds;
@@ -64,14 +64,14 @@ class ModelCheck {
   }
 
   void run(const Feeds& feeds) {
-    values_.clear();
-    for (const auto* inputs : {&model_.weights, &feeds.inputs}) {
-      for (const Input& input : *inputs) values_.emplace(input.name, input);
+    run_.values.clear();
+    for (const auto* inputs : {&model_.constants, &feeds.inputs}) {
+      for (const Input& input : *inputs) run_.values.emplace(input.name, input);
     }
     coverage_.inputs.push_back(feeds.extents);
-    work_.assign(model_.nodes.size(), 0);
+    run_.work.assign(model_.steps.size(), 0);
     NodeSet right;
-    for (size_t node = 0; node < model_.nodes.size(); ++node) {
+    for (size_t node = 0; node < model_.steps.size(); ++node) {
       if (should_stop()) return;
       if (run_alone(node)) right.push_back(node);
       results_.seconds = seconds_since(start_);
@@ -105,12 +105,6 @@ class ModelCheck {
   }
 
  private:
-  // Failures that need no reducing, because one like them has been reduced.
-  struct Sighting {
-    Cause cause;
-    size_t finding;
-  };
-
   // Over all the sets of inputs.
   struct NodeRecord {
     std::optional<double> work;  // The most.
@@ -127,17 +121,17 @@ class ModelCheck {
 
   // Returns whether later nodes read the backend's own results, and those are not wrong.
   bool run_alone(size_t position) {
-    const Model::Node& node = model_.nodes[position];
+    const Step& node = model_.steps[position];
     const auto is_there = [&](const std::string& name) {
-      return name.empty() || values_.contains(name);
+      return name.empty() || run_.values.contains(name);
     };
-    if (!std::ranges::all_of(node.step.inputs, is_there)) {
+    if (!std::ranges::all_of(node.inputs, is_there)) {
       count(position, {}, {.unsupported = "it reads what a node that could not run would give"});
       return false;
     }
-    Case alone = cut_out(model_, {position}, values_);
+    Case alone = run_.cut_out({position});
     for (Input& input : alone.inputs) input.declared.reset();
-    return node.is_foreign() ? run_foreign(position, alone) : run_native(position, alone);
+    return is_foreign(node) ? run_foreign(position, alone) : run_native(position, alone);
   }
 
   bool run_native(size_t position, Case& alone) {
@@ -174,12 +168,12 @@ class ModelCheck {
       if (results.size() == alone.observe.size()) keep(alone.observe, results);
       return results.size() == alone.observe.size();
     };
-    Verdict verdict{.unsupported = "the reference has no " + model_.nodes[position].op()};
+    Verdict verdict{.unsupported = "the reference has no " + op_of(model_.steps[position])};
     const Outcome outcome = backend_.capabilities().onnx ? outcome_on(backend_) : Outcome{};
     if (outcome.fault &&
         add_unstorable({position}, alone, [&] { return outcome_on(backend_).fault; })) {
       verdict = {outcome.fault};
-      if (coverage_.first_wrong_node.empty()) coverage_.first_wrong_node = name_of(position);
+      blame(position, outcome.fault->kind);
     }
     count(position, {}, verdict);
     if (backend_.capabilities().onnx && keeps(outcome)) return true;
@@ -189,29 +183,23 @@ class ModelCheck {
   }
 
   void weigh(size_t position, double work) {
-    work_[position] = work;
+    run_.work[position] = work;
     nodes_[position].work = std::max(nodes_[position].work.value_or(0), work);
-  }
-
-  double work_in(const NodeSet& nodes) const {
-    double work = 0;
-    for (const size_t node : nodes) work += work_[node];
-    return work;
   }
 
   void keep(const Strings& names, const std::vector<Tensor>& results) {
     for (size_t i = 0; i < results.size(); ++i)
-      values_.emplace(names[i], Input{names[i], results[i]});
+      run_.values.emplace(names[i], Input{names[i], results[i]});
   }
 
   void count(size_t position, DTypeSet dtypes, const Verdict& verdict) {
-    results_.count(model_.nodes[position].op(), dtypes, verdict);
+    results_.count(op_of(model_.steps[position]), dtypes, verdict);
     // Of the model as a whole. Many an operator rightly gives nothing but zeros in it.
     results_.evidence[{"model"}].count(verdict.unsupported ? Verdict{.vacuous = true} : verdict);
-    if (!model_.nodes[position].is_foreign() &&
-        std::ranges::count(backend_.capabilities().operators, model_.nodes[position].op(),
+    if (!is_foreign(model_.steps[position]) &&
+        std::ranges::count(backend_.capabilities().operators, op_of(model_.steps[position]),
                            &OperatorSupport::op) > 0)
-      coverage_.bound_operators[model_.nodes[position].op()].count(verdict);
+      coverage_.bound_operators[op_of(model_.steps[position])].count(verdict);
     NodeRecord& node = nodes_[position];
     const bool has_failed = verdict.failure && verdict.failure->kind != Kind::convention;
     const bool has_a_bound =
@@ -231,41 +219,46 @@ class ModelCheck {
     const bool is_empty =
         std::ranges::any_of(alone.inputs, [](const Input& it) { return it.tensor.size() == 0; });
     Cause cause{failure.kind, failure.signature, ops_of(alone)};
-    cause.traits.add(Traits::kEmpty, is_empty);
-    const auto known = std::ranges::find_if(
-        sightings_, [&](const Sighting& it) { return it.cause.covers(cause); });
-    if (known != sightings_.end()) {
-      ++results_.findings[known->finding].cases;
-      return true;
-    }
+    cause.edge_conditions.add(Conditions::kEmpty, is_empty);
+    if (buckets_.count({{cause}}, results_.findings) != nullptr) return true;
     const TimeAllowance allowance(backend_, run.work);
-    const std::optional<size_t> finding = add_finding({position}, alone, run.verdict, node_law_);
+    std::optional<Finding> finding = finding_at({position}, alone, run.verdict, node_law_);
     if (!finding) return false;
-    sightings_.push_back({cause, *finding});
-    if (coverage_.first_wrong_node.empty() && failure.kind != Kind::convention)
-      coverage_.first_wrong_node = name_of(position);
+    buckets_.begin({{cause}, std::move(*finding)}, {{cause}}, results_.findings);
+    blame(position, failure.kind);
     return true;
   }
 
+  // An early node that is an ulp off is not the one that matters, if a later one is broken.
+  void blame(size_t position, Kind kind) {
+    if (kind >= worst_) return;
+    worst_ = kind;
+    if (!coverage_.first_wrong_node.empty() && position > first_blamed_)
+      coverage_.first_lesser_node = name_of(first_blamed_);
+    first_blamed_ = std::min(first_blamed_, position);
+    coverage_.first_wrong_node = name_of(position);
+  }
+
   std::string name_of(size_t position) const {
-    const Model::Node& node = model_.nodes[position];
-    return node.name.empty() ? node.step.outputs.front() : node.name;
+    const Step& node = model_.steps[position];
+    return node.name.empty() ? node.outputs.front() : node.name;
   }
 
   // Empty for a stall.
-  std::optional<size_t> add_finding(const NodeSet& nodes, const Case& failing,
+  std::optional<Finding> finding_at(const NodeSet& nodes, const Case& failing,
                                     const Verdict& verdict, const Property& law) {
     std::optional<Finding> finding =
-        reduce(failing, verdict, law, backend_, options_.campaign.backend,
-               [&] { return should_stop(kShrinkingGraceSeconds); });
-    return finding ? std::optional(add_at(nodes, std::move(*finding))) : std::nullopt;
+        small_finding(Finding::of(failing, verdict, options_.campaign.backend),
+                      {law.check, backend_}, [&] { return should_stop(kShrinkingGraceSeconds); });
+    if (finding) place_at(nodes, *finding);
+    return finding;
   }
 
   // For nodes that no case file can hold. `rerun` is given a new worker, to confirm the failure.
   std::optional<size_t> add_unstorable(const NodeSet& nodes, const Case& part,
                                        const std::function<std::optional<Failure>()>& rerun) {
     std::set<std::string> ops;
-    for (const size_t node : nodes) ops.insert(model_.nodes[node].op());
+    for (const size_t node : nodes) ops.insert(op_of(model_.steps[node]));
     const auto known = std::ranges::find_if(results_.findings, [&](const Finding& it) {
       return !it.has_case() && std::ranges::equal(it.cause.ops, ops);
     });
@@ -283,24 +276,20 @@ class ModelCheck {
     } catch (const Unsupported& reason) {
       finding.why_no_reproducer = reason.what();
     }
-    return add_at(nodes, std::move(finding));
+    place_at(nodes, finding);
+    return results_.add(std::move(finding));
   }
 
-  size_t add_at(const NodeSet& nodes, Finding finding) {
+  void place_at(const NodeSet& nodes, Finding& finding) const {
     finding.origin = options_.file;
     for (const size_t node : nodes) finding.nodes.push_back(name_of(node));
-    // The nodes are part of what is reported, so the first finding of an id stands for the rest.
-    const auto known = std::ranges::find(results_.findings, finding.id(), &Finding::id);
-    if (known == results_.findings.end()) return results_.add(std::move(finding));
-    ++known->cases;
-    return known - results_.findings.begin();
   }
 
   // Each suspect is taken out in turn, so that one hides no other.
   void run_hidden(NodeSet nodes, const Feeds& feeds) {
     // The backend is about to load every weight, and the reference's freed memory is still held.
     malloc_trim(0);
-    const HiddenRuns runs(model_, values_, work_, backend_);
+    const HiddenRuns runs(run_, graph_law_.name, backend_);
     Verdict verdict = runs.compare(nodes);
     std::optional<Failure> difference = std::exchange(verdict.failure, std::nullopt);
     for (int round = 0; difference && round < kSuspectsInARun; ++round) {
@@ -318,7 +307,7 @@ class ModelCheck {
     if (difference && is_gross(*difference) && !verdict.failure &&
         coverage_.open_differences.empty())
       coverage_.open_differences.push_back("as one program, " + difference->summary);
-    results_.count(std::string(kHiddenSubject), {}, verdict);
+    results_.count(std::string(graph_law_.name), {}, verdict);
   }
 
   const Suspect& suspect_among(const NodeSet& nodes, const Failure& difference,
@@ -331,12 +320,13 @@ class ModelCheck {
     }
     Suspect suspect{
         runs.bisect(nodes, difference.kind, [&] { return should_stop(kShrinkingGraceSeconds); })};
-    Case part = cut_out(model_, suspect.nodes, values_);
+    Case part = run_.cut_out(suspect.nodes);
     part.property = graph_law_.name;
     const std::optional<Verdict> verdict = judged(suspect.nodes, part);
     if (verdict && verdict->failure) {
-      const TimeAllowance allowance(backend_, work_in(suspect.nodes));
-      suspect.finding = add_finding(suspect.nodes, part, *verdict, graph_law_);
+      const TimeAllowance allowance(backend_, run_.work_in(suspect.nodes));
+      if (std::optional<Finding> finding = finding_at(suspect.nodes, part, *verdict, graph_law_))
+        suspect.finding = results_.add(std::move(*finding));
     } else if (needs_no_bound(difference)) {
       suspect.finding = add_unstorable(suspect.nodes, runs.part_of(suspect.nodes),
                                        [&] { return runs.compare(suspect.nodes).failure; });
@@ -358,7 +348,7 @@ class ModelCheck {
 
   // Empty if it has a foreign node, or is beyond the reference's limits.
   std::optional<Verdict> judged(const NodeSet& nodes, const Case& part) {
-    const TimeAllowance allowance(backend_, work_in(nodes));
+    const TimeAllowance allowance(backend_, run_.work_in(nodes));
     try {
       return graph_law_.check(part, backend_);
     } catch (const WorkerLost&) {
@@ -370,7 +360,7 @@ class ModelCheck {
 
   const Property& node_law_;
   const Property& graph_law_;
-  const Model& model_;
+  const Graph& model_;
   Backend& backend_;
   const ModelOptions& options_;
   const CampaignListener& listener_;
@@ -380,12 +370,12 @@ class ModelCheck {
   std::unique_ptr<Backend> stand_in_;
 
   std::vector<NodeRecord> nodes_;
-  std::vector<Sighting> sightings_;
+  Buckets buckets_;
+  Kind worst_ = Kind::convention;
+  size_t first_blamed_ = SIZE_MAX;
   std::deque<Suspect> suspects_;
 
-  // Of the inputs at hand.
-  ModelValues values_;
-  std::vector<double> work_;
+  ModelRun run_;  // On the inputs at hand.
 };
 
 void run_drawn(ModelCheck& check, FeedDrawer& drawer, const CampaignOptions& limits) {
@@ -403,7 +393,7 @@ void run_drawn(ModelCheck& check, FeedDrawer& drawer, const CampaignOptions& lim
 
 }  // namespace
 
-Results check_model(Properties properties, const Model& model, const BackendFactory& make_backend,
+Results check_model(Properties properties, const Graph& model, const BackendFactory& make_backend,
                     const ModelOptions& options, const CampaignListener& listener) {
   const CampaignOptions& campaign = options.campaign;
   std::optional<Feeds> given;
@@ -418,9 +408,9 @@ Results check_model(Properties properties, const Model& model, const BackendFact
   Results results{campaign.backend, backend->capabilities().description, campaign.seed,
                   campaign.strict};
   results.unchecked = unchecked_bindings(properties, backend->capabilities());
-  ModelCoverage& coverage = results.model.emplace(ModelCoverage{options.file, model.nodes.size()});
-  for (const Model::Node& node : model.nodes) {
-    if (node.is_foreign()) ++coverage.missing_operators[node.op()];
+  ModelCoverage& coverage = results.model.emplace(ModelCoverage{options.file, model.steps.size()});
+  for (const Step& node : model.steps) {
+    if (is_foreign(node)) ++coverage.missing_operators[op_of(node)];
   }
   if (listener.on_start) listener.on_start(results, campaign.cases);
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/axes.hpp"
-#include "ops/registry.hpp"
+#include "ops/core/axes.hpp"
+#include "ops/core/registry.hpp"
 
 namespace tensorvet {
 namespace {
@@ -35,9 +35,9 @@ class DryRun {
     const std::vector<TensorType> outputs = infer(op, inputs, step.attributes, step.outputs.size());
     for (size_t i = 0; i < std::min(outputs.size(), step.outputs.size()); ++i)
       types_.emplace(step.outputs[i], outputs[i]);
-    if (op.name == "Gather" && given[1] != nullptr) check_indices(step, *given[1]);
+    if (op.is_lookup && given[1] != nullptr) check_indices(step, *given[1]);
     const double work = work_of(op, inputs, outputs);
-    if (op.name == "Shape") follow_shape(op, step);
+    if (op.reads_only_shape) follow_shape(op, step);
     if (has_all_values && work <= kFollowedElements)
       follow(step, evaluate(op, given, step.attributes, {}));
     return work;
@@ -49,7 +49,7 @@ class DryRun {
       values_.emplace(step.outputs[i], std::move(results[i]));
   }
 
-  // Shape reads no element, so a tensor that has none will do.
+  // A tensor that has no elements will do.
   void follow_shape(const Operator& op, const Step& step) {
     const TensorType& type = types_.at(step.inputs[0]);
     if (!type.shape.is_known()) return;
@@ -71,14 +71,13 @@ class DryRun {
 
 }  // namespace
 
-double dry_run(const Model& model, const std::vector<Input>& feeds) {
+double dry_run(const Graph& model, const std::vector<Input>& feeds) {
   DryRun run;
-  for (const Input& weight : model.weights) run.know(weight, true);
+  for (const Input& weight : model.constants) run.know(weight, true);
   for (const Input& feed : feeds) run.know(feed, !is_float(feed.tensor.dtype()));
   double work = 0;
-  for (const Model::Node& node : model.nodes) {
-    if (!node.is_foreign())
-      work += at_place("the " + node.title(), [&] { return run.run(node.step); });
+  for (const Step& node : model.steps) {
+    if (!is_foreign(node)) work += at_place("the " + title_of(node), [&] { return run.run(node); });
   }
   return work;
 }

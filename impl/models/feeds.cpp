@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/array_file.hpp"
 #include "models/dry_run.hpp"
-#include "ops/axes.hpp"
-#include "ops/draw_values.hpp"
+#include "ops/core/axes.hpp"
+#include "ops/core/registry.hpp"
+#include "ops/draw/values.hpp"
+#include "state/arrays/array_file.hpp"
 
 namespace tensorvet {
 namespace {
@@ -18,20 +19,16 @@ constexpr std::array<int64_t, 16> kRandomExtents{1,  2,  3,  5,  7,  8,  9,  15,
 constexpr int kRandomAttempts = 30;
 constexpr double kRandomWork = 1e9;
 
-// Of the values that reach the indices of a Gather unchanged, the extent that they index.
-std::optional<int64_t> index_limit_of(const Model& model, const std::string& feed,
+// Of the values that reach the indices of a lookup unchanged, the extent that they index.
+std::optional<int64_t> index_limit_of(const Graph& model, const std::string& feed,
                                       const std::map<std::string, Dims>& tables) {
-  static const std::set<std::string_view> kKeepValues{
-      "Cast",  "Concat",  "Expand", "Flatten",   "Identity", "Reshape",
-      "Slice", "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
   std::set<std::string> same{feed};
   std::optional<int64_t> limit;
-  for (const auto& [name, step] : model.nodes) {
-    if (step.inputs.empty()) continue;
-    if (kKeepValues.contains(step.op) && same.contains(step.inputs[0]))
-      same.insert(step.outputs[0]);
-    if (step.op != "Gather" || !same.contains(step.inputs.back()) ||
-        !tables.contains(step.inputs[0]))
+  for (const Step& step : model.steps) {
+    const Operator* op = find_operator(step.op);
+    if (op == nullptr || step.inputs.empty()) continue;
+    if (op->moves != Moves::nothing && same.contains(step.inputs[0])) same.insert(step.outputs[0]);
+    if (!op->is_lookup || !same.contains(step.inputs.back()) || !tables.contains(step.inputs[0]))
       continue;
     const Dims& dims = tables.at(step.inputs[0]);
     const int64_t axis = step.attributes.over({{"axis", 0}}).integer("axis");
@@ -40,40 +37,52 @@ std::optional<int64_t> index_limit_of(const Model& model, const std::string& fee
   return limit;
 }
 
-std::string declared_type(const Model::Feed& feed) {
-  Strings axes = feed.symbols;
-  for (size_t axis = 0; axis < axes.size(); ++axis) {
-    if (axes[axis].empty()) axes[axis] = std::to_string(feed.extents[axis]);
+// Each extent of a model's input is one number or one symbol.
+const Quantity& extent_of(const Size& size) { return size.front().front(); }
+
+DType dtype_of(const Graph::Parameter& feed) { return feed.dtype.value_or(DType::float32); }
+
+Shape declared_shape(const Graph::Parameter& feed) {
+  Dims extents;
+  for (const Size& size : feed.shape) {
+    const auto* fixed = std::get_if<int64_t>(&extent_of(size));
+    extents.push_back(fixed != nullptr ? *fixed : Shape::kUnknown);
   }
-  return formatted("{}[{}]", name_of(feed.dtype), joined(axes));
+  return Shape(extents);
+}
+
+std::string declared_type(const Graph::Parameter& feed) {
+  const auto spelt = [](const Size& size) { return to_string(Symbolic{{extent_of(size)}}); };
+  return formatted("{}[{}]", name_of(dtype_of(feed)), joined(feed.shape, ", ", spelt));
 }
 
 // As the model declares it, so that a runtime takes its paths for dynamic shapes.
-Input fed(const Model::Feed& feed, Tensor tensor) {
-  const Shape declared(feed.extents);
+Input fed(const Graph::Parameter& feed, Tensor tensor) {
+  const Shape declared = declared_shape(feed);
   return {feed.name, std::move(tensor),
           declared.is_known() ? std::nullopt : std::optional(declared)};
 }
 
-Feeds checked_feeds(const Model& model, std::vector<Input> inputs) {
+Feeds checked_feeds(const Graph& model, std::vector<Input> inputs) {
   std::map<std::string, std::pair<int64_t, std::string>> bound;  // An extent, and who gave it.
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Model::Feed& feed = model.feeds[i];
+    const Graph::Parameter& feed = model.inputs[i];
     const Tensor& tensor = inputs[i].tensor;
-    if (tensor.dtype() != feed.dtype || !Shape(feed.extents).admits(tensor.dims()))
+    if (tensor.dtype() != dtype_of(feed) || !declared_shape(feed).admits(tensor.dims()))
       fail("'{}' is {}, and the model takes {}", feed.name, type_text(tensor), declared_type(feed));
     for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
-      if (feed.symbols[axis].empty()) continue;
+      const auto* symbol = std::get_if<std::string>(&extent_of(feed.shape[axis]));
+      if (symbol == nullptr) continue;
       const auto& [extent, source] =
-          bound.try_emplace(feed.symbols[axis], tensor.dims()[axis], feed.name).first->second;
+          bound.try_emplace(*symbol, tensor.dims()[axis], feed.name).first->second;
       if (extent != tensor.dims()[axis])
         fail("'{}' is {}, but its {} must be {}, as that of '{}' is", feed.name, type_text(tensor),
-             feed.symbols[axis], extent, source);
+             *symbol, extent, source);
     }
   }
   Feeds feeds{std::move(inputs)};
-  feeds.extents = joined(model.symbols(), ", ", [&](const std::string& symbol) {
-    return formatted("{}={}", symbol, bound.at(symbol).first);
+  feeds.extents = joined(model.symbols, ", ", [&](const Graph::Symbol& symbol) {
+    return formatted("{}={}", symbol.name, bound.at(symbol.name).first);
   });
   feeds.work = at_place(feeds.extents.empty() ? "these inputs" : feeds.extents,
                         [&] { return dry_run(model, feeds.inputs); });
@@ -82,23 +91,23 @@ Feeds checked_feeds(const Model& model, std::vector<Input> inputs) {
 
 }  // namespace
 
-Feeds read_feeds(const Model& model, const Path& file) {
+Feeds read_feeds(const Graph& model, const Path& file) {
   FileReader in(file);
   return at_place(file.string(), [&] {
     ArrayList list = read_arrays(in);
     Strings& names = list.labels.names;
     // A .npy has no name, and np.savez(file, x) makes one up.
-    if (model.feeds.size() == 1 && list.arrays.size() == 1 &&
+    if (model.inputs.size() == 1 && list.arrays.size() == 1 &&
         (names.empty() || names[0] == "arr_0"))
-      names = {model.feeds[0].name};
+      names = {model.inputs[0].name};
     const std::string wanted =
-        joined(model.feeds, ", ", [](const Model::Feed& feed) { return feed.name; });
+        joined(model.inputs, ", ", [](const Graph::Parameter& feed) { return feed.name; });
     for (const std::string& name : names) {
-      if (std::ranges::count(model.feeds, name, &Model::Feed::name) == 0)
+      if (std::ranges::count(model.inputs, name, &Graph::Parameter::name) == 0)
         fail("the model has no input '{}'; it takes {}", name, wanted);
     }
     std::vector<Input> inputs;
-    for (const Model::Feed& feed : model.feeds) {
+    for (const Graph::Parameter& feed : model.inputs) {
       const auto position = std::ranges::find(names, feed.name) - names.begin();
       const Tensor* tensor =
           position < std::ssize(names) ? std::get_if<Tensor>(&list.arrays[position]) : nullptr;
@@ -111,20 +120,19 @@ Feeds read_feeds(const Model& model, const Path& file) {
   });
 }
 
-FeedDrawer::FeedDrawer(const Model& model, uint64_t seed)
-    : model_(model), symbols_(model.symbols()), choices_(seed) {
+FeedDrawer::FeedDrawer(const Graph& model, uint64_t seed) : model_(model), choices_(seed) {
   ordinary_ = smallest_ordinary_extents();
   edges_ = {ordinary_};
   for (const int64_t edge : {1, 0}) {
-    for (size_t i = 0; i < symbols_.size(); ++i) {
+    for (size_t i = 0; i < model_.symbols.size(); ++i) {
       if (ordinary_[i] != edge) edges_.emplace_back(ordinary_)[i] = edge;
     }
-    if (edge == 1 && symbols_.size() > 1) edges_.emplace_back(symbols_.size(), 1);
+    if (edge == 1 && model_.symbols.size() > 1) edges_.emplace_back(model_.symbols.size(), 1);
   }
 }
 
 Dims FeedDrawer::smallest_ordinary_extents() {
-  Dims extents(symbols_.size());
+  Dims extents(model_.symbols.size());
   const auto is_valid = [&](const Dims& candidate) {
     const std::optional<Feeds> feeds = attempt(candidate);
     if (feeds) ordinary_work_ = feeds->work;
@@ -159,9 +167,9 @@ Dims FeedDrawer::random_extents() {
 }
 
 Feeds FeedDrawer::next() {
-  const auto has_stored = [](const Model::Feed& feed) { return feed.stored.has_value(); };
+  const auto has_stored = [](const Graph::Parameter& feed) { return feed.example.has_value(); };
   std::optional<Feeds> feeds;
-  if (drawn_ == 0 && std::ranges::any_of(model_.feeds, has_stored)) feeds = draw(ordinary_, true);
+  if (drawn_ == 0 && std::ranges::any_of(model_.inputs, has_stored)) feeds = draw(ordinary_, true);
   for (; !feeds && !edges_.empty(); edges_.pop_front()) {
     feeds = attempt(edges_.front());
     if (!feeds) refused_.push_back(last_refusal_);
@@ -186,52 +194,48 @@ std::optional<Feeds> FeedDrawer::attempt(const Dims& extents) {
 
 Feeds FeedDrawer::draw(const Dims& extents, bool as_stored) {
   std::map<std::string, Dims> shapes;
-  for (const Input& weight : model_.weights) shapes[weight.name] = weight.tensor.dims();
+  for (const Input& weight : model_.constants) shapes[weight.name] = weight.tensor.dims();
+  Attributes values;
+  for (size_t i = 0; i < extents.size(); ++i) values.set(model_.symbols[i].name, extents[i]);
   ElementBudget budget;
-  for (const Model::Feed& feed : model_.feeds) {
-    Dims& dims = shapes[feed.name] = feed.extents;
-    for (size_t axis = 0; axis < dims.size(); ++axis) {
-      if (!feed.symbols[axis].empty())
-        dims[axis] = extents[std::ranges::find(symbols_, feed.symbols[axis]) - symbols_.begin()];
-    }
-    budget.spend(feed.name, dims);
-  }
+  for (const Graph::Parameter& feed : model_.inputs)
+    budget.spend(feed.name, shapes[feed.name] = shape_of(feed, values));
   std::vector<Input> inputs;
-  for (const Model::Feed& feed : model_.feeds) {
+  for (const Graph::Parameter& feed : model_.inputs) {
     const Dims& dims = shapes.at(feed.name);
     // A case's integers are axes, shapes and indices that suit it.
     const bool is_kept =
-        feed.stored && (as_stored || (!is_float(feed.dtype) && feed.stored->dims() == dims));
+        feed.example && (as_stored || (!is_float(dtype_of(feed)) && feed.example->dims() == dims));
     inputs.push_back(
-        fed(feed, is_kept ? *feed.stored
+        fed(feed, is_kept ? *feed.example
                           : draw_tensor(feed, dims, index_limit_of(model_, feed.name, shapes))));
   }
   return checked_feeds(model_, std::move(inputs));
 }
 
-Tensor FeedDrawer::draw_tensor(const Model::Feed& feed, const Dims& dims,
+Tensor FeedDrawer::draw_tensor(const Graph::Parameter& feed, const Dims& dims,
                                std::optional<int64_t> index_limit) {
   constexpr uint64_t kLevels = 1 << 24;
   const int64_t count = element_count(dims);
-  if (is_float(feed.dtype) && drawn_ % 2 == 1)
-    return Tensor::from_bits(feed.dtype, dims,
-                             draw_values(choices_, feed.dtype, count, 1, Values::small));
-  if (is_float(feed.dtype)) {
+  if (is_float(dtype_of(feed)) && drawn_ % 2 == 1)
+    return Tensor::from_bits(dtype_of(feed), dims,
+                             draw_values(choices_, dtype_of(feed), count, 1, Values::small));
+  if (is_float(dtype_of(feed))) {
     Reals values;
     for (const uint64_t level : choices_.many("element", count, kLevels))
       values.push_back(4 * static_cast<double>(level) / kLevels - 2);
-    return Tensor::from_reals(feed.dtype, dims, values);
+    return Tensor::from_reals(dtype_of(feed), dims, values);
   }
   if (index_limit) {
     const uint64_t last =
-        std::min<uint64_t>(std::max<int64_t>(*index_limit, 1) - 1, highest_integer(feed.dtype));
+        std::min<uint64_t>(std::max<int64_t>(*index_limit, 1) - 1, highest_integer(dtype_of(feed)));
     std::vector<uint64_t> indices = choices_.many("index", count, last);
     if (count > 0) indices.back() = last;
-    return Tensor::from_bits(feed.dtype, dims, indices);
+    return Tensor::from_bits(dtype_of(feed), dims, indices);
   }
   // An image, or something quantized.
-  if (size_of(feed.dtype) == 1 && feed.dtype != DType::boolean)
-    return Tensor::from_bits(feed.dtype, dims, choices_.many("element", count, UINT8_MAX));
+  if (size_of(dtype_of(feed)) == 1 && dtype_of(feed) != DType::boolean)
+    return Tensor::from_bits(dtype_of(feed), dims, choices_.many("element", count, UINT8_MAX));
   // Most likely a mask. Runtimes assume that each row of one begins with a 1, and is padded at its
   // end.
   std::vector<uint64_t> mask(count, 1);
@@ -241,7 +245,7 @@ Tensor FeedDrawer::draw_tensor(const Model::Feed& feed, const Dims& dims,
         choices_.chance("padded", 50) ? choices_.between("padding", 0, length - 1) : 0;
     std::fill(mask.begin() + end - padding, mask.begin() + end, 0);
   }
-  return Tensor::from_bits(feed.dtype, dims, mask);
+  return Tensor::from_bits(dtype_of(feed), dims, mask);
 }
 
 }  // namespace tensorvet

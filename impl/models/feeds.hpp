@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "base/choices.hpp"
+#include "choices/choices.hpp"
 #include "models/model.hpp"
 
 namespace tensorvet {
@@ -15,14 +15,14 @@ struct Feeds {
 };
 
 // From a file of named arrays. Throws, naming the input, unless they are what the model takes.
-Feeds read_feeds(const Model& model, const Path& file);
+Feeds read_feeds(const Graph& model, const Path& file);
 
 // Valid feeds without end: a small ordinary one, then the edges of each dynamic extent, then
 // random ones.
 class FeedDrawer {
  public:
   // Throws if it finds no extents that the model takes.
-  FeedDrawer(const Model& model, uint64_t seed);
+  FeedDrawer(const Graph& model, uint64_t seed);
 
   Feeds next();
   bool has_edges_left() const { return !edges_.empty(); }
@@ -35,10 +35,11 @@ class FeedDrawer {
   Dims random_extents();
   std::optional<Feeds> attempt(const Dims& extents);
   Feeds draw(const Dims& extents, bool as_stored);
-  Tensor draw_tensor(const Model::Feed& feed, const Dims& dims, std::optional<int64_t> index_limit);
+  Tensor draw_tensor(const Graph::Parameter& feed, const Dims& dims,
+                     std::optional<int64_t> index_limit);
 
-  const Model& model_;
-  Strings symbols_;
+  const Graph& model_;
+
   SeededChoices choices_;
   Dims ordinary_;
   double ordinary_work_ = 0;

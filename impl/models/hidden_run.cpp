@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/finding.hpp"
-#include "harness/judge.hpp"
+#include "judge/judge.hpp"
 #include "models/node_run.hpp"
+#include "triage/cause.hpp"
+#include "triage/reduce.hpp"
 
 namespace tensorvet {
 namespace {
@@ -49,13 +50,12 @@ std::optional<Failure> difference(const std::string& name, const Tensor& alone,
 }  // namespace
 
 Case HiddenRuns::part_of(const NodeSet& nodes) const {
-  Case part = cut_out(model_, nodes, values_);
-  part.property = "graph_modes";
-  for (const size_t node : nodes) {
-    for (const std::string& name : model_.nodes[node].step.outputs) {
-      if (name.empty()) continue;
-      const Tensor& tensor = values_.at(name).tensor;
-      part.seen.emplace(name, TensorType{tensor.dtype(), Shape(tensor.dims())});
+  Case part = run_.cut_out(nodes);
+  part.property = property_;
+  for (Step& step : part.steps) {
+    for (const std::string& name : step.outputs) {
+      const Tensor tensor = name.empty() ? Tensor() : run_.values.at(name).tensor;
+      step.types.push_back({tensor.dtype(), tensor.dims()});
     }
   }
   return part;
@@ -63,14 +63,13 @@ Case HiddenRuns::part_of(const NodeSet& nodes) const {
 
 Verdict HiddenRuns::compare(const NodeSet& nodes) const {
   const Case part = part_of(nodes);
-  double work = 0;
-  for (const size_t node : nodes) work += work_[node] + kWorkToLoadANode;
-  const TimeAllowance allowance(backend_, work);
+  const TimeAllowance allowance(
+      backend_, run_.work_in(nodes) + kWorkToLoadANode * static_cast<double>(nodes.size()));
   return run_and_judge(backend_, part, [&](const std::vector<Value>& results) {
     Verdict verdict;
     for (size_t i = 0; i < results.size() && !verdict.failure; ++i) {
       const std::string& name = part.observe[i];
-      const Tensor& alone = values_.at(name).tensor;
+      const Tensor& alone = run_.values.at(name).tensor;
       verdict.failure = compare_type(name, alone.dtype(), alone.dims(), results[i]);
       if (!verdict.failure) verdict.failure = difference(name, alone, std::get<Tensor>(results[i]));
     }
@@ -80,22 +79,25 @@ Verdict HiddenRuns::compare(const NodeSet& nodes) const {
 
 // Any subset can run, since what it lacks is fed from the run of single nodes. Stretches go from
 // the end first, which finds the earliest place that differs.
-NodeSet HiddenRuns::bisect(NodeSet nodes, Kind kind,
+NodeSet HiddenRuns::bisect(const NodeSet& nodes, Kind kind,
                            const std::function<bool()>& should_stop) const {
+  std::map<Strings, size_t> positions;
+  for (const size_t node : nodes) positions[run_.model.steps[node].outputs] = node;
+  const auto nodes_of = [&](const Case& part) {
+    NodeSet some;
+    for (const Step& step : part.steps) some.push_back(positions.at(step.outputs));
+    return some;
+  };
   int effort = kBisectingEffort;
-  for (auto length = (std::ssize(nodes) + 1) / 2;;) {
-    const size_t before = nodes.size();
-    for (auto end = std::ssize(nodes); end > 0; end -= length) {
-      NodeSet rest = nodes;
-      rest.erase(rest.begin() + std::max<ptrdiff_t>(end - length, 0), rest.begin() + end);
-      if (rest.empty()) continue;
-      if (effort-- <= 0 || should_stop()) return nodes;
-      const std::optional<Failure> failure = compare(rest).failure;
-      if (failure && is_same_or_worse(*failure, kind, failure->signature)) nodes = std::move(rest);
-    }
-    if (length == 1 && nodes.size() == before) return nodes;
+  CaseReducer reducer(part_of(nodes), [&](const Case& part) {
+    if (effort-- <= 0 || should_stop()) return Trial::stop;
+    const std::optional<Failure> failure = compare(nodes_of(part)).failure;
+    return failure && Cause{failure->kind}.covers({kind}) ? Trial::still_fails : Trial::does_not;
+  });
+  const auto mend = [&](const Case& rest) { return part_of(nodes_of(rest)); };
+  for (auto length = (std::ssize(nodes) + 1) / 2; reducer.drop_steps(length, mend) || length > 1;)
     length = (length + 1) / 2;
-  }
+  return nodes_of(reducer.best());
 }
 
 }  // namespace tensorvet

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/verdict.hpp"
+#include "judge/verdict.hpp"
 #include "models/model.hpp"
 
 namespace tensorvet {
@@ -10,10 +10,8 @@ namespace tensorvet {
 // difference is only a suspicion, which a small set's bounds may then prove.
 class HiddenRuns {
  public:
-  // `work` is that of each node.
-  HiddenRuns(const Model& model, const ModelValues& values, const std::vector<double>& work,
-             Backend& backend)
-      : model_(model), values_(values), work_(work), backend_(backend) {}
+  HiddenRuns(const ModelRun& run, std::string_view property, Backend& backend)
+      : run_(run), property_(property), backend_(backend) {}
 
   // With a failure if it differs. Nothing is judged, so it counts no elements.
   Verdict compare(const NodeSet& nodes) const;
@@ -22,12 +20,11 @@ class HiddenRuns {
   Case part_of(const NodeSet& nodes) const;
 
   // A subset that still differs in this way, and from which no one node can be taken.
-  NodeSet bisect(NodeSet nodes, Kind kind, const std::function<bool()>& should_stop) const;
+  NodeSet bisect(const NodeSet& nodes, Kind kind, const std::function<bool()>& should_stop) const;
 
  private:
-  const Model& model_;
-  const ModelValues& values_;
-  const std::vector<double>& work_;
+  const ModelRun& run_;
+  std::string_view property_;
   Backend& backend_;
 };
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "harness/judge.hpp"
+#include "judge/judge.hpp"
 #include "models/pieces.hpp"
-#include "ops/registry.hpp"
+#include "ops/core/registry.hpp"
 
 namespace tensorvet {
 namespace {

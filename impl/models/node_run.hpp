@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/verdict.hpp"
+#include "judge/verdict.hpp"
 #include "models/model.hpp"
 
 namespace tensorvet {

@@ -2,49 +2,32 @@
 
 #include <algorithm>
 
-#include "ops/axes.hpp"
-#include "ops/registry.hpp"
+#include "case/expect.hpp"
+#include "ops/core/axes.hpp"
+#include "ops/core/registry.hpp"
 
 namespace tensorvet {
 namespace {
 
 constexpr int64_t kPieceElements = 1 << 17;
 
-// An axis of the result along which no element depends on another, and the axis of each input that
-// goes with it. The other inputs are needed whole.
-struct Seam {
-  int64_t axis;
-  std::map<size_t, int64_t> input_axes;
-};
-
-// Aligned at their last axes, as broadcasting has them.
-void add_if_it_spans(Seam& seam, size_t input, const Dims& dims, const Dims& result) {
-  const int64_t axis = seam.axis - std::ssize(result) + std::ssize(dims);
-  if (axis >= 0 && dims[axis] == result[seam.axis]) seam.input_axes[input] = axis;
-}
-
-std::optional<Seam> seam_of(const Step& step, const std::vector<Dims>& inputs, const Dims& result) {
-  const Attributes attributes = step.attributes.over({{"group", 1}, {"transB", 0}});
-  if (operator_named(step.op).elementwise) {
-    Seam seam{std::ranges::max_element(result) - result.begin()};
-    for (size_t i = 0; i < inputs.size(); ++i) add_if_it_spans(seam, i, inputs[i], result);
-    return seam;
+std::optional<IndependentAxis> axis_to_cut(const Case& node, const std::vector<Dims>& inputs,
+                                           const Dims& result) {
+  const Step& step = node.steps.front();
+  const Operator& op = operator_named(step.op);
+  if (step.outputs.size() > 1 || element_count(result) <= 1) return std::nullopt;
+  if (op.elementwise) {
+    IndependentAxis longest{std::ranges::max_element(result) - result.begin()};
+    for (size_t i = 0; i < inputs.size(); ++i) longest.add_if_it_spans(i, inputs[i], result);
+    return longest;
   }
-  if (step.op == "MatMul" && inputs[1].size() > 1)
-    return Seam{std::ssize(result) - 1, {{1, std::ssize(inputs[1]) - 1}}};
-  if (step.op == "Gemm") {
-    Seam seam{1, {{1, attributes.flag("transB") ? 0 : 1}}};
-    if (inputs.size() > 2) add_if_it_spans(seam, 2, inputs[2], result);
-    return seam;
-  }
-  if (step.op == "Conv" && attributes.integer("group") == 1) return Seam{1, {{1, 0}, {2, 0}}};
-  if (step.op == "BatchNormalization") return Seam{1, {{0, 1}, {1, 0}, {2, 0}, {3, 0}, {4, 0}}};
-  if (step.op.ends_with("Pool")) return Seam{1, {{0, 1}}};
-  return std::nullopt;
+  if (op.independent_axis == nullptr) return std::nullopt;
+  const CaseTypes types(node, Knowledge::full);
+  return op.independent_axis({types.inputs_of(step), types.attributes_of(step)}, result);
 }
 
 // Each use of an input gets a name of its own, since two uses may be cut differently.
-Case piece_along(const Case& node, const Seam& seam, int64_t begin, int64_t end) {
+Case piece_along(const Case& node, const IndependentAxis& seam, int64_t begin, int64_t end) {
   Case piece = node;
   piece.inputs.clear();
   Strings& names = piece.steps.front().inputs;
@@ -64,9 +47,7 @@ std::vector<Piece> pieces_of(const Case& node, const Dims& result) {
   std::vector<Dims> inputs;
   for (const std::string& name : step.inputs)
     inputs.push_back(name.empty() ? Dims{} : node.find_input(name)->tensor.dims());
-  const bool may_be_cut = step.outputs.size() == 1 && element_count(result) > 1 &&
-                          (result.size() > 1 || step.op != "BatchNormalization");
-  const std::optional<Seam> seam = may_be_cut ? seam_of(step, inputs, result) : std::nullopt;
+  const std::optional<IndependentAxis> seam = axis_to_cut(node, inputs, result);
   if (!seam) return {{with_compact_table(node)}};
   int64_t largest = element_count(result);
   for (const auto& [input, axis] : seam->input_axes) {
@@ -85,7 +66,8 @@ std::vector<Piece> pieces_of(const Case& node, const Dims& result) {
 
 Case with_compact_table(Case node) {
   const Step& step = node.steps.front();
-  if (node.steps.size() != 1 || step.op != "Gather" || node.inputs.size() != 2) return node;
+  if (node.steps.size() != 1 || !operator_named(step.op).is_lookup || node.inputs.size() != 2)
+    return node;
   const Tensor table = node.inputs[0].tensor;
   Tensor& indices = node.inputs[1].tensor;
   const int64_t axis =

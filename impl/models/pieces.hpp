@@ -21,7 +21,7 @@ struct Piece {
 // `node` is a valid case of one operator, whose first result has these extents.
 std::vector<Piece> pieces_of(const Case& node, const Dims& result);
 
-// A Gather from only the slices that it takes. Any other case comes back as it is.
+// A lookup in only the slices that it takes. Any other case comes back as it is.
 Case with_compact_table(Case node);
 
 }  // namespace tensorvet

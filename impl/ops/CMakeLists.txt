@@ -1,1 +1,1 @@
-tensorvet_library(ops USES tensor)
+tensorvet_library(ops USES bounds choices ir)

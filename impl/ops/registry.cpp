@@ -1,4 +1,4 @@
-#include "ops/registry.hpp"
+#include "ops/core/registry.hpp"
 
 #include "base/spelling.hpp"
 

@@ -1,6 +1,6 @@
 #include "reports/html.hpp"
 
-#include "harness/explain.hpp"
+#include "triage/explain.hpp"
 
 namespace tensorvet {
 namespace {
@@ -65,14 +65,16 @@ std::string reproducer_html(const Finding& finding) {
   return html;
 }
 
-std::string finding_html(const Report& report, const Finding& finding) {
+// `more` follows its explanation. Only a group's lead is open.
+std::string finding_html(const Report& report, const Finding& finding, const std::string& more,
+                         bool is_lead) {
   // Its first line is the id, which the summary has.
-  const std::string explanation = explain_finding(finding);
+  const std::string explanation = explain_finding(finding) + more;
   const size_t heading = explanation.find('\n');
   std::string html = formatted(
       R"(<details class="finding" id="{0}"{1}><summary><span class="key {2}">{2}</span> <b>{3}</b></summary>)"
       "\n<pre>{4}</pre>\n",
-      as_markup_text(finding.id()), report.results.fails(finding) ? " open" : "",
+      as_markup_text(finding.id()), is_lead && report.results.fails(finding) ? " open" : "",
       report.standing_of(finding), as_markup_text(explanation.substr(0, heading)),
       as_markup_text(explanation.substr(heading + 1)));
   if (!finding.accepted.empty())
@@ -126,8 +128,11 @@ std::string as_html(const Report& report) {
         "<p class=\"note\">Paths are from this report's folder.</p>\n";
   }
   for (const bool fails : {true, false}) {
-    for (const Finding& finding : report.findings) {
-      if (results.fails(finding) == fails) html += finding_html(report, finding);
+    for (const Group& group : report.groups) {
+      if (results.fails(group.lead()) != fails) continue;
+      html += finding_html(report, group.lead(), explain_group(group), true);
+      for (const Finding* member : std::span(group.members).subspan(1))
+        html += finding_html(report, *member, "", false);
     }
   }
   html += matrix_html(report);

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ops/registry.hpp"
+#include "ops/core/registry.hpp"
 #include "reports/html.hpp"
 
 namespace tensorvet {

@@ -1,4 +1,5 @@
-#include "formats/json.hpp"
+#include "base/json.hpp"
+#include "case/bodies.hpp"
 #include "reports/report.hpp"
 
 namespace tensorvet {
@@ -17,18 +18,28 @@ std::string explanation_of(const Finding& finding) {
   return finding.explanation() + (finding.clue.empty() ? "" : "; " + finding.clue);
 }
 
+// Of a fused kernel, those of its spec.
+Strings operators_in(const Case& the_case) { return ops_of(inlined_forward(the_case)); }
+
+Json group_json(const Group& group) {
+  Json json{{"cause", group.cause}, {"ops", group.ops()}, {"findings", Json::array()}};
+  for (const Finding* member : group.members) json["findings"].push_back(member->id());
+  if (const std::string id = cause_id(group.lead()); !id.empty()) json["id"] = id;
+  return json;
+}
+
 Json finding_json(const Finding& finding) {
   Strings reproducer;
   for (const auto& file : finding.reproducer) reproducer.push_back(file.first);
   Json json{{"id", finding.id()},
             {"kind", name_of(finding.failure.kind)},
             {"property", finding.the_case.property},
-            {"ops", ops_of(finding.the_case)},
+            {"ops", operators_in(finding.the_case)},
             {"dtypes", dtypes_of(finding.the_case).names()},
             {"summary", finding.failure.summary},
             {"case", case_path(finding).string()},
-            {"needs", finding.cause.traits.names()},
-            {"details", finding.needed_details.names()},
+            {"needs", finding.cause.edge_conditions.keys()},
+            {"details", finding.needed_conditions.keys()},
             {"tails", finding.tails},
             {"explanation", explanation_of(finding)},
             {"nodes", finding.nodes},
@@ -90,6 +101,7 @@ Json report_json(const Report& whole) {
                 {"undetermined", results.total.undetermined_elements}}},
               {"findings", Json::array()},
               {"known", Json::array()},
+              {"groups", Json::array()},
               {"gaps", Json::array()},
               {"known_gaps", Json::array()},
               {"not_reached", whole.not_reached},
@@ -109,6 +121,9 @@ Json report_json(const Report& whole) {
     Json entry = finding_json(finding);
     if (!finding.accepted.empty()) entry["reason"] = finding.accepted;
     report[finding.accepted.empty() ? "findings" : "known"].push_back(std::move(entry));
+  }
+  for (const Group& group : whole.groups) {
+    if (!group.cause.empty()) report["groups"].push_back(group_json(group));
   }
   for (const Gap& gap : whole.gaps) {
     Json entry{

@@ -15,7 +15,7 @@ struct TestCase {
 
 TestCase test_of(const Report& report, const Finding& finding) {
   if (report.results.fails(finding))
-    return {finding.id(), "failure", finding.failure.summary, account_of(finding)};
+    return {finding.id(), "failure", finding.failure.summary, account_of(Group{{&finding}})};
   const std::string& why = finding.accepted.empty() ? finding.failure.summary : finding.accepted;
   return {finding.id(), "skipped", formatted("{}: {}", report.standing_of(finding), why)};
 }

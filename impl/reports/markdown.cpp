@@ -41,10 +41,11 @@ std::string findings_markdown(const Report& report) {
   std::string others;
   size_t shown = 0;
   size_t listed = 0;
-  for (const Finding& finding : report.findings) {
+  for (const Group& group : report.groups) {
+    const Finding& finding = group.lead();
     if (report.results.fails(finding) && shown < kMostSummarisedFindings) {
       ++shown;
-      failing += "\n" + code_block(account_of(finding));
+      failing += "\n" + code_block(account_of(group));
     } else if (listed < kMostSummarisedFindings) {
       ++listed;
       others += formatted(
@@ -52,7 +53,7 @@ std::string findings_markdown(const Report& report) {
           code_span(finding.accepted.empty() ? finding.failure.summary : finding.accepted));
     }
   }
-  if (const size_t rest = report.findings.size() - shown - listed; rest > 0)
+  if (const size_t rest = report.groups.size() - shown - listed; rest > 0)
     others += formatted("- {} more are in `report.html`\n", with_commas(rest));
   return (failing.empty() ? "" : kFindingsHeading + failing) +
          (others.empty() ? "" : "\n### Other findings\n\n" + others);

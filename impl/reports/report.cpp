@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
-#include "harness/explain.hpp"
-#include "harness/gaps.hpp"
+#include "judge/diagnosis.hpp"
+#include "search/gaps.hpp"
+#include "triage/explain.hpp"
 
 namespace tensorvet {
 
 Report::Report(const Results& its_results, const std::vector<Finding>& its_findings)
-    : results(its_results), findings(its_findings), gaps(gaps_of(results, findings)) {
+    : results(its_results),
+      findings(its_findings),
+      groups(groups_of(findings, std::bind_front(&Report::standing_of, this))),
+      gaps(gaps_of(results, findings)) {
   if (results.has_ended) not_reached = tensorvet::not_reached(results, gaps);
 }
 
@@ -39,7 +43,7 @@ std::string Report::not_reached_text() const {
 }
 
 uint64_t Report::failing() const {
-  return std::ranges::count_if(findings, [&](const Finding& it) { return results.fails(it); });
+  return std::ranges::count_if(groups, [&](const Group& it) { return results.fails(it.lead()); });
 }
 
 std::string_view Report::standing_of(const Finding& finding) const {
@@ -49,12 +53,12 @@ std::string_view Report::standing_of(const Finding& finding) const {
 
 std::string Report::headline() const {
   const uint64_t known =
-      std::ranges::count_if(findings, [](const Finding& it) { return !it.accepted.empty(); });
+      std::ranges::count_if(groups, [](const Group& it) { return !it.lead().accepted.empty(); });
   std::string text = counted(failing(), known == 0 ? "finding" : "new finding");
   if (known > 0) text += formatted(", {} known", with_commas(known));
   if (open_gaps() > 0) text += ", " + counted(open_gaps(), "gap");
   if (open_gaps() < gaps.size()) text += ", " + counted(gaps.size() - open_gaps(), "known gap");
-  if (const uint64_t conventions = findings.size() - failing() - known; conventions > 0)
+  if (const uint64_t conventions = groups.size() - failing() - known; conventions > 0)
     text += formatted(", and {} that only --strict fails", counted(conventions, "convention"));
   return text;
 }
@@ -118,8 +122,23 @@ Strings commands_for(const Finding& finding, const Path& out) {
   return commands;
 }
 
-std::string account_of(const Finding& finding) {
-  return explain_finding(finding) + indented(joined(commands_for(finding, ""), "\n"), "  ");
+std::string explain_group(const Group& group) {
+  if (group.cause.empty()) return "";
+  std::string text = formatted("  cause: {}\n", group.cause);
+  if (group.members.size() > 1) {
+    const auto id = [](const Finding* member) { return member->id(); };
+    text += formatted("  in: {}\n  also: {}\n", printable(joined(group.ops())),
+                      joined(std::span(group.members).subspan(1), ", ", id));
+  }
+  if (const Diagnosis* diagnosis = find_diagnosis(group.lead().failure.diagnosis))
+    text += formatted("  if that is by design, {}, or accept {} with --known\n", diagnosis->remedy,
+                      cause_id(group.lead()));
+  return text;
+}
+
+std::string account_of(const Group& group) {
+  return explain_finding(group.lead()) + explain_group(group) +
+         indented(joined(commands_for(group.lead(), ""), "\n"), "  ");
 }
 
 std::string account_of(const Gap& gap) {

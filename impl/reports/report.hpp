@@ -1,7 +1,8 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "harness/results.hpp"
+#include "search/results.hpp"
+#include "triage/groups.hpp"
 
 namespace tensorvet {
 
@@ -16,10 +17,11 @@ struct Report {
 
   const Results& results;
   const std::vector<Finding>& findings;  // The distinct ones.
+  std::vector<Group> groups;             // Of all those.
   std::vector<Gap> gaps;
   Strings not_reached;
 
-  uint64_t failing() const;
+  uint64_t failing() const;    // A group counts once.
   uint64_t open_gaps() const;  // Those that are not accepted.
 
   // Why the run cannot be called clean, but for its findings and its gaps. Empty if it can.
@@ -59,8 +61,10 @@ Path case_path(const Finding& finding);
 // Shell commands that show it again, given the report's folder.
 Strings commands_for(const Finding& finding, const Path& out);
 
-// Its explanation, and then those commands.
-std::string account_of(const Finding& finding);
+// Its cause and its other members, in lines to follow its lead's. Empty if it has neither.
+std::string explain_group(const Group& group);
+// The lead's explanation, that, and then those commands.
+std::string account_of(const Group& group);
 
 // Its id and topic, its reason and its remedy, in three lines.
 std::string account_of(const Gap& gap);

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "harness/case_file.hpp"
-#include "harness/explain.hpp"
-#include "harness/known.hpp"
+#include "case/case_file.hpp"
+#include "triage/explain.hpp"
+#include "triage/known.hpp"
 
 namespace tensorvet {
 namespace {
@@ -24,7 +24,7 @@ std::string case_text_of(const Finding& finding) {
       {finding.the_case,
        formatted("{}: {}", name_of(finding.failure.kind), finding.failure.summary),
        finding.backend.name.empty() ? std::nullopt : std::optional(finding.backend),
-       finding.repeats, finding.needed_details.names(), finding.tails});
+       finding.repeats, finding.needed_conditions.keys(), finding.tails});
 }
 
 // For a maintainer who has never heard of tensorvet.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "harness/process.hpp"
 #include "reports/report.hpp"
+#include "runner/worker/process.hpp"
 
 namespace tensorvet {
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "harness/results.hpp"
+#include "search/results.hpp"
 
 namespace tensorvet {
 
-inline constexpr int kShardFormat = 2;
+inline constexpr int kShardFormat = 3;
 
 // In a shard's folder. It is no .json file, since `replay` takes those for cases.
 inline constexpr std::string_view kShardFile = "shard.ledger";

@@ -11,31 +11,6 @@
 namespace tensorvet {
 namespace {
 
-struct DTypeFacts {
-  std::string_view name;
-  int size;
-  int64_t onnx_code;
-  FloatFormat format;
-};
-
-constexpr std::array<DTypeFacts, kDTypeCount> kDTypeFacts{{
-    {"float32", 4, 1, kFloat32},
-    {"float64", 8, 11, kFloat64},
-    {"float16", 2, 10, kFloat16},
-    {"bfloat16", 2, 16, kBFloat16},
-    {"int32", 4, 6},
-    {"int64", 8, 7},
-    {"int16", 2, 5},
-    {"int8", 1, 3},
-    {"uint32", 4, 12},
-    {"uint64", 8, 13},
-    {"uint16", 2, 4},
-    {"uint8", 1, 2},
-    {"bool", 1, 9},
-    {"float8_e4m3fn", 1, 17, kFloat8E4M3},
-    {"float8_e5m2", 1, 19, kFloat8E5M2},
-}};
-
 // ONNX's other types, by number.
 constexpr std::array<std::pair<int64_t, std::string_view>, 11> kOutOfScope{{
     {8, "string"},
@@ -51,16 +26,7 @@ constexpr std::array<std::pair<int64_t, std::string_view>, 11> kOutOfScope{{
     {26, "int2"},
 }};
 
-const DTypeFacts& facts_of(DType dtype) { return kDTypeFacts[static_cast<size_t>(dtype)]; }
-
-template <class Key>
-std::optional<DType> find_dtype(Key DTypeFacts::* field, const Key& key) {
-  const auto* const found = std::ranges::find(kDTypeFacts, key, field);
-  if (found == kDTypeFacts.end()) return std::nullopt;
-  return static_cast<DType>(found - kDTypeFacts.begin());
-}
-
-int unused_bits(DType dtype) { return 64 - 8 * size_of(dtype); }
+int unused_bits(DType dtype) { return 64 - row_of(dtype).bits; }
 
 std::string float_text(const FloatFormat& format, uint64_t bits) {
   const double value = format.decode(bits);
@@ -88,10 +54,8 @@ std::vector<std::string> DTypeSet::names() const {
   return names;
 }
 
-std::string_view name_of(DType dtype) { return facts_of(dtype).name; }
-
 DType parse_dtype(std::string_view name) {
-  if (const auto dtype = find_dtype(&DTypeFacts::name, name)) return *dtype;
+  if (const auto dtype = find_dtype(&DTypeRow::name, name)) return *dtype;
   const bool is_onnx =
       name == "sequence" || name == "optional" ||
       std::ranges::count(kOutOfScope, name, [](const auto& each) { return each.second; }) > 0;
@@ -99,12 +63,10 @@ DType parse_dtype(std::string_view name) {
        is_onnx ? "" : did_you_mean(name, kAllDTypes.names()), joined(kAllDTypes.names()));
 }
 
-int size_of(DType dtype) { return facts_of(dtype).size; }
-
-int64_t onnx_code(DType dtype) { return facts_of(dtype).onnx_code; }
+int64_t onnx_code(DType dtype) { return row_of(dtype).onnx_code; }
 
 DType dtype_of_onnx_code(int64_t code, DTypeSet allowed) {
-  const auto dtype = find_dtype(&DTypeFacts::onnx_code, code);
+  const auto dtype = find_dtype(&DTypeRow::onnx_code, code);
   if (dtype && allowed.contains(*dtype)) return *dtype;
   std::string_view name = dtype ? name_of(*dtype) : "no dtype";
   for (const auto& [other, other_name] : kOutOfScope) {
@@ -115,7 +77,7 @@ DType dtype_of_onnx_code(int64_t code, DTypeSet allowed) {
 
 FloatFormat float_format(DType dtype) {
   TV_ASSERT(is_float(dtype));
-  return facts_of(dtype).format;
+  return row_of(dtype).format;
 }
 
 int64_t lowest_integer(DType dtype) {

@@ -56,8 +56,6 @@ struct FloatFormat {
   double decode_by_parts(uint64_t bits) const;
 };
 
-inline constexpr FloatFormat kFloat8E4M3{4, 4, false};
-inline constexpr FloatFormat kFloat8E5M2{3, 5};
 inline constexpr FloatFormat kFloat16{11, 5};
 inline constexpr FloatFormat kBFloat16{8, 8};
 inline constexpr FloatFormat kTensorFloat32{11, 8};

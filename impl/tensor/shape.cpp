@@ -143,4 +143,22 @@ Shape broadcast(const Shape& a, const Shape& b) {
   return Shape(std::move(extents));
 }
 
+StoredAs<Shape>::Type StoredAs<Shape>::of(const Shape& shape) {
+  if (!shape.has_rank()) return std::nullopt;
+  Type::value_type extents;
+  for (const int64_t extent : shape.extents())
+    extents.push_back(extent == Shape::kUnknown ? std::nullopt : std::optional(extent));
+  return extents;
+}
+
+Shape StoredAs<Shape>::back(const Type& extents) {
+  if (!extents) return Shape::unknown_rank();
+  Dims dims;
+  for (const std::optional<int64_t>& extent : *extents) {
+    if (extent && *extent < 0) fail("expected an extent of 0 or more, not {}", *extent);
+    dims.push_back(extent.value_or(Shape::kUnknown));
+  }
+  return Shape(dims);
+}
+
 }  // namespace tensorvet

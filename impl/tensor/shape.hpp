@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fields.hpp"
+
 namespace tensorvet {
 
 // Extents that are all known; also strides and lists of axes.
@@ -40,7 +42,8 @@ class Shape {
  public:
   static constexpr int64_t kUnknown = -1;
 
-  // Each extent is kUnknown or at least 0. No extents make a scalar.
+  Shape() = default;  // Of unknown rank.
+                      // Each extent is kUnknown or at least 0. No extents make a scalar.
   explicit Shape(Dims extents);
 
   static Shape unknown_rank() { return {}; }
@@ -67,8 +70,6 @@ class Shape {
   bool operator==(const Shape&) const = default;
 
  private:
-  Shape() = default;
-
   std::optional<Dims> extents_;
 };
 
@@ -83,5 +84,13 @@ Shape merge(const Shape& a, const Shape& b);
 
 // All that is certain of the NumPy broadcast of two shapes. Throws if there can be none.
 Shape broadcast(const Shape& a, const Shape& b);
+
+// Null stands for what is unknown.
+template <>
+struct StoredAs<Shape> {
+  using Type = std::optional<std::vector<std::optional<int64_t>>>;
+  static Type of(const Shape& shape);
+  static Shape back(const Type& extents);
+};
 
 }  // namespace tensorvet

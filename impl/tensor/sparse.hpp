@@ -11,7 +11,7 @@
 namespace tensorvet {
 
 // The numbers are MXNet's.
-enum class StorageType : uint8_t { dense, row_sparse, csr };
+TV_ENUM(inline, StorageType, dense, row_sparse, csr)
 
 std::string_view name_of(StorageType type);
 StorageType parse_storage_type(std::string_view name);
@@ -83,5 +83,21 @@ bool same_array(const Array& a, const Array& b);
 
 // "csr float32[2, 3]"
 std::string type_text(const SparseTensor& tensor);
+
+template <>
+struct StoredAs<SparseTensor> {
+  struct Type {
+    StorageType storage;
+    Dims shape;
+    Tensor values;
+    std::vector<Tensor> indices;
+
+    TV_FIELDS(storage, shape, values, indices)
+  };
+  static Type of(const SparseTensor& it) {
+    return {it.type(), it.dims(), it.values(), it.index_arrays()};
+  }
+  static SparseTensor back(const Type& it) { return {it.storage, it.shape, it.values, it.indices}; }
+};
 
 }  // namespace tensorvet

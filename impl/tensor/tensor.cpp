@@ -253,4 +253,21 @@ std::string tensor_text(const Tensor& tensor) {
                    cut ? ", ..." : "");
 }
 
+Tensor::Tensor() : dtype_(DType::float32), dims_{0}, strides_{1} {
+  static const auto kNothing = std::make_shared<Storage>(0);
+  storage_ = kNothing;
+}
+
+bool same(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.dims() == b.dims() && a.strides() == b.strides() &&
+         a.offset() == b.offset() && std::ranges::equal(a.storage()->bytes(), b.storage()->bytes());
+}
+
+Tensor stretch_of(const Tensor& tensor, int64_t axis, int64_t begin, int64_t end) {
+  Dims dims = tensor.dims();
+  dims[axis] = end - begin;
+  const int64_t skipped = tensor.size() == 0 ? 0 : begin * tensor.strides()[axis];
+  return {tensor.dtype(), dims, tensor.strides(), tensor.offset() + skipped, tensor.storage()};
+}
+
 }  // namespace tensorvet

@@ -38,6 +38,8 @@ int64_t size_in_bytes(DType dtype, const Dims& dims);
 // A strided view of a Storage. Copies share the storage. Strides and the offset count elements.
 class Tensor {
  public:
+  // Empty.
+  Tensor();
   // Contiguous and zeroed.
   Tensor(DType dtype, const Dims& dims);
 
@@ -101,6 +103,9 @@ class Tensor {
   std::shared_ptr<Storage> storage_;
 };
 
+// The same view of equal bytes, those between the elements included.
+bool same(const Tensor& a, const Tensor& b);
+
 // The same dtype, shape and bit patterns, whatever the layouts.
 bool same_contents(const Tensor& a, const Tensor& b);
 bool same_tensors(const std::vector<Tensor>& a, const std::vector<Tensor>& b);
@@ -110,5 +115,8 @@ std::string type_text(const Tensor& tensor);
 
 // "float32[2] = 1, 2", with the first few elements.
 std::string tensor_text(const Tensor& tensor);
+
+// A view of the positions from `begin` to `end` on one axis.
+Tensor stretch_of(const Tensor& tensor, int64_t axis, int64_t begin, int64_t end);
 
 }  // namespace tensorvet

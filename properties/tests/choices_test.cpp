@@ -1,4 +1,4 @@
-#include "base/choices.hpp"
+#include "choices/choices.hpp"
 
 #include <array>
 #include <set>

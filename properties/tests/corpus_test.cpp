@@ -1,10 +1,10 @@
 #include "fuzzing/corpus.hpp"
 #include "backends/built_in.hpp"
-#include "harness/replay.hpp"
 #include "properties/fuzz_targets.hpp"
-#include "properties/parsers.hpp"
+#include "properties/parsers/parsers.hpp"
 #include "properties/registry.hpp"
 #include "properties/tests/support.hpp"
+#include "search/replay.hpp"
 
 namespace tensorvet {
 namespace {

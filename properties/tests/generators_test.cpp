@@ -1,19 +1,19 @@
 
 #include "backends/built_in.hpp"
-#include "harness/plan.hpp"
-#include "harness/wire.hpp"
 #include "properties/registry.hpp"
 #include "properties/tests/support.hpp"
+#include "runner/worker/wire.hpp"
+#include "search/plan.hpp"
 
 namespace tensorvet {
 namespace {
 
 Plan plan_for(const Selection& selection, uint64_t seed = 0) {
   const auto reference = find_built_in_backend(kReferenceBackend)->make();
-  return {select_lanes(all_properties(), reference->capabilities(), selection), seed};
+  return {select_tasks(all_properties(), reference->capabilities(), selection), seed};
 }
 
-TEST(Generators, ALanesCasesDependOnTheSeedAlone) {
+TEST(Generators, ATasksCasesDependOnTheSeedAlone) {
   const Plan alone = plan_for({{"Gather"}, {"operator_values"}});
   const Plan second_of_two = plan_for({{"Add", "Gather"}, {"operator_values"}});
   const Plan other_seed = plan_for({{"Gather"}, {"operator_values"}}, 1);
@@ -29,7 +29,7 @@ TEST(Generators, ARecordingMakesItsCaseAgain) {
     Recording recording;
     const Case the_case = plan.generate(index, &recording);
     RecordedChoices choices(recording);
-    ASSERT_TRUE(identical(plan.lane_of(index).generate(choices), the_case)) << index;
+    ASSERT_TRUE(identical(plan.task_of(index).generate(choices), the_case)) << index;
   }
 }
 

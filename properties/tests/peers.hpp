@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "base/files.hpp"
-#include "formats/array_file.hpp"
+#include "state/arrays/array_file.hpp"
 
 // Tests against real programs. Each has a script in peers/, and a variable that names a Python with
 // the program installed. ci/test sets all of them but PyTorch's.

@@ -1,7 +1,7 @@
 #include "tensor/shape.hpp"
 
-#include "formats/shape_record.hpp"
 #include "properties/tests/support.hpp"
+#include "state/arrays/formats/shape_record.hpp"
 
 namespace tensorvet {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/files.hpp"
-#include "harness/case.hpp"
+#include "case/case.hpp"
 
 namespace tensorvet {
 

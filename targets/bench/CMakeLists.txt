@@ -1,5 +1,5 @@
 add_executable(tensorvet_bench EXCLUDE_FROM_ALL main.cpp)
-target_link_libraries(tensorvet_bench PRIVATE tensorvet_formats)
+target_link_libraries(tensorvet_bench PRIVATE tensorvet_arrays)
 
 add_executable(tensorvet_kernel_bench EXCLUDE_FROM_ALL kernels.cpp)
 target_link_libraries(tensorvet_kernel_bench PRIVATE tensorvet_properties)
@@ -8,4 +8,4 @@ add_executable(tensorvet_model_bench EXCLUDE_FROM_ALL models.cpp)
 target_link_libraries(tensorvet_model_bench PRIVATE tensorvet_backends)
 
 add_executable(tensorvet_faults EXCLUDE_FROM_ALL faults.cpp)
-target_link_libraries(tensorvet_faults PRIVATE tensorvet_faulty)
+target_link_libraries(tensorvet_faults PRIVATE tensorvet_testing)

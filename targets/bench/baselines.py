@@ -21,15 +21,15 @@ from hypothesis import strategies
 from engines import ENGINE_SECONDS
 from numpy_tests import TESTS, Source, Trial
 from planted import PROGRAM
-from tensorvet import _encode as put
-from tensorvet._wire import _Reader
+from tensorvet._codec import Codec, framed
+from tensorvet._wire import tensor_record
 
 # torch.testing.assert_close's relative tolerances. Its absolute one is 1e-5, or 1e-7 for float64.
 TOLERANCES = {"float16": (1e-3, 1e-5), "float32": (1.3e-6, 1e-5), "float64": (1e-7, 1e-7)}
 
 
 class Worker:
-    """A built-in backend, spoken to as impl/harness/wire.hpp describes."""
+    """A built-in backend, spoken to as impl/runner/worker/wire.hpp describes."""
 
     def __init__(self, *arguments: str) -> None:
         ours, theirs = socket.socketpair()
@@ -38,6 +38,7 @@ class Worker:
         subprocess.Popen(command, stdin=theirs.fileno())
         theirs.close()
         self._channel = ours.makefile("rwb")
+        self._codec = Codec(subprocess.check_output([PROGRAM, "worker", "schema"], text=True))
         self._receive()
 
     def _receive(self) -> bytes:
@@ -45,23 +46,19 @@ class Worker:
 
     def run(self, op: str, inputs: list[Any], attributes: dict[str, int]) -> Any:
         """None unless a tensor came back."""
-        zero, names = put.number(0), [f"x{i}" for i in range(len(inputs))]
-
-        def input_of(position: int, x: Any) -> bytes:
-            strides = [int(np.prod(x.shape[axis + 1 :])) for axis in range(x.ndim)]
-            view = put.text(x.dtype.name) + put.numbers(x.shape) + put.numbers(strides) + zero
-            storage = put.number(position) + put.text("") + put.raw(x.tobytes())
-            return put.text(names[position]) + view + storage + 2 * zero
-
-        given = put.items([put.text(name) + zero + put.number(n) for name, n in attributes.items()])
-        step = put.text(op) + given + put.texts(names) + put.texts(["out"]) + 3 * zero
-        operands = put.items([input_of(*each) for each in enumerate(inputs)])
-        case = put.text("") + zero + operands + put.items([step]) + put.texts(["out"]) + 5 * zero
-        self._channel.write(put.raw(case))
+        named = {f"x{i}": x for i, x in enumerate(inputs)}
+        integers = {name: (0, value) for name, value in attributes.items()}
+        case = {
+            "inputs": [{"name": name, "tensor": tensor_record(x)} for name, x in named.items()],
+            "steps": [{"op": op, "inputs": [*named], "outputs": ["out"], "attributes": integers}],
+            "observe": ["out"],
+        }
+        self._channel.write(framed(self._codec.encode("Request", {"the_case": case})))
         self._channel.flush()
-        reply = _Reader(self._receive())
-        _remark, tag = reply.text(), reply.number()
-        return reply.tensor() if (tag, reply.number(), reply.number()) == (0, 1, 1) else None
+        out = self._codec.decode("Outcome", self._receive()).get("values", [{}])[0]
+        if "dtype" not in out:
+            return None
+        return np.frombuffer(out.get("bytes", b""), out["dtype"]).reshape(out["shape"])
 
 
 def passes(worker: Worker, op: str, trial: Trial) -> bool:

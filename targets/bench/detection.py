@@ -30,7 +30,7 @@ SEEDS = range(5)
 FUZZERS = {"libFuzzer": engines.libfuzzer, "AFL++": engines.afl, "RapidCheck": engines.rapidcheck}
 BASELINES = ("normal", "hypothesis")
 ENGINES = ("check", *FUZZERS, *BASELINES)
-GROUPING = "grouping"  # A default run of the fault's lanes, for its findings and their sizes.
+GROUPING = "grouping"  # A default run of the fault's tasks, for its findings and their sizes.
 MEDIAN_SECONDS, SINGLE_SHARE = 2, 0.9
 
 
@@ -67,7 +67,7 @@ class Benchmark:
                 command = [sys.executable, "-Wignore", str(script), engine, fault.name, fault.op]
                 return dict(json.loads(subprocess.check_output(command, cwd=scratch)))
             subprocess.run(
-                [*fault.check(), *fault.lanes(), f"--out={scratch}"],
+                [*fault.check(), *fault.tasks(), f"--out={scratch}"],
                 capture_output=True,
                 check=False,
             )

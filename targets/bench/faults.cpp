@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
-#include "backends/faulty/fault.hpp"
-#include "backends/faulty/sound.hpp"
+#include "backends/testing/fault.hpp"
+#include "backends/testing/sound.hpp"
 
 int main() {
   using namespace tensorvet;

@@ -8,10 +8,11 @@
 #include <cstdio>
 
 #include "backends/built_in.hpp"
-#include "backends/cuda/devices.hpp"
-#include "harness/plan.hpp"
-#include "ops/registry.hpp"
+#include "gpu/devices.hpp"
+#include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
+#include "search/plan.hpp"
+#include "state/optimizers/update_device.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet {
@@ -32,7 +33,7 @@ double seconds_for(const std::function<void()>& work) {
 bool measure_cases() {
   const std::unique_ptr<Backend> backend = find_built_in_backend(kCudaHostBackend)->make();
   const Plan plan(
-      select_lanes(all_properties(), backend->capabilities(), {.properties = {"operator_values"}}),
+      select_tasks(all_properties(), backend->capabilities(), {.properties = {"operator_values"}}),
       0);
   double seconds = 0;
   uint64_t small_cases = 0;
@@ -42,7 +43,7 @@ bool measure_cases() {
     if (elements > kMostElementsInASmallCase) continue;
     ++small_cases;
     seconds += seconds_for(
-        [&] { TV_ASSERT(!plan.lane_of(i).property->check(plan.generate(i), *backend).failure); });
+        [&] { TV_ASSERT(!plan.task_of(i).property->check(plan.generate(i), *backend).failure); });
   }
   const double rate = static_cast<double>(small_cases) / seconds;
   std::puts(formatted("{} of {} cases have at most {} input elements: {:.0f} a second",
@@ -119,7 +120,7 @@ class Bandwidths {
     for (size_t i = 0; i <= optimizer.slots.size(); ++i)
       update.targets.push_back(tensor(1 + i, DType::float32, all));
     show(formatted("{} float32", name_of(optimizer.rule)),
-         rate_of(1 + 2 * std::ssize(update.targets), [&] { device_->update(update); }));
+         rate_of(1 + 2 * std::ssize(update.targets), [&] { run_update_on(*device_, update); }));
   }
 
   std::unique_ptr<KernelDevice> device_;

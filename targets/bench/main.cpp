@@ -9,12 +9,12 @@
 #include <numeric>
 
 #include "base/files.hpp"
-#include "formats/array_file.hpp"
-#include "formats/checkpoint.hpp"
-#include "formats/mxnet_arrays.hpp"
-#include "formats/npz.hpp"
-#include "formats/safetensors.hpp"
-#include "formats/scala_states.hpp"
+#include "state/arrays/array_file.hpp"
+#include "state/arrays/formats/mxnet_arrays.hpp"
+#include "state/arrays/formats/npz.hpp"
+#include "state/arrays/formats/safetensors.hpp"
+#include "state/optimizers/checkpoint.hpp"
+#include "state/optimizers/scala_states.hpp"
 
 namespace tensorvet {
 namespace {

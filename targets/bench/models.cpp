@@ -11,10 +11,10 @@
 #include "backends/built_in.hpp"
 #include "base/files.hpp"
 #include "base/random.hpp"
-#include "formats/array_file.hpp"
-#include "formats/mxnet_arrays.hpp"
-#include "formats/symbol_json.hpp"
-#include "harness/executor_steps.hpp"
+#include "state/arrays/array_file.hpp"
+#include "state/arrays/formats/mxnet_arrays.hpp"
+#include "state/mxnet/executor_steps.hpp"
+#include "state/mxnet/formats/symbol_json.hpp"
 
 namespace tensorvet {
 namespace {

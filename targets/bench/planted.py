@@ -37,8 +37,8 @@ class Fault:
     def check(self) -> list[str | Path]:
         return [PROGRAM, "check", "faulty", "--set", f"fault={self.name}"]
 
-    def lanes(self) -> list[str]:
-        """Flags for all the lanes that it can show in. Their cases are those of a whole run."""
+    def tasks(self) -> list[str]:
+        """Flags for all the tasks that it can show in. Their cases are those of a whole run."""
         if self.op:
             return [f"--op={self.op}"]
         laws = next((each for each in KINDRED_LAWS if self.law in each), [self.law])

@@ -3,10 +3,11 @@ find_package(CLI11 2.1 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tensorvet ${sources})
 target_link_libraries(tensorvet PRIVATE tensorvet_properties tensorvet_reports tensorvet_fuzzing
-  tensorvet_models CLI11::CLI11 nlohmann_json::nlohmann_json)
+  tensorvet_models CLI11::CLI11)
 target_compile_definitions(tensorvet PRIVATE TENSORVET_VERSION="${PROJECT_VERSION}")
 add_executable(tensorvet::command ALIAS tensorvet)
-set_target_properties(tensorvet PROPERTIES EXPORT_NAME command UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(tensorvet PROPERTIES EXPORT_NAME command)
+tensorvet_batch(tensorvet)
 
 # Optimizing the flag parser would take longer than building the whole of the reference.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)

@@ -4,12 +4,13 @@
 #include <random>
 
 #include "backends/built_in.hpp"
-#include "backends/cuda_file/library_device.hpp"
 #include "backends/plugin/plugin_backend.hpp"
-#include "harness/campaign.hpp"
-#include "harness/interpreter.hpp"
-#include "ops/registry.hpp"
+#include "gpu/build/library_device.hpp"
+#include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
+#include "runner/interpreter.hpp"
+#include "runner/worker/wire.hpp"
+#include "search/campaign.hpp"
 #include "targets/cli/console.hpp"
 #include "targets/cli/graph.hpp"
 #include "targets/cli/run.hpp"
@@ -126,6 +127,11 @@ ExitStatus check(const CheckOptions& options) {
 }
 
 ExitStatus worker(const std::string& backend, const std::string& library, const Strings& settings) {
+  // For a program that would speak to a worker itself, as a benchmark does.
+  if (backend == "schema") {
+    print(wire_schema());
+    return kNothingFound;
+  }
   if (backend == kPluginWorker) {
     serve_as_worker([&] { return load_plugin(library, settings_of({.settings = settings})); });
     return kNothingFound;

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "harness/backend.hpp"
-#include "harness/worker.hpp"
+#include "runner/backend.hpp"
+#include "runner/worker/worker.hpp"
 
 // Each command returns its exit status, or throws if it could not run.
 

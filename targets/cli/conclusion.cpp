@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "harness/explain.hpp"
 #include "targets/cli/console.hpp"
+#include "triage/explain.hpp"
 
 namespace tensorvet::cli {
 namespace {
@@ -28,20 +28,26 @@ std::string coverage_text(const ModelCoverage& model) {
   for (const auto& [reason, count] : model.unjudged_reasons)
     text += formatted("  {} unjudged: {}\n", with_commas(count), printable(reason));
   for (const std::string& note : model.notes) text += indented(note, "  ");
-  if (!model.first_wrong_node.empty())
+  if (!model.first_lesser_node.empty()) {
+    text += formatted(
+        "The node that matters is {}\n  {} comes before it, and is wrong in a lesser way\n",
+        printable(model.first_wrong_node), printable(model.first_lesser_node));
+  } else if (!model.first_wrong_node.empty()) {
     text += formatted("The first wrong node is {}\n", printable(model.first_wrong_node));
+  }
   return text;
 }
 
 }  // namespace
 
 void print_findings(const Report& report, const Path& out) {
-  for (const Finding& finding : report.findings) {
+  for (const Group& group : report.groups) {
+    const Finding& finding = group.lead();
     if (!finding.accepted.empty()) continue;
     const std::string id = finding.id();
     print(formatted("\n{}{}{}",
                     coloured(id, report.results.fails(finding) ? Colour::red : Colour::yellow),
-                    explain_finding(finding).substr(id.size()),
+                    explain_finding(finding).substr(id.size()) + explain_group(group),
                     indented(joined(commands_for(finding, out), "\n"), "  ")));
     for (const auto& [name, contents] : finding.reproducer) {
       if (!name.starts_with("reproduce.")) continue;

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "harness/explain.hpp"
+#include "triage/explain.hpp"
 
 namespace tensorvet::cli {
 namespace {

@@ -5,11 +5,11 @@
 #include "base/installation.hpp"
 #include "base/interrupt.hpp"
 #include "fuzzing/fuzz_campaign.hpp"
-#include "harness/known.hpp"
 #include "reports/report_folder.hpp"
 #include "targets/cli/conclusion.hpp"
 #include "targets/cli/console.hpp"
 #include "targets/cli/fuzz_programs.hpp"
+#include "triage/known.hpp"
 
 namespace tensorvet::cli {
 namespace {

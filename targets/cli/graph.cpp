@@ -1,9 +1,9 @@
 #include "targets/cli/graph.hpp"
 
 #include "backends/python/python_worker.hpp"
-#include "harness/case_file.hpp"
+#include "case/case_file.hpp"
 #include "models/check_model.hpp"
-#include "ops/registry.hpp"
+#include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
 #include "targets/cli/console.hpp"
 #include "targets/cli/prepare.hpp"
@@ -19,11 +19,12 @@ std::string python_for_onnx(const CheckOptions& options) {
   return python_for(options.backend == "onnxruntime" ? options.backend : "onnx");
 }
 
-Model read_onnx(const Path& file, const std::string& python, const Path& folder) {
+Graph read_onnx(const Path& file, const std::string& python, const Path& folder) {
   Command command = model_reader_command(python, file, folder);
-  for (const Operator& op : all_operators()) command.arguments.emplace_back(op.name);
+  for (const Operator& op : all_operators())
+    command.arguments.push_back(formatted("{}:{}:{}", op.domain, op.name, op.since));
   const Exit exit = Process(command, create_log(folder / "log").get()).wait();
-  if (exit.is_success()) return Model::unpacked(folder);
+  if (exit.is_success()) return unpacked_model(folder);
   std::string words = read_file(folder / "log", kMaxReaderOutputBytes);
   if (words.ends_with('\n')) words.pop_back();
   throw Error(words.empty() ? "reading it ended with " + exit.text() : words);
@@ -48,12 +49,13 @@ ExitStatus check_graph(const CheckOptions& options, const CampaignOptions& campa
   const std::shared_ptr<const Path> folder = temporary_folder();
   const std::optional<CaseFile> stored =
       is_case ? std::optional(load_case_file(file)) : std::nullopt;
-  const Model model = at_place(options.graph, [&] {
-    return stored ? Model::of_case(stored->the_case) : read_onnx(file, python, *folder);
+  const Graph model = at_place(options.graph, [&] {
+    return stored ? model_of(stored->the_case) : read_onnx(file, python, *folder);
   });
 
   WorkerLog unread;
   ModelOptions asked{campaign, options.graph};
+  if (stored) asked.variant = stored->the_case.variant;
   if (!options.inputs.empty()) asked.inputs = options.inputs;
   asked.make_stand_in = [&] {
     return start_worker(python_worker_command(python, "_onnx_evaluator", {}), options.run.limits,

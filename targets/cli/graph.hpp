@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/campaign.hpp"
+#include "search/campaign.hpp"
 #include "targets/cli/run.hpp"
 
 namespace tensorvet::cli {

@@ -1,9 +1,9 @@
 #include <cmath>
 #include <deque>
 
-#include "formats/array_file.hpp"
-#include "formats/json.hpp"
-#include "formats/symbol_json.hpp"
+#include "base/json.hpp"
+#include "state/arrays/array_file.hpp"
+#include "state/mxnet/formats/symbol_json.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
 

@@ -1,6 +1,6 @@
-#include "formats/json.hpp"
-#include "formats/symbol_json.hpp"
-#include "graph/inference.hpp"
+#include "base/json.hpp"
+#include "state/mxnet/formats/symbol_json.hpp"
+#include "state/mxnet/symbols/inference.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
 
@@ -10,7 +10,7 @@ namespace {
 // With all that the file alone says of each value.
 struct InspectedSymbol {
   SymbolFile file;
-  Graph graph{file.symbol};
+  SymbolGraph graph{file.symbol};
   std::vector<Shape> shapes;
   std::vector<MaybeDType> dtypes;
 

@@ -1,6 +1,6 @@
 #include "backends/built_in.hpp"
 #include "backends/python/python_worker.hpp"
-#include "ops/registry.hpp"
+#include "ops/core/registry.hpp"
 #include "properties/fuzz_targets.hpp"
 #include "properties/registry.hpp"
 #include "targets/cli/commands.hpp"
@@ -8,6 +8,27 @@
 #include "targets/cli/workers.hpp"
 
 namespace tensorvet::cli {
+
+namespace {
+
+// "(x, min?, max?; axis=0) float32 float64"
+std::string signature_text(const Operator& op) {
+  const auto operand_text = [](const Operand& operand) {
+    constexpr std::array kMarks{"", "?", "..."};
+    return formatted("{}{}", operand.name, kMarks.at(static_cast<size_t>(operand.arity)));
+  };
+  const auto attribute_text = [](const AttributeSpec& spec) {
+    if (!spec.fallback) return std::string(spec.name);
+    const auto* real = std::get_if<double>(&*spec.fallback);
+    return formatted("{}={}", spec.name,
+                     real != nullptr ? formatted("{:g}", *real) : to_string(*spec.fallback));
+  };
+  return formatted("({}{}{}) {}", joined(op.operands, ", ", operand_text),
+                   op.operands.empty() || op.attributes.empty() ? "" : "; ",
+                   joined(op.attributes, ", ", attribute_text), joined(op.dtypes.names(), " "));
+}
+
+}  // namespace
 
 ExitStatus list(const std::string& what) {
   std::vector<Strings> rows;
@@ -23,7 +44,7 @@ ExitStatus list(const std::string& what) {
   } else if (what == "properties") {
     for (const Property& property : all_properties()) add(property.name, property.law);
   } else if (what == "ops") {
-    for (const Operator& op : all_operators()) add(op.name, joined(op.dtypes.names(), " "));
+    for (const Operator& op : all_operators()) add(op.name, signature_text(op));
   } else {
     for (const BuiltInBackend& backend : built_in_backends())
       add(backend.name, backend.description);

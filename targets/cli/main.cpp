@@ -4,6 +4,7 @@
 
 #include "base/interrupt.hpp"
 #include "base/spelling.hpp"
+#include "properties/registry.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
 
@@ -281,6 +282,7 @@ int run(Strings arguments) {
 
 int main(int count, char** arguments) {
   using namespace tensorvet;
+  all_properties();
   // A limit on the size of files is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   try {

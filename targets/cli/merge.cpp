@@ -1,6 +1,6 @@
-#include "harness/shard.hpp"
 #include "reports/report_folder.hpp"
 #include "reports/shard_file.hpp"
+#include "search/shard.hpp"
 #include "targets/cli/conclusion.hpp"
 
 namespace tensorvet::cli {

@@ -1,12 +1,13 @@
 #include <algorithm>
 
 #include "base/spelling.hpp"
-#include "harness/case_file.hpp"
-#include "harness/fuzz_protocol.hpp"
+#include "case/case_file.hpp"
+#include "fuzzing/protocol.hpp"
 #include "properties/fuzz_targets.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
 #include "targets/cli/fuzz_programs.hpp"
+#include "triage/explain.hpp"
 
 namespace tensorvet::cli {
 namespace {

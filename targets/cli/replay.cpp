@@ -1,4 +1,4 @@
-#include "harness/replay.hpp"
+#include "search/replay.hpp"
 
 #include <algorithm>
 

@@ -4,14 +4,15 @@
 
 #include "backends/built_in.hpp"
 #include "base/interrupt.hpp"
-#include "harness/explain.hpp"
-#include "harness/reproducer.hpp"
-#include "harness/shard.hpp"
-#include "ops/registry.hpp"
+#include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
+#include "search/replay.hpp"
+#include "search/shard.hpp"
 #include "targets/cli/conclusion.hpp"
 #include "targets/cli/console.hpp"
 #include "targets/cli/workers.hpp"
+#include "triage/explain.hpp"
+#include "triage/reproducer.hpp"
 
 namespace tensorvet::cli {
 namespace {
@@ -77,7 +78,7 @@ void Run::start(const BackendChoice& choice, Backend& backend, const Selection& 
     }
   }
   offered_.merge(offered_operators(capabilities));
-  known_.recheck(all_properties(), backend, choice, selection);
+  recheck(known_, all_properties(), backend, choice, selection);
 }
 
 std::vector<Finding> Run::findings_of(const Results& results) const {
@@ -107,8 +108,9 @@ void Run::add_reproducers(const std::vector<Finding*>& findings) {
       for (Finding* finding : findings) {
         if (finding->backend != choice || !finding->has_case() || interrupted()) continue;
         if (!backend) backend = make_backend();
-        add_reproducer(*finding, property_named(all_properties(), finding->the_case.property),
-                       *backend);
+        add_reproducer(
+            *finding,
+            {property_named(all_properties(), finding->the_case.property).check, *backend});
       }
     }
   } catch (const Interrupted&) {
@@ -173,8 +175,8 @@ ExitStatus Run::finish(Results results, const RunIdentity& identity) {
   std::vector<Finding*> to_reproduce;
   to_reproduce.reserve(findings.size());
   for (Finding& finding : findings) to_reproduce.push_back(&finding);
-  if (results.ledger) {
-    for (Ledger::Investigated& each : results.ledger->investigated) {
+  if (results.buckets) {
+    for (Buckets::Bucket& each : results.buckets->buckets) {
       known_.mark(each.finding);
       to_reproduce.push_back(&each.finding);
     }
@@ -188,7 +190,7 @@ ExitStatus Run::finish(Results results, const RunIdentity& identity) {
 
   std::string unwritten = failure_to([&] {
     folder_.write(report);
-    if (results.ledger) write_shard(options_.out, results, identity);
+    if (results.buckets) write_shard(options_.out, results, identity);
   });
   print_findings(report, options_.out);
   show_known(report);

@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "backends/cuda_file/kernel_library.hpp"
-#include "harness/known.hpp"
+#include "gpu/build/kernel_library.hpp"
 #include "reports/report_folder.hpp"
 #include "reports/shard_file.hpp"
 #include "targets/cli/commands.hpp"
+#include "triage/known.hpp"
 
 namespace tensorvet::cli {
 

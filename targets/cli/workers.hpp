@@ -1,7 +1,7 @@
 #pragma once
 
-#include "harness/backend.hpp"
-#include "harness/process.hpp"
+#include "runner/backend.hpp"
+#include "runner/worker/process.hpp"
 
 namespace tensorvet::cli {
 

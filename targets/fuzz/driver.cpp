@@ -8,16 +8,15 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/fuzz_input.hpp"
 #include "base/interrupt.hpp"
-#include "harness/case_file.hpp"
-#include "harness/explain.hpp"
-#include "harness/finding.hpp"
-#include "harness/fuzz_protocol.hpp"
-#include "harness/reproducer.hpp"
-#include "harness/shard.hpp"
-#include "harness/shrink.hpp"
-#include "harness/triage.hpp"
+#include "case/case_file.hpp"
+#include "choices/fuzz_input.hpp"
+#include "fuzzing/protocol.hpp"
+#include "triage/explain.hpp"
+#include "triage/finding.hpp"
+#include "triage/investigate.hpp"
+#include "triage/reduce.hpp"
+#include "triage/reproducer.hpp"
 
 // Each exception sweeps ASan's stack for use-after-return, and parsers refuse most inputs. A
 // smaller one keeps the check at a sixteenth of the cost.
@@ -31,7 +30,7 @@ constexpr double kShrinkingSeconds = 20;
 constexpr unsigned kForkSeconds = 5;
 
 const char* case_file = nullptr;
-const Lane* given_lane = nullptr;
+const Task* given_task = nullptr;
 Case given_case;
 const char* shrunk_crash = nullptr;
 const char* finding_file = nullptr;
@@ -67,9 +66,9 @@ bool was_found(const Case& the_case, const Failure& failure) {
   return std::ranges::any_of(found, [&](const Finding& it) { return covers(it, symptom); });
 }
 
-const Lane& lane_of(std::span<const Lane> lanes, const Case& the_case) {
-  for (const Lane& lane : lanes) {
-    if (lane.property->name == the_case.property) return lane;
+const Task& task_of(std::span<const Task> tasks, const Case& the_case) {
+  for (const Task& task : tasks) {
+    if (task.property->name == the_case.property) return task;
   }
   fail("this target has no law '{}'", the_case.property);
 }
@@ -78,13 +77,13 @@ void tell_broken_law(const std::string& account) {
   std::fputs(formatted("{}{}\n", kBrokenLawPrefix, account).c_str(), stderr);
 }
 
-void hand_over(const Lane& lane, const Recording& recording, const Judged& judged) {
+void hand_over(const Task& task, const Recording& recording, const Judged& judged) {
   const Clock::time_point start = Clock::now();
   RecordedChoices choices(recording);
-  Finding finding = investigate(
-      lane, recording, Finding::of(lane.generate(choices), judged.verdict, judged.choice),
-      judged.backend, {}, [&] { return seconds_since(start) > kShrinkingSeconds; });
-  add_reproducer(finding, *lane.property, judged.backend);
+  Finding finding = investigate(task.source_on(judged.backend), recording,
+                                Finding::of(task.generate(choices), judged.verdict, judged.choice),
+                                {}, [&] { return seconds_since(start) > kShrinkingSeconds; });
+  add_reproducer(finding, {task.property->check, judged.backend});
   write_finding(finding_file, finding);
 }
 
@@ -101,12 +100,12 @@ bool crashes_a_fork(const std::function<void()>& work) {
   return status != 0 && (!WIFSIGNALED(status) || WTERMSIG(status) != SIGALRM);
 }
 
-void shrink_crash(const Lane& lane, const Recording& recording, const Judge& judge) {
+void shrink_crash(const Task& task, const Recording& recording, const Judge& judge) {
   const Clock::time_point start = Clock::now();
-  const auto generate = [&](Choices& choices) { return lane.generate(choices); };
-  const Recording shrunk = shrink(recording, generate, [&](const Case& candidate) {
+  const auto generate = [&](Choices& choices) { return task.generate(choices); };
+  const Recording shrunk = shrink_case(recording, generate, [&](const Case& candidate) {
     if (seconds_since(start) > kShrinkingSeconds) return Trial::stop;
-    return crashes_a_fork([&] { judge(*lane.property, candidate); }) ? Trial::still_fails
+    return crashes_a_fork([&] { judge(*task.property, candidate); }) ? Trial::still_fails
                                                                      : Trial::does_not;
   });
   RecordedChoices choices(shrunk);
@@ -115,7 +114,7 @@ void shrink_crash(const Lane& lane, const Recording& recording, const Judge& jud
 
 }  // namespace
 
-void start_driver(std::span<const Lane> lanes) {
+void start_driver(std::span<const Task> tasks) {
   case_file = std::getenv(kCaseFileVariable);
   shrunk_crash = std::getenv(kShrunkCrashVariable);
   finding_file = std::getenv(kFindingFileVariable);
@@ -123,7 +122,7 @@ void start_driver(std::span<const Lane> lanes) {
     if (const char* path = std::getenv(kTallyFileVariable)) tally.emplace(path);
     if (const char* path = std::getenv(kGivenCaseVariable)) {
       given_case = load_case_file(path).the_case;
-      given_lane = &lane_of(lanes, given_case);
+      given_task = &task_of(tasks, given_case);
     }
     found = findings_in(std::getenv(kFoundFolderVariable));
     avoided = findings_in(std::getenv(kAvoidedFolderVariable));
@@ -133,21 +132,21 @@ void start_driver(std::span<const Lane> lanes) {
   }
 }
 
-void run_lanes(std::span<const Lane> lanes, ByteView input, const Judge& judge) {
+void run_tasks(std::span<const Task> tasks, ByteView input, const Judge& judge) {
   const Bytes bytes = with_its_tail(input);
   ByteChoices choices(bytes);
-  const Lane& lane =
-      given_lane != nullptr ? *given_lane : lanes[choices.upto("lane", lanes.size() - 1)];
+  const Task& task =
+      given_task != nullptr ? *given_task : tasks[choices.upto("task", tasks.size() - 1)];
   Recording recording;
   if (finding_file != nullptr || shrunk_crash != nullptr) choices.record_into(recording);
-  const Case the_case = given_lane != nullptr ? given_case : lane.generate(choices);
-  if (shrunk_crash != nullptr) return shrink_crash(lane, recording, judge);
+  const Case the_case = given_task != nullptr ? given_case : task.generate(choices);
+  if (shrunk_crash != nullptr) return shrink_crash(task, recording, judge);
   if (case_file != nullptr) write_file(case_file, write_case_file({the_case}));
   if (is_avoided(the_case)) {
     if (tally) tally->skip(the_case);
     return;
   }
-  const Judged judged = judge(*lane.property, the_case);
+  const Judged judged = judge(*task.property, the_case);
   if (!judged.broken || was_found(the_case, *judged.broken)) {
     if (tally) tally->count(the_case, judged.verdict);
     return;
@@ -155,7 +154,7 @@ void run_lanes(std::span<const Lane> lanes, ByteView input, const Judge& judge) 
   tell_broken_law(formatted("{}: {}\n{}", name_of(judged.broken->kind),
                             printable(judged.broken->summary), explain_case(the_case)));
   if (finding_file == nullptr || !judged.verdict.failure) std::abort();
-  hand_over(lane, recording, judged);
+  hand_over(task, recording, judged);
   std::_Exit(EXIT_FAILURE);
 }
 

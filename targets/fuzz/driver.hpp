@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "harness/plan.hpp"
+#include "search/plan.hpp"
 
 // What the project's fuzz targets and a plugin's have in common. It speaks fuzz_protocol.hpp.
 
@@ -18,10 +18,10 @@ struct Judged {
 using Judge = std::function<Judged(const Property&, const Case&)>;
 
 // Reads the environment, and exits if it cannot be followed.
-void start_driver(std::span<const Lane> lanes);
+void start_driver(std::span<const Task> tasks);
 
-// Draws a case of one of the lanes, and aborts if it breaks its law.
-void run_lanes(std::span<const Lane> lanes, ByteView input, const Judge& judge);
+// Draws a case of one of the tasks, and aborts if it breaks its law.
+void run_tasks(std::span<const Task> tasks, ByteView input, const Judge& judge);
 
 // Counts a parser's input, or aborts with the account of its broken law.
 void conclude_input(const std::optional<std::string>& broken_law);

@@ -11,7 +11,7 @@ using namespace tensorvet;
 namespace {
 
 const FuzzTarget* target = nullptr;
-std::vector<Lane> lanes;  // One for a property, and none for a parser.
+std::vector<Task> tasks;  // One for a property, and none for a parser.
 
 Judged judge_own_code(const Property& property, const Case& the_case) {
   const auto [verdict, on] = check_own_code(property, the_case);
@@ -34,16 +34,16 @@ extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** arguments) {
   }
   target = &*found;
   if (const Property* property = target->property)
-    lanes.push_back({property, property->narrowed(Domain::everything())});
-  start_driver(lanes);
+    tasks.push_back({property, property->narrowed(Domain::everything())});
+  start_driver(tasks);
   return 0;
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  if (lanes.empty()) {
+  if (tasks.empty()) {
     conclude_input(target->run({data, size}));
   } else {
-    run_lanes(lanes, {data, size}, judge_own_code);
+    run_tasks(tasks, {data, size}, judge_own_code);
   }
   return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "backends/plugin/plugin_backend.hpp"
 #include "properties/registry.hpp"
+#include "search/gaps.hpp"
 #include "targets/fuzz/driver.hpp"
 
 using namespace tensorvet;
@@ -12,7 +13,7 @@ using namespace tensorvet;
 namespace {
 
 Backend* plugin = nullptr;
-std::vector<Lane> lanes;
+std::vector<Task> tasks;
 
 Judged judge_plugin(const Property& property, const Case& the_case) {
   static const BackendChoice kChoice{kLinkedPlugin};
@@ -28,17 +29,20 @@ Judged judge_plugin(const Property& property, const Case& the_case) {
 extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
   try {
     plugin = linked_plugin(tensorvet_abi_version, tensorvet_register).release();
-    lanes = select_lanes(all_properties(), plugin->capabilities(), {});
+    for (const Gap& gap : unchecked_bindings(plugin_properties(), plugin->capabilities()))
+      std::fprintf(stderr, "tensorvet: this target does not check %s\n",
+                   printable(gap.topic).c_str());
+    tasks = select_tasks(plugin_properties(), plugin->capabilities(), {});
   } catch (const Error& error) {
     std::fprintf(stderr, "tensorvet: %s\n", error.what());
     std::_Exit(2);
   }
-  start_driver(lanes);
+  start_driver(tasks);
   return 0;
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  run_lanes(lanes, {data, size}, judge_plugin);
+  run_tasks(tasks, {data, size}, judge_plugin);
   return 0;
 }
 

@@ -1,4 +1,4 @@
-tensorvet_archive(tensorvet_api library.cpp "$<TARGET_OBJECTS:tensorvet_reports>")
+tensorvet_archive(tensorvet_api library.cpp)
 add_library(tensorvet::tensorvet ALIAS tensorvet_api)
 set_target_properties(tensorvet_api PROPERTIES OUTPUT_NAME tensorvet EXPORT_NAME tensorvet)
 target_include_directories(tensorvet_api PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")

@@ -1,12 +1,12 @@
 #include <tensorvet.hpp>
 
 #include "backends/plugin/plugin_backend.hpp"
-#include "harness/campaign.hpp"
-#include "harness/explain.hpp"
-#include "harness/replay.hpp"
-#include "harness/reproducer.hpp"
 #include "properties/registry.hpp"
 #include "reports/report_folder.hpp"
+#include "search/campaign.hpp"
+#include "search/replay.hpp"
+#include "triage/explain.hpp"
+#include "triage/reproducer.hpp"
 
 namespace tensorvet {
 namespace {
@@ -18,10 +18,13 @@ Summary summary_of(Results results, Backend& backend, std::optional<ReportFolder
   const Report report{results, findings};
   Summary summary{report.is_clean(), results.total.passed, results.total.failed};
   for (Finding& finding : findings) {
-    add_reproducer(finding, property_named(all_properties(), finding.the_case.property), backend);
-    if (!results.fails(finding)) continue;
-    summary.findings.push_back(finding.id());
-    summary.text += explain_finding(finding) + "\n";
+    add_reproducer(finding,
+                   {property_named(all_properties(), finding.the_case.property).check, backend});
+    if (results.fails(finding)) summary.findings.push_back(finding.id());
+  }
+  for (const Group& group : report.groups) {
+    if (results.fails(group.lead()))
+      summary.text += explain_finding(group.lead()) + explain_group(group) + "\n";
   }
   for (const Gap& gap : report.gaps) summary.text += account_of(gap) + "\n";
   summary.text += formatted("{}\n{}\n{}", tally_text(results.total), report.headline(),
@@ -55,15 +58,15 @@ Summary check_plugin(RegisterPlugin register_plugin, const PluginOptions& option
 
 Summary replay_on_plugin(RegisterPlugin register_plugin, const std::string& path,
                          const PluginOptions& options) {
+  const Properties properties = all_properties();
   std::optional<ReportFolder> folder = folder_for(options);
   const auto backend = linked_plugin(TENSORVET_ABI_VERSION, register_plugin, options.settings);
   Results results{
       {kLinkedPlugin, options.settings}, backend->capabilities().description, 0, options.strict};
   for (const Path& file : find_case_files({path})) {
     const CaseFile stored = load_case_file(file);
-    at_place(file.string(), [&] {
-      replay_case(all_properties(), file, stored, *backend, results.backend, results);
-    });
+    at_place(file.string(),
+             [&] { replay_case(properties, file, stored, *backend, results.backend, results); });
   }
   results.complete = true;
   return summary_of(std::move(results), *backend, folder);

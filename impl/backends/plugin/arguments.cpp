@@ -3,21 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "device/device.hpp"
-#include "harness/case.hpp"
+#include "case/case.hpp"
+#include "runner/device.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet {
 
 DLDataType dl_type_of(DType dtype) {
-  const int code = dtype == DType::boolean         ? int{TENSORVET_DL_BOOL}
-                   : dtype == DType::float8_e4m3fn ? int{TENSORVET_DL_FLOAT8_E4M3FN}
-                   : dtype == DType::float8_e5m2   ? int{TENSORVET_DL_FLOAT8_E5M2}
-                   : dtype == DType::bfloat16      ? int{kDLBfloat}
-                   : is_float(dtype)               ? int{kDLFloat}
-                   : is_signed_integer(dtype)      ? int{kDLInt}
-                                                   : int{kDLUInt};
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+  return {row_of(dtype).dlpack_code, static_cast<uint8_t>(row_of(dtype).bits), 1};
 }
 
 Tensor from_dl_tensor(const DLTensor* tensor) {
@@ -98,6 +91,8 @@ tensorvet_attributes PluginArguments::attributes(const Attributes& given) {
         it.reals = std::get<Reals>(value).data();
         break;
       case AttributeType::tensor: it.tensor = tensor(std::get<Literal>(value).tensor); break;
+      case AttributeType::graph:
+      case AttributeType::symbolic: throw Unsupported("a plugin takes no graph as an attribute");
       case AttributeType::strings:
         std::vector<const char*>& strings = string_lists_.emplace_back();
         for (const std::string& each : std::get<Strings>(value)) strings.push_back(each.c_str());

@@ -5,7 +5,7 @@
 #include <deque>
 #include <list>
 
-#include "ops/attributes.hpp"
+#include "ir/attributes.hpp"
 
 namespace tensorvet {
 

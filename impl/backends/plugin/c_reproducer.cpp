@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "backends/plugin/arguments.hpp"
-#include "harness/expect.hpp"
-#include "ops/registry.hpp"
+#include "case/expect.hpp"
+#include "ops/core/registry.hpp"
 
 namespace tensorvet {
 namespace {
@@ -132,7 +132,7 @@ int main(void) {
 
 std::string c_reproducer(const Case& the_case, const Claim& claim, size_t binding,
                          std::string_view versions) {
-  const Step& step = the_case.calls().front();
+  const Step& step = the_case.steps.front();
   const CaseTypes types(the_case, Knowledge::full);
   const bool is_guarded = claim.failure.kind == Kind::memory;
   std::string text = formatted(
@@ -174,7 +174,7 @@ std::string c_reproducer(const Case& the_case, const Claim& claim, size_t bindin
     if (step.in_place.contains(name)) {
       values.emplace(key, values.at(step.in_place.at(name)));
     } else {
-      const TensorType type = the_case.fused
+      const TensorType type = step.body
                                   ? types.of(name)
                                   : infer(operator_named(step.op), types.inputs_of(step),
                                           step.attributes, step.outputs.size())[outputs.size()];
@@ -193,10 +193,7 @@ std::string c_reproducer(const Case& the_case, const Claim& claim, size_t bindin
                        return c_tensor(values.at(name).first, values.at(name).second);
                      }));
   };
-  const Attributes attributes =
-      the_case.fused
-          ? step.attributes
-          : with_defaults(operator_named(step.op), types.inputs_of(step), step.attributes);
+  const Attributes attributes = types.attributes_of(step);
   text += formatted(
       "  tensorvet_call call = {{\"{}\",\n    {},\n    {},\n"
       "    {{{}, (tensorvet_attribute[]){{{}}}}}, NULL, bindings[{}].context}};\n"

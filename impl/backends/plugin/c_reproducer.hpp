@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/backend.hpp"
+#include "runner/backend.hpp"
 
 namespace tensorvet {
 

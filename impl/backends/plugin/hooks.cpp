@@ -4,7 +4,7 @@
 
 #include "backends/plugin/arguments.hpp"
 #include "backends/plugin/guards.hpp"
-#include "device/cpu_device.hpp"
+#include "runner/cpu_device.hpp"
 
 namespace tensorvet {
 namespace {

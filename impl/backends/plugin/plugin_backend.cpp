@@ -4,16 +4,16 @@
 
 #include <algorithm>
 
-#include "backends/cuda/devices.hpp"
 #include "backends/plugin/arguments.hpp"
 #include "backends/plugin/c_reproducer.hpp"
 #include "backends/plugin/guards.hpp"
 #include "backends/plugin/hooks.hpp"
-#include "device/cpu_device.hpp"
-#include "harness/expect.hpp"
-#include "harness/interpreter.hpp"
-#include "harness/transfers.hpp"
-#include "ops/registry.hpp"
+#include "case/expect.hpp"
+#include "gpu/devices.hpp"
+#include "ops/core/registry.hpp"
+#include "runner/cpu_device.hpp"
+#include "runner/interpreter.hpp"
+#include "runner/transfers.hpp"
 
 namespace tensorvet {
 namespace {
@@ -36,7 +36,6 @@ class PluginDevice final : public Device {
   void download(const Storage& from, std::span<uint8_t> to) override {
     memory().download(from, to);
   }
-  void update(const Update& /*update*/) override { throw Unsupported("it has no optimizer"); }
 
   void run(const OperatorCall& given) override {
     const tensorvet_binding& binding = plugin_.binding_for(given.op.name, given.data_dtype());
@@ -115,11 +114,10 @@ class PluginBackend final : public Backend {
   }
 
   Files reproducer(const Case& the_case, const Claim& claim) override {
-    if (plugin_.is_cuda || the_case.calls().size() != 1 || is_state_step(the_case.steps[0].op))
+    if (plugin_.is_cuda || the_case.steps.size() != 1 || is_state_step(the_case.steps[0].op))
       throw Unsupported("a plugin gets one only for a single operator on the CPU");
-    const Step& step = the_case.calls().front();
-    const DType dtype = the_case.fused ? the_case.fused->dtype
-                                       : CaseTypes(the_case, Knowledge::full).data_dtype(step);
+    const Step& step = the_case.steps.front();
+    const DType dtype = CaseTypes(the_case, Knowledge::full).data_dtype(step);
     const tensorvet_binding& binding = plugin_.binding_for(step.op, dtype);
     if (binding.run == nullptr || claim.failure.signature == kInference)
       throw Unsupported("a plugin gets none for its graphs or its inference");
@@ -131,7 +129,7 @@ class PluginBackend final : public Backend {
   static constexpr std::string_view kInference = "inference";
 
   Outcome attempt(const Case& the_case) {
-    if (the_case.fused || std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
+    if (the_case.has_a_body() || std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
       return interpreter_.run(the_case);
     try {
       if (auto failure = check_inference(the_case)) return {.fault = std::move(failure)};

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/state_steps.hpp"
-#include "ops/registry.hpp"
+#include "case/state_step.hpp"
+#include "ops/core/registry.hpp"
 
 namespace tensorvet {
 namespace {

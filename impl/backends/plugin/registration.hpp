@@ -2,7 +2,7 @@
 
 #include <tensorvet_plugin.h>
 
-#include "harness/backend.hpp"
+#include "runner/backend.hpp"
 
 namespace tensorvet {
 

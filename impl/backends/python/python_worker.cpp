@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "base/installation.hpp"
+#include "runner/worker/wire.hpp"
 
 namespace tensorvet {
 namespace {
+
+std::string schema_setting() { return formatted("{}={}", kSchemaVariable, wire_schema()); }
 
 Path adapters_folder() { return resource("python/tensorvet/adapters"); }
 
@@ -24,14 +27,15 @@ Strings shipped_adapters() {
 Command model_reader_command(const std::string& interpreter, const Path& model,
                              const Path& folder) {
   return {{interpreter, resource("python/read_model.py"), model, folder},
-          {"OPENBLAS_NUM_THREADS=1"}};
+          {"OPENBLAS_NUM_THREADS=1", schema_setting()}};
 }
 
 Command python_worker_command(const std::string& interpreter, const std::string& adapter,
                               const Settings& settings) {
-  Command command{{interpreter, "-u", resource("python/worker.py"), adapter},
-                  // Cases are tiny, and --jobs is the way to use more cores.
-                  {"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "PYTHONHASHSEED=0"}};
+  Command command{
+      {interpreter, "-u", resource("python/worker.py"), adapter},
+      // Cases are tiny, and --jobs is the way to use more cores.
+      {"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "PYTHONHASHSEED=0", schema_setting()}};
   for (const auto& [key, value] : settings)
     command.arguments.push_back(formatted("{}={}", key, value));
   return command;

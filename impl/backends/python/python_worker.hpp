@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "harness/backend.hpp"
-#include "harness/process.hpp"
+#include "runner/backend.hpp"
+#include "runner/worker/process.hpp"
 
 namespace tensorvet {
 

@@ -1,4 +1,4 @@
-"""The script that the harness starts to read an ONNX model: MODEL FOLDER OPERATOR..."""
+"""The harness starts this to read an ONNX model: MODEL FOLDER DOMAIN:OPERATOR:SINCE..."""
 
 import sys
 from pathlib import Path
@@ -9,6 +9,6 @@ if __name__ == "__main__":
     except ModuleNotFoundError as missing:
         sys.exit(f"{sys.executable} has no {missing.name}; install it, or choose with --python")
     try:
-        unpack(Path(sys.argv[1]), Path(sys.argv[2]), set(sys.argv[3:]))
+        unpack(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
     except ModelError as error:
         sys.exit(str(error))

@@ -7,7 +7,7 @@ from planted import OBLIGATORY, catalogue, findings_in
 
 FAULTS, WAYS = catalogue()
 
-# The cases of a fault's lanes that seed 0 needs, where that is more than the usual count.
+# The cases of a fault's tasks that seed 0 needs, where that is more than the usual count.
 USUAL_CASES = 800
 MORE_CASES = {
     "mean_overflows": 3000,
@@ -34,9 +34,9 @@ def test_there_are_enough():
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
 def test_a_fault_is_found_shrunk_and_replayed(fault):
-    lanes = f"--op={fault.op}" if fault.op else f"--property={fault.law}"
+    tasks = f"--op={fault.op}" if fault.op else f"--property={fault.law}"
     cases = MORE_CASES.get(fault.name, USUAL_CASES if fault.area != "executor" else 100)
-    result = tensorvet("check", "faulty", f"--set=fault={fault.name}", lanes, f"--cases={cases}")
+    result = tensorvet("check", "faulty", f"--set=fault={fault.name}", tasks, f"--cases={cases}")
     assert result.status == 1, result.out + result.err
 
     findings = findings_in(result.folder)

@@ -68,6 +68,12 @@ def test_the_installed_command_has_its_own_files(built, monkeypatch):
     assert tensorvet("promote", ".").is_refusal("--to must name")
 
 
+def test_a_plugins_fuzzer_has_optimizers_and_no_executor(built):
+    symbols = subprocess.check_output(["nm", "--demangle", built / "planted_libfuzzer"], text=True)
+    assert "tensorvet::Updater::" in symbols
+    assert "tensorvet::Executor::" not in symbols
+
+
 def test_the_library_checks_a_linked_plugin(built):
     def run(fault, *arguments):
         environment = os.environ | {"PLANTED_FAULT": fault}

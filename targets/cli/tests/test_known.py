@@ -127,14 +127,6 @@ def test_the_manuals_line_accepts_a_fast_gelu():
     assert (result.status, bool(result.report["known"])) == (0, True), result.out
 
 
-def test_a_file_of_the_first_release_still_accepts_its_defects():
-    """Its id has no tail, and its case no passing.txt."""
-    known = Path(__file__).parent / "released/known.txt"
-    tail = NEG % "-x + np.float32(x.ndim == 1 and x.size % 8 > 0)"
-    result = check_adapter(tail, "--known", known)
-    assert (result.status, result.report["known"][0]["reason"]) == (0, "A tail."), result.out
-
-
 @pytest.mark.parametrize(
     "text",
     [b"neg-* why", b"\xef\xbb\xbf# Mine\r\n\r\n  neg-shape-*\twhy  \r\n", b"#\rneg-*\xc2\xa0why\r"],

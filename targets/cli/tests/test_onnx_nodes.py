@@ -29,5 +29,12 @@ def test_onnxs_own_answers_lie_within_the_references_bounds():
     assert OVERHANGING in result.out
     assert "217 of 729 elements differ" in overhanging["summary"]
     # Two tests divide a rounding error by nearly zero.
-    counts = {"passed": 1059, "failed": 2, "undetermined": 2, "unsupported": 0, "skipped": 0}
+    counts = {
+        "passed": len(tests) - 4,
+        "failed": 2,
+        "undetermined": 2,
+        "unsupported": 0,
+        "skipped": 0,
+    }
     assert result.report["cases"] == counts
+    assert len(tests) >= 1063

@@ -1,6 +1,8 @@
 """The harness's dtypes, as NumPy's."""
 
+import re
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,26 +12,15 @@ from tensorvet._errors import Unsupported
 
 Array = npt.NDArray[Any]
 
-# The numbers are those of ONNX's TensorProto.DataType.
-ONNX_CODES = {
-    "float32": 1,
-    "uint8": 2,
-    "int8": 3,
-    "uint16": 4,
-    "int16": 5,
-    "int32": 6,
-    "int64": 7,
-    "bool": 9,
-    "float16": 10,
-    "float64": 11,
-    "uint32": 12,
-    "uint64": 13,
-    "bfloat16": 16,
-    "float8_e4m3fn": 17,
-    "float8_e5m2": 19,
-}
-FLOAT8S = ("float8_e4m3fn", "float8_e5m2")
-NOT_IN_NUMPY = ("bfloat16", *FLOAT8S)
+# The harness's own table: a row's name, kind, number in ONNX and code in NumPy.
+_ROWS = re.findall(
+    r'^TV_DTYPE\(\w+, +"(\w+)", +\d+, +(\w+), +\(.*\), +(\d+),.*"(\w*)"\)$',
+    Path(__file__).with_name("dtypes.inc").read_text(),
+    re.MULTILINE,
+)
+ONNX_CODES: dict[str, int] = {name: int(code) for name, _, code, _ in _ROWS}
+FLOAT8S: tuple[str, ...] = tuple(name for name, kind, _, _ in _ROWS if kind == "narrow_float")
+NOT_IN_NUMPY: tuple[str, ...] = tuple(name for name, _, _, in_numpy in _ROWS if not in_numpy)
 _NAMES = {code: name for name, code in ONNX_CODES.items()}
 
 

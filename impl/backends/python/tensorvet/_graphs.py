@@ -46,6 +46,8 @@ class GraphCaller:
             [f"x{i}" if argument else "" for i, argument in enumerate(call.arguments)],
             [f"y{i}" if kind else "" for i, kind in enumerate(call.outputs)],
             call.attributes,
+            call.domain,
+            call.since,
         )
         dtypes = {name: name_of(x.array.dtype) for name, x in inputs.items()} | outputs
         remark = "no constants" if steering and feed_all else ""

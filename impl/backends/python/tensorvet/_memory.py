@@ -11,7 +11,7 @@ import numpy as np
 from tensorvet._dtypes import Array, dtype
 from tensorvet._wire import Input
 
-POISON = 0xCB  # kPoisonByte in impl/device/device.hpp.
+POISON = 0xCB  # kPoisonByte in impl/runner/device.hpp.
 _GUARD = 64  # Also the alignment, so that only a case's offset misaligns an input.
 _GUARD_BYTES = bytes([POISON]) * _GUARD
 _M_MMAP_THRESHOLD, _M_PERTURB = -3, -6  # From glibc's malloc.h.

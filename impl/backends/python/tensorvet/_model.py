@@ -12,27 +12,28 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, numpy_helper, version_converter
 
-from tensorvet import _encode as put
+from tensorvet._codec import Record
 from tensorvet._dtypes import ONNX_CODES, Array, name_of
 from tensorvet._onnx import OPSETS
 from tensorvet._registry import FOREIGN_STEP
+from tensorvet._wire import codec, tensor_record
 
 _NAMES = {code: name for name, code in ONNX_CODES.items()}
 _MAPPED_BYTES = 1 << 16  # A weight this large goes into the file that is mapped.
-_GROUP_NORMALIZATION = 21  # The first opset in which it has the reference's meaning.
 _MAX_NODES = 20_000  # kMaxModelNodes in impl/models/model.hpp.
 _MAX_NESTING = 100
 _Attribute = onnx.AttributeProto
-# In the order of Attribute's alternatives in impl/ops/attributes.hpp.
-_ENCODERS: dict[int, Any] = {
-    _Attribute.INT: put.number,
-    _Attribute.FLOAT: put.real,
-    _Attribute.STRING: put.raw,
-    _Attribute.INTS: put.numbers,
-    _Attribute.STRINGS: lambda values: put.items([*map(put.raw, values)]),
-    _Attribute.FLOATS: lambda values: put.items([*map(put.real, values)]),
-    _Attribute.TENSOR: lambda value: put.tensor(numpy_helper.to_array(value)),
-}
+# In the order of Attribute's alternatives in impl/ir/attributes.hpp.
+_ATTRIBUTE_TYPES = [
+    _Attribute.INT,
+    _Attribute.FLOAT,
+    _Attribute.STRING,
+    _Attribute.INTS,
+    _Attribute.STRINGS,
+    _Attribute.FLOATS,
+    _Attribute.TENSOR,
+]
+_WHOLE, _SYMBOL = 0, 2  # Of Quantity's, there too.
 
 
 class ModelError(Exception):
@@ -77,7 +78,7 @@ class _Weights:
     def __init__(self, source: Path, file: BinaryIO) -> None:
         self._folder = source.parent
         self._file = file
-        self.entries: dict[str, bytes] = {}
+        self.entries: dict[str, Record] = {}
 
     def whole(self, tensor: onnx.TensorProto) -> onnx.TensorProto:
         if not external_data_helper.uses_external_data(tensor):
@@ -102,17 +103,15 @@ class _Weights:
             raise ModelError(f"the weight {tensor.name} is damaged: {error}") from None
 
     def add(self, name: str, array: Array) -> None:
-        stored = put.raw(b"") + put.raw(array.tobytes() if array.nbytes < _MAPPED_BYTES else b"")
-        if array.nbytes >= _MAPPED_BYTES:
+        tensor: Record = {"dtype": name_of(array.dtype), "shape": array.shape}
+        if array.nbytes < _MAPPED_BYTES:
+            tensor["bytes"] = array.tobytes()
+        else:
             offset = self._file.seek(-self._file.tell() % mmap.ALLOCATIONGRANULARITY, os.SEEK_CUR)
             self._file.write(array.reshape(-1).view(np.uint8).data)
-            stored = put.raw(os.fsencode(self._file.name)) + put.number(offset)
-            stored += put.number(array.nbytes)
-        strides = [int(np.prod(np.maximum(array.shape[i + 1 :], 1))) for i in range(array.ndim)]
-        head = put.text(name) + put.text(name_of(array.dtype)) + put.numbers(array.shape)
-        # At offset 0 of a storage of its own; undeclared, and constant.
-        place = put.numbers(strides) + put.number(0) + put.number(len(self.entries))
-        self.entries[name] = head + place + stored + put.number(0) + put.number(1)
+            path = os.fsencode(self._file.name)
+            tensor["place"] = {"path": path, "offset": offset, "size": array.nbytes}
+        self.entries[name] = {"name": name, "tensor": tensor, "constant": True}
 
     def lightened(self, model: onnx.ModelProto) -> onnx.ModelProto:
         graph = model.graph
@@ -190,42 +189,50 @@ def _converted(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def _feed(value: onnx.ValueInfoProto) -> bytes:
+def _input(value: onnx.ValueInfoProto) -> Record:
     kind = value.type.tensor_type
     if kind.elem_type not in _NAMES or not kind.HasField("shape"):
         raise ModelError(f"its input {value.name} must be a tensor of numbers, with a known rank")
-    axes = [
-        put.text("") + put.number(dim.dim_value)
+    extents = [
+        (_WHOLE, dim.dim_value)
         if dim.HasField("dim_value") and dim.dim_value >= 0
-        else put.text(dim.dim_param or f"{value.name}[{axis}]") + put.number(-1)
+        else (_SYMBOL, dim.dim_param or f"{value.name}[{axis}]")
         for axis, dim in enumerate(kind.shape.dim)
     ]
-    return put.text(value.name) + put.text(_NAMES[kind.elem_type]) + put.items(axes)
+    return {
+        "name": value.name,
+        "dtype": _NAMES[kind.elem_type],
+        "has_leading_axes": False,
+        "shape": [[[extent]] for extent in extents],
+    }
 
 
 def _is_plain(attribute: onnx.AttributeProto) -> bool:
     codes = [attribute.t.data_type] if attribute.type == _Attribute.TENSOR else []
     codes += [attribute.i] if attribute.name in ("to", "output_dtype") and attribute.i else []
-    return attribute.type in _ENCODERS and all(code in _NAMES for code in codes)
+    return attribute.type in _ATTRIBUTE_TYPES and all(code in _NAMES for code in codes)
 
 
 class _Steps:
-    def __init__(self, model: onnx.ModelProto, operators: set[str]) -> None:
+    def __init__(self, model: onnx.ModelProto, operators: list[str]) -> None:
         self._imports = model.opset_import
         self._odd = {t.name: t for t in model.graph.initializer if t.data_type not in _NAMES}
-        self._operators = operators
-        if _opset_of(model) < _GROUP_NORMALIZATION:
-            self._operators = operators - {"GroupNormalization"}
+        self._operators = {
+            (domain, name)
+            for domain, name, since in (each.split(":") for each in operators)
+            if domain or int(since) <= _opset_of(model)
+        }
 
-    def encoded(self, node: onnx.NodeProto) -> bytes:
-        op = node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+    def step(self, node: onnx.NodeProto) -> Record:
+        domain = "" if node.domain == "ai.onnx" else node.domain
+        op = node.op_type
         inputs, outputs, attributes = [*node.input], [*node.output], [*node.attribute]
         odd = [self._odd[name] for name in _reads(node) if name in self._odd]
-        if op not in self._operators or odd or not all(map(_is_plain, attributes)):
+        if (domain, op) not in self._operators or odd or not all(map(_is_plain, attributes)):
             graph = onnx.GraphProto(node=[node], initializer=odd)
             carried = onnx.ModelProto(graph=graph, opset_import=self._imports).SerializeToString()
             attributes = [
-                helper.make_attribute("op", op),
+                helper.make_attribute("op", f"{domain}.{op}" if domain else op),
                 helper.make_attribute(
                     "model", numpy_helper.from_array(np.frombuffer(carried, "u1"))
                 ),
@@ -233,17 +240,24 @@ class _Steps:
             op, inputs = FOREIGN_STEP, [name for name in _reads(node) if name not in self._odd]
         while outputs and not outputs[-1]:
             outputs.pop()
-        head = put.text(op) + put.items([*map(self._attribute, attributes)])
-        # Not in place, and with no backward pass.
-        return head + put.texts(inputs) + put.texts(outputs) + put.items([]) * 3
+        named = {each.name: self._attribute(each) for each in attributes}
+        return {
+            "op": op,
+            "inputs": inputs,
+            "outputs": outputs,
+            "attributes": named,
+            "name": node.name,
+        }
 
     @staticmethod
-    def _attribute(it: onnx.AttributeProto) -> bytes:
-        value: bytes = _ENCODERS[it.type](helper.get_attribute_value(it))
-        return put.text(it.name) + put.number([*_ENCODERS].index(it.type)) + value
+    def _attribute(it: onnx.AttributeProto) -> tuple[int, Any]:
+        value = helper.get_attribute_value(it)
+        if it.type == _Attribute.TENSOR:
+            value = {"tensor": tensor_record(numpy_helper.to_array(value))}
+        return _ATTRIBUTE_TYPES.index(it.type), value
 
 
-def unpack(path: Path, folder: Path, operators: set[str]) -> None:
+def unpack(path: Path, folder: Path, operators: list[str]) -> None:
     """Writes `model`, and `weights` that it refers to. `operators` are those of the reference."""
     with (folder / "weights").open("wb") as file:
         weights = _Weights(path, file)
@@ -254,17 +268,15 @@ def unpack(path: Path, folder: Path, operators: set[str]) -> None:
             if tensor.data_type in _NAMES:
                 weights.add(tensor.name, weights.array(tensor))
     graph, steps = model.graph, _Steps(model, operators)
-    the_case = (
-        put.text("")
-        + put.number(0)
-        + put.items([*weights.entries.values()])
-        + put.items([*map(steps.encoded, graph.node)])
-        + put.texts([each.name for each in graph.output])
-        + put.texts([])
-        + put.number(_opset_of(model))
-        + put.items([])
-        + put.number(0)
-    )
-    feeds = [_feed(each) for each in graph.input if each.name not in weights.entries]
-    names = put.texts([node.name for node in graph.node])
-    (folder / "model").write_bytes(put.raw(the_case) + names + put.items(feeds))
+    inputs = [_input(each) for each in graph.input if each.name not in weights.entries]
+    extents = [size[0][0] for each in inputs for size in each["shape"]]
+    symbols = dict.fromkeys(name for kind, name in extents if kind == _SYMBOL)
+    unpacked = {
+        "inputs": inputs,
+        "steps": [*map(steps.step, graph.node)],
+        "outputs": [each.name for each in graph.output],
+        "constants": [*weights.entries.values()],
+        "symbols": [{"name": name} for name in symbols],
+        "opset": _opset_of(model),
+    }
+    (folder / "model").write_bytes(codec().encode("Graph", unpacked))

@@ -14,29 +14,11 @@ from tensorvet._registry import FOREIGN_STEP, Argument, Graph, Node
 
 OPSETS = range(25, 17, -1)
 
-_SPELLINGS = {
-    "float32": "float",
-    "float64": "double",
-    "float8_e4m3fn": "float8e4m3fn",
-    "float8_e5m2": "float8e5m2",
-}
 _VARIADIC = onnx.defs.OpSchema.FormalParameterOption.Variadic
 
 
-def _first_with_this_meaning(node: Node, graph: Graph) -> int:
-    """What a schema does not show: values of attributes, and changes of definition."""
-    if node.op == "Pad" and node.given.get("mode") == "wrap":
-        return 19
-    if node.op == "GroupNormalization":
-        return 21  # Until then the scale was for each group.
-    if node.given.get("ceil_mode"):
-        return 22  # Until then a window could start in the padding.
-    if node.op == "Attention" and any(node.inputs[3:4]):
-        mask = graph.inputs.get(node.inputs[3])
-        keys = [graph.inputs.get(name) for name in (*node.inputs[1:2], *node.inputs[4:5]) if name]
-        total = sum(each.array.shape[-2] for each in keys if each)
-        return 23 if mask and mask.array.shape[-1] == total else 24  # Which pads a short mask.
-    return 0
+def _schema_type(dtype: str) -> str:
+    return f"tensor({onnx.TensorProto.DataType.Name(ONNX_CODES[dtype]).lower()})"
 
 
 @cache
@@ -56,7 +38,7 @@ def _opsets_with(
                 formal = formals[min(position, len(formals) - 1)]
                 if name and (
                     (position >= len(formals) and formal.option != _VARIADIC)
-                    or f"tensor({_SPELLINGS.get(name, name)})" not in formal.types
+                    or _schema_type(name) not in formal.types
                     or bound.setdefault(formal.type_str, name) != name
                 ):
                     return False
@@ -67,14 +49,13 @@ def _opsets_with(
 
 def opsets_for(graph: Graph, usable: list[int]) -> list[int]:
     """Those of `usable` whose definitions have the graph's types, attributes and meaning."""
-    for node in graph.nodes:
+    for node in (each for each in graph.nodes if not each.domain):
         inputs, outputs = (
             tuple(graph.dtypes[name] if name else None for name in names)
             for names in (node.inputs, node.outputs)
         )
         able = _opsets_with(node.op, inputs, outputs, tuple(node.given))
-        first = _first_with_this_meaning(node, graph)
-        usable = [opset for opset in usable if opset in able and opset >= first]
+        usable = [opset for opset in usable if opset in able and opset >= node.since]
     return usable
 
 
@@ -98,6 +79,8 @@ def _node(node: Node) -> onnx.NodeProto:
     while inputs and not inputs[-1]:
         inputs.pop()
     proto = onnx.NodeProto(op_type=node.op, input=inputs, output=node.outputs)
+    if node.domain:
+        proto.domain = node.domain
     proto.attribute.extend(_attribute(name, value) for name, value in node.given.items())
     return proto
 
@@ -141,6 +124,7 @@ def model_of(graph: Graph, opset: int, *, external: bool = False) -> bytes:
     for node in graph.nodes:
         if node.op != FOREIGN_STEP:
             proto.node.append(_node(node))
+            opsets.setdefault(node.domain, max(node.since, 1))
             continue
         # A model of the one node, with those of its weights whose types we lack.
         carried = onnx.load_from_string(node.given["model"].tobytes())

@@ -10,7 +10,7 @@ from tensorvet._dtypes import Array
 # As the operator of a binding: each one that the harness knows.
 EVERY_OPERATOR = "*"
 
-FOREIGN_STEP = "OnnxNode"  # kForeignStep in impl/harness/case.hpp.
+FOREIGN_STEP = "OnnxNode"  # kForeignStep in impl/ir/step.hpp.
 
 _MAX_MULTIPLE = 65536
 
@@ -99,6 +99,8 @@ class Call:
     wanted: tuple[bool, ...] = ()  # Likewise, for each input.
     is_fused: bool = False
     opset: int = 0  # Of the model that it was cut from, if any.
+    domain: str = ""  # As in Node, as is the next.
+    since: int = 0
 
 
 @dataclass
@@ -108,6 +110,8 @@ class Node:
     inputs: list[str]  # An empty name is an omitted input or output.
     outputs: list[str]
     attributes: dict[str, Any] = field(default_factory=dict)  # With the defaults filled in.
+    domain: str = ""  # Empty for ONNX's own.
+    since: int = 0  # The first opset that has its meaning, where ONNX's schemas do not show that.
 
 
 @dataclass

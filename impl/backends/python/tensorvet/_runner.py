@@ -91,7 +91,15 @@ class Run:
         return Graph(
             {name: argument for name, argument in arguments.items() if argument},
             [
-                Node(step.op, step.given, step.inputs, step.outputs, step.attributes)
+                Node(
+                    step.op,
+                    step.given,
+                    step.inputs,
+                    step.outputs,
+                    step.attributes,
+                    step.domain,
+                    step.since,
+                )
                 for step in request.steps
             ],
             dtypes,
@@ -145,8 +153,10 @@ class Run:
             self.request.variant,
             heads=[each.array if each else None for each in heads],
             wanted=tuple(map(bool, step.gradients)),
-            is_fused=self.request.is_fused,
+            is_fused=step.is_fused,
             opset=self.request.opset,
+            domain=step.domain,
+            since=step.since,
         )
 
     def _on_torch(self, binding: Binding, step: Step, call: Call) -> list[object]:

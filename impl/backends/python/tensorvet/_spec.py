@@ -1,4 +1,4 @@
-"""A fused kernel's spec, from a lambda to the notation that impl/harness/spec.hpp reads."""
+"""A fused kernel's spec, from a lambda to the notation that impl/case/fused_kernel.hpp reads."""
 
 import inspect
 import numbers

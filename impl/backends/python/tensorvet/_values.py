@@ -11,7 +11,7 @@ from tensorvet._errors import FaultError
 from tensorvet._registry import Sparse
 from tensorvet._wire import Refusal
 
-# kMaxEvaluatedElements in impl/ops/operator.hpp: no right answer is larger.
+# kMaxEvaluatedElements in impl/ops/core/operator.hpp: no right answer is larger.
 _MAX_ELEMENTS = 1 << 24
 _MAX_RANK = 32
 MAX_MESSAGE = 2000

@@ -1,30 +1,21 @@
-"""The messages between the harness and this worker. impl/harness/wire.hpp is the other end."""
+"""The messages between the harness and this worker. impl/runner/worker/wire.hpp lists them."""
 
-import io
 import mmap
 import os
-import struct
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from tensorvet import _encode as put
-from tensorvet._dtypes import Array, dtype
+from tensorvet._codec import SCHEMA_VARIABLE, Codec, Record, framed
+from tensorvet._dtypes import Array, dtype, name_of
 from tensorvet._registry import Binding, Hook, Sparse, adapter
 
-T = TypeVar("T")
-_StepHead = tuple[str, dict[str, Any], list[str], list[str], list[str], list[str]]
-
-_unpack_number = struct.Struct("<q").unpack
-
-_VALUES, _UNSUPPORTED, _FAULT = range(3)
+# The alternatives of Value in impl/case/value.hpp.
 _LEFT_OFF, _TENSOR, _BYTES, _REFUSAL, _SPARSE, _HANDLE = range(6)
-_ANY_LAYOUT, _NO_NEGATIVE_STRIDES, _CONTIGUOUS = range(3)
-_UNDECLARED, _UNKNOWN_RANK, _EXTENTS = range(3)
-_WRITES_ANY_INPUT = 0
 
 
 @dataclass
@@ -56,6 +47,9 @@ class Step:
     steering: tuple[int, ...] = ()  # For each input, omitted ones included: 1 if it steers shapes.
     changed: list[str] = field(default_factory=list)
     output_types: list[tuple[str, tuple[int, ...]]] = field(default_factory=list)
+    domain: str = ""
+    since: int = 0  # The first opset that has its meaning, where ONNX's schemas do not show that.
+    is_fused: bool = False
 
     def arguments(self) -> list[str]:
         """The names of what its function takes by position: head gradients, and then inputs."""
@@ -82,7 +76,6 @@ class Request:
     observe: list[str]
     claim: Claim | None
     opset: int
-    is_fused: bool  # Its one step is a fused kernel's call.
 
     def has_state(self) -> bool:
         return not all(step.dtype for step in self.steps)
@@ -94,200 +87,193 @@ class Refusal:
     traceback: str = ""
 
 
-class _Reader:
-    """A case has some 70 fields, so the small readers do not call each other."""
+@cache
+def codec() -> Codec:
+    """Takes the variable away, since an adapter may start another release's tensorvet."""
+    return Codec(os.environ.pop(SCHEMA_VARIABLE))
 
-    def __init__(self, message: bytes) -> None:
-        self._read = io.BytesIO(message).read
 
-    def number(self) -> int:
-        value: int = _unpack_number(self._read(8))[0]
-        return value
+def tensor_record(array: Array) -> Record:
+    return {"dtype": name_of(array.dtype), "shape": array.shape, "bytes": array.tobytes()}
 
-    def real(self) -> float:
-        value: float = struct.unpack("<d", self._read(8))[0]
-        return value
 
-    def raw(self) -> bytes:
-        return self._read(_unpack_number(self._read(8))[0])
+def _strides_of(tensor: Record) -> tuple[int, ...]:
+    if "strides" in tensor:
+        return tuple(tensor["strides"])
+    strides, step = [], 1
+    for extent in reversed(tensor["shape"]):
+        strides.append(step)
+        step *= extent or 1
+    return tuple(reversed(strides))
 
-    def text(self) -> str:
-        return self._read(_unpack_number(self._read(8))[0]).decode("utf-8", "replace")
 
-    def numbers(self) -> tuple[int, ...]:
-        count = _unpack_number(self._read(8))[0]
-        return struct.unpack(f"<{count}q", self._read(8 * count))
+def _array(tensor: Record) -> Array:
+    """Of a tensor that is plain."""
+    flat = np.frombuffer(tensor.get("bytes", b""), dtype(tensor["dtype"]))
+    return flat.reshape(tensor["shape"]).copy()
 
-    def each(self, item: Callable[[], T]) -> list[T]:
-        count = _unpack_number(self._read(8))[0]
-        return [item() for _ in range(count)] if count else []
 
-    def tensor(self) -> Array:
-        kind, shape = dtype(self.text()), self.numbers()
-        return np.frombuffer(self.raw(), kind).reshape(shape).copy()
+def _attributes(given: Record) -> dict[str, Any]:
+    return {name: _array(it["tensor"]) if type(it) is dict else it for name, it in given.items()}
 
-    def attribute(self) -> tuple[str, Any]:
-        name = self.text()
-        readers: tuple[Callable[[], Any], ...] = (
-            self.number,
-            self.real,
-            self.text,
-            lambda: list(self.numbers()),
-            lambda: self.each(self.text),
-            lambda: self.each(self.real),
-            self.tensor,
+
+def _input(position: int, given: Record) -> Input:
+    tensor = given["tensor"]
+    storage, place = tensor.get("bytes", b""), None
+    if where := tensor.get("place"):
+        place = os.fsdecode(where["path"]), where.get("offset", 0)
+        with Path(place[0]).open("rb") as file:
+            mapped = mmap.mmap(
+                file.fileno(), where["size"], access=mmap.ACCESS_COPY, offset=place[1]
+            )
+        storage = memoryview(mapped)
+    return Input(
+        name=given["name"],
+        dtype=tensor["dtype"],
+        shape=tuple(tensor["shape"]),
+        strides=_strides_of(tensor),
+        offset=tensor.get("offset", 0),
+        # The inputs are a request's first tensors.
+        owner=tensor.get("view_of", position),
+        storage=storage,
+        place=place,
+        declared="declared" in given,
+        extents=given.get("declared"),
+        constant="constant" in given,
+    )
+
+
+def _step(given: Record, definition: Record) -> Step:
+    return Step(
+        op=given["op"],
+        given=_attributes(given.get("attributes", {})),
+        inputs=given["inputs"],
+        outputs=given["outputs"],
+        heads=given.get("heads", []),
+        gradients=given.get("gradients", []),
+        attributes=_attributes(definition.get("attributes", {})),
+        dtype=definition.get("dtype", ""),
+        steering=tuple(definition.get("steering", ())),
+        changed=definition.get("changed", []),
+        output_types=[
+            (it["dtype"], tuple(it["shape"])) for it in definition.get("output_types", ())
+        ],
+        domain=definition.get("domain", ""),
+        since=definition.get("since", 0),
+        is_fused="body" in given,
+    )
+
+
+def _claim(given: Record) -> Claim:
+    failure = given["failure"]
+    outputs = {
+        it["name"]: (
+            it["dtype"],
+            _array(it["expected"]),
+            _array(it["bound"]),
+            [*map(_array, it["others"])],
         )
-        return name, readers[self.number()]()
-
-    def attributes(self) -> dict[str, Any]:
-        return dict(self.each(self.attribute))
-
-    def storage(self) -> tuple[bytes | memoryview, tuple[str, int] | None]:
-        if not (spelling := self.raw()):
-            return self.raw(), None
-        path, offset, size = os.fsdecode(spelling), self.number(), self.number()
-        with Path(path).open("rb") as file:
-            mapping = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY, offset=offset)
-        return memoryview(mapping), (path, offset)
-
-    def input(self, position: int) -> Input:
-        name, kind, shape, strides = self.text(), self.text(), self.numbers(), self.numbers()
-        offset, owner = self.number(), self.number()
-        storage, place = self.storage() if owner == position else (b"", None)
-        declared = self.number()
-        extents = [e if e >= 0 else None for e in self.numbers()] if declared == _EXTENTS else None
-        told = declared != _UNDECLARED, extents, bool(self.number())
-        return Input(name, kind, shape, strides, offset, owner, storage, place, *told)
-
-    def step_head(self) -> _StepHead:
-        head = self.text(), self.attributes(), self.each(self.text), self.each(self.text)
-        self.each(lambda: (self.text(), self.text()))  # In place on request is never offered.
-        return *head, self.each(self.text), self.each(self.text)
-
-    def step(self, head: _StepHead) -> Step:
-        if not self.number():
-            return Step(*head, self.attributes())
-        kind, steering = self.text(), self.numbers()
-        attributes, changed = self.attributes(), self.each(self.text)
-        output_types = self.each(lambda: (self.text(), self.numbers()))
-        return Step(*head, attributes, kind, steering, changed, output_types)
-
-    def claim(self) -> Claim:
-        kind, summary, signature, _ = self.text(), self.text(), self.text(), self.number()
-        tensor = self.tensor
-        outputs = self.each(
-            lambda: (self.text(), (self.text(), tensor(), tensor(), self.each(tensor)))
-        )
-        return Claim(kind, summary, signature, dict(outputs))
+        for it in given["outputs"]
+    }
+    return Claim(failure["kind"], failure["summary"], failure["signature"], outputs)
 
 
 def decode_request(message: bytes) -> Request:
-    read = _Reader(message)
-    law, variant = read.text(), read.number()
-    inputs = [read.input(position) for position in range(read.number())]
-    heads = read.each(read.step_head)
-    observe = read.each(read.text)
-    read.each(read.text)  # A case that must be refused is never sent.
-    opset = read.number()
-    read.each(lambda: (read.text(), read.text(), read.numbers()))  # The steps have these types too.
-    if is_fused := bool(read.number()):
-        heads = [read.step_head()]
-        read.text(), read.attributes()  # The dtype comes again, and the extents are in the shapes.
-    read.each(read.text)  # Only a kernel on cuda-host has races to be tolerated.
-    claim = read.claim() if read.number() else None
-    steps = [read.step(head) for head in heads]
-    return Request(law, variant, inputs, steps, observe, claim, opset, is_fused)
+    request = codec().decode("Request", message)
+    case = request["the_case"]
+    return Request(
+        property=case["property"],
+        variant=case.get("variant", 0),
+        inputs=[_input(position, each) for position, each in enumerate(case["inputs"])],
+        steps=[*map(_step, case["steps"], request["definitions"])],
+        observe=case["observe"],
+        claim=_claim(request["claim"]) if "claim" in request else None,
+        opset=case.get("opset", 0),
+    )
 
 
-def _attribute_limits(limits: Mapping[str, Sequence[object]]) -> bytes:
+def _attribute_limits(limits: Mapping[str, Sequence[object]]) -> dict[str, list[str]]:
     def spelled(value: object) -> str:
         if isinstance(value, list | tuple):
             return f"[{','.join(map(spelled, value))}]"
         return str(int(value) if isinstance(value, bool) else value)
 
-    return put.items(
-        [put.text(name) + put.texts([*map(spelled, each)]) for name, each in limits.items()]
-    )
+    return {name: [*map(spelled, values)] for name, values in limits.items()}
 
 
-def _pairs(numbers: Mapping[int, int]) -> bytes:
-    return put.items([struct.pack("<qq", *pair) for pair in numbers.items()])
+def _binding(binding: Binding, *, backward: bool = False) -> Record:
+    domain = binding.domain
+    ranks = domain.rank_range()
+    layouts = "no_negative_strides" if binding.tensors.startswith("torch") else "any"
+    limits = {
+        "min_rank": ranks.start,
+        "max_rank": ranks.stop if domain.ranks is None else ranks[-1],
+        "multiple" if isinstance(domain.multiple_of, int) else "multiples": domain.multiple_of,
+        "empty": bool(domain.empty),
+        "broadcast": bool(domain.broadcast),
+        "layouts": "contiguous" if domain.contiguous else layouts,
+        "attributes": _attribute_limits(domain.attributes),
+        "overwrites": binding.inplace if backward or not binding.spec else {},
+        "no_gradient": binding.no_gradient,
+    }
+    return {
+        "op": binding.op,
+        "dtypes": binding.dtypes,
+        "arithmetic": asdict(binding.arithmetic),
+        "limits": limits,
+        "spec": binding.spec,
+    }
 
 
-def _binding(binding: Binding, *, backward: bool = False) -> bytes:
-    arithmetic, domain = binding.arithmetic, binding.domain
-    ranks, multiple = domain.rank_range(), domain.multiple_of
-    every, by_axis = (multiple, {}) if isinstance(multiple, int) else (1, multiple)
-    layouts = _NO_NEGATIVE_STRIDES if binding.tensors.startswith("torch") else _ANY_LAYOUT
-    layouts = _CONTIGUOUS if domain.contiguous else layouts
-    return (
-        put.text(binding.op)
-        + put.texts(binding.dtypes)
-        + put.text(arithmetic.accumulate)
-        + struct.pack("<dqq", arithmetic.ulps, arithmetic.flush_to_zero, arithmetic.tf32)
-        + put.number(arithmetic.has_free_ties)
-        + struct.pack("<qqq", ranks.start, ranks.stop if domain.ranks is None else ranks[-1], every)
-        + _pairs(by_axis)
-        + struct.pack("<qqq", bool(domain.empty), bool(domain.broadcast), layouts)
-        + _attribute_limits(domain.attributes)
-        + put.number(_WRITES_ANY_INPUT)
-        + _pairs(binding.inplace if backward or not binding.spec else {})
-        + put.numbers(binding.no_gradient)
-        + put.text(binding.spec)
-    )
-
-
-def _hook(hook: Hook) -> bytes:
-    limits = _attribute_limits({**dict.fromkeys(hook.parameters, ()), **hook.limits})
-    return put.text(hook.step) + put.texts(hook.dtypes) + limits + put.number(hook.takes_others)
+def _hook(hook: Hook) -> Record:
+    return {
+        "name": hook.step,
+        "dtypes": hook.dtypes,
+        "attributes": _attribute_limits({**dict.fromkeys(hook.parameters, ()), **hook.limits}),
+        "takes_others": hook.takes_others,
+    }
 
 
 def encode_greeting(error: str, description: str) -> bytes:
-    return put.raw(
-        put.text(error)
-        + put.text(description)
-        + put.items([*map(_binding, adapter.operators)])
-        # The two zeros: not in place on request, and not the project's own code.
-        + struct.pack("<qqq", 0, 0, adapter.run_graph is not None)
-        + put.items([_binding(each, backward=True) for each in adapter.gradients])
-        + put.items([*map(_hook, adapter.hooks)])
-        + put.real(adapter.slowness)
-        + put.number(adapter.takes_onnx)
-        + put.number(0)  # It lacks the operators' definitions.
-    )
+    capabilities = {
+        "description": description,
+        "operators": [*map(_binding, adapter.operators)],
+        "graphs": adapter.run_graph is not None,
+        "gradients": [_binding(each, backward=True) for each in adapter.gradients],
+        "steps": [*map(_hook, adapter.hooks)],
+        "slowness": adapter.slowness,
+        "onnx": adapter.takes_onnx,
+    }
+    return framed(codec().encode("Greeting", {"error": error, "capabilities": capabilities}))
 
 
 def encode_files(files: Mapping[str, bytes], why_none: str = "") -> bytes:
-    entries = [put.text(name) + put.raw(contents) for name, contents in files.items()]
-    return put.raw(put.text(why_none) + put.items(entries))
+    return framed(codec().encode("Reproducer", {"files": files, "why_none": why_none}))
 
 
-def _value(value: object) -> bytes:
+def _value(value: object) -> tuple[int, object]:
     if isinstance(value, np.ndarray):
-        return put.number(_TENSOR) + put.tensor(value)
+        return _TENSOR, tensor_record(value)
     if isinstance(value, Refusal):
-        return put.number(_REFUSAL) + put.text(value.message) + put.text(value.traceback)
+        return _REFUSAL, vars(value)
     if isinstance(value, bytes):
-        return put.number(_BYTES) + put.raw(value)
+        return _BYTES, value
     if isinstance(value, Sparse):
-        parts = put.tensor(value.values) + put.items([*map(put.tensor, value.indices)])
-        return put.number(_SPARSE) + put.text(value.storage) + put.numbers(value.shape) + parts
-    return put.number(_LEFT_OFF if value is None else _HANDLE)
-
-
-def _reply(remark: str, tag: int, body: bytes) -> bytes:
-    # The two zeros: no suspicion, and no need of a new worker.
-    return put.raw(put.text(remark) + put.number(tag) + body + struct.pack("<qq", 0, 0))
+        parts = {
+            "values": tensor_record(value.values),
+            "indices": [*map(tensor_record, value.indices)],
+        }
+        return _SPARSE, {"storage": value.storage, "shape": value.shape, **parts}
+    return _LEFT_OFF if value is None else _HANDLE, {}
 
 
 def encode_values(remark: str, values: Sequence[object]) -> bytes:
-    return _reply(remark, _VALUES, put.items([_value(each) for each in values]))
+    return framed(codec().encode("Outcome", {"values": [*map(_value, values)], "remark": remark}))
 
 
 def encode_unsupported(reason: str) -> bytes:
-    return _reply("", _UNSUPPORTED, put.text(reason))
+    return framed(codec().encode("Outcome", {"unsupported": reason}))
 
 
 def encode_fault(kind: str, summary: str) -> bytes:
-    # With no signature of its own, and at no cost of a worker.
-    return _reply("", _FAULT, put.text(kind) + put.text(summary) + put.text("") + put.number(0))
+    return framed(codec().encode("Outcome", {"fault": {"kind": kind, "summary": summary}}))

@@ -26,7 +26,7 @@ from tensorvet._script import Script
 from tensorvet._source import write_functions
 from tensorvet._values import MAX_MESSAGE
 
-_CHANNEL = 3  # kWorkerChannel in impl/harness/wire.hpp.
+_CHANNEL = 3  # kWorkerChannel in impl/runner/worker/wire.hpp.
 _PACKAGES = {"onnxruntime": ["onnxruntime", "onnx"], "mxnet": ["mxnet==1.9.1", "numpy<1.24"]}
 
 
@@ -116,6 +116,7 @@ def main(name: str, setting_pairs: Sequence[str]) -> None:
     os.environ[IN_WORKER] = "1"
     sys.argv = [name]
     settings._assign(setting_pairs)
+    _wire.codec()
     worker = _Worker(name)
     channel.sendall(_wire.encode_greeting(worker.error, worker.description))
     heap = HeapFiller()

@@ -1,0 +1,1 @@
+../../../tensor/dtypes.inc

@@ -1,0 +1,1 @@
+tensorvet_library(bounds USES tensor)

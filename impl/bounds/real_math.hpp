@@ -1,0 +1,196 @@
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "bounds/numbers.hpp"
+#include "tensor/dtype.hpp"
+
+namespace tensorvet {
+
+// What a backend declares about its floating-point arithmetic. The default is plain IEEE 754.
+struct Arithmetic {
+  // The type that 16-bit operands are computed in. Either 16-bit type means that they are not
+  // widened; a type wider than float32 is within the default bounds, and does not tighten them.
+  DType accumulate = DType::float32;
+  double ulps = 0;  // An allowance for each computed result, if above the derived bound.
+  bool flush_to_zero = false;
+  bool tf32 = false;           // float32 matrix products keep only 11 bits of each factor.
+  bool has_free_ties = false;  // Any of equal elements may be chosen as the largest or the least.
+
+  // Not declared, but granted to steps that a backend may fuse with their neighbours or replace by
+  // an equivalent formula. No result is then exact by luck, and a narrowing cast may be skipped.
+  bool regrouped = false;
+
+  // Nobody will read the radii, so sums of products, which are most of a model's work, skip them.
+  bool values_only = false;
+
+  Reading reading;
+
+  // By an output's name, the indices that the backend gave. Where several choices are defensible,
+  // and it made one of them, the reference makes the same.
+  const std::map<std::string, std::vector<int64_t>>* chosen = nullptr;
+
+  bool operator==(const Arithmetic&) const = default;
+};
+
+// Covers x both as it is and rounded to the format.
+Bounded rounded_in(const FloatFormat& format, Bounded x);
+
+// The same where it is open whether x is rounded, so that an overflow leaves it undetermined.
+Bounded maybe_rounded(const FloatFormat& format, const Bounded& x);
+
+// Covers both, and keeps the first's value.
+Bounded either(const Bounded& a, const Bounded& b);
+
+// The error allowed to one elementary function.
+struct ErrorBudget {
+  double ulps;
+  double absolute;
+};
+
+// Arithmetic over bounded numbers for one floating dtype. An operator loads each operand, computes,
+// and stores each result. docs/judge.md derives the bounds.
+class RealMath {
+ public:
+  using Number = Bounded;
+  class Sum;
+
+  RealMath(DType dtype, const Arithmetic& declared);
+
+  Reading reading() const { return declared_.reading; }
+
+  // The format of intermediate results.
+  const FloatFormat& working() const { return working_; }
+
+  // The most that one result can lose to underflow.
+  double underflow() const {
+    return declared_.flush_to_zero ? working_.smallest_normal() : working_.smallest_subnormal();
+  }
+
+  // An error that a declaration allows to the operand itself.
+  Bounded load(const Bounded& x) const;
+
+  // The one rounding from the working format to the dtype.
+  Bounded store(Bounded x) const;
+
+  // Inside a composite operator: results that may be rounded to the dtype, kept wide or fused.
+  Bounded intermediate(const Bounded& x) const { return load(maybe_rounded(stored_, x)); }
+  Bounded intermediate_product(const Bounded& a, const Bounded& b) const;
+
+  static Bounded lowest();
+  static Bounded highest();
+  static Bounded negate(Bounded x);
+  static Bounded absolute(Bounded x);
+
+  // Under reading 0 a NaN spreads, and under any other it is passed over.
+  Bounded maximum(const Bounded& a, const Bounded& b) const;
+  Bounded minimum(const Bounded& a, const Bounded& b) const;
+
+  Bounded add(const Bounded& a, const Bounded& b) const;
+  Bounded subtract(const Bounded& a, const Bounded& b) const { return add(a, negate(b)); }
+  Bounded multiply(const Bounded& a, const Bounded& b) const;
+  Bounded divide(const Bounded& a, const Bounded& b) const;
+
+  // Correctly rounded, as division is.
+  Bounded square_root(const Bounded& x) const;
+
+  // In any order.
+  Bounded product(std::span<const Bounded> factors) const;
+
+  // A function's `value` at x, good to 2 ulps of a double. No slope of it exceeds `steepest`.
+  Bounded smooth(double value, const Bounded& x, double steepest, ErrorBudget budget) const;
+
+  // `function` must be monotonic, and good to 2 ulps of a double.
+  Bounded elementary(double (*function)(double), const Bounded& x, ErrorBudget budget) const;
+
+  // The budget of an elementary function, after the backend's declaration.
+  double allowed_ulps(double usual) const { return std::max(usual, declared_.ulps); }
+
+ private:
+  Bounded within_budget(double value, double carried, Certainty certainty,
+                        ErrorBudget budget) const;
+
+  // What regrouping may cost a result that is made of terms of this size.
+  double regrouping_error(double magnitude) const;
+
+  // `own_error` is how far the reference's double lies from the true result.
+  Bounded computed(const Bounded& a, const Bounded& b, double value, double carried,
+                   double own_error) const;
+
+  FloatFormat stored_;
+  FloatFormat working_;
+  Arithmetic declared_;
+};
+
+// A sum of terms or of products, in any order, with or without fused multiply-add.
+class RealMath::Sum {
+ public:
+  explicit Sum(const RealMath& math) : math_(math) {}
+
+  void add(const Bounded& term);
+  void add_product(const Bounded& a, const Bounded& b) {
+    if (!math_.declared_.values_only && !(is_routine_ && is_plain(a) && is_plain(b)))
+      return add_bounded_product(a, b);
+    const double product = a.value * b.value;
+    ++terms_;
+    nonzero_terms_ += product != 0 ? 1 : 0;
+    finite_sum_ += product;
+    magnitude_ += math_.declared_.values_only ? 0 : std::abs(product);
+  }
+
+  Bounded total() const;
+  Bounded mean() const;
+
+ private:
+  // A finite float32 with no doubt about it. The product of two is exact in a double.
+  static bool is_plain(const Bounded& x) {
+    return x.radius == 0 && x.certainty == Certainty::specified && std::abs(x.value) <= FLT_MAX &&
+           static_cast<float>(x.value) == x.value;
+  }
+
+  void add_bounded_product(Bounded a, Bounded b);
+
+  // The result, if infinities, NaNs or a possible overflow settle it.
+  std::optional<Bounded> exceptional(double error) const;
+  double rounding_error(double roundings) const;
+
+  const RealMath& math_;
+  double finite_sum_ = 0;
+  double non_finite_sum_ = 0;
+  double magnitude_ = 0;  // The sum of the terms' absolute values.
+  double carried_ = 0;    // The sum of their radii.
+  double grain_ = 0;      // The largest power of two that divides them all.
+  int64_t terms_ = 0;
+  int64_t nonzero_terms_ = 0;
+  bool has_products_ = false;
+  bool is_routine_ = false;  // Some partial sum may round already, so the grain no longer matters.
+  Certainty certainty_ = Certainty::specified;
+};
+
+// Only what a backend declares.
+template <>
+struct StoredAs<Arithmetic> {
+  struct Type {
+    DType accumulate = DType::float32;
+    double ulps = 0;
+    bool flush_to_zero = false;
+    bool tf32 = false;
+    bool has_free_ties = false;
+
+    TV_FIELDS(accumulate, ulps, flush_to_zero, tf32, has_free_ties)
+  };
+  static Type of(const Arithmetic& it) {
+    return {it.accumulate, it.ulps, it.flush_to_zero, it.tf32, it.has_free_ties};
+  }
+  static Arithmetic back(const Type& it) {
+    return {it.accumulate, it.ulps, it.flush_to_zero, it.tf32, it.has_free_ties};
+  }
+};
+
+}  // namespace tensorvet

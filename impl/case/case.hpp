@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ops/core/operator.hpp"
+
+namespace tensorvet {
+
+inline constexpr size_t kMaxInputsOrSteps = 10'000;
+
+// Plain data, and all that a replay needs.
+struct Case {
+  std::string property;
+  std::vector<Input> inputs;
+  std::vector<Step> steps;
+  Strings observe;
+
+  // Steers how a backend runs the case, and never the right answer: a thread order, an opset.
+  uint64_t variant = 0;
+
+  // Of a case that breaks a rule: words that its refusal must have.
+  Strings refusal;
+
+  // Of the model that it was cut from, or 0. An ONNX adapter exports at it, whatever the variant.
+  int64_t opset = 0;
+
+  // Null if no input has that name.
+  const Input* find_input(std::string_view name) const;
+
+  bool has_a_body() const {
+    return std::ranges::any_of(steps, [](const Step& step) { return step.body != nullptr; });
+  }
+
+  static constexpr bool kIsSpliced = true;
+  static constexpr size_t kRequiredFields = 4;
+  TV_FIELDS(property, inputs, steps, observe, variant, opset, refusal)
+};
+
+// Limits the elements of several tensors together. Strides of zero let a short file claim many.
+class ElementBudget {
+ public:
+  void spend(const std::string& name, const Dims& dims);
+
+ private:
+  int64_t spent_ = 0;
+};
+
+// Throws unless every step is known, every name is defined once and before its use, and the inputs
+// are within the size limit. Whether the steps suit their inputs is for a property to say.
+void validate_structure(const Case& the_case);
+
+// Throws unless it is an identifier that no operator or step has. It becomes part of a path.
+void require_kernel_name(const std::string& name);
+
+// The first input that shares this one's storage; itself, if no earlier one does.
+size_t storage_owner(const Case& the_case, size_t input);
+
+// Equal in every bit, the layouts, the aliasing and the gaps between elements included.
+bool identical(const Case& a, const Case& b);
+
+// The same for a case in every run and on every machine.
+uint64_t fingerprint_of(const Case& the_case);
+
+// The operator or kernel of a case that has one, and otherwise its property.
+std::string subject_of(const Case& the_case);
+
+// The names of the steps, each once, sorted.
+Strings ops_of(const Case& the_case);
+
+// The dtypes of the inputs that are data, as opposed to conditions, axes and indices.
+DTypeSet dtypes_of(const Case& the_case);
+
+// Every input of a state step is data, as are those of a kernel that have the dtype of its call.
+const Operand& operand_in(const Step& step, size_t input);
+
+// Calls `visit(input, operand)` for each use of an input by a step.
+template <class Visit>
+void for_each_use(const Case& the_case, Visit visit) {
+  for (const Step& step : the_case.steps) {
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (const Input* input = the_case.find_input(step.inputs[i]))
+        visit(*input, operand_in(step, i));
+    }
+  }
+}
+
+}  // namespace tensorvet

@@ -1,1 +1,0 @@
-tensorvet_library(data USES tensor)

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "runner/device.hpp"
+
+namespace tensorvet {
+
+struct KernelOperand {
+  enum class Use : uint8_t {
+    read,
+    write,   // Contiguous, and every element is to be written.
+    update,  // It has values, and may be given others.
+  };
+
+  std::string name;
+  Tensor tensor;
+  Use use;
+};
+
+std::vector<KernelOperand> operands_of(const OperatorCall& call);
+
+// A device whose work is CUDA kernels: the project's own, or any that a caller launches.
+class KernelDevice : public Device {
+ public:
+  // "the CPU", "NVIDIA H100"
+  virtual std::string hardware() const = 0;
+
+  // By the runtime's own copy, which is what a kernel's speed is measured against.
+  virtual void copy(const Storage& from, Storage& to) = 0;
+
+  // A cudaStream_t that is not the default one, and lasts as long as the process.
+  virtual void* create_stream() = 0;
+
+  // Runs `work`, which launches kernels on these operands, and waits for them. Throws what went
+  // wrong.
+  virtual void supervise(std::span<const KernelOperand> operands,
+                         const std::function<void()>& work) = 0;
+};
+
+}  // namespace tensorvet
+
+// The two builds of one source.
+
+namespace tensorvet::cuda {
+
+// On a GPU. Throws if there is none, or if the build found no nvcc.
+std::unique_ptr<KernelDevice> make_device();
+
+}  // namespace tensorvet::cuda
+
+namespace tensorvet::cuda_host {
+
+// On the CPU.
+std::unique_ptr<KernelDevice> make_device();
+
+}  // namespace tensorvet::cuda_host

@@ -1,0 +1,132 @@
+#include "judge/fused.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "case/bodies.hpp"
+#include "ops/core/axes.hpp"
+#include "ops/core/registry.hpp"
+#include "tensor/strides.hpp"
+
+namespace tensorvet {
+namespace {
+
+// NaN and infinities depend on the formula and on where it rounds, and are left undetermined, with
+// three exceptions: one that is only moved, one that the spec spells out as a mask, and a NaN or a
+// mask of -inf that an elementwise step takes over from its operand.
+class Doubter {
+ public:
+  explicit Doubter(const Case& plain) : plain_(plain) {
+    for (const Input& input : plain.inputs) {
+      if (!is_float(input.tensor.dtype())) continue;
+      const ReferenceTensor value = to_reference(input.tensor);
+      if (input.constant && std::ranges::any_of(value.as<Bounded>(), [](const Bounded& x) {
+            return std::isinf(x.value);
+          }))
+        spelt_.insert(input.name);
+      remember_specials(input.name, value);
+    }
+  }
+
+  // For what later steps read.
+  void operator()(const std::string& name, ReferenceTensor& value) {
+    value.doubt_conventions();
+    settle(name, value, [](Bounded& x) {
+      if (std::isinf(x.value)) x.sign_of_zero = Certainty::specified;
+    });
+  }
+
+  // For what the kernel gives. Another formula may turn a mask into NaN, but into nothing finite.
+  // One that clamps may lose a NaN.
+  void conclude(const std::string& name, ReferenceTensor& value, Reading reading) {
+    settle(name, value, [&](Bounded& x) {
+      x = std::isnan(x.value) ? Bounded::undetermined(kNaN)
+                              : Bounded{reading.pick({x.value, kNaN}), 0, Certainty::conventional};
+    });
+    if (!is_float(value.dtype)) return;
+    for (Bounded& x : std::get<std::vector<Bounded>>(value.elements))
+      x.sign_of_zero = Certainty::undetermined;
+  }
+
+ private:
+  static constexpr unsigned kMasked = 1;
+  static constexpr unsigned kNotANumber = 2;
+
+  struct Specials {
+    Dims dims;
+    std::vector<unsigned> kinds;
+  };
+
+  static unsigned kind_of(const Bounded& x) {
+    if (x.certainty != Certainty::specified) return 0;
+    return x.value == -HUGE_VAL ? kMasked : std::isnan(x.value) ? kNotANumber : 0;
+  }
+
+  // Arithmetic gives up the sign of a zero, so an element that has kept it was only moved.
+  static bool was_moved(const Bounded& x) { return x.sign_of_zero == Certainty::specified; }
+
+  void remember_specials(const std::string& name, const ReferenceTensor& value) {
+    const std::vector<Bounded>& elements = value.as<Bounded>();
+    if (std::ranges::none_of(elements, kind_of)) return;
+    Specials& specials = specials_[name] = {value.dims};
+    std::ranges::transform(elements, std::back_inserter(specials.kinds), kind_of);
+  }
+
+  std::vector<unsigned> special_operands(const Step& step, const Dims& dims) const {
+    std::vector<unsigned> any(element_count(dims));
+    if (!operator_named(step.op).elementwise || step.runs_backward()) return any;
+    for (const std::string& input : step.inputs) {
+      const auto operand = specials_.find(input);
+      if (operand == specials_.end()) continue;
+      const Dims sources = broadcast_offsets(operand->second.dims, dims);
+      for (size_t i = 0; i < any.size(); ++i) any[i] |= operand->second.kinds[sources[i]];
+    }
+    return any;
+  }
+
+  template <class Keep>
+  void settle(const std::string& name, ReferenceTensor& value, Keep keep) {
+    const auto step = std::ranges::find_if(
+        plain_.steps, [&](const Step& each) { return std::ranges::count(each.outputs, name) > 0; });
+    if (!is_float(value.dtype) || step == plain_.steps.end()) return;  // A gradient doubts its own.
+    const bool reads_spelt = std::ranges::any_of(
+        step->inputs, [&](const std::string& input) { return spelt_.contains(input); });
+    const std::vector<unsigned> inherited = special_operands(*step, value.dims);
+    auto& elements = std::get<std::vector<Bounded>>(value.elements);
+    for (size_t i = 0; i < elements.size(); ++i) {
+      Bounded& x = elements[i];
+      if (std::isfinite(x.value) || x.certainty != Certainty::specified) continue;
+      if (reads_spelt && std::isinf(x.value)) {
+        spelt_.insert(name);
+      } else if (!was_moved(x) && (inherited[i] & kind_of(x)) != 0) {
+        keep(x);
+      } else if (!was_moved(x)) {
+        x.certainty = Certainty::undetermined;
+      }
+    }
+    remember_specials(name, value);
+  }
+
+  const Case& plain_;
+  std::set<std::string> spelt_;
+  std::map<std::string, Specials> specials_;  // Of the values that have a certain -inf or NaN.
+};
+
+}  // namespace
+
+Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen& loosen) {
+  const Step& call = the_case.steps.front();
+  Arithmetic arithmetic = declared_by(backend, loosen)(call, dtypes_of(the_case).members().front());
+  arithmetic.regrouped = true;
+  arithmetic.has_free_ties = call.body->has_free_ties;
+  const Case plain = inlined(the_case);
+  Doubter doubt(plain);
+  Expected expected =
+      expect(plain, [&](const Step&, DType) { return arithmetic; }, std::ref(doubt));
+  for (size_t i = 0; i < expected.size(); ++i)
+    doubt.conclude(plain.observe[i], expected[i], arithmetic.reading);
+  return expected;
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "judge/judge.hpp"
+
+namespace tensorvet {
+
+// One tensor for each result of a case that is one fused call. The bounds admit intermediates that
+// are rounded or kept wide, and equivalent formulas.
+Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen& loosen = {});
+
+}  // namespace tensorvet

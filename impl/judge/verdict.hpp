@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "runner/backend.hpp"
+#include "runner/outcome.hpp"
+
+namespace tensorvet {
+
+// A graph failed, but so does one of its steps by itself. That is no finding about graphs.
+struct WrongAlone {
+  std::string op;
+  Failure failure;
+  std::shared_ptr<const Case> alone;
+};
+
+// One gradient, or one of a fused kernel's several outputs. Each needs evidence of its own.
+struct JudgedPart {
+  std::string name;
+  bool is_telling = false;  // Zeros in its place would have failed.
+  bool is_left_off = false;
+};
+
+// What a property makes of one case. With nothing set, the case passed.
+struct Verdict {
+  std::optional<Failure> failure;
+  std::optional<std::string> unsupported;  // The reason.
+  uint64_t judged_elements = 0;
+  uint64_t undetermined_elements = 0;
+  bool vacuous = false;   // Outputs of zeros would have passed too, as they do if they are empty.
+  bool is_loose = false;  // They would, though the right answer is not zero.
+  std::vector<JudgedPart> parts;
+  std::string remark;  // The outcome's.
+  std::optional<WrongAlone> wrong_alone;
+
+  static Verdict failed(Kind kind, std::string summary, std::string signature = {}) {
+    return {.failure = Failure{kind, std::move(summary), std::move(signature)}};
+  }
+};
+
+// Runs the case, and has `judge` look at the values unless the backend declined or faulted.
+template <class Judge>
+Verdict run_and_judge(Backend& backend, const Case& the_case, Judge judge) {
+  if (auto reason = backend.why_unsupported(the_case)) return {.unsupported = std::move(reason)};
+  Outcome outcome = backend.run(the_case);
+  Verdict verdict = outcome.unsupported || outcome.fault
+                        ? Verdict{std::move(outcome.fault), std::move(outcome.unsupported)}
+                        : judge(outcome.values);
+  const bool is_wrong = verdict.failure && (verdict.failure->kind == Kind::value ||
+                                            verdict.failure->kind == Kind::accuracy);
+  if (is_wrong && outcome.suspicion) verdict.failure = std::move(outcome.suspicion);
+  verdict.remark = std::move(outcome.remark);
+  return verdict;
+}
+
+}  // namespace tensorvet

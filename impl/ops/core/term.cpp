@@ -1,0 +1,139 @@
+#include "ops/core/term.hpp"
+
+#include <cmath>
+
+#include "ops/core/axes.hpp"
+#include "ops/core/registry.hpp"
+
+namespace tensorvet {
+
+DType Term::dtype() const { return owner_->type_of(number_).dtype; }
+
+Dims Term::dims() const { return owner_->type_of(number_).shape.extents(); }
+
+Term Term::then(std::string_view op, std::vector<Term> others, Attributes attributes) const {
+  others.insert(others.begin(), *this);
+  return owner_->call(op, others, std::move(attributes)).front();
+}
+
+Term Term::as(DType target) const {
+  return target == dtype() ? *this : then("Cast", {}, {{"to", onnx_code(target)}});
+}
+
+Term Term::reshaped(const Dims& target) const {
+  return target == dims() ? *this : then("Reshape", {owner_->list(target)}, {{"allowzero", 1}});
+}
+
+Term Term::transposed(const Dims& perm) const { return then("Transpose", {}, {{"perm", perm}}); }
+
+Term Term::expanded(const Dims& target) const {
+  return target == dims() ? *this : then("Expand", {owner_->list(target)});
+}
+
+Term Term::slice(int64_t axis, int64_t start, int64_t end) const {
+  return then("Slice", {owner_->list({start}), owner_->list({end}), owner_->list({axis})});
+}
+
+Term Term::flipped() const {
+  Dims perm = counting(rank());
+  std::swap(perm[perm.size() - 2], perm.back());
+  return transposed(perm);
+}
+
+Term Term::sum(const Dims& axes) const {
+  return axes.empty() ? *this : then("ReduceSum", {owner_->list(axes)});
+}
+
+Term Term::mean(const Dims& axes) const {
+  return axes.empty() ? *this : then("ReduceMean", {owner_->list(axes)});
+}
+
+Term Term::summed_to(const Dims& target) const {
+  const Term whole = expanded(broadcast(Shape(dims()), Shape(target)).extents());
+  const Dims all = whole.dims();
+  const int64_t added = std::ssize(all) - std::ssize(target);
+  Dims axes;
+  for (int64_t axis = 0; axis < std::ssize(all); ++axis) {
+    if (all[axis] != (axis < added ? 1 : target[axis - added])) axes.push_back(axis);
+  }
+  return whole.sum(axes).reshaped(target);
+}
+
+const TensorType& Composer::type_of(size_t value) const {
+  const std::optional<TensorType>& type = types_[value];
+  TV_ASSERT(type.has_value());
+  return *type;
+}
+
+Term Composer::declare(std::optional<TensorType> type) {
+  types_.push_back(std::move(type));
+  return {*this, types_.size() - 1};
+}
+
+std::vector<Term> Composer::call(std::string_view name, const std::vector<Term>& inputs,
+                                 Attributes attributes) {
+  TermStep node{&operator_named(name), std::move(attributes), {}, types_.size(), 0};
+  InputTypes types;
+  for (const Term& input : inputs) {
+    node.inputs.push_back(input.number());
+    types.push_back(types_[input.number()]);
+  }
+  std::vector<Term> results;
+  for (TensorType& type : infer(*node.op, types, node.attributes)) {
+    results.emplace_back(*this, types_.size());
+    types_.emplace_back(std::move(type));
+  }
+  node.outputs = results.size();
+  record(std::move(node));
+  return results;
+}
+
+Term Composer::constant(ReferenceTensor tensor) {
+  types_.emplace_back(known_type({.role = Operand::Role::steering}, tensor));
+  record({.first_output = types_.size() - 1,
+          .outputs = 1,
+          .constant = std::make_shared<ReferenceTensor>(std::move(tensor))});
+  return {*this, types_.size() - 1};
+}
+
+Term Composer::number(double value, DType dtype, double radius) {
+  if (!is_float(dtype)) {
+    if (!(std::abs(value) < 0x1p63)) fail("{} is no number of {}", value, name_of(dtype));
+    return integers({}, {static_cast<int64_t>(value)}).as(dtype);
+  }
+  return constant({dtype, {}, std::vector{rounded_in(float_format(dtype), {value, radius})}});
+}
+
+Term Composer::filled(const Dims& dims, double value, DType dtype) {
+  return number(value, dtype).expanded(dims);
+}
+
+Term Composer::integers(const Dims& dims, const Dims& values) {
+  return constant(to_reference(Tensor::from_integers(DType::int64, dims, values)));
+}
+
+Term Composer::unless_overflow(Term result, Term intermediate) {
+  return subgradient_ == Subgradient::one ? result : pick(intermediate.then("IsInf"), 0, result);
+}
+
+Term Composer::between(Term usual, Term low, Term high) {
+  if (subgradient_ == Subgradient::one) return usual;
+  return low + (high - low) * number(0.5, low.dtype(), 0.5);
+}
+
+Term numbering(Composer& g, const Dims& dims, int64_t first) {
+  Dims numbers = counting(element_count(dims));
+  for (int64_t& number : numbers) number += first;
+  return g.integers(dims, numbers);
+}
+
+Term sum_by_position(Term terms, Term positions, int64_t count) {
+  const Dims flat{terms.size()};
+  return terms.owner()
+      .filled({count}, 0, terms.dtype())
+      .then("ScatterElements",
+            {positions.expanded(terms.dims()).reshaped(flat), terms.reshaped(flat)},
+            {{"reduction", "add"}});
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "choices/choices.hpp"
+#include "ir/attributes.hpp"
+#include "ops/core/limits.hpp"
+#include "ops/draw/values.hpp"
+#include "tensor/tensor.hpp"
+
+namespace tensorvet {
+
+inline constexpr int64_t kMaxDrawnRank = 6;
+
+// The answer to kExtentQuestion that gives this one, which is not 0.
+uint64_t answer_for_extent(int64_t extent);
+
+struct DrawnInput {
+  Tensor tensor;
+
+  // The call stays valid if this tensor's elements are replaced, as a layout may do.
+  bool any_values = true;
+};
+
+// What the call is for. The default reaches every edge of one operator alone.
+struct DrawStyle {
+  int64_t budget = INT64_MAX;  // For the product of the extents.
+  Values values = Values::any;
+  bool may_be_empty = true;
+  bool needs_gradient = false;
+
+  // Operands that ONNX lets differ in dtype from the data may do so.
+  bool mixes_dtypes = false;
+
+  // The shape of a tensor that exists already, and that one of the inputs should have.
+  std::optional<Dims> anchor;
+
+  // Steer the shapes. A call may still fall outside them, and is then drawn again.
+  Limits limits;
+  int64_t longest = INT64_MAX;  // Of any one extent.
+};
+
+// The arguments of one operator call, as they are drawn. Every extent of the call comes from one
+// budget, so that outputs and work stay small whichever axis is long.
+class Draw {
+ public:
+  Draw(Choices& choices, DType dtype, DrawStyle style = {})
+      : choices_(choices), dtype_(dtype), style_(std::move(style)) {}
+
+  Choices& choices() const { return choices_; }
+
+  // Of the data operands.
+  DType dtype() const { return dtype_; }
+
+  const DrawStyle& style() const { return style_; }
+
+  // For an operand with a dtype of its own: `usual`, or now and then any of `allowed`.
+  DType own_dtype(std::string_view question, DType usual, DTypeSet allowed);
+
+  int64_t extent();
+
+  // A few, such as of heads or groups: 1 to `most`.
+  int64_t few(std::string_view question, int64_t most);
+
+  // A divisor of `count`.
+  int64_t divisor(std::string_view question, int64_t count);
+
+  // The anchor, once, if there is one of such a rank.
+  std::optional<Dims> take_anchor(int64_t min_rank, int64_t max_rank);
+
+  // The anchor, or else a new one.
+  Dims shape(int64_t min_rank = 0, int64_t max_rank = kMaxDrawnRank);
+
+  // A shape that broadcasts with `joint`, which then becomes the broadcast of the two.
+  Dims partner(Dims& joint, int64_t max_rank = kMaxDrawnRank);
+
+  // An axis in [0, rank).
+  int64_t axis(int64_t rank);
+
+  // The axis as it is, or counted from the end.
+  int64_t spelled(int64_t axis, int64_t rank);
+
+  // Some of the axes in [0, rank), in any order.
+  Dims some_axes(int64_t rank);
+  Dims shuffled(Dims items);
+
+  // Each of these adds the next input.
+  DrawnInput& data(const Dims& dims) { return tensor(dtype_, dims); }
+  DrawnInput& tensor(DType dtype, const Dims& dims, Values values = Values::any);
+
+  // As `data`, and often with a mask of -inf along the axis.
+  DrawnInput& scores(const Dims& dims, int64_t axis);
+
+  // As `tensor`, with no element below zero. If `or_zero` is false, none is zero or NaN either.
+  void positive(DType dtype, const Dims& dims, bool or_zero, Values values = Values::any);
+  void integers(DType dtype, const Dims& dims, const Dims& values);
+  void list(const Dims& values, DType dtype = DType::int64);
+  void omit() { inputs.emplace_back(); }
+
+  // Omits optional inputs until the next one has this position.
+  void skip_to(size_t input) { inputs.resize(input); }
+
+  // Sets an attribute. One that has its default value is sometimes left out instead.
+  void set(std::string_view name, int64_t value, std::optional<int64_t> fallback = std::nullopt);
+
+  // A scalar of the data's dtype, as the next input.
+  void scalar() { data({}); }
+
+  // Sometimes sets a real attribute, to one of these.
+  void real(std::string_view name, std::initializer_list<double> values);
+
+  // Sets a string attribute to one of these, of which the first is its default.
+  std::string_view word(std::string_view name, std::initializer_list<std::string_view> values);
+
+  // `count` positions on an axis of this extent, some of them counted from the end.
+  Dims positions(int64_t count, int64_t extent);
+
+  // Draws and sets an attribute that is 0 or 1.
+  bool flag(std::string_view name, bool fallback);
+
+  std::vector<std::optional<DrawnInput>> inputs;
+  Attributes attributes;
+  size_t outputs = 1;
+  Dims omitted_outputs;
+
+ private:
+  int64_t longest_affordable() const;
+  int64_t extent_in_multiples(int64_t multiple);
+
+  Choices& choices_;
+  DType dtype_;
+  DrawStyle style_;
+  int64_t spent_ = 1;  // The product of the extents so far, with 1 for each 0.
+};
+
+}  // namespace tensorvet

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "bounds/reference_tensor.hpp"
+
+namespace tensorvet {
+
+// To a float dtype. If `saturate`, an 8-bit one gives its largest number in place of an overflow.
+Bounded cast_real(Bounded x, DType dtype, bool saturate);
+
+}  // namespace tensorvet

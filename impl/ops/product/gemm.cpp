@@ -1,0 +1,146 @@
+#include <cmath>
+
+#include "ops/core/backward.hpp"
+#include "ops/elementwise/elementwise.hpp"
+
+namespace tensorvet::ops {
+namespace {
+
+void draw_gemm(Draw& draw) {
+  const Dims a = draw.shape(2, 2);
+  const bool a_is_transposed = draw.flag("transA", false);
+  const int64_t inner = a[a_is_transposed ? 0 : 1];
+  const Dims result{a[a_is_transposed ? 1 : 0], draw.extent()};
+  draw.data(a);
+  draw.data(draw.flag("transB", false) ? Dims{result[1], inner} : Dims{inner, result[1]});
+  if (draw.choices().chance("c given", 70)) draw.data(draw_narrower(draw, result));
+  if (is_float(draw.dtype())) {
+    draw.real("alpha", {2, 0.5, -0.3});
+    draw.real("beta", {0, 2, 0.3, -1});
+  } else {
+    draw.real("alpha", {2});
+    draw.real("beta", {0, 3});
+  }
+}
+
+// As the product uses it.
+Shape matrix_shape(const Inference& in, size_t input, std::string_view flag) {
+  const Shape shape(in.extents(input, input == 0 ? "a" : "b", 2));
+  return in.attributes.flag(flag) ? Shape({shape[1], shape[0]}) : shape;
+}
+
+std::vector<TensorType> infer_gemm(const Inference& in) {
+  const Shape a = matrix_shape(in, 0, "transA");
+  const Shape b = matrix_shape(in, 1, "transB");
+  if (!merge_extents(a[1], b[0]))
+    fail("the inner extents must match, not be {} and {}", a[1], b[0]);
+  const Shape result({a[0], b[1]});
+  if (in.has(2)) require_broadcast_to("c", in[2].shape, result);
+  return {{in[0].dtype, result}};
+}
+
+Bounded scale_of(const RealMath& /*math*/, const Evaluation& in, std::string_view name) {
+  return in.real_attribute(name);
+}
+
+// ONNX does not say what a fraction, or a sign that the dtype lacks, does to integers.
+template <class T>
+Whole<T> scale_of(const WholeMath<T>& math, const Evaluation& in, std::string_view name) {
+  const double value = in.attributes.real(name);
+  if (value != std::trunc(value) || std::abs(value) >= 0x1p24 ||
+      (value < 0 && math.lowest().value == 0)) {
+    return {0, Certainty::undetermined};
+  }
+  return {static_cast<T>(value)};
+}
+
+using tensorvet::either;
+
+template <class T>
+Whole<T> either(const Whole<T>& a, const Whole<T>& b) {
+  return {a.value, loosest(a.certainty, b.certainty)};
+}
+
+// alpha may scale the finished sum or each term, and c may be added last or be the sum's start.
+void evaluate_gemm(const Evaluation& in) {
+  const Dims& dims = in.output().dims;
+  const bool a_is_transposed = in.attributes.flag("transA");
+  const bool b_is_transposed = in.attributes.flag("transB");
+  const int64_t inner = in[0].dims[a_is_transposed ? 0 : 1];
+  require_affordable(element_count(dims), inner);
+  in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
+    using Number = typename Math::Number;
+    const Number alpha = scale_of(math, in, "alpha");
+    const Number beta = scale_of(math, in, "beta");
+    auto results =
+        in.has(2) ? broadcast_input<Number>(in, 2) : std::vector<Number>(element_count(dims));
+    for (int64_t at = 0; at < std::ssize(results); ++at) {
+      const int64_t i = at / dims[1];
+      const int64_t j = at % dims[1];
+      Number bias = math.multiply(beta, math.load(results[at]));
+      // Fused with the addition, the product does not overflow.
+      if (std::isinf(bias.value) && std::isfinite(results[at].value))
+        bias.certainty = Certainty::undetermined;
+      // BLAS does not read c if beta is 0.
+      if (beta.value == 0 && std::isnan(bias.value)) {
+        bias.value = in.reading().pick({bias.value, {}});
+        bias.certainty = loosest(bias.certainty, Certainty::conventional);
+      }
+      typename Math::Sum plain(math);
+      typename Math::Sum scaled(math);
+      scaled.add(bias);
+      for (int64_t k = 0; k < inner; ++k) {
+        const Number a =
+            math.load(in[0].as<Number>()[a_is_transposed ? k * dims[0] + i : i * inner + k]);
+        const Number b =
+            math.load(in[1].as<Number>()[b_is_transposed ? j * inner + k : k * dims[1] + j]);
+        plain.add_product(a, b);
+        scaled.add_product(math.multiply(alpha, a), b);
+      }
+      results[at] =
+          math.store(either(math.add(math.multiply(alpha, plain.total()), bias), scaled.total()));
+    }
+    return results;
+  });
+}
+
+std::optional<IndependentAxis> columns_of_gemm(const Inference& in, const Dims& result) {
+  IndependentAxis columns{1, {{1, in.attributes.flag("transB") ? 0 : 1}}};
+  if (in.has(2)) columns.add_if_it_spans(2, in[2].shape.extents(), result);
+  return columns;
+}
+
+void gradient_of_gemm(Backward& g) {
+  const auto as_used = [&](Term x, std::string_view flag) {
+    return g.attributes().flag(flag) ? x.flipped() : x;
+  };
+  const Term head = g.head() * g.attribute("alpha");
+  g.give(0, as_used(head.then("MatMul", {as_used(g[1], "transB").flipped()}), "transA"));
+  g.give(1, as_used(as_used(g[0], "transA").flipped().then("MatMul", {head}), "transB"));
+  g.give(2, g.head() * g.attribute("beta"));
+}
+
+}  // namespace
+
+Operator gemm() {
+  return {
+      .name = "Gemm",
+      .dtypes = kFloats | kWideIntegers,
+      .operands = {{"a"}, {"b"}, {.name = "c", .arity = Operand::Arity::optional}},
+      .attributes = {{"alpha", AttributeType::real, 1.0},
+                     {"beta", AttributeType::real, 1.0},
+                     flag_spec("transA", false),
+                     flag_spec("transB", false)},
+      .draw = draw_gemm,
+      .infer = infer_gemm,
+      .evaluate = evaluate_gemm,
+      .gradient = gradient_of_gemm,
+      .breaches = {breach::rank(0, 3, "must have rank 2"), breach::longer(2, -1, "must broadcast"),
+                   breach::longer(0, 1, "inner extents").when([](Arguments& call) {
+                     return !call.attributes.has("transA");
+                   })},
+      .cost = cost_of_a_product,
+      .independent_axis = columns_of_gemm};
+}
+
+}  // namespace tensorvet::ops

@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <cmath>
+
+#include "base/checked.hpp"
+#include "base/interrupt.hpp"
+#include "ops/core/axes.hpp"
+#include "ops/window/window.hpp"
+
+// Conv's weights are [outputs, inputs / group, ...], and ConvTranspose's [inputs, outputs / group,
+// ...].
+
+namespace tensorvet::ops {
+namespace {
+
+template <bool kTransposed>
+Window window_of(const Dims& x, const Dims& w, const Attributes& attributes, Reading reading = {}) {
+  const Dims kernel = attributes.has("kernel_shape") ? attributes.get<Dims>("kernel_shape")
+                                                     : Dims(w.begin() + 2, w.end());
+  return kTransposed ? Window::spreading(x, kernel, attributes, reading)
+                     : Window::over(x, kernel, attributes, reading);
+}
+
+void draw_output_extents(Draw& draw, const Dims& x, const Dims& kernel) {
+  Choices& choices = draw.choices();
+  const auto window = [&] {
+    return Window::spreading(x, kernel, draw.attributes.over({{"auto_pad", "NOTSET"}}));
+  };
+  if (choices.chance("output padding", 35)) {
+    Dims extras;
+    for (const WindowAxis& axis : window().axes)
+      extras.push_back(choices.between("extra", 0, std::max(axis.stride, axis.dilation) - 1));
+    draw.attributes.set("output_padding", extras);
+  }
+  if (choices.chance("output shape", 20)) {
+    draw.attributes.set("output_shape", window().extents(&WindowAxis::covered));
+    draw.attributes.erase("pads");
+  }
+}
+
+template <bool kTransposed>
+void draw_conv(Draw& draw) {
+  Dims x = draw.shape(3);
+  const int64_t group = draw.choices().chance("grouped", 35) ? draw.divisor("group", x[1]) : 1;
+  const int64_t outputs = draw.extent();  // In each group.
+  draw.set("group", group, 1);
+  // The window's budget must count the outputs too.
+  const int64_t batch = std::exchange(x[0], std::max<int64_t>(x[0], 1) * outputs);
+  const Dims kernel = draw_window(
+      draw, x, kTransposed ? WindowUse::transposed_convolution : WindowUse::convolution);
+  x[0] = batch;
+  if (draw.choices().chance("kernel_shape given", 50)) draw.attributes.set("kernel_shape", kernel);
+  if (kTransposed) draw_output_extents(draw, x, kernel);
+  Dims w = kTransposed ? Dims{x[1], outputs} : Dims{group * outputs, x[1] / group};
+  w.insert(w.end(), kernel.begin(), kernel.end());
+  draw.data(x);
+  draw.data(w);
+  if (draw.choices().chance("bias given", 55)) draw.data({group * outputs});
+}
+
+template <bool kTransposed>
+std::vector<TensorType> infer_conv(const Inference& in) {
+  require_min_rank("x", in[0].shape, 3);
+  const int64_t group = integer_at_least(in.attributes, "group", 1);
+  if (!in[0].shape.has_rank()) return {{in[0].dtype, in[0].shape}};
+  const Dims& x = in[0].shape.extents();
+  const Dims w = in.extents(1, "w", std::ssize(x));
+  if (w[0] != Shape::kUnknown && w[0] % group != 0)
+    fail("group must divide the {} filters, not be {}", w[0], group);
+  const int64_t all_groups =
+      w[1] == Shape::kUnknown ? w[1] : checked_multiply(w[1], group, "an extent");
+  if (!merge_extents(x[1], kTransposed ? w[0] : all_groups)) {
+    fail("x must have the {} channels that w takes, not {}", kTransposed ? w[0] : all_groups, x[1]);
+  }
+  const int64_t channels = kTransposed ? all_groups : w[0];
+  if (in.has(2)) require_shape("b", in[2].shape, Shape({channels}));
+  const Window window = window_of<kTransposed>(x, w, in.attributes);
+  require_shape("w", Shape(w), Shape(window.extents(&WindowAxis::kernel, {w[0], w[1]})));
+  return {
+      {in[0].dtype, Shape(window.extents(kTransposed ? &WindowAxis::covered : &WindowAxis::stops,
+                                         {x[0], channels}))}};
+}
+
+template <bool kTransposed>
+void evaluate_conv(const Evaluation& in) {
+  ReferenceTensor& y = in.output();
+  const Window window = window_of<kTransposed>(in[0].dims, in[1].dims, in.attributes, in.reading());
+  y.dims = window.extents(kTransposed ? &WindowAxis::covered : &WindowAxis::stops,
+                          {y.dims[0], y.dims[1]});
+  y.shape_certainty = window.shape_certainty;
+  if (element_count(y.dims) == 0) return;
+  const int64_t group = in.attributes.integer("group");
+  const int64_t inputs = in[0].dims[1] / group;
+  const int64_t outputs = y.dims[1] / group;
+  const int64_t cells = window.count(&WindowAxis::kernel);
+  const int64_t stops = inputs == 0 ? 0 : window.count(&WindowAxis::stops);
+  const int64_t x_plane = element_count(std::span(in[0].dims).subspan(2));
+  const int64_t y_plane = element_count(std::span(y.dims).subspan(2));
+  require_affordable(y.dims[0] * y.dims[1] * stops, inputs * cells);
+  if (stops > 0 && in[0].dims[0] * in[0].dims[1] * cells > kMaxEvaluatedElements)
+    fail("one stop of the window covers more than {} elements", with_commas(kMaxEvaluatedElements));
+
+  const RealMath math(in[0].dtype, in.arithmetic);
+  const std::vector<Bounded> x = in.loaded(0);
+  const std::vector<Bounded> w = in.loaded(1);
+  std::vector<RealMath::Sum> sums(element_count(y.dims), RealMath::Sum(math));
+  std::vector<Bounded> covered(stops == 0 ? 0 : in[0].dims[0] * in[0].dims[1] * cells);
+  bool meets_padding = kTransposed;
+  for (int64_t stop = 0; stop < stops; ++stop) {
+    stop_if_cancelled();
+    const Dims taps = window.taps(stop);
+    meets_padding = meets_padding || std::ranges::min(taps) < 0;
+    // What the window covers in each channel, side by side, since every filter reads it.
+    for (int64_t i = 0; i < std::ssize(covered); ++i) {
+      const int64_t tap = taps[i % cells];
+      if (tap >= 0) covered[i] = x[i / cells * x_plane + (kTransposed ? stop : tap)];
+    }
+    for (int64_t to = 0; to < y.dims[0] * y.dims[1]; ++to) {
+      const int64_t first = to / outputs * inputs;
+      const int64_t first_filter =
+          kTransposed ? first % in[0].dims[1] * outputs + to % outputs : to % y.dims[1] * inputs;
+      for (int64_t input = 0; input < inputs; ++input) {
+        const int64_t from = first + input;
+        const int64_t filter = first_filter + input * (kTransposed ? outputs : 1);
+        for (int64_t cell = 0; cell < cells; ++cell) {
+          if (taps[cell] < 0) continue;
+          sums[to * y_plane + (kTransposed ? taps[cell] : stop)].add_product(
+              covered[from * cells + cell], w[filter * cells + cell]);
+        }
+      }
+    }
+  }
+  const std::vector<Bounded> bias = in.has(2) ? in.loaded(2) : std::vector<Bounded>(y.dims[1]);
+  // Padding may be skipped, or be zeros that an infinite weight turns into NaN.
+  std::vector<bool> spoils_padding(y.dims[1]);
+  for (int64_t i = 0; meets_padding && i < std::ssize(w); ++i) {
+    if (std::isfinite(w[i].value)) continue;
+    const int64_t filter = i / cells;
+    spoils_padding[kTransposed ? filter / outputs / inputs * outputs + filter % outputs
+                               : filter / inputs] = true;
+  }
+  std::vector<Bounded> results(sums.size());
+  for (int64_t i = 0; i < std::ssize(sums); ++i) {
+    sums[i].add(bias[i / y_plane % y.dims[1]]);
+    results[i] = math.store(sums[i].total());
+    if (!spoils_padding[i / y_plane % y.dims[1]]) continue;
+    results[i].value = in.reading().after(Window::kReadings).pick({results[i].value, kNaN});
+    results[i].certainty = loosest(results[i].certainty, Certainty::conventional);
+  }
+  y.elements = std::move(results);
+  y.loosen(window.certainty);
+}
+
+// Each is a matrix product of the weights and the unfolded tensor on the side that is covered.
+template <bool kTransposed>
+void gradient_of_conv(Backward& g) {
+  const Window window = window_of<kTransposed>(g[0].dims(), g[1].dims(), g.attributes());
+  const int64_t group = g.attributes().integer("group");
+  const int64_t batch = g[0].dims()[0];
+  const int64_t stops = window.count(&WindowAxis::stops);
+  const Dims matrices{group, g[1].dims()[0] / group,
+                      g[1].dims()[1] * window.count(&WindowAxis::kernel)};
+  const Term w = g[1].reshaped(matrices);
+  const Term cells = unfolded(kTransposed ? g.head() : g[0], window, 0)
+                         .reshaped({batch, group, matrices[2], stops});
+  const Term at_stops =
+      (kTransposed ? g[0] : g.head()).reshaped({batch, group, matrices[1], stops});
+  g.give(0, kTransposed ? w.then("MatMul", {cells}).reshaped(g[0].dims())
+                        : folded(w.flipped().then("MatMul", {at_stops}), window, g[0].dims()));
+  g.give(1, at_stops.then("MatMul", {cells.flipped()}).summed_to(matrices).reshaped(g[1].dims()));
+  Dims others = counting(g[0].rank());
+  others.erase(others.begin() + 1);
+  g.give(2, g.head().sum(others).reshaped({g.head().dims()[1]}));
+}
+
+template <bool kTransposed>
+Operator convolution(std::string_view name, std::vector<AttributeSpec> attributes) {
+  attributes.push_back({"group", AttributeType::integer, 1});
+  return {
+      .name = name,
+      .dtypes = kFloats,
+      .operands = {{"x"}, {"w"}, {.name = "b", .arity = Operand::Arity::optional}},
+      .attributes = window_attributes(std::move(attributes)),
+      .draw = draw_conv<kTransposed>,
+      .infer = infer_conv<kTransposed>,
+      .evaluate = evaluate_conv<kTransposed>,
+      .derive_attributes = derive_window_attributes,
+      .special_paths = window_paths,
+      .gradient = gradient_of_conv<kTransposed>,
+      .breaches = window_breaches(
+          {breach::attribute("group", -2, "must be at least 1"), breach::longer(0, 1, "channels"),
+           breach::longer(2, 0, "b must have shape"), breach::rank(1, 7, "w must have rank")}),
+      .cost = cost_of_a_product};
+}
+
+}  // namespace
+
+Operator conv() {
+  Operator op = convolution<false>("Conv", {});
+  op.independent_axis = [](const Inference& in, const Dims&) -> std::optional<IndependentAxis> {
+    if (in.attributes.integer("group") != 1) return std::nullopt;
+    return IndependentAxis{1, {{1, 0}, {2, 0}}};
+  };
+  return op;
+}
+
+Operator conv_transpose() {
+  Operator op = convolution<true>("ConvTranspose", {{"output_padding", AttributeType::integers},
+                                                    {"output_shape", AttributeType::integers}});
+  op.derive_attributes = [](const Inference& in, Attributes& attributes) {
+    derive_window_attributes(in, attributes);
+    if (!attributes.has("strides")) return;
+    attributes =
+        attributes.over({{"output_padding", Dims(attributes.get<Dims>("strides").size(), 0)}});
+  };
+  op.breaches.push_back(breach::first_entry("output_padding", 40, "below the stride"));
+  return op;
+}
+
+}  // namespace tensorvet::ops

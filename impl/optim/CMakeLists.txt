@@ -1,1 +1,0 @@
-tensorvet_library(optim USES ops)

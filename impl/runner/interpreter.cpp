@@ -1,0 +1,179 @@
+#include "runner/interpreter.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "case/expect.hpp"
+#include "ops/core/registry.hpp"
+#include "runner/cpu_device.hpp"
+#include "runner/transfers.hpp"
+
+namespace tensorvet {
+namespace {
+
+std::vector<Value> run_call(Device& device, const Operator& op, const Attributes& attributes,
+                            const Step& step, std::span<const Value> values,
+                            const std::vector<TensorType>& output_types) {
+  Transfers transfers(device);
+  std::vector<std::optional<Tensor>> inputs(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (const auto* tensor = std::get_if<Tensor>(&values[i]))
+      inputs[i] = transfers.upload(*tensor, "to an input");
+  }
+  std::vector<Tensor> outputs;
+  for (const std::string& name : step.outputs) {
+    const auto target = step.in_place.find(name);
+    const TensorType& type = output_types.at(outputs.size());
+    const Tensor host =
+        target == step.in_place.end()
+            ? poisoned_output(type.dtype, type.shape.extents())
+            : std::get<Tensor>(
+                  values[std::ranges::find(step.inputs, target->second) - step.inputs.begin()]);
+    outputs.push_back(transfers.upload(host, "outside its output"));
+  }
+  device.run({op, attributes, inputs, outputs});
+  return transfers.download(outputs);
+}
+
+std::vector<Value> run_operator(Device& device, const Step& step, std::span<const Value> values) {
+  const Operator& op = operator_named(step.op);
+  InputTypes types(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (const auto* tensor = std::get_if<Tensor>(&values[i]))
+      types[i] = known_type(op.operand_at(i), *tensor);
+  }
+  const std::vector<TensorType> inferred = infer(op, types, step.attributes);
+  return run_call(device, op, with_defaults(op, types, step.attributes), step, values, inferred);
+}
+
+// To a device, a fused kernel is one more operator, of which it needs only the signature.
+std::vector<Value> run_fused(Device& device, const Case& the_case, const Step& call,
+                             std::span<const Value> values) {
+  const CaseTypes types(the_case, Knowledge::full);
+
+  Operator op{.name = call.op};
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    op.operands.push_back({call.inputs[i], operand_in(call, i).role});
+  for (const auto& [name, value] : call.attributes) op.attributes.push_back({name, type_of(value)});
+  std::vector<TensorType> outputs;
+  outputs.reserve(call.outputs.size());
+  for (const std::string& name : call.outputs) outputs.push_back(types.of(name));
+  return run_call(device, op, call.attributes, call, values, outputs);
+}
+
+// A refusal passes through every step that would have used its value.
+template <class Run>
+std::vector<Value> unless_refused(std::span<const Value> inputs, size_t outputs, Run run) {
+  for (const Value& input : inputs) {
+    if (std::holds_alternative<Refusal>(input)) return {outputs, input};
+  }
+  try {
+    return run();
+  } catch (const DeviceError&) {
+    throw;
+  } catch (const Unsupported&) {
+    throw;
+  } catch (const Error& error) {
+    return {outputs, Refusal{error.what()}};
+  }
+}
+
+// `known` holds the values that the program starts from.
+std::vector<Value> run_backward(Device& device, const GradientProgram& program,
+                                std::vector<Value> known) {
+  return program.execute(
+      std::move(known),
+      [&](const TermStep& node, std::span<const Value> inputs) -> std::vector<Value> {
+        if (node.op == nullptr) return {rounded(*node.constant)};
+        const Step step{.op = std::string(node.op->name),
+                        .attributes = node.attributes,
+                        .outputs = Strings(node.outputs)};
+        return unless_refused(inputs, node.outputs,
+                              [&] { return run_operator(device, step, inputs); });
+      });
+}
+
+Failure failure_of(const Step& step, const DeviceError& error) {
+  constexpr std::array kKinds{Kind::memory, Kind::race, Kind::error, Kind::crash};
+  const std::string summary = formatted("{} {}", step.op, error.what());
+  return {.kind = kKinds[static_cast<size_t>(error.cause)],
+          .summary = summary,
+          .signature = error.signature.empty() ? signature_of(summary) : error.signature,
+          .cost_a_worker = error.is_sticky};
+}
+
+}  // namespace
+
+Interpreter::Interpreter(std::unique_ptr<Device> device, StateRunner run_state)
+    : device_(std::move(device)),
+      run_state_(std::move(run_state)),
+      capabilities_{.description = device_->description(),
+                    .operators = device_->operators(),
+                    .in_place = device_->runs_in_place(),
+                    .validates = device_->is_a_runtime(),
+                    .graphs = device_->is_a_runtime(),
+                    .gradients = device_->gradients(),
+                    .decomposes = device_->is_a_runtime()} {
+  if (device_->is_a_runtime())
+    capabilities_.steps = {{.name = std::string(StepSupport::kEveryStep), .takes_others = true}};
+}
+
+std::vector<Value> run_state_step(const Step& step, std::span<const Value> inputs) {
+  return run_state_step_on(host_device(), step, inputs);
+}
+
+Outcome Interpreter::run(const Case& the_case) {
+  device_->schedule(the_case.variant);
+  Outcome outcome = run_steps(the_case);
+  outcome.remark = device_->remark();
+  outcome.needs_new_worker =
+      device_->is_spoilt() || (outcome.fault && outcome.fault->cost_a_worker);
+  return outcome;
+}
+
+Outcome Interpreter::run_steps(const Case& the_case) {
+  Outcome outcome;
+  std::map<std::string_view, Value> values{{"", LeftOff{}}};
+  for (const Input& input : the_case.inputs) values.emplace(input.name, input.tensor);
+  const auto append = [&](const Strings& names, std::vector<Value> list) {
+    for (const std::string& name : names) list.push_back(values.at(name));
+    return list;
+  };
+  const auto define = [&](const Strings& names, std::vector<Value> results) {
+    for (size_t i = 0; i < results.size(); ++i) values.emplace(names[i], std::move(results[i]));
+  };
+  for (const Step& step : the_case.steps) {
+    const std::vector<Value> inputs = append(step.inputs, {});
+    try {
+      define(step.outputs, unless_refused(inputs, step.outputs.size(), [&] {
+               if (step.body) return run_fused(*device_, the_case, step, inputs);
+               if (!is_state_step(step.op)) return run_operator(*device_, step, inputs);
+               return run_state_ ? run_state_(step, inputs)
+                                 : run_state_step_on(*device_, step, inputs);
+             }));
+      if (const auto suspicion = device_->suspicion(); suspicion && !outcome.suspicion)
+        outcome.suspicion = failure_of(step, *suspicion);
+      if (!step.runs_backward()) continue;
+      const GradientProgram program =
+          CaseTypes(the_case, Knowledge::full).backward_pass(step, Subgradient::one);
+      define(step.gradients,
+             run_backward(*device_, program, append(step.heads, append(step.inputs, {LeftOff{}}))));
+    } catch (const DeviceError& error) {
+      return {.fault = failure_of(step, error)};
+    } catch (const Unsupported& error) {
+      return {.unsupported = error.what()};
+    }
+  }
+
+  for (const std::string& name : the_case.observe) {
+    outcome.values.push_back(std::move(values.at(name)));
+  }
+  return outcome;
+}
+
+Files Interpreter::reproducer(const Case& the_case, const Claim& claim) {
+  if (device_->is_a_runtime()) throw Unsupported("the backend is part of tensorvet");
+  return Backend::reproducer(the_case, claim);
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "runner/device.hpp"
+#include "runner/outcome.hpp"
+
+namespace tensorvet {
+
+// On the host, filled with poison and with more of it on both sides.
+Tensor poisoned_output(DType dtype, const Dims& dims);
+
+// The storages of one call, on the host as they were and on the device as they are now.
+class Transfers {
+ public:
+  explicit Transfers(Device& device) : device_(device) {}
+
+  // Aliases stay aliases. `place` completes "wrote ...".
+  Tensor upload(const Tensor& host, std::string_view place);
+
+  // Throws if any byte has changed that is not an element of an output.
+  std::vector<Value> download(std::span<const Tensor> outputs);
+
+ private:
+  struct Copy {
+    std::shared_ptr<Storage> before;
+    std::shared_ptr<Storage> on_device;
+    std::string_view place;
+  };
+
+  Device& device_;
+  std::vector<Copy> copies_;
+};
+
+}  // namespace tensorvet

@@ -1,0 +1,406 @@
+#include "search/campaign.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <future>
+#include <mutex>
+
+#include "case/fused_kernel.hpp"
+#include "search/gaps.hpp"
+#include "search/shard.hpp"
+#include "search/topics.hpp"
+#include "triage/investigate.hpp"
+
+namespace tensorvet {
+namespace {
+
+constexpr uint64_t kIdleJob = UINT64_MAX;
+constexpr uint64_t kMaxBatch = 64;
+constexpr int64_t kElementsInABatch = 50'000;
+constexpr auto kProgressInterval = std::chrono::milliseconds(100);
+
+constexpr size_t kMostRelapses = 50;
+
+// Each takes a new worker to show that no operator is to blame. Later ones are taken on trust.
+constexpr uint64_t kExaminedAftermaths = 5;
+
+// Each crash costs a new worker, and each hang its whole time limit. Once a finding has had this
+// many, cases like it are skipped. The allowance grows as the run does, since most of them may be
+// sound.
+uint64_t allowed_losses(Kind kind, uint64_t cases_so_far) {
+  return kind == Kind::hang ? 1 + cases_so_far / 5000 : 12 + cases_so_far / 200;
+}
+
+// Of a failure. The last two are hangs that could not be confirmed.
+enum class Standing : uint8_t { reported, known, stalled, unanswered };
+
+// Graphs that cost a worker through one of their steps, and so have no finding to be counted in.
+struct LostGraphs {
+  std::string op;
+  bool has_empty_input;
+  Kind kind;
+  uint64_t count = 0;
+};
+
+class Campaign {
+ public:
+  Campaign(const Plan& plan, const ShardCases& share, const CampaignOptions& options,
+           uint64_t cases, Clock::time_point start, Results results)
+      : plan_(plan),
+        share_(share),
+        options_(options),
+        cases_(cases),
+        start_(start),
+        results_(std::move(results)),
+        running_(options.jobs, kIdleJob) {}
+
+  Results run(std::unique_ptr<Backend> first, const BackendFactory& make_backend,
+              const CampaignListener& listener) {
+    // Each waits for its thread as it ends. libc++ 19 has no jthread.
+    std::vector<std::future<void>> threads;
+    threads.reserve(options_.jobs);
+    for (int job = 0; job < options_.jobs; ++job) {
+      threads.push_back(std::async(std::launch::async, [&, job] {
+        guarded([&] { search(job, job == 0 ? *first : *make_backend()); });
+        const std::scoped_lock lock(mutex_);
+        running_[job] = kIdleJob;
+        ++finished_jobs_;
+        turn_changed_.notify_all();
+        job_finished_.notify_all();
+      }));
+    }
+    std::unique_lock lock(mutex_);
+    while (!job_finished_.wait_for(lock, kProgressInterval,
+                                   [&] { return finished_jobs_ == options_.jobs; })) {
+      results_.seconds = seconds_since(start_);
+      const Results snapshot = results_;
+      lock.unlock();
+      if (listener.on_progress) guarded([&] { listener.on_progress(snapshot); });
+      lock.lock();
+    }
+    results_.seconds = seconds_since(start_);
+    results_.complete = !abandoned_ && !interrupted();
+    results_.passing = std::move(passing_);
+    if (options_.shard) {
+      results_.buckets = std::make_shared<Buckets>(std::move(buckets_));
+    } else {
+      results_.add_steps_wrong_alone();
+    }
+    return results_;
+  }
+
+ private:
+  template <class Work>
+  void guarded(Work work) {
+    try {
+      work();
+    } catch (const Unanswered& wait) {
+      const std::scoped_lock lock(mutex_);
+      const bool is_suspect =
+          wait.is_overdue || wait.seconds > kCancellingSeconds + options_.seconds.value_or(0) / 2;
+      if (!interrupted() && is_suspect && !wait.subject.empty())
+        ++results_.evidence[{wait.subject}].unanswered;
+    } catch (const Interrupted&) {
+      return;  // A signal or the end of its time, which every job sees for itself.
+    } catch (const std::exception& error) {
+      const std::scoped_lock lock(mutex_);
+      if (results_.error.empty()) results_.error = error.what();
+      abandoned_ = true;
+    }
+  }
+
+  bool should_stop(double grace_seconds) const {
+    return abandoned_ || interrupted() ||
+           (options_.seconds && seconds_since(start_) >= *options_.seconds + grace_seconds);
+  }
+
+  // The first case's position in this shard, and the count.
+  std::pair<uint64_t, uint64_t> next_batch(int job) {
+    const std::scoped_lock lock(mutex_);
+    if (should_stop(0)) return {};
+    // Small at either end, so that a first finding comes soon and the jobs finish together.
+    const uint64_t left = cases_ - next_;
+    const uint64_t size = std::min({left, 1 + next_ / 8, 1 + left / 8, kMaxBatch});
+    running_[job] = next_;
+    turn_changed_.notify_all();
+    return {std::exchange(next_, next_ + size), size};
+  }
+
+  void search(int job, Backend& backend) {
+    while (true) {
+      const auto [first, size] = next_batch(job);
+      if (size == 0) return;
+      for (uint64_t position = first; position < first + size;) {
+        const std::vector<Case> cases = generate_some(position, first + size);
+        const Case* last_answered = run_ahead(position, cases, backend);
+        for (const Case& the_case : cases) {
+          judge(job, share_.at(position++), the_case, backend);
+          // A crash or a hang may be among the answers that are in hand.
+          if (should_stop(0) && (last_answered == nullptr || &the_case >= last_answered)) return;
+        }
+      }
+    }
+  }
+
+  // Large cases come together in a sweep, and a whole batch of them would take much memory.
+  std::vector<Case> generate_some(uint64_t first, uint64_t end) const {
+    std::vector<Case> cases;
+    for (int64_t elements = 0; first < end && elements < kElementsInABatch; ++first) {
+      for (const Input& input : cases.emplace_back(plan_.generate(share_.at(first))).inputs)
+        elements += input.tensor.size();
+    }
+    return cases;
+  }
+
+  const Case* run_ahead(uint64_t position, std::span<const Case> cases, Backend& backend) {
+    std::vector<const Case*> ahead;
+    for (const Case& the_case : cases) {
+      const Task& task = plan_.task_of(share_.at(position++));
+      if (task.property->begins_with_its_case() && !is_costly(task, the_case) &&
+          !backend.why_unsupported(the_case))
+        ahead.push_back(&the_case);
+    }
+    const size_t answered = backend.run_ahead(ahead, [&] { return should_stop(0); });
+    return answered == 0 ? nullptr : ahead[answered - 1];
+  }
+
+  void judge(int job, uint64_t index, const Case& the_case, Backend& backend) {
+    const Task& task = plan_.task_of(index);
+    const Topic topic = topic_of(task, the_case);
+    const DTypeSet dtypes = dtypes_of(the_case);
+    if (is_costly(task, the_case)) return skip(topic, dtypes);
+    const Verdict verdict = task.property->check(the_case, backend);
+    // The same, unless the failure is a race that is accepted, which must not hide a wrong value.
+    std::optional<Verdict> behind;
+    ToleratedRaces races(backend);
+    for (const Verdict* last = &verdict; last->failure; last = &*behind) {
+      const Standing standing =
+          handle_failure(job, index, the_case, *last, *last->failure, backend);
+      if (standing == Standing::stalled || standing == Standing::unanswered)
+        return count_delay(topic, dtypes, standing);
+      if (standing != Standing::known || !races.add(*last->failure)) break;
+      behind = task.property->check(the_case, backend);
+    }
+    const bool is_remembered = index < plan_.default_cases() && !verdict.failure &&
+                               !verdict.unsupported && !verdict.wrong_alone;
+    const uint64_t fingerprint = is_remembered ? fingerprint_of(the_case) : 0;
+    const std::scoped_lock lock(mutex_);
+    results_.count(task.subject, dtypes, verdict, index + 1);
+    add_evidence(results_.evidence, task, the_case, behind ? *behind : verdict);
+    if (is_remembered) passing_[task.subject].push_back(fingerprint);
+    if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker)
+      count_lost(the_case, *verdict.wrong_alone);
+  }
+
+  void skip(const Topic& topic, DTypeSet dtypes) {
+    const std::scoped_lock lock(mutex_);
+    ++results_.total.skipped;
+    ++results_.by_subject[topic.subject].all.skipped;
+    results_.evidence[topic] += {.tried = 1, .skipped = 1};
+    for (const std::string& dtype : dtypes.names())
+      results_.evidence[{topic.subject, topic.part, dtype}] += {.tried = 1, .skipped = 1};
+  }
+
+  void count_delay(const Topic& topic, DTypeSet dtypes, Standing standing) {
+    skip(topic, dtypes);
+    const std::scoped_lock lock(mutex_);
+    Evidence& evidence = results_.evidence[topic];
+    if (standing == Standing::unanswered) {
+      ++evidence.unanswered;
+      return;
+    }
+    evidence.stalled = ++stalls_[topic.subject];
+    has_costly_findings_ = true;
+  }
+
+  void count_lost(const Case& graph, const WrongAlone& step) {
+    const LostGraphs lost{step.op, Conditions::edges_of(graph).has(Conditions::kEmpty),
+                          step.failure.kind};
+    auto known = std::ranges::find_if(lost_graphs_, [&](const LostGraphs& each) {
+      return each.op == lost.op && each.has_empty_input == lost.has_empty_input &&
+             each.kind == lost.kind;
+    });
+    if (known == lost_graphs_.end()) known = lost_graphs_.insert(known, lost);
+    ++known->count;
+    has_costly_findings_ = true;
+  }
+
+  bool is_costly(const Task& task, const Case& the_case) {
+    if (!has_costly_findings_) return false;
+    const Strings ops = causal_ops(the_case);
+    const Conditions edges = Conditions::edges_of(the_case);
+    const DTypeSet dtypes = dtypes_of(the_case);
+    const std::scoped_lock lock(mutex_);
+    if (stalls_[task.subject] > kToleratedStalls) return true;
+    const auto is_like = [&](const LostGraphs& lost) {
+      return task.property->subject == Subject::graphs &&
+             std::ranges::binary_search(ops, lost.op) &&
+             lost.has_empty_input == edges.has(Conditions::kEmpty) &&
+             lost.count >= allowed_losses(lost.kind, 0);
+    };
+    return std::ranges::any_of(lost_graphs_, is_like) ||
+           std::ranges::any_of(results_.findings, [&](const Finding& finding) {
+             if (!finding.failure.cost_a_worker || !std::ranges::includes(ops, finding.cause.ops))
+               return false;
+             if (!finding.cause.edge_conditions.within(edges)) return false;
+             const Kind kind = finding.failure.kind;
+             return finding.cases >=
+                        allowed_losses(kind, results_.by_subject[task.subject].all.total()) &&
+                    (kind == Kind::hang || !(finding.seen_in & dtypes).empty());
+           });
+  }
+
+  Standing handle_failure(int job, uint64_t index, const Case& the_case, const Verdict& verdict,
+                          const Failure& failure, Backend& backend) {
+    const Task& task = plan_.task_of(index);
+    const Symptom symptom{Cause::of(the_case, failure), dtypes_of(the_case),
+                          static_cast<size_t>(task.property - plan_.tasks().front().property)};
+    const std::optional<Relapse> relapse = relapse_of(task, the_case, failure, backend);
+    std::unique_lock lock(mutex_);
+    if (const auto standing = count_in_a_bucket(symptom, index, relapse)) return *standing;
+    turn_changed_.wait(lock, [&] { return std::ranges::min(running_) == running_[job]; });
+    if (const auto standing = count_in_a_bucket(symptom, index, relapse)) return *standing;
+    std::vector<Cause> others;
+    for (const Buckets::Bucket& earlier : buckets_.buckets) {
+      const Cause& cause = earlier.symptom.cause;
+      if (!cause.plain_conditions.within(symptom.cause.plain_conditions) &&
+          !cause.covers(symptom.cause))
+        others.push_back(cause);
+    }
+    lock.unlock();
+
+    const Finding unshrunk = Finding::of(the_case, verdict, options_.backend);
+    std::optional<Finding> finding = unshrunk;
+    try {
+      Recording recording;
+      plan_.generate(index, &recording);
+      finding = investigate(task.source_on(backend), recording, unshrunk, others,
+                            [&] { return should_stop(kShrinkingGraceSeconds); });
+      if (needs_confirming(*finding))
+        finding = confirmed(*finding, unshrunk, {task.property->check, backend});
+    } catch (const Interrupted&) {
+      // Any other failure was seen for what it is, and is reported as far as it was shrunk.
+      if (failure.kind == Kind::hang) return Standing::unanswered;
+    }
+    if (!finding) return Standing::stalled;
+    if (relapse) finding->relapses.push_back(*relapse);
+    return begin_bucket(std::move(*finding), symptom, index);
+  }
+
+  bool is_known(const Finding& finding) const {
+    return options_.known != nullptr && options_.known->has(finding);
+  }
+
+  // A new worker is dear, and is spent only on what would fail the run for the first time.
+  bool needs_confirming(const Finding& finding) {
+    if (finding.failure.kind == Kind::hang) return true;
+    const std::scoped_lock lock(mutex_);
+    return results_.fails(finding) && !is_known(finding) &&
+           std::ranges::count(results_.findings, finding.key(), &Finding::key) == 0;
+  }
+
+  std::optional<Relapse> relapse_of(const Task& task, const Case& the_case, const Failure& failure,
+                                    Backend& backend) const {
+    if (options_.known == nullptr || options_.known->entries().empty() ||
+        failure.kind == Kind::convention)
+      return std::nullopt;
+    const uint64_t fingerprint = fingerprint_of(the_case);
+    if (!options_.known->saw_pass(fingerprint) ||
+        !always_repeats({task.property->check, backend}, the_case, failure))
+      return std::nullopt;
+    return Relapse{fingerprint, std::make_shared<Case>(the_case), failure.summary};
+  }
+
+  Standing begin_bucket(Finding finding, const Symptom& symptom, uint64_t index) {
+    finding.subject = plan_.task_of(index).subject;
+    finding.seen_in = finding.seen_in | symptom.dtypes;
+    finding.property_rank = symptom.property_rank;
+    Symptom general{finding.cause, finding.seen_in, symptom.property_rank};
+    general.cause.edge_conditions.add(Conditions::kEmpty,
+                                      symptom.cause.edge_conditions.has(Conditions::kEmpty));
+    const Standing standing = is_known(finding) ? Standing::known : Standing::reported;
+
+    const std::scoped_lock lock(mutex_);
+    if (finding.failure.cost_a_worker) has_costly_findings_ = true;
+    if (finding.cause.signature == kAftermath && ++aftermaths_ > kExaminedAftermaths)
+      general = symptom;
+    buckets_.begin({std::move(general), std::move(finding)}, {symptom, index + 1},
+                   results_.findings);
+    return standings_.emplace_back(standing);
+  }
+
+  std::optional<Standing> count_in_a_bucket(const Symptom& symptom, uint64_t index,
+                                            const std::optional<Relapse>& relapse) {
+    Buckets::Bucket* bucket = buckets_.count({symptom, index + 1}, results_.findings);
+    if (bucket == nullptr) return std::nullopt;
+    if (Finding& finding = results_.findings[bucket->place];
+        relapse && finding.relapses.size() < kMostRelapses) {
+      finding.relapses.push_back(*relapse);
+      bucket->finding.relapses.push_back(*relapse);
+    }
+    return standings_[bucket - buckets_.buckets.data()];
+  }
+
+  const Plan& plan_;
+  const ShardCases& share_;
+  const CampaignOptions& options_;
+  const uint64_t cases_;
+  const Clock::time_point start_;
+  std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> has_costly_findings_ = false;
+
+  std::mutex mutex_;  // Guards all that follows.
+  std::condition_variable turn_changed_;
+  std::condition_variable job_finished_;
+  Results results_;
+  Buckets buckets_;
+  std::vector<Standing> standings_;  // Of each bucket.
+  std::vector<LostGraphs> lost_graphs_;
+
+  // By subject.
+  std::map<std::string, uint64_t> stalls_;
+  std::map<std::string, std::vector<uint64_t>> passing_;
+
+  std::vector<uint64_t> running_;  // The position of the first case in each job's batch.
+  uint64_t next_ = 0;
+  uint64_t aftermaths_ = 0;
+  int finished_jobs_ = 0;
+};
+
+}  // namespace
+
+Deadline deadline_of(const CampaignOptions& options) {
+  return Deadline(options.seconds ? std::optional(*options.seconds + kCancellingSeconds)
+                                  : std::nullopt);
+}
+
+Results run_campaign(Properties properties, const BackendFactory& make_backend,
+                     const CampaignOptions& options, const CampaignListener& listener) {
+  std::unique_ptr<Backend> first = make_backend();
+  if (listener.on_backend) listener.on_backend(*first);
+  const Clock::time_point start = Clock::now();
+  const Deadline deadline = deadline_of(options);
+  const Plan plan(select_tasks(properties, first->capabilities(), options.selection), options.seed);
+  std::optional<uint64_t> cases = options.cases;
+  if (!cases && !options.seconds) cases = plan.default_cases();
+  const ShardCases share(plan.tasks(), options.shard.value_or(Shard()));
+  if (cases) cases = share.among(*cases);
+
+  Results results{options.backend, first->capabilities().description, options.seed, options.strict,
+                  options.selection.ops};
+  results.shard = options.shard;
+  results.default_cases = plan.default_cases();
+  if (options.selection.ops.empty() && options.selection.properties.empty())
+    results.unchecked = unchecked_bindings(properties, first->capabilities());
+  for (size_t i = 0; i < plan.tasks().size(); ++i) {
+    const Task& task = plan.task_of(share.at(i));
+    results.by_subject[task.subject];
+    declare(task, results.evidence);
+  }
+  if (listener.on_start) listener.on_start(results, cases);
+  return Campaign(plan, share, options, cases.value_or(UINT64_MAX), start, std::move(results))
+      .run(std::move(first), make_backend, listener);
+}
+
+}  // namespace tensorvet

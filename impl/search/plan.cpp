@@ -1,0 +1,257 @@
+#include "search/plan.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "case/fused_kernel.hpp"
+#include "ops/core/registry.hpp"
+
+namespace tensorvet {
+namespace {
+
+// Generators steer towards a backend's domain. What still falls outside is drawn again, unless the
+// backend can refuse it.
+constexpr uint64_t kRedraws = 200;
+constexpr uint64_t kRedrawsOfAnEdge = 12;
+
+constexpr size_t kOperatorsForAGraphTask = 3;
+constexpr ptrdiff_t kTasksOfACrowd = 100;
+constexpr size_t kTasksForAKernel = 3;  // As many as an operator has.
+constexpr uint64_t kStretchLength = 32;
+constexpr uint64_t kDefaultCasesInTask = 500;
+
+// As in "SaveStates|CopyUpdater".
+bool offers_one_of(const Capabilities& backend, std::string_view alternatives) {
+  return std::ranges::any_of(split(alternatives, "|"),
+                             [&](std::string_view step) { return backend.offers(step); });
+}
+
+void add_state_task(const Property& property, Domain domain, std::vector<Task>& tasks) {
+  if (!has_hooks_for(property, *domain.backend)) return;
+  if (!property.hooks.empty())
+    domain.dtypes = domain.dtypes_for(split(property.hooks, " ").front());
+  domain = property.narrowed(std::move(domain));
+  if (domain.dtypes.empty()) return;
+  const bool is_crowded = std::ranges::count_if(tasks, [](const Task& task) {
+                            return task.property->begins_with_its_case();
+                          }) >= kTasksOfACrowd;
+  for (size_t copy = 0; copy < (is_crowded ? property.share : 1); ++copy)
+    tasks.push_back({&property, domain, std::string(property.name), copy});
+}
+
+void add_kernel_tasks(const Property& property, const Capabilities& offered,
+                      const Selection& selection, std::vector<Task>& tasks) {
+  if (offered.decomposes && selection.ops.empty() && !(selection.dtypes & kFloats).empty())
+    tasks.push_back({&property, {.dtypes = selection.dtypes}, std::string(property.name)});
+  for (const auto* supports : {&offered.operators, &offered.gradients}) {
+    for (const OperatorSupport& support : *supports) {
+      const DTypeSet dtypes = support.dtypes & selection.dtypes;
+      if (support.spec.empty() || dtypes.empty() || !is_selected(selection.ops, support.op))
+        continue;
+      const auto kernel =
+          std::make_shared<const FusedKernel>(support, supports == &offered.gradients);
+      // Tasks of one subject take their seeds from this number.
+      const size_t first = std::ranges::count(tasks, support.op, &Task::subject);
+      for (size_t copy = 0; copy < kTasksForAKernel; ++copy)
+        tasks.push_back(
+            {&property, {.dtypes = dtypes, .kernel = kernel}, support.op, first + copy});
+    }
+  }
+}
+
+std::set<std::pair<std::string, std::string>> listed_values(const Property& property,
+                                                            const Capabilities& backend,
+                                                            std::string_view op) {
+  std::set<std::pair<std::string, std::string>> listed;
+  for (const OperatorSupport& support : backend.operators) {
+    if (support.op != op || property.subject != Subject::operators) continue;
+    for (const auto& [name, values] : support.limits.attributes) {
+      for (const std::string& value : values) listed.emplace(name, value);
+    }
+  }
+  return listed;
+}
+
+void add_tasks(const Property& property, const Capabilities& capabilities,
+               const Selection& selection, std::vector<Task>& tasks) {
+  using enum Subject;
+  const auto backend = std::make_shared<const Capabilities>(capabilities);
+  if (property.subject == refusals && !capabilities.validates) return;
+  if (property.subject == kernels)
+    return add_kernel_tasks(property, capabilities, selection, tasks);
+  if (property.subject == state) {
+    if (selection.ops.empty())
+      add_state_task(property, {Domain::everything().operators, selection.dtypes, true, backend},
+                     tasks);
+    return;
+  }
+  Domain domain = property.narrowed(
+      Domain::of(property.subject == gradients ? capabilities.gradients : capabilities.operators,
+                 selection.dtypes, capabilities.in_place));
+  domain.backend = backend;
+  std::erase_if(domain.operators, [&](const Domain::Entry& entry) {
+    return !is_selected(selection.ops, entry.op->name);
+  });
+  if (property.subject != graphs) {
+    for (const Domain::Entry& entry : domain.operators)
+      tasks.push_back({&property,
+                       {{entry}, domain.dtypes, domain.in_place, backend, nullptr, selection.small},
+                       std::string(entry.op->name),
+                       0,
+                       listed_values(property, capabilities, entry.op->name)});
+    return;
+  }
+  // Steps that run one at a time can show little that they do not show alone.
+  if (!capabilities.graphs && selection.properties.empty()) return;
+  for (size_t copy = 0; copy * kOperatorsForAGraphTask < domain.operators.size(); ++copy)
+    tasks.push_back({&property, domain, std::string(property.name), copy});
+}
+
+std::string why_no_tasks(Properties properties, const Capabilities& capabilities,
+                         const std::string& limits) {
+  for (const Property& property : properties) {
+    const std::vector<std::string_view> hooks = split(property.hooks, " ");
+    const auto is_offered = [&](std::string_view hook) {
+      return offers_one_of(capabilities, hook);
+    };
+    if (std::ranges::any_of(hooks, is_offered) && !has_hooks_for(property, capabilities))
+      return formatted("no law has all of its hooks; {} needs {}", property.name, property.hooks);
+  }
+  for (const OperatorSupport& support : capabilities.operators) {
+    if (support.op != OperatorSupport::kEveryOperator && support.spec.empty() &&
+        find_operator(support.op) == nullptr)
+      return formatted("the reference has no operator '{}'; see `tensorvet list ops`",
+                       printable(support.op));
+  }
+  return formatted("the backend has no operator that tensorvet knows{}; see `tensorvet list ops`",
+                   limits);
+}
+
+}  // namespace
+
+Source Task::source_on(Backend& backend) const {
+  Source source{
+      property->subject, std::bind_front(&Task::generate, this), {property->check, backend}};
+  if (property->explain != nullptr)
+    source.explain = [this, &backend](Finding& finding) {
+      property->explain(domain, backend, finding);
+    };
+  return source;
+}
+
+bool is_selected(const Strings& names, std::string_view name) {
+  return names.empty() || std::ranges::find(names, name) != names.end();
+}
+
+bool has_hooks_for(const Property& property, const Capabilities& capabilities) {
+  const std::vector<std::string_view> hooks = split(property.hooks, " ");
+  const auto has_one = [&](std::string_view hook) { return offers_one_of(capabilities, hook); };
+  return hooks.empty() ? capabilities.offers_every_step() : std::ranges::all_of(hooks, has_one);
+}
+
+DTypeSet parse_dtypes(const Strings& names) {
+  DTypeSet dtypes;
+  for (const std::string& name : names) dtypes = dtypes | DTypeSet{parse_dtype(name)};
+  return names.empty() ? kAllDTypes : dtypes;
+}
+
+std::map<std::string, DTypeSet> offered_operators(const Capabilities& capabilities) {
+  std::map<std::string, DTypeSet> offered;
+  for (const auto* supports : {&capabilities.operators, &capabilities.gradients}) {
+    for (const Domain::Entry& entry : Domain::of(*supports, kAllDTypes, false).operators) {
+      if (supports == &capabilities.gradients && entry.op->gradient == nullptr) continue;
+      DTypeSet& dtypes = offered[std::string(entry.op->name)];
+      dtypes = dtypes | entry.dtypes;
+    }
+  }
+  return offered;
+}
+
+std::vector<Task> select_tasks(Properties properties, const Capabilities& capabilities,
+                               const Selection& selection) {
+  std::vector<Task> tasks;
+  for (const Property& property : properties) {
+    if (is_selected(selection.properties, property.name))
+      add_tasks(property, capabilities, selection, tasks);
+  }
+
+  const std::string limits =
+      selection.dtypes == kAllDTypes ? "" : " for " + joined(selection.dtypes.names(), " or ");
+  const auto offers = [&](std::span<const OperatorSupport> offered, const std::string& name) {
+    return std::ranges::count(Domain::of(offered, selection.dtypes, false).operators,
+                              &operator_named(name), &Domain::Entry::op) > 0;
+  };
+  for (const std::string& name : selection.ops) {
+    if (std::ranges::count(tasks, name, &Task::subject) > 0) continue;
+    if (!offers(capabilities.operators, name) && !offers(capabilities.gradients, name)) {
+      fail("the backend has no {}{}", name, limits);
+    }
+  }
+  for (const std::string& name : selection.properties) {
+    const Property& property = property_named(properties, name);
+    if (std::ranges::count(tasks, &property, &Task::property) == 0) {
+      if (!capabilities.offers_every_step() && !property.hooks.empty() && selection.ops.empty())
+        fail("{} has no case for this backend{}; it needs the hooks {}", name, limits,
+             property.hooks);
+      fail("{} has no case for this backend{}{}", name, limits,
+           selection.ops.empty() ? "" : " and these operators");
+    }
+  }
+  if (tasks.empty()) fail("{}", why_no_tasks(properties, capabilities, limits));
+  return tasks;
+}
+
+Plan::Plan(std::vector<Task> tasks, uint64_t seed)
+    : tasks_(std::move(tasks)), seed_(seed), sweeps_(tasks_.size()) {}
+
+const Sweep& Plan::sweep_of(size_t position) const {
+  const Task& task = tasks_[position];
+  LazySweep& lazy = sweeps_[position];
+  std::call_once(lazy.found, [&] {
+    // Each operator's edges are swept in its own tasks.
+    if (task.property->subject == Subject::graphs) return;
+    lazy.sweep = Sweep([&](Choices& choices) { task.generate(choices); }, seed_of(task),
+                       kDefaultCasesInTask);
+  });
+  return lazy.sweep;
+}
+
+uint64_t Plan::seed_of(const Task& task) const {
+  return mix(mix(seed_, stable_hash(task.property->name)), stable_hash(task.subject) + task.copy);
+}
+
+Case Plan::generate(uint64_t index, Recording* recording) const {
+  const Capabilities& backend = *task_of(index).domain.backend;
+  for (uint64_t attempt = 0;; ++attempt) {
+    if (recording != nullptr) recording->clear();
+    Case the_case = attempt_at(index, attempt, recording);
+    if (backend.validates || attempt == kRedraws || !backend.why_unsupported(the_case))
+      return the_case;
+  }
+}
+
+Case Plan::attempt_at(uint64_t index, uint64_t attempt, Recording* recording) const {
+  const Task& task = task_of(index);
+  const auto generate_from = [&](Choices&& choices) {
+    if (recording != nullptr) choices.record_into(*recording);
+    return task.generate(choices);
+  };
+  const auto varied = [&](uint64_t seed) { return attempt == 0 ? seed : mix(seed, attempt); };
+  const uint64_t turn = index / tasks_.size();
+  // The edge or the stretch's features may themselves lie outside the backend's domain.
+  const bool insists = attempt < kRedrawsOfAnEdge;
+  if (const Edge* swept = sweep_of(index % tasks_.size()).at(turn); swept != nullptr && insists) {
+    Edge edge = *swept;
+    edge.seed = varied(edge.seed);
+    return generate_from(std::move(*choices_at(edge)));
+  }
+  // Swarm testing. Every other stretch keeps the generator's own odds.
+  const uint64_t stretch = turn / kStretchLength;
+  const uint64_t seed = seed_of(task);
+  const uint64_t swarm = stretch % 2 == 1 && insists ? mix(seed + 1, stretch) : 0;
+  return generate_from(SeededChoices(varied(mix(seed, turn)), swarm));
+}
+
+uint64_t Plan::default_cases() const { return kDefaultCasesInTask * tasks_.size(); }
+
+}  // namespace tensorvet

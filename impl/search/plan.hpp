@@ -1,0 +1,80 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "choices/sweep.hpp"
+#include "search/property.hpp"
+
+namespace tensorvet {
+
+// What a user asks to have checked. An empty list means all.
+struct Selection {
+  Strings ops;
+  Strings properties;
+  DTypeSet dtypes = kAllDTypes;
+  bool small = false;  // As in Domain.
+};
+
+// No names select all.
+bool is_selected(const Strings& names, std::string_view name);
+
+// No names mean every dtype.
+DTypeSet parse_dtypes(const Strings& names);
+
+// The reference's operators that a backend has, forward or backward, and in which dtypes.
+std::map<std::string, DTypeSet> offered_operators(const Capabilities& capabilities);
+
+// Whether a backend has all the hooks that a property of state needs.
+bool has_hooks_for(const Property& property, const Capabilities& capabilities);
+
+// One property on one operator, or one property that has no operator.
+struct Task {
+  const Property* property;
+  Domain domain;
+  std::string subject;  // The operator's name, or else the property's.
+  size_t copy = 0;      // Some subjects have several tasks, for a fair share of a run.
+
+  // Each attribute's values that the operator's bindings list.
+  std::set<std::pair<std::string, std::string>> listed_values;
+
+  Case generate(Choices& choices) const { return property->generate(choices, domain); }
+  // The task must outlast it.
+  Source source_on(Backend& backend) const;
+};
+
+// Throws if the backend has nothing of what is asked for, or lacks something asked for by name.
+std::vector<Task> select_tasks(Properties properties, const Capabilities& capabilities,
+                               const Selection& selection);
+
+// Numbers the cases of a run. Tasks take turns. Each begins with a sweep, and goes on with random
+// search. A task's cases depend on the seed and on nothing else in the run.
+class Plan {
+ public:
+  Plan(std::vector<Task> tasks, uint64_t seed);
+
+  const std::vector<Task>& tasks() const { return tasks_; }
+  const Task& task_of(uint64_t index) const { return tasks_[index % tasks_.size()]; }
+  Case generate(uint64_t index, Recording* recording = nullptr) const;
+
+  // Enough for most tasks' sweeps, and some search after them.
+  uint64_t default_cases() const;
+
+ private:
+  struct LazySweep {
+    std::once_flag found;
+    Sweep sweep;
+  };
+
+  const Sweep& sweep_of(size_t position) const;
+  uint64_t seed_of(const Task& task) const;
+  Case attempt_at(uint64_t index, uint64_t attempt, Recording* recording) const;
+
+  std::vector<Task> tasks_;
+  uint64_t seed_;
+  mutable std::vector<LazySweep> sweeps_;  // Found when first needed, and so by all jobs together.
+};
+
+}  // namespace tensorvet

@@ -1,0 +1,17 @@
+# Debian's CMake package for libzip demands its command-line tools too.
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+
+tensorvet_library(array_formats FOLDERS arrays/formats USES tensor PARSES)
+target_include_directories(tensorvet_array_formats SYSTEM PRIVATE "${ZIP_INCLUDE_DIR}")
+target_link_libraries(tensorvet_array_formats PRIVATE "${ZIP_LIBRARY}")
+
+tensorvet_library(optimizers FOLDERS optimizers USES runner array_formats)
+tensorvet_library(datasets FOLDERS datasets USES case PARSES)
+target_include_directories(tensorvet_datasets SYSTEM PRIVATE "${PROTOZERO_INCLUDE_DIR}")
+tensorvet_library(arrays FOLDERS arrays . USES optimizers datasets)
+
+tensorvet_library(mxnet FOLDERS mxnet/symbols mxnet/layers mxnet/executor USES runner)
+tensorvet_library(mxnet_formats FOLDERS mxnet/formats USES mxnet PARSES)
+tensorvet_library(mxnet_steps FOLDERS mxnet USES mxnet_formats)

@@ -1,0 +1,107 @@
+#include "triage/reproducer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "case/state_step.hpp"
+#include "judge/fused.hpp"
+#include "judge/judge.hpp"
+
+namespace tensorvet {
+namespace {
+
+Claim::Output claimed_output(const std::string& name, const ReferenceTensor& reference, Kind kind) {
+  const Certainty loosest_held =
+      kind == Kind::convention ? Certainty::conventional : Certainty::specified;
+  std::vector<double> middles;
+  std::vector<double> bounds;
+  bool is_exact = true;
+  for (const Bounded& element : reference.reals()) {
+    // An integer is compared as one, however large.
+    const double radius =
+        is_float(reference.dtype) || std::abs(element.value) < 0x1p53 ? element.radius : 0;
+    middles.push_back(element.value);
+    bounds.push_back(element.certainty <= loosest_held ? radius : INFINITY);
+    is_exact = is_exact && (radius == 0 || !is_float(reference.dtype));
+  }
+  const auto spelt = [&](const std::vector<double>& values) {
+    return Tensor::from_reals(DType::float64, reference.dims, values);
+  };
+  return {name, reference.dtype, is_exact ? rounded(reference) : spelt(middles), spelt(bounds)};
+}
+
+// A law of state may run cases of its own, and it is one of those that shows the failure.
+class Witness final : public Backend {
+ public:
+  explicit Witness(Backend& backend) : backend_(backend) {}
+
+  const Capabilities& capabilities() const override { return backend_.capabilities(); }
+
+  Outcome run(const Case& the_case) override {
+    return runs_.emplace_back(the_case, backend_.run(the_case)).second;
+  }
+
+  std::optional<std::pair<Case, std::string>> source_of(const Failure& failure) const {
+    for (const auto& [the_case, outcome] : runs_) {
+      for (size_t i = 0; i < outcome.values.size(); ++i) {
+        const auto* tensor = std::get_if<Tensor>(&outcome.values[i]);
+        if (tensor != nullptr && tensor->storage() == failure.actual)
+          return {{the_case, the_case.observe[i]}};
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Backend& backend_;
+  std::vector<std::pair<Case, Outcome>> runs_;
+};
+
+Files reproducer_of_state(const Finding& finding, const Oracle& oracle) {
+  Case shown = finding.the_case;
+  Failure failure = finding.failure;
+  if (failure.actual) {
+    Witness witness(oracle.backend);
+    const std::optional<Failure> again = oracle.check(shown, witness).failure;
+    if (auto source = again ? witness.source_of(*again) : std::nullopt) {
+      failure = *again;
+      std::tie(shown, failure.output) = std::move(*source);
+    }
+  }
+  Claim claim{failure};
+  if (failure.expected && std::ranges::count(shown.observe, failure.output) > 0)
+    claim.outputs.push_back(claimed_output(failure.output, *failure.expected, failure.kind));
+  return oracle.backend.reproducer(shown, claim);
+}
+
+Files reproducer_of(const Finding& finding, const Oracle& oracle) {
+  const Case& the_case = finding.the_case;
+  const Backend& backend = oracle.backend;
+  if (finding.cause.signature == kAftermath) throw Unsupported("no one case shows it");
+  if (std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
+    return reproducer_of_state(finding, oracle);
+  Claim claim{finding.failure};
+  const auto regroup = [&](Arithmetic& it) { it.regrouped = the_case.steps.size() > 1; };
+  const Expected expected = the_case.has_a_body() ? expect_fused(the_case, backend)
+                                                  : expect(the_case, declared_by(backend, regroup));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const Failure& failure = finding.failure;
+    const bool is_settled = failure.expected && failure.output == the_case.observe[i];
+    claim.outputs.push_back(claimed_output(
+        the_case.observe[i], is_settled ? *failure.expected : expected[i], failure.kind));
+    if (is_settled && failure.others) claim.outputs.back().others = *failure.others;
+  }
+  return oracle.backend.reproducer(the_case, claim);
+}
+
+}  // namespace
+
+void add_reproducer(Finding& finding, const Oracle& oracle) {
+  try {
+    finding.reproducer = reproducer_of(finding, oracle);
+  } catch (const Unsupported& reason) {
+    finding.why_no_reproducer = reason.what();
+  }
+}
+
+}  // namespace tensorvet

@@ -1,0 +1,234 @@
+#include "triage/vary.hpp"
+#include "ops/draw/draw.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tensorvet {
+namespace {
+
+constexpr uint64_t kSmallOptions = 15;
+constexpr size_t kVariedAnswers = 4;  // To each question.
+constexpr int kVariationEffort = 200;
+constexpr int64_t kLargestProbedTile = 1024;
+constexpr int64_t kLeastNamedExtent = 3;  // "several elements" says as much of 2.
+
+// All of a menu, and the low end of any other range.
+uint64_t varied_options(const Track& track) {
+  const bool is_a_menu = track.about == About::type || track.about == About::contents;
+  return std::max(kSmallOptions, is_a_menu ? track.max + 1 : 0);
+}
+
+bool passes(const Verdict& verdict) {
+  return !verdict.failure && !verdict.unsupported && !verdict.wrong_alone;
+}
+
+class Variations {
+ public:
+  Variations(const Source& source, const Recording& shrunk,
+             const std::function<bool()>& should_stop, Finding& finding)
+      : source_(source),
+        shrunk_(shrunk),
+
+        should_stop_(should_stop),
+        finding_(finding) {}
+
+  void try_dtypes() {
+    const auto track = track_about(About::type);
+    if (track == std::ssize(shrunk_)) return;
+    for (uint64_t option = 0; option < varied_options(shrunk_[track]); ++option) {
+      const Case varied = with_answer(track, 0, option);
+      const DTypeSet dtypes = dtypes_of(varied);
+      const DTypeSet tried = finding_.seen_in | finding_.passes_in;
+      if ((tried | dtypes) == tried || causal_ops(varied) != finding_.cause.ops) continue;
+      if (should_stop_()) return;
+      const Verdict verdict = source_.oracle(varied);
+      if (fails_alike(verdict.failure, finding_.failure))
+        finding_.seen_in = finding_.seen_in | dtypes;
+      if (passes(verdict)) finding_.passes_in = finding_.passes_in | dtypes;
+    }
+    finding_.tried_dtypes = true;
+  }
+
+  void try_plain_conditions() {
+    Conditions& needed = finding_.needed_conditions;
+    finding_.cause.plain_conditions = Conditions::plain_of(finding_.the_case);
+    finding_.cause.plain_conditions.drop_accidents_of_size();
+    needed = finding_.cause.plain_conditions;
+    // What even the simplest case has explains nothing.
+    const Conditions simplest = Conditions::plain_of(generate({}));
+    for (const std::string& name : simplest.keys()) needed.remove(name);
+    for (size_t track = 0; track < shrunk_.size(); ++track) {
+      if (shrunk_[track].about == About::type) continue;
+      for (size_t i = 0; i < std::min(shrunk_[track].answers.size(), kVariedAnswers); ++i) {
+        for (uint64_t option = 0; option < varied_options(shrunk_[track]) &&
+                                  !finding_.cause.plain_conditions.within(simplest);
+             ++option)
+          try_with_fewer(with_answer(track, i, option));
+      }
+    }
+    needed.drop_implied(finding_.cause.edge_conditions);
+    // Kernels for these are often code of their own, or float32's behind a cast.
+    const DTypeSet own = dtypes_of(finding_.the_case);
+    if (!finding_.passes_in.contains(DType::float32) || own.members().size() != 1) return;
+    needed.add("a 16-bit float", !(own & DTypeSet{DType::float16, DType::bfloat16}).empty());
+    needed.add("a 64-bit float", own.contains(DType::float64));
+  }
+
+  // Finds the tile that an extent is a tail of, and the least extent that fails.
+  void try_sizes() {
+    const auto track = track_about(About::size);
+    if (track == std::ssize(shrunk_)) return;
+    for (size_t i = 0; i < std::min(shrunk_[track].answers.size(), kVariedAnswers); ++i) {
+      const std::optional<InputAxis> axis = axis_set_by(track, i);
+      if (!axis) continue;
+      const int64_t own = axis->extent_in(finding_.the_case);
+      const auto fails_at = [&](int64_t extent) {
+        return fails_with_extent(track, i, *axis, extent);
+      };
+      SizeNeeds needs;
+      if (own >= kLeastNamedExtent && fails_at(own - 1) == false && fails_at(2 * own + 1) == true)
+        needs.least = own;
+      for (int64_t tile = 2; tile <= kLargestProbedTile && needs.tile == 0; tile *= 2) {
+        const int64_t next = (own / tile + 1) * tile;
+        const int64_t tail = own % tile;
+        if (tail > 0 && fails_at(next) == false && fails_at(next + tail) == true &&
+            fails_at(next + tile) == false && fails_at(next + tile + tail) == true)
+          needs.tile = tile;
+      }
+      finding_.add_needs(
+          formatted("{}.shape[{}]", finding_.the_case.inputs[axis->input].name, axis->axis), needs);
+    }
+  }
+
+  // A graph is told from others by its operators, so what is learnt here only explains it.
+  void try_graph_conditions() {
+    const Case& graph = finding_.the_case;
+    Case observed = graph;
+    Case fed = graph;
+    Case positive = graph;
+    observed.observe.clear();
+    for (const Step& step : graph.steps)
+      std::ranges::copy_if(step.outputs, std::back_inserter(observed.observe),
+                           [](const std::string& name) { return !name.empty(); });
+    for (Input& input : fed.inputs) input.constant = false;
+    for_each_use(graph, [&](const Input& input, const Operand& operand) {
+      if (operand.role != Operand::Role::data || operand.decides_shape() ||
+          !is_float(input.tensor.dtype()))
+        return;
+      std::vector<double> values = input.tensor.reals();
+      for (double& x : values) x = std::abs(x);
+      positive.inputs[&input - graph.inputs.data()].tensor =
+          Tensor::from_reals(input.tensor.dtype(), input.tensor.dims(), values);
+    });
+    for (const auto& [name, varied] : {std::pair{"a hidden intermediate", &observed},
+                                       {"a constant input", &fed},
+                                       {"a negative value", &positive}}) {
+      if (identical(*varied, graph) || should_stop_()) continue;
+      if (passes(source_.oracle(*varied))) finding_.other_conditions.emplace_back(name);
+    }
+  }
+
+ private:
+  struct InputAxis {
+    size_t input;
+    int64_t axis;
+
+    // Zero if it has no such axis.
+    int64_t extent_in(const Case& the_case) const {
+      const bool has_it =
+          input < the_case.inputs.size() && axis < the_case.inputs[input].tensor.rank();
+      return has_it ? the_case.inputs[input].tensor.dims()[axis] : 0;
+    }
+  };
+
+  // That of the case as a whole, and not of one operand.
+  ptrdiff_t track_about(About about) const {
+    const auto is_it = [&](const Track& track) {
+      return track.about == about && track.label.scope == 0;
+    };
+    return std::ranges::find_if(shrunk_, is_it) - shrunk_.begin();
+  }
+
+  // The first that takes its extent from this answer.
+  std::optional<InputAxis> axis_set_by(size_t track, size_t position) const {
+    const int64_t probe = shrunk_[track].answers[position] == answer_for_extent(11) ? 12 : 11;
+    const Case varied = with_answer(track, position, answer_for_extent(probe));
+    for (size_t input = 0; input < finding_.the_case.inputs.size(); ++input) {
+      for (InputAxis at{input, 0}; at.extent_in(finding_.the_case) > 0; ++at.axis) {
+        if (at.extent_in(varied) == probe && at.extent_in(finding_.the_case) != probe) return at;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // Empty if the run says nothing either way.
+  std::optional<bool> fails_with_extent(size_t track, size_t position, InputAxis axis,
+                                        int64_t extent) {
+    const Case varied = with_answer(track, position, answer_for_extent(extent));
+    if (axis.extent_in(varied) != extent || should_stop_()) return std::nullopt;
+    const Verdict verdict = source_.oracle(varied);
+    if (fails_alike(verdict.failure, finding_.failure)) return true;
+    return passes(verdict) && verdict.undetermined_elements == 0 ? std::optional(false)
+                                                                 : std::nullopt;
+  }
+
+  Case generate(const Recording& recording) const {
+    RecordedChoices choices(recording);
+    return source_.generate(choices);
+  }
+
+  Case with_answer(size_t track, size_t position, uint64_t answer) const {
+    Recording recording = shrunk_;
+    recording[track].answers[position] = answer;
+    return generate(recording);
+  }
+
+  // Another edge could bring in another defect.
+  void try_with_fewer(const Case& varied) {
+    Conditions plain = Conditions::plain_of(varied);
+    const bool is_plainer = plain.within(finding_.cause.plain_conditions) &&
+                            !finding_.cause.plain_conditions.within(plain);
+    if ((finding_.needed_conditions.within(plain) && !is_plainer) ||
+        !Conditions::edges_of(varied).within(finding_.cause.edge_conditions))
+      return;
+    if (effort_-- <= 0 || should_stop_() ||
+        !fails_alike(source_.oracle(varied).failure, finding_.failure))
+      return;
+    for (const std::string& name : finding_.cause.plain_conditions.keys()) {
+      if (!plain.has(name)) finding_.needed_conditions.remove(name);
+    }
+    // A plainer witness lets the finding account for more.
+    plain.drop_accidents_of_size();
+    if (plain.within(finding_.cause.plain_conditions)) finding_.cause.plain_conditions = plain;
+  }
+
+  const Source& source_;
+  const Recording& shrunk_;
+
+  const std::function<bool()>& should_stop_;
+  Finding& finding_;
+  int effort_ = kVariationEffort;
+};
+
+}  // namespace
+
+void vary(const Source& source, const Recording& shrunk, const std::function<bool()>& should_stop,
+          Finding& finding) {
+  using enum Subject;
+  const Subject subject = source.subject;
+  // After a crash, each variation that fails would cost a new worker.
+  if (subject == state || subject == refusals || finding.failure.cost_a_worker) return;
+  Variations variations(source, shrunk, should_stop, finding);
+  variations.try_dtypes();
+  if (subject == graphs) {
+    variations.try_graph_conditions();
+  } else if (finding.cause.has_sharp_edges() &&
+             !finding.cause.edge_conditions.has(Conditions::kEmpty)) {
+    variations.try_plain_conditions();
+    if (subject != kernels) variations.try_sizes();
+  }
+  if (source.explain && !should_stop()) source.explain(finding);
+}
+
+}  // namespace tensorvet

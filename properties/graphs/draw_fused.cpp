@@ -1,0 +1,335 @@
+#include "properties/graphs/draw_fused.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+#include <set>
+#include <unordered_map>
+
+#include "case/bodies.hpp"
+#include "case/expect.hpp"
+#include "ops/core/registry.hpp"
+#include "ops/draw/draw.hpp"
+#include "ops/draw/mask.hpp"
+#include "properties/operators/draw_layout.hpp"
+
+namespace tensorvet {
+namespace {
+
+// Of the position among an extent's values, which is one less than an unconstrained extent. Fused
+// kernels work in tiles, so the ends of the first few have better odds than an operator's.
+constexpr std::array<Band, 13> kPositionBands{{
+    {0, 0, 1200},
+    {1, 1, 1500},
+    {2, 5, 2500},
+    {6, 8, 900},
+    {9, 140, 500},
+    {14, 16, 700},
+    {30, 32, 600},
+    {62, 64, 300},
+    {126, 128, 150},
+    {254, 256, 60},
+    {1022, 1024, 30},
+    {4094, 4096, 10},
+    {65534, 65536, 2},
+}};
+
+// Most calls are kept to this much work, or the few large ones would take all of a run's time.
+constexpr double kUsualWork = 30'000;
+
+// Where the smallest call is large already, others may be this many times its work.
+constexpr double kRoomToGrow = 8;
+
+// A value for each of a spec's numbers, and then for each leading axis.
+class Sizes {
+ public:
+  Sizes(Choices& choices, const FusedKernel& kernel, DType dtype)
+      : kernel_(kernel), dtype_(dtype), symbols_(kernel.spec.symbols) {
+    if (std::ranges::any_of(kernel.spec.inputs, &Graph::Parameter::has_leading_axes)) {
+      const int rank = std::array{1, 2, 3, 0}[choices.weighted(kRankQuestion, {5, 5, 2, 1})];
+      symbols_.insert(symbols_.end(), rank, {.is_extent = true});
+    }
+    for (const Graph::Symbol& number : symbols_)
+      positions_.push_back(draw_position(choices, number));
+    if (symbols_.empty() || !choices.chance("an empty extent", 4)) return;
+    const size_t chosen = choices.upto("the empty extent", symbols_.size() - 1);
+    if (symbols_[chosen].is_extent && symbols_[chosen].allows(0)) emptied_ = chosen;
+  }
+
+  // Sized as if none were empty, since a kernel may loop over the other extents all the same.
+  Case outline(double work) {
+    const std::optional<size_t> emptied = std::exchange(emptied_, std::nullopt);
+    Case full = fitted_to(work);
+    while (const Graph::Parameter* crowded = kernel_.crowded_input(full)) {
+      make_room_in(*crowded);
+      full = valid_outline().the_case;
+    }
+    emptied_ = emptied;
+    if (!emptied) return full;
+    Case empty = valid_outline().the_case;
+    return kernel_.crowded_input(empty) == nullptr ? empty : full;
+  }
+
+ private:
+  Case fitted_to(double work) {
+    // Otherwise the types themselves could overflow.
+    while (volume() > kFusedWork * kFusedWork && halve_the_largest()) continue;
+    FusedKernel::Outline outline = valid_outline();
+    if (outline.work <= work) return std::move(outline.the_case);
+    Sizes smallest = *this;
+    std::ranges::fill(smallest.positions_, 0);
+    const double limit = std::max(work, kRoomToGrow * smallest.valid_outline().work);
+    while (outline.work > limit && halve_the_largest()) outline = valid_outline();
+    return std::move(outline.the_case);
+  }
+
+  // Shortens it, or else gives its indices more values.
+  void make_room_in(const Graph::Parameter& crowded) {
+    const auto sets_the_bound = [&](size_t i) {
+      return crowded.below && mentions(*crowded.below, symbols_[i].name);
+    };
+    const auto is_an_axis = [&](size_t i) {
+      const std::string& name = symbols_[i].name;
+      return !sets_the_bound(i) &&
+             (name.empty() ? crowded.has_leading_axes
+                           : std::ranges::any_of(crowded.shape, [&](const Size& size) {
+                               return mentions(size, name);
+                             }));
+    };
+    if (halve_the_largest(is_an_axis)) return;
+    for (size_t i = 0; i < symbols_.size(); ++i) {
+      const int64_t last = std::min<int64_t>(symbols_[i].options() - 1, kPositionBands.back().high);
+      if (!sets_the_bound(i) || positions_[i] >= last) continue;
+      positions_[i] = std::min(2 * positions_[i] + 1, last);
+      return;
+    }
+    fail("the spec of {}: {} has too many elements for them to be distinct", kernel_.support.op,
+         crowded.name);
+  }
+
+  static int64_t draw_position(Choices& choices, const Graph::Symbol& number) {
+    const auto last = static_cast<uint64_t>(number.options() - 1);
+    if (!number.listed.empty()) return static_cast<int64_t>(choices.upto("listed value", last));
+    if (number.high != Graph::Symbol::kUnbounded && choices.chance("the highest", 3))
+      return number.options() - 1;
+    return static_cast<int64_t>(choices.banded(kExtentQuestion, kPositionBands,
+                                               std::min(last, kPositionBands.back().high)));
+  }
+
+  Attribute value(size_t i) const {
+    return emptied_ == i ? Attribute(int64_t{0}) : symbols_[i].option(positions_[i]);
+  }
+
+  double volume() const {
+    double product = 1;
+    for (size_t i = 0; i < symbols_.size(); ++i) {
+      if (symbols_[i].is_extent) product *= static_cast<double>(std::get<int64_t>(value(i)) + 1);
+    }
+    return product;
+  }
+
+  bool halve_the_largest(const std::function<bool(size_t)>& among = [](size_t) { return true; }) {
+    int64_t* largest = nullptr;
+    for (size_t i = 0; i < symbols_.size(); ++i) {
+      if (symbols_[i].is_extent && among(i) && positions_[i] > (largest == nullptr ? 0 : *largest))
+        largest = &positions_[i];
+    }
+    if (largest != nullptr) *largest /= 2;
+    return largest != nullptr;
+  }
+
+  // Nobody should have to say that an operator such as ArgMax takes no empty axis.
+  FusedKernel::Outline valid_outline() {
+    Attributes values;
+    Dims leading;
+    for (size_t i = 0; i < symbols_.size(); ++i) {
+      if (symbols_[i].name.empty()) {
+        leading.push_back(std::get<int64_t>(value(i)));
+      } else {
+        values.set(symbols_[i].name, value(i));
+      }
+    }
+    values.set(Graph::kLeadingAxes, leading);
+    try {
+      return kernel_.outline(dtype_, values);
+    } catch (const Error&) {
+      if (!std::exchange(emptied_, std::nullopt)) throw;
+      return valid_outline();
+    }
+  }
+
+  const FusedKernel& kernel_;
+  DType dtype_;
+  std::vector<Graph::Symbol> symbols_;
+  Dims positions_;
+  std::optional<size_t> emptied_;
+};
+
+// Moves each element that has been seen, in its row or at all, on to the next that has not.
+template <class Next>
+void make_distinct(const Graph::Parameter& argument, const Tensor& type,
+                   std::vector<uint64_t>& bits, Next next) {
+  if (argument.distinct == Graph::Parameter::Distinct::no) return;
+  const bool is_by_row =
+      argument.distinct == Graph::Parameter::Distinct::in_rows && type.rank() > 0;
+  std::unordered_map<uint64_t, uint64_t> onward;  // From one that is taken, past others that are.
+  for (size_t i = 0; i < bits.size(); ++i) {
+    if (is_by_row && i % type.dims().back() == 0) onward.clear();
+    uint64_t free = bits[i];
+    while (onward.contains(free)) free = onward[free];
+    for (uint64_t passed = bits[i]; passed != free;) passed = std::exchange(onward[passed], free);
+    onward[free] = next(free);
+    bits[i] = free;
+  }
+}
+
+// Each steps toward zero, and so stays as small as it was. Zeros and NaNs would tie, and go.
+void make_values_distinct(const Graph::Parameter& argument, const Tensor& tensor) {
+  if (argument.distinct == Graph::Parameter::Distinct::no || argument.below) return;
+  const DType dtype = tensor.dtype();
+  const uint64_t restart = is_float(dtype) ? float_format(dtype).encode(1) : highest_integer(dtype);
+  std::vector<uint64_t> bits = tensor.bits();
+  for (uint64_t& each : bits) {
+    if (!(std::abs(real_value(dtype, each)) > 0)) each = is_float(dtype) ? restart : 1;
+  }
+  make_distinct(argument, tensor, bits, [&](uint64_t taken) {
+    const bool counts_up = !is_float(dtype) && real_value(dtype, taken) < 0;
+    const uint64_t next = truncate_bits(dtype, counts_up ? taken + 1 : taken - 1);
+    return real_value(dtype, next) == 0 ? restart : next;
+  });
+  tensor.assign(bits);
+}
+
+// The scores and the additive masks: what reaches a softmax or the like, element by element. A
+// factor of a product, such as a key, is neither.
+std::set<std::string> maskable_values(const Graph& body) {
+  std::set<std::string> names;
+  for (const Step& step : std::views::reverse(body.steps)) {
+    const Operator& op = operator_named(step.op);
+    const bool keeps_a_mask = op.elementwise || op.only_moves();
+    if (keeps_a_mask && names.contains(step.outputs.front()))
+      names.insert(step.inputs.begin(), step.inputs.end());
+    const auto own = std::ranges::find(op.operands, true, &Operand::is_mask);
+    const size_t masked = own == op.operands.end() ? 0 : own - op.operands.begin();
+    if (op.takes_masks && masked < step.inputs.size()) names.insert(step.inputs[masked]);
+  }
+  return names;
+}
+
+void draw_masks(Choices& choices, const FusedKernel& kernel, const Case& the_case) {
+  const std::set<std::string> maskable = maskable_values(*the_case.steps.front().body);
+  std::vector<size_t> candidates;
+  for (size_t i = 0; i < kernel.spec.inputs.size(); ++i) {
+    const Graph::Parameter& argument = kernel.spec.inputs[i];
+    const Tensor& tensor = the_case.inputs[i].tensor;
+    if (tensor.rank() == 0 || argument.distinct != Graph::Parameter::Distinct::no) continue;
+    const Choices::Scope scope(choices, i);
+    if (tensor.dtype() == DType::boolean && choices.chance("a pattern", 50))
+      draw_mask_over(choices, tensor, tensor.rank() - 1);
+    if (kFloats.contains(tensor.dtype()) && argument.values == Values::any &&
+        !argument.is_positive && maskable.contains(argument.name))
+      candidates.push_back(i);
+  }
+  if (candidates.empty() || !choices.chance("masked", 25)) return;
+  const Tensor& tensor = the_case.inputs[choices.pick("masked input", candidates)].tensor;
+  const int64_t back =
+      choices.chance("along another axis", 15) ? choices.between("axis", 0, tensor.rank() - 1) : 0;
+  draw_mask_over(choices, tensor, tensor.rank() - 1 - back);
+}
+
+void draw_argument(Draw& draw, const Graph::Parameter& argument, const Tensor& type,
+                   const Attributes& extents) {
+  if (argument.below) {
+    const auto last =
+        static_cast<uint64_t>(std::max<int64_t>(size_of(*argument.below, extents), 1) - 1);
+    const Choices::Scope scope(draw.choices(), draw.inputs.size());
+    const uint64_t highest = std::min(last, highest_integer(type.dtype()));
+    std::vector<uint64_t> indices = draw.choices().many("index", type.size(), highest);
+    make_distinct(argument, type, indices,
+                  [&](uint64_t index) { return index == highest ? 0 : index + 1; });
+    if (argument.ignored && draw.choices().chance("some are ignored", 60)) {
+      const std::vector<uint64_t> lots = draw.choices().many("ignored", type.size(), 2);
+      for (size_t i = 0; i < lots.size(); ++i) {
+        if (lots[i] == 0) indices[i] = truncate_bits(type.dtype(), *argument.ignored);
+      }
+    }
+    draw.inputs.emplace_back(DrawnInput{Tensor::from_bits(type.dtype(), type.dims(), indices)});
+  } else if (argument.is_positive) {
+    // The magnitude of an integer's lowest value is beyond its type.
+    draw.positive(
+        type.dtype(), type.dims(), false,
+        is_float(type.dtype()) ? argument.values : std::max(argument.values, Values::moderate));
+  } else {
+    draw.tensor(type.dtype(), type.dims(), argument.values);
+  }
+}
+
+void add_backward_pass(Draw& draw, const Limits& limits, Case& the_case, Step& call) {
+  const CaseTypes types(the_case, Knowledge::full);
+  GradientPaths paths = gradient_paths(the_case, call);
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    paths.inputs[i] = paths.inputs[i] && limits.gives_gradient(i);
+  call.in_place.clear();
+  the_case.observe.clear();
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    call.gradients.push_back(paths.inputs[i] ? "d_" + call.inputs[i] : "");
+    if (paths.inputs[i]) the_case.observe.push_back(call.gradients.back());
+  }
+  if (the_case.observe.empty()) fail("the spec of {} has no gradient for any input", call.op);
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    call.heads.push_back(paths.outputs[i] ? "d_" + call.outputs[i] : "");
+    if (!paths.outputs[i]) continue;
+    const TensorType& type = types.of(call.outputs[i]);
+    the_case.inputs.push_back(
+        {call.heads.back(), draw.tensor(type.dtype, type.shape.extents()).tensor});
+  }
+}
+
+}  // namespace
+
+Case filled_in(Case outline, Choices& choices, const FusedKernel& kernel, Values values) {
+  Step& call = outline.steps.front();
+  const Attributes extents = call.body->fixed_symbols();
+  Draw draw(choices, dtypes_of(outline).members().front(), {.values = values});
+  for (size_t i = 0; i < kernel.spec.inputs.size(); ++i) {
+    Tensor& tensor = outline.inputs[i].tensor;
+    draw_argument(draw, kernel.spec.inputs[i], tensor, extents);
+    tensor = draw.inputs.back().value_or(DrawnInput{tensor}).tensor;
+    make_values_distinct(kernel.spec.inputs[i], tensor);
+  }
+  if (kernel.is_backward) add_backward_pass(draw, kernel.support.limits, outline, call);
+  return outline;
+}
+
+Case draw_fused(Choices& choices, const FusedKernel& kernel, DType dtype) {
+  const double work = choices.chance("a large call", 10) ? kFusedWork : kUsualWork;
+  Case outline = Sizes(choices, kernel, dtype).outline(work);
+  // As for an operator's gradient, whose equivalent formulas overflow at different places.
+  const Values values = std::max(std::array{Values::moderate, Values::small,
+                                            Values::any}[choices.weighted("values", {3, 4, 3})],
+                                 kernel.is_backward ? Values::moderate : Values::any);
+  Case the_case = filled_in(std::move(outline), choices, kernel, values);
+  draw_masks(choices, kernel, the_case);
+  if (choices.chance("other layouts", 30)) {
+    for (size_t i = 0; i < the_case.inputs.size(); ++i) {
+      Input& input = the_case.inputs[i];
+
+      const bool is_written = std::ranges::any_of(
+          kernel.spec.in_place, [&](const auto& pair) { return pair.second == input.name; });
+      // A head gradient's questions are numbered after the constants, which have none.
+      const Choices::Scope scope(choices, i < kernel.spec.inputs.size()
+                                              ? i
+                                              : i + the_case.steps.front().body->constants.size());
+      const Limits& limits = kernel.support.limits;
+      const bool is_distinct = i < kernel.spec.inputs.size() &&
+                               kernel.spec.inputs[i].distinct != Graph::Parameter::Distinct::no;
+      const Tensor view =
+          draw_layout(choices, input.tensor, !is_written && !is_distinct, limits.layouts);
+      if (!is_written || limits.can_write(view)) input.tensor = view;
+    }
+  }
+  the_case.variant = choices.upto("variant", 255);
+  return the_case;
+}
+
+}  // namespace tensorvet
