@@ -66,6 +66,7 @@ Json coverage_json(const ModelCoverage& model) {
           {"missing_operators", model.missing_operators},
           {"unjudged_reasons", model.unjudged_reasons},
           {"first_wrong_node", model.first_wrong_node},
+          {"first_lesser_node", model.first_lesser_node},
           {"inputs", model.inputs},
           {"notes", model.notes}};
 }

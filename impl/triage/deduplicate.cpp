@@ -92,8 +92,9 @@ auto plainness_of(const Finding& finding) {
 }
 
 bool stands_for(const Finding& general, const Finding& special) {
-  if (!general.has_case() || !special.has_case() || general.backend != special.backend ||
-      would_hide_advice(general.failure, special.failure) || !accounts_for(general, special))
+  if (&general == &special || !general.has_case() || !special.has_case() ||
+      general.backend != special.backend || would_hide_advice(general.failure, special.failure) ||
+      !accounts_for(general, special))
     return false;
   if (has_its_origin(general, special)) return plainness_of(general) < plainness_of(special);
   // An operator's defect in another dtype may be another defect.
@@ -149,13 +150,32 @@ size_t add_finding(std::vector<Finding>& findings, Finding finding) {
 }
 
 std::vector<Finding> distinct_findings(const std::vector<Finding>& findings) {
-  std::vector<Finding> distinct = findings;
-  for (size_t i = distinct.size(); i-- > 0;) {
-    const auto general = std::ranges::find_if(
-        distinct, [&](const Finding& other) { return stands_for(other, distinct[i]); });
-    if (general == distinct.end()) continue;
-    general->absorb(distinct[i]);
-    distinct.erase(distinct.begin() + static_cast<ptrdiff_t>(i));
+  // Only a finding that stays takes others in. So each that goes is accounted for by one in the
+  // report, and not merely by one that went too.
+  std::vector<Finding> distinct;
+  std::vector<const Finding*> open;
+  open.reserve(findings.size());
+  for (const Finding& finding : findings) open.push_back(&finding);
+  while (!open.empty()) {
+    const size_t first = distinct.size();
+    std::vector<const Finding*> rest;
+    for (const Finding* finding : open) {
+      const auto takes_it = [&](const Finding* other) { return stands_for(*other, *finding); };
+      std::ranges::any_of(open, takes_it) ? rest.push_back(finding) : distinct.push_back(*finding);
+    }
+    // Those that are left stand for each other in a circle.
+    if (distinct.size() == first) {
+      const auto plainest =
+          std::ranges::min_element(rest, {}, [](const Finding* it) { return plainness_of(*it); });
+      distinct.push_back(**plainest);
+      rest.erase(plainest);
+    }
+    open.clear();
+    for (const Finding* finding : rest) {
+      const auto general = std::ranges::find_if(
+          distinct, [&](const Finding& kept) { return stands_for(kept, *finding); });
+      general == distinct.end() ? open.push_back(finding) : general->absorb(*finding);
+    }
   }
   std::ranges::sort(distinct, {}, [](const Finding& finding) {
     return std::pair(finding.failure.kind, finding.id());

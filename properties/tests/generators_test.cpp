@@ -2,7 +2,6 @@
 #include "backends/built_in.hpp"
 #include "properties/registry.hpp"
 #include "properties/tests/support.hpp"
-#include "runner/worker/wire.hpp"
 #include "search/plan.hpp"
 
 namespace tensorvet {
@@ -18,8 +17,9 @@ TEST(Generators, ATasksCasesDependOnTheSeedAlone) {
   const Plan second_of_two = plan_for({{"Add", "Gather"}, {"operator_values"}});
   const Plan other_seed = plan_for({{"Gather"}, {"operator_values"}}, 1);
   for (const uint64_t turn : {0, 10, 1000, 1040}) {
-    EXPECT_EQ(encode_case(alone.generate(turn)), encode_case(second_of_two.generate(2 * turn + 1)));
-    EXPECT_NE(encode_case(alone.generate(turn)), encode_case(other_seed.generate(turn)));
+    EXPECT_EQ(fingerprint_of(alone.generate(turn)),
+              fingerprint_of(second_of_two.generate(2 * turn + 1)));
+    EXPECT_NE(fingerprint_of(alone.generate(turn)), fingerprint_of(other_seed.generate(turn)));
   }
 }
 

@@ -49,7 +49,8 @@ TEST(Graphs, EqualityAndTheHashSeeEveryPartOfOne) {
 
 // Users keep these in passing.txt. If this changes, so must kPassingFormat.
 TEST(Graphs, ACasesFingerprintIsFixed) {
-  EXPECT_EQ(fingerprint_of(case_of("Softmax", {Tensor(DType::float16, {2})}, {{"axis", 0}})), 0U);
+  EXPECT_EQ(fingerprint_of(case_of("Softmax", {Tensor(DType::float16, {2})}, {{"axis", 0}})),
+            16757607514147705797U);
 }
 
 TEST(Graphs, AnOperatorsBodyGivesItsTypesAndItsBounds) {

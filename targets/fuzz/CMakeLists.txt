@@ -10,7 +10,7 @@ target_link_options(tensorvet_afl INTERFACE ${TENSORVET_AFL_LINK_OPTIONS})
 target_link_libraries(tensorvet_afl INTERFACE ${TENSORVET_AFL_RUNTIME})
 
 add_library(tensorvet_own_fuzzer OBJECT main.cpp driver.cpp)
-target_link_libraries(tensorvet_own_fuzzer PUBLIC tensorvet_properties)
+target_link_libraries(tensorvet_own_fuzzer PUBLIC tensorvet_properties tensorvet_fuzzing)
 
 # One program for an engine, linked once. It is every target, by the name that it is run under.
 function(tensorvet_fuzz_program name engine folder)
