@@ -45,7 +45,7 @@ Verdict check_stored_case(const Case& the_case, Backend& /*backend*/) {
 
 Property case_round_trip() {
   return {.name = "case_round_trip",
-          .law = "a case is the same, bit for bit, after its file or a worker's channel",
+          .claim = "a case is the same, bit for bit, after its file or a worker's channel",
           .subject = Subject::state,
 
           .draw = draw_stored_case,

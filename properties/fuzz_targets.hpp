@@ -17,7 +17,7 @@ struct FuzzTarget {
   std::string_view name;
   const Property* property;  // Null for a parser.
 
-  // Nothing if the law holds, and otherwise an explanation.
+  // Nothing if the property holds, and otherwise an explanation.
   std::function<std::optional<std::string>(ByteView)> run;
 };
 

@@ -3,7 +3,7 @@
 #   tensorvet_add_fuzzer(NAME SOURCES file... [LIBRARIES target...] [ENGINES libfuzzer afl])
 #
 # Makes NAME_libfuzzer and NAME_afl: the plugin in SOURCES, under ASan, UBSan and coverage, driven by
-# tensorvet's generators and judged by its laws. LIBRARIES are linked as they are. Without ENGINES,
+# tensorvet's generators and judged by its properties. LIBRARIES are linked as they are. Without ENGINES,
 # NAME_afl is made only where AFL++ is installed.
 #
 # The global property TENSORVET_ARCHIVES names the folder of the instrumented libraries.

@@ -42,7 +42,7 @@ std::string_view sanitizer_report(std::string_view output) {
 }  // namespace
 
 std::optional<Failure> failure_in_output(std::string_view output) {
-  if (const auto line = rest_of_line(output, kBrokenLawPrefix)) {
+  if (const auto line = rest_of_line(output, kBrokenPropertyPrefix)) {
     const size_t colon = line->find(": ");
     const std::string summary(line->substr(colon + 2));
     return Failure{parse_kind(line->substr(0, colon)), summary, signature_of(summary)};

@@ -29,7 +29,7 @@ constexpr const char* kBriefUbsan = "UBSAN_OPTIONS=symbolize=0";
 struct Rerun {
   std::optional<Failure> failure;
   std::optional<Case> the_case;    // Unless it is a parser's, or the generator itself fails.
-  std::optional<Finding> finding;  // Of a broken law, which the target has shrunk.
+  std::optional<Finding> finding;  // Of a broken property, which the target has shrunk.
 };
 
 class Reruns {
@@ -172,7 +172,7 @@ Examined examine_input(const FuzzProgram& program, const std::string& input, Res
   if (rerun.finding) {
     Finding unshrunk(rerun.the_case.value_or(finding.the_case), finding.failure, finding.backend);
     unshrunk.fuzzed = finding.fuzzed;
-    obstacles.broken_laws.push_back(std::move(unshrunk));
+    obstacles.broken_properties.push_back(std::move(unshrunk));
   } else {
     const auto same = std::ranges::find_if(results.findings, [&](const Finding& earlier) {
       return earlier.cause.ops.empty() && fails_alike(earlier.failure, finding.failure) &&

@@ -8,7 +8,7 @@ namespace tensorvet {
 // What a target must get past when it starts again. Shrinking can lead far from the case that the
 // engine met, so these have that case too.
 struct Obstacles {
-  std::vector<Finding> broken_laws;  // It counts their like, and goes on.
+  std::vector<Finding> broken_properties;  // It counts their like, and goes on.
   std::vector<Finding> crashes;      // It does not run their like.
 };
 

@@ -194,7 +194,7 @@ class FuzzCampaign {
       }
     };
     tell(kFoundFolderVariable, results_.findings);
-    tell(kFoundFolderVariable, obstacles_.broken_laws);
+    tell(kFoundFolderVariable, obstacles_.broken_properties);
     tell(kAvoidedFolderVariable, obstacles_.crashes);
     runs.emplace_back(options_.engine, ended.target, std::move(run)).deadline = ended.deadline;
   }

@@ -7,8 +7,8 @@
 
 namespace tensorvet {
 
-// A target begins its account of a broken law with this, then "KIND: SUMMARY".
-inline constexpr std::string_view kBrokenLawPrefix = "tensorvet: broken law: ";
+// A target begins its account of a broken property with this, then "KIND: SUMMARY".
+inline constexpr std::string_view kBrokenPropertyPrefix = "tensorvet: broken property: ";
 
 // It writes the case of each input here, before it runs it.
 inline constexpr const char* kCaseFileVariable = "TENSORVET_CASE_FILE";
@@ -19,7 +19,7 @@ inline constexpr const char* kGivenCaseVariable = "TENSORVET_GIVEN_CASE";
 // It runs the input's case only in forks, shrinks it while they crash, and writes it here.
 inline constexpr const char* kShrunkCrashVariable = "TENSORVET_SHRUNK_CRASH";
 
-// It shrinks a case that breaks a law, and writes the finding here.
+// It shrinks a case that breaks a property, and writes the finding here.
 inline constexpr const char* kFindingFileVariable = "TENSORVET_FINDING_FILE";
 
 // Each of these folders holds findings. It goes on past a failure that one in the first accounts

@@ -15,7 +15,7 @@ struct Topic {
   static constexpr const char* kGradient = "gradient";
   static constexpr const char* kRefusals = "refusals";
 
-  std::string subject;  // An operator, a fused kernel, or a law that has neither.
+  std::string subject;  // An operator, a fused kernel, or a property that has neither.
   // Empty for its results. Else one of those two, an output's name, a hook's, or "alpha=0.2".
   std::string part;
   std::string dtype;  // Empty for all together.

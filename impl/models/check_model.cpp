@@ -47,8 +47,8 @@ class ModelCheck {
   ModelCheck(Properties properties, const Graph& model, Backend& backend,
              const ModelOptions& options, const CampaignListener& listener, Results& results,
              ModelCoverage& coverage)
-      : node_law_(property_for(properties, Subject::operators)),
-        graph_law_(property_for(properties, Subject::graphs)),
+      : node_property_(property_for(properties, Subject::operators)),
+        graph_property_(property_for(properties, Subject::graphs)),
         model_(model),
         backend_(backend),
         options_(options),
@@ -135,7 +135,7 @@ class ModelCheck {
   }
 
   bool run_native(size_t position, Case& alone) {
-    alone.property = node_law_.name;
+    alone.property = node_property_.name;
     NodeRun run;
     try {
       run = run_node(alone, backend_);
@@ -154,7 +154,7 @@ class ModelCheck {
   }
 
   bool run_foreign(size_t position, Case& alone) {
-    alone.property = graph_law_.name;
+    alone.property = graph_property_.name;
     const auto outcome_on = [&](Backend& backend) {
       const TimeAllowance allowance(backend, kDefaultWork / 10);
       return backend.run(alone);
@@ -222,7 +222,7 @@ class ModelCheck {
     cause.edge_conditions.add(Conditions::kEmpty, is_empty);
     if (buckets_.count({{cause}}, results_.findings) != nullptr) return true;
     const TimeAllowance allowance(backend_, run.work);
-    std::optional<Finding> finding = finding_at({position}, alone, run.verdict, node_law_);
+    std::optional<Finding> finding = finding_at({position}, alone, run.verdict, node_property_);
     if (!finding) return false;
     buckets_.begin({{cause}, std::move(*finding)}, {{cause}}, results_.findings);
     blame(position, failure.kind);
@@ -246,10 +246,10 @@ class ModelCheck {
 
   // Empty for a stall.
   std::optional<Finding> finding_at(const NodeSet& nodes, const Case& failing,
-                                    const Verdict& verdict, const Property& law) {
+                                    const Verdict& verdict, const Property& property) {
     std::optional<Finding> finding =
         small_finding(Finding::of(failing, verdict, options_.campaign.backend),
-                      {law.check, backend_}, [&] { return should_stop(kShrinkingGraceSeconds); });
+                      {property.check, backend_}, [&] { return should_stop(kShrinkingGraceSeconds); });
     if (finding) place_at(nodes, *finding);
     return finding;
   }
@@ -269,7 +269,7 @@ class ModelCheck {
     backend_.start_afresh();
     const std::optional<Failure> failure = rerun();
     if (!failure) return std::nullopt;
-    Finding finding(Case{std::string(graph_law_.name)}, *failure, options_.campaign.backend);
+    Finding finding(Case{std::string(graph_property_.name)}, *failure, options_.campaign.backend);
     finding.cause.ops.assign(ops.begin(), ops.end());
     try {
       finding.reproducer = backend_.reproducer(part, {*failure});
@@ -289,7 +289,7 @@ class ModelCheck {
   void run_hidden(NodeSet nodes, const Feeds& feeds) {
     // The backend is about to load every weight, and the reference's freed memory is still held.
     malloc_trim(0);
-    const HiddenRuns runs(run_, graph_law_.name, backend_);
+    const HiddenRuns runs(run_, graph_property_.name, backend_);
     Verdict verdict = runs.compare(nodes);
     std::optional<Failure> difference = std::exchange(verdict.failure, std::nullopt);
     for (int round = 0; difference && round < kSuspectsInARun; ++round) {
@@ -307,7 +307,7 @@ class ModelCheck {
     if (difference && is_gross(*difference) && !verdict.failure &&
         coverage_.open_differences.empty())
       coverage_.open_differences.push_back("as one program, " + difference->summary);
-    results_.count(std::string(graph_law_.name), {}, verdict);
+    results_.count(std::string(graph_property_.name), {}, verdict);
   }
 
   const Suspect& suspect_among(const NodeSet& nodes, const Failure& difference,
@@ -321,11 +321,11 @@ class ModelCheck {
     Suspect suspect{
         runs.bisect(nodes, difference.kind, [&] { return should_stop(kShrinkingGraceSeconds); })};
     Case part = run_.cut_out(suspect.nodes);
-    part.property = graph_law_.name;
+    part.property = graph_property_.name;
     const std::optional<Verdict> verdict = judged(suspect.nodes, part);
     if (verdict && verdict->failure) {
       const TimeAllowance allowance(backend_, run_.work_in(suspect.nodes));
-      if (std::optional<Finding> finding = finding_at(suspect.nodes, part, *verdict, graph_law_))
+      if (std::optional<Finding> finding = finding_at(suspect.nodes, part, *verdict, graph_property_))
         suspect.finding = results_.add(std::move(*finding));
     } else if (needs_no_bound(difference)) {
       suspect.finding = add_unstorable(suspect.nodes, runs.part_of(suspect.nodes),
@@ -350,7 +350,7 @@ class ModelCheck {
   std::optional<Verdict> judged(const NodeSet& nodes, const Case& part) {
     const TimeAllowance allowance(backend_, run_.work_in(nodes));
     try {
-      return graph_law_.check(part, backend_);
+      return graph_property_.check(part, backend_);
     } catch (const WorkerLost&) {
       throw;
     } catch (const Error&) {
@@ -358,8 +358,8 @@ class ModelCheck {
     }
   }
 
-  const Property& node_law_;
-  const Property& graph_law_;
+  const Property& node_property_;
+  const Property& graph_property_;
   const Graph& model_;
   Backend& backend_;
   const ModelOptions& options_;

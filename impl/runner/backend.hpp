@@ -30,7 +30,7 @@ struct Claim {
   };
 
   Failure failure;
-  std::vector<Output> outputs;  // Empty if the law compares more than this one case.
+  std::vector<Output> outputs;  // Empty if the property compares more than this one case.
 
   static constexpr size_t kRequiredFields = 2;
   TV_FIELDS(failure, outputs)

@@ -222,7 +222,7 @@ std::optional<Gap> unchecked_hook(Properties properties, const Capabilities& cap
   }
   if (incomplete == nullptr) return std::nullopt;
   return gap_in({hook},
-                formatted("no law that needs it has all of its hooks; {} needs {}",
+                formatted("no property that needs it has all of its hooks; {} needs {}",
                           incomplete->name, incomplete->hooks),
                 "Bind the others too.");
 }

@@ -14,7 +14,7 @@ std::vector<Gap> gaps_of(const Results& results, const std::vector<Finding>& fin
 // What was offered and has no evidence, but is no gap: a short run did not get to it.
 Strings not_reached(const Results& results, const std::vector<Gap>& gaps);
 
-// What a backend binds and no law can check, such as a misspelt operator.
+// What a backend binds and no property can check, such as a misspelt operator.
 std::vector<Gap> unchecked_bindings(Properties properties, const Capabilities& capabilities);
 
 }  // namespace tensorvet

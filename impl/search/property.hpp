@@ -38,11 +38,11 @@ struct Domain {
   static Domain of(std::span<const OperatorSupport> offered, DTypeSet dtypes, bool in_place);
 };
 
-// A law, stated once. Its name is also its fuzz target, its RapidCheck test, its --property value
+// A claim about a backend, stated once. Its name is also its fuzz target, its RapidCheck test, its --property value
 // and its folder in corpus/.
 struct Property {
   std::string_view name;
-  std::string_view law;
+  std::string_view claim;
   Subject subject;
   DTypeSet dtypes = kAllDTypes;  // A domain must have one of these.
 
@@ -57,7 +57,7 @@ struct Property {
   // May add to the explanation of a shrunk failure, with runs of its own.
   void (*explain)(const Domain&, Backend&, Finding&) = nullptr;
 
-  // Of a law of state: its tasks beside a whole set of operators, which have hundreds.
+  // Of a property of state: its tasks beside a whole set of operators, which have hundreds.
   size_t share = 1;
 
   // Whether the first thing that `check` runs is the case itself.

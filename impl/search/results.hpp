@@ -135,7 +135,7 @@ struct Results {
   std::map<std::string, std::vector<uint64_t>> passing;
 
   EvidenceByTopic evidence;
-  std::vector<Gap> unchecked;                        // Of bindings that no law can check.
+  std::vector<Gap> unchecked;                        // Of bindings that no property can check.
   std::map<std::string, std::string> accepted_gaps;  // Patterns of ids, with their reasons.
   bool declines_by_design = false;      // The backend is the project's, or one that it ships.
   uint64_t default_cases = UINT64_MAX;  // Of a search.

@@ -21,7 +21,7 @@ std::string cause_text(const Finding& finding) {
 std::string title_of(const Finding& finding) {
   const Cause& cause = finding.cause;
   if (cause.signature == kAftermath) return "worker";
-  // A fuzzer's crash is known by its place, whichever law led there.
+  // A fuzzer's crash is known by its place, whichever property led there.
   if (finding.fuzzed && cause.ops.empty()) return finding.fuzzed->target;
   return id_word(cause.ops.size() == 1 ? cause.ops.front() : finding.the_case.property);
 }

@@ -30,7 +30,7 @@ Claim::Output claimed_output(const std::string& name, const ReferenceTensor& ref
   return {name, reference.dtype, is_exact ? rounded(reference) : spelt(middles), spelt(bounds)};
 }
 
-// A law of state may run cases of its own, and it is one of those that shows the failure.
+// A property of state may run cases of its own, and it is one of those that shows the failure.
 class Witness final : public Backend {
  public:
   explicit Witness(Backend& backend) : backend_(backend) {}

@@ -102,7 +102,7 @@ Verdict check_fused(const Case& the_case, Backend& backend) {
 
 Property fused_kernels() {
   return {.name = "fused_kernels",
-          .law = "a fused kernel gives what its spec does, with intermediates rounded or kept wide",
+          .claim = "a fused kernel gives what its spec does, with intermediates rounded or kept wide",
           .subject = Subject::kernels,
           .dtypes = kFloats,
           .draw = draw_fused_case,

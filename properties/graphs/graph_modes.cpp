@@ -134,7 +134,7 @@ Verdict check_graph(const Case& graph, Backend& backend) {
 
 Property graph_modes() {
   return {.name = "graph_modes",
-          .law = "steps that are right one at a time are right as one graph",
+          .claim = "steps that are right one at a time are right as one graph",
           .subject = Subject::graphs,
           .dtypes = kCommonDTypes,
           .draw = draw_graph,

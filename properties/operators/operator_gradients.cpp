@@ -79,7 +79,7 @@ Verdict check_gradients(const Case& the_case, Backend& backend) {
 
 Property operator_gradients() {
   return {.name = "operator_gradients",
-          .law =
+          .claim =
               "the reference's gradient agrees with finite differences, and a backend's with the "
               "reference's",
           .subject = Subject::gradients,

@@ -50,7 +50,7 @@ Case draw_layout_case(Choices& choices, const Domain& domain) {
 
 Property operator_layouts() {
   return {.name = "operator_layouts",
-          .law = "strided, offset, aliased and in-place operands give what contiguous ones do",
+          .claim = "strided, offset, aliased and in-place operands give what contiguous ones do",
           .subject = Subject::operators,
           .draw = draw_layout_case,
           .check = judge_values};

@@ -61,7 +61,7 @@ Verdict check_refusal(const Case& the_case, Backend& /*backend*/) {
 Property operator_rejects() {
   return {
       .name = "operator_rejects",
-      .law = "a call that breaks one rule is refused, with the operator, the rule and the value",
+      .claim = "a call that breaks one rule is refused, with the operator, the rule and the value",
       .subject = Subject::refusals,
       .draw = draw_broken_case,
       .check = check_refusal};

@@ -6,7 +6,7 @@ namespace tensorvet {
 
 Property operator_values() {
   return {.name = "operator_values",
-          .law = "an operator gives the reference's result, within a derived bound",
+          .claim = "an operator gives the reference's result, within a derived bound",
           .subject = Subject::operators,
           .draw = [](Choices& choices,
                      const Domain& domain) { return draw_operator_case(choices, domain).the_case; },

@@ -7,7 +7,7 @@
 
 namespace tensorvet {
 
-// A parser, for fuzzing with raw bytes. Its law: the input is refused with a message, or it loads
+// A parser, for fuzzing with raw bytes. Its property: the input is refused with a message, or it loads
 // and then survives a round trip.
 struct Parser {
   std::string_view name;

@@ -261,7 +261,7 @@ Verdict check_reading(const Case& the_case, Backend& backend) {
 
 Property cursor_resume() {
   return {.name = "cursor_resume",
-          .law = "a cursor reads each record once and in order, however it is saved and loaded",
+          .claim = "a cursor reads each record once and in order, however it is saved and loaded",
           .subject = Subject::state,
           .dtypes = kCommonDTypes,
           .hooks = "ReadNextBatch CreateTreeCursor SaveCursor LoadCursor",

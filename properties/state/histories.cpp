@@ -18,7 +18,7 @@ std::string text_of_attributes(const Attributes& attributes) {
 
 // Numbers each value by how it came about, and holds values with one number to the same bits. A
 // save, a load, a copy and a move between devices pass the numbers on unchanged, and that is the
-// whole law.
+// whole property.
 class HistoryJudge {
  public:
   explicit HistoryJudge(bool compares_files) : compares_files_(compares_files) {}
@@ -181,7 +181,7 @@ class HistoryJudge {
       updater->counts = history("without counts", updater->counts, saved.tensors);
       return add_updater(step, updater);
     }
-    if (step.op != "SaveCheckpoint") fail("this law has no {} step", step.op);
+    if (step.op != "SaveCheckpoint") fail("this property has no {} step", step.op);
     const Dims keys = keys_of(step);
     if (step.inputs.size() != 1 + keys.size()) fail("SaveCheckpoint takes one weight for each key");
     Saved& saved = checkpoints_[output] = {*updater};

@@ -4,7 +4,7 @@
 
 namespace tensorvet {
 
-// The law of training and of moving state: values that came about in the same way have the same
+// The property of training and of moving state: values that came about in the same way have the same
 // bits.
 Verdict check_histories(const Case& the_case, Backend& backend);
 

@@ -6,7 +6,7 @@ namespace tensorvet {
 
 Property optimizer_resume() {
   return {.name = "optimizer_resume",
-          .law = "training that is saved, loaded or copied ends bit for bit where it would have",
+          .claim = "training that is saved, loaded or copied ends bit for bit where it would have",
           .subject = Subject::state,
           .dtypes = kFloats,
           .hooks = "Update CreateUpdater SaveCheckpoint|SaveStates|CopyUpdater",

@@ -184,7 +184,7 @@ Verdict check_update_case(const Case& the_case, Backend& backend) {
 
 Property optimizer_values() {
   return {.name = "optimizer_values",
-          .law = "an update gives the reference's weight and state, within a derived bound",
+          .claim = "an update gives the reference's weight and state, within a derived bound",
           .subject = Subject::state,
           .dtypes = kFloats,
           .hooks = "Update CreateUpdater",

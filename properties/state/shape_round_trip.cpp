@@ -7,7 +7,7 @@
 namespace tensorvet {
 namespace {
 
-// The table of the two modes, stated apart from Shape, which is what this law tests. A meaning is
+// The table of the two modes, stated apart from Shape, which is what this property tests. A meaning is
 // given by its NumPy spelling.
 std::optional<Spelling> spell(Spelling meaning, ShapeMode mode) {
   if (mode == ShapeMode::numpy) return meaning;
@@ -88,7 +88,7 @@ std::optional<Failure> check_shape_step(const Trace& trace, const Step& step) {
 
 Property shape_round_trip() {
   return {.name = "shape_round_trip",
-          .law = "a shape saved in either mode has the same bytes, and the same meaning in either",
+          .claim = "a shape saved in either mode has the same bytes, and the same meaning in either",
           .subject = Subject::state,
           .dtypes = kCommonDTypes,
           .hooks = "SaveShape LoadShape",

@@ -208,7 +208,7 @@ std::optional<Failure> check_tensor_step(const Trace& trace, const Step& step) {
 
 Property tensor_round_trip() {
   return {.name = "tensor_round_trip",
-          .law = "arrays saved in either mode have the same bytes, and load bit for bit in either",
+          .claim = "arrays saved in either mode have the same bytes, and load bit for bit in either",
           .subject = Subject::state,
           .dtypes = kCommonDTypes,
           .hooks = "Save Load",

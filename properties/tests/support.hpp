@@ -12,7 +12,7 @@ namespace tensorvet {
 
 // Tests whose names come from a registry or a folder.
 void register_test(const std::string& suite, const std::string& name, std::function<void()> body);
-void register_laws();
+void register_properties();
 void register_corpus();
 
 Tensor floats(const Dims& dims, const std::vector<double>& values, DType dtype = DType::float32);

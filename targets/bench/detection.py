@@ -51,17 +51,17 @@ class Benchmark:
     def of(self, fault: Fault, engine: str) -> list[Row]:
         return [row for row in self.rows if (row["fault"], row["engine"]) == (fault.name, engine)]
 
-    def law_of(self, fault: Fault) -> str:
-        """A fuzzer has a target for each law, and gets the one that shows the fault best."""
+    def property_of(self, fault: Fault) -> str:
+        """A fuzzer has a target for each property, and gets the one that shows the fault best."""
         findings = self.of(fault, GROUPING)[0]["findings"]
-        return fault.law or (findings[0]["property"] if findings else "operator_values")
+        return fault.property or (findings[0]["property"] if findings else "operator_values")
 
     def measure(self, fault: Fault, engine: str, seed: int) -> Row:
         with tempfile.TemporaryDirectory() as scratch:
             if engine == "check":
                 return asdict(engines.check(fault, seed, Path(scratch)))
             if engine in FUZZERS:
-                return asdict(FUZZERS[engine](fault, self.law_of(fault), Path(scratch)))
+                return asdict(FUZZERS[engine](fault, self.property_of(fault), Path(scratch)))
             if engine in BASELINES:
                 script = Path(__file__).with_name("baselines.py")
                 command = [sys.executable, "-Wignore", str(script), engine, fault.name, fault.op]
@@ -184,7 +184,7 @@ def plot(results: Benchmark, path: Path) -> None:
         found = [each for each in times if math.isfinite(each)]
         counts = [count / (len(SEEDS) if is_check else 1) for count in range(len(found) + 1)]
         end = engines.CHECK_SECONDS if is_check else engines.ENGINE_SECONDS
-        told = "nothing" if is_check else "the law" if engine in FUZZERS else "the operator"
+        told = "nothing" if is_check else "the property" if engine in FUZZERS else "the operator"
         style = "--" if engine in BASELINES else "-"
         axes.step(
             [0, *found, end],

@@ -66,7 +66,7 @@ def _run(
 _ASAN_OPTIONS = "abort_on_error=1:symbolize=0:detect_leaks=0"
 
 
-def libfuzzer(fault: Fault, law: str, folder: Path) -> Hunt:
+def libfuzzer(fault: Fault, target: str, folder: Path) -> Hunt:
     flags = [
         "-seed=1",
         "-max_len=4096",
@@ -76,13 +76,13 @@ def libfuzzer(fault: Fault, law: str, folder: Path) -> Hunt:
         "-print_funcs=0",
     ]
     seconds, log = _run(
-        [BUILD / "asan/fuzz" / law, *flags], fault, folder, ASAN_OPTIONS=_ASAN_OPTIONS
+        [BUILD / "asan/fuzz" / target, *flags], fault, folder, ASAN_OPTIONS=_ASAN_OPTIONS
     )
     is_found = any(folder.glob("crash-*"))
     return Hunt(seconds if is_found else None, _number_after(r"number_of_executed_units: ", log))
 
 
-def afl(fault: Fault, law: str, folder: Path) -> Hunt:
+def afl(fault: Fault, target: str, folder: Path) -> Hunt:
     # It cannot start from nothing. One zero makes the simplest case, as no bytes do.
     (folder / "in").mkdir()
     (folder / "in/zero").write_bytes(b"\0")
@@ -108,7 +108,7 @@ def afl(fault: Fault, law: str, folder: Path) -> Hunt:
             "-G",
             "4096",
             "--",
-            BUILD / "afl/fuzz" / law,
+            BUILD / "afl/fuzz" / target,
         ],
         fault,
         folder,
@@ -124,8 +124,8 @@ def afl(fault: Fault, law: str, folder: Path) -> Hunt:
     )
 
 
-def rapidcheck(fault: Fault, law: str, folder: Path) -> Hunt:
-    command: list[str | Path] = [BUILD / "asan/bin/tensorvet_tests", f"--gtest_filter=Laws.{law}"]
+def rapidcheck(fault: Fault, target: str, folder: Path) -> Hunt:
+    command: list[str | Path] = [BUILD / "asan/bin/tensorvet_tests", f"--gtest_filter=Laws.{target}"]
     settings = "seed=1 max_success=1000000 noshrink=1"
     seconds, log = _run(command, fault, folder, RC_PARAMS=settings, ASAN_OPTIONS=_ASAN_OPTIONS)
     is_found = "[ RUN " in log and "[  PASSED  ] 1 " not in log

@@ -9,7 +9,7 @@ int main() {
   using namespace tensorvet;
   const auto fault_text = [](const faulty::Fault& fault) {
     return formatted(
-        R"({{"name": "{}", "area": "{}", "op": "{}", "law": "{}", "steps": {}, "elements": {}}})",
+        R"({{"name": "{}", "area": "{}", "op": "{}", "property": "{}", "steps": {}, "elements": {}}})",
         fault.name, fault.area, fault.alteration.op, fault.alteration.property, fault.needs.steps,
         fault.needs.elements);
   };

@@ -18,8 +18,8 @@ OBLIGATORY = (
     "reshape_loses_dtype",
 )
 
-# Laws that have steps in common, so that one fault may break several.
-KINDRED_LAWS = (
+# Properties that have steps in common, so that one fault may break several.
+KINDRED_PROPERTIES = (
     ("optimizer_values", "optimizer_resume", "device_round_trip"),
     ("executor_modes", "executor_sequences", "custom_op"),
 )
@@ -30,7 +30,7 @@ class Fault:
     name: str
     area: str
     op: str
-    law: str
+    property: str
     steps: int
     elements: int
 
@@ -41,8 +41,8 @@ class Fault:
         """Flags for all the tasks that it can show in. Their cases are those of a whole run."""
         if self.op:
             return [f"--op={self.op}"]
-        laws = next((each for each in KINDRED_LAWS if self.law in each), [self.law])
-        return [f"--property={law}" for law in laws]
+        names = next((each for each in KINDRED_PROPERTIES if self.property in each), [self.property])
+        return [f"--property={name}" for name in names]
 
 
 def catalogue() -> tuple[list[Fault], list[str]]:

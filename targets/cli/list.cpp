@@ -38,11 +38,11 @@ ExitStatus list(const std::string& what) {
   if (what == "targets") {
     for (const FuzzTarget& target : all_fuzz_targets()) {
       add(target.name, target.property != nullptr
-                           ? target.property->law
+                           ? target.property->claim
                            : "raw bytes are refused with a message, or survive a round trip");
     }
   } else if (what == "properties") {
-    for (const Property& property : all_properties()) add(property.name, property.law);
+    for (const Property& property : all_properties()) add(property.name, property.claim);
   } else if (what == "ops") {
     for (const Operator& op : all_operators()) add(op.name, signature_text(op));
   } else {

@@ -70,11 +70,11 @@ const Task& task_of(std::span<const Task> tasks, const Case& the_case) {
   for (const Task& task : tasks) {
     if (task.property->name == the_case.property) return task;
   }
-  fail("this target has no law '{}'", the_case.property);
+  fail("this target has no property '{}'", the_case.property);
 }
 
-void tell_broken_law(const std::string& account) {
-  std::fputs(formatted("{}{}\n", kBrokenLawPrefix, account).c_str(), stderr);
+void tell_broken_property(const std::string& account) {
+  std::fputs(formatted("{}{}\n", kBrokenPropertyPrefix, account).c_str(), stderr);
 }
 
 void hand_over(const Task& task, const Recording& recording, const Judged& judged) {
@@ -151,16 +151,16 @@ void run_tasks(std::span<const Task> tasks, ByteView input, const Judge& judge) 
     if (tally) tally->count(the_case, judged.verdict);
     return;
   }
-  tell_broken_law(formatted("{}: {}\n{}", name_of(judged.broken->kind),
+  tell_broken_property(formatted("{}: {}\n{}", name_of(judged.broken->kind),
                             printable(judged.broken->summary), explain_case(the_case)));
   if (finding_file == nullptr || !judged.verdict.failure) std::abort();
   hand_over(task, recording, judged);
   std::_Exit(EXIT_FAILURE);
 }
 
-void conclude_input(const std::optional<std::string>& broken_law) {
-  if (broken_law) {
-    tell_broken_law(*broken_law);
+void conclude_input(const std::optional<std::string>& broken_property) {
+  if (broken_property) {
+    tell_broken_property(*broken_property);
     std::abort();
   }
   if (tally) tally->count({}, {});

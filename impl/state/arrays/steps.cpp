@@ -20,7 +20,7 @@ Strings names_of(const Step& step) {
                                                   : step.attributes.get<Strings>("names");
 }
 
-// No reader or writer takes the mode, which is how they keep the law. The attribute is there for
+// No reader or writer takes the mode, which is how they keep the property. The attribute is there for
 // backends whose code does.
 const std::string& format_of(const Step& step) {
   mode_of(step);
@@ -93,7 +93,7 @@ std::vector<Value> save_arrays(const StepCall& call) {
   })};
 }
 
-// By content, so that the law also holds the recognition of formats.
+// By content, so that the property also holds the recognition of formats.
 std::vector<Value> load_arrays(const StepCall& call) {
   const std::string& format = format_of(call.step);
   MemoryReader reader(call.only_input<Bytes>());

@@ -3,7 +3,7 @@
 #include "case/state_step.hpp"
 #include "state/datasets/tree_cursor.hpp"
 
-// What the cursor's steps are given, for the law that judges them.
+// What the cursor's steps are given, for the property that judges them.
 
 namespace tensorvet {
 

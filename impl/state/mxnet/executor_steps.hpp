@@ -3,7 +3,7 @@
 #include "case/state_step.hpp"
 #include "state/mxnet/executor/executor.hpp"
 
-// How the executor's steps are read, for the laws that have to read them too.
+// How the executor's steps are read, for the properties that have to read them too.
 
 namespace tensorvet {
 

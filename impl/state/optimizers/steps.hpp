@@ -3,7 +3,7 @@
 #include "case/state_step.hpp"
 #include "state/optimizers/updater.hpp"
 
-// What the updater's steps are given, for the laws that judge them.
+// What the updater's steps are given, for the properties that judge them.
 
 namespace tensorvet {
 

@@ -159,7 +159,7 @@ class CustomDraft {
 
 Property custom_op() {
   return {.name = "custom_op",
-          .law =
+          .claim =
               "a custom operator of any arity and storage gets the arrays and requests that it is "
               "promised, and a faulty hook is named",
           .subject = Subject::state,

@@ -169,7 +169,7 @@ Verdict check_bound_run(const Case& the_case, Backend& backend) {
 
 Property executor_modes() {
   return {.name = "executor_modes",
-          .law =
+          .claim =
               "a symbol gives the same results bound or step by step, planned or not, on one "
               "device or split, in either shape mode, adding or writing",
           .subject = Subject::state,

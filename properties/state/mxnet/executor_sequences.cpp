@@ -124,7 +124,7 @@ class SequenceDraft {
 
 Property executor_sequences() {
   return {.name = "executor_sequences",
-          .law =
+          .claim =
               "after any series of calls an executor agrees with a fresh bind, and shares memory "
               "just where it should",
           .subject = Subject::state,

@@ -11,7 +11,7 @@ namespace tensorvet {
 namespace {
 
 // It is no Error, so nothing on its way takes it for a refusal.
-struct EndOfLaw {
+struct EndOfCheck {
   Verdict verdict;
 };
 
@@ -113,7 +113,7 @@ void Experiment::run(Backend& backend) {
     for (size_t i = 0; i < values.size(); ++i) values_.emplace(case_.observe[i], values[i]);
     return Verdict{};
   });
-  if (verdict.failure || verdict.unsupported) throw EndOfLaw{std::move(verdict)};
+  if (verdict.failure || verdict.unsupported) throw EndOfCheck{std::move(verdict)};
 }
 
 std::vector<Value> Experiment::operator[](const Strings& names) const {
@@ -156,11 +156,11 @@ void require_repeatable_backward(const SymbolGraph& graph) {
   }
 }
 
-Verdict first_failure_of(const std::function<void()>& law) {
+Verdict first_failure_of(const std::function<void()>& property) {
   try {
-    law();
+    property();
     return {};
-  } catch (EndOfLaw& end) {
+  } catch (EndOfCheck& end) {
     return std::move(end.verdict);
   }
 }
@@ -187,7 +187,7 @@ Verdict allowing_for_rounding(Verdict verdict, const Backend& backend) {
   return verdict;
 }
 
-void end_with(Failure failure) { throw EndOfLaw{{.failure = std::move(failure)}}; }
+void end_with(Failure failure) { throw EndOfCheck{{.failure = std::move(failure)}}; }
 
 void require_same(const std::string& name, const Value& expected, const Value& actual,
                   std::string_view but) {

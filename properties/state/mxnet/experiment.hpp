@@ -3,7 +3,7 @@
 #include "search/property.hpp"
 #include "state/mxnet/executor_steps.hpp"
 
-// What the laws of the executor have in common. Each reads its case, and then has the backend run
+// What the properties of the executor have in common. Each reads its case, and then has the backend run
 // further cases, which are that one done in other ways.
 
 namespace tensorvet {
@@ -93,14 +93,14 @@ FreshRun fresh_run_of(const CaseSymbols& symbols, const Step& bind);
 // Throws if a backward pass may write a state. Only custom_op follows that.
 void require_repeatable_backward(const SymbolGraph& graph);
 
-// The first failure, fault or unsupported case ends `law`, and is its verdict.
-Verdict first_failure_of(const std::function<void()>& law);
+// The first failure, fault or unsupported case ends `property`, and is its verdict.
+Verdict first_failure_of(const std::function<void()>& property);
 
 // An outside runtime may fuse steps and reorder sums, and a layer has no bound. So where it agrees
 // in the leading half of the bits, the difference is a convention.
 Verdict allowing_for_rounding(Verdict verdict, const Backend& backend);
 
-// These end the law with a failure. `but` is as in compare_exactly.
+// These end the property with a failure. `but` is as in compare_exactly.
 [[noreturn]] void end_with(Failure failure);
 void require_same(const std::string& name, const Value& expected, const Value& actual,
                   std::string_view but);
@@ -112,7 +112,7 @@ void require_refused(const std::string& name, const Value& value, std::string_vi
 void require_equal(const std::string& name, const Tensor& expected, const Value& actual,
                    std::string_view but);
 
-// Ends the law unless the value is an array.
+// Ends the property unless the value is an array.
 Array array_in(const std::string& name, const Value& value);
 
 }  // namespace tensorvet

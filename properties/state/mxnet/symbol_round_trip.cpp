@@ -85,7 +85,7 @@ Verdict check_stored_symbol(const Case& the_case, Backend& backend) {
 Property symbol_round_trip() {
   return {
       .name = "symbol_round_trip",
-      .law =
+      .claim =
           "a symbol means the same after its file, in either shape mode, and is saved alike again",
       .subject = Subject::state,
       .dtypes = kFloats,

@@ -13,7 +13,7 @@
 namespace tensorvet {
 namespace {
 
-TEST(Kernels, PassEveryLaw) {
+TEST(Kernels, PassEveryProperty) {
   const Results results =
       run_campaign(all_properties(), [] { return find_built_in_backend(kCudaHostBackend)->make(); },
                    {.cases = 3000, .strict = true});

@@ -13,7 +13,7 @@ inline Plant instead_of(std::string_view op, std::function<StepValues(const Step
   return {.for_state = faulty::in_step("", op, std::move(fault)).state};
 }
 
-inline Selection law(const std::string& name, DType dtype = DType::float32) {
+inline Selection property(const std::string& name, DType dtype = DType::float32) {
   return {{}, {name}, {dtype}};
 }
 

@@ -2,7 +2,7 @@
 #include "properties/tests/planted/plant_state.hpp"
 #include "state/mxnet/executor_steps.hpp"
 
-// The laws of symbols and executors must be able to fail. Shrinking is slow here, and other tests
+// The properties of symbols and executors must be able to fail. Shrinking is slow here, and other tests
 // cover it, so these only look for a failing case.
 
 namespace tensorvet {

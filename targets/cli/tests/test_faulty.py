@@ -34,7 +34,7 @@ def test_there_are_enough():
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
 def test_a_fault_is_found_shrunk_and_replayed(fault):
-    tasks = f"--op={fault.op}" if fault.op else f"--property={fault.law}"
+    tasks = f"--op={fault.op}" if fault.op else f"--property={fault.property}"
     cases = MORE_CASES.get(fault.name, USUAL_CASES if fault.area != "executor" else 100)
     result = tensorvet("check", "faulty", f"--set=fault={fault.name}", tasks, f"--cases={cases}")
     assert result.status == 1, result.out + result.err

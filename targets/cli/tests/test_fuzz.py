@@ -86,7 +86,7 @@ def test_the_same_failure_again_ends_a_run_only_if_it_is_in_the_corpus(stage, st
     assert len(Path("starts").read_text()) == starts
 
 
-def test_a_broken_law_is_shrunk_and_reported_as_check_reports_it(monkeypatch):
+def test_a_broken_property_is_shrunk_and_reported_as_check_reports_it(monkeypatch):
     checked = tensorvet(
         "check", "faulty", "--set=fault=empty_offsets_always_read", "--property=cursor_resume"
     )

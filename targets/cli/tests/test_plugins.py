@@ -64,12 +64,12 @@ def test_the_reproducer_fails_just_while_the_fault_is_there(fault, kind):
 
 
 @pytest.mark.parametrize(
-    ("fault", "law", "kind"),
+    ("fault", "broken", "kind"),
     [("inference", "inference", "shape"), ("fusion", "graph_modes", "value")],
 )
-def test_a_faulty_hook_is_found(fault, law, kind):
+def test_a_faulty_hook_is_found(fault, broken, kind):
     result = check_plugin(PLANTED, "--set", f"fault={fault}")
-    assert {(each["property"], each["kind"]) for each in result.findings} == {(law, kind)}
+    assert {(each["property"], each["kind"]) for each in result.findings} == {(broken, kind)}
 
 
 def test_a_write_just_past_an_input_is_seen():

@@ -29,13 +29,13 @@ def test_safetensors_scrambles_a_column_major_array():
     assert replayed.finding["kind"] == "state"
 
 
-def test_mxnet_is_held_to_the_laws_of_state():
-    laws = ("tensor_round_trip", "optimizer_resume", "executor_sequences", "custom_op")
-    selection = [word for law in laws for word in ("--property", law)]
+def test_mxnet_is_held_to_the_properties_of_state():
+    names = ("tensor_round_trip", "optimizer_resume", "executor_sequences", "custom_op")
+    selection = [word for name in names for word in ("--property", name)]
     selection += ["--cases", 120, "--known", KNOWN / "mxnet.txt"]
     result = tensorvet("check", "mxnet", "--python", python_with("mxnet"), *selection)
     assert result.status == 0, result.out
-    assert all(result.report["subjects"][law]["passed"] > 0 for law in laws)
+    assert all(result.report["subjects"][name]["passed"] > 0 for name in names)
 
 
 def test_an_optimisers_defect_goes_with_the_optimiser():

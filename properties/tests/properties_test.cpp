@@ -8,7 +8,7 @@
 namespace tensorvet {
 
 // RapidCheck draws and shrinks the same bytes that a fuzzer would give the target.
-void register_laws() {
+void register_properties() {
   for (const FuzzTarget& target : all_fuzz_targets()) {
     if (target.property == nullptr) continue;
     register_test("Laws", std::string(target.name), [&target] {
