@@ -50,6 +50,7 @@ __global__ void binary(BinaryOp op, TENSORVET_ARGUMENT View a, TENSORVET_ARGUMEN
 
 __device__ int64_t raised(int64_t base, double exponent) {
   constexpr double kExactInADouble = 0x1p53;
+  if (base == 1) return 1;  // Libraries differ when the exponent is a signalling NaN.
   if (exponent < 0 || exponent >= kExactInADouble || exponent != trunc(exponent)) {
     return to_integer(pow(static_cast<double>(base), exponent));
   }
