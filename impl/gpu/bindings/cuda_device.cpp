@@ -85,6 +85,8 @@ void CudaDevice::update(const Update& update) {
 
 void CudaDevice::supervise(std::span<const KernelOperand> /*operands*/,
                            const std::function<void()>& work) {
+  // An upload may return before it has arrived, and a non-blocking stream does not wait for it.
+  check(cudaDeviceSynchronize(), "cudaMemcpy");
   try {
     work();
   } catch (const Error&) {
