@@ -166,18 +166,40 @@ def test_settings_are_checked_before_the_build():
     assert tensorvet("check", "--", "-O3").is_refusal("is for the compiler of a .cu file")
 
 
-@pytest.mark.skipif(shutil.which("nvcc") is None, reason="there is no nvcc")
-@pytest.mark.parametrize(
-    "path",
-    [*sorted(KERNELS.glob("*.cu")), ROOT / "docs/examples/softmax.cu"],
-    ids=lambda path: path.stem,
-)
-def test_sound_kernels_on_a_gpu(path):
-    result = tensorvet("check", path, "--set", "device=cuda", "--", "-arch=compute_80")
+needs_nvcc = pytest.mark.skipif(shutil.which("nvcc") is None, reason="there is no nvcc")
+
+
+def check_on_a_gpu(*arguments):
+    result = tensorvet("check", *arguments)
     if "no usable CUDA device" in result.err or "no CUDA toolkit" in result.err:
         assert result.status == 2
         pytest.skip("nvcc builds it, but there is no GPU")
+    return result
+
+
+@needs_nvcc
+@pytest.mark.parametrize(
+    "path",
+    sorted([*KERNELS.glob("*.cu"), *ROOT.glob("docs/examples/*.cu")]),
+    ids=lambda path: path.stem,
+)
+def test_sound_kernels_on_a_gpu(path):
+    result = check_on_a_gpu(path, "--set", "device=cuda", "--", "-arch=compute_80")
     assert result.status == 0, result.out + result.err
+
+
+@needs_nvcc
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [("none", ""), ("past_the_end", "memory"), ("null_input", "memory"), ("large_block", "error")],
+)
+def test_a_plugin_on_a_gpu(fault, kind):
+    include = ROOT / "impl/backends/plugin/include"
+    build = ["nvcc", "-shared", "-Xcompiler=-fPIC", "-arch=compute_80", "-I", include]
+    subprocess.run([*build, KERNELS.parent / "plugins/on_gpu.cu", "-o", "plugin.so"], check=True)
+    result = check_on_a_gpu("./plugin.so", "--set", f"fault={fault}", "--cases", 400)
+    assert result.status == bool(kind), result.out + result.err
+    assert {each["kind"] for each in result.findings} == set(kind.split())
 
 
 def test_the_bundle_runs_from_another_folder():
