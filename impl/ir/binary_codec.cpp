@@ -10,6 +10,13 @@ void Encoder::append(const void* data, size_t size) {
 }
 
 void Encoder::write(const Tensor& tensor) {
+  const Tensor plain = tensor.plain();
+  storages_.push_back(nullptr);
+  write(SentTensor{
+      .dtype = plain.dtype(), .shape = plain.dims(), .bytes = text_of(plain.storage()->bytes())});
+}
+
+void Encoder::write_with_layout(const Tensor& tensor) {
   SentTensor sent{.dtype = tensor.dtype(), .shape = tensor.dims(), .offset = tensor.offset()};
   if (!tensor.is_plain()) sent.strides = tensor.strides();
   if (const auto owner = std::ranges::find(storages_, tensor.storage().get());

@@ -15,7 +15,8 @@ namespace tensorvet {
 // be null is a list of one item or none, and a variant is an index and then the value. A record is
 // a mask with a bit for each field that it states, and then those fields.
 
-// A tensor as it is sent. Its storage is that of an earlier one, lies in a file, or follows.
+// A tensor as it is sent. An input's storage is that of an earlier input, lies in a file, or
+// follows. Any other tensor is sent plain, since only its values matter.
 struct SentTensor {
   DType dtype = DType::float32;
   Dims shape;
@@ -59,7 +60,11 @@ class Encoder {
       write(mask);
       for_each_stated_field(value, [&](Field field, const auto& member) {
         mask |= uint64_t{1} << field.position;
-        write(member);
+        if constexpr (std::is_same_v<T, Input> && std::is_same_v<decltype(member), const Tensor&>) {
+          write_with_layout(member);
+        } else {
+          write(member);
+        }
       });
       std::memcpy(&bytes_[start], &mask, sizeof mask);
     } else if constexpr (Nullable<T>) {
@@ -79,9 +84,10 @@ class Encoder {
 
  private:
   void append(const void* data, size_t size);
+  void write_with_layout(const Tensor& tensor);
 
   Bytes bytes_;
-  std::vector<const Storage*> storages_;  // Of each tensor so far.
+  std::vector<const Storage*> storages_;  // Of each tensor so far; null unless it is an input.
 };
 
 class Decoder {

@@ -28,6 +28,12 @@ TEST(Graphs, OneThatIsAnAttributeSurvivesItsFileAndTheWire) {
   EXPECT_TRUE(identical(decode<Request>(encode(Request{the_case})).the_case, the_case));
 }
 
+TEST(Graphs, TheHashIgnoresThatAnAttributeSharesAnInputsMemory) {
+  const Tensor one = Tensor::from_reals(DType::float32, {1}, Reals{1});
+  EXPECT_EQ(fingerprint_of(case_of("Relu", {one}, {{"value", Literal{one}}})),
+            fingerprint_of(case_of("Relu", {one}, {{"value", Literal{one.copy()}}})));
+}
+
 TEST(Graphs, EqualityAndTheHashSeeEveryPartOfOne) {
   const Case the_case = with_a_graph_attribute(kSymbolic);
   EXPECT_EQ(fingerprint_of(with_a_graph_attribute(kSymbolic)), fingerprint_of(the_case));

@@ -125,7 +125,10 @@ def afl(fault: Fault, target: str, folder: Path) -> Hunt:
 
 
 def rapidcheck(fault: Fault, target: str, folder: Path) -> Hunt:
-    command: list[str | Path] = [BUILD / "asan/bin/tensorvet_tests", f"--gtest_filter=Laws.{target}"]
+    command: list[str | Path] = [
+        BUILD / "asan/bin/tensorvet_tests",
+        f"--gtest_filter=Laws.{target}",
+    ]
     settings = "seed=1 max_success=1000000 noshrink=1"
     seconds, log = _run(command, fault, folder, RC_PARAMS=settings, ASAN_OPTIONS=_ASAN_OPTIONS)
     is_found = "[ RUN " in log and "[  PASSED  ] 1 " not in log

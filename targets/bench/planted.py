@@ -41,7 +41,9 @@ class Fault:
         """Flags for all the tasks that it can show in. Their cases are those of a whole run."""
         if self.op:
             return [f"--op={self.op}"]
-        names = next((each for each in KINDRED_PROPERTIES if self.property in each), [self.property])
+        names = next(
+            (each for each in KINDRED_PROPERTIES if self.property in each), [self.property]
+        )
         return [f"--property={name}" for name in names]
 
 
