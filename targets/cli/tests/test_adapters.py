@@ -85,7 +85,7 @@ def test_a_declaration_admits_what_it_names():
                 x = last.sum(axis, keepdims=True)
             return x if keepdims else x.squeeze(axes)
     """
-    narrow = check_adapter(source.format("")).findings[0]
+    narrow = check_adapter(source.format("")).findings[-1]
     assert narrow["kind"] == "accuracy"
     assert 'accumulate="float16"' in narrow["summary"]
     assert check_adapter(source.format(', accumulate="float16"')).status == 0

@@ -23,7 +23,7 @@ def test_onnxs_own_answers_lie_within_the_references_bounds():
     result = tensorvet(
         "replay", "cases", "--backend", adapter, "--python", sys.executable, "--strict"
     )
-    rounded, overhanging = result.findings
+    overhanging, rounded = result.findings
     assert ROUNDED in result.out
     assert "y[0, 0, 0, 0] is 0.1511, expected 0.15105554" in rounded["summary"]
     assert OVERHANGING in result.out

@@ -27,7 +27,7 @@ def test_an_unsupported_case_is_no_pass():
         (lambda text: text.replace("operator_values", "speed"), "unknown property 'speed'"),
         (lambda text: text.replace("operator_values", "inference").replace("[2]", "[]"), "1 value"),
         (lambda text: text.replace("operator_values", "tensor_round_trip"), "expected Save"),
-        (lambda text: json.dumps({**json.loads(text), "format": 2}), "has format 2"),
+        (lambda text: json.dumps({**json.loads(text), "format": 3}), "has format 3"),
     ],
 )
 def test_a_damaged_case_is_refused_by_name(edit, words):

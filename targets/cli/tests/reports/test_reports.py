@@ -72,7 +72,7 @@ def test_junit_has_a_test_for_each_finding_and_each_other_subject(result):
     assert outcomes == failures | {"Sign": [], "Relu": ["skipped"], "relu-gap-all": ["error"]}
     counts = [suite.get(key) for key in ("tests", "failures", "errors", "skipped")]
     assert counts == ["5", "2", "1", "1"]
-    assert MARKUP in suite.find("testcase/failure").get("message")
+    assert MARKUP in suite.findall("testcase/failure")[1].get("message")
 
 
 def test_junit_names_are_unique_and_jenkins_knows_each_attribute():
@@ -133,8 +133,8 @@ def test_a_browser_reads_the_page_alike(result):
 
 def test_a_reproducer_has_outside_text_only_as_text(result):
     complaints = [reproduce(result, finding) for finding in result.findings]
-    assert MARKUP in complaints[0]
-    assert "AssertionError" in complaints[1]
+    assert "AssertionError" in complaints[0]
+    assert MARKUP in complaints[1]
 
 
 def test_a_large_tensor_is_drawn_in_blocks():

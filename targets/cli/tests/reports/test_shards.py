@@ -111,7 +111,7 @@ def test_missing_damaged_and_newer_shards_are_named():
     ledger.write_text(text + "\0more")
     assert tensorvet("merge", first, "--out", "m").is_refusal("is a NUL")
     ledger.write_text(text.replace('"format": 3', '"format": 4'))
-    assert tensorvet("merge", first, "--out", "m").is_refusal("has format 3")
+    assert tensorvet("merge", first, "--out", "m").is_refusal("has format 4")
 
 
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "2", "1/2/3", "a/b", "1/0", "1/999999"])
