@@ -85,24 +85,31 @@ class SweepChoices final : public SeededChoices {
   std::optional<Edge> forced_;
 };
 
+uint64_t hash_of_question(const Edge& edge) {
+  return mix(mix(edge.seed, stable_hash(edge.label.name) + edge.label.scope), edge.occurrence);
+}
+
 // Of the probes that met an edge, any will do; taking them all from the first would leave the rest
 // of each case the same.
 void add_edges(std::span<const Asked> probes, std::vector<Edge>& sweep) {
-  std::vector<std::pair<uint64_t, Edge>> met;
+  std::vector<uint64_t> hashes;
+  hashes.reserve(probes.size());
+  for (const Asked& probe : probes) hashes.push_back(hash_of_question(probe.edge));
+  std::vector<std::pair<uint64_t, const Asked*>> met;
   for (size_t option = 0; option < std::ranges::max(probes, {}, &Asked::options).options;
        ++option) {
     met.clear();
-    for (auto [edge, options, rare_options, costly_options] : probes) {
-      edge.option = option;
-      edge.is_rare = (rare_options >> option & 1) != 0;
-      edge.is_costly = (costly_options >> option & 1) != 0;
-      if (option < options) met.emplace_back(edge.hash(), edge);
+    for (size_t i = 0; i < probes.size(); ++i) {
+      if (option < probes[i].options) met.emplace_back(mix(hashes[i], option), &probes[i]);
     }
     const auto most = std::min(met.size(), kCasesForARareOption);
     std::ranges::partial_sort(met, met.begin() + static_cast<ptrdiff_t>(most), {},
                               [](const auto& each) { return each.first; });
     for (size_t i = 0; i < most; ++i) {
-      Edge& edge = met[i].second;
+      auto [edge, options, rare_options, costly_options] = *met[i].second;
+      edge.option = option;
+      edge.is_rare = (rare_options >> option & 1) != 0;
+      edge.is_costly = (costly_options >> option & 1) != 0;
       edge.repeat = i;
       if (i == 0 || (edge.is_rare && edge.occurrence < 2)) sweep.push_back(edge);
     }
@@ -137,9 +144,7 @@ std::vector<Edge> find_edges(const Asker& ask, uint64_t seed) {
 
 }  // namespace
 
-uint64_t Edge::hash() const {
-  return mix(mix(mix(seed, stable_hash(label.name) + label.scope), occurrence), option);
-}
+uint64_t Edge::hash() const { return mix(hash_of_question(*this), option); }
 
 Sweep::Sweep(const Asker& ask, uint64_t seed, uint64_t end) : end_(end) {
   for (const Edge& edge : find_edges(ask, seed)) {

@@ -78,15 +78,20 @@ class Codec:
             mask = _unpack(read(8))[0]
             if mask not in read_plans:
                 read_plans[mask] = [(name, it[1]) for name, it in fields.items() if mask & it[0]]
-            return {name: reader(read) for name, reader in read_plans[mask]}
+            record = {}
+            for name, reader in read_plans[mask]:  # Before Python 3.12, a comprehension is a call.
+                record[name] = reader(read)
+            return record
 
         def write_record(record: Record) -> bytes:
             names = tuple(record)
             if names not in write_plans:
                 plan = [(name, it[2]) for name, it in fields.items() if name in record]
                 write_plans[names] = _pack(sum(fields[name][0] for name in names)), plan
-            mask, plan = write_plans[names]
-            return mask + b"".join([writer(record[name]) for name, writer in plan])
+            data, plan = write_plans[names]
+            for name, writer in plan:
+                data += writer(record[name])
+            return data
 
         # Before its fields, since a graph may hold another.
         self._records[number] = read_record, write_record
@@ -106,7 +111,7 @@ def _nullable(readers: tuple[Reader], writers: tuple[Writer]) -> tuple[Reader, W
 def _list(readers: tuple[Reader], writers: tuple[Writer]) -> tuple[Reader, Writer]:
     (reader,), (writer,) = readers, writers
     return (
-        lambda read: [reader(read) for _ in range(_unpack(read(8))[0])],
+        lambda read: [*map(reader, (read,) * _unpack(read(8))[0])],
         lambda it: _pack(len(it)) + b"".join(map(writer, it)),
     )
 
