@@ -1,6 +1,7 @@
 #include "judge/diagnosis.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "judge/compare.hpp"
@@ -65,6 +66,31 @@ bool is_narrowed_result(Case the_case, DType wide, DType narrow, Overflow overfl
   return true;
 }
 
+// Whether the values are right, but that those beyond float32's range stop at its ends.
+bool is_clamped_to_float32(const Expected& expected, const std::vector<Value>& values) {
+  bool is_any_clamped = false;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const auto* given = std::get_if<Tensor>(&values[i]);
+    if (given == nullptr || given->dims() != expected[i].dims ||
+        given->dtype() != expected[i].dtype)
+      return false;
+    Tensor mended = *given;
+    if (expected[i].dtype == DType::float64) {
+      Reals reals = given->reals();
+      for (size_t at = 0; at < reals.size(); ++at) {
+        const double right = expected[i].as<Bounded>()[at].value;
+        if (std::abs(right) > FLT_MAX && reals[at] == std::copysign(FLT_MAX, right)) {
+          reals[at] = right;
+          is_any_clamped = true;
+        }
+      }
+      mended = Tensor::from_reals(DType::float64, given->dims(), reals);
+    }
+    if (compare_elements(expected[i], mended).is_wrong()) return false;
+  }
+  return is_any_clamped;
+}
+
 }  // namespace
 
 const Diagnosis* find_diagnosis(std::string_view key) {
@@ -82,6 +108,8 @@ void diagnose_narrowing(const Case& the_case, Backend& backend, Failure& failure
     return;
   const std::vector<Value> values = backend.run(the_case).values;
   if (values.empty()) return;
+  if (is_float(wide[0]) && is_clamped_to_float32(expect(the_case), values))
+    failure.diagnosis = kNarrowsFloats.key;
   for (const Overflow overflow : {Overflow::wraps, Overflow::saturates}) {
     try {
       if (is_narrowed_result(the_case, wide[0], narrower(wide[0]), overflow, values))

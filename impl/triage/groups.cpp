@@ -19,6 +19,10 @@ std::string shared_cause(const Finding& finding) {
   if (cause.ops.size() != 1 || !finding.knows_its_needs()) return "";
   if (cause.kind == Kind::error && !cause.signature.empty())
     return "each is refused with the same message";
+  const std::string& summary = finding.failure.summary;
+  if (const size_t at = summary.rfind(" has dtype ");
+      cause.kind == Kind::dtype && at != std::string::npos)
+    return "each gives a result that" + summary.substr(at);
   if (!cause.edge_conditions.are_of_layout()) return "";
   return formatted("each gives a finding of the kind '{}' with {}", name_of(cause.kind),
                    joined(cause.edge_conditions.wordings(), " and "));

@@ -74,7 +74,6 @@ def test_its_examples_pass(example):
 def test_a_plugin_that_is_built_with_its_header_passes():
     examples = RELEASED / "examples"
     source = examples / "leaky_relu_plugin.c"
-    subprocess.run(
-        ["clang-19", "-I", examples, "-shared", "-fPIC", source, "-o", "p.so"], check=True
-    )
+    Path("tensorvet_plugin.h").symlink_to(examples / "interface_1.h")
+    subprocess.run(["clang-19", "-I.", "-shared", "-fPIC", source, "-o", "p.so"], check=True)
     assert tensorvet("check", "p.so", "--strict").status == 0

@@ -29,6 +29,20 @@ def test_float64_in_float32_is_one_finding_that_lists_its_operators():
     assert (result.folder / "summary.md").read_text().count("```text") == 1
 
 
+def test_a_result_that_stops_at_the_ends_of_float32_has_that_cause():
+    clamped = "lambda f: lambda x: np.asarray(f(x).clip(np.finfo('f').min, np.finfo('f').max))"
+    result = check_adapter(BIND + f'bind("Abs Neg", "float64", {clamped})', "--cases", 600)
+    assert [group["ops"] for group in result.report["groups"]] == [["Abs", "Neg"]]
+    assert "\n1 finding" in result.out
+
+
+def test_the_same_wrong_dtype_in_every_operator_is_one_finding():
+    widened = "lambda f: lambda x: np.asarray(f(x), 'f')"
+    result = check_adapter(BIND + f'bind("Abs Neg Sqrt", "float16", {widened})', "--cases", 300)
+    (group,) = result.report["groups"]
+    assert group["cause"] == "each gives a result that has dtype float32, expected float16"
+
+
 def test_int64_in_int32_is_diagnosed_too():
     result = check_adapter(BIND + 'bind("Abs Neg Identity", "int64", in_int32)', "--cases", 600)
     assert [group["id"] for group in result.report["groups"]] == ["int64_in_int32-cause-all"]
