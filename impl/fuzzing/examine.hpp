@@ -9,7 +9,7 @@ namespace tensorvet {
 // engine met, so these have that case too.
 struct Obstacles {
   std::vector<Finding> broken_properties;  // It counts their like, and goes on.
-  std::vector<Finding> crashes;      // It does not run their like.
+  std::vector<Finding> crashes;            // It does not run their like.
 };
 
 enum class Examined : uint8_t { passes, is_new, is_duplicate };

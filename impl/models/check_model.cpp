@@ -247,9 +247,9 @@ class ModelCheck {
   // Empty for a stall.
   std::optional<Finding> finding_at(const NodeSet& nodes, const Case& failing,
                                     const Verdict& verdict, const Property& property) {
-    std::optional<Finding> finding =
-        small_finding(Finding::of(failing, verdict, options_.campaign.backend),
-                      {property.check, backend_}, [&] { return should_stop(kShrinkingGraceSeconds); });
+    std::optional<Finding> finding = small_finding(
+        Finding::of(failing, verdict, options_.campaign.backend), {property.check, backend_},
+        [&] { return should_stop(kShrinkingGraceSeconds); });
     if (finding) place_at(nodes, *finding);
     return finding;
   }
@@ -325,7 +325,8 @@ class ModelCheck {
     const std::optional<Verdict> verdict = judged(suspect.nodes, part);
     if (verdict && verdict->failure) {
       const TimeAllowance allowance(backend_, run_.work_in(suspect.nodes));
-      if (std::optional<Finding> finding = finding_at(suspect.nodes, part, *verdict, graph_property_))
+      if (std::optional<Finding> finding =
+              finding_at(suspect.nodes, part, *verdict, graph_property_))
         suspect.finding = results_.add(std::move(*finding));
     } else if (needs_no_bound(difference)) {
       suspect.finding = add_unstorable(suspect.nodes, runs.part_of(suspect.nodes),

@@ -16,6 +16,7 @@ Instance body_for(const Operator& op, const std::vector<TensorType>& inputs,
 
 std::vector<TensorType> infer_from_body(const Inference& in) {
   std::vector<TensorType> inputs;
+  inputs.reserve(in.inputs.size());
   for (size_t i = 0; i < in.inputs.size(); ++i) inputs.push_back(in[i]);
   const Instance body = body_for(*in.op, inputs, in.attributes);
   std::vector<TensorType> outputs;

@@ -115,7 +115,8 @@ std::string why_no_tasks(Properties properties, const Capabilities& capabilities
       return offers_one_of(capabilities, hook);
     };
     if (std::ranges::any_of(hooks, is_offered) && !has_hooks_for(property, capabilities))
-      return formatted("no property has all of its hooks; {} needs {}", property.name, property.hooks);
+      return formatted("no property has all of its hooks; {} needs {}", property.name,
+                       property.hooks);
   }
   for (const OperatorSupport& support : capabilities.operators) {
     if (support.op != OperatorSupport::kEveryOperator && support.spec.empty() &&

@@ -38,8 +38,8 @@ struct Domain {
   static Domain of(std::span<const OperatorSupport> offered, DTypeSet dtypes, bool in_place);
 };
 
-// A claim about a backend, stated once. Its name is also its fuzz target, its RapidCheck test, its --property value
-// and its folder in corpus/.
+// A claim about a backend, stated once. Its name is also its fuzz target, its RapidCheck test, its
+// --property value and its folder in corpus/.
 struct Property {
   std::string_view name;
   std::string_view claim;

@@ -101,13 +101,14 @@ Verdict check_fused(const Case& the_case, Backend& backend) {
 }  // namespace
 
 Property fused_kernels() {
-  return {.name = "fused_kernels",
-          .claim = "a fused kernel gives what its spec does, with intermediates rounded or kept wide",
-          .subject = Subject::kernels,
-          .dtypes = kFloats,
-          .draw = draw_fused_case,
-          .check = check_fused,
-          .explain = explain_fused};
+  return {
+      .name = "fused_kernels",
+      .claim = "a fused kernel gives what its spec does, with intermediates rounded or kept wide",
+      .subject = Subject::kernels,
+      .dtypes = kFloats,
+      .draw = draw_fused_case,
+      .check = check_fused,
+      .explain = explain_fused};
 }
 
 }  // namespace tensorvet

@@ -64,7 +64,8 @@ Verdict check_inference(const Case& the_case, Backend& backend) {
 Property inference() {
   return {
       .name = "inference",
-      .claim = "inferred dtypes and shapes, from full or partial knowledge, are what execution gives",
+      .claim =
+          "inferred dtypes and shapes, from full or partial knowledge, are what execution gives",
       .subject = Subject::operators,
       .draw = draw_inference_case,
       .check = check_inference};

@@ -7,8 +7,8 @@
 
 namespace tensorvet {
 
-// A parser, for fuzzing with raw bytes. Its property: the input is refused with a message, or it loads
-// and then survives a round trip.
+// A parser, for fuzzing with raw bytes. Its property: the input is refused with a message, or it
+// loads and then survives a round trip.
 struct Parser {
   std::string_view name;
 

@@ -28,7 +28,8 @@ Case draw_moves(Choices& choices, const Domain& domain) {
 Property device_round_trip() {
   return {
       .name = "device_round_trip",
-      .claim = "tensors and optimizer state come back from a device, or resume on another, unchanged",
+      .claim =
+          "tensors and optimizer state come back from a device, or resume on another, unchanged",
       .subject = Subject::state,
       .dtypes = kCommonDTypes,
       .hooks = "ToDevice ToHost",

@@ -25,8 +25,8 @@ class Trace {
   std::vector<Value> inputs_of(const Step& step) const;
   const Step& saver_of(const Step& load) const;
 
-  // Holds a save to the property that its bytes do not depend on the writer's mode: it must give what
-  // each earlier save gave that `saves_the_same` and differs in no other attribute.
+  // Holds a save to the property that its bytes do not depend on the writer's mode: it must give
+  // what each earlier save gave that `saves_the_same` and differs in no other attribute.
   std::optional<Failure> check_save(const Step& save,
                                     const std::function<bool(const Step&)>& saves_the_same) const;
 

@@ -7,8 +7,8 @@
 namespace tensorvet {
 namespace {
 
-// The table of the two modes, stated apart from Shape, which is what this property tests. A meaning is
-// given by its NumPy spelling.
+// The table of the two modes, stated apart from Shape, which is what this property tests. A meaning
+// is given by its NumPy spelling.
 std::optional<Spelling> spell(Spelling meaning, ShapeMode mode) {
   if (mode == ShapeMode::numpy) return meaning;
   if (meaning.ndim == 0 || std::ranges::count(meaning.dims, 0) > 0) return std::nullopt;
@@ -87,15 +87,16 @@ std::optional<Failure> check_shape_step(const Trace& trace, const Step& step) {
 }  // namespace
 
 Property shape_round_trip() {
-  return {.name = "shape_round_trip",
-          .claim = "a shape saved in either mode has the same bytes, and the same meaning in either",
-          .subject = Subject::state,
-          .dtypes = kCommonDTypes,
-          .hooks = "SaveShape LoadShape",
-          .draw = draw_shape_case,
-          .check = [](const Case& the_case, Backend& backend) {
-            return check_each_step(the_case, backend, check_shape_step);
-          }};
+  return {
+      .name = "shape_round_trip",
+      .claim = "a shape saved in either mode has the same bytes, and the same meaning in either",
+      .subject = Subject::state,
+      .dtypes = kCommonDTypes,
+      .hooks = "SaveShape LoadShape",
+      .draw = draw_shape_case,
+      .check = [](const Case& the_case, Backend& backend) {
+        return check_each_step(the_case, backend, check_shape_step);
+      }};
 }
 
 }  // namespace tensorvet

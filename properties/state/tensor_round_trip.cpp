@@ -207,17 +207,18 @@ std::optional<Failure> check_tensor_step(const Trace& trace, const Step& step) {
 }  // namespace
 
 Property tensor_round_trip() {
-  return {.name = "tensor_round_trip",
-          .claim = "arrays saved in either mode have the same bytes, and load bit for bit in either",
-          .subject = Subject::state,
-          .dtypes = kCommonDTypes,
-          .hooks = "Save Load",
-          .draw = draw_tensor_case,
-          .check =
-              [](const Case& the_case, Backend& backend) {
-                return check_each_step(the_case, backend, check_tensor_step);
-              },
-          .share = 6};
+  return {
+      .name = "tensor_round_trip",
+      .claim = "arrays saved in either mode have the same bytes, and load bit for bit in either",
+      .subject = Subject::state,
+      .dtypes = kCommonDTypes,
+      .hooks = "Save Load",
+      .draw = draw_tensor_case,
+      .check =
+          [](const Case& the_case, Backend& backend) {
+            return check_each_step(the_case, backend, check_tensor_step);
+          },
+      .share = 6};
 }
 
 }  // namespace tensorvet

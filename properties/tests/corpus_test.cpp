@@ -19,7 +19,8 @@ void replay_seeds(const FuzzTarget& target) {
   }
 }
 
-// A refusal obeys a parser's property, so replaying does not notice a seed that its format has outgrown.
+// A refusal obeys a parser's property, so replaying does not notice a seed that its format has
+// outgrown.
 TEST(Corpus, TheNamedSeedsOfAParserLoad) {
   for (const Parser& parser : all_parsers()) {
     int named = 0;

@@ -4,8 +4,8 @@
 
 #include "properties/tests/support.hpp"
 
-// ASan keeps each distinct stack of an allocation for good. At its default depth of 30, a property under
-// RapidCheck grows by up to a megabyte a case, and a long run exhausts the machine.
+// ASan keeps each distinct stack of an allocation for good. At its default depth of 30, a property
+// under RapidCheck grows by up to a megabyte a case, and a long run exhausts the machine.
 // NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
 extern "C" const char* __asan_default_options() { return "malloc_context_size=10"; }
 

@@ -152,7 +152,7 @@ void run_tasks(std::span<const Task> tasks, ByteView input, const Judge& judge) 
     return;
   }
   tell_broken_property(formatted("{}: {}\n{}", name_of(judged.broken->kind),
-                            printable(judged.broken->summary), explain_case(the_case)));
+                                 printable(judged.broken->summary), explain_case(the_case)));
   if (finding_file == nullptr || !judged.verdict.failure) std::abort();
   hand_over(task, recording, judged);
   std::_Exit(EXIT_FAILURE);

@@ -20,8 +20,8 @@ Strings names_of(const Step& step) {
                                                   : step.attributes.get<Strings>("names");
 }
 
-// No reader or writer takes the mode, which is how they keep the property. The attribute is there for
-// backends whose code does.
+// No reader or writer takes the mode, which is how they keep the property. The attribute is there
+// for backends whose code does.
 const std::string& format_of(const Step& step) {
   mode_of(step);
   const auto& format = step.attributes.get<std::string>("format");

@@ -26,8 +26,8 @@ struct LayerRecipe {
 
 using enum LayerRecipe::Partners;
 
-// The properties that use these demand equal bits, and a GPU's scatter adds in any order. So windows and
-// repeats are at most 2 long: no more than two terms of a gradient then meet.
+// The properties that use these demand equal bits, and a GPU's scatter adds in any order. So
+// windows and repeats are at most 2 long: no more than two terms of a gradient then meet.
 constexpr std::array<LayerRecipe, 32> kLayerRecipes{{
     {"negative", ""},
     {"Activation", "act_type=relu|tanh|sigmoid|softrelu|softsign"},

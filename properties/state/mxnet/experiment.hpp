@@ -3,8 +3,8 @@
 #include "search/property.hpp"
 #include "state/mxnet/executor_steps.hpp"
 
-// What the properties of the executor have in common. Each reads its case, and then has the backend run
-// further cases, which are that one done in other ways.
+// What the properties of the executor have in common. Each reads its case, and then has the backend
+// run further cases, which are that one done in other ways.
 
 namespace tensorvet {
 

@@ -2,8 +2,8 @@
 #include "properties/tests/planted/plant_state.hpp"
 #include "state/mxnet/executor_steps.hpp"
 
-// The properties of symbols and executors must be able to fail. Shrinking is slow here, and other tests
-// cover it, so these only look for a failing case.
+// The properties of symbols and executors must be able to fail. Shrinking is slow here, and other
+// tests cover it, so these only look for a failing case.
 
 namespace tensorvet {
 namespace {

@@ -13,7 +13,8 @@ TEST(PlantedStateFaults, ASaveThatClearsTheState) {
     call.object<Updater>(0) = Updater(call.object<Updater>(0).optimizer());
     return outputs;
   };
-  expect_finding(instead_of("SaveStates", save), property("optimizer_resume"), "after the same history");
+  expect_finding(instead_of("SaveStates", save), property("optimizer_resume"),
+                 "after the same history");
 }
 
 TEST(PlantedStateFaults, AStreamThatLosesAdamsVariance) {
@@ -26,7 +27,8 @@ TEST(PlantedStateFaults, AStreamThatLosesAdamsVariance) {
     }
     return StepValues{write_to_memory([&](ByteSink& out) { write_scala_states(out, lossy); })};
   };
-  expect_finding(instead_of("SaveStates", save), property("optimizer_resume"), "is 0, but variance_");
+  expect_finding(instead_of("SaveStates", save), property("optimizer_resume"),
+                 "is 0, but variance_");
 }
 
 TEST(PlantedStateFaults, ASettingThatIsIgnoredOrSlightlyOff) {
@@ -41,7 +43,8 @@ TEST(PlantedStateFaults, ASettingThatIsIgnoredOrSlightlyOff) {
           (fault.first == "epsilon" && right != nullptr && *right != Attribute(1e-8));
       return right == nullptr || is_other_default ? run_rightly(call) : run_with(call, {fault});
     };
-    EXPECT_NE(findings_for(instead_of("CreateUpdater", create), property("optimizer_values")), Strings{})
+    EXPECT_NE(findings_for(instead_of("CreateUpdater", create), property("optimizer_values")),
+              Strings{})
         << fault.first;
   }
 }
@@ -56,7 +59,8 @@ TEST(PlantedStateFaults, ABiasCorrectionThatIsOneStepAhead) {
     for (const Tensor& target : ahead.targets) outputs.emplace_back(target.copy());
     return outputs;
   };
-  expect_finding(instead_of("Update", update), property("optimizer_values"), "needs: rule=\"adam\"\n");
+  expect_finding(instead_of("Update", update), property("optimizer_values"),
+                 "needs: rule=\"adam\"\n");
 }
 
 TEST(PlantedStateFaults, AShuffleThatDoesNotSort) {

@@ -48,6 +48,7 @@ StoredTensor tensor_of_entry(const HeaderJson& entry) {
   const std::optional<DType> found = find_dtype(&DTypeRow::safetensors_name, name);
   if (!found || name.empty()) {
     std::vector<std::string_view> names;
+    names.reserve(std::size(kDTypeRows));
     for (const DTypeRow& row : kDTypeRows) names.push_back(row.safetensors_name);
     std::erase(names, "");
     fail("the dtype is {}, and not one of {}", name, joined(names));
