@@ -175,13 +175,18 @@ def test_a_difference_that_no_bound_condemns_is_a_gap_and_no_finding():
     assert "no bound shows it to be wrong" in result.out
 
 
+@pytest.fixture
+def missing():
+    """A unary operator of ONNX that the reference lacks."""
+    return min({"Mish", "Selu", "Softsign"} - set(tensorvet("list", "ops").out.split()))
+
+
 @pytest.mark.parametrize(("backend", "judged"), [("onnxruntime", 3), ("cuda-host", 2)])
-def test_missing_operators_are_listed_and_the_rest_is_judged(backend, judged):
+def test_missing_operators_are_listed_and_the_rest_is_judged(backend, judged, missing):
     save(
         "(float[n, 4] x, bool flag) => (float[n, 4] y)",
+        f"a = {missing}(x) b = {missing}(a)"
         """
-        a = Softsign(x)
-        b = Softsign(a)
         c = Exp(b)
         d = If(flag) <then_branch = yes () => (float[n, 4] t) { t = Neg(c) },
                       else_branch = no () => (float[n, 4] f) { f = Abs(a) }>
@@ -194,8 +199,8 @@ def test_missing_operators_are_listed_and_the_rest_is_judged(backend, judged):
     model = result.report["model"]
     assert (result.findings, model["judged_nodes"], model["nodes"]) == ([], judged, 7), result.out
     assert (result.status, result.gaps) == (2, ["model-gap-unjudged"])
-    assert model["missing_operators"] == {"If": 1, "Softsign": 2, "com.microsoft.FastGelu": 1}
-    assert "If (1), Softsign (2), com.microsoft.FastGelu (1)" in result.err
+    assert model["missing_operators"] == {"If": 1, missing: 2, "com.microsoft.FastGelu": 1}
+    assert f"If (1), {missing} (2), com.microsoft.FastGelu (1)" in result.err
 
 
 def test_a_refusal_of_a_large_node_of_one_piece_is_a_finding():
@@ -280,14 +285,14 @@ def test_an_unfinished_model_is_a_gap():
     assert (result.status, result.gaps) == (2, ["model-gap-unfinished"])
 
 
-def test_a_crash_in_a_node_that_the_reference_lacks_is_a_finding():
-    save("(float[4] x) => (float[4] y)", "a = Neg(x) b = Softsign(a) y = Abs(b)")
-    adapter = write_adapter("""
+def test_a_crash_in_a_node_that_the_reference_lacks_is_a_finding(missing):
+    save("(float[4] x) => (float[4] y)", f"a = Neg(x) b = {missing}(a) y = Abs(b)")
+    adapter = write_adapter(f"""
         import onnx.reference
 
         @tensorvet.onnx_model()
         def run(model, feeds):
-            if b"Softsign" in model:
+            if b"{missing}" in model:
                 os.abort()
             return onnx.reference.ReferenceEvaluator(model).run(None, feeds)
         """)
