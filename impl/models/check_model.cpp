@@ -70,6 +70,10 @@ class ModelCheck {
     }
     coverage_.inputs.push_back(feeds.extents);
     run_.work.assign(model_.steps.size(), 0);
+    // A node that never runs may be most of the model.
+    for (size_t node = 0; node < model_.steps.size(); ++node) {
+      if (feeds.work_by_node[node] > 0) weigh(node, feeds.work_by_node[node]);
+    }
     NodeSet right;
     for (size_t node = 0; node < model_.steps.size(); ++node) {
       if (should_stop()) return;
@@ -97,7 +101,7 @@ class ModelCheck {
       measured += node.work ? 1 : 0;
     }
     if (all == 0) return;
-    // Nothing is known of a node that never ran, so it counts as an average one.
+    // A node that never ran, and whose work could not be foreseen, counts as an average one.
     if (measured < nodes_.size())
       all *= static_cast<double>(nodes_.size()) / static_cast<double>(measured);
     coverage_.judged_share = judged / all;
@@ -388,7 +392,7 @@ void run_drawn(ModelCheck& check, FeedDrawer& drawer, const CampaignOptions& lim
     if (!limits.cases && !limits.seconds && is_enough) return;
     const Feeds feeds = drawer.next();
     check.run(feeds);
-    work += feeds.work;
+    work += feeds.work();
   }
 }
 

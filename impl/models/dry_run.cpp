@@ -71,13 +71,15 @@ class DryRun {
 
 }  // namespace
 
-double dry_run(const Graph& model, const std::vector<Input>& feeds) {
+std::vector<double> dry_run(const Graph& model, const std::vector<Input>& feeds) {
   DryRun run;
   for (const Input& weight : model.constants) run.know(weight, true);
   for (const Input& feed : feeds) run.know(feed, !is_float(feed.tensor.dtype()));
-  double work = 0;
+  std::vector<double> work;
+  work.reserve(model.steps.size());
   for (const Step& node : model.steps) {
-    if (!is_foreign(node)) work += at_place("the " + title_of(node), [&] { return run.run(node); });
+    work.push_back(
+        is_foreign(node) ? 0 : at_place("the " + title_of(node), [&] { return run.run(node); }));
   }
   return work;
 }

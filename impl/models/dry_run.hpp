@@ -5,8 +5,8 @@
 namespace tensorvet {
 
 // Follows the types through a model, and the values of small tensors such as shapes and indices,
-// with no backend. Returns the work of a real run. Throws, naming the node, if the feeds are not
-// valid. Nothing can be said of what depends on a foreign node.
-double dry_run(const Graph& model, const std::vector<Input>& feeds);
+// with no backend. Returns each node's work in a real run, or 0 where that depends on a foreign
+// node. Throws, naming the node, if the feeds are not valid.
+std::vector<double> dry_run(const Graph& model, const std::vector<Input>& feeds);
 
 }  // namespace tensorvet

@@ -84,8 +84,8 @@ Feeds checked_feeds(const Graph& model, std::vector<Input> inputs) {
   feeds.extents = joined(model.symbols, ", ", [&](const Graph::Symbol& symbol) {
     return formatted("{}={}", symbol.name, bound.at(symbol.name).first);
   });
-  feeds.work = at_place(feeds.extents.empty() ? "these inputs" : feeds.extents,
-                        [&] { return dry_run(model, feeds.inputs); });
+  feeds.work_by_node = at_place(feeds.extents.empty() ? "these inputs" : feeds.extents,
+                                [&] { return dry_run(model, feeds.inputs); });
   return feeds;
 }
 
@@ -135,7 +135,7 @@ Dims FeedDrawer::smallest_ordinary_extents() {
   Dims extents(model_.symbols.size());
   const auto is_valid = [&](const Dims& candidate) {
     const std::optional<Feeds> feeds = attempt(candidate);
-    if (feeds) ordinary_work_ = feeds->work;
+    if (feeds) ordinary_work_ = feeds->work();
     if (feeds) extents = candidate;
     return feeds.has_value();
   };
@@ -176,7 +176,7 @@ Feeds FeedDrawer::next() {
   }
   for (int attempts = 0; !feeds && attempts < kRandomAttempts; ++attempts) {
     feeds = attempt(random_extents());
-    if (feeds && feeds->work > std::max(kRandomWork, ordinary_work_)) feeds.reset();
+    if (feeds && feeds->work() > std::max(kRandomWork, ordinary_work_)) feeds.reset();
   }
   if (!feeds) feeds = draw(ordinary_, false);
   ++drawn_;

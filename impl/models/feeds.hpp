@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <numeric>
 
 #include "choices/choices.hpp"
 #include "models/model.hpp"
@@ -10,8 +11,10 @@ namespace tensorvet {
 // One value for each of a model's inputs.
 struct Feeds {
   std::vector<Input> inputs;
-  std::string extents;  // "batch=2, tokens=3"
-  double work = 0;
+  std::string extents;               // "batch=2, tokens=3"
+  std::vector<double> work_by_node;  // As far as it can be foreseen.
+
+  double work() const { return std::reduce(work_by_node.begin(), work_by_node.end()); }
 };
 
 // From a file of named arrays. Throws, naming the input, unless they are what the model takes.

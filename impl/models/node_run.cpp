@@ -12,8 +12,41 @@ namespace {
 // A kernel on cuda-host, which is the slowest, does this much in a case's time.
 constexpr double kWorkInACase = 1e7;
 
+constexpr int64_t kMaxPassedOnElements = int64_t{1} << 28;
+
 bool is_wrong(const Verdict& verdict) {
   return verdict.failure && verdict.failure->kind != Kind::convention;
+}
+
+std::vector<Tensor> of_the_reference(const std::vector<Piece>& pieces,
+                                     const std::vector<TensorType>& types) {
+  std::vector<Tensor> results;
+  results.reserve(types.size());
+  for (const TensorType& type : types) results.emplace_back(type.dtype, type.shape.extents());
+  for (const Piece& piece : pieces) {
+    const Expected expected =
+        expect(piece.the_case, [](const Step&, DType) { return Arithmetic{.values_only = true}; });
+    for (size_t i = 0; i < results.size(); ++i)
+      piece.part_of(results[i]).assign(rounded(expected[i]));
+  }
+  return results;
+}
+
+// No backend may be sent it. Later nodes still need its result, as a language model's last product
+// needs its transposed embeddings.
+std::optional<NodeRun> run_if_oversized(const Case& node) {
+  const Step& step = node.steps.front();
+  const Operator& op = operator_named(step.op);
+  const InputTypes inputs = input_types_of(node);
+  const TensorType result = infer(op, inputs, step.attributes, step.outputs.size()).front();
+  const int64_t elements = result.shape.element_count().value_or(0);
+  if (elements <= kMaxEvaluatedElements || elements > kMaxPassedOnElements) return std::nullopt;
+  const std::vector<Piece> pieces = pieces_of(node, result.shape.extents());
+  if (!pieces.front().axis) return std::nullopt;
+  return NodeRun{{.unsupported = formatted("its result has more than {} elements",
+                                           with_commas(kMaxEvaluatedElements))},
+                 work_of(op, inputs, {result}),
+                 of_the_reference(pieces, {result})};
 }
 
 class PieceByPiece {
@@ -39,7 +72,7 @@ class PieceByPiece {
       return judge(std::move(expected), values, run.results.size() == values.size());
     });
     if (run.results.size() < types_.size() || is_wrong(run.verdict))
-      run.results = of_the_reference();
+      run.results = of_the_reference(pieces_, types_);
     return run;
   }
 
@@ -71,19 +104,6 @@ class PieceByPiece {
     return whole;
   }
 
-  std::vector<Tensor> of_the_reference() const {
-    std::vector<Tensor> results;
-    results.reserve(types_.size());
-    for (const TensorType& type : types_) results.emplace_back(type.dtype, type.shape.extents());
-    for (const Piece& piece : pieces_) {
-      const Expected expected = expect(
-          piece.the_case, [](const Step&, DType) { return Arithmetic{.values_only = true}; });
-      for (size_t i = 0; i < results.size(); ++i)
-        piece.part_of(results[i]).assign(rounded(expected[i]));
-    }
-    return results;
-  }
-
   const Case& node_;
   Backend& backend_;
   std::vector<TensorType> types_;  // Of what is observed.
@@ -97,6 +117,9 @@ TimeAllowance::TimeAllowance(Backend& backend, double work) : backend_(backend) 
   backend.scale_time_limit(1 + work / kWorkInACase);
 }
 
-NodeRun run_node(const Case& node, Backend& backend) { return PieceByPiece(node, backend).run(); }
+NodeRun run_node(const Case& node, Backend& backend) {
+  if (std::optional<NodeRun> run = run_if_oversized(node)) return std::move(*run);
+  return PieceByPiece(node, backend).run();
+}
 
 }  // namespace tensorvet

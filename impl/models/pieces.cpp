@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "case/expect.hpp"
 #include "ops/core/axes.hpp"
 #include "ops/core/registry.hpp"
 
@@ -22,8 +21,8 @@ std::optional<IndependentAxis> axis_to_cut(const Case& node, const std::vector<D
     return longest;
   }
   if (op.independent_axis == nullptr) return std::nullopt;
-  const CaseTypes types(node, Knowledge::full);
-  return op.independent_axis({types.inputs_of(step), types.attributes_of(step)}, result);
+  const InputTypes types = input_types_of(node);
+  return op.independent_axis({types, with_defaults(op, types, step.attributes)}, result);
 }
 
 // Each use of an input gets a name of its own, since two uses may be cut differently.
@@ -41,6 +40,16 @@ Case piece_along(const Case& node, const IndependentAxis& seam, int64_t begin, i
 }
 
 }  // namespace
+
+InputTypes input_types_of(const Case& node) {
+  const Step& step = node.steps.front();
+  InputTypes types(step.inputs.size());
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (const Input* input = node.find_input(step.inputs[i]))
+      types[i] = known_type(operand_in(step, i), input->tensor);
+  }
+  return types;
+}
 
 std::vector<Piece> pieces_of(const Case& node, const Dims& result) {
   const Step& step = node.steps.front();

@@ -18,6 +18,9 @@ struct Piece {
   }
 };
 
+// Of a case of one operator, whatever the size of its results.
+InputTypes input_types_of(const Case& node);
+
 // `node` is a valid case of one operator, whose first result has these extents.
 std::vector<Piece> pieces_of(const Case& node, const Dims& result);
 

@@ -251,6 +251,56 @@ def test_the_share_that_is_judged_is_of_the_arithmetic():
     assert result.report["model"]["judged_share"] < 0.1
 
 
+@pytest.mark.parametrize(
+    ("op", "attributes", "shapes"),
+    [
+        ("Conv", "group=2, pads=[1, 2, 0, 1], strides=[2, 1]", [(2, 12, 17, 9), (10, 6, 3, 3)]),
+        (
+            "ConvTranspose",
+            "group=2, pads=[1, 0, 1, 2], strides=[2, 3]",
+            [(2, 24, 9, 7), (24, 5, 3, 4)],
+        ),
+        ("Gemm", "alpha=0.3, beta=2.0, transA=1", [(70, 33), (70, 19), (19,)]),
+        ("Attention", "is_causal=1", [(2, 4, 37, 24), (2, 2, 37, 24), (2, 2, 37, 16)]),
+    ],
+)
+def test_products_that_the_reference_computes_densely(op, attributes, shapes):
+    x, *weights = (normal(*shape) for shape in shapes)
+    names = [f"w{i}" for i in range(len(weights))]
+    save(
+        f"(float{list(x.shape)} x) => (float[] y)",
+        f"y = {op}<{attributes}>(x, {', '.join(names)})",
+        dict(zip(names, weights, strict=True)),
+        opset=23,
+    )
+    assert is_all_judged(check("--cases", 2))
+
+
+def test_a_product_with_a_large_transposed_weight_is_judged():
+    save(
+        "(float[4, 128] x) => (float[4, 132000] y)",
+        "t = Transpose(w) a = Neg(x) y = MatMul(a, t)",
+        {"w": normal(132000, 128)},
+    )
+    adapter = write_adapter("""
+        tensorvet.op("Neg")(np.negative)
+        tensorvet.op("MatMul")(lambda a, b: a @ b * np.float32(1.1))
+        """)
+    result = tensorvet("check", *adapter, "--graph", "model.onnx", "--cases", 1)
+    assert (result.status, result.finding["nodes"]) == (1, ["/y"])
+
+
+def test_a_node_that_never_runs_counts_with_all_its_arithmetic():
+    save(
+        "(float[64, 4100] x, float[1, 4100] row) => (float[64, 4100] y)",
+        "a = Neg(x) b = Abs(a) c = Neg(b) w = Expand(row, shape) y = MatMul(c, w)",
+        {"shape": np.array([4100, 4100])},
+    )
+    result = check("--cases", 1)
+    assert (result.status, result.gaps) == (2, ["model-gap-unjudged"])
+    assert result.report["model"]["judged_share"] < 0.01
+
+
 def test_a_write_to_a_large_weight_is_seen():
     save("(float[2, 400] x) => (float[2, 400] y)", "y = MatMul(x, w)", {"w": normal(400, 400)})
     adapter = write_adapter("""
