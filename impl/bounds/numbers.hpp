@@ -58,6 +58,8 @@ struct Bounded {
 
   static Bounded undetermined(double guess) { return {guess, 0, Certainty::undetermined}; }
 
+  bool is_zero() const { return value == 0 && radius == 0; }
+
   // Zero for some correct evaluations, and not for others.
   bool straddles_zero() const { return radius > 0 && -radius <= value && value <= radius; }
 };

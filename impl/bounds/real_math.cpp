@@ -84,8 +84,13 @@ RealMath::RealMath(DType dtype, const Arithmetic& declared)
   if (size_of(dtype) < 4 && size_of(declared.accumulate) >= 4) working_ = kFloat32;
 }
 
-Bounded RealMath::load(const Bounded& x) const {
-  return declared_.flush_to_zero ? flushable(stored_, x) : x;
+Bounded RealMath::flushed(const Bounded& x) const { return flushable(stored_, x); }
+
+Bounded RealMath::cut_to_tf32(Bounded x) const {
+  if (stored_ != kFloat32 || !std::isfinite(x.value) || kTensorFloat32.round(x.value) == x.value)
+    return x;
+  x.radius += kTensorFloat32.ulp(x.value);  // A whole ulp, since hardware may truncate.
+  return with_overflow(kTensorFloat32, x);
 }
 
 Bounded RealMath::store(Bounded x) const {
@@ -270,97 +275,98 @@ Bounded RealMath::within_budget(double value, double carried, Certainty certaint
 }
 
 void RealMath::Sum::add(const Bounded& term) {
-  ++terms_;
-  certainty_ = loosest(certainty_, term.certainty);
+  ++terms_.count;
+  terms_.certainty = loosest(terms_.certainty, term.certainty);
   if (!std::isfinite(term.value)) {
-    non_finite_sum_ += term.value;
+    terms_.non_finite_sum += term.value;
     return;
   }
-  if (term.value == 0 && term.radius == 0) return;
-  ++nonzero_terms_;
-  finite_sum_ += term.value;
-  magnitude_ += std::abs(term.value);
-  carried_ += term.radius;
-  if (term.value != 0) {
-    grain_ = grain_ == 0 ? lowest_bit(term.value) : std::min(grain_, lowest_bit(term.value));
-  }
+  if (term.is_zero()) return;
+  ++terms_.nonzero;
+  terms_.finite_sum += term.value;
+  terms_.magnitude += std::abs(term.value);
+  terms_.carried += term.radius;
+  if (term.value != 0) terms_.grain = std::min(terms_.grain, lowest_bit(term.value));
 }
 
-void RealMath::Sum::add_bounded_product(Bounded a, Bounded b) {
-  has_products_ = true;
-  if (math_.declared_.tf32 && math_.stored_ == kFloat32) {
-    for (Bounded* factor : {&a, &b}) {
-      // A whole ulp, since hardware may truncate.
-      if (std::isfinite(factor->value) && kTensorFloat32.round(factor->value) != factor->value) {
-        factor->radius += kTensorFloat32.ulp(factor->value);
-        *factor = with_overflow(kTensorFloat32, *factor);
-      }
-    }
-  }
+void RealMath::Sum::add(const Sum& part) {
+  const Terms& more = part.terms_;
+  terms_.finite_sum += more.finite_sum;
+  terms_.non_finite_sum += more.non_finite_sum;
+  terms_.magnitude += more.magnitude;
+  terms_.carried += more.carried;
+  terms_.grain = std::min(terms_.grain, more.grain);
+  terms_.count += more.count;
+  terms_.nonzero += more.nonzero;
+  terms_.has_products = terms_.has_products || more.has_products;
+  terms_.certainty = loosest(terms_.certainty, more.certainty);
+}
+
+void RealMath::Sum::add_bounded_product(const Bounded& a, const Bounded& b) {
+  terms_.has_products = true;
   Bounded product{a.value * b.value, 0, loosest(a.certainty, b.certainty)};
   const bool finite_factors = std::isfinite(a.value) && std::isfinite(b.value);
   if (std::isfinite(product.value)) {
-    product.radius = product_radius(a, b) + product_error(a.value, b.value, product.value);
+    if (!a.is_zero() && !b.is_zero())
+      product.radius = product_radius(a, b) + product_error(a.value, b.value, product.value);
   } else if (finite_factors || product_is_undetermined(a, b)) {
     product.certainty = Certainty::undetermined;
   }
   add(product);
-  is_routine_ =
-      !math_.declared_.tf32 && grain_ > 0 && magnitude_ * math_.working_.unit_roundoff() >= grain_;
+  is_routine_ = !math_.declared_.tf32 && may_round();
 }
 
 // A sum that rounds k times is off by at most k u times its terms' magnitudes, for any k and any
 // order (Jeannerod and Rump, 2013). The reference's own sum is such a sum too.
 double RealMath::Sum::rounding_error(double roundings) const {
-  return roundings * (math_.working_.unit_roundoff() + kOwnRoundoff) * (magnitude_ + carried_);
+  return roundings * (math_.working_.unit_roundoff() + kOwnRoundoff) *
+         (terms_.magnitude + terms_.carried);
 }
 
 std::optional<Bounded> RealMath::Sum::exceptional(double error) const {
-  if (std::isnan(non_finite_sum_)) return Bounded{NAN, 0, certainty_};
+  if (std::isnan(terms_.non_finite_sum)) return Bounded{NAN, 0, terms_.certainty};
   // No partial sum exceeds the positive terms together, or the negative ones.
-  const double reach = magnitude_ / 2 + std::abs(finite_sum_) / 2 + error;
+  const double reach = terms_.magnitude / 2 + std::abs(terms_.finite_sum) / 2 + error;
   if (!(reach <= math_.working_.largest())) {
-    return Bounded::undetermined(finite_sum_ + non_finite_sum_);
+    return Bounded::undetermined(terms_.finite_sum + terms_.non_finite_sum);
   }
-  if (non_finite_sum_ != 0) return Bounded{non_finite_sum_, 0, certainty_};
+  if (terms_.non_finite_sum != 0) return Bounded{terms_.non_finite_sum, 0, terms_.certainty};
   return std::nullopt;
 }
 
 Bounded RealMath::Sum::total() const {
-  const FloatFormat& working = math_.working_;
   const double smallest = math_.underflow();
   const double regrouping =
-      math_.regrouping_error(has_products_ || nonzero_terms_ > 1 ? magnitude_ : 0);
+      math_.regrouping_error(terms_.has_products || terms_.nonzero > 1 ? terms_.magnitude : 0);
   const bool every_partial_sum_is_exact =
-      carried_ + regrouping == 0 &&
-      (nonzero_terms_ == 0 ||
-       (grain_ >= smallest && magnitude_ * working.unit_roundoff() < grain_));
+      terms_.carried + regrouping == 0 && terms_.grain >= smallest && !may_round();
   double error = 0;
   if (!every_partial_sum_is_exact) {
-    const auto terms = static_cast<double>(nonzero_terms_);
+    const auto terms = static_cast<double>(terms_.nonzero);
     // Additions lose nothing to underflow unless they flush; products do.
-    const bool underflows = has_products_ || math_.declared_.flush_to_zero;
-    error = rounded_up(carried_ + regrouping + rounding_error(has_products_ ? terms : terms - 1)) +
+    const bool underflows = terms_.has_products || math_.declared_.flush_to_zero;
+    error = rounded_up(terms_.carried + regrouping +
+                       rounding_error(terms_.has_products ? terms : terms - 1)) +
             (underflows ? 2 * terms * smallest : 0);
   }
-  return exceptional(error).value_or(Bounded{finite_sum_, error, certainty_});
+  return exceptional(error).value_or(Bounded{terms_.finite_sum, error, terms_.certainty});
 }
 
 // Admits dividing the sum, dividing each term, multiplying by 1/n instead, and for finite terms
 // a running mean.
 Bounded RealMath::Sum::mean() const {
-  if (terms_ == 0) return {math_.reading().pick({kNaN, 0.0}), 0, Certainty::conventional};
+  if (terms_.count == 0) return {math_.reading().pick({kNaN, 0.0}), 0, Certainty::conventional};
   const FloatFormat& working = math_.working_;
-  const auto terms = static_cast<double>(terms_);
-  const double error = rounded_up(carried_ + rounding_error(terms + 4 + 2 * std::log(terms)));
+  const auto terms = static_cast<double>(terms_.count);
+  const double error = rounded_up(terms_.carried + rounding_error(terms + 4 + 2 * std::log(terms)));
   // A running mean subtracts, so here terms of opposite signs can overflow together.
-  if (!std::isnan(non_finite_sum_) && !(magnitude_ + error <= working.largest())) {
-    return Bounded::undetermined(finite_sum_ / terms + non_finite_sum_);
+  if (!std::isnan(terms_.non_finite_sum) && !(terms_.magnitude + error <= working.largest())) {
+    return Bounded::undetermined(terms_.finite_sum / terms + terms_.non_finite_sum);
   }
   if (const auto settled = exceptional(error)) return *settled;
   const double smallest = math_.underflow();
-  const double underflow = nonzero_terms_ == 0 ? 0 : (terms + 1) * smallest;
-  return {finite_sum_ / terms, error / terms + underflow, certainty_};
+  const double underflow = terms_.nonzero == 0 ? 0 : (terms + 1) * smallest;
+  return {terms_.finite_sum / terms, error / terms + underflow, terms_.certainty};
 }
 
 }  // namespace tensorvet

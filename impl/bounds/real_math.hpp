@@ -59,11 +59,13 @@ struct ErrorBudget {
 class RealMath {
  public:
   using Number = Bounded;
+  struct Terms;
   class Sum;
 
   RealMath(DType dtype, const Arithmetic& declared);
 
   Reading reading() const { return declared_.reading; }
+  bool is_values_only() const { return declared_.values_only; }
 
   // The format of intermediate results.
   const FloatFormat& working() const { return working_; }
@@ -74,7 +76,12 @@ class RealMath {
   }
 
   // An error that a declaration allows to the operand itself.
-  Bounded load(const Bounded& x) const;
+  Bounded load(const Bounded& x) const { return declared_.flush_to_zero ? flushed(x) : x; }
+
+  // Likewise, to a factor of a matrix product.
+  Bounded factor(const Bounded& x) const { return declared_.tf32 ? cut_to_tf32(x) : x; }
+
+  bool widens_factors() const { return declared_.flush_to_zero || declared_.tf32; }
 
   // The one rounding from the working format to the dtype.
   Bounded store(Bounded x) const;
@@ -113,6 +120,9 @@ class RealMath {
   double allowed_ulps(double usual) const { return std::max(usual, declared_.ulps); }
 
  private:
+  Bounded flushed(const Bounded& x) const;
+  Bounded cut_to_tf32(Bounded x) const;
+
   Bounded within_budget(double value, double carried, Certainty certainty,
                         ErrorBudget budget) const;
 
@@ -128,20 +138,35 @@ class RealMath {
   Arithmetic declared_;
 };
 
+// All that the bound of a sum depends on.
+struct RealMath::Terms {
+  double finite_sum = 0;
+  double non_finite_sum = 0;
+  double magnitude = 0;  // The sum of their absolute values.
+  double carried = 0;    // The sum of their radii.
+  // The largest power of two that divides them all. It is kept only until a partial sum may round.
+  double grain = HUGE_VAL;
+  int64_t count = 0;
+  int64_t nonzero = 0;
+  bool has_products = false;
+  Certainty certainty = Certainty::specified;
+};
+
 // A sum of terms or of products, in any order, with or without fused multiply-add.
 class RealMath::Sum {
  public:
-  explicit Sum(const RealMath& math) : math_(math) {}
+  explicit Sum(const RealMath& math, const Terms& terms = {}) : math_(math), terms_(terms) {}
 
   void add(const Bounded& term);
+  void add(const Sum& part);
   void add_product(const Bounded& a, const Bounded& b) {
     if (!math_.declared_.values_only && !(is_routine_ && is_plain(a) && is_plain(b)))
-      return add_bounded_product(a, b);
+      return add_bounded_product(math_.factor(a), math_.factor(b));
     const double product = a.value * b.value;
-    ++terms_;
-    nonzero_terms_ += product != 0 ? 1 : 0;
-    finite_sum_ += product;
-    magnitude_ += math_.declared_.values_only ? 0 : std::abs(product);
+    ++terms_.count;
+    terms_.nonzero += product != 0 ? 1 : 0;
+    terms_.finite_sum += product;
+    terms_.magnitude += math_.declared_.values_only ? 0 : std::abs(product);
   }
 
   Bounded total() const;
@@ -154,23 +179,19 @@ class RealMath::Sum {
            static_cast<float>(x.value) == x.value;
   }
 
-  void add_bounded_product(Bounded a, Bounded b);
+  void add_bounded_product(const Bounded& a, const Bounded& b);
+
+  bool may_round() const {
+    return terms_.magnitude * math_.working_.unit_roundoff() >= terms_.grain;
+  }
 
   // The result, if infinities, NaNs or a possible overflow settle it.
   std::optional<Bounded> exceptional(double error) const;
   double rounding_error(double roundings) const;
 
   const RealMath& math_;
-  double finite_sum_ = 0;
-  double non_finite_sum_ = 0;
-  double magnitude_ = 0;  // The sum of the terms' absolute values.
-  double carried_ = 0;    // The sum of their radii.
-  double grain_ = 0;      // The largest power of two that divides them all.
-  int64_t terms_ = 0;
-  int64_t nonzero_terms_ = 0;
-  bool has_products_ = false;
+  Terms terms_;
   bool is_routine_ = false;  // Some partial sum may round already, so the grain no longer matters.
-  Certainty certainty_ = Certainty::specified;
 };
 
 // Only what a backend declares.

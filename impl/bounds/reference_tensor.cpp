@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/memory.hpp"
+
 namespace tensorvet {
 namespace {
 
 template <class Range, class Convert>
 auto converted(const Range& items, Convert convert) {
-  std::vector<decltype(convert(items[0]))> result(items.size());
+  std::vector<decltype(convert(items[0]))> result;
+  make_room(result, items.size());
   std::ranges::transform(items, result.begin(), convert);
   return result;
 }

@@ -80,6 +80,20 @@ const Dims* chosen_for(const Step& step, const Arithmetic& arithmetic) {
   return found == arithmetic.chosen->end() ? nullptr : &found->second;
 }
 
+// For each value that is not observed, the last step that reads it.
+using LastReaders = std::map<std::string, const Step*>;
+
+LastReaders last_readers(const Case& the_case) {
+  LastReaders last;
+  for (const Step& step : the_case.steps) {
+    for (const Strings* names : {&step.inputs, &step.heads}) {
+      for (const std::string& name : *names) last[name] = &step;
+    }
+  }
+  for (const std::string& name : the_case.observe) last.erase(name);
+  return last;
+}
+
 }  // namespace
 
 CaseTypes::CaseTypes(const Case& the_case, Knowledge knowledge) {
@@ -226,13 +240,14 @@ std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& ar
     for (size_t i = 0; i < names.size(); ++i) {
       if (names[i].empty()) continue;
       if (!types.of(names[i]).shape.is_known()) unforeseen.spend(names[i], results.at(i).dims);
-      if (carry) {
+      if (carry && std::ranges::count(the_case.observe, names[i]) > 0)
         before_carry.emplace(names[i], results.at(i));
-        carry(names[i], results.at(i));
-      }
+      if (carry) carry(names[i], results.at(i));
       values.emplace(names[i], std::move(results.at(i)));
     }
   };
+  // A single step has nothing to free early, and most cases are one.
+  const auto last = the_case.steps.size() == 1 ? LastReaders() : last_readers(the_case);
   for (const Step& step : the_case.steps) {
     const Operator* op = find_operator(step.op);
     if (op == nullptr) fail("{} takes only operators, not {}", the_case.property, step.op);
@@ -246,6 +261,10 @@ std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& ar
                                                 outputs.front(), arithmetic));
     }
     define(step.outputs, std::move(outputs));
+    for (const std::string& name : step.inputs) {
+      if (const auto found = last.find(name); found != last.end() && found->second == &step)
+        values.erase(name);
+    }
   }
   before_carry.merge(values);
   std::vector<ReferenceTensor> observed;

@@ -79,10 +79,12 @@ inline double FloatFormat::decode(uint64_t bits) const {
   return std::isnan(x) ? decode_by_parts(bits) : x;
 }
 
-// The largest power of two that divides a finite, nonzero x.
-inline double lowest_bit(double x) {
+// Of the largest power of two that divides a finite, nonzero x.
+inline int lowest_bit_exponent(double x) {
   const uint64_t with_hidden_bit = std::bit_cast<uint64_t>(x) | uint64_t{1} << 52;
-  return power_of_two(kFloat64.exponent_of(x) - 52 + std::countr_zero(with_hidden_bit));
+  return kFloat64.exponent_of(x) - 52 + std::countr_zero(with_hidden_bit);
 }
+
+inline double lowest_bit(double x) { return power_of_two(lowest_bit_exponent(x)); }
 
 }  // namespace tensorvet

@@ -1,13 +1,11 @@
 #include "tensor/tensor.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
 #include "base/checked.hpp"
+#include "base/memory.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet {
@@ -56,14 +54,6 @@ void copy_from_axis(int64_t axis, const Tensor& to, uint8_t* to_data, const Tens
     copy_from_axis(axis + 1, to, to_data + i * to_stride * size, from,
                    from_data + i * from_stride * size);
   }
-}
-
-// Filling fresh memory is mostly page faults, and huge pages have 512 times fewer.
-void prefer_huge_pages(uint8_t* data, size_t size) {
-  constexpr size_t kLeastWorthwhile = size_t{4} << 20;
-  if (size < kLeastWorthwhile) return;
-  const size_t into_page = reinterpret_cast<uintptr_t>(data) % getpagesize();
-  madvise(data - into_page, size + into_page, MADV_HUGEPAGE);
 }
 
 void require_known(const Dims& dims) {

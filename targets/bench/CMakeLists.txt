@@ -9,3 +9,6 @@ target_link_libraries(tensorvet_model_bench PRIVATE tensorvet_backends)
 
 add_executable(tensorvet_faults EXCLUDE_FROM_ALL faults.cpp)
 target_link_libraries(tensorvet_faults PRIVATE tensorvet_testing)
+
+add_executable(tensorvet_product_bench EXCLUDE_FROM_ALL product.cpp)
+target_link_libraries(tensorvet_product_bench PRIVATE tensorvet_case)

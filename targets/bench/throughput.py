@@ -6,10 +6,12 @@ throughput.py [PART...]
 import json
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +19,7 @@ from typing import Any
 
 import numpy as np
 import psutil
+from threadpoolctl import threadpool_limits
 
 from baselines import run_hypothesis
 from numpy_tests import Source
@@ -93,6 +96,19 @@ def small_cases() -> Figures:
                 is_met,
             )
     os.sched_setaffinity(0, cores)
+
+
+def product() -> Figures:
+    extents, most = (512, 1024, 512), 5
+    a, b = np.random.default_rng(0).random((2, *extents[:2]))
+    with threadpool_limits(1):
+        plain = statistics.median(timeit.repeat(lambda: a @ b.T, number=1, repeat=7))
+    command = [BUILD / "release/bin/tensorvet_product_bench", *map(str, extents)]
+    bounded = float(subprocess.check_output(command))
+    yield (
+        f"a bounded product: {bounded * 1000:.0f} ms, {bounded / plain:.1f} times NumPy's in float64",
+        bounded <= most * plain,
+    )
 
 
 def share() -> Figures:
@@ -213,7 +229,7 @@ def memory() -> Figures:
 
 PARTS: dict[str, Callable[[], Figures]] = {
     part.__name__: part
-    for part in (small_cases, share, jobs, libfuzzer, stability, false_alarms, memory)
+    for part in (small_cases, product, share, jobs, libfuzzer, stability, false_alarms, memory)
 }
 
 

@@ -1,10 +1,9 @@
-#include <malloc.h>
-
 #include <algorithm>
 #include <random>
 
 #include "backends/built_in.hpp"
 #include "backends/plugin/plugin_backend.hpp"
+#include "base/memory.hpp"
 #include "gpu/build/library_device.hpp"
 #include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
@@ -23,12 +22,6 @@ uint64_t parse_seed(const std::string& text) {
   const auto seed = parse_integer<uint64_t>(text);
   if (!seed) fail("--seed takes a whole number or 'random', not '{}'", text);
   return *seed;
-}
-
-// Left to itself, glibc gives each large case fresh pages, and those take a fifth of a run's time.
-void keep_freed_memory() {
-  mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
 // Misspelt names are refused here, before anything is installed or started.

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "bounds/product.hpp"
 #include "ops/attention/attention.hpp"
 #include "ops/reduction/softmax.hpp"
 #include "tensor/strides.hpp"
@@ -40,7 +41,6 @@ struct QueryRow {
   int64_t sample;
   int64_t head;
   int64_t token;
-  int64_t first_key;  // Among the tokens of all key heads.
 };
 
 // What one reading makes of the questions that ONNX leaves open.
@@ -78,13 +78,91 @@ class AttentionEvaluator {
     mask_rows_ = broadcast_offsets(rows, {layout.q.batch, layout.q.heads, layout.q.tokens});
   }
 
-  // Fills in the row's part of the first and the last output.
-  void attend(const QueryRow& row, std::span<Bounded> result, std::span<Bounded> shown) {
+  // Fills in one head's part of the first output, and its `shown` part of the last.
+  void attend(int64_t sample, int64_t head, std::span<Bounded> y, std::span<Bounded> shown) {
+    const int64_t first_key =
+        (sample * layout_.k.heads + head / (layout_.q.heads / layout_.k.heads)) * layout_.total;
+    std::vector<Bounded> weights = products_of(sample, head, first_key);
+    const std::vector<Bounded> values = values_of(first_key);
+    const auto row_of = [&](std::span<Bounded> matrix, int64_t token) {
+      return matrix.subspan(token * layout_.total, layout_.total);
+    };
+    const auto result_of = [&](int64_t token) {
+      return y.subspan(layout_.result().start(sample, head, token), layout_.v.size);
+    };
+    std::vector<Bounded> results(layout_.q.tokens * layout_.v.size);
+    std::vector<RowState> rows;
+    for (int64_t token = 0; token < layout_.q.tokens; ++token) {
+      weigh_keys({sample, head, token}, row_of(weights, token), row_of(shown, token));
+      rows.push_back({certainty_, std::ranges::count(is_seen_, true) > 0});
+      if (open_.skips_masked_keys)
+        mix_values(row_of(weights, token), values, is_seen_,
+                   std::span(results).subspan(token * layout_.v.size, layout_.v.size));
+    }
+    if (!open_.skips_masked_keys)
+      mix_values(weights, values, std::vector<bool>(layout_.total, true), results);
+    for (int64_t token = 0; token < layout_.q.tokens; ++token) {
+      for (int64_t i = 0; i < layout_.v.size; ++i) {
+        Bounded& result = result_of(token)[i];
+        result = rows[token].sees_a_key ? results[token * layout_.v.size + i] : nothing();
+        result.certainty = loosest(result.certainty, rows[token].certainty);
+      }
+    }
+  }
+
+ private:
+  struct RowState {
+    Certainty certainty;
+    bool sees_a_key;
+  };
+
+  // ONNX has zeros for a row that sees no key. It had NaN up to 1.21, as many kernels do.
+  Bounded nothing() const { return {open_.gives_nan ? kNaN : 0, 0, Certainty::conventional}; }
+
+  // [queries, keys], with the scale on the factors or on their product.
+  std::vector<Bounded> products_of(int64_t sample, int64_t head, int64_t first_key) const {
+    const int64_t size = layout_.q.size;
+    // With no terms, the default scale is 1/0.
+    std::vector<Bounded> products(layout_.q.tokens * layout_.total, nothing());
+    if (size == 0) return products;
+    std::vector<Bounded> q;
+    for (int64_t token = 0; token < layout_.q.tokens; ++token)
+      std::copy_n(&queries_[layout_.q.start(sample, head, token)], size, std::back_inserter(q));
+    const auto keys = in_.outputs[1].as<Bounded>().begin() + first_key * size;
+    std::vector<Bounded> k(keys, keys + layout_.total * size);
+    const auto multiply = [&](auto take) {
+      matrix_product(math_, Vectors<Bounded>::rows(q.data(), layout_.q.tokens, size),
+                     Vectors<Bounded>::rows(k.data(), layout_.total, size),
+                     [&](int64_t query, int64_t key, const RealMath::Sum& sum) {
+                       take(products[query * layout_.total + key], sum.total());
+                     });
+    };
+    multiply([&](Bounded& product, const Bounded& unscaled) {
+      product = math_.multiply(math_.multiply(unscaled, root_of_scale_), root_of_scale_);
+    });
+    for (auto* factors : {&q, &k}) {
+      for (Bounded& x : *factors) x = math_.intermediate_product(math_.load(x), root_of_scale_);
+    }
+    multiply([&](Bounded& product, const Bounded& scaled) {
+      product = math_.intermediate(either(scaled, product));
+    });
+    return products;
+  }
+
+  // [keys, size]
+  std::vector<Bounded> values_of(int64_t first_key) const {
+    const auto first = in_.outputs[2].as<Bounded>().begin() + first_key * layout_.v.size;
+    std::vector<Bounded> values(first, first + layout_.total * layout_.v.size);
+    for (Bounded& x : values) x = math_.intermediate(value_math_.load(x));
+    return values;
+  }
+
+  // Turns one query's products into probabilities.
+  void weigh_keys(const QueryRow& row, std::span<Bounded> scores, std::span<Bounded> shown) {
     certainty_ = Certainty::specified;
-    std::vector<Bounded> scores(shown.size());
     is_seen_.assign(shown.size(), false);
     for (int64_t key = 0; key < layout_.total; ++key) {
-      const Bounded product = product_of(row, key);
+      const Bounded product = scores[key];
       const Bounded with_cap = capped(product);
       const Bounded bias = bias_of(row, key);
       const Bounded with_mask = masked(with_cap, bias);
@@ -93,43 +171,18 @@ class AttentionEvaluator {
       scores[key] = softmax_math_.intermediate(with_mask);
     }
     if (std::ranges::count(is_seen_, true) == 0) {
-      // ONNX has zeros for a row that sees no key. It had NaN up to 1.21, as many kernels do.
-      const Bounded nothing{open_.gives_nan ? kNaN : 0, 0, Certainty::conventional};
-      std::ranges::fill(scores, nothing);
-      std::ranges::fill(result, nothing);
+      std::ranges::fill(scores, nothing());
     } else {
       const ShiftedExponentials exponentials(softmax_math_, scores);
       for (Bounded& each : scores)
         each = value_math_.intermediate(
             math_.intermediate(softmax_math_.intermediate(exponentials.softmax(each))));
-      for (int64_t i = 0; i < layout_.v.size; ++i) result[i] = weighted_value(row, i, scores);
     }
     if (stage_ == kProbabilities) std::ranges::copy(scores, shown.begin());
-    for (Bounded& each : result) each.certainty = loosest(each.certainty, certainty_);
     for (Bounded& each : shown) {
       each = math_.store(each);
       each.certainty = loosest(each.certainty, certainty_);
     }
-  }
-
- private:
-  Bounded product_of(const QueryRow& row, int64_t key) const {
-    const int64_t size = layout_.q.size;
-    const int64_t query = layout_.q.start(row.sample, row.head, row.token);
-    RealMath::Sum scaled(math_);
-    RealMath::Sum unscaled(math_);
-    for (int64_t i = 0; i < size; ++i) {
-      const Bounded& q = queries_[query + i];
-      const Bounded k = math_.load(in_.outputs[1].as<Bounded>()[(row.first_key + key) * size + i]);
-      scaled.add_product(math_.intermediate_product(q, root_of_scale_),
-                         math_.intermediate_product(k, root_of_scale_));
-      unscaled.add_product(q, k);
-    }
-    // With no terms, the default scale is 1/0.
-    if (size == 0) return {open_.gives_nan ? kNaN : 0, 0, Certainty::conventional};
-    return math_.intermediate(
-        either(scaled.total(),
-               math_.multiply(math_.multiply(unscaled.total(), root_of_scale_), root_of_scale_)));
   }
 
   Bounded bias_of(const QueryRow& row, int64_t key) {
@@ -178,26 +231,35 @@ class AttentionEvaluator {
     return math_.intermediate_product(math_.intermediate(tangent), cap);
   }
 
-  Bounded weighted_value(const QueryRow& row, int64_t element,
-                         const std::vector<Bounded>& probabilities) const {
-    RealMath::Sum sum(math_);
-    RealMath::Sum unnormalized(math_);
-    bool is_open = false;
-    for (int64_t key = 0; key < layout_.total; ++key) {
-      const Bounded value = math_.intermediate(value_math_.load(
-          in_.outputs[2].as<Bounded>()[(row.first_key + key) * layout_.v.size + element]));
-      is_open = is_open || !std::isfinite(value.value);
-      if (!is_seen_[key] && open_.skips_masked_keys) continue;
-      sum.add_product(probabilities[key], value);
-      unnormalized.add(value);
+  // The product of rows of probabilities and the values of the keys that are kept.
+  void mix_values(std::span<const Bounded> weights, std::vector<Bounded> values,
+                  const std::vector<bool>& is_kept, std::span<Bounded> results) const {
+    const int64_t size = layout_.v.size;
+    if (results.empty()) return;
+    std::vector<RealMath::Sum> unnormalized(size, RealMath::Sum(math_));
+    std::vector<bool> is_open(size);
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      if (!std::isfinite(values[i].value)) is_open[i % size] = true;
+      if (!is_kept[i / size]) values[i] = {};
+      unnormalized[i % size].add(values[i]);
     }
+    matrix_product(
+        math_, Vectors<Bounded>::rows(weights.data(), std::ssize(results) / size, layout_.total),
+        Vectors<Bounded>::columns(values.data(), layout_.total, size),
+        [&](int64_t row, int64_t i, const RealMath::Sum& sum) {
+          results[row * size + i] = mixed(sum, unnormalized[i].total(), is_open[i]);
+        });
+  }
+
+  // `unnormalized` is the plain sum of the values. `is_open` says that one is not finite.
+  Bounded mixed(const RealMath::Sum& sum, const Bounded& unnormalized, bool is_open) const {
     Bounded total = math_.store(value_math_.intermediate(sum.total()));
     // An online softmax divides last, so its sum can overflow.
     if (std::isfinite(total.value))
-      total.certainty = loosest(total.certainty, unnormalized.total().certainty);
+      total.certainty = loosest(total.certainty, unnormalized.certainty);
     if (!is_open) return total;
     // An infinite value meets a weight that may have underflowed, or is exactly zero.
-    const double infinite = unnormalized.total().value;
+    const double infinite = unnormalized.value;
     if (!std::isfinite(infinite) && in_.reading().number > 0)
       total.value = open_.gives_nan ? kNaN : infinite;
     total.certainty = loosest(total.certainty, Certainty::conventional);
@@ -238,15 +300,9 @@ void evaluate_attention(const Evaluation& in) {
   if (y.empty() && shown.empty()) return;
   AttentionEvaluator evaluator(in, layout);
   const Heads& q = layout.q;
-  for (int64_t i = 0; i < q.batch * q.heads * q.tokens; ++i) {
-    const int64_t head = i / q.tokens;
-    const QueryRow row{head / q.heads, head % q.heads, i % q.tokens,
-                       head / (q.heads / layout.k.heads) * layout.total};
-    evaluator.attend(
-        row,
-        std::span(y).subspan(layout.result().start(row.sample, row.head, row.token), layout.v.size),
-        std::span(shown).subspan(i * layout.total, layout.total));
-  }
+  const int64_t scores = q.tokens * layout.total;
+  for (int64_t i = 0; i < q.batch * q.heads; ++i)
+    evaluator.attend(i / q.heads, i % q.heads, y, std::span(shown).subspan(i * scores, scores));
   in.outputs[0].elements = std::move(y);
   in.outputs[3].elements = std::move(shown);
 }

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "bounds/product.hpp"
 #include "ops/core/backward.hpp"
 #include "ops/elementwise/elementwise.hpp"
 
@@ -61,44 +62,60 @@ Whole<T> either(const Whole<T>& a, const Whole<T>& b) {
   return {a.value, loosest(a.certainty, b.certainty)};
 }
 
+// beta · c, in the result's shape.
+template <class Math, class Number = typename Math::Number>
+std::vector<Number> biases_of(const Math& math, const Evaluation& in) {
+  const Number beta = scale_of(math, in, "beta");
+  auto biases = in.has(2) ? broadcast_input<Number>(in, 2)
+                          : std::vector<Number>(element_count(in.output().dims));
+  for (Number& c : biases) {
+    Number bias = math.multiply(beta, math.load(c));
+    // Fused with the addition, the product does not overflow.
+    if (std::isinf(bias.value) && std::isfinite(c.value)) bias.certainty = Certainty::undetermined;
+    // BLAS does not read c if beta is 0.
+    if (beta.value == 0 && std::isnan(bias.value)) {
+      bias.value = in.reading().pick({bias.value, {}});
+      bias.certainty = loosest(bias.certainty, Certainty::conventional);
+    }
+    c = bias;
+  }
+  return biases;
+}
+
+template <class Number>
+Vectors<Number> rows_or_columns(const std::vector<Number>& matrix, const Dims& dims, bool rows) {
+  return (rows ? Vectors<Number>::rows : Vectors<Number>::columns)(matrix.data(), dims[0], dims[1]);
+}
+
 // alpha may scale the finished sum or each term, and c may be added last or be the sum's start.
 void evaluate_gemm(const Evaluation& in) {
   const Dims& dims = in.output().dims;
   const bool a_is_transposed = in.attributes.flag("transA");
-  const bool b_is_transposed = in.attributes.flag("transB");
-  const int64_t inner = in[0].dims[a_is_transposed ? 0 : 1];
-  require_affordable(element_count(dims), inner);
+  require_affordable(element_count(dims), in[0].dims[a_is_transposed ? 0 : 1]);
+  if (element_count(dims) == 0) return;
   in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
     using Number = typename Math::Number;
     const Number alpha = scale_of(math, in, "alpha");
-    const Number beta = scale_of(math, in, "beta");
-    auto results =
-        in.has(2) ? broadcast_input<Number>(in, 2) : std::vector<Number>(element_count(dims));
-    for (int64_t at = 0; at < std::ssize(results); ++at) {
-      const int64_t i = at / dims[1];
-      const int64_t j = at % dims[1];
-      Number bias = math.multiply(beta, math.load(results[at]));
-      // Fused with the addition, the product does not overflow.
-      if (std::isinf(bias.value) && std::isfinite(results[at].value))
-        bias.certainty = Certainty::undetermined;
-      // BLAS does not read c if beta is 0.
-      if (beta.value == 0 && std::isnan(bias.value)) {
-        bias.value = in.reading().pick({bias.value, {}});
-        bias.certainty = loosest(bias.certainty, Certainty::conventional);
-      }
-      typename Math::Sum plain(math);
-      typename Math::Sum scaled(math);
-      scaled.add(bias);
-      for (int64_t k = 0; k < inner; ++k) {
-        const Number a =
-            math.load(in[0].as<Number>()[a_is_transposed ? k * dims[0] + i : i * inner + k]);
-        const Number b =
-            math.load(in[1].as<Number>()[b_is_transposed ? j * inner + k : k * dims[1] + j]);
-        plain.add_product(a, b);
-        scaled.add_product(math.multiply(alpha, a), b);
-      }
-      results[at] =
-          math.store(either(math.add(math.multiply(alpha, plain.total()), bias), scaled.total()));
+    const std::vector<Number> biases = biases_of(math, in);
+    const auto b = rows_or_columns(in[1].as<Number>(), in[1].dims, in.attributes.flag("transB"));
+    const auto each_sum_of = [&](const std::vector<Number>& a, auto take) {
+      matrix_product(math, rows_or_columns(a, in[0].dims, !a_is_transposed), b,
+                     [&](int64_t i, int64_t j, const auto& sum) { take(i * dims[1] + j, sum); });
+    };
+    std::vector<Number> results(biases.size());
+    const auto admit_scaled_terms = [&](int64_t at, typename Math::Sum sum) {
+      sum.add(biases[at]);
+      results[at] = math.store(either(results[at], sum.total()));
+    };
+    const bool is_scaled = in.attributes.real("alpha") != 1;
+    each_sum_of(in[0].as<Number>(), [&](int64_t at, const auto& sum) {
+      results[at] = math.add(math.multiply(alpha, sum.total()), biases[at]);
+      if (!is_scaled) admit_scaled_terms(at, sum);
+    });
+    if (is_scaled) {
+      std::vector<Number> scaled = in[0].as<Number>();
+      for (Number& a : scaled) a = math.multiply(alpha, math.load(a));
+      each_sum_of(scaled, admit_scaled_terms);
     }
     return results;
   });

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "base/memory.hpp"
+#include "bounds/product.hpp"
 #include "ops/core/backward.hpp"
 #include "ops/core/operator.hpp"
 #include "ops/draw/draw.hpp"
@@ -87,23 +89,17 @@ void evaluate_matmul(const Evaluation& in) {
   const auto b_matrices = results == 0 ? Dims{} : broadcast_offsets(b.batch, batch);
 
   in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
-    auto left = in[0].as<typename Math::Number>();
-    auto right = in[1].as<typename Math::Number>();
-    for (auto* operand : {&left, &right}) {
-      for (auto& element : *operand) element = math.load(element);
-    }
-    std::vector<typename Math::Number> products;
-    for (size_t matrix = 0; matrix < a_matrices.size(); ++matrix) {
-      for (int64_t i = 0; i < a.rows; ++i) {
-        for (int64_t j = 0; j < b.columns; ++j) {
-          typename Math::Sum sum(math);
-          for (int64_t k = 0; k < a.columns; ++k) {
-            sum.add_product(left[(a_matrices[matrix] * a.rows + i) * a.columns + k],
-                            right[(b_matrices[matrix] * b.rows + k) * b.columns + j]);
-          }
-          products.push_back(math.store(sum.total()));
-        }
-      }
+    using Number = typename Math::Number;
+    std::vector<Number> products;
+    make_room(products, results);
+    for (int64_t matrix = 0; matrix < std::ssize(a_matrices); ++matrix) {
+      const Number* left = in[0].as<Number>().data() + a_matrices[matrix] * a.rows * a.columns;
+      const Number* right = in[1].as<Number>().data() + b_matrices[matrix] * b.rows * b.columns;
+      matrix_product(math, Vectors<Number>::rows(left, a.rows, a.columns),
+                     Vectors<Number>::columns(right, b.rows, b.columns),
+                     [&](int64_t i, int64_t j, const auto& sum) {
+                       products[(matrix * a.rows + i) * b.columns + j] = math.store(sum.total());
+                     });
     }
     return products;
   });

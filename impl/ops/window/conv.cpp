@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "base/checked.hpp"
-#include "base/interrupt.hpp"
+#include "bounds/product.hpp"
 #include "ops/core/axes.hpp"
 #include "ops/window/window.hpp"
 
@@ -80,54 +80,73 @@ std::vector<TensorType> infer_conv(const Inference& in) {
                                          {x[0], channels}))}};
 }
 
+// The extents of a call, with the channels of one group.
+struct ConvLayout {
+  int64_t inputs;
+  int64_t outputs;
+  int64_t cells;
+  int64_t x_plane;
+  int64_t y_plane;
+};
+
+// Adds the products of one group of one sample, at the stops from `first` on. `taps` has those of
+// each stop.
+template <bool kTransposed>
+void convolve_group(const RealMath& math, const ConvLayout& it, const Bounded* x, const Bounded* w,
+                    int64_t first, const Dims& taps, RealMath::Sum* sums) {
+  const int64_t stops = std::ssize(taps) / it.cells;
+  if constexpr (kTransposed) {
+    const auto filters = Vectors<Bounded>::columns(w, it.inputs, it.outputs * it.cells);
+    const Vectors<Bounded> pixels{x + first, stops, it.inputs, it.x_plane, 1};
+    matrix_product(math, filters, pixels, [&](int64_t row, int64_t stop, const auto& sum) {
+      const int64_t tap = taps[stop * it.cells + row % it.cells];
+      if (tap >= 0) sums[row / it.cells * it.y_plane + tap].add(sum);
+    });
+  } else {
+    const Vectors<Bounded> filters{w,        it.outputs,           it.inputs,
+                                   it.cells, it.inputs * it.cells, it.cells};
+    const Vectors<Bounded> covered{x, stops, it.inputs, it.x_plane, 0, it.cells, taps.data()};
+    matrix_product(math, filters, covered, [&](int64_t filter, int64_t stop, const auto& sum) {
+      sums[filter * it.y_plane + first + stop].add(sum);
+    });
+  }
+}
+
 template <bool kTransposed>
 void evaluate_conv(const Evaluation& in) {
+  constexpr int64_t kTapsAtATime = 1 << 18;
   ReferenceTensor& y = in.output();
   const Window window = window_of<kTransposed>(in[0].dims, in[1].dims, in.attributes, in.reading());
   y.dims = window.extents(kTransposed ? &WindowAxis::covered : &WindowAxis::stops,
                           {y.dims[0], y.dims[1]});
   y.shape_certainty = window.shape_certainty;
   if (element_count(y.dims) == 0) return;
-  const int64_t group = in.attributes.integer("group");
-  const int64_t inputs = in[0].dims[1] / group;
-  const int64_t outputs = y.dims[1] / group;
+  const int64_t groups = in.attributes.integer("group");
+  const int64_t inputs = in[0].dims[1] / groups;
+  const int64_t outputs = y.dims[1] / groups;
   const int64_t cells = window.count(&WindowAxis::kernel);
   const int64_t stops = inputs == 0 ? 0 : window.count(&WindowAxis::stops);
   const int64_t x_plane = element_count(std::span(in[0].dims).subspan(2));
   const int64_t y_plane = element_count(std::span(y.dims).subspan(2));
   require_affordable(y.dims[0] * y.dims[1] * stops, inputs * cells);
-  if (stops > 0 && in[0].dims[0] * in[0].dims[1] * cells > kMaxEvaluatedElements)
-    fail("one stop of the window covers more than {} elements", with_commas(kMaxEvaluatedElements));
 
   const RealMath math(in[0].dtype, in.arithmetic);
-  const std::vector<Bounded> x = in.loaded(0);
-  const std::vector<Bounded> w = in.loaded(1);
+  const std::vector<Bounded>& w = in[1].as<Bounded>();
   std::vector<RealMath::Sum> sums(element_count(y.dims), RealMath::Sum(math));
-  std::vector<Bounded> covered(stops == 0 ? 0 : in[0].dims[0] * in[0].dims[1] * cells);
   bool meets_padding = kTransposed;
-  for (int64_t stop = 0; stop < stops; ++stop) {
-    stop_if_cancelled();
-    const Dims taps = window.taps(stop);
+  for (int64_t first = 0; first < stops;) {
+    Dims taps;
+    int64_t end = first;
+    while (end < stops && std::ssize(taps) < kTapsAtATime)
+      std::ranges::copy(window.taps(end++), std::back_inserter(taps));
     meets_padding = meets_padding || std::ranges::min(taps) < 0;
-    // What the window covers in each channel, side by side, since every filter reads it.
-    for (int64_t i = 0; i < std::ssize(covered); ++i) {
-      const int64_t tap = taps[i % cells];
-      if (tap >= 0) covered[i] = x[i / cells * x_plane + (kTransposed ? stop : tap)];
+    for (int64_t group = 0; group < y.dims[0] * groups; ++group) {
+      convolve_group<kTransposed>(math, {inputs, outputs, cells, x_plane, y_plane},
+                                  in[0].as<Bounded>().data() + group * inputs * x_plane,
+                                  w.data() + group % groups * inputs * outputs * cells, first, taps,
+                                  sums.data() + group * outputs * y_plane);
     }
-    for (int64_t to = 0; to < y.dims[0] * y.dims[1]; ++to) {
-      const int64_t first = to / outputs * inputs;
-      const int64_t first_filter =
-          kTransposed ? first % in[0].dims[1] * outputs + to % outputs : to % y.dims[1] * inputs;
-      for (int64_t input = 0; input < inputs; ++input) {
-        const int64_t from = first + input;
-        const int64_t filter = first_filter + input * (kTransposed ? outputs : 1);
-        for (int64_t cell = 0; cell < cells; ++cell) {
-          if (taps[cell] < 0) continue;
-          sums[to * y_plane + (kTransposed ? taps[cell] : stop)].add_product(
-              covered[from * cells + cell], w[filter * cells + cell]);
-        }
-      }
-    }
+    first = end;
   }
   const std::vector<Bounded> bias = in.has(2) ? in.loaded(2) : std::vector<Bounded>(y.dims[1]);
   // Padding may be skipped, or be zeros that an infinite weight turns into NaN.
