@@ -45,9 +45,14 @@ Whole<T> raised(const WholeMath<T>& math, Whole<T> x, const Bounded& y) {
     if (y.radius > 0 || !(std::abs(value) < 0x1p31)) return {0, Certainty::undetermined};
     // The exponent too may be made a whole number.
     const double cut = std::pow(static_cast<double>(x.value), std::trunc(y.value));
-    const double whole =
-        math.reading().pick({std::trunc(value), std::floor(value), std::ceil(value),
-                             std::abs(cut) < 0x1p31 ? cut : value});
+    // A power that is irrational may still round to a whole double, as 21^(-2^-60) does to 1. No
+    // 64-bit integer above 1 has a whole root beyond the 32nd.
+    const bool is_irrational = x.value > 1 && std::fmod(y.value, 1.0 / 32) != 0 && value >= 0.5;
+    const double error = is_irrational ? 2 * kFloat64.ulp(value) : 0;
+    const double low = y.value > 0 && is_irrational ? std::max(value - error, 1.0) : value - error;
+    const double high = y.value < 0 && is_irrational ? std::min(value + error, 1.0) : value + error;
+    const double whole = math.reading().pick({std::trunc(value), std::floor(low), std::ceil(high),
+                                              std::abs(cut) < 0x1p31 ? cut : value});
     return {static_cast<T>(static_cast<int64_t>(whole)),
             loosest(x.certainty, y.certainty, Certainty::conventional)};
   }

@@ -68,6 +68,11 @@ TEST(Conventions, OfIntegers) {
       .usually({0})
       .or_else({1})
       .never({7});
+  // Just below 1, by less than a double can show.
+  Open(case_of("Pow", {list({21}), floats({1}, {-0x1p-60})}), {1}, DType::int64)
+      .or_else({0})
+      .never({2});
+  Open(case_of("Pow", {list({4}), floats({1}, {0.5})}), {1}, DType::int64).usually({2}).never({3});
   Open(case_of("ReduceL2", {list({5, 5})}), {1}, DType::int64)
       .usually({7})
       .or_else({8})
