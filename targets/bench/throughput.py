@@ -103,12 +103,9 @@ def product() -> Figures:
     a, b = np.random.default_rng(0).random((2, *extents[:2]))
     with threadpool_limits(1):
         plain = statistics.median(timeit.repeat(lambda: a @ b.T, number=1, repeat=7))
-    command = [BUILD / "release/bin/tensorvet_product_bench", *map(str, extents)]
-    bounded = float(subprocess.check_output(command))
-    yield (
-        f"a bounded product: {bounded * 1000:.0f} ms, {bounded / plain:.1f} times NumPy's in float64",
-        bounded <= most * plain,
-    )
+    program = BUILD / "release/bin/tensorvet_product_bench"
+    ratio = float(subprocess.check_output([program, *map(str, extents)])) / plain
+    yield f"a bounded product: {ratio:.1f} times NumPy's {plain * 1000:.0f} ms", ratio <= most
 
 
 def share() -> Figures:
