@@ -62,7 +62,7 @@ uint64_t Panel::pack_word(const RealMath& math, const Vectors<Bounded>& vectors,
     }
   }
   for (int64_t i = 0; math.widens_factors() && i < count; ++i) {
-    const Bounded x = math.factor(math.load({values[i], radii[i]}));
+    const Bounded x = math.factor({values[i], radii[i]});
     radii[i] = x.radius;
     certainty = loosest(certainty, x.certainty);
   }

@@ -11,7 +11,9 @@ namespace {
 
 // Large enough for Eigen to reach its speed, and small enough to stay in a cache.
 constexpr int64_t kPanelElements = 1 << 18;
+constexpr int64_t kFewestVectorsInAPanel = 64;
 constexpr int64_t kMostVectorsInAPanel = 512;
+constexpr int64_t kLargestPanel = 1 << 22;
 
 // In a larger sum, what the reference's own products lose to underflow is beneath notice.
 constexpr double kSmallestDenseSum = 0x1p-800;
@@ -72,8 +74,10 @@ class Tile {
 
 void dense_product(const RealMath& math, const Vectors<Bounded>& rows,
                    const Vectors<Bounded>& columns, const TakeSum& take) {
-  const int64_t width = std::clamp<int64_t>(kPanelElements / std::max<int64_t>(rows.length(), 1),
-                                            64, kMostVectorsInAPanel);
+  const int64_t length = std::max<int64_t>(rows.length(), 1);
+  // Windows overlap, so their panel could be far larger than the tensor that they cover.
+  const int64_t fewest = std::clamp<int64_t>(kLargestPanel / length, 1, kFewestVectorsInAPanel);
+  const int64_t width = std::clamp(kPanelElements / length, fewest, kMostVectorsInAPanel);
   Panel a;
   Panel b;
   Tile tile(a, b);

@@ -14,7 +14,25 @@ namespace tensorvet {
 template <class Math>
 using VectorsOf = Vectors<typename Math::Number>;
 
-// What a product means. It loads each factor.
+// An operand's elements as `math` loads them, which seldom needs a copy. `given` must outlive it.
+template <class Math, class Number = typename Math::Number>
+class Loaded {
+ public:
+  Loaded(const Math& math, const std::vector<Number>& given) : given_(given) {
+    if constexpr (std::is_same_v<Math, RealMath>) {
+      if (math.widens_factors()) copy_ = given;
+      for (Number& x : copy_) x = math.load(x);
+    }
+  }
+
+  const Number* data() const { return copy_.empty() ? given_.data() : copy_.data(); }
+
+ private:
+  const std::vector<Number>& given_;
+  std::vector<Number> copy_;
+};
+
+// What a product means.
 template <class Math>
 typename Math::Sum dot_product(const Math& math, const VectorsOf<Math>& rows, int64_t row,
                                const VectorsOf<Math>& columns, int64_t column) {
@@ -23,7 +41,7 @@ typename Math::Sum dot_product(const Math& math, const VectorsOf<Math>& rows, in
     for (int64_t cell = 0; cell < rows.cells; ++cell) {
       const auto* a = rows.at(row, repeat, cell);
       const auto* b = columns.at(column, repeat, cell);
-      if (a != nullptr && b != nullptr) sum.add_product(math.load(*a), math.load(*b));
+      if (a != nullptr && b != nullptr) sum.add_product(*a, *b);
     }
   }
   return sum;

@@ -65,6 +65,7 @@ class ModelCheck {
 
   void run(const Feeds& feeds) {
     run_.values.clear();
+    spare_work_ = kWorkForOversizedNodes;
     for (const auto* inputs : {&model_.constants, &feeds.inputs}) {
       for (const Input& input : *inputs) run_.values.emplace(input.name, input);
     }
@@ -142,7 +143,7 @@ class ModelCheck {
     alone.property = node_property_.name;
     NodeRun run;
     try {
-      run = run_node(alone, backend_);
+      run = run_node(alone, backend_, spare_work_);
     } catch (const WorkerLost&) {
       throw;
     } catch (const Error& error) {
@@ -380,7 +381,9 @@ class ModelCheck {
   size_t first_blamed_ = SIZE_MAX;
   std::deque<Suspect> suspects_;
 
-  ModelRun run_;  // On the inputs at hand.
+  // On the inputs at hand.
+  ModelRun run_;
+  double spare_work_ = 0;
 };
 
 void run_drawn(ModelCheck& check, FeedDrawer& drawer, const CampaignOptions& limits) {

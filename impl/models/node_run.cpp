@@ -12,8 +12,6 @@ namespace {
 // A kernel on cuda-host, which is the slowest, does this much in a case's time.
 constexpr double kWorkInACase = 1e7;
 
-constexpr int64_t kMaxPassedOnElements = int64_t{1} << 28;
-
 bool is_wrong(const Verdict& verdict) {
   return verdict.failure && verdict.failure->kind != Kind::convention;
 }
@@ -34,18 +32,20 @@ std::vector<Tensor> of_the_reference(const std::vector<Piece>& pieces,
 
 // No backend may be sent it. Later nodes still need its result, as a language model's last product
 // needs its transposed embeddings.
-std::optional<NodeRun> run_if_oversized(const Case& node) {
+std::optional<NodeRun> run_if_oversized(const Case& node, double& spare_work) {
   const Step& step = node.steps.front();
   const Operator& op = operator_named(step.op);
   const InputTypes inputs = input_types_of(node);
   const TensorType result = infer(op, inputs, step.attributes, step.outputs.size()).front();
-  const int64_t elements = result.shape.element_count().value_or(0);
-  if (elements <= kMaxEvaluatedElements || elements > kMaxPassedOnElements) return std::nullopt;
+  if (result.shape.element_count().value_or(0) <= kMaxEvaluatedElements) return std::nullopt;
+  const double work = work_of(op, inputs, {result});
+  if (work > spare_work) return std::nullopt;
   const std::vector<Piece> pieces = pieces_of(node, result.shape.extents());
   if (!pieces.front().axis) return std::nullopt;
+  spare_work -= work;
   return NodeRun{{.unsupported = formatted("its result has more than {} elements",
                                            with_commas(kMaxEvaluatedElements))},
-                 work_of(op, inputs, {result}),
+                 work,
                  of_the_reference(pieces, {result})};
 }
 
@@ -57,6 +57,10 @@ class PieceByPiece {
     for (const std::string& name : node.observe) types_.push_back(types.of(name));
     work_ = work_of(operator_named(step.op), types.inputs_of(step), types_);
     pieces_ = pieces_of(node, types_.front().shape.extents());
+    // An oversized result of an earlier node can be read only in pieces.
+    for (const Input& input : pieces_.front().the_case.inputs) {
+      if (!input.constant) ElementBudget().spend(input.name, input.tensor.dims());
+    }
   }
 
   NodeRun run() && {
@@ -117,8 +121,8 @@ TimeAllowance::TimeAllowance(Backend& backend, double work) : backend_(backend) 
   backend.scale_time_limit(1 + work / kWorkInACase);
 }
 
-NodeRun run_node(const Case& node, Backend& backend) {
-  if (std::optional<NodeRun> run = run_if_oversized(node)) return std::move(*run);
+NodeRun run_node(const Case& node, Backend& backend, double& spare_work) {
+  if (std::optional<NodeRun> run = run_if_oversized(node, spare_work)) return std::move(*run);
   return PieceByPiece(node, backend).run();
 }
 

@@ -130,6 +130,7 @@ class AttentionEvaluator {
       std::copy_n(&queries_[layout_.q.start(sample, head, token)], size, std::back_inserter(q));
     const auto keys = in_.outputs[1].as<Bounded>().begin() + first_key * size;
     std::vector<Bounded> k(keys, keys + layout_.total * size);
+    for (Bounded& x : k) x = math_.load(x);
     const auto multiply = [&](auto take) {
       matrix_product(math_, Vectors<Bounded>::rows(q.data(), layout_.q.tokens, size),
                      Vectors<Bounded>::rows(k.data(), layout_.total, size),
@@ -141,7 +142,7 @@ class AttentionEvaluator {
       product = math_.multiply(math_.multiply(unscaled, root_of_scale_), root_of_scale_);
     });
     for (auto* factors : {&q, &k}) {
-      for (Bounded& x : *factors) x = math_.intermediate_product(math_.load(x), root_of_scale_);
+      for (Bounded& x : *factors) x = math_.intermediate_product(x, root_of_scale_);
     }
     multiply([&](Bounded& product, const Bounded& scaled) {
       product = math_.intermediate(either(scaled, product));
@@ -235,19 +236,24 @@ class AttentionEvaluator {
   void mix_values(std::span<const Bounded> weights, std::vector<Bounded> values,
                   const std::vector<bool>& is_kept, std::span<Bounded> results) const {
     const int64_t size = layout_.v.size;
-    if (results.empty()) return;
-    std::vector<RealMath::Sum> unnormalized(size, RealMath::Sum(math_));
+    if (results.empty() || values.empty()) return;
+    std::vector<Bounded> unnormalized(size);
     std::vector<bool> is_open(size);
-    for (int64_t i = 0; i < std::ssize(values); ++i) {
-      if (!std::isfinite(values[i].value)) is_open[i % size] = true;
-      if (!is_kept[i / size]) values[i] = {};
-      unnormalized[i % size].add(values[i]);
+    for (int64_t i = 0; i < size; ++i) {
+      RealMath::Sum sum(math_);
+      for (int64_t key = 0; key < layout_.total; ++key) {
+        Bounded& value = values[key * size + i];
+        if (!std::isfinite(value.value)) is_open[i] = true;
+        if (!is_kept[key]) value = {};
+        sum.add(value);
+      }
+      unnormalized[i] = sum.total();
     }
     matrix_product(
         math_, Vectors<Bounded>::rows(weights.data(), std::ssize(results) / size, layout_.total),
         Vectors<Bounded>::columns(values.data(), layout_.total, size),
         [&](int64_t row, int64_t i, const RealMath::Sum& sum) {
-          results[row * size + i] = mixed(sum, unnormalized[i].total(), is_open[i]);
+          results[row * size + i] = mixed(sum, unnormalized[i], is_open[i]);
         });
   }
 

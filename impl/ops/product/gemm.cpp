@@ -83,8 +83,8 @@ std::vector<Number> biases_of(const Math& math, const Evaluation& in) {
 }
 
 template <class Number>
-Vectors<Number> rows_or_columns(const std::vector<Number>& matrix, const Dims& dims, bool rows) {
-  return (rows ? Vectors<Number>::rows : Vectors<Number>::columns)(matrix.data(), dims[0], dims[1]);
+Vectors<Number> rows_or_columns(const Number* matrix, const Dims& dims, bool rows) {
+  return (rows ? Vectors<Number>::rows : Vectors<Number>::columns)(matrix, dims[0], dims[1]);
 }
 
 // alpha may scale the finished sum or each term, and c may be added last or be the sum's start.
@@ -97,8 +97,9 @@ void evaluate_gemm(const Evaluation& in) {
     using Number = typename Math::Number;
     const Number alpha = scale_of(math, in, "alpha");
     const std::vector<Number> biases = biases_of(math, in);
-    const auto b = rows_or_columns(in[1].as<Number>(), in[1].dims, in.attributes.flag("transB"));
-    const auto each_sum_of = [&](const std::vector<Number>& a, auto take) {
+    const Loaded loaded_b(math, in[1].as<Number>());
+    const auto b = rows_or_columns(loaded_b.data(), in[1].dims, in.attributes.flag("transB"));
+    const auto each_sum_of = [&](const Number* a, auto take) {
       matrix_product(math, rows_or_columns(a, in[0].dims, !a_is_transposed), b,
                      [&](int64_t i, int64_t j, const auto& sum) { take(i * dims[1] + j, sum); });
     };
@@ -108,14 +109,14 @@ void evaluate_gemm(const Evaluation& in) {
       results[at] = math.store(either(results[at], sum.total()));
     };
     const bool is_scaled = in.attributes.real("alpha") != 1;
-    each_sum_of(in[0].as<Number>(), [&](int64_t at, const auto& sum) {
+    each_sum_of(Loaded(math, in[0].as<Number>()).data(), [&](int64_t at, const auto& sum) {
       results[at] = math.add(math.multiply(alpha, sum.total()), biases[at]);
       if (!is_scaled) admit_scaled_terms(at, sum);
     });
     if (is_scaled) {
       std::vector<Number> scaled = in[0].as<Number>();
       for (Number& a : scaled) a = math.multiply(alpha, math.load(a));
-      each_sum_of(scaled, admit_scaled_terms);
+      each_sum_of(scaled.data(), admit_scaled_terms);
     }
     return results;
   });

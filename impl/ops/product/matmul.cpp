@@ -90,11 +90,13 @@ void evaluate_matmul(const Evaluation& in) {
 
   in.output().elements = with_math(in[0].dtype, in.arithmetic, [&]<class Math>(const Math& math) {
     using Number = typename Math::Number;
+    const Loaded lefts(math, in[0].as<Number>());
+    const Loaded rights(math, in[1].as<Number>());
     std::vector<Number> products;
     make_room(products, results);
     for (int64_t matrix = 0; matrix < std::ssize(a_matrices); ++matrix) {
-      const Number* left = in[0].as<Number>().data() + a_matrices[matrix] * a.rows * a.columns;
-      const Number* right = in[1].as<Number>().data() + b_matrices[matrix] * b.rows * b.columns;
+      const Number* left = lefts.data() + a_matrices[matrix] * a.rows * a.columns;
+      const Number* right = rights.data() + b_matrices[matrix] * b.rows * b.columns;
       matrix_product(math, Vectors<Number>::rows(left, a.rows, a.columns),
                      Vectors<Number>::columns(right, b.rows, b.columns),
                      [&](int64_t i, int64_t j, const auto& sum) {

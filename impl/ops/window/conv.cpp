@@ -132,6 +132,8 @@ void evaluate_conv(const Evaluation& in) {
 
   const RealMath math(in[0].dtype, in.arithmetic);
   const std::vector<Bounded>& w = in[1].as<Bounded>();
+  const Loaded pixels(math, in[0].as<Bounded>());
+  const Loaded filters(math, w);
   std::vector<RealMath::Sum> sums(element_count(y.dims), RealMath::Sum(math));
   bool meets_padding = kTransposed;
   for (int64_t first = 0; first < stops;) {
@@ -142,9 +144,9 @@ void evaluate_conv(const Evaluation& in) {
     meets_padding = meets_padding || std::ranges::min(taps) < 0;
     for (int64_t group = 0; group < y.dims[0] * groups; ++group) {
       convolve_group<kTransposed>(math, {inputs, outputs, cells, x_plane, y_plane},
-                                  in[0].as<Bounded>().data() + group * inputs * x_plane,
-                                  w.data() + group % groups * inputs * outputs * cells, first, taps,
-                                  sums.data() + group * outputs * y_plane);
+                                  pixels.data() + group * inputs * x_plane,
+                                  filters.data() + group % groups * inputs * outputs * cells, first,
+                                  taps, sums.data() + group * outputs * y_plane);
     }
     first = end;
   }

@@ -45,6 +45,28 @@ TEST(Judge, NamesTheDeclarationThatWouldExplainAnInaccuracy) {
                    "ulps=8");
 }
 
+// alpha times a is below float16's normal range, but it is held in float32.
+TEST(Judge, FlushingAppliesToOperandsAndNotToWiderIntermediates) {
+  const auto halves = [](const Dims& dims, const Reals& x) {
+    return floats(dims, x, DType::float16);
+  };
+  const Case scaled = case_of("Gemm", {halves({1, 2}, {0x1p-7, 1}), halves({2, 1}, {32768, 1024})},
+                              {{"alpha", 0x1p-8}});
+  EXPECT_EQ(judged(scaled, halves({1, 1}, {5}), {.flush_to_zero = true}), "passed");
+  EXPECT_TRUE(contains(judged(scaled, halves({1, 1}, {4}), {.flush_to_zero = true}), "value: "));
+
+  // Small enough to go term by term, and then large enough to be dense.
+  for (const int64_t n : {1, 32}) {
+    const Tensor tiny = floats({n, n}, Reals(n * n, 1e-40));
+    const Tensor large = floats({n, n}, Reals(n * n, 1e30));
+    for (const std::string op : {"MatMul", "Gemm"}) {
+      for (const Case& product : {case_of(op, {tiny, large}), case_of(op, {large, tiny})})
+        EXPECT_EQ(judged(product, Tensor(DType::float32, {n, n}), {.flush_to_zero = true}),
+                  "passed");
+    }
+  }
+}
+
 TEST(Judge, OnlyAJudgedCaseCountsAsPassed) {
   const Verdict overflow =
       verdict_on(case_of("ReduceSum", {floats({3}, {3e38, 3e38, -3e38})}), floats({1}, {7}));

@@ -301,6 +301,15 @@ def test_a_node_that_never_runs_counts_with_all_its_arithmetic():
     assert result.report["model"]["judged_share"] < 0.01
 
 
+def test_an_oversized_result_is_never_read_whole():
+    save(
+        "(float[4100, 1] p, float[1, 4100] q) => (float[1, 1] y)", "a = Add(p, q) y = ReduceSum(a)"
+    )
+    result = check("--cases", 1)
+    assert (result.status, result.report["model"]["judged_nodes"]) == (2, 0)
+    assert "'a' has shape [4100, 4100]" in result.out
+
+
 def test_a_write_to_a_large_weight_is_seen():
     save("(float[2, 400] x) => (float[2, 400] y)", "y = MatMul(x, w)", {"w": normal(400, 400)})
     adapter = write_adapter("""
