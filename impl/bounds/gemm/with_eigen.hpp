@@ -12,7 +12,9 @@ inline void run(const tensorvet::Gemm& gemm) {
   using RowMajorMatrix = Matrix<double, Dynamic, Dynamic, RowMajor>;
   const Map<const RowMajorMatrix> a(gemm.a, gemm.rows, gemm.depth);
   const Map<const RowMajorMatrix> b(gemm.b, gemm.columns, gemm.depth);
+#ifndef __clang_analyzer__  // It takes a buffer of Eigen's for both null and not null.
   Map<RowMajorMatrix>(gemm.result, gemm.rows, gemm.columns).noalias() += a * b.transpose();
+#endif
 }
 
 }  // namespace Eigen
