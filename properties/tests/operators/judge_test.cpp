@@ -53,7 +53,8 @@ TEST(Judge, FlushingAppliesToOperandsAndNotToWiderIntermediates) {
   const Case scaled = case_of("Gemm", {halves({1, 2}, {0x1p-7, 1}), halves({2, 1}, {32768, 1024})},
                               {{"alpha", 0x1p-8}});
   EXPECT_EQ(judged(scaled, halves({1, 1}, {5}), {.flush_to_zero = true}), "passed");
-  EXPECT_TRUE(contains(judged(scaled, halves({1, 1}, {4}), {.flush_to_zero = true}), "value: "));
+  EXPECT_TRUE(
+      contains(judged(scaled, halves({1, 1}, {4}), {.flush_to_zero = true}), "is 4, expected 5"));
 
   // Small enough to go term by term, and then large enough to be dense.
   for (const int64_t n : {1, 32}) {
