@@ -61,7 +61,7 @@ uint64_t Panel::pack_word(const RealMath& math, const Vectors<Bounded>& vectors,
       ++repeat;
     }
   }
-  for (int64_t i = 0; math.widens_factors() && i < count; ++i) {
+  for (int64_t i = 0; math.cuts_factors() && i < count; ++i) {
     const Bounded x = math.factor({values[i], radii[i]});
     radii[i] = x.radius;
     certainty = loosest(certainty, x.certainty);

@@ -40,8 +40,8 @@ class Tile {
                           .magnitude = magnitudes_[at],
                           .carried = carried_[at],
                           .count = a_.length(),
-                          .nonzero = a_.nonzero_products(row, b_, column),
-                          .has_products = true};
+                          .nonzero = a_.nonzero_products(row, b_, column)};
+    terms.has_products = terms.nonzero > 0;
     if (!a_[row].is_ordinary || !b_[column].is_ordinary ||
         !std::isfinite(terms.finite_sum + 2 * terms.magnitude + terms.carried))
       return std::nullopt;

@@ -20,7 +20,7 @@ class Loaded {
  public:
   Loaded(const Math& math, const std::vector<Number>& given) : given_(given) {
     if constexpr (std::is_same_v<Math, RealMath>) {
-      if (math.widens_factors()) copy_ = given;
+      if (math.flushes()) copy_ = given;
       for (Number& x : copy_) x = math.load(x);
     }
   }

@@ -2,8 +2,10 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "base/interrupt.hpp"
+#include "base/random.hpp"
 
 namespace tensorvet {
 namespace {
@@ -54,19 +56,26 @@ bool product_is_undetermined(const Bounded& a, const Bounded& b) {
   return (std::isinf(a.value) && b.straddles_zero()) || (std::isinf(b.value) && a.straddles_zero());
 }
 
-}  // namespace
-
-Bounded rounded_in(const FloatFormat& format, Bounded x) {
-  x = with_overflow(format, x);
+Bounded with_half_an_ulp(const FloatFormat& format, Bounded x) {
   if (!std::isfinite(x.value) || (x.radius == 0 && format.round(x.value) == x.value)) return x;
   x.radius += std::max(format.ulp(std::abs(x.value) + x.radius) / 2, kOwnSubnormal);
   return x;
 }
 
+}  // namespace
+
+Bounded rounded_in(const FloatFormat& format, Bounded x) {
+  return with_half_an_ulp(format, with_overflow(format, x));
+}
+
+Bounded within_range(const FloatFormat& format, const Bounded& x) {
+  const Bounded settled = with_overflow(format, x);
+  return std::isinf(settled.value) && std::isfinite(x.value) ? Bounded::undetermined(x.value)
+                                                             : settled;
+}
+
 Bounded maybe_rounded(const FloatFormat& format, const Bounded& x) {
-  const Bounded rounded = rounded_in(format, x);
-  return std::isinf(rounded.value) && std::isfinite(x.value) ? Bounded::undetermined(x.value)
-                                                             : rounded;
+  return with_half_an_ulp(format, within_range(format, x));
 }
 
 Bounded either(const Bounded& a, const Bounded& b) {
@@ -80,8 +89,37 @@ Bounded either(const Bounded& a, const Bounded& b) {
 }
 
 RealMath::RealMath(DType dtype, const Arithmetic& declared)
-    : stored_(float_format(dtype)), working_(stored_), declared_(declared) {
+    : stored_(float_format(dtype)), working_(stored_), range_(stored_), declared_(declared) {
   if (size_of(dtype) < 4 && size_of(declared.accumulate) >= 4) working_ = kFloat32;
+  if (declared.keeps_float32_range && dtype == DType::float16) range_ = working_;
+  // The intrinsics are float32's, and they flush.
+  declared_.fast_math = declared.fast_math && dtype != DType::float64;
+  declared_.flush_to_zero =
+      declared.flush_to_zero || (declared_.fast_math && dtype != DType::float16);
+}
+
+// Errors that are rounded to nearest add up as a random walk does. Those of tensor cores, which
+// truncate once in a block of terms, add up in full.
+double RealMath::roundoffs_in(double roundings) const {
+  return is_noisy() ? std::min(roundings, std::sqrt(roundings) + roundings / 16) : roundings;
+}
+
+// Equal numbers get equal errors, as they do from rounding.
+Bounded RealMath::disturbed(Bounded x) const {
+  if (!is_noisy() || !std::isfinite(x.value)) return x;
+  const auto lot = static_cast<int64_t>(mix(declared_.noise, std::bit_cast<uint64_t>(x.value)));
+  x.value += std::exchange(x.radius, 0) * static_cast<double>(lot) * 0x1p-63;
+  return x;
+}
+
+Bounded RealMath::intermediate(const Bounded& x) const {
+  return disturbed(load(with_half_an_ulp(stored_, within_range(range_, x))));
+}
+
+Bounded RealMath::if_approximated(Bounded quotient_or_root) const {
+  if (declared_.fast_math && std::isfinite(quotient_or_root.value))
+    quotient_or_root.radius += 2 * kFloat32.ulp(quotient_or_root.value);
+  return quotient_or_root;
 }
 
 Bounded RealMath::flushed(const Bounded& x) const { return flushable(stored_, x); }
@@ -95,11 +133,11 @@ Bounded RealMath::cut_to_tf32(Bounded x) const {
 
 Bounded RealMath::store(Bounded x) const {
   stop_if_cancelled();
-  if (working_ != stored_) x = rounded_in(stored_, x);
+  if (working_ != stored_) x = with_half_an_ulp(stored_, with_overflow(range_, x));
   if (declared_.ulps > 0 && std::isfinite(x.value)) {
     x.radius = std::max(x.radius, declared_.ulps * stored_.ulp(x.value));
   }
-  return load(x);
+  return disturbed(load(x));
 }
 
 Bounded RealMath::lowest() { return Bounded::exactly(-HUGE_VAL); }
@@ -148,7 +186,9 @@ Bounded RealMath::minimum(const Bounded& a, const Bounded& b) const {
 
 double RealMath::regrouping_error(double magnitude) const {
   if (!declared_.regrouped || magnitude == 0) return 0;
-  return 2 * stored_.unit_roundoff() * magnitude + stored_.smallest_normal();
+  // One evaluation rounds each step to the dtype once. Other formulas differ in the working format.
+  return 2 * (is_noisy() ? working_ : stored_).unit_roundoff() * magnitude +
+         stored_.smallest_normal();
 }
 
 Bounded RealMath::computed(const Bounded& a, const Bounded& b, double value, double carried,
@@ -191,7 +231,10 @@ Bounded RealMath::divide(const Bounded& a, const Bounded& b) const {
   const double quotient = a.value / b.value;
   const bool unsure_pole =
       b.value == 0 && (b.sign_of_zero != Certainty::specified || a.straddles_zero());
-  if (b.straddles_zero() || unsure_pole) return Bounded::undetermined(quotient);
+  // __fdividef multiplies by a reciprocal, which is then flushed.
+  const bool is_too_large =
+      declared_.fast_math && std::isfinite(b.value) && std::abs(b.value) > 0x1p126;
+  if (b.straddles_zero() || unsure_pole || is_too_large) return Bounded::undetermined(quotient);
   if (b.value == 0) return {quotient, 0, loosest(a.certainty, b.certainty)};
   const double carried =
       a.radius == 0 && b.radius == 0
@@ -201,8 +244,8 @@ Bounded RealMath::divide(const Bounded& a, const Bounded& b) const {
       quotient * b.value == a.value && product_error(quotient, b.value, a.value) == 0;
   // Just under half an ulp, which no inexact quotient reaches.
   const double own_error = std::max(kFloat64.ulp(quotient) * (0.5 - 0x1p-30), kOwnSubnormal);
-  return computed(a, b, quotient, carried + regrouping_error(std::abs(quotient)),
-                  exact ? 0 : own_error);
+  return if_approximated(computed(a, b, quotient, carried + regrouping_error(std::abs(quotient)),
+                                  exact ? 0 : own_error));
 }
 
 Bounded RealMath::square_root(const Bounded& x) const {
@@ -210,8 +253,9 @@ Bounded RealMath::square_root(const Bounded& x) const {
   if (x.straddles_zero()) return Bounded::undetermined(root);
   if (!std::isfinite(root)) return {root, 0, x.certainty};
   const bool exact = root * root == x.value && product_error(root, root, x.value) == 0;
-  return computed(x, x, root, (x.radius == 0 ? 0 : x.radius / root) + regrouping_error(root),
-                  exact ? 0 : kFloat64.ulp(root) * (0.5 - 0x1p-30));
+  return if_approximated(computed(x, x, root,
+                                  (x.radius == 0 ? 0 : x.radius / root) + regrouping_error(root),
+                                  exact ? 0 : kFloat64.ulp(root) * (0.5 - 0x1p-30)));
 }
 
 Bounded RealMath::product(std::span<const Bounded> factors) const {
@@ -270,7 +314,8 @@ Bounded RealMath::within_budget(double value, double carried, Certainty certaint
   const double reach = std::abs(value) + carried;
   if (!std::isfinite(reach)) return Bounded::undetermined(value);
   const double radius = carried + allowed_ulps(budget.ulps) * working_.ulp(reach) +
-                        budget.absolute + 2 * kFloat64.ulp(reach);
+                        budget.absolute + (declared_.fast_math ? budget.if_fast : 0) +
+                        2 * kFloat64.ulp(reach);
   return with_overflow(working_, {value, rounded_up(radius), certainty});
 }
 
@@ -319,8 +364,11 @@ void RealMath::Sum::add_bounded_product(const Bounded& a, const Bounded& b) {
 // A sum that rounds k times is off by at most k u times its terms' magnitudes, for any k and any
 // order (Jeannerod and Rump, 2013). The reference's own sum is such a sum too.
 double RealMath::Sum::rounding_error(double roundings) const {
-  return roundings * (math_.working_.unit_roundoff() + kOwnRoundoff) *
-         (terms_.magnitude + terms_.carried);
+  double reach = terms_.magnitude + terms_.carried;
+  // A partial sum of terms with random signs is about so large.
+  if (math_.is_noisy())
+    reach = std::min(reach, std::abs(terms_.finite_sum) + 2 * reach / std::sqrt(roundings + 1));
+  return math_.roundoffs_in(roundings) * (math_.working_.unit_roundoff() + kOwnRoundoff) * reach;
 }
 
 std::optional<Bounded> RealMath::Sum::exceptional(double error) const {

@@ -22,10 +22,18 @@ struct Arithmetic {
   bool flush_to_zero = false;
   bool tf32 = false;           // float32 matrix products keep only 11 bits of each factor.
   bool has_free_ties = false;  // Any of equal elements may be chosen as the largest or the least.
+  bool fast_math = false;      // CUDA's fast intrinsics may stand in for float32's functions.
 
   // Not declared, but granted to steps that a backend may fuse with their neighbours or replace by
   // an equivalent formula. No result is then exact by luck, and a narrowing cast may be skipped.
   bool regrouped = false;
+
+  // Of a spec's steps: a float16 result may be rounded as float16, but must not overflow as one.
+  bool keeps_float32_range = false;
+
+  // Unless it is zero, this seeds one of the admitted evaluations, in place of a bound on them all.
+  // Each result is moved at random within its own error, and then counts as exact.
+  uint64_t noise = 0;
 
   // Nobody will read the radii, so sums of products, which are most of a model's work, skip them.
   bool values_only = false;
@@ -45,13 +53,21 @@ Bounded rounded_in(const FloatFormat& format, Bounded x);
 // The same where it is open whether x is rounded, so that an overflow leaves it undetermined.
 Bounded maybe_rounded(const FloatFormat& format, const Bounded& x);
 
+// Undetermined if x may lie beyond the format's range, and otherwise as it is.
+Bounded within_range(const FloatFormat& format, const Bounded& x);
+
 // Covers both, and keeps the first's value.
 Bounded either(const Bounded& a, const Bounded& b);
+
+// CUDA's documented errors: of __logf from 0.5 to 2, and relative, of __tanhf.
+inline constexpr double kErrorOfFastLog = 3.6e-7;
+inline constexpr double kErrorOfFastTanh = 0x1p-11;
 
 // The error allowed to one elementary function.
 struct ErrorBudget {
   double ulps;
   double absolute;
+  double if_fast = 0;  // What its fast intrinsic may add to that.
 };
 
 // Arithmetic over bounded numbers for one floating dtype. An operator loads each operand, computes,
@@ -67,6 +83,10 @@ class RealMath {
   Reading reading() const { return declared_.reading; }
   bool is_values_only() const { return declared_.values_only; }
 
+  bool is_noisy() const { return declared_.noise != 0; }
+
+  const FloatFormat& stored() const { return stored_; }
+
   // The format of intermediate results.
   const FloatFormat& working() const { return working_; }
 
@@ -81,13 +101,17 @@ class RealMath {
   // Likewise, to a factor of a matrix product.
   Bounded factor(const Bounded& x) const { return declared_.tf32 ? cut_to_tf32(x) : x; }
 
-  bool widens_factors() const { return declared_.flush_to_zero || declared_.tf32; }
+  bool flushes() const { return declared_.flush_to_zero; }
+  bool cuts_factors() const { return declared_.tf32; }
+
+  // How many of a sum's roundoffs add up: all for a bound, and far fewer in one evaluation.
+  double roundoffs_in(double roundings) const;
 
   // The one rounding from the working format to the dtype.
   Bounded store(Bounded x) const;
 
   // Inside a composite operator: results that may be rounded to the dtype, kept wide or fused.
-  Bounded intermediate(const Bounded& x) const { return load(maybe_rounded(stored_, x)); }
+  Bounded intermediate(const Bounded& x) const;
   Bounded intermediate_product(const Bounded& a, const Bounded& b) const;
 
   static Bounded lowest();
@@ -122,6 +146,8 @@ class RealMath {
  private:
   Bounded flushed(const Bounded& x) const;
   Bounded cut_to_tf32(Bounded x) const;
+  Bounded disturbed(Bounded x) const;
+  Bounded if_approximated(Bounded quotient_or_root) const;
 
   Bounded within_budget(double value, double carried, Certainty certainty,
                         ErrorBudget budget) const;
@@ -135,6 +161,7 @@ class RealMath {
 
   FloatFormat stored_;
   FloatFormat working_;
+  FloatFormat range_;  // Results overflow as in this format.
   Arithmetic declared_;
 };
 
@@ -203,14 +230,15 @@ struct StoredAs<Arithmetic> {
     bool flush_to_zero = false;
     bool tf32 = false;
     bool has_free_ties = false;
+    bool fast_math = false;
 
-    TV_FIELDS(accumulate, ulps, flush_to_zero, tf32, has_free_ties)
+    TV_FIELDS(accumulate, ulps, flush_to_zero, tf32, has_free_ties, fast_math)
   };
   static Type of(const Arithmetic& it) {
-    return {it.accumulate, it.ulps, it.flush_to_zero, it.tf32, it.has_free_ties};
+    return {it.accumulate, it.ulps, it.flush_to_zero, it.tf32, it.has_free_ties, it.fast_math};
   }
   static Arithmetic back(const Type& it) {
-    return {it.accumulate, it.ulps, it.flush_to_zero, it.tf32, it.has_free_ties};
+    return {it.accumulate, it.ulps, it.flush_to_zero, it.tf32, it.has_free_ties, it.fast_math};
   }
 };
 

@@ -77,9 +77,9 @@ void require_kernel_name(const std::string& name) {
 }
 
 void ElementBudget::spend(const std::string& name, const Dims& dims) {
-  if (!has_modest_extents(dims) || element_count(dims) > kMaxEvaluatedElements - spent_) {
+  if (!has_modest_extents(dims) || element_count(dims) > limit_ - spent_) {
     fail("'{}' has shape {}, which takes the case above the limit of {} elements", name,
-         bracketed(dims), with_commas(kMaxEvaluatedElements));
+         bracketed(dims), with_commas(limit_));
   }
   spent_ += element_count(dims);
 }
@@ -95,7 +95,8 @@ void validate_structure(const Case& the_case) {
     if (name.empty()) fail("an input or an output has an empty name");
     if (!defined.insert(name).second) fail("the name '{}' is defined twice", name);
   };
-  ElementBudget budget;
+  const bool has_state = std::ranges::any_of(the_case.steps, is_state_step, &Step::op);
+  ElementBudget budget(has_state ? kMaxEvaluatedElements : kMaxElementsInACase);
   for (const Input& input : the_case.inputs) {
     define(input.name);
     const Tensor& tensor = input.tensor;

@@ -13,6 +13,9 @@ namespace tensorvet {
 
 inline constexpr size_t kMaxInputsOrSteps = 10'000;
 
+// Of a case of operators: twice the embeddings of a model of 8 billion weights.
+inline constexpr int64_t kMaxElementsInACase = int64_t{1} << 30;
+
 // Plain data, and all that a replay needs.
 struct Case {
   std::string property;
@@ -44,9 +47,12 @@ struct Case {
 // Limits the elements of several tensors together. Strides of zero let a short file claim many.
 class ElementBudget {
  public:
+  explicit ElementBudget(int64_t limit = kMaxEvaluatedElements) : limit_(limit) {}
+
   void spend(const std::string& name, const Dims& dims);
 
  private:
+  int64_t limit_;
   int64_t spent_ = 0;
 };
 

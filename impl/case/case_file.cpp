@@ -5,6 +5,8 @@
 namespace tensorvet {
 namespace {
 
+constexpr int64_t kMaxJsonValues = 1 << 25;
+
 // Format 1 kept a fused call under "fused", with its body as the case's own steps and its constants
 // among the case's inputs.
 void upgrade_fused_call(Json& file) {
@@ -59,11 +61,18 @@ bool fits_format_1(const Step& step) {
 }  // namespace
 
 std::string write_case_file(const CaseFile& file) {
-  const bool is_plain = std::ranges::all_of(file.the_case.steps, fits_format_1);
+  const bool is_plain = std::ranges::all_of(file.the_case.steps, fits_format_1) &&
+                        std::ranges::all_of(file.the_case.inputs, [](const Input& input) {
+                          return input.tensor.whole_storage().size() <= kMostSpeltElements;
+                        });
   return JsonWriter().document(is_plain ? 1 : kCaseFormat, file);
 }
 
 CaseFile parse_case_file(std::string_view text) {
+  // Each takes far more memory than its text. A large tensor is one string.
+  if (std::ranges::count_if(text, [](char c) { return c == ',' || c == '[' || c == '{'; }) >
+      kMaxJsonValues)
+    fail("the case has more than {} values", with_commas(kMaxJsonValues));
   Json json = parse_json(text);
   const JsonNode root(json);
   const int64_t format = root["format"].integer();

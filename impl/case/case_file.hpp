@@ -12,7 +12,7 @@ namespace tensorvet {
 
 // A case is written in format 1, which every release reads, unless it needs more.
 inline constexpr int kCaseFormat = 2;
-inline constexpr uint64_t kMaxCaseFileBytes = uint64_t{64} << 20;
+inline constexpr uint64_t kMaxCaseFileBytes = uint64_t{4} << 30;
 
 // A case as it is stored: JSON that a person can read, diff and edit, exact to the bit.
 // docs/formats.md describes it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "case/bodies.hpp"
+#include "case/state_step.hpp"
 #include "ops/core/gradient_values.hpp"
 #include "ops/core/registry.hpp"
 
@@ -41,6 +42,14 @@ void refuse_float8(const Case& the_case, const Step& step) {
 // Views and strides of zero let a short file ask for hours of work.
 class WorkBudget {
  public:
+  WorkBudget(const Case& the_case, const CaseTypes& types) {
+    for (const Input& input : the_case.inputs) hold(input.name, input.tensor.dims());
+    for (const Step& step : the_case.steps) spend(step, types);
+  }
+
+  void hold(const std::string& name, const Dims& dims) { held_.spend(name, dims); }
+
+ private:
   void spend(const Step& step, const CaseTypes& types) {
     const Operator* op = find_operator(step.op);
     if (op == nullptr) return;
@@ -48,6 +57,10 @@ class WorkBudget {
       return name.empty() ? 0
                           : static_cast<double>(types.of(name).shape.element_count().value_or(0));
     };
+    for (const std::string& name : step.outputs) {
+      if (!name.empty() && types.of(name).shape.is_known())
+        hold(name, types.of(name).shape.extents());
+    }
     const double results = size(step.outputs.front());
     for (const std::string& name : step.inputs) reads_ += op->elementwise ? results : size(name);
     require_within(reads_, kMaxElementsRead, step, "elements read");
@@ -60,15 +73,15 @@ class WorkBudget {
     require_within(products_, kMaxProductsInAll, step, "products");
   }
 
- private:
   static constexpr int64_t kMaxElementsRead = int64_t{1} << 27;
-  static constexpr int64_t kMaxProductsInAll = int64_t{1} << 30;
+  static constexpr int64_t kMaxProductsInAll = int64_t{1} << 31;
 
   static void require_within(double spent, int64_t limit, const Step& step, std::string_view what) {
     if (spent > static_cast<double>(limit))
       fail("{} takes the case above the limit of {} {}", step.op, with_commas(limit), what);
   }
 
+  ElementBudget held_{kMaxElementsAtOnce};
   double reads_ = 0;
   double products_ = 0;
   bool is_first_ = true;
@@ -117,7 +130,8 @@ CaseTypes::CaseTypes(const Case& the_case, Knowledge knowledge) {
     if (known.contents) type.contents = known.contents;
   });
 
-  ElementBudget budget;
+  const bool has_state = std::ranges::any_of(the_case.steps, is_state_step, &Step::op);
+  ElementBudget budget(has_state ? kMaxEvaluatedElements : kMaxElementsInACase);
   for (const Step& step : the_case.steps) {
     for (size_t i = 0; i < step.types.size(); ++i)
       types_.emplace(step.outputs[i], TensorType{step.types[i].dtype, Shape(step.types[i].shape)});
@@ -224,12 +238,13 @@ bool can_overwrite(const Case& the_case, const Step& step, const std::string& in
 std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& arithmetic_of,
                                     const Carry& carry) {
   const CaseTypes types(the_case, Knowledge::full);
-  WorkBudget work;
-  for (const Step& step : the_case.steps) work.spend(step, types);
-  ElementBudget unforeseen;  // Of the shapes that depend on what a step computes.
+  WorkBudget budget(the_case, types);
   std::map<std::string, ReferenceTensor> values;
   std::map<std::string, ReferenceTensor> before_carry;
-  for (const Input& input : the_case.inputs) values.emplace(input.name, to_reference(input.tensor));
+  for (const Input& input : the_case.inputs) {
+    ReferenceTensor& value = values.emplace(input.name, to_reference(input.tensor)).first->second;
+    if (carry && input.constant) carry(input.name, value);
+  }
   const auto named = [&](const Strings& names) {
     std::vector<const ReferenceTensor*> tensors(names.size());
     for (size_t i = 0; i < names.size(); ++i)
@@ -239,7 +254,7 @@ std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& ar
   const auto define = [&](const Strings& names, std::vector<ReferenceTensor> results) {
     for (size_t i = 0; i < names.size(); ++i) {
       if (names[i].empty()) continue;
-      if (!types.of(names[i]).shape.is_known()) unforeseen.spend(names[i], results.at(i).dims);
+      if (!types.of(names[i]).shape.is_known()) budget.hold(names[i], results.at(i).dims);
       if (carry && std::ranges::count(the_case.observe, names[i]) > 0)
         before_carry.emplace(names[i], results.at(i));
       if (carry) carry(names[i], results.at(i));
@@ -261,9 +276,11 @@ std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& ar
                                                 outputs.front(), arithmetic));
     }
     define(step.outputs, std::move(outputs));
-    for (const std::string& name : step.inputs) {
-      if (const auto found = last.find(name); found != last.end() && found->second == &step)
-        values.erase(name);
+    for (const Strings* names : {&step.inputs, &step.heads}) {
+      for (const std::string& name : *names) {
+        if (const auto found = last.find(name); found != last.end() && found->second == &step)
+          values.erase(name);
+      }
     }
   }
   before_carry.merge(values);

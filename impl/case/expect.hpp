@@ -43,7 +43,7 @@ bool can_overwrite(const Case& the_case, const Step& step, const std::string& in
 
 using ArithmeticOf = std::function<Arithmetic(const Step&, DType)>;
 
-// Is given each result before later steps use it, and may change what they see.
+// Is given each constant and each result before later steps use it, and may change what they see.
 using Carry = std::function<void(const std::string& name, ReferenceTensor&)>;
 
 // One tensor for each name that the case observes. Bounds are carried from step to step.

@@ -20,7 +20,6 @@ std::optional<int64_t> ignored_by_its_reader(const std::string& name, const Grap
   return passes_it_on ? ignored_by_its_reader(reader.outputs.front(), body) : std::nullopt;
 }
 
-// With no values yet, and so no room for them.
 Tensor blank_for(const Graph::Parameter& input, DType dtype_of_call, const Attributes& symbols) {
   const Dims dims = shape_of(input, symbols);
   const DType dtype = input.dtype.value_or(dtype_of_call);
@@ -31,7 +30,7 @@ Tensor blank_for(const Graph::Parameter& input, DType dtype_of_call, const Attri
     fail("{} is bool, and so cannot be distinct", input.name);
   if (input.below && size_of(*input.below, symbols) == 0 && element_count(dims) > 0)
     fail("no index in {} can be below 0", input.name);
-  return {dtype, dims, Dims(dims.size()), 0, Tensor(dtype, {}).storage()};
+  return blank_tensor(dtype, dims);
 }
 
 FusedKernel::Outline call_of(const std::string& kernel, const Graph& spec, DType dtype,
@@ -81,7 +80,14 @@ FusedKernel::FusedKernel(OperatorSupport its_support, bool runs_backward)
   int64_t position = 1;
   for (const Graph::Symbol& symbol : spec.symbols)
     unlike.set(symbol.name, symbol.option(symbol.is_extent ? ++position : 0));
+  Attributes least = unlike;
+  for (const Graph::Symbol& symbol : spec.symbols) least.set(symbol.name, symbol.option(0));
   for (const DType dtype : support.dtypes.members()) {
+    at_place("the smallest call of " + support.op, [&] {
+      ElementBudget budget(kMaxElementsInACase);
+      for (const Graph::Parameter& input : spec.inputs)
+        budget.spend(input.name, shape_of(input, least));
+    });
     const Subgraph tried = outline(dtype, unlike).the_case.steps.front().body;
     for (Graph::Parameter& input : spec.inputs) {
       if (input.below && !input.ignored) input.ignored = ignored_by_its_reader(input.name, *tried);

@@ -12,7 +12,7 @@ constexpr size_t kShortTrack = 16;
 constexpr uint64_t kSmallAnswers = 6;
 constexpr int64_t kFewElements = 8;
 constexpr uint64_t kTrades = 200;
-constexpr int kMaxBisections = 17;  // Enough to find any extent exactly.
+constexpr int kMaxBisections = 17;  // Enough to find any usual extent exactly.
 
 using Answers = std::vector<uint64_t>;
 
@@ -54,7 +54,9 @@ class Shrinker {
 
   Recording run() {
     for (const Track& track : Recording(best_)) {
-      if (track.about == About::presence) lower_answers(track.label);
+      // A size that can be so large makes every other trial dear.
+      if (track.about == About::presence || (track.about == About::size && track.max >= INT32_MAX))
+        lower_answers(track.label);
     }
     descend();
     if (trade_size_for_values()) descend();
@@ -202,7 +204,7 @@ class Shrinker {
       if (try_value(value)) return;
     }
     uint64_t passing = menu;
-    for (int step = 0; step < kMaxBisections && passing + 1 < current(); ++step) {
+    for (int step = 0; step < kMaxBisections && !stopped_ && passing + 1 < current(); ++step) {
       const uint64_t middle = passing + (current() - passing) / 2;
       if (!try_value(middle)) passing = middle;
     }

@@ -1,5 +1,6 @@
 #include "ir/json_codec.hpp"
 
+#include <boost/algorithm/hex.hpp>
 #include <charconv>
 #include <cmath>
 
@@ -45,6 +46,17 @@ uint64_t read_element(const JsonNode& node, DType dtype) {
   return float_format(dtype).encode(value);
 }
 
+std::shared_ptr<Storage> read_hexadecimal(const JsonNode& node) {
+  const std::string digits = node.text();
+  auto storage = std::make_shared<Storage>(digits.size() / 2);
+  try {
+    boost::algorithm::unhex(digits.begin(), digits.end(), storage->data());
+  } catch (const boost::algorithm::hex_decode_error&) {
+    node.reject("must have two hexadecimal digits for each byte");
+  }
+  return storage;
+}
+
 }  // namespace
 
 void JsonWriter::add_members(const Tensor& tensor, Strings& members, const std::string& name) {
@@ -56,6 +68,13 @@ void JsonWriter::add_members(const Tensor& tensor, Strings& members, const std::
   if (!name.empty()) {
     const auto [owner, is_new] = owners_.try_emplace(tensor.storage().get(), name);
     if (!is_new) return members.push_back(R"("view_of": )" + text(owner->second));
+  }
+  if (tensor.whole_storage().size() > kMostSpeltElements) {
+    const std::span<uint8_t> bytes = tensor.storage()->bytes();
+    std::string& member = members.emplace_back(R"("bytes": ")");
+    boost::algorithm::hex_lower(bytes.begin(), bytes.end(), std::back_inserter(member));
+    member += '"';
+    return;
   }
   Strings values;
   for (const uint64_t bits : tensor.whole_storage().bits()) {
@@ -86,7 +105,7 @@ std::string JsonWriter::one_to_a_line(const Strings& items) const {
 }
 
 void JsonReader::add_keys(const Tensor& /*tensor*/, Keys& keys) {
-  keys.insert(keys.end(), {"dtype", "shape", "strides", "offset", "values", "view_of"});
+  keys.insert(keys.end(), {"dtype", "shape", "strides", "offset", "values", "bytes", "view_of"});
 }
 
 void JsonReader::read_members(const JsonNode& node, Tensor& tensor) {
@@ -101,6 +120,9 @@ void JsonReader::read_members(const JsonNode& node, Tensor& tensor) {
     if (owner == owners_.end() || owner->second.dtype() != dtype)
       node["view_of"].expected("the name of an earlier input of the same dtype");
     storage = owner->second.storage();
+  } else if (node.has("bytes")) {
+    if (node.has("values")) node.reject(R"(has both "values" and "bytes")");
+    storage = read_hexadecimal(node["bytes"]);
   } else {
     const std::vector<uint64_t> values =
         node["values"].list([&](const JsonNode& value) { return read_element(value, dtype); });

@@ -8,6 +8,9 @@
 
 namespace tensorvet {
 
+// A larger tensor is written as its bytes, which no one would read as numbers.
+inline constexpr int64_t kMostSpeltElements = 1 << 20;
+
 // Any record as JSON, from its TV_FIELDS: readable, and exact to the bit. Like json.hpp, this is
 // slow to compile and is only for .cpp files.
 

@@ -16,8 +16,11 @@ bool is_poison(DType dtype, uint64_t bits) {
   return bits == truncate_bits(dtype, UINT64_MAX / 0xff * kPoisonByte);
 }
 
-std::string element_name(const std::string& name, int64_t position, const Dims& dims) {
-  return dims.empty() ? name : name + bracketed(unravel(position, dims));
+std::string element_name(const std::string& name, int64_t position, const Dims& dims,
+                         const Dims& origin) {
+  Dims index = unravel(position, dims);
+  for (size_t axis = 0; axis < origin.size(); ++axis) index[axis] += origin[axis];
+  return dims.empty() ? name : name + bracketed(index);
 }
 
 Difference difference_of(const Bounded& expected, double actual) {
@@ -52,6 +55,15 @@ Difference difference_of(const Whole<T>& expected, T actual) {
                                                        : Difference::gross;
 }
 
+void measure(const Bounded& expected, double actual, Margin& margin) {
+  if (!std::isfinite(expected.value)) return;
+  margin.radii += expected.radius;
+  margin.magnitudes += std::abs(expected.value);
+  const double error = std::abs(actual - expected.value);
+  if (error > margin.largest_share * expected.radius)
+    margin.largest_share = error / expected.radius;
+}
+
 template <class Number>
 Comparison compare_numbers(const std::vector<Number>& expected, const std::vector<Number>& actual) {
   Comparison result;
@@ -67,6 +79,9 @@ Comparison compare_numbers(const std::vector<Number>& expected, const std::vecto
           result.expects_zeros && std::abs(static_cast<double>(expected[i].value)) < FLT_MIN;
     }
     const Difference difference = difference_of(expected[i], actual[i].value);
+    if constexpr (std::is_same_v<Number, Bounded>) {
+      if (difference == Difference::none) measure(expected[i], actual[i].value, result.margin);
+    }
     if (difference == Difference::none) continue;
     ++result.differing;
     if (difference > result.worst) {
@@ -104,36 +119,37 @@ std::vector<std::optional<Difference>> element_differences(const ReferenceTensor
 }
 
 std::string describe_difference(const std::string& name, const ReferenceTensor& expected,
-                                const Tensor& actual, const Comparison& comparison) {
+                                const Tensor& actual, const Comparison& comparison,
+                                const Dims& origin) {
   const DType dtype = expected.dtype;
   const int64_t position = comparison.position;
   const uint64_t bits = actual.bits()[position];
   const ReferenceTensor element{dtype, {}, expected.take({&position, 1})};
-  std::string text = formatted("{} is {}, {} {}", element_name(name, position, expected.dims),
-                               element_text(dtype, bits),
-                               comparison.is_wrong() ? "expected" : "where the convention is",
-                               element_text(dtype, rounded_bits(element).front()));
+  std::string text = formatted(
+      "{} is {}, {} {}", element_name(name, position, expected.dims, origin),
+      element_text(dtype, bits), comparison.is_wrong() ? "expected" : "where the convention is",
+      element_text(dtype, rounded_bits(element).front()));
   if (is_float(dtype) && element.as<Bounded>().front().radius > 0) {
     text += formatted(" ± {:.2g}", element.as<Bounded>().front().radius);
   }
   if (comparison.differing > 1) {
-    text += formatted(" ({} of {} elements differ)", with_commas(comparison.differing),
-                      with_commas(actual.size()));
+    text += formatted(" ({} of {} elements{} differ)", with_commas(comparison.differing),
+                      with_commas(actual.size()), origin.empty() ? "" : " in its block");
   }
   if (size_of(dtype) > 1 && is_poison(dtype, bits)) text += kNeverWritten;
   return text;
 }
 
 std::optional<std::string> describe_unwritten(const std::string& name,
-                                              const ReferenceTensor& expected,
-                                              const Tensor& actual) {
+                                              const ReferenceTensor& expected, const Tensor& actual,
+                                              const Dims& origin) {
   // A narrower element would have those bits by chance.
   if (size_of(actual.dtype()) < 4) return std::nullopt;
   const std::vector<uint64_t> bits = actual.bits();
   const auto differences = element_differences(expected, actual);
   for (int64_t i = 0; i < std::ssize(bits); ++i) {
     if (differences[i] || !is_poison(actual.dtype(), bits[i])) continue;
-    return formatted("{} is {}{}", element_name(name, i, actual.dims()),
+    return formatted("{} is {}{}", element_name(name, i, actual.dims(), origin),
                      element_text(actual.dtype(), bits[i]), kNeverWritten);
   }
   return std::nullopt;

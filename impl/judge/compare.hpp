@@ -5,6 +5,7 @@
 #include <string>
 
 #include "bounds/reference_tensor.hpp"
+#include "judge/strength.hpp"
 
 namespace tensorvet {
 
@@ -32,6 +33,7 @@ struct Comparison {
   // Both speak of the finite elements that are judged.
   bool zeros_would_pass = true;
   bool expects_zeros = true;
+  Margin margin;
 
   bool is_wrong() const { return worst > Difference::conventional; }
 };
@@ -44,12 +46,14 @@ std::vector<std::optional<Difference>> element_differences(const ReferenceTensor
                                                            const Tensor& actual);
 
 // "y[0, 2] is 3.5, expected 3 ± 1.2e-07 (2 of 6 elements differ)"
+// With an origin, the tensors are the block of a larger one that begins there.
 std::string describe_difference(const std::string& name, const ReferenceTensor& expected,
-                                const Tensor& actual, const Comparison& comparison);
+                                const Tensor& actual, const Comparison& comparison,
+                                const Dims& origin = {});
 
 // Of the first undetermined element that was never written, if there is one.
 std::optional<std::string> describe_unwritten(const std::string& name,
-                                              const ReferenceTensor& expected,
-                                              const Tensor& actual);
+                                              const ReferenceTensor& expected, const Tensor& actual,
+                                              const Dims& origin);
 
 }  // namespace tensorvet

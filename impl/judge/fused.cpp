@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/random.hpp"
 #include "case/bodies.hpp"
 #include "ops/core/axes.hpp"
 #include "ops/core/registry.hpp"
@@ -20,6 +21,8 @@ class Doubter {
   explicit Doubter(const Case& plain) : plain_(plain) {
     for (const Input& input : plain.inputs) {
       if (!is_float(input.tensor.dtype())) continue;
+      const auto is_finite = [](double x) { return std::isfinite(x); };
+      if (std::ranges::all_of(input.tensor.reals(), is_finite)) continue;
       const ReferenceTensor value = to_reference(input.tensor);
       if (input.constant && std::ranges::any_of(value.as<Bounded>(), [](const Bounded& x) {
             return std::isinf(x.value);
@@ -92,8 +95,10 @@ class Doubter {
     if (!is_float(value.dtype) || step == plain_.steps.end()) return;  // A gradient doubts its own.
     const bool reads_spelt = std::ranges::any_of(
         step->inputs, [&](const std::string& input) { return spelt_.contains(input); });
-    const std::vector<unsigned> inherited = special_operands(*step, value.dims);
     auto& elements = std::get<std::vector<Bounded>>(value.elements);
+    if (std::ranges::all_of(elements, [](const Bounded& x) { return std::isfinite(x.value); }))
+      return;
+    const std::vector<unsigned> inherited = special_operands(*step, value.dims);
     for (size_t i = 0; i < elements.size(); ++i) {
       Bounded& x = elements[i];
       if (std::isfinite(x.value) || x.certainty != Certainty::specified) continue;
@@ -113,19 +118,51 @@ class Doubter {
   std::map<std::string, Specials> specials_;  // Of the values that have a certain -inf or NaN.
 };
 
+// What a kernel gives is rounded to its dtype, whatever the range of its steps.
+void doubt_overflow(ReferenceTensor& value) {
+  if (value.dtype != DType::float16) return;
+  for (Bounded& x : std::get<std::vector<Bounded>>(value.elements)) x = within_range(kFloat16, x);
+}
+
+// A constant was rounded to its dtype, and a kernel may hold it wider.
+void disturb_constant(uint64_t noise, ReferenceTensor& value) {
+  if (noise == 0 || !kFloats.contains(value.dtype)) return;
+  const FloatFormat format = float_format(value.dtype);
+  for (Bounded& x : std::get<std::vector<Bounded>>(value.elements)) {
+    if (!std::isfinite(x.value) || x.value == 0 || lowest_bit(x.value) == std::abs(x.value))
+      continue;
+    if (x.value == std::round(x.value) && format.ulp(x.value) <= 1) continue;
+    x.value +=
+        format.ulp(x.value) * (mix(noise, std::bit_cast<uint64_t>(x.value)) % 2 == 0 ? 0.5 : -0.5);
+  }
+}
+
 }  // namespace
 
 Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen& loosen) {
+  return expect_fused(the_case, inlined(the_case), backend, loosen);
+}
+
+Expected expect_fused(const Case& the_case, const Case& plain, const Backend& backend,
+                      const Loosen& loosen) {
   const Step& call = the_case.steps.front();
   Arithmetic arithmetic = declared_by(backend, loosen)(call, dtypes_of(the_case).members().front());
   arithmetic.regrouped = true;
   arithmetic.has_free_ties = call.body->has_free_ties;
-  const Case plain = inlined(the_case);
+  // A backward pass hands its intermediates to tensor cores, and loss scaling answers for their
+  // range.
+  arithmetic.keeps_float32_range = !call.runs_backward() && !backend.capabilities().decomposes;
   Doubter doubt(plain);
-  Expected expected =
-      expect(plain, [&](const Step&, DType) { return arithmetic; }, std::ref(doubt));
-  for (size_t i = 0; i < expected.size(); ++i)
+  const auto carry = [&](const std::string& name, ReferenceTensor& value) {
+    if (plain.find_input(name) != nullptr) return disturb_constant(arithmetic.noise, value);
+    if (std::ranges::count(plain.observe, name) > 0) doubt_overflow(value);
+    doubt(name, value);
+  };
+  Expected expected = expect(plain, [&](const Step&, DType) { return arithmetic; }, carry);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    doubt_overflow(expected[i]);
     doubt.conclude(plain.observe[i], expected[i], arithmetic.reading);
+  }
   return expected;
 }
 

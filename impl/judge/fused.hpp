@@ -8,4 +8,8 @@ namespace tensorvet {
 // are rounded or kept wide, and equivalent formulas.
 Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen& loosen = {});
 
+// The same for `plain`, which is the case inlined, or a piece of that.
+Expected expect_fused(const Case& the_case, const Case& plain, const Backend& backend,
+                      const Loosen& loosen);
+
 }  // namespace tensorvet

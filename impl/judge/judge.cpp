@@ -37,10 +37,12 @@ bool may_be_left_off(const Case& the_case, const std::string& name) {
 
 class OutputJudge {
  public:
-  OutputJudge(const Case& the_case, const std::vector<Value>& values, const ExpectWith& expect_with)
+  OutputJudge(const Case& the_case, const std::vector<Value>& values, const ExpectWith& expect_with,
+              const Origins& origins)
       : case_(the_case),
         values_(values),
         expect_with_(expect_with),
+        origins_(origins),
         readings_(the_case, values, expect_with) {}
 
   Verdict judge(const Expected& expected) && {
@@ -71,6 +73,8 @@ class OutputJudge {
   }
 
  private:
+  Dims origin_of(size_t output) const { return origins_.empty() ? Dims() : origins_[output]; }
+
   bool has_a_defect() const {
     return verdict_.failure && verdict_.failure->kind != Kind::convention;
   }
@@ -104,6 +108,7 @@ class OutputJudge {
     const Comparison comparison = compare_elements(expected, actual);
     verdict_.undetermined_elements += comparison.undetermined;
     verdict_.judged_elements += actual.size() - comparison.undetermined;
+    verdict_.margin += comparison.margin;
     verdict_.vacuous = verdict_.vacuous && comparison.zeros_would_pass;
     verdict_.is_loose = verdict_.is_loose || !comparison.expects_zeros;
     if (comparison.worst != Difference::none && !has_a_defect()) {
@@ -113,7 +118,8 @@ class OutputJudge {
       report(std::move(failure));
     }
     if (comparison.undetermined > 0) {
-      if (auto summary = describe_unwritten(case_.observe[output], expected, actual))
+      if (auto summary =
+              describe_unwritten(case_.observe[output], expected, actual, origin_of(output)))
         report({Kind::value, std::move(*summary)});
     }
     return !comparison.zeros_would_pass;
@@ -122,7 +128,8 @@ class OutputJudge {
   Failure failure_of(size_t output, const ReferenceTensor& expected, const Tensor& actual,
                      const Comparison& comparison) {
     const std::string& name = case_.observe[output];
-    const std::string summary = describe_difference(name, expected, actual, comparison);
+    const std::string summary =
+        describe_difference(name, expected, actual, comparison, origin_of(output));
     switch (comparison.worst) {
       case Difference::conventional_sign: return {Kind::convention, summary, "sign of zero"};
       case Difference::conventional:
@@ -152,7 +159,7 @@ class OutputJudge {
     const ReferenceTensor closed = readings_.closed(output, usual, actual);
     const Comparison comparison = compare_elements(closed, actual);
     if (!comparison.is_wrong()) return std::nullopt;
-    std::string summary = describe_difference(name, closed, actual, comparison);
+    std::string summary = describe_difference(name, closed, actual, comparison, origin_of(output));
     const auto others = std::make_shared<std::vector<Tensor>>(
         readings_.other_answers(output, usual, comparison.position));
     if (!others->empty()) {
@@ -168,6 +175,7 @@ class OutputJudge {
   const Case& case_;
   const std::vector<Value>& values_;
   const ExpectWith& expect_with_;
+  const Origins& origins_;
   OtherReadings readings_;
   Verdict verdict_;
 };
@@ -184,12 +192,13 @@ ArithmeticOf declared_by(const Backend& backend, Loosen loosen) {
 }
 
 Verdict compare_outputs(const Case& the_case, const Expected& expected,
-                        const std::vector<Value>& values, const ExpectWith& expect_with) {
-  return OutputJudge(the_case, values, expect_with).judge(expected);
+                        const std::vector<Value>& values, const ExpectWith& expect_with,
+                        const Origins& origins) {
+  return OutputJudge(the_case, values, expect_with, origins).judge(expected);
 }
 
 Verdict compare_with_free_ties(const Case& the_case, const std::vector<Value>& values,
-                               const ExpectWith& expect_with) {
+                               const ExpectWith& expect_with, const Origins& origins) {
   const std::map<std::string, Dims> chosen = chosen_indices(the_case, values);
   const auto follow = [&](const Loosen& loosen) {
     return expect_with([&](Arithmetic& it) {
@@ -198,7 +207,7 @@ Verdict compare_with_free_ties(const Case& the_case, const std::vector<Value>& v
     });
   };
   const Expected followed = follow({});
-  Verdict verdict = compare_outputs(the_case, followed, values, follow);
+  Verdict verdict = compare_outputs(the_case, followed, values, follow, origins);
   // A reproducer is held to these, since the case alone does not say which were chosen.
   if (verdict.failure && verdict.failure->picture && !verdict.failure->expected) {
     const std::string name = verdict.failure->picture->name;
@@ -232,20 +241,6 @@ std::optional<Failure> compare_type(const std::string& name, DType dtype, const 
                                           name_of(tensor->dtype()), name_of(dtype))};
   }
   return std::nullopt;
-}
-
-Verdict judge_values(const Case& the_case, Backend& backend) {
-  const auto expect_with = [&](const Loosen& loosen) {
-    return expect(the_case, declared_by(backend, loosen));
-  };
-  bool has_free_ties = false;
-  // First, so that a backend never sees a case that the reference refuses.
-  const Expected expected =
-      expect_with([&](const Arithmetic& it) { has_free_ties = has_free_ties || it.has_free_ties; });
-  return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
-    return has_free_ties ? compare_with_free_ties(the_case, values, expect_with)
-                         : compare_outputs(the_case, expected, values, expect_with);
-  });
 }
 
 }  // namespace tensorvet

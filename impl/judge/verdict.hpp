@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "judge/strength.hpp"
 #include "runner/backend.hpp"
 #include "runner/outcome.hpp"
 
@@ -34,6 +35,9 @@ struct Verdict {
   std::vector<JudgedPart> parts;
   std::string remark;  // The outcome's.
   std::optional<WrongAlone> wrong_alone;
+  Margin margin;
+  bool is_sampled = false;  // Some elements were not looked at.
+  double seconds = 0;       // That the backend took, unless it had run the case ahead.
 
   static Verdict failed(Kind kind, std::string summary, std::string signature = {}) {
     return {.failure = Failure{kind, std::move(summary), std::move(signature)}};
@@ -44,7 +48,9 @@ struct Verdict {
 template <class Judge>
 Verdict run_and_judge(Backend& backend, const Case& the_case, Judge judge) {
   if (auto reason = backend.why_unsupported(the_case)) return {.unsupported = std::move(reason)};
+  const Clock::time_point start = Clock::now();
   Outcome outcome = backend.run(the_case);
+  const double seconds = seconds_since(start);
   Verdict verdict = outcome.unsupported || outcome.fault
                         ? Verdict{std::move(outcome.fault), std::move(outcome.unsupported)}
                         : judge(outcome.values);
@@ -52,6 +58,7 @@ Verdict run_and_judge(Backend& backend, const Case& the_case, Judge judge) {
                                             verdict.failure->kind == Kind::accuracy);
   if (is_wrong && outcome.suspicion) verdict.failure = std::move(outcome.suspicion);
   verdict.remark = std::move(outcome.remark);
+  verdict.seconds = seconds;
   return verdict;
 }
 

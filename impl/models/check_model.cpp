@@ -65,7 +65,6 @@ class ModelCheck {
 
   void run(const Feeds& feeds) {
     run_.values.clear();
-    spare_work_ = kWorkForOversizedNodes;
     for (const auto* inputs : {&model_.constants, &feeds.inputs}) {
       for (const Input& input : *inputs) run_.values.emplace(input.name, input);
     }
@@ -143,7 +142,7 @@ class ModelCheck {
     alone.property = node_property_.name;
     NodeRun run;
     try {
-      run = run_node(alone, backend_, spare_work_);
+      run = run_node(alone, backend_, options_.campaign.jobs);
     } catch (const WorkerLost&) {
       throw;
     } catch (const Error& error) {
@@ -154,6 +153,8 @@ class ModelCheck {
     if (run.verdict.failure && !record(position, alone, run, *run.verdict.failure))
       run.verdict = {.unsupported = "it stalled, and did not in a new worker"};
     count(position, dtypes_of(alone), run.verdict);
+    results_.by_subject[op_of(model_.steps[position])].strength.count(alone, run.verdict);
+    if (run.verdict.is_sampled) coverage_.sampled_nodes.insert(name_of(position));
     for (const Input& input : alone.inputs) release_pages(input.tensor.storage());
     return !run.verdict.unsupported && !run.verdict.failure;
   }
@@ -383,7 +384,6 @@ class ModelCheck {
 
   // On the inputs at hand.
   ModelRun run_;
-  double spare_work_ = 0;
 };
 
 void run_drawn(ModelCheck& check, FeedDrawer& drawer, const CampaignOptions& limits) {

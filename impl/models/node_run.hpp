@@ -26,11 +26,7 @@ struct NodeRun {
   std::vector<Tensor> results;
 };
 
-// In one run of a model. It is enough to transpose 32,000 embeddings of 4,096.
-inline constexpr double kWorkForOversizedNodes = 1 << 27;
-
-// Judges a case of one operator as operator_values would. One whose result is too large for that is
-// only computed, if `spare_work` can pay for it.
-NodeRun run_node(const Case& node, Backend& backend, double& spare_work);
+// Judges each element of a case of one operator, or a sample of a large one.
+NodeRun run_node(const Case& node, Backend& backend, int threads);
 
 }  // namespace tensorvet

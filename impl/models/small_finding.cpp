@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "case/expect.hpp"
+#include "case/pieces.hpp"
 #include "judge/diagnosis.hpp"
-#include "models/pieces.hpp"
 #include "triage/investigate.hpp"
 #include "triage/reduce.hpp"
 

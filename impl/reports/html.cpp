@@ -96,6 +96,15 @@ std::string gaps_html(const Report& report) {
   return html;
 }
 
+std::string strength_html(const Results& results) {
+  std::string html;
+  for (const auto& [subject, tally] : results.by_subject) {
+    if (const std::string text = tally.strength.text(); !text.empty())
+      html += formatted("<dt>{}</dt><dd>{}</dd>\n", as_markup_text(subject), as_markup_text(text));
+  }
+  return html.empty() ? "" : "<h2>How strong the passes are</h2>\n<dl>\n" + html + "</dl>\n";
+}
+
 std::string targets_html(const Fuzzing& fuzzing, const std::vector<Finding>& findings) {
   std::string html =
       "<h2>Targets</h2>\n<div class=\"scroll\"><table>\n"
@@ -135,7 +144,7 @@ std::string as_html(const Report& report) {
         html += finding_html(report, *member, "", false);
     }
   }
-  html += matrix_html(report);
+  html += matrix_html(report) + strength_html(results);
   if (results.fuzzing) html += targets_html(*results.fuzzing, report.findings);
   return html + "</html>\n";
 }

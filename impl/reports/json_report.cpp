@@ -13,6 +13,16 @@ Json counts_json(const Tally& tally) {
           {"skipped", tally.skipped}};
 }
 
+Json strength_json(const Strength& strength) {
+  return {{"largest_input", strength.largest_input},
+          {"longest_axis", strength.longest_axis},
+          {"typical_bound", strength.typical_widths()},
+          {"largest_error", strength.largest_share},
+          {"sampled", strength.sampled},
+          {"undetermined", strength.undetermined},
+          {"too_slow", strength.too_slow}};
+}
+
 std::string explanation_of(const Finding& finding) {
   if (!finding.knows_its_needs()) return "";
   return finding.explanation() + (finding.clue.empty() ? "" : "; " + finding.clue);
@@ -63,6 +73,7 @@ Json coverage_json(const ModelCoverage& model) {
           {"nodes", model.nodes},
           {"judged_nodes", model.judged_nodes},
           {"judged_share", model.judged_share},
+          {"sampled_nodes", model.sampled_nodes},
           {"missing_operators", model.missing_operators},
           {"unjudged_reasons", model.unjudged_reasons},
           {"first_wrong_node", model.first_wrong_node},
@@ -108,6 +119,7 @@ Json report_json(const Report& whole) {
               {"not_reached", whole.not_reached},
               {"known_now_passing", results.known_now_passing},
               {"subjects", Json::object()},
+              {"strength", Json::object()},
               {"matrix", Json::object()},
               {"unsupported_reasons", results.unsupported_reasons},
               {"wrong_alone", Json::object()}};
@@ -134,6 +146,7 @@ Json report_json(const Report& whole) {
   }
   for (const auto& [name, tally] : results.by_subject) {
     report["subjects"][name] = counts_json(tally.all);
+    report["strength"][name] = strength_json(tally.strength);
     for (const auto& [dtype, cell] : tally.by_dtype)
       report["matrix"][name][std::string(name_of(dtype))] = counts_json(cell);
   }

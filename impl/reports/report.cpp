@@ -77,7 +77,21 @@ std::vector<std::pair<std::string, std::string>> Report::facts() const {
   facts.emplace_back("Ran",
                      formatted("{}, in {:.1f} s", tally_text(results.total), results.seconds));
   if (!not_reached.empty()) facts.emplace_back("Not reached", not_reached_text());
+  if (const std::string sizes = too_slow_text(results); !sizes.empty())
+    facts.emplace_back("Too slow", sizes);
   return facts;
+}
+
+std::string too_slow_text(const Results& results) {
+  constexpr size_t kShownSizes = 4;
+  Strings sizes;
+  for (const auto& [subject, tally] : results.by_subject) {
+    for (const auto& each : tally.strength.too_slow)
+      sizes.push_back(formatted("{} at {}", subject, each.first));
+  }
+  const size_t shown = std::min(sizes.size(), kShownSizes);
+  return joined(std::span(sizes).first(shown)) +
+         (shown < sizes.size() ? formatted(", and {} more", sizes.size() - shown) : "");
 }
 
 std::string judged_text(const ModelCoverage& model) {

@@ -73,6 +73,9 @@ struct Failure {
             expected, others, actual, picture, diagnosis)
 };
 
+// The signature of a worker that was stopped at its limit of memory.
+inline constexpr std::string_view kOutOfMemory = "used more than MB ";
+
 // A message less its numbers, dtypes and bracketed parts, which is the same for one cause.
 std::string signature_of(std::string_view message);
 

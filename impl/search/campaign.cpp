@@ -5,9 +5,12 @@
 #include <condition_variable>
 #include <future>
 #include <mutex>
+#include <semaphore>
 
+#include "case/cost.hpp"
 #include "case/fused_kernel.hpp"
 #include "search/gaps.hpp"
+#include "search/pace.hpp"
 #include "search/shard.hpp"
 #include "search/topics.hpp"
 #include "triage/investigate.hpp"
@@ -32,8 +35,12 @@ uint64_t allowed_losses(Kind kind, uint64_t cases_so_far) {
   return kind == Kind::hang ? 1 + cases_so_far / 5000 : 12 + cases_so_far / 200;
 }
 
-// Of a failure. The last two are hangs that could not be confirmed.
-enum class Standing : uint8_t { reported, known, stalled, unanswered };
+// Such a case takes gigabytes, here and in its worker, so few jobs run one at a time.
+constexpr int64_t kElementsOfAHugeCase = 1 << 23;
+constexpr int kHugeCasesAtOnce = 2;
+
+// Of a failure. The last three are hangs that could not be confirmed.
+enum class Standing : uint8_t { reported, known, stalled, unanswered, too_slow };
 
 // Graphs that cost a worker through one of their steps, and so have no finding to be counted in.
 struct LostGraphs {
@@ -46,12 +53,13 @@ struct LostGraphs {
 class Campaign {
  public:
   Campaign(const Plan& plan, const ShardCases& share, const CampaignOptions& options,
-           uint64_t cases, Clock::time_point start, Results results)
+           uint64_t cases, Clock::time_point start, double slowness, Results results)
       : plan_(plan),
         share_(share),
         options_(options),
         cases_(cases),
         start_(start),
+        pace_(options.case_seconds * slowness),
         results_(std::move(results)),
         running_(options.jobs, kIdleJob) {}
 
@@ -121,7 +129,11 @@ class Campaign {
     if (should_stop(0)) return {};
     // Small at either end, so that a first finding comes soon and the jobs finish together.
     const uint64_t left = cases_ - next_;
-    const uint64_t size = std::min({left, 1 + next_ / 8, 1 + left / 8, kMaxBatch});
+    uint64_t size = std::min({left, 1 + next_ / 8, 1 + left / 8, kMaxBatch});
+    // A large case is as much work as a batch.
+    for (uint64_t i = 0; i < size; ++i) {
+      if (plan_.is_large(share_.at(next_ + i))) size = i + 1;
+    }
     running_[job] = next_;
     turn_changed_.notify_all();
     return {std::exchange(next_, next_ + size), size};
@@ -132,10 +144,22 @@ class Campaign {
       const auto [first, size] = next_batch(job);
       if (size == 0) return;
       for (uint64_t position = first; position < first + size;) {
+        if (plan_.is_large(share_.at(position)) || sits_out(share_.at(position))) {
+          if (should_stop(0)) return;
+          judge_large(job, share_.at(position++), backend);
+          continue;
+        }
         const std::vector<Case> cases = generate_some(position, first + size);
         const Case* last_answered = run_ahead(position, cases, backend);
         for (const Case& the_case : cases) {
-          judge(job, share_.at(position++), the_case, backend);
+          const Task& task = plan_.task_of(share_.at(position));
+          if (is_costly(task, the_case)) {
+            skip(topic_of(task, the_case), dtypes_of(the_case));
+          } else {
+            count(job, share_.at(position), the_case, task.property->check(the_case, backend),
+                  backend);
+          }
+          ++position;
           // A crash or a hang may be among the answers that are in hand.
           if (should_stop(0) && (last_answered == nullptr || &the_case >= last_answered)) return;
         }
@@ -147,8 +171,8 @@ class Campaign {
   std::vector<Case> generate_some(uint64_t first, uint64_t end) const {
     std::vector<Case> cases;
     for (int64_t elements = 0; first < end && elements < kElementsInABatch; ++first) {
-      for (const Input& input : cases.emplace_back(plan_.generate(share_.at(first))).inputs)
-        elements += input.tensor.size();
+      if (plan_.is_large(share_.at(first)) || sits_out(share_.at(first))) break;
+      elements += input_elements(cases.emplace_back(plan_.generate(share_.at(first))));
     }
     return cases;
   }
@@ -165,28 +189,80 @@ class Campaign {
     return answered == 0 ? nullptr : ahead[answered - 1];
   }
 
-  void judge(int job, uint64_t index, const Case& the_case, Backend& backend) {
+  bool sits_out(uint64_t index) const {
+    return !options_.cases && !options_.seconds && plan_.sits_out(index);
+  }
+
+  static Topic paced_topic(const Task& task, const Case& the_case) {
+    Topic topic = topic_of(task, the_case);
+    topic.dtype = joined(dtypes_of(the_case).names());
+    return topic;
+  }
+
+  void judge_large(int job, uint64_t index, Backend& backend) {
+    if (sits_out(index)) return;
+    const Task& task = plan_.task_of(index);
+    const Case the_case = plan_.generate(index);
+    if (is_costly(task, the_case)) return skip(topic_of(task, the_case), dtypes_of(the_case));
+    const Cost cost = cost_of(the_case);
+    if (pace_.would_be_too_slow(paced_topic(task, the_case), cost.load()))
+      return count_too_slow(task, the_case);
+    const Verdict verdict = [&] {
+      if (cost.largest < kElementsOfAHugeCase) return task.property->check(the_case, backend);
+      room_for_huge_cases_.acquire();
+      const std::shared_ptr<void> room(nullptr, [&](void*) { room_for_huge_cases_.release(); });
+      return task.property->check(the_case, backend);
+    }();
+    // A worker's own limit, and no bad access.
+    if (verdict.failure && verdict.failure->kind == Kind::memory &&
+        verdict.failure->signature == kOutOfMemory)
+      return give_up(task, the_case);
+    if (!verdict.failure && !verdict.unsupported)
+      pace_.answered(paced_topic(task, the_case), cost.load(), verdict.seconds);
+    count(job, index, the_case, verdict, backend);
+  }
+
+  void give_up(const Task& task, const Case& the_case) {
+    pace_.gave_up(paced_topic(task, the_case), cost_of(the_case).load());
+    count_too_slow(task, the_case);
+  }
+
+  void count_too_slow(const Task& task, const Case& the_case) {
+    const auto size = [](const Input& input) { return input.tensor.size(); };
+    const std::scoped_lock lock(mutex_);
+    ++results_.total.skipped;
+    SubjectTally& tally = results_.by_subject[task.subject];
+    ++tally.all.skipped;
+    ++tally.strength.too_slow[the_case.inputs.empty()
+                                  ? "no input"
+                                  : type_text(std::ranges::max(the_case.inputs, {}, size).tensor)];
+  }
+
+  void count(int job, uint64_t index, const Case& the_case, const Verdict& verdict,
+             Backend& backend) {
     const Task& task = plan_.task_of(index);
     const Topic topic = topic_of(task, the_case);
     const DTypeSet dtypes = dtypes_of(the_case);
-    if (is_costly(task, the_case)) return skip(topic, dtypes);
-    const Verdict verdict = task.property->check(the_case, backend);
     // The same, unless the failure is a race that is accepted, which must not hide a wrong value.
     std::optional<Verdict> behind;
     ToleratedRaces races(backend);
     for (const Verdict* last = &verdict; last->failure; last = &*behind) {
       const Standing standing =
           handle_failure(job, index, the_case, *last, *last->failure, backend);
+      if (standing == Standing::too_slow) return give_up(task, the_case);
       if (standing == Standing::stalled || standing == Standing::unanswered)
         return count_delay(topic, dtypes, standing);
       if (standing != Standing::known || !races.add(*last->failure)) break;
       behind = task.property->check(the_case, backend);
     }
-    const bool is_remembered = index < plan_.default_cases() && !verdict.failure &&
-                               !verdict.unsupported && !verdict.wrong_alone;
+    const bool is_remembered = index < plan_.default_cases() && !plan_.is_large(index) &&
+                               !verdict.failure && !verdict.unsupported && !verdict.wrong_alone;
     const uint64_t fingerprint = is_remembered ? fingerprint_of(the_case) : 0;
+    Strength strength;
+    strength.count(the_case, verdict);
     const std::scoped_lock lock(mutex_);
     results_.count(task.subject, dtypes, verdict, index + 1);
+    results_.by_subject[task.subject].strength += strength;
     add_evidence(results_.evidence, task, the_case, behind ? *behind : verdict);
     if (is_remembered) passing_[task.subject].push_back(fingerprint);
     if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker)
@@ -275,10 +351,14 @@ class Campaign {
     try {
       Recording recording;
       plan_.generate(index, &recording);
-      finding = investigate(task.source_on(backend), recording, unshrunk, others,
+      finding = investigate(plan_.source_of(index, the_case, backend), recording, unshrunk, others,
                             [&] { return should_stop(kShrinkingGraceSeconds); });
+      // A backend that is only slow answers the shrunk case, once it has its full time for that.
+      const bool may_be_slow = failure.kind == Kind::hang && plan_.is_large(index);
       if (needs_confirming(*finding))
-        finding = confirmed(*finding, unshrunk, {task.property->check, backend});
+        finding =
+            confirmed(*finding, may_be_slow ? *finding : unshrunk, {task.property->check, backend});
+      if (!finding && may_be_slow) return Standing::too_slow;
     } catch (const Interrupted&) {
       // Any other failure was seen for what it is, and is reported as far as it was shrunk.
       if (failure.kind == Kind::hang) return Standing::unanswered;
@@ -349,6 +429,8 @@ class Campaign {
   const Clock::time_point start_;
   std::atomic<bool> abandoned_ = false;
   std::atomic<bool> has_costly_findings_ = false;
+  Pace pace_;
+  std::counting_semaphore<kHugeCasesAtOnce> room_for_huge_cases_{kHugeCasesAtOnce};
 
   std::mutex mutex_;  // Guards all that follows.
   std::condition_variable turn_changed_;
@@ -381,7 +463,8 @@ Results run_campaign(Properties properties, const BackendFactory& make_backend,
   if (listener.on_backend) listener.on_backend(*first);
   const Clock::time_point start = Clock::now();
   const Deadline deadline = deadline_of(options);
-  const Plan plan(select_tasks(properties, first->capabilities(), options.selection), options.seed);
+  const Plan plan(select_tasks(properties, first->capabilities(), options.selection), options.seed,
+                  options.selection.sizes);
   std::optional<uint64_t> cases = options.cases;
   if (!cases && !options.seconds) cases = plan.default_cases();
   const ShardCases share(plan.tasks(), options.shard.value_or(Shard()));
@@ -390,7 +473,7 @@ Results run_campaign(Properties properties, const BackendFactory& make_backend,
   Results results{options.backend, first->capabilities().description, options.seed, options.strict,
                   options.selection.ops};
   results.shard = options.shard;
-  results.default_cases = plan.default_cases();
+  results.default_cases = plan.default_cases() - plan.cases_sat_out();
   if (options.selection.ops.empty() && options.selection.properties.empty())
     results.unchecked = unchecked_bindings(properties, first->capabilities());
   for (size_t i = 0; i < plan.tasks().size(); ++i) {
@@ -398,8 +481,12 @@ Results run_campaign(Properties properties, const BackendFactory& make_backend,
     results.by_subject[task.subject];
     declare(task, results.evidence);
   }
-  if (listener.on_start) listener.on_start(results, cases);
-  return Campaign(plan, share, options, cases.value_or(UINT64_MAX), start, std::move(results))
+  if (listener.on_start)
+    listener.on_start(
+        results, options.cases || options.seconds || options.shard ? cases : results.default_cases);
+  const double slowness = first->capabilities().slowness;
+  return Campaign(plan, share, options, cases.value_or(UINT64_MAX), start, slowness,
+                  std::move(results))
       .run(std::move(first), make_backend, listener);
 }
 

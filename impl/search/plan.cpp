@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "case/cost.hpp"
 #include "case/fused_kernel.hpp"
 #include "ops/core/registry.hpp"
 
@@ -19,6 +20,14 @@ constexpr ptrdiff_t kTasksOfACrowd = 100;
 constexpr size_t kTasksForAKernel = 3;  // As many as an operator has.
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInTask = 500;
+constexpr uint64_t kRedrawsOfALargeCase = 3;
+
+// After a default run's cases, each climb of the ladder follows this many small ones.
+constexpr uint64_t kSmallCasesBetweenClimbs = 8000;
+
+// Efforts: of a kernel's small cases together, and of one that is no longer small.
+constexpr double kEffortOfSmallCases = 1 << 24;
+constexpr double kEffortOfALargeCase = 1 << 19;
 
 // As in "SaveStates|CopyUpdater".
 bool offers_one_of(const Capabilities& backend, std::string_view alternatives) {
@@ -50,11 +59,14 @@ void add_kernel_tasks(const Property& property, const Capabilities& offered,
         continue;
       const auto kernel =
           std::make_shared<const FusedKernel>(support, supports == &offered.gradients);
+      std::set<std::pair<std::string, std::string>> listed;
+      for (const auto& [name, value] : declared_extents(kernel->spec))
+        listed.emplace(name, std::to_string(value));
       // Tasks of one subject take their seeds from this number.
       const size_t first = std::ranges::count(tasks, support.op, &Task::subject);
       for (size_t copy = 0; copy < kTasksForAKernel; ++copy)
         tasks.push_back(
-            {&property, {.dtypes = dtypes, .kernel = kernel}, support.op, first + copy});
+            {&property, {.dtypes = dtypes, .kernel = kernel}, support.op, first + copy, listed});
     }
   }
 }
@@ -95,7 +107,12 @@ void add_tasks(const Property& property, const Capabilities& capabilities,
   if (property.subject != graphs) {
     for (const Domain::Entry& entry : domain.operators)
       tasks.push_back({&property,
-                       {{entry}, domain.dtypes, domain.in_place, backend, nullptr, selection.small},
+                       {{entry},
+                        domain.dtypes,
+                        domain.in_place,
+                        backend,
+                        nullptr,
+                        selection.sizes == CaseSizes::tiny ? Scale::tiny : Scale::usual},
                        std::string(entry.op->name),
                        0,
                        listed_values(property, capabilities, entry.op->name)});
@@ -130,14 +147,10 @@ std::string why_no_tasks(Properties properties, const Capabilities& capabilities
 
 }  // namespace
 
-Source Task::source_on(Backend& backend) const {
-  Source source{
-      property->subject, std::bind_front(&Task::generate, this), {property->check, backend}};
-  if (property->explain != nullptr)
-    source.explain = [this, &backend](Finding& finding) {
-      property->explain(domain, backend, finding);
-    };
-  return source;
+Case Task::generate_large(Choices& choices) const {
+  Domain large = domain;
+  large.scale = Scale::large;
+  return property->generate(choices, large);
 }
 
 bool is_selected(const Strings& names, std::string_view name) {
@@ -176,6 +189,13 @@ std::vector<Task> select_tasks(Properties properties, const Capabilities& capabi
       add_tasks(property, capabilities, selection, tasks);
   }
 
+  if (selection.sizes == CaseSizes::large && !tasks.empty()) {
+    std::erase_if(tasks, [](const Task& task) {
+      return Ladder(*task.property, task.domain, task.copy).size() == 0;
+    });
+    if (tasks.empty()) fail("only operators and fused kernels have large cases");
+  }
+
   const std::string limits =
       selection.dtypes == kAllDTypes ? "" : " for " + joined(selection.dtypes.names(), " or ");
   const auto offers = [&](std::span<const OperatorSupport> offered, const std::string& name) {
@@ -202,8 +222,80 @@ std::vector<Task> select_tasks(Properties properties, const Capabilities& capabi
   return tasks;
 }
 
-Plan::Plan(std::vector<Task> tasks, uint64_t seed)
-    : tasks_(std::move(tasks)), seed_(seed), sweeps_(tasks_.size()) {}
+Plan::Plan(std::vector<Task> tasks, uint64_t seed, CaseSizes sizes)
+    : tasks_(std::move(tasks)), seed_(seed), sweeps_(tasks_.size()) {
+  for (const Task& task : tasks_) {
+    Ladder ladder(*task.property, task.domain, task.copy);
+    const double least = std::max(ladder.least_effort(), 1.0);
+    const uint64_t small =
+        sizes == CaseSizes::large || least > kEffortOfALargeCase
+            ? 0
+            : std::min(kDefaultCasesInTask, static_cast<uint64_t>(kEffortOfSmallCases / least));
+    const uint64_t large = sizes == CaseSizes::small && small > 0 ? 0 : ladder.size();
+    shares_.push_back({std::move(ladder), small, large});
+    default_turns_ = std::max(default_turns_, small + large);
+  }
+}
+
+uint64_t Plan::turns_of(const Share& share) const {
+  return share.small == kDefaultCasesInTask ? default_turns_ : share.small + share.large;
+}
+
+bool Plan::sits_out(uint64_t index) const {
+  return index / tasks_.size() >= turns_of(shares_[index % tasks_.size()]);
+}
+
+uint64_t Plan::cases_sat_out() const {
+  uint64_t cases = 0;
+  for (const Share& share : shares_) cases += default_turns_ - turns_of(share);
+  return cases;
+}
+
+Plan::Turn Plan::turn_of(uint64_t index) const {
+  const auto& [ladder, small, large] = shares_[index % tasks_.size()];
+  const uint64_t turn = index / tasks_.size();
+  if (large == 0 || small == 0) return {small == 0, turn};
+  if (turn >= small + large) {
+    const uint64_t round = (turn - small - large) / (kSmallCasesBetweenClimbs + large);
+    const uint64_t within = (turn - small - large) % (kSmallCasesBetweenClimbs + large);
+    if (within < kSmallCasesBetweenClimbs)
+      return {false, small + round * kSmallCasesBetweenClimbs + within};
+    return {true, (round + 1) * large + within - kSmallCasesBetweenClimbs};
+  }
+  // A backend has a hundred operators and few kernels, which meet their tiles early.
+  if (!task_of(index).domain.kernel)
+    return turn < small ? Turn{false, turn} : Turn{true, turn - small};
+  const uint64_t spacing = (small + large) / large;
+  if ((turn + 1) % spacing == 0 && turn / spacing < large) return {true, turn / spacing};
+  return {false, turn - std::min(large, (turn + 1) / spacing)};
+}
+
+Source Plan::source_of(uint64_t index, const Case& the_case, Backend& backend) const {
+  const Task& task = task_of(index);
+  Source source{task.property->subject,
+                std::bind_front(&Task::generate, &task),
+                {task.property->check, backend}};
+  if (task.property->explain != nullptr)
+    source.explain = [&](Finding& finding) {
+      task.property->explain(task.domain, backend, finding);
+    };
+  source.is_large = is_large(index);
+  if (!source.is_large) return source;
+  // No budget holds this generator, so other answers could ask for any amount of work.
+  source.generate = [&task, most = std::max(3 * cost_of(the_case).effort(), kEffortOfALargeCase)](
+                        Choices& choices) {
+    try {
+      if (Case candidate = task.generate_large(choices); cost_of(candidate).effort() <= most)
+        return candidate;
+    } catch (const Error&) {
+      // NOLINT(bugprone-empty-catch): it is past a limit, and so as good as too costly.
+    }
+    const Recording none;
+    RecordedChoices simplest(none);
+    return task.generate_large(simplest);
+  };
+  return source;
+}
 
 const Sweep& Plan::sweep_of(size_t position) const {
   const Task& task = tasks_[position];
@@ -226,19 +318,24 @@ Case Plan::generate(uint64_t index, Recording* recording) const {
   for (uint64_t attempt = 0;; ++attempt) {
     if (recording != nullptr) recording->clear();
     Case the_case = attempt_at(index, attempt, recording);
-    if (backend.validates || attempt == kRedraws || !backend.why_unsupported(the_case))
+    if (backend.validates || attempt == (is_large(index) ? kRedrawsOfALargeCase : kRedraws) ||
+        !backend.why_unsupported(the_case))
       return the_case;
   }
 }
 
 Case Plan::attempt_at(uint64_t index, uint64_t attempt, Recording* recording) const {
   const Task& task = task_of(index);
+  const auto [is_large, turn] = turn_of(index);
   const auto generate_from = [&](Choices&& choices) {
     if (recording != nullptr) choices.record_into(*recording);
-    return task.generate(choices);
+    return is_large ? task.generate_large(choices) : task.generate(choices);
   };
   const auto varied = [&](uint64_t seed) { return attempt == 0 ? seed : mix(seed, attempt); };
-  const uint64_t turn = index / tasks_.size();
+  if (is_large) {
+    const Ladder& ladder = shares_[index % tasks_.size()].ladder;
+    return generate_from(std::move(*ladder.choices_for(turn, varied(mix(~seed_of(task), turn)))));
+  }
   // The edge or the stretch's features may themselves lie outside the backend's domain.
   const bool insists = attempt < kRedrawsOfAnEdge;
   if (const Edge* swept = sweep_of(index % tasks_.size()).at(turn); swept != nullptr && insists) {
@@ -252,7 +349,5 @@ Case Plan::attempt_at(uint64_t index, uint64_t attempt, Recording* recording) co
   const uint64_t swarm = stretch % 2 == 1 && insists ? mix(seed + 1, stretch) : 0;
   return generate_from(SeededChoices(varied(mix(seed, turn)), swarm));
 }
-
-uint64_t Plan::default_cases() const { return kDefaultCasesInTask * tasks_.size(); }
 
 }  // namespace tensorvet

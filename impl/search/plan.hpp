@@ -6,16 +6,20 @@
 #include <vector>
 
 #include "choices/sweep.hpp"
+#include "search/ladder.hpp"
 #include "search/property.hpp"
 
 namespace tensorvet {
+
+// Of a run's cases. The last is Scale::tiny.
+TV_ENUM(inline, CaseSizes, all, small, large, tiny)
 
 // What a user asks to have checked. An empty list means all.
 struct Selection {
   Strings ops;
   Strings properties;
   DTypeSet dtypes = kAllDTypes;
-  bool small = false;  // As in Domain.
+  CaseSizes sizes = CaseSizes::all;
 };
 
 // No names select all.
@@ -37,12 +41,11 @@ struct Task {
   std::string subject;  // The operator's name, or else the property's.
   size_t copy = 0;      // Some subjects have several tasks, for a fair share of a run.
 
-  // Each attribute's values that the operator's bindings list.
+  // Each attribute's values that the operator's bindings list, or a spec's declared extents.
   std::set<std::pair<std::string, std::string>> listed_values;
 
   Case generate(Choices& choices) const { return property->generate(choices, domain); }
-  // The task must outlast it.
-  Source source_on(Backend& backend) const;
+  Case generate_large(Choices& choices) const;
 };
 
 // Throws if the backend has nothing of what is asked for, or lacks something asked for by name.
@@ -50,17 +53,27 @@ std::vector<Task> select_tasks(Properties properties, const Capabilities& capabi
                                const Selection& selection);
 
 // Numbers the cases of a run. Tasks take turns. Each begins with a sweep, and goes on with random
-// search. A task's cases depend on the seed and on nothing else in the run.
+// search, among which come the large cases of its ladder. A task's cases depend on the seed and on
+// nothing else in the run.
 class Plan {
  public:
-  Plan(std::vector<Task> tasks, uint64_t seed);
+  Plan(std::vector<Task> tasks, uint64_t seed, CaseSizes sizes = CaseSizes::all);
 
   const std::vector<Task>& tasks() const { return tasks_; }
   const Task& task_of(uint64_t index) const { return tasks_[index % tasks_.size()]; }
   Case generate(uint64_t index, Recording* recording = nullptr) const;
 
-  // Enough for most tasks' sweeps, and some search after them.
-  uint64_t default_cases() const;
+  bool is_large(uint64_t index) const { return turn_of(index).is_large; }
+
+  // For a failure of this case. The plan must outlast it.
+  Source source_of(uint64_t index, const Case& the_case, Backend& backend) const;
+
+  // Enough for most tasks' sweeps, some search after them, and every rung of the ladders.
+  uint64_t default_cases() const { return default_turns_ * tasks_.size(); }
+
+  // A kernel whose smallest call is costly sits out some turns of a default run.
+  bool sits_out(uint64_t index) const;
+  uint64_t cases_sat_out() const;
 
  private:
   struct LazySweep {
@@ -68,12 +81,28 @@ class Plan {
     Sweep sweep;
   };
 
+  // Of one task, in a default run.
+  struct Share {
+    Ladder ladder;
+    uint64_t small;
+    uint64_t large;
+  };
+
+  struct Turn {
+    bool is_large;
+    uint64_t number;  // Among the task's cases of that size.
+  };
+
+  Turn turn_of(uint64_t index) const;
+  uint64_t turns_of(const Share& share) const;
   const Sweep& sweep_of(size_t position) const;
   uint64_t seed_of(const Task& task) const;
   Case attempt_at(uint64_t index, uint64_t attempt, Recording* recording) const;
 
   std::vector<Task> tasks_;
   uint64_t seed_;
+  std::vector<Share> shares_;
+  uint64_t default_turns_ = 0;
   mutable std::vector<LazySweep> sweeps_;  // Found when first needed, and so by all jobs together.
 };
 

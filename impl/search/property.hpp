@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/draw/draw.hpp"
 #include "triage/oracle.hpp"
 
 namespace tensorvet {
@@ -22,7 +23,7 @@ struct Domain {
   bool in_place = true;
   std::shared_ptr<const Capabilities> backend = Capabilities::everything();
   std::shared_ptr<const FusedKernel> kernel;  // The one to draw calls of, if any.
-  bool small = false;  // An operator alone has rank 4 and extents of 6 at most, as in a benchmark.
+  Scale scale = Scale::usual;
 
   bool offers(std::string_view step) const { return backend->offers(step); }
   bool allows(std::string_view step, std::string_view attribute, const Attribute& value) const {
@@ -59,6 +60,9 @@ struct Property {
 
   // Of a property of state: its tasks beside a whole set of operators, which have hundreds.
   size_t share = 1;
+
+  // How many rungs of the ladder of sizes its tasks climb.
+  size_t rungs = 0;
 
   // Whether the first thing that `check` runs is the case itself.
   bool begins_with_its_case() const {

@@ -33,6 +33,7 @@ Tally& Tally::operator+=(const Tally& other) {
 
 SubjectTally& SubjectTally::operator+=(const SubjectTally& other) {
   all += other.all;
+  strength += other.strength;
   for (const auto& [dtype, tally] : other.by_dtype) by_dtype[dtype] += tally;
   return *this;
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -36,9 +37,10 @@ struct Tally {
 struct SubjectTally {
   Tally all;
   std::map<DType, Tally> by_dtype;
+  Strength strength;
 
   SubjectTally& operator+=(const SubjectTally& other);
-  TV_FIELDS(all, by_dtype)
+  TV_FIELDS(all, by_dtype, strength)
 };
 
 struct SpoiltGraphs {
@@ -55,7 +57,8 @@ struct SpoiltGraphs {
 struct ModelCoverage {
   std::string file;
   uint64_t nodes = 0;
-  uint64_t judged_nodes = 0;                          // On at least one input.
+  uint64_t judged_nodes = 0;            // On at least one input.
+  std::set<std::string> sampled_nodes;  // So large that a sample of their elements was judged.
   std::map<std::string, uint64_t> missing_operators;  // Counts of nodes, as is the next.
   std::map<std::string, uint64_t> unjudged_reasons;
   std::map<std::string, Evidence> bound_operators;  // Those that the backend names.

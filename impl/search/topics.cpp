@@ -30,7 +30,9 @@ std::set<std::string> facets_of(const Task& task, const Case& the_case) {
   }
   if (task.listed_values.empty()) return facets;
   const Step& step = the_case.steps.front();
-  const Attributes attributes = CaseTypes(the_case, Knowledge::full).attributes_of(step);
+  const Attributes attributes = step.body
+                                    ? step.body->fixed_symbols()
+                                    : CaseTypes(the_case, Knowledge::full).attributes_of(step);
   for (const auto& [name, value] : task.listed_values) {
     if (attributes.has(name) && is_among(*attributes.find(name), {value}))
       facets.insert(formatted("{}={}", name, value));

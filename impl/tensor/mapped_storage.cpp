@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/files.hpp"
 
@@ -15,6 +16,7 @@ struct Unmapper {
   }
 
   FilePlace place;
+  Descriptor file;  // Of one that has no other name.
 };
 
 }  // namespace
@@ -25,7 +27,19 @@ std::shared_ptr<Storage> map_storage(const FilePlace& place) {
   void* data =
       mmap(nullptr, place.size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file.get(), place.offset);
   if (data == MAP_FAILED) fail("cannot map {}: {}", path, system_error_text());
-  return {new Storage(data, place.size, [](void*) {}), Unmapper{place}};
+  return {new Storage(data, place.size, [](void*) {}), Unmapper{place, Descriptor()}};
+}
+
+std::shared_ptr<Storage> shared_storage(int64_t size) {
+  Descriptor file(memfd_create("tensorvet", MFD_CLOEXEC));
+  void* data = ftruncate(file.get(), size) == 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                                                       MAP_SHARED | MAP_POPULATE, file.get(), 0)
+                                                : MAP_FAILED;
+  if (data == MAP_FAILED)
+    fail("cannot allocate {}: {}", counted(size, "byte"), system_error_text());
+  const std::string path = formatted("/proc/{}/fd/{}", getpid(), file.get());
+  return {new Storage(data, size, [](void*) {}),
+          Unmapper{{Bytes(path.begin(), path.end()), 0, size}, std::move(file)}};
 }
 
 const FilePlace* place_of(const std::shared_ptr<Storage>& storage) {

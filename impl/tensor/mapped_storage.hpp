@@ -22,7 +22,10 @@ struct FilePlace {
 // Writes to it do not reach the file.
 std::shared_ptr<Storage> map_storage(const FilePlace& place);
 
-// Null unless it came from map_storage.
+// Zeroed memory that a worker can map, for an input that is too large to be copied to it.
+std::shared_ptr<Storage> shared_storage(int64_t size);
+
+// Null unless it came from one of those two.
 const FilePlace* place_of(const std::shared_ptr<Storage>& storage);
 
 // Gives back the memory of a mapped storage, until it is next read.

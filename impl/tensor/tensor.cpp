@@ -253,6 +253,10 @@ bool same(const Tensor& a, const Tensor& b) {
          a.offset() == b.offset() && std::ranges::equal(a.storage()->bytes(), b.storage()->bytes());
 }
 
+Tensor blank_tensor(DType dtype, const Dims& dims) {
+  return {dtype, dims, Dims(dims.size()), 0, Tensor(dtype, {}).storage()};
+}
+
 Tensor stretch_of(const Tensor& tensor, int64_t axis, int64_t begin, int64_t end) {
   Dims dims = tensor.dims();
   dims[axis] = end - begin;

@@ -116,6 +116,9 @@ std::string type_text(const Tensor& tensor);
 // "float32[2] = 1, 2", with the first few elements.
 std::string tensor_text(const Tensor& tensor);
 
+// One that has a type and no values yet, and so no room for them.
+Tensor blank_tensor(DType dtype, const Dims& dims);
+
 // A view of the positions from `begin` to `end` on one axis.
 Tensor stretch_of(const Tensor& tensor, int64_t axis, int64_t begin, int64_t end);
 

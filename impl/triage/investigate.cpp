@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "base/interrupt.hpp"
+#include "case/cost.hpp"
 #include "judge/diagnosis.hpp"
+#include "judge/typical_error.hpp"
 #include "triage/reduce.hpp"
 #include "triage/vary.hpp"
 
@@ -16,12 +18,19 @@ constexpr int kShrinkEffort = 3000;
 constexpr int kCrashEffort = 150;
 constexpr int kHangEffort = 400;
 
+// A large case is shrunk to where it is just too slow, which takes a bisection.
+constexpr int kLargeHangEffort = 100;
+
+// Large cases are dear, so shrinking stops after this many elements, and so does varying.
+constexpr int64_t kElementsOfAStage = int64_t{1} << 26;
+constexpr int64_t kMostRepeatedElements = 1 << 22;
+
 // While a hang is shrunk, a case gets this share of its time.
 constexpr double kHurriedTimeLimit = 0.05;
 
-int effort_of(const Verdict& verdict) {
+int effort_of(const Verdict& verdict, bool is_large) {
   if (!verdict.failure) return 1;
-  if (verdict.failure->kind == Kind::hang) return kHangEffort;
+  if (verdict.failure->kind == Kind::hang) return is_large ? kLargeHangEffort : kHangEffort;
   return verdict.failure->cost_a_worker ? kCrashEffort : 1;
 }
 
@@ -49,8 +58,16 @@ class Investigation {
       : source_(source),
         backend_(source.oracle.backend),
         others_(others),
-        should_stop_(should_stop),
-        best_(std::move(found)) {}
+        should_stop_([&] { return elements_ > kElementsOfAStage || should_stop(); }),
+        best_(std::move(found)) {
+    if (!source.is_large) return;
+    source_.generate = [&](Choices& choices) {
+      Case the_case = source.generate(choices);
+      // That test evaluates a case many times.
+      elements_ += input_elements(the_case) * (best_.failure.signature == kTypicalError ? 8 : 1);
+      return the_case;
+    };
+  }
 
   const Finding& best() const { return best_; }
 
@@ -65,6 +82,7 @@ class Investigation {
       shrink_with(recording, 1);
       best_.repeats = repeats();
       if (best_.repeats) {
+        elements_ = 0;
         vary(source_, shrunk_, should_stop_, best_);
         diagnose_narrowing(best_.the_case, backend_, best_.failure);
         return;
@@ -117,7 +135,7 @@ class Investigation {
       for (int run = 0; run < runs; ++run) {
         if (effort <= 0 || should_stop_()) return Trial::stop;
         const Verdict verdict = source_.oracle(candidate);
-        effort -= effort_of(verdict);
+        effort -= effort_of(verdict, source_.is_large);
         if (adopt_if_alike(candidate, verdict)) {
           shrunk = true;
           return Trial::still_fails;
@@ -133,10 +151,11 @@ class Investigation {
     return shrunk;
   }
 
-  const Source& source_;
+  Source source_;
   Backend& backend_;
   std::span<const Cause> others_;
-  const std::function<bool()>& should_stop_;
+  std::function<bool()> should_stop_;
+  int64_t elements_ = 0;  // Of the large cases that this stage has drawn.
   Finding best_;
   Recording shrunk_;
 };
@@ -144,7 +163,10 @@ class Investigation {
 }  // namespace
 
 bool always_repeats(const Oracle& oracle, const Case& the_case, const Failure& failure) {
-  const int reruns = failure.kind == Kind::hang ? 0 : failure.cost_a_worker ? 1 : 4;
+  const int reruns = failure.kind == Kind::hang ? 0
+                     : failure.cost_a_worker || input_elements(the_case) > kMostRepeatedElements
+                         ? 1
+                         : 4;
   for (int run = 0; run < reruns; ++run) {
     if (!fails_alike(oracle(the_case).failure, failure)) return false;
   }

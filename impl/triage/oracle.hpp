@@ -38,6 +38,7 @@ struct Source {
   Generator generate;
   Oracle oracle;
   std::function<void(Finding&)> explain;  // May add to the explanation, with runs of its own.
+  bool is_large = false;  // It draws at real sizes, at which a backend may be slow and still right.
 };
 
 }  // namespace tensorvet

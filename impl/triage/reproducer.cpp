@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "case/cost.hpp"
 #include "case/state_step.hpp"
 #include "judge/fused.hpp"
 #include "judge/judge.hpp"
+#include "judge/typical_error.hpp"
 
 namespace tensorvet {
 namespace {
+
+constexpr int64_t kMostReproducedElements = 1 << 22;
 
 Claim::Output claimed_output(const std::string& name, const ReferenceTensor& reference, Kind kind) {
   const Certainty loosest_held =
@@ -80,6 +84,10 @@ Files reproducer_of(const Finding& finding, const Oracle& oracle) {
   if (finding.cause.signature == kAftermath) throw Unsupported("no one case shows it");
   if (std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
     return reproducer_of_state(finding, oracle);
+  if (finding.failure.signature == kTypicalError) throw Unsupported("no one element shows it");
+  if (input_elements(the_case) > kMostReproducedElements ||
+      cost_of(the_case).largest > kMostReproducedElements)
+    throw Unsupported("its tensors are too large");
   Claim claim{finding.failure};
   const auto regroup = [&](Arithmetic& it) { it.regrouped = the_case.steps.size() > 1; };
   const Expected expected = the_case.has_a_body() ? expect_fused(the_case, backend)

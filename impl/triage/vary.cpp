@@ -61,8 +61,9 @@ class Variations {
     for (size_t track = 0; track < shrunk_.size(); ++track) {
       if (shrunk_[track].about == About::type) continue;
       for (size_t i = 0; i < std::min(shrunk_[track].answers.size(), kVariedAnswers); ++i) {
-        for (uint64_t option = 0; option < varied_options(shrunk_[track]) &&
-                                  !finding_.cause.plain_conditions.within(simplest);
+        for (uint64_t option = 0;
+             option < varied_options(shrunk_[track]) &&
+             !finding_.cause.plain_conditions.within(simplest) && !should_stop_();
              ++option)
           try_with_fewer(with_answer(track, i, option));
       }
@@ -99,6 +100,18 @@ class Variations {
       finding_.add_needs(
           formatted("{}.shape[{}]", finding_.the_case.inputs[axis->input].name, axis->axis), needs);
     }
+  }
+
+  // Where the probes were too dear, or found that no one extent decides.
+  void name_the_large_size() {
+    const auto is_a_size = [](const std::string& need) { return need.ends_with(" or more"); };
+    const auto size = [](const Input& input) { return input.tensor.size(); };
+    const std::vector<Input>& inputs = finding_.the_case.inputs;
+    if (inputs.empty() || std::ranges::any_of(finding_.other_conditions, is_a_size)) return;
+    if (const Input& largest = *std::ranges::max_element(inputs, {}, size);
+        size(largest) > kLargestProbedTile)
+      finding_.other_conditions.push_back(
+          formatted("{} as large as {}", largest.name, bracketed(largest.tensor.dims())));
   }
 
   // A graph is told from others by its operators, so what is learnt here only explains it.
@@ -165,8 +178,9 @@ class Variations {
   // Empty if the run says nothing either way.
   std::optional<bool> fails_with_extent(size_t track, size_t position, InputAxis axis,
                                         int64_t extent) {
+    if (should_stop_()) return std::nullopt;
     const Case varied = with_answer(track, position, answer_for_extent(extent));
-    if (axis.extent_in(varied) != extent || should_stop_()) return std::nullopt;
+    if (axis.extent_in(varied) != extent) return std::nullopt;
     const Verdict verdict = source_.oracle(varied);
     if (fails_alike(verdict.failure, finding_.failure)) return true;
     return passes(verdict) && verdict.undetermined_elements == 0 ? std::optional(false)
@@ -229,6 +243,7 @@ void vary(const Source& source, const Recording& shrunk, const std::function<boo
     if (subject != kernels) variations.try_sizes();
   }
   if (source.explain && !should_stop()) source.explain(finding);
+  if (source.is_large) variations.name_the_large_size();
 }
 
 }  // namespace tensorvet

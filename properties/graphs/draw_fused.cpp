@@ -7,163 +7,22 @@
 #include <unordered_map>
 
 #include "case/bodies.hpp"
+#include "case/cost.hpp"
 #include "case/expect.hpp"
 #include "ops/core/registry.hpp"
 #include "ops/draw/draw.hpp"
 #include "ops/draw/mask.hpp"
+#include "properties/graphs/draw_outline.hpp"
 #include "properties/operators/draw_layout.hpp"
 
 namespace tensorvet {
 namespace {
 
-// Of the position among an extent's values, which is one less than an unconstrained extent. Fused
-// kernels work in tiles, so the ends of the first few have better odds than an operator's.
-constexpr std::array<Band, 13> kPositionBands{{
-    {0, 0, 1200},
-    {1, 1, 1500},
-    {2, 5, 2500},
-    {6, 8, 900},
-    {9, 140, 500},
-    {14, 16, 700},
-    {30, 32, 600},
-    {62, 64, 300},
-    {126, 128, 150},
-    {254, 256, 60},
-    {1022, 1024, 30},
-    {4094, 4096, 10},
-    {65534, 65536, 2},
-}};
-
 // Most calls are kept to this much work, or the few large ones would take all of a run's time.
 constexpr double kUsualWork = 30'000;
 
-// Where the smallest call is large already, others may be this many times its work.
-constexpr double kRoomToGrow = 8;
-
-// A value for each of a spec's numbers, and then for each leading axis.
-class Sizes {
- public:
-  Sizes(Choices& choices, const FusedKernel& kernel, DType dtype)
-      : kernel_(kernel), dtype_(dtype), symbols_(kernel.spec.symbols) {
-    if (std::ranges::any_of(kernel.spec.inputs, &Graph::Parameter::has_leading_axes)) {
-      const int rank = std::array{1, 2, 3, 0}[choices.weighted(kRankQuestion, {5, 5, 2, 1})];
-      symbols_.insert(symbols_.end(), rank, {.is_extent = true});
-    }
-    for (const Graph::Symbol& number : symbols_)
-      positions_.push_back(draw_position(choices, number));
-    if (symbols_.empty() || !choices.chance("an empty extent", 4)) return;
-    const size_t chosen = choices.upto("the empty extent", symbols_.size() - 1);
-    if (symbols_[chosen].is_extent && symbols_[chosen].allows(0)) emptied_ = chosen;
-  }
-
-  // Sized as if none were empty, since a kernel may loop over the other extents all the same.
-  Case outline(double work) {
-    const std::optional<size_t> emptied = std::exchange(emptied_, std::nullopt);
-    Case full = fitted_to(work);
-    while (const Graph::Parameter* crowded = kernel_.crowded_input(full)) {
-      make_room_in(*crowded);
-      full = valid_outline().the_case;
-    }
-    emptied_ = emptied;
-    if (!emptied) return full;
-    Case empty = valid_outline().the_case;
-    return kernel_.crowded_input(empty) == nullptr ? empty : full;
-  }
-
- private:
-  Case fitted_to(double work) {
-    // Otherwise the types themselves could overflow.
-    while (volume() > kFusedWork * kFusedWork && halve_the_largest()) continue;
-    FusedKernel::Outline outline = valid_outline();
-    if (outline.work <= work) return std::move(outline.the_case);
-    Sizes smallest = *this;
-    std::ranges::fill(smallest.positions_, 0);
-    const double limit = std::max(work, kRoomToGrow * smallest.valid_outline().work);
-    while (outline.work > limit && halve_the_largest()) outline = valid_outline();
-    return std::move(outline.the_case);
-  }
-
-  // Shortens it, or else gives its indices more values.
-  void make_room_in(const Graph::Parameter& crowded) {
-    const auto sets_the_bound = [&](size_t i) {
-      return crowded.below && mentions(*crowded.below, symbols_[i].name);
-    };
-    const auto is_an_axis = [&](size_t i) {
-      const std::string& name = symbols_[i].name;
-      return !sets_the_bound(i) &&
-             (name.empty() ? crowded.has_leading_axes
-                           : std::ranges::any_of(crowded.shape, [&](const Size& size) {
-                               return mentions(size, name);
-                             }));
-    };
-    if (halve_the_largest(is_an_axis)) return;
-    for (size_t i = 0; i < symbols_.size(); ++i) {
-      const int64_t last = std::min<int64_t>(symbols_[i].options() - 1, kPositionBands.back().high);
-      if (!sets_the_bound(i) || positions_[i] >= last) continue;
-      positions_[i] = std::min(2 * positions_[i] + 1, last);
-      return;
-    }
-    fail("the spec of {}: {} has too many elements for them to be distinct", kernel_.support.op,
-         crowded.name);
-  }
-
-  static int64_t draw_position(Choices& choices, const Graph::Symbol& number) {
-    const auto last = static_cast<uint64_t>(number.options() - 1);
-    if (!number.listed.empty()) return static_cast<int64_t>(choices.upto("listed value", last));
-    if (number.high != Graph::Symbol::kUnbounded && choices.chance("the highest", 3))
-      return number.options() - 1;
-    return static_cast<int64_t>(choices.banded(kExtentQuestion, kPositionBands,
-                                               std::min(last, kPositionBands.back().high)));
-  }
-
-  Attribute value(size_t i) const {
-    return emptied_ == i ? Attribute(int64_t{0}) : symbols_[i].option(positions_[i]);
-  }
-
-  double volume() const {
-    double product = 1;
-    for (size_t i = 0; i < symbols_.size(); ++i) {
-      if (symbols_[i].is_extent) product *= static_cast<double>(std::get<int64_t>(value(i)) + 1);
-    }
-    return product;
-  }
-
-  bool halve_the_largest(const std::function<bool(size_t)>& among = [](size_t) { return true; }) {
-    int64_t* largest = nullptr;
-    for (size_t i = 0; i < symbols_.size(); ++i) {
-      if (symbols_[i].is_extent && among(i) && positions_[i] > (largest == nullptr ? 0 : *largest))
-        largest = &positions_[i];
-    }
-    if (largest != nullptr) *largest /= 2;
-    return largest != nullptr;
-  }
-
-  // Nobody should have to say that an operator such as ArgMax takes no empty axis.
-  FusedKernel::Outline valid_outline() {
-    Attributes values;
-    Dims leading;
-    for (size_t i = 0; i < symbols_.size(); ++i) {
-      if (symbols_[i].name.empty()) {
-        leading.push_back(std::get<int64_t>(value(i)));
-      } else {
-        values.set(symbols_[i].name, value(i));
-      }
-    }
-    values.set(Graph::kLeadingAxes, leading);
-    try {
-      return kernel_.outline(dtype_, values);
-    } catch (const Error&) {
-      if (!std::exchange(emptied_, std::nullopt)) throw;
-      return valid_outline();
-    }
-  }
-
-  const FusedKernel& kernel_;
-  DType dtype_;
-  std::vector<Graph::Symbol> symbols_;
-  Dims positions_;
-  std::optional<size_t> emptied_;
-};
+// Masks and layouts take several copies of the inputs.
+constexpr int64_t kMostVariedElements = 1 << 22;
 
 // Moves each element that has been seen, in its row or at all, on to the next that has not.
 template <class Next>
@@ -285,14 +144,45 @@ void add_backward_pass(Draw& draw, const Limits& limits, Case& the_case, Step& c
   }
 }
 
+void draw_layouts(Choices& choices, const FusedKernel& kernel, Case& the_case) {
+  for (size_t i = 0; i < the_case.inputs.size(); ++i) {
+    Input& input = the_case.inputs[i];
+    const bool is_written = std::ranges::any_of(
+        kernel.spec.in_place, [&](const auto& pair) { return pair.second == input.name; });
+    // A head gradient's questions are numbered after the constants, which have none.
+    const Choices::Scope scope(choices, i < kernel.spec.inputs.size()
+                                            ? i
+                                            : i + the_case.steps.front().body->constants.size());
+    const Limits& limits = kernel.support.limits;
+    const bool is_distinct = i < kernel.spec.inputs.size() &&
+                             kernel.spec.inputs[i].distinct != Graph::Parameter::Distinct::no;
+    const Tensor view =
+        draw_layout(choices, input.tensor, !is_written && !is_distinct, limits.layouts);
+    if (!is_written || limits.can_write(view)) input.tensor = view;
+  }
+}
+
+Case varied(Case the_case, Choices& choices, const FusedKernel& kernel) {
+  draw_masks(choices, kernel, the_case);
+  if (choices.chance("other layouts", 30)) draw_layouts(choices, kernel, the_case);
+  the_case.variant = choices.upto("variant", 255);
+  return the_case;
+}
+
+// As for an operator's gradient, whose equivalent formulas overflow at different places.
+Values widest_for(const FusedKernel& kernel) {
+  return kernel.is_backward ? Values::moderate : Values::any;
+}
+
 }  // namespace
 
-Case filled_in(Case outline, Choices& choices, const FusedKernel& kernel, Values values) {
+Case filled_in(Case outline, Choices& choices, const FusedKernel& kernel, const DrawStyle& style) {
   Step& call = outline.steps.front();
   const Attributes extents = call.body->fixed_symbols();
-  Draw draw(choices, dtypes_of(outline).members().front(), {.values = values});
+  Draw draw(choices, dtypes_of(outline).members().front(), style);
   for (size_t i = 0; i < kernel.spec.inputs.size(); ++i) {
     Tensor& tensor = outline.inputs[i].tensor;
+    if (style.scale == Scale::outline) break;
     draw_argument(draw, kernel.spec.inputs[i], tensor, extents);
     tensor = draw.inputs.back().value_or(DrawnInput{tensor}).tensor;
     make_values_distinct(kernel.spec.inputs[i], tensor);
@@ -303,31 +193,19 @@ Case filled_in(Case outline, Choices& choices, const FusedKernel& kernel, Values
 
 Case draw_fused(Choices& choices, const FusedKernel& kernel, DType dtype) {
   const double work = choices.chance("a large call", 10) ? kFusedWork : kUsualWork;
-  Case outline = Sizes(choices, kernel, dtype).outline(work);
-  // As for an operator's gradient, whose equivalent formulas overflow at different places.
-  const Values values = std::max(std::array{Values::moderate, Values::small,
-                                            Values::any}[choices.weighted("values", {3, 4, 3})],
-                                 kernel.is_backward ? Values::moderate : Values::any);
-  Case the_case = filled_in(std::move(outline), choices, kernel, values);
-  draw_masks(choices, kernel, the_case);
-  if (choices.chance("other layouts", 30)) {
-    for (size_t i = 0; i < the_case.inputs.size(); ++i) {
-      Input& input = the_case.inputs[i];
+  Case outline = draw_outline(choices, kernel, dtype, work);
+  const Values values = std::array{Values::moderate, Values::small,
+                                   Values::any}[choices.weighted("values", {3, 4, 3})];
+  return varied(filled_in(std::move(outline), choices, kernel,
+                          {.values = std::max(values, widest_for(kernel))}),
+                choices, kernel);
+}
 
-      const bool is_written = std::ranges::any_of(
-          kernel.spec.in_place, [&](const auto& pair) { return pair.second == input.name; });
-      // A head gradient's questions are numbered after the constants, which have none.
-      const Choices::Scope scope(choices, i < kernel.spec.inputs.size()
-                                              ? i
-                                              : i + the_case.steps.front().body->constants.size());
-      const Limits& limits = kernel.support.limits;
-      const bool is_distinct = i < kernel.spec.inputs.size() &&
-                               kernel.spec.inputs[i].distinct != Graph::Parameter::Distinct::no;
-      const Tensor view =
-          draw_layout(choices, input.tensor, !is_written && !is_distinct, limits.layouts);
-      if (!is_written || limits.can_write(view)) input.tensor = view;
-    }
-  }
+Case draw_large_fused(Choices& choices, const FusedKernel& kernel, DType dtype, Scale scale) {
+  Case the_case = filled_in(draw_large_outline(choices, kernel, dtype), choices, kernel,
+                            {.values = widest_for(kernel), .scale = scale});
+  if (scale == Scale::large && input_elements(the_case) <= kMostVariedElements)
+    return varied(std::move(the_case), choices, kernel);
   the_case.variant = choices.upto("variant", 255);
   return the_case;
 }

@@ -5,9 +5,12 @@
 #include <numeric>
 #include <set>
 
+#include "case/cost.hpp"
 #include "judge/compare.hpp"
 #include "judge/fused.hpp"
+#include "judge/typical_error.hpp"
 #include "properties/graphs/draw_fused.hpp"
+#include "properties/graphs/draw_outline.hpp"
 #include "properties/registry.hpp"
 #include "tensor/strides.hpp"
 
@@ -15,7 +18,8 @@ namespace tensorvet {
 namespace {
 
 constexpr int64_t kLargestProbedTile = 1024;
-constexpr int64_t kProbedAtEachEnd = 6;  // Elements of an input.
+constexpr int64_t kProbedAtEachEnd = 6;        // Elements of an input.
+constexpr double kMostProbedEffort = 1 << 18;  // There are some thirty probes of each extent.
 constexpr size_t kNamedElements = 3;
 
 class FusedProbes {
@@ -167,15 +171,17 @@ class FusedProbes {
     Attributes numbers = extents_.over(shrunk_.steps.front().attributes);
     numbers.set(extent, value);
     FusedKernel::Outline outline = kernel_.outline(dtypes_of(shrunk_).members().front(), numbers);
-    if (outline.work > kFusedWork || kernel_.crowded_input(outline.the_case) != nullptr)
-      return std::nullopt;
+    const bool is_affordable =
+        outline.work <= kFusedWork || cost_of(outline.the_case).effort() <= kMostProbedEffort;
+    if (!is_affordable || kernel_.crowded_input(outline.the_case) != nullptr) return std::nullopt;
     outline.the_case.property = shrunk_.property;
     outline.the_case.variant = shrunk_.variant;
     const Recording simplest;
     RecordedChoices counting(simplest);
-    if (fails(filled_in(outline.the_case, counting, kernel_, Values::small)) == true) return true;
+    if (fails(filled_in(outline.the_case, counting, kernel_, {.values = Values::small})) == true)
+      return true;
     SeededChoices random(static_cast<uint64_t>(value));
-    return fails(filled_in(outline.the_case, random, kernel_, Values::small));
+    return fails(filled_in(outline.the_case, random, kernel_, {.values = Values::small}));
   }
 
   std::optional<Place> first_wrong() const {
@@ -215,7 +221,9 @@ void explain_fused(const Domain& domain, Backend& backend, Finding& finding) {
   // An element that was never written ignores everything, and the summary says so.
   const bool is_computed =
       (finding.failure.kind == Kind::value || finding.failure.kind == Kind::accuracy) &&
+      finding.failure.signature != kTypicalError &&
       !finding.failure.summary.ends_with("never written");
+  if (cost_of(finding.the_case).effort() > kMostProbedEffort) return;
   if (is_computed) finding.clue = probes.dependence();
   for (const Graph::Symbol& number : domain.kernel->spec.symbols) {
     if (!number.is_extent) continue;

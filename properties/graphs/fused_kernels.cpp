@@ -1,11 +1,12 @@
 #include <algorithm>
 
 #include "case/bodies.hpp"
-#include "judge/fused.hpp"
+#include "judge/referee.hpp"
 #include "properties/graphs/draw_fused.hpp"
 #include "properties/graphs/explain_fused.hpp"
 #include "properties/operators/tie_shares.hpp"
 #include "properties/registry.hpp"
+#include "search/ladder.hpp"
 
 namespace tensorvet {
 namespace {
@@ -42,16 +43,14 @@ const std::vector<FusedKernel>& sample_kernels() {
 }
 
 Case draw_fused_case(Choices& choices, const Domain& domain) {
-  if (domain.kernel)
-    return draw_fused(choices, *domain.kernel, draw_dtype(choices, kDTypeQuestion, domain.dtypes));
+  if (domain.kernel) {
+    const DType dtype = draw_dtype(choices, kDTypeQuestion, domain.dtypes);
+    return domain.scale < Scale::large
+               ? draw_fused(choices, *domain.kernel, dtype)
+               : draw_large_fused(choices, *domain.kernel, dtype, domain.scale);
+  }
   const FusedKernel& kernel = sample_kernels()[choices.upto("sample", sample_kernels().size() - 1)];
   return draw_fused(choices, kernel, draw_dtype(choices, kDTypeQuestion, domain.dtypes & kFloats));
-}
-
-bool has_an_open_index(const Expected& expected) {
-  return std::ranges::any_of(expected, [](const ReferenceTensor& it) {
-    return is_signed_integer(it.dtype) && it.least_certainty() == Certainty::undetermined;
-  });
 }
 
 // Empty unless it is the backward pass of a spec that is one operator on distinct inputs.
@@ -78,24 +77,11 @@ Verdict check_fused(const Case& the_case, Backend& backend) {
   Strings results = call.runs_backward() ? call.gradients : call.outputs;
   std::erase(results, "");
   if (results != the_case.observe) fail("the case must observe just what {} gives", call.op);
-  const auto expect_with = [&](const Loosen& loosen) {
-    return expect_fused(the_case, backend, loosen);
-  };
-  // First, so that a backend never sees a case that the reference refuses.
-  const Expected expected = expect_with({});
-  const Case asked = backend.capabilities().decomposes ? inlined(the_case) : the_case;
-  return run_and_judge(backend, asked, [&](const std::vector<Value>& values) {
-    Verdict verdict = call.body->has_free_ties
-                          ? Verdict()
-                          : compare_outputs(the_case, expected, values, expect_with);
-    // An index with no one right answer must still be one that could be chosen.
-    if (call.body->has_free_ties || (!verdict.failure && has_an_open_index(expected)))
-      verdict = compare_with_free_ties(the_case, values, expect_with);
-    if (const auto alone = as_one_backward_step(the_case);
-        alone && !verdict.failure && !verdict.unsupported)
-      verdict.failure = check_shares(*alone, expected, values);
-    return verdict;
-  });
+  return judge_case(the_case, backend,
+                    [&](const Expected& expected, const std::vector<Value>& values) {
+                      const std::optional<Case> alone = as_one_backward_step(the_case);
+                      return alone ? check_shares(*alone, expected, values) : std::nullopt;
+                    });
 }
 
 }  // namespace
@@ -108,7 +94,8 @@ Property fused_kernels() {
       .dtypes = kFloats,
       .draw = draw_fused_case,
       .check = check_fused,
-      .explain = explain_fused};
+      .explain = explain_fused,
+      .rungs = kAllRungs};
 }
 
 }  // namespace tensorvet

@@ -33,6 +33,7 @@ Expected expect_from(const Case& graph, const Backend& backend, const std::vecto
   };
   return expect(
       graph, declared_by(backend, regroup), [&](const std::string& name, ReferenceTensor& value) {
+        if (graph.find_input(name) != nullptr) return;
         const auto position = std::ranges::find(graph.observe, name) - graph.observe.begin();
         const bool is_observed = position < std::ssize(values) &&
                                  !compare_type(name, value.dtype, value.dims, values[position]);

@@ -37,10 +37,9 @@ OperatorCase draw_operator_case(Choices& choices, const Domain& domain, DrawStyl
   style.mixes_dtypes = dtypes == op->dtypes && !style.needs_gradient;
   const DType dtype = draw_dtype(choices, kDTypeQuestion, dtypes);
   style.limits = domain.limits_of(*op, dtype, style.needs_gradient);
-  if (domain.small) {
-    style.longest = 6;
+  style.scale = domain.scale;
+  if (domain.scale == Scale::tiny)
     style.limits.max_rank = std::min<int64_t>(style.limits.max_rank, 4);
-  }
   Draw draw(choices, dtype, std::move(style));
   op->draw(draw);
 

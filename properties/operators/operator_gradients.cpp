@@ -1,4 +1,5 @@
-#include "judge/judge.hpp"
+#include "case/cost.hpp"
+#include "judge/referee.hpp"
 #include "ops/core/registry.hpp"
 #include "properties/operators/finite_differences.hpp"
 #include "properties/operators/operator_case.hpp"
@@ -10,6 +11,9 @@ namespace {
 
 // Equivalent formulas overflow at different places, and no specification picks one.
 const DrawStyle kGradientStyle{.budget = 1100, .values = Values::moderate, .needs_gradient = true};
+
+// A larger failure is shrunk first.
+constexpr int64_t kMostDifferencedElements = 1 << 16;
 
 Case draw_gradient_case(Choices& choices, const Domain& domain) {
   OperatorCase drawn = draw_operator_case(choices, domain, kGradientStyle);
@@ -36,7 +40,9 @@ Case draw_gradient_case(Choices& choices, const Domain& domain) {
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     if (step.outputs[i].empty() || !takes_head(op, i, types.of(step.outputs[i]).dtype)) continue;
     const TensorType& type = types.of(step.outputs[i]);
-    Draw draw(choices, type.dtype, kGradientStyle);
+    DrawStyle style = kGradientStyle;
+    style.scale = domain.scale;
+    Draw draw(choices, type.dtype, style);
     draw.skip_to(step.inputs.size() + i);
     the_case.inputs.push_back(
         {step.heads[i] = "d_" + step.outputs[i], draw.data(type.shape.extents()).tensor});
@@ -57,22 +63,19 @@ std::optional<Failure> check_the_reference(const Case& the_case, const Expected&
 Verdict check_gradients(const Case& the_case, Backend& backend) {
   if (the_case.steps.size() != 1 || !the_case.steps.front().runs_backward())
     fail("operator_gradients needs one step, with heads and gradients");
-  const auto expect_with = [&](const Loosen& loosen) {
-    return expect(the_case, declared_by(backend, loosen));
-  };
-  const Expected expected = expect_with({});
-  return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
-    Verdict verdict = compare_outputs(the_case, expected, values, expect_with);
-    if (verdict.unsupported) return verdict;
-    if (!verdict.failure) verdict.failure = check_shares(the_case, expected, values);
-    // Finite differences are most of a case's work. The project's own code shares the reference's
-    // formulas, and so gives no second opinion.
-    if (verdict.failure || (backend.capabilities().decomposes && the_case.variant % 4 == 0)) {
-      if (auto failure = check_the_reference(the_case, expected))
-        verdict.failure = std::move(failure);
-    }
-    return verdict;
-  });
+  Verdict verdict =
+      judge_case(the_case, backend, std::bind_front(check_shares, std::cref(the_case)));
+  // Finite differences are most of a case's work. The project's own code shares the reference's
+  // formulas, and so gives no second opinion.
+  const bool is_doubted =
+      verdict.failure
+          ? verdict.judged_elements > 0
+          : !verdict.unsupported && backend.capabilities().decomposes && the_case.variant % 4 == 0;
+  if (is_doubted && input_elements(the_case) <= kMostDifferencedElements) {
+    if (auto failure = check_the_reference(the_case, expect(the_case, declared_by(backend))))
+      verdict.failure = std::move(failure);
+  }
+  return verdict;
 }
 
 }  // namespace
@@ -85,7 +88,8 @@ Property operator_gradients() {
           .subject = Subject::gradients,
           .dtypes = kFloats,
           .draw = draw_gradient_case,
-          .check = check_gradients};
+          .check = check_gradients,
+          .rungs = 9};
 }
 
 }  // namespace tensorvet

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "case/expect.hpp"
-#include "judge/judge.hpp"
+#include "judge/referee.hpp"
 #include "properties/operators/draw_layout.hpp"
 #include "properties/operators/operator_case.hpp"
 #include "properties/registry.hpp"
@@ -36,6 +36,7 @@ void draw_in_place(Choices& choices, const Limits& limits, Case& the_case) {
 
 Case draw_layout_case(Choices& choices, const Domain& domain) {
   auto [the_case, any_values, limits] = draw_operator_case(choices, domain);
+  if (domain.scale == Scale::outline) return std::move(the_case);
   std::vector<Input>& inputs = the_case.inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Choices::Scope scope(choices, i);
@@ -53,7 +54,8 @@ Property operator_layouts() {
           .claim = "strided, offset, aliased and in-place operands give what contiguous ones do",
           .subject = Subject::operators,
           .draw = draw_layout_case,
-          .check = judge_values};
+          .check = judge_values,
+          .rungs = 4};
 }
 
 }  // namespace tensorvet

@@ -1,6 +1,7 @@
-#include "judge/judge.hpp"
+#include "judge/referee.hpp"
 #include "properties/operators/operator_case.hpp"
 #include "properties/registry.hpp"
+#include "search/ladder.hpp"
 
 namespace tensorvet {
 
@@ -10,7 +11,8 @@ Property operator_values() {
           .subject = Subject::operators,
           .draw = [](Choices& choices,
                      const Domain& domain) { return draw_operator_case(choices, domain).the_case; },
-          .check = judge_values};
+          .check = judge_values,
+          .rungs = kAllRungs};
 }
 
 }  // namespace tensorvet

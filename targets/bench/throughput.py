@@ -87,7 +87,7 @@ def small_cases() -> Figures:
     baseline = hypothesis_rate()
     yield f"Hypothesis: {baseline:,.0f} cases a second", True
     for name, backend, wanted in ("C", ["plugin.so"], 100), ("Python", adapter, 10):
-        for kind, flags in ("small", ["--small-operands"]), ("default", []):
+        for kind, flags in ("small", ["--sizes=tiny"]), ("default", []):
             report = check(*backend, "--property=operator_values", "--time=5", *flags)
             rate = report["count"] / report["seconds"]
             is_met = not report["findings"] and (not flags or rate >= wanted * baseline)

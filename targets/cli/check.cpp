@@ -29,7 +29,8 @@ Selection selection_of(const CheckOptions& options) {
   // Only a user's file has fused kernels, whose names are not known yet.
   if (!Path(options.backend).has_extension()) std::ranges::for_each(options.ops, operator_named);
   for (const std::string& name : options.properties) property_named(all_properties(), name);
-  return {options.ops, options.properties, parse_dtypes(options.dtypes), options.small};
+  return {options.ops, options.properties, parse_dtypes(options.dtypes),
+          StoredAs<CaseSizes>::back(options.sizes)};
 }
 
 std::optional<Shard> shard_of(const CheckOptions& options) {
@@ -71,6 +72,7 @@ RunIdentity identity_of(const CampaignOptions& campaign, const Results& results,
       {"--op", in_any_order(campaign.selection.ops)},
       {"--property", in_any_order(campaign.selection.properties)},
       {"--dtype", joined(campaign.selection.dtypes.names())},
+      {"--sizes", StoredAs<CaseSizes>::of(campaign.selection.sizes)},
       {"--strict", campaign.strict ? "on" : "off"},
       {"the hash of --known",
        digest(joined(known.entries(), " ", [](const auto& entry) { return entry.id; }))}};
@@ -85,7 +87,8 @@ ExitStatus check_in(Run& run, const CheckOptions& options) {
                            .jobs = options.jobs,
                            .strict = options.run.strict,
                            .shard = shard_of(options),
-                           .known = &run.known()};
+                           .known = &run.known(),
+                           .case_seconds = options.run.limits.case_seconds};
   if (campaign.backend.name.empty()) {
     campaign.backend.name = kCudaHostBackend;
     say("No backend is named, so this checks the project's own kernels on cuda-host.");

@@ -36,7 +36,7 @@ struct CheckOptions {
   std::string seed = "0";
   int jobs = 1;
   std::string shard;
-  bool small = false;
+  std::string sizes = "all";
   RunOptions run{.out = "tensorvet-out/check"};
 };
 

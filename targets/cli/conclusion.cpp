@@ -9,6 +9,7 @@ namespace tensorvet::cli {
 namespace {
 
 constexpr size_t kShownReasons = 3;
+constexpr size_t kShownSubjects = 8;  // The reports have the strength of each.
 
 std::string commonest_reasons(const Results& results) {
   std::vector<std::pair<uint64_t, std::string>> reasons;
@@ -27,6 +28,9 @@ std::string coverage_text(const ModelCoverage& model) {
       formatted("{}, on {}\n", judged_text(model), counted(model.inputs.size(), "input"));
   for (const auto& [reason, count] : model.unjudged_reasons)
     text += formatted("  {} unjudged: {}\n", with_commas(count), printable(reason));
+  if (!model.sampled_nodes.empty())
+    text += formatted("  {} judged by a sample of the elements\n",
+                      counted(model.sampled_nodes.size(), "node"));
   for (const std::string& note : model.notes) text += indented(note, "  ");
   if (!model.first_lesser_node.empty()) {
     text += formatted(
@@ -72,7 +76,17 @@ void print_totals(const Results& results) {
         "  Graphs were undetermined where a step is wrong alone; its operator has a finding: {}\n",
         joined(results.wrong_alone, ", ", [](const auto& each) { return printable(each.first); })));
   }
-  if (results.total.skipped > 0) print("  Cases like a known crash or hang were skipped.\n");
+  uint64_t too_slow = 0;
+  for (const auto& [subject, tally] : results.by_subject) {
+    for (const auto& [input, count] : tally.strength.too_slow) too_slow += count;
+    const std::string strength = tally.strength.text();
+    if (results.by_subject.size() <= kShownSubjects && !results.model && !strength.empty())
+      print(formatted("  {}: {}\n", printable(subject), strength));
+  }
+  if (too_slow > 0)
+    print(formatted("  Too slow or too large for the backend: {}\n",
+                    printable(too_slow_text(results))));
+  if (results.total.skipped > too_slow) print("  Cases like a known crash or hang were skipped.\n");
 }
 
 ExitStatus conclude(const Report& report, const Path& out, const std::string& unwritten) {

@@ -95,7 +95,12 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
   command->add_option("--shard", options.shard, "Run only this part of the cases, counted from 1")
       ->type_name("I/N")
       ->excludes(graph);
-  command->add_flag("--small-operands", options.small)->group("");  // For ci/bench alone.
+  command->add_option("--sizes", options.sizes, "Only the small cases, or only the large ones")
+      ->type_name("all|small|large")
+      ->check(CLI::IsMember({"all", "small", "large", "tiny"})
+                  .description(""))  // The last is for ci/bench.
+      ->excludes(graph)
+      ->capture_default_str();
   add_run_options(*command, options.run);
   return command;
 }

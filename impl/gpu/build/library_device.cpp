@@ -38,6 +38,7 @@ OperatorSupport support_of(const tensorvet_abi::Binding& binding) {
   if (support.dtypes.empty()) fail("it names no dtype");
   support.arithmetic =
       declared_arithmetic(binding.accumulate, binding.ulps, binding.flush_to_zero, binding.tf32);
+  support.arithmetic.fast_math = binding.fast_math;
   return support;
 }
 

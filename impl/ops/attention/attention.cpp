@@ -74,7 +74,8 @@ void draw_attention(Draw& draw) {
   const Heads q = draw_query(draw);
   Heads k = q;
   k.heads = q.heads / draw.divisor("heads in a group", q.heads);
-  if (q.tokens > 64 || choices.chance("cross attention", 50)) k.tokens = draw.extent();
+  if (q.tokens > (draw.is_large() ? 5000 : 64) || choices.chance("cross attention", 50))
+    k.tokens = draw.extent();
   Heads v = k;
   if (choices.chance("value size differs", 30)) v.size = draw.few("value size", 5);
   if (q.is_packed) draw.attributes = {{"q_num_heads", q.heads}, {"kv_num_heads", k.heads}};
@@ -187,6 +188,22 @@ int64_t opset_of_attention(const Inference& in) {
   return in[kMask].shape.is_known() && from_the_end(kMask, -1) == keys ? 23 : 24;
 }
 
+// A sample, a head that shares no key, or a query that no position concerns.
+std::optional<InputAxes> axis_of_attention(const Inference& in, const Dims& result, int64_t axis) {
+  const bool is_head = axis == 1 && result.size() == 4;
+  const bool is_query = axis == std::ssize(result) - 2;
+  if (axis > 0 && !(is_head && in[kKey].shape[1] == result[1]) &&
+      !(is_query && !in.attributes.flag("is_causal")))
+    return std::nullopt;
+  InputAxes axes{{kQuery, axis}};
+  if (!is_query) axes.insert({{kKey, axis}, {kValue, axis}, {kPastKey, axis}, {kPastValue, axis}});
+  if (axis == 0) axes[kLengths] = 0;
+  if (in.has(kMask))
+    add_if_it_spans(axes, kMask, in[kMask].shape.extents(), Dims(4, result[axis]),
+                    is_query ? 2 : axis);
+  return axes;
+}
+
 void gradient_of_attention(Backward& g) {
   const int64_t past = g.has(kPastKey) ? g[kPastKey].dims()[2] : 0;
   const AttentionLayout layout(Shape(g[kQuery].dims()), Shape(g[kKey].dims()),
@@ -279,6 +296,8 @@ Operator attention() {
                        breach::attribute("qk_matmul_output_mode", 4, "0 to 3"),
                        breach::attribute("scale", -0.5, "must not be negative")},
           .cost = cost_of_a_product,
+          .cost_of_an_element = 3,
+          .independence = axis_of_attention,
           .call_since = opset_of_attention};
 }
 

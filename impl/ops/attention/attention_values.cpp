@@ -67,7 +67,9 @@ class AttentionEvaluator {
         value_math_(in[kValue].dtype, in.arithmetic),
         open_(in.reading()),
         queries_(in.loaded(kQuery)),
-        stage_(in.attributes.integer("qk_matmul_output_mode")) {
+        stage_(in.attributes.integer("qk_matmul_output_mode")),
+        is_causal_(in.attributes.flag("is_causal")),
+        has_cap_(in.attributes.real("softcap") != 0) {
     // ONNX's function takes this root in float32, and multiplies both q and k by it.
     const double root = std::sqrt(in.attributes.real("scale"));
     root_of_scale_ = math_.intermediate({root, 3 * kFloat32.unit_roundoff() * root});
@@ -93,18 +95,21 @@ class AttentionEvaluator {
     std::vector<Bounded> results(layout_.q.tokens * layout_.v.size);
     std::vector<RowState> rows;
     for (int64_t token = 0; token < layout_.q.tokens; ++token) {
-      weigh_keys({sample, head, token}, row_of(weights, token), row_of(shown, token));
-      rows.push_back({certainty_, std::ranges::count(is_seen_, true) > 0});
+      rows.push_back(
+          weigh_keys({sample, head, token}, row_of(weights, token), row_of(shown, token)));
       if (open_.skips_masked_keys)
         mix_values(row_of(weights, token), values, is_seen_,
                    std::span(results).subspan(token * layout_.v.size, layout_.v.size));
     }
     if (!open_.skips_masked_keys)
       mix_values(weights, values, std::vector<bool>(layout_.total, true), results);
+    const std::vector<Range> ranges = ranges_of(values);
     for (int64_t token = 0; token < layout_.q.tokens; ++token) {
       for (int64_t i = 0; i < layout_.v.size; ++i) {
         Bounded& result = result_of(token)[i];
-        result = rows[token].sees_a_key ? results[token * layout_.v.size + i] : nothing();
+        result = rows[token].sees_a_key
+                     ? within(ranges[i], rows[token], results[token * layout_.v.size + i])
+                     : nothing();
         result.certainty = loosest(result.certainty, rows[token].certainty);
       }
     }
@@ -114,7 +119,48 @@ class AttentionEvaluator {
   struct RowState {
     Certainty certainty;
     bool sees_a_key;
+    double error_of_the_whole = 0;  // Of its probabilities, before they are rounded.
   };
+
+  // Of one column of the values.
+  struct Range {
+    double low = HUGE_VAL;
+    double high = -HUGE_VAL;
+  };
+
+  std::vector<Range> ranges_of(const std::vector<Bounded>& values) const {
+    std::vector<Range> ranges(layout_.v.size);
+    for (size_t i = 0; i < values.size(); ++i) {
+      auto& [low, high] = ranges[i % ranges.size()];
+      low = std::min(low, values[i].value - values[i].radius);
+      high = std::max(high, values[i].value + values[i].radius);
+    }
+    return ranges;
+  }
+
+  // However uncertain the weights are, they add up to about 1, and so give a mean of the values.
+  Bounded within(const Range& range, const RowState& row, Bounded mean) const {
+    const auto keys = static_cast<double>(layout_.total);
+    double drift = row.error_of_the_whole;
+    double underflow = 0;
+    for (const RealMath* math : {&math_, &softmax_math_, &value_math_}) {
+      const double lost =
+          math->flushes() ? math->stored().smallest_normal() : math->stored().smallest_subnormal();
+      drift += (2 + 2 * math->allowed_ulps(0)) * math->stored().unit_roundoff() +
+               keys * (math->working().unit_roundoff() + lost);
+      underflow += keys * math->underflow() + lost;
+    }
+    if (math_.cuts_factors()) drift += 4 * kTensorFloat32.unit_roundoff();
+    const double reach = std::max(range.high - mean.value, mean.value - range.low) +
+                         std::expm1(drift) * std::max(-range.low, range.high) + underflow;
+    if (reach < mean.radius) mean.radius = reach;
+    return mean;
+  }
+
+  // One evaluation rounds a number to a format once, though the bound allows for it at each stage.
+  Bounded rounded_again(const RealMath& math, const Bounded& x) const {
+    return math.is_noisy() && math.stored() == math_.stored() ? x : math.intermediate(x);
+  }
 
   // ONNX has zeros for a row that sees no key. It had NaN up to 1.21, as many kernels do.
   Bounded nothing() const { return {open_.gives_nan ? kNaN : 0, 0, Certainty::conventional}; }
@@ -159,7 +205,7 @@ class AttentionEvaluator {
   }
 
   // Turns one query's products into probabilities.
-  void weigh_keys(const QueryRow& row, std::span<Bounded> scores, std::span<Bounded> shown) {
+  RowState weigh_keys(const QueryRow& row, std::span<Bounded> scores, std::span<Bounded> shown) {
     certainty_ = Certainty::specified;
     is_seen_.assign(shown.size(), false);
     for (int64_t key = 0; key < layout_.total; ++key) {
@@ -169,21 +215,24 @@ class AttentionEvaluator {
       const Bounded with_mask = masked(with_cap, bias);
       is_seen_[key] = bias.value != -HUGE_VAL;
       shown[key] = stage_ == kProducts ? product : stage_ == kCapped ? with_cap : with_mask;
-      scores[key] = softmax_math_.intermediate(with_mask);
+      scores[key] = rounded_again(softmax_math_, with_mask);
     }
-    if (std::ranges::count(is_seen_, true) == 0) {
-      std::ranges::fill(scores, nothing());
-    } else {
+    RowState state{certainty_, std::ranges::count(is_seen_, true) > 0};
+    if (state.sees_a_key) {
       const ShiftedExponentials exponentials(softmax_math_, scores);
+      state.error_of_the_whole = exponentials.error_of_the_whole();
       for (Bounded& each : scores)
-        each = value_math_.intermediate(
-            math_.intermediate(softmax_math_.intermediate(exponentials.softmax(each))));
+        each = rounded_again(value_math_, math_.intermediate(rounded_again(
+                                              softmax_math_, exponentials.softmax(each))));
+    } else {
+      std::ranges::fill(scores, nothing());
     }
     if (stage_ == kProbabilities) std::ranges::copy(scores, shown.begin());
     for (Bounded& each : shown) {
       each = math_.store(each);
       each.certainty = loosest(each.certainty, certainty_);
     }
+    return state;
   }
 
   Bounded bias_of(const QueryRow& row, int64_t key) {
@@ -191,8 +240,7 @@ class AttentionEvaluator {
         in_.has(kLengths) ? in_[kLengths].as<Signed>()[row.sample].value : layout_.total;
     // The keys that come before the first query's own.
     const int64_t earlier = valid - (in_.has(kLengths) ? layout_.q.tokens : layout_.k.tokens);
-    if (key >= valid || (in_.attributes.flag("is_causal") && key > row.token + earlier))
-      return RealMath::lowest();
+    if (key >= valid || (is_causal_ && key > row.token + earlier)) return RealMath::lowest();
     if (!in_.has(kMask)) return {};
     const DType dtype = in_[kMask].dtype;
     const int64_t length = in_[kMask].dims.back();
@@ -224,11 +272,13 @@ class AttentionEvaluator {
   }
 
   Bounded capped(const Bounded& score) const {
-    if (in_.attributes.real("softcap") == 0) return score;
+    if (!has_cap_) return score;
     const Bounded cap = in_.real_attribute("softcap");
     const Bounded ratio = math_.intermediate_product(score, math_.divide(Bounded::exactly(1), cap));
-    const Bounded tangent = math_.elementary([](double x) { return std::tanh(x); }, ratio,
-                                             {8, math_.working().smallest_normal()});
+    const Bounded tangent =
+        math_.elementary([](double x) { return std::tanh(x); }, ratio,
+                         {8, math_.working().smallest_normal(),
+                          kErrorOfFastTanh * std::min(std::abs(ratio.value), 1.0)});
     return math_.intermediate_product(math_.intermediate(tangent), cap);
   }
 
@@ -259,7 +309,7 @@ class AttentionEvaluator {
 
   // `unnormalized` is the plain sum of the values. `is_open` says that one is not finite.
   Bounded mixed(const RealMath::Sum& sum, const Bounded& unnormalized, bool is_open) const {
-    Bounded total = math_.store(value_math_.intermediate(sum.total()));
+    Bounded total = math_.store(rounded_again(value_math_, sum.total()));
     // An online softmax divides last, so its sum can overflow.
     if (std::isfinite(total.value))
       total.certainty = loosest(total.certainty, unnormalized.certainty);
@@ -280,6 +330,8 @@ class AttentionEvaluator {
   OpenQuestions open_;
   std::vector<Bounded> queries_;
   int64_t stage_;
+  bool is_causal_;
+  bool has_cap_;
   Bounded root_of_scale_;
   std::vector<Bounded> mask_;
   Dims mask_rows_;
@@ -298,7 +350,7 @@ void evaluate_attention(const Evaluation& in) {
     if (length < 0 || length > layout.total)
       fail("nonpad_kv_seqlen must lie between 0 and {}, not be {}", layout.total, length);
   }
-  require_affordable(element_count(layout.scores()), 8 * (layout.q.size + layout.v.size));
+  require_affordable(element_count(layout.scores()), layout.q.size + layout.v.size);
   in.outputs[1].elements = with_cache(in, kKey, kPastKey, layout.k);
   in.outputs[2].elements = with_cache(in, kValue, kPastValue, layout.v);
   std::vector<Bounded> y(element_count(in.outputs[0].dims));

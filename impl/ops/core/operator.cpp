@@ -97,7 +97,7 @@ bool has_modest_extents(const Dims& dims) {
 }
 
 void require_affordable(int64_t results, int64_t products_each) {
-  constexpr int64_t kMaxProducts = int64_t{1} << 30;
+  constexpr int64_t kMaxProducts = int64_t{1} << 31;
   if (checked_multiply(results, products_each, "the count of products") <= kMaxProducts) return;
   fail("{} of {} each is above the limit of {} products", counted(results, "result"),
        counted(products_each, "product"), with_commas(kMaxProducts));
@@ -143,8 +143,9 @@ DType dtype_attribute(const Attributes& attributes, std::string_view name, DType
 
 std::vector<Bounded> Evaluation::loaded(size_t input) const {
   std::vector<Bounded> elements = inputs[input]->reals();
-  if (!arithmetic.flush_to_zero || !is_float(inputs[input]->dtype)) return elements;
+  if (!is_float(inputs[input]->dtype)) return elements;
   const RealMath math(inputs[input]->dtype, arithmetic);
+  if (!math.flushes()) return elements;
   for (Bounded& x : elements) x = math.load(x);
   return elements;
 }
@@ -171,6 +172,11 @@ Operator Operator::with(std::vector<Breach> its_breaches) && {
   return std::move(*this);
 }
 
+Operator Operator::with(Independence its_independence) && {
+  independence = its_independence;
+  return std::move(*this);
+}
+
 Operator Operator::taking_masks() && {
   takes_masks = true;
   return std::move(*this);
@@ -185,9 +191,18 @@ double cost_of_a_product(double first_input, double second_input, double output)
   return std::sqrt(first_input * second_input * output);
 }
 
-void IndependentAxis::add_if_it_spans(size_t input, const Dims& dims, const Dims& result) {
+void add_if_it_spans(InputAxes& axes, size_t input, const Dims& dims, const Dims& result,
+                     int64_t axis) {
   const int64_t own = axis - std::ssize(result) + std::ssize(dims);
-  if (own >= 0 && dims[own] == result[axis]) input_axes[input] = own;
+  if (own >= 0 && dims[own] == result[axis]) axes[input] = own;
+}
+
+InputAxes broadcast_axes(const Inference& in, const Dims& result, int64_t axis) {
+  InputAxes axes;
+  for (size_t i = 0; i < in.inputs.size(); ++i) {
+    if (in.has(i)) add_if_it_spans(axes, i, in[i].shape.extents(), result, axis);
+  }
+  return axes;
 }
 
 // ONNX gives each of the names in these three one meaning, in all its operators.
@@ -258,10 +273,10 @@ std::vector<ReferenceTensor> evaluate(const Operator& op,
     std::vector<ReferenceTensor> outputs;
     for (const TensorType& type : op.infer({types, attributes, 1, &op})) {
       TV_ASSERT(type.shape.is_known());
-      if (type.shape.element_count() > kMaxEvaluatedElements ||
+      if (type.shape.element_count() > kMaxElementsAtOnce ||
           !has_modest_extents(type.shape.extents())) {
         fail("an output of shape {} is above the limit of {} elements", to_string(type.shape),
-             with_commas(kMaxEvaluatedElements));
+             with_commas(kMaxElementsAtOnce));
       }
       const auto no_elements = []<class Math>(const Math&) {
         return std::vector<typename Math::Number>();

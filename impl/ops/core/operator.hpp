@@ -16,8 +16,11 @@ class Backward;
 class Draw;
 struct Operator;
 
-// Far above what a generator draws. It keeps a hand-written case from exhausting the machine.
+// Of a tensor that state holds or that an attribute asks for, and of all that a case of state has.
 inline constexpr int64_t kMaxEvaluatedElements = int64_t{1} << 24;
+
+// The reference takes 24 bytes for an element. A case with more is judged in pieces, or refused.
+inline constexpr int64_t kMaxElementsAtOnce = int64_t{1} << 26;
 
 // Only an axis that is never stepped along can have a larger one, and it would overflow in bytes.
 inline constexpr int64_t kMaxStride = int64_t{1} << 48;
@@ -130,15 +133,16 @@ struct Evaluation {
   Bounded real_attribute(std::string_view name) const;
 };
 
-// An axis of a call's result along which no element depends on another, and the axis of each input
+// For an axis of a call's result along which no element depends on another: the axis of each input
 // that goes with it. The other inputs are needed whole.
-struct IndependentAxis {
-  int64_t axis;
-  std::map<size_t, int64_t> input_axes;
+using InputAxes = std::map<size_t, int64_t>;
 
-  // Aligned at their last axes, as broadcasting has them.
-  void add_if_it_spans(size_t input, const Dims& dims, const Dims& result);
-};
+// That of a shape which broadcasts to `result`, if it has the whole axis.
+void add_if_it_spans(InputAxes& axes, size_t input, const Dims& dims, const Dims& result,
+                     int64_t axis);
+
+// The same for each input.
+InputAxes broadcast_axes(const Inference& in, const Dims& result, int64_t axis);
 
 // How an operator's outputs hold the elements of its data operands.
 enum class Moves : uint8_t {
@@ -194,9 +198,11 @@ struct Operator {
 
   // The count of products that a call computes, given those of its elements. Null for none.
   double (*cost)(double first_input, double second_input, double output) = nullptr;
-  // Given the extents of a valid call's result. An elementwise operator needs none.
-  std::optional<IndependentAxis> (*independent_axis)(const Inference&,
-                                                     const Dims& result) = nullptr;
+  double cost_of_an_element = 1;  // Of its outputs, to the reference.
+  // Given a valid call's first result and one of its axes. An elementwise operator needs none.
+  using Independence = std::optional<InputAxes> (*)(const Inference&, const Dims& result,
+                                                    int64_t axis);
+  Independence independence = nullptr;
 
   std::string_view domain;  // Empty for ONNX's own.
   // The first opset of that domain in which it has this meaning, where ONNX's schemas do not show
@@ -217,6 +223,7 @@ struct Operator {
 
   Operator with(void (*its_gradient)(Backward&)) &&;
   Operator with(std::vector<Breach> its_breaches) &&;
+  Operator with(Independence its_independence) &&;
   Operator taking_masks() &&;
   Operator moving(Moves how) &&;
 };

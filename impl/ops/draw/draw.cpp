@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/draw/large_values.hpp"
 #include "ops/draw/mask.hpp"
 #include "ops/draw/values.hpp"
 
@@ -33,7 +34,14 @@ constexpr std::array<Band, 14> kExtentBands{{
     {65535, 65537, 2},
 }};
 
+constexpr int64_t kLargestVolume = int64_t{1} << 28;  // Of a large call's extents together.
+
 }  // namespace
+
+int64_t draw_large_extent(Choices& choices) {
+  const uint64_t answer = choices.upto(kExtentQuestion, INT32_MAX);
+  return static_cast<int64_t>(answer < kEmptyAnswer ? answer + 1 : answer);
+}
 
 uint64_t answer_for_extent(int64_t extent) {
   return std::cmp_greater(extent, kEmptyAnswer) ? extent : extent - 1;
@@ -41,6 +49,7 @@ uint64_t answer_for_extent(int64_t extent) {
 
 // Room for the longest axis beside a few short ones; much less once the call is no longer thin.
 int64_t Draw::longest_affordable() const {
+  if (is_large()) return std::max<int64_t>(1, kLargestVolume / spent_);
   return std::max<int64_t>(
       1, std::min<int64_t>(spent_ <= 3 ? 200'000 : 20'000, style_.budget) / spent_);
 }
@@ -85,7 +94,14 @@ int64_t Draw::extent() {
 int64_t Draw::extent_in_multiples(int64_t multiple) {
   constexpr int64_t kMaxElementsInMultiples = 1 << 19;
   const Choices::Leaning upright(choices_, 0);
-  const int64_t longest = std::min(longest_affordable(), style_.longest);
+  if (is_large()) {
+    const int64_t wanted = std::min(draw_large_extent(choices_), longest_affordable());
+    const int64_t extent = (wanted + multiple - 1) / multiple * multiple;
+    spent_ *= extent;
+    return extent;
+  }
+  const int64_t longest =
+      std::min(longest_affordable(), style_.scale == Scale::tiny ? 6 : INT64_MAX);
   const uint64_t answer =
       choices_.banded(kExtentQuestion, kExtentBands, std::max<uint64_t>(longest, kEmptyAnswer));
   if (answer == kEmptyAnswer && style_.may_be_empty && style_.limits.empty) return 0;
@@ -104,13 +120,13 @@ Dims Draw::shape(int64_t min_rank, int64_t max_rank) {
     max_rank = std::min(max_rank, limits.max_rank);
   }
   // Like an empty tensor, a scalar is an edge and not the simplest choice.
-  if (min_rank == 0 && (choices_.chance("scalar", 8) || max_rank == 0)) return {};
+  if (min_rank == 0 && ((!is_large() && choices_.chance("scalar", 8)) || max_rank == 0)) return {};
   min_rank = std::max<int64_t>(min_rank, 1);
   constexpr std::array<uint32_t, kMaxDrawnRank> kRankWeights{22, 32, 20, 10, 5, 3};
   const auto weights = std::span(kRankWeights).subspan(min_rank - 1, max_rank - min_rank + 1);
   Dims dims(min_rank + choices_.weighted(kRankQuestion, weights));
   // Square shapes hide a swapped axis from every check but that of the values.
-  const bool square = dims.size() > 1 && choices_.chance("square", 8);
+  const bool square = dims.size() > 1 && !is_large() && choices_.chance("square", 8);
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     if (square && axis > 0 && dims[0] <= longest_affordable()) {
       dims[axis] = dims[0];
@@ -179,9 +195,14 @@ DrawnInput& Draw::tensor(DType dtype, const Dims& dims, Values values) {
   const Choices::Leaning upright(choices_, 0);
   const Choices::Scope scope(choices_, inputs.size());
   const int64_t first = 1 + 10 * std::ssize(inputs);
-  const std::vector<uint64_t> bits =
-      draw_values(choices_, dtype, element_count(dims), first, std::max(values, style_.values));
-  return inputs.emplace_back().emplace(DrawnInput{Tensor::from_bits(dtype, dims, bits)});
+  const Values range = std::max(values, style_.values);
+  const auto drawn = [&] {
+    if (style_.scale == Scale::outline) return blank_tensor(dtype, dims);
+    if (style_.scale == Scale::large) return draw_large_tensor(choices_, dtype, dims, first, range);
+    return Tensor::from_bits(dtype, dims,
+                             draw_values(choices_, dtype, element_count(dims), first, range));
+  };
+  return inputs.emplace_back().emplace(DrawnInput{drawn()});
 }
 
 DrawnInput& Draw::scores(const Dims& dims, int64_t axis) {
@@ -189,12 +210,13 @@ DrawnInput& Draw::scores(const Dims& dims, int64_t axis) {
   // A mask shows the most on a line of several tiles, and those are rare.
   if (!may_mask || !choices_.chance("masked", dims[axis] > 8 ? 35 : 10)) return data(dims);
   DrawnInput& input = tensor(dtype_, dims, Values::moderate);
-  draw_mask_over(choices_, input.tensor, axis);
+  if (style_.scale != Scale::outline) draw_mask_over(choices_, input.tensor, axis);
   return input;
 }
 
 void Draw::positive(DType dtype, const Dims& dims, bool or_zero, Values values) {
   DrawnInput& input = tensor(dtype, dims, values);
+  if (style_.scale == Scale::outline) return;
   std::vector<double> reals = input.tensor.reals();
   for (double& x : reals) x = or_zero || std::abs(x) > 0 ? std::abs(x) : 1;
   input = {is_float(dtype) ? Tensor::from_reals(dtype, dims, reals)

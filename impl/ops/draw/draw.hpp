@@ -16,6 +16,17 @@ inline constexpr int64_t kMaxDrawnRank = 6;
 // The answer to kExtentQuestion that gives this one, which is not 0.
 uint64_t answer_for_extent(int64_t extent);
 
+// The sizes that a generator draws.
+enum class Scale : uint8_t {
+  tiny,  // An operator alone has rank 4 and extents of 6 at most, as in a benchmark.
+  usual,
+  large,    // Each extent is as it is answered, so the source of the choices must weigh them.
+  outline,  // The same, but with no values, so that it can.
+};
+
+// An extent at one of those last two scales.
+int64_t draw_large_extent(Choices& choices);
+
 struct DrawnInput {
   Tensor tensor;
 
@@ -38,7 +49,7 @@ struct DrawStyle {
 
   // Steer the shapes. A call may still fall outside them, and is then drawn again.
   Limits limits;
-  int64_t longest = INT64_MAX;  // Of any one extent.
+  Scale scale = Scale::usual;
 };
 
 // The arguments of one operator call, as they are drawn. Every extent of the call comes from one
@@ -54,6 +65,7 @@ class Draw {
   DType dtype() const { return dtype_; }
 
   const DrawStyle& style() const { return style_; }
+  bool is_large() const { return style_.scale >= Scale::large; }
 
   // For an operand with a dtype of its own: `usual`, or now and then any of `allowed`.
   DType own_dtype(std::string_view question, DType usual, DTypeSet allowed);

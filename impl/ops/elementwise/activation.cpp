@@ -93,7 +93,9 @@ void evaluate_gelu(const Evaluation& in) {
     const double gate = by_tanh ? logistic(2 * sqrt2 * inv_sqrtpi * (v + 0.044715 * v * v * v))
                                 : std::erfc(-v / sqrt2) / 2;
     const double u = by_tanh ? roundoff_of_constants(math) : math.working().unit_roundoff();
-    return gated(math, x, gate, 2, {4, 8 * u * std::abs(v) + math.working().smallest_normal()});
+    return gated(math, x, gate, 2,
+                 {4, 8 * u * std::abs(v) + math.working().smallest_normal(),
+                  by_tanh ? kErrorOfFastTanh * std::abs(v) / 2 : 0});
   });
 }
 
@@ -156,8 +158,9 @@ Operator sigmoid() {
 Operator softplus() {
   return real_unary_operator("Softplus",
                              [](const RealMath& math, Bounded x) {
-                               return math.elementary(soft_plus, x,
-                                                      {8, math.working().smallest_normal()});
+                               return math.elementary(
+                                   soft_plus, x,
+                                   {8, math.working().smallest_normal(), kErrorOfFastLog});
                              })
       .with([](Backward& g) { g.give(0, g.head() * g[0].then("Sigmoid")); });
 }

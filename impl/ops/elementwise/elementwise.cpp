@@ -25,7 +25,7 @@ void draw_division(Draw& draw) {
   Dims joint = draw.shape();
   draw.data(joint);
   DrawnInput& divisor = draw.data(draw.partner(joint));
-  if (is_float(draw.dtype())) return;
+  if (is_float(draw.dtype()) || draw.style().scale == Scale::outline) return;
   std::vector<uint64_t> values = divisor.tensor.bits();
   std::ranges::replace(values, 0, 1);
   divisor.tensor.assign(values);

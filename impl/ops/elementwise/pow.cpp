@@ -23,8 +23,12 @@ Bounded raised(const RealMath& math, const Bounded& x, Bounded y) {
       }
     }
   }
+  // __powf is exp2(y log2 x), and the logarithm's error is partly absolute.
+  const double if_fast =
+      std::abs(value * y.value) * kErrorOfFastLog * (1 + std::abs(std::log(std::abs(x.value))));
   Bounded result =
-      math.smooth(value, {0, spread, certainty}, 1, {4, math.working().smallest_normal()});
+      math.smooth(value, {0, spread, certainty}, 1,
+                  {4, math.working().smallest_normal(), std::isfinite(if_fast) ? if_fast : 0});
   // Here C's pow has special cases, and its usual shortcuts, such as sqrt for 0.5, have others.
   const bool is_special =
       !std::isfinite(x.value) || !std::isfinite(y.value) || (x.value == 0 && y.value <= 0);

@@ -45,9 +45,9 @@ void evaluate_transpose(const Evaluation& in) {
   in.output().elements = in[0].take(strided_offsets(in.output().dims, strides));
 }
 
-std::optional<IndependentAxis> longest_axis_of_transpose(const Inference& in, const Dims& result) {
-  const int64_t axis = std::ranges::max_element(result) - result.begin();
-  return IndependentAxis{axis, {{0, in.attributes.get<Dims>("perm")[axis]}}};
+std::optional<InputAxes> axis_of_transpose(const Inference& in, const Dims& /*result*/,
+                                           int64_t axis) {
+  return InputAxes{{0, in.attributes.get<Dims>("perm")[axis]}};
 }
 
 }  // namespace
@@ -64,7 +64,7 @@ Operator transpose() {
           .gradient = gradient_of_copying,
           .breaches = {breach::first_entry("perm", 40, "each axis")},
           .moves = Moves::copying,
-          .independent_axis = longest_axis_of_transpose};
+          .independence = axis_of_transpose};
 }
 
 }  // namespace tensorvet::ops

@@ -146,10 +146,11 @@ Operator batch_normalization() {
       .breaches = {breach::rank(kBatch, 0, "rank 1 or more"),
                    breach::longer(kGain, 0, "scale must have shape"),
                    breach::rank(kRunningVariance, 2, "var must have shape")},
-      .independent_axis = [](const Inference&,
-                             const Dims& result) -> std::optional<IndependentAxis> {
-        if (result.size() < 2) return std::nullopt;
-        return IndependentAxis{1, {{0, 1}, {1, 0}, {2, 0}, {3, 0}, {4, 0}}};
+      .independence = [](const Inference& in, const Dims& result,
+                         int64_t axis) -> std::optional<InputAxes> {
+        if (axis == 1) return InputAxes{{0, 1}, {1, 0}, {2, 0}, {3, 0}, {4, 0}};
+        if (in.attributes.flag("training_mode") || result.size() < 2) return std::nullopt;
+        return InputAxes{{0, axis}};
       }};
 }
 

@@ -35,7 +35,8 @@ Moments::Moments(const RealMath& math, std::span<const Bounded> row, const Bound
     const double shift = mean_.radius + input_radius;  // Of each deviation.
     variance_.radius =
         shift * (2 * std::sqrt(variance_.value) + shift) + (n + 2) * math.underflow();
-    variance_.radius += std::expm1((n + 8) * u) * (variance_.value + variance_.radius);
+    variance_.radius +=
+        std::expm1((math.roundoffs_in(n) + 8) * u) * (variance_.value + variance_.radius);
     const bool may_overflow =
         !(4 * n * (variance_.value + variance_.radius) <= math.working().largest());
     if (may_overflow || mean_.certainty == Certainty::undetermined)

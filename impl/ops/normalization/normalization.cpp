@@ -168,7 +168,13 @@ Operator layer_norm(std::string_view name, const std::vector<Operand>& operands)
           .has_optional_outputs = kCentred,
           .gradient = gradient_of_layer_norm<kCentred>,
           .breaches = {breach::axis(), breach::longer(1, -1, "must broadcast"),
-                       breach::attribute("stash_type", 7, "ONNX number")}};
+                       breach::attribute("stash_type", 7, "ONNX number")},
+          .independence = [](const Inference& in, const Dims& result,
+                             int64_t axis) -> std::optional<InputAxes> {
+            if (axis >= normalize_axis(in.attributes.integer("axis"), std::ssize(result)))
+              return std::nullopt;
+            return broadcast_axes(in, result, axis);
+          }};
 }
 
 // InstanceNormalization has one group for each channel.
@@ -235,7 +241,13 @@ Operator group_norm(std::string_view name, std::vector<AttributeSpec> attributes
           .infer = infer_group_norm,
           .evaluate = evaluate_group_norm,
           .gradient = gradient_of_group_norm,
-          .breaches = std::move(breaches)};
+          .breaches = std::move(breaches),
+          .independence = [](const Inference& in, const Dims&,
+                             int64_t axis) -> std::optional<InputAxes> {
+            if (axis == 0) return InputAxes{{0, 0}};
+            if (axis > 1 || in.attributes.has("stash_type")) return std::nullopt;
+            return InputAxes{{0, 1}, {1, 0}, {2, 0}};
+          }};
 }
 
 }  // namespace

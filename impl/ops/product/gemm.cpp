@@ -122,10 +122,12 @@ void evaluate_gemm(const Evaluation& in) {
   });
 }
 
-std::optional<IndependentAxis> columns_of_gemm(const Inference& in, const Dims& result) {
-  IndependentAxis columns{1, {{1, in.attributes.flag("transB") ? 0 : 1}}};
-  if (in.has(2)) columns.add_if_it_spans(2, in[2].shape.extents(), result);
-  return columns;
+std::optional<InputAxes> rows_or_columns_of_gemm(const Inference& in, const Dims& result,
+                                                 int64_t axis) {
+  const bool is_transposed = in.attributes.flag(axis == 0 ? "transA" : "transB");
+  InputAxes axes{{axis, is_transposed ? 1 - axis : axis}};
+  if (in.has(2)) add_if_it_spans(axes, 2, in[2].shape.extents(), result, axis);
+  return axes;
 }
 
 void gradient_of_gemm(Backward& g) {
@@ -158,7 +160,7 @@ Operator gemm() {
                      return !call.attributes.has("transA");
                    })},
       .cost = cost_of_a_product,
-      .independent_axis = columns_of_gemm};
+      .independence = rows_or_columns_of_gemm};
 }
 
 }  // namespace tensorvet::ops

@@ -115,9 +115,17 @@ Strings matmul_paths(const Inference& in) {
   return paths;
 }
 
-std::optional<IndependentAxis> columns_of_matmul(const Inference& in, const Dims& result) {
-  if (in[1].shape.rank() < 2) return std::nullopt;
-  return IndependentAxis{std::ssize(result) - 1, {{1, in[1].shape.rank() - 1}}};
+std::optional<InputAxes> axis_of_matmul(const Inference& in, const Dims& result, int64_t axis) {
+  const Dims& a = in[0].shape.extents();
+  const Dims& b = in[1].shape.extents();
+  const int64_t batched = std::ssize(result) - (a.size() > 1 ? 1 : 0) - (b.size() > 1 ? 1 : 0);
+  if (axis == batched && a.size() > 1) return InputAxes{{0, std::ssize(a) - 2}};
+  if (axis >= batched) return InputAxes{{1, std::ssize(b) - 1}};
+  InputAxes axes;
+  const Dims batch(result.begin(), result.begin() + batched);
+  add_if_it_spans(axes, 0, as_matrices(a, true).batch, batch, axis);
+  add_if_it_spans(axes, 1, as_matrices(b, false).batch, batch, axis);
+  return axes;
 }
 
 void gradient_of_matmul(Backward& g) {
@@ -147,7 +155,7 @@ Operator matmul() {
       .gradient = gradient_of_matmul,
       .breaches = {breach::longer(0, -1, "inner extents"), breach::rank(1, 0, "rank 1 or more")},
       .cost = cost_of_a_product,
-      .independent_axis = columns_of_matmul};
+      .independence = axis_of_matmul};
 }
 
 }  // namespace tensorvet::ops

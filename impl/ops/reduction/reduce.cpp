@@ -76,6 +76,18 @@ std::vector<TensorType> infer_reduce(const Inference& in) {
   return {{in[0].dtype, Shape(extents)}};
 }
 
+std::optional<InputAxes> kept_axis(const Inference& in, const Dims& /*result*/, int64_t axis) {
+  const std::optional<Dims> axes = in.has(1) ? in[1].values : Dims{};
+  if (!axes) return std::nullopt;
+  const std::vector<bool> reduced =
+      reduced_axes(in[0].shape.rank(), *axes, in.attributes.flag("noop_with_empty_axes"));
+  const bool keepdims = in.attributes.flag("keepdims");
+  for (int64_t own = 0; own < std::ssize(reduced); ++own) {
+    if ((keepdims || !reduced[own]) && axis-- == 0 && !reduced[own]) return InputAxes{{0, own}};
+  }
+  return std::nullopt;
+}
+
 // `Fold` is called with the arithmetic and the elements that make one result.
 template <class Fold>
 void evaluate_reduce(const Evaluation& in) {
@@ -168,7 +180,8 @@ Operator reduction(std::string_view name, DTypeSet dtypes, void (*draw)(Draw&), 
           .draw = draw,
           .infer = infer_reduce,
           .evaluate = evaluate_reduce<Fold>,
-          .breaches = {breach::first_element(1, -40, "out of range"), breach::repeated_axis(1)}};
+          .breaches = {breach::first_element(1, -40, "out of range"), breach::repeated_axis(1)},
+          .independence = kept_axis};
 }
 
 // A reduction's terms, with the head and the output as they broadcast against x.

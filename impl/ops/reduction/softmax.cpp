@@ -9,16 +9,39 @@
 #include "ops/draw/draw.hpp"
 
 namespace tensorvet {
+namespace {
+
+// An element further than this below the maximum has no share in any format.
+constexpr double kFurthestExponent = 750;
+
+}  // namespace
+
+ShiftedExponentials::Ends::Ends(std::span<const Bounded> row, double side) : side_(side) {
+  const auto end_of = [&](const Bounded& x) { return x.value + side * x.radius; };
+  const Bounded* top = &*std::ranges::max_element(row, {}, end_of);
+  first_ = end_of(*top);
+  for (const Bounded& x : row) second_ = &x == top ? second_ : std::max(second_, end_of(x));
+  for (const Bounded& x : row) {
+    if (&x != top && std::isfinite(x.value)) rest_ += std::exp(end_of(x) - second_);
+  }
+  all_ = 1 + rest_ * std::exp(second_ - first_);
+}
+
+double ShiftedExponentials::Ends::share_against(const Bounded& x) const {
+  const double own = x.value + side_ * x.radius;
+  const double other_end = x.value - side_ * x.radius;
+  if (own == first_) return 1 / (1 + rest_ * std::exp(second_ - other_end));
+  return 1 / (1 + (all_ - std::exp(own - first_)) * std::exp(first_ - other_end));
+}
 
 ShiftedExponentials::ShiftedExponentials(const RealMath& math, std::span<const Bounded> row)
     : math_(math),
       u_(math.working().unit_roundoff() + kFloat64.unit_roundoff()),
       highest_(-HUGE_VAL),
       is_empty_(row.empty()) {
-  double input_radius = 0;
   for (const Bounded& x : row) {
     highest_ = std::max(highest_, x.value);
-    input_radius = std::max(input_radius, x.radius);
+    input_radius_ = std::max(input_radius_, x.radius);
     has_nan_ = has_nan_ || std::isnan(x.value);
     certainty_ = loosest(certainty_, x.certainty);
   }
@@ -37,8 +60,19 @@ ShiftedExponentials::ShiftedExponentials(const RealMath& math, std::span<const B
     if (term > 0 && x.value < highest_) ++rescalings;
   }
   const auto length = static_cast<double>(row.size());
-  sum_error_ = 2 * input_radius + 2 * exp_error + rescalings * (exp_error + u_) +
-               u_ * (length + 2 + 3 * weighted_distance / sum_ + 4 * std::log(sum_));
+  double distances = 3 * weighted_distance / sum_ + 4 * std::log(sum_);
+  if (math.is_noisy()) rescalings = std::min(rescalings, 2 * std::sqrt(rescalings));
+  if (input_radius_ > 0) {
+    lows_ = Ends(row, -1);
+    highs_ = Ends(row, 1);
+    // Neither the weighted distance nor ln S can pass ln n, wherever the elements lie.
+    distances = 7 * std::log(length);
+    rescalings = length - static_cast<double>(std::ranges::count(row, -HUGE_VAL, &Bounded::value));
+    // A kernel may compute the scores twice, and shift the second by what it found in the first.
+    distances += std::min(2 * input_radius_ / u_, 64 * (std::abs(highest_) + input_radius_));
+  }
+  sum_error_ = 2 * exp_error + rescalings * (exp_error + u_) +
+               u_ * (math.roundoffs_in(length) + 2 + distances);
 }
 
 // Given an infinite maximum, the stable formulas give NaN. A guard against that gives zeros, or
@@ -54,9 +88,18 @@ Bounded ShiftedExponentials::softmax(const Bounded& x) const {
   if (is_exceptional()) return exceptional(x);
   const double value = std::exp(x.value - highest_) / sum_;
   const double distance = value == 0 ? 0 : highest_ - x.value;
-  const double radius =
-      value * std::expm1(sum_error_ + 3 * u_ * distance) + 2 * math_.working().smallest_normal();
-  return radius < 1 ? Bounded{value, radius, certainty_} : Bounded::undetermined(value);
+  const double underflow = 2 * math_.working().smallest_normal();
+  if (input_radius_ == 0 || std::isinf(x.value)) {
+    const double radius = value * std::expm1(sum_error_ + 3 * u_ * distance) + underflow;
+    return radius < 1 ? Bounded{value, radius, certainty_} : Bounded::undetermined(value);
+  }
+  // However uncertain the elements are, a share lies between 0 and 1.
+  const double most = lows_.share_against(x);
+  const double least = highs_.share_against(x);
+  const double furthest = std::min(highest_ - x.value + 2 * input_radius_, kFurthestExponent);
+  const double radius = std::max(most - value, value - least) +
+                        most * std::expm1(sum_error_ + 3 * u_ * furthest) + underflow;
+  return radius < 2 ? Bounded{value, radius, certainty_} : Bounded::undetermined(value);
 }
 
 // Admits both (x - max) - log(sum) and x - (max + log(sum)).
@@ -69,8 +112,9 @@ Bounded ShiftedExponentials::log_softmax(const Bounded& x) const {
   if (std::isinf(x.value)) return {x.value, 0, certainty_};
   const double value = (x.value - highest_) - std::log(sum_);
   if (std::isinf(value)) return Bounded::undetermined(value);
-  const double absolute = sum_error_ + 4 * u_ * std::log(sum_) + u_ * std::abs(highest_);
-  return math_.smooth(value, {0, 0, certainty_}, 0, {2, absolute});
+  const double absolute =
+      2 * input_radius_ + sum_error_ + 4 * u_ * std::log(sum_) + u_ * std::abs(highest_);
+  return math_.smooth(value, {0, 0, certainty_}, 0, {2, absolute, kErrorOfFastLog});
 }
 
 Bounded ShiftedExponentials::log_sum_exp() const {
@@ -80,8 +124,9 @@ Bounded ShiftedExponentials::log_sum_exp() const {
   if (std::isinf(highest_))
     return {math_.reading().pick({highest_, kNaN}), 0,
             loosest(certainty_, Certainty::conventional)};
-  return math_.smooth(highest_ + std::log(sum_), {0, 0, certainty_}, 0,
-                      {1, sum_error_ + 4 * u_ * std::log(sum_)});
+  return math_.smooth(
+      highest_ + std::log(sum_), {0, 0, certainty_}, 0,
+      {1, 2 * input_radius_ + sum_error_ + 4 * u_ * std::log(sum_), kErrorOfFastLog});
 }
 
 namespace ops {
@@ -125,7 +170,12 @@ Operator along_an_axis(std::string_view name, void (*evaluate)(const Evaluation&
           .infer = infer_softmax,
           .evaluate = evaluate,
           .takes_masks = true,
-          .breaches = {breach::axis()}};
+          .breaches = {breach::axis()},
+          .independence = [](const Inference& in, const Dims& result, int64_t axis) {
+            const bool is_along =
+                axis == normalize_axis(in.attributes.integer("axis"), std::ssize(result));
+            return is_along ? std::nullopt : std::optional(InputAxes{{0, axis}});
+          }};
 }
 
 }  // namespace

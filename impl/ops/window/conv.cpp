@@ -210,19 +210,18 @@ Operator convolution(std::string_view name, std::vector<AttributeSpec> attribute
       .breaches = window_breaches(
           {breach::attribute("group", -2, "must be at least 1"), breach::longer(0, 1, "channels"),
            breach::longer(2, 0, "b must have shape"), breach::rank(1, 7, "w must have rank")}),
-      .cost = cost_of_a_product};
+      .cost = cost_of_a_product,
+      .independence = [](const Inference& in, const Dims&,
+                         int64_t axis) -> std::optional<InputAxes> {
+        if (axis == 0) return InputAxes{{0, 0}};
+        if (axis > 1 || in.attributes.integer("group") != 1) return std::nullopt;
+        return InputAxes{{1, kTransposed ? 1 : 0}, {2, 0}};
+      }};
 }
 
 }  // namespace
 
-Operator conv() {
-  Operator op = convolution<false>("Conv", {});
-  op.independent_axis = [](const Inference& in, const Dims&) -> std::optional<IndependentAxis> {
-    if (in.attributes.integer("group") != 1) return std::nullopt;
-    return IndependentAxis{1, {{1, 0}, {2, 0}}};
-  };
-  return op;
-}
+Operator conv() { return convolution<false>("Conv", {}); }
 
 Operator conv_transpose() {
   Operator op = convolution<true>("ConvTranspose", {{"output_padding", AttributeType::integers},

@@ -206,8 +206,9 @@ void evaluate_global_pool(const Evaluation& in) {
   in.output().elements = std::move(means);
 }
 
-std::optional<IndependentAxis> channels_of_pool(const Inference& /*in*/, const Dims& /*result*/) {
-  return IndependentAxis{1, {{0, 1}}};
+std::optional<InputAxes> planes_of_pool(const Inference& /*in*/, const Dims& /*result*/,
+                                        int64_t axis) {
+  return axis < 2 ? std::optional(InputAxes{{0, axis}}) : std::nullopt;
 }
 
 // Before opset 22, a window could start in the padding.
@@ -237,7 +238,7 @@ Operator max_pool() {
           .has_optional_outputs = true,
           .gradient = gradient_of_max_pool,
           .breaches = pool_breaches(),
-          .independent_axis = channels_of_pool,
+          .independence = planes_of_pool,
           .call_since = opset_of_pool};
 }
 
@@ -260,7 +261,7 @@ Operator average_pool() {
           .special_paths = window_paths,
           .gradient = gradient_of_average_pool,
           .breaches = pool_breaches(),
-          .independent_axis = channels_of_pool,
+          .independence = planes_of_pool,
           .call_since = opset_of_pool};
 }
 
@@ -277,7 +278,7 @@ Operator global_average_pool() {
                 g.give(0, g.head() / static_cast<double>(element_count(std::span(x).subspan(2))));
               },
           .breaches = {breach::rank(0, 2, "rank 3 or more")},
-          .independent_axis = channels_of_pool};
+          .independence = planes_of_pool};
 }
 
 }  // namespace tensorvet::ops

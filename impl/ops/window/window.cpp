@@ -295,6 +295,7 @@ Dims draw_window(Draw& draw, Dims& x, WindowUse use) {
     if (i >= 2 && use != WindowUse::convolution) x[i] = std::max<int64_t>(x[i], 1);
     room /= std::max<int64_t>(x[i], 1);
   }
+  if (draw.is_large()) room = 100;
   for (size_t i = 2; i < x.size(); ++i)
     window.axes.push_back(draw_window_axis(choices, x[i], use, !is_automatic, room));
   if (element_count(x) <= kMostElementsToWiden) take_listed_kernel(draw, window);

@@ -14,6 +14,7 @@
 
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
+#include "case/cost.hpp"
 #include "runner/worker/wire.hpp"
 #include "runner/worker/worker.hpp"
 
@@ -28,6 +29,10 @@ constexpr size_t kTailBytes = size_t{1} << 16;  // A deep traceback fits.
 constexpr int64_t kCanaryElements = 10'000;
 constexpr double kExitPatienceSeconds = 1;
 constexpr double kLastWordsSeconds = 0.1;
+
+// A case has its time once more for each so much load.
+constexpr double kLoadOfACase = 1 << 24;
+constexpr int64_t kFewInputElements = 1 << 12;
 
 // Importing a framework takes far longer than running a case.
 double start_seconds(const WorkerLimits& limits) { return std::max(5.0, 6 * limits.case_seconds); }
@@ -255,6 +260,14 @@ class WorkerBackend final : public Backend {
  private:
   using RanAhead = std::pair<const Case*, Outcome>;
 
+  static double load_of(const Case& the_case) {
+    try {
+      return input_elements(the_case) < kFewInputElements ? 0 : cost_of(the_case).load();
+    } catch (const Error&) {
+      return 0;  // It breaks a rule, or has steps that the reference lacks.
+    }
+  }
+
   static const Refusal* refusal_in(const Outcome& outcome) {
     for (const Value& value : outcome.values) {
       if (const auto* refusal = std::get_if<Refusal>(&value)) return refusal;
@@ -311,7 +324,10 @@ class WorkerBackend final : public Backend {
   }
 
   std::variant<ByteView, Failure> reply_to(const Case& the_case) {
-    const double usual = limits_.case_seconds * capabilities_.slowness * time_factor_;
+    const double for_its_size =
+        time_factor_ > 1 ? 1 : 1 + std::floor(load_of(the_case) / kLoadOfACase);
+    const double usual =
+        limits_.case_seconds * capabilities_.slowness * time_factor_ * for_its_size;
     const bool may_compile =
         limits_.may_compile && time_factor_ >= 1 && connection_->is_first_call(the_case);
     try {

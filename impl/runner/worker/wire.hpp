@@ -12,7 +12,7 @@ namespace tensorvet {
 // if it has a claim. Several may be waiting.
 
 inline constexpr int kWorkerChannel = 3;  // The descriptor, in the worker.
-inline constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 30;
+inline constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 33;
 
 struct Greeting {
   std::string error;  // If not empty, why the backend cannot start.

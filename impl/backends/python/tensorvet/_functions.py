@@ -36,14 +36,14 @@ def _checked_dtypes(
 
 
 def _checked_arithmetic(
-    accumulate: object, ulps: float, *, flush_to_zero: bool, tf32: bool
+    accumulate: object, ulps: float, *, flush_to_zero: bool, tf32: bool, fast_math: bool
 ) -> Arithmetic:
     if not 0 <= ulps < float("inf"):
         raise ValueError(f"ulps is {ulps}, not a finite number of 0 or more")
     name = checked_name(accumulate)
     if "float" not in name or name in FLOAT8S:
         raise ValueError(f"accumulate is {name}, not a floating type of 16 bits or more")
-    return Arithmetic(name, ulps, flush_to_zero, tf32)
+    return Arithmetic(name, ulps, flush_to_zero, tf32, fast_math=fast_math)
 
 
 def _checked_targets(inplace: Mapping[int, int] | None) -> dict[int, int]:
@@ -78,6 +78,7 @@ def op(
     ulps: float = 0,
     flush_to_zero: bool = False,
     tf32: bool = False,
+    fast_math: bool = False,
     tensors: str = "numpy",
     domain: Domain | None = None,
 ) -> Callable[[Function], Function]:
@@ -95,11 +96,14 @@ def op(
         ulps: The error allowed to each result, where that is more than the derived bound.
         flush_to_zero: Subnormal operands and results may be taken as zero.
         tf32: float32 matrix products keep only 11 bits of each factor.
+        fast_math: It uses CUDA's fast intrinsics, such as __expf and __fdividef.
         tensors: "torch" or "torch:cuda" for torch tensors, on that device.
         domain: The calls that the function takes, if not all.
     """
     names = _checked_dtypes(name, dtypes, tensors)
-    arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
+    arithmetic = _checked_arithmetic(
+        accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
+    )
     arithmetic = replace(arithmetic, has_free_ties=_are_free(ties))
     targets = _checked_targets(inplace)
 
@@ -126,6 +130,7 @@ def gradient(
     ulps: float = 0,
     flush_to_zero: bool = False,
     tf32: bool = False,
+    fast_math: bool = False,
     tensors: str = "numpy",
     domain: Domain | None = None,
 ) -> Callable[[Function], Function]:
@@ -142,7 +147,9 @@ def gradient(
     """
     targets, lacking = _checked_targets(inplace), _checked_positions(no_gradient, [])
     names = _checked_dtypes(name, dtypes, tensors)
-    arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
+    arithmetic = _checked_arithmetic(
+        accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
+    )
 
     def decorate(function: Function) -> Function:
         if _is_wanted(function):
@@ -172,6 +179,7 @@ def fused(
     ulps: float = 0,
     flush_to_zero: bool = False,
     tf32: bool = False,
+    fast_math: bool = False,
     tensors: str = "numpy",
 ) -> Callable[[Function], Function]:
     """Binds a function to a composition of operators. Other keywords are those of `op`.
@@ -194,7 +202,9 @@ def fused(
     if not callable(spec):
         raise TypeError("fused needs a spec, as in @tensorvet.fused(lambda g, x: g.Relu(x))")
     names = _checked_dtypes("", dtypes, tensors)
-    arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
+    arithmetic = _checked_arithmetic(
+        accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
+    )
     targets = _checked_targets(inplace)
     text, inputs = write_spec(spec, shapes, extents or {}, scalars or {}, targets)
     text = f"ties: any\n{text}" if _are_free(ties) else text
@@ -248,12 +258,15 @@ def graph(
     ulps: float = 0,
     flush_to_zero: bool = False,
     tf32: bool = False,
+    fast_math: bool = False,
 ) -> Callable[[Function], Function]:
     """Binds a function that takes a Graph, and returns an array for each name that it observes.
 
     It gets every case of those operators, by default all, with one step as a graph of one node.
     """
-    arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
+    arithmetic = _checked_arithmetic(
+        accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
+    )
     return _bind_graphs(GraphCaller, ops, dtypes, arithmetic)
 
 
@@ -265,9 +278,12 @@ def onnx_model(
     ulps: float = 0,
     flush_to_zero: bool = False,
     tf32: bool = False,
+    fast_math: bool = False,
 ) -> Callable[[Function], Function]:
     """As `graph`, for a function that takes a model's bytes and a dict of its inputs."""
-    arithmetic = _checked_arithmetic(accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32)
+    arithmetic = _checked_arithmetic(
+        accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
+    )
     return _bind_graphs(OnnxCaller, ops, dtypes, arithmetic)
 
 

@@ -22,6 +22,7 @@ class Arithmetic:
     flush_to_zero: bool = False
     tf32: bool = False
     has_free_ties: bool = False
+    fast_math: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,8 +11,8 @@ from tensorvet._errors import FaultError
 from tensorvet._registry import Sparse
 from tensorvet._wire import Refusal
 
-# kMaxEvaluatedElements in impl/ops/core/operator.hpp: no right answer is larger.
-_MAX_ELEMENTS = 1 << 24
+# kMaxElementsInACase in impl/case/case.hpp: no right answer is larger.
+_MAX_ELEMENTS = 1 << 30
 _MAX_RANK = 32
 MAX_MESSAGE = 2000
 _MAX_TRACEBACK = 1 << 16

@@ -144,6 +144,7 @@ class Binding {
   Binding& ulps(double count) { return with(declared_.ulps, count); }
   Binding& flush_to_zero() { return with(declared_.flush_to_zero, true); }
   Binding& tf32() { return with(declared_.tf32, true); }
+  Binding& fast_math() { return with(declared_.fast_math, true); }
   Binding& accumulate(const std::string& dtype) { return with(accumulate_, dtype); }
   Binding& spec(const std::string& text) { return with(spec_, text); }
 

@@ -52,6 +52,7 @@ struct Binding {
   double ulps;
   bool flush_to_zero;
   bool tf32;
+  bool fast_math;
   bool strided;
   bool aligned;
   bool in_place;

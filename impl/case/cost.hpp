@@ -1,0 +1,25 @@
+#pragma once
+
+#include "case/case.hpp"
+
+namespace tensorvet {
+
+// What it takes to compute a case of operators.
+struct Cost {
+  double elements = 0;  // Of its inputs, and of all that its steps make.
+  double products = 0;
+  double largest = 0;  // The elements of its largest input or observed result.
+
+  // The reference's time, in units of what one element takes.
+  double effort() const { return elements + products / 64; }
+
+  // The same for a backend, whose products may be plain loops.
+  double load() const { return elements + products / 16; }
+};
+
+// Throws if the case is not valid. Steps of state cost nothing.
+Cost cost_of(const Case& the_case);
+
+int64_t input_elements(const Case& the_case);
+
+}  // namespace tensorvet

@@ -1,0 +1,278 @@
+#include "search/ladder.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "case/bodies.hpp"
+#include "case/cost.hpp"
+#include "case/fused_kernel.hpp"
+#include "case/pieces.hpp"
+#include "ops/core/axes.hpp"
+
+namespace tensorvet {
+namespace {
+
+using enum Rung::Form;
+
+constexpr int64_t kMostElements = 1 << 24;
+
+// A property that climbs only the first few meets most of the forms.
+constexpr std::array<Rung, 15> kRungs{{
+    {ragged_tiles, 64, LargeFill::normal},
+    {ragged_tiles, 128, LargeFill::dominant},
+    {whole_tiles, 64, LargeFill::whole},
+    {long_axis, 4096, LargeFill::dominant, 0},
+    {ragged_tiles, 256, LargeFill::normal},
+    {whole_tiles, 128, LargeFill::dominant},
+    {long_axis, 4096, LargeFill::normal, -1},
+    {ragged_tiles, 64, LargeFill::large_mean},
+    {many_elements, 1 << 20, LargeFill::normal},
+    {long_axis, 4096, LargeFill::dominant, 1},
+    {whole_tiles, 256, LargeFill::wide},
+    {ragged_tiles, 128, LargeFill::tiny},
+    {long_axis, 4096, LargeFill::large_mean, -1},
+    {many_elements, 1 << 20, LargeFill::whole},
+    {many_elements, kMostElements, LargeFill::normal},
+}};
+
+constexpr size_t kCopiesOfAKernel = 3;
+constexpr int64_t kSurelyDrawnExtent = 16;
+constexpr uint64_t kFormsTried = 4;
+constexpr uint64_t kRedrawnForms = 40;
+
+// Efforts: of the usual rung, of one with a long axis, and of all the rungs of a costly kernel.
+constexpr double kEffortOfARung = 1 << 20;
+constexpr double kEffortOfALongRung = 3 << 20;
+constexpr double kEffortOfALadder = 1 << 26;
+
+// Gives the planned sizes. Any other answer depends on its question and on no earlier one, so an
+// outline has the same form as its case.
+class RungChoices final : public SeededChoices {
+ public:
+  struct Theme {
+    uint64_t seed;
+    LargeFill fill;
+    uint64_t dtype;
+  };
+
+  RungChoices(const Theme& theme, Dims sizes)
+      : SeededChoices(theme.seed), theme_(theme), sizes_(std::move(sizes)) {}
+
+  size_t axes_asked() const { return next_; }
+
+ private:
+  uint64_t answer(const Question& question) override {
+    if (question.about == About::size)
+      return answer_for_extent(next_++ < sizes_.size() ? sizes_[next_ - 1] : 1);
+    const uint64_t key = mix(stable_hash(question.label.name), question.label.scope);
+    reseed(mix(mix(theme_.seed, key), occurrences_[key]++));
+    if (question.about == About::type && question.label.scope == 0)
+      return theme_.dtype % (question.max + 1);
+    if (question.label.name != kLargeFillQuestion.name) return SeededChoices::answer(question);
+    // A dominant element shows best beside ordinary ones.
+    const bool is_mixed = theme_.fill == LargeFill::dominant || theme_.fill == LargeFill::wide;
+    const bool takes_it =
+        !is_mixed || std::exchange(needs_theme_, false) || answer_within({0, 1}) == 0;
+    return static_cast<uint64_t>(takes_it ? theme_.fill : LargeFill::normal);
+  }
+
+  Theme theme_;
+  Dims sizes_;
+  size_t next_ = 0;
+  bool needs_theme_ = theme_.seed % 2 == 0;  // Half of the time, the first input surely has it.
+  std::map<uint64_t, uint64_t> occurrences_;
+};
+
+// Finds the extents of one large case.
+class Climber {
+ public:
+  Climber(const Property& property, Domain domain, const RungChoices::Theme& theme,
+          double least_effort)
+      : property_(property),
+        domain_(std::move(domain)),
+        theme_(theme),
+        random_(theme.seed),
+        least_effort_(least_effort) {
+    RungChoices smallest(theme, {});
+    domain_.scale = Scale::outline;
+    property.generate(smallest, domain_);
+    sizes_.assign(smallest.axes_asked(), 1);
+    order_ = counting(std::ssize(sizes_));
+    for (size_t i = order_.size(); i > 1; --i)
+      std::swap(order_[i - 1], order_[random_.upto(i - 1)]);
+  }
+
+  const RungChoices::Theme& theme() const { return theme_; }
+  const Dims& sizes() const { return sizes_; }
+
+  // Whether the backend takes calls of this form.
+  bool is_supported() const {
+    if (domain_.kernel) return true;
+    Domain large = domain_;
+    large.scale = Scale::large;
+    RungChoices small(theme_, Dims(sizes_.size(), 2));
+    return !domain_.backend->why_unsupported(property_.generate(small, large));
+  }
+
+  // Returns how near it came to the rung's aim. More is better.
+  double climb(const Rung& rung) {
+    if (sizes_.empty()) return 0;
+    if (rung.form == many_elements) return grow_past(rung.size);
+    const auto count = std::ssize(sizes_);
+    const int64_t chosen = (rung.axis % count + count) % count;
+    const double budget = rung.form == long_axis ? kEffortOfALongRung : kEffortOfARung;
+    double raised = 0;
+    if (rung.form == declared) raised += raise(chosen, rung.size, 2 * kMostElements) ? 1 : 0;
+    if (rung.form == long_axis)
+      raised += raise(chosen, random_.upto(1) == 0 ? rung.size : rung.size + remainder(256), budget)
+                    ? 3
+                    : 0;
+    for (const int64_t axis : order_) {
+      if (sizes_[axis] == 1) raised += raise(axis, in_tiles(rung), budget) ? 1 : 0;
+    }
+    for (const int64_t axis : order_) {
+      if (sizes_[axis] == 1) raise(axis, 1 + static_cast<int64_t>(random_.upto(2)), 2 * budget);
+    }
+    return raised;
+  }
+
+ private:
+  int64_t remainder(int64_t tile) {
+    return random_.upto(2) == 0 ? 1 : 1 + static_cast<int64_t>(random_.upto(tile / 2));
+  }
+
+  int64_t in_tiles(const Rung& rung) {
+    if (rung.form == whole_tiles)
+      return rung.size * (rung.size < 256 && random_.upto(1) == 0 ? 3 : 2);
+    const int64_t tile = rung.form == ragged_tiles ? rung.size : 128;
+    return tile + remainder(tile);
+  }
+
+  // Empty if the reference would refuse it, or take too much memory for it.
+  std::optional<Cost> weigh(const Dims& sizes) const {
+    try {
+      RungChoices choices(theme_, sizes);
+      const Case outline = property_.generate(choices, domain_);
+      const Cost cost = cost_of(outline);
+      if (cost.effort() <= kEffortOfALongRung) return cost;
+      const Case plain = inlined(outline);
+      const Pieces pieces(plain);
+      const Cost at_once = pieces.count() == 1 ? cost : cost_of(pieces.at(0));
+      if (at_once.elements <= 3.5 * kMostElements && at_once.products <= 1 << 29) return cost;
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+    return std::nullopt;
+  }
+
+  bool raise(int64_t axis, int64_t extent, double budget) {
+    Dims raised = sizes_;
+    raised[axis] = extent;
+    const std::optional<Cost> cost = weigh(raised);
+    if (!cost || cost->effort() > std::max(budget, 3 * least_effort_)) return false;
+    sizes_ = std::move(raised);
+    cost_ = *cost;
+    return true;
+  }
+
+  // One or two axes grow in turn. Another takes the place of one that can grow no more.
+  double grow_past(int64_t elements) {
+    const auto wanted = static_cast<double>(elements);
+    const size_t together = 1 + random_.upto(1);
+    Dims growing = order_;
+    cost_ = weigh(sizes_).value_or(Cost());
+    for (size_t turn = 0; cost_.largest <= wanted && !growing.empty(); ++turn) {
+      const auto axis =
+          growing.begin() + static_cast<ptrdiff_t>(turn % std::min(together, growing.size()));
+      const double factor = std::clamp(1.01 * wanted / std::max(cost_.largest, 1.0), 1.0, 4.0);
+      const auto extent = static_cast<int64_t>(static_cast<double>(sizes_[*axis]) * factor) + 1;
+      const Cost before = cost_;
+      // A spec's values may lie far apart, so only a long axis that adds nothing has reached its
+      // end.
+      if (!raise(*axis, extent, 12 * wanted) ||
+          (cost_.elements == before.elements && extent > 1 << 16))
+        growing.erase(axis);
+    }
+    return std::min(cost_.largest, wanted + 1);
+  }
+
+  const Property& property_;
+  Domain domain_;
+  RungChoices::Theme theme_;
+  Random random_;
+  double least_effort_;
+  Dims sizes_;
+  Dims order_;  // In which the axes are raised.
+  Cost cost_;
+};
+
+}  // namespace
+
+std::vector<std::pair<std::string, int64_t>> declared_extents(const Graph& spec) {
+  std::vector<std::pair<std::string, int64_t>> extents;
+  for (const Graph::Symbol& symbol : spec.symbols) {
+    if (!symbol.is_extent || symbol.options() < 2 ||
+        (symbol.listed.empty() && symbol.high == Graph::Symbol::kUnbounded))
+      continue;
+    for (int64_t at = symbol.listed.empty() ? symbol.options() - 1 : 0; at < symbol.options();
+         ++at) {
+      // With an extent of 1, many a result is rightly zero.
+      if (const auto value = std::get<int64_t>(symbol.option(at)); value > 1)
+        extents.emplace_back(symbol.name, value);
+    }
+  }
+  return extents;
+}
+
+Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
+    : property_(&property), domain_(domain), copy_(copy) {
+  if (domain.scale != Scale::usual || (property.subject == Subject::kernels && !domain.kernel))
+    return;
+  rungs_.assign(kRungs.begin(), kRungs.begin() + std::min(property.rungs, kRungs.size()));
+  if (!domain.kernel) return;
+  if (copy % kCopiesOfAKernel > 0 || domain.kernel->is_backward) rungs_.pop_back();
+
+  domain_.scale = Scale::outline;
+  RungChoices smallest({}, {});
+  least_effort_ = cost_of(property.generate(smallest, domain_)).effort();
+  rungs_.resize(std::clamp<size_t>(
+      static_cast<size_t>(kEffortOfALadder / std::max(least_effort_, 1.0)), 1, rungs_.size()));
+
+  const Graph& spec = domain.kernel->spec;
+  size_t number = 0;
+  for (const auto& [name, value] : declared_extents(spec)) {
+    if (value <= kSurelyDrawnExtent && least_effort_ < 1000) continue;
+    if (number++ % kCopiesOfAKernel != copy % kCopiesOfAKernel) continue;
+    const auto symbol = std::ranges::find(spec.symbols, name, &Graph::Symbol::name);
+    const auto axis =
+        std::count_if(spec.symbols.begin(), symbol, [](const auto& it) { return it.is_extent; });
+    rungs_.insert(rungs_.begin() + std::ssize(rungs_) / 2,
+                  {declared, value, LargeFill::normal, axis});
+  }
+}
+
+std::unique_ptr<Choices> Ladder::choices_for(uint64_t number, uint64_t seed) const {
+  const Rung& rung = rungs_[number % rungs_.size()];
+  // The dtypes take turns, and an operator's first four are its floats. The largest case is
+  // cheapest in the first.
+  const uint64_t turn = number + number / rungs_.size() + copy_;
+  const uint64_t dtype = domain_.kernel               ? turn
+                         : rung.size == kMostElements ? 0
+                         : seed % 4 == 0              ? seed >> 8
+                                                      : turn % 4;
+  std::unique_ptr<Choices> best;
+  double furthest = -1;
+  for (uint64_t form = 0, tried = 0;
+       tried < kFormsTried && furthest <= static_cast<double>(rung.size); ++form) {
+    Climber climber(*property_, domain_, {mix(seed, form), rung.fill, dtype}, least_effort_);
+    if (form < kRedrawnForms && !climber.is_supported()) continue;
+    ++tried;
+    if (const double reached = climber.climb(rung); reached > furthest) {
+      furthest = reached;
+      best = std::make_unique<RungChoices>(climber.theme(), climber.sizes());
+    }
+  }
+  return best;
+}
+
+}  // namespace tensorvet

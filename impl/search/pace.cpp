@@ -1,0 +1,32 @@
+#include "search/pace.hpp"
+
+#include <algorithm>
+
+namespace tensorvet {
+namespace {
+
+// The time of a lighter case is mostly that of any call.
+constexpr double kLeastTellingLoad = 1 << 16;
+
+}  // namespace
+
+bool Pace::would_be_too_slow(const Topic& topic, double load) {
+  const std::scoped_lock lock(mutex_);
+  const Speed& speed = speeds_[topic];
+  return load > speed.least_given_up / 2 || load * speed.seconds_a_unit > seconds_of_a_case_;
+}
+
+void Pace::answered(const Topic& topic, double load, double seconds) {
+  if (load < kLeastTellingLoad) return;
+  const std::scoped_lock lock(mutex_);
+  double& rate = speeds_[topic].seconds_a_unit;
+  rate = rate == 0 ? seconds / load : std::min(rate, seconds / load);
+}
+
+void Pace::gave_up(const Topic& topic, double load) {
+  const std::scoped_lock lock(mutex_);
+  double& least = speeds_[topic].least_given_up;
+  least = std::min(least, load);
+}
+
+}  // namespace tensorvet
