@@ -22,7 +22,7 @@ constexpr int64_t kFewInputElements = 2048;
 // pieces that are judged.
 constexpr double kEffortOfAWhole = 1 << 20;
 constexpr double kEffortOfAPiece = 1 << 18;
-constexpr double kEffortOfASample = 1 << 23;
+constexpr double kEffortOfASample = 6 << 20;
 constexpr int64_t kFewestSampled = 16;
 
 constexpr int64_t kWhole = -1;

@@ -147,11 +147,12 @@ std::optional<Failure> excess_of_typical_error(const Strings& names, const Expec
   }
   if (suspects.empty()) return std::nullopt;
   const Suspect& worst = suspects.front();
-  return Failure{Kind::accuracy,
-                 formatted("each element of {} is within its bound, but their typical error is "
+  return Failure{
+      .kind = Kind::accuracy,
+      .summary = formatted("each element of {} is within its bound, but their typical error is "
                            "{:.2g} times that of rounding every step, and fresh inputs show it too",
                            names[worst.output], worst.error / worst.admitted),
-                 std::string(kTypicalError)};
+      .is_of_typical_error = true};
 }
 
 }  // namespace tensorvet

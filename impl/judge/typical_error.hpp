@@ -7,8 +7,6 @@
 
 namespace tensorvet {
 
-inline constexpr std::string_view kTypicalError = "typical error";  // The failure's signature.
-
 // An excess counts only if it shows on the case's own inputs and on two fresh sets.
 inline constexpr uint64_t kInputsForTypicalError = 3;
 

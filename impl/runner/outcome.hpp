@@ -61,6 +61,7 @@ struct Failure {
   // A habit of the whole backend that is shown to explain it, as in "tf32". See
   // judge/diagnosis.hpp.
   std::string diagnosis;
+  bool is_of_typical_error = false;  // Each element is within its bound.
 
   Failure about(std::string name, ReferenceTensor right) && {
     output = std::move(name);
@@ -70,7 +71,7 @@ struct Failure {
 
   static constexpr size_t kRequiredFields = 3;
   TV_FIELDS(kind, summary, signature, detail, cost_a_worker, fits_a_narrow_accumulator, output,
-            expected, others, actual, picture, diagnosis)
+            expected, others, actual, picture, diagnosis, is_of_typical_error)
 };
 
 // The signature of a worker that was stopped at its limit of memory.

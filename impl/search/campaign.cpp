@@ -35,6 +35,9 @@ uint64_t allowed_losses(Kind kind, uint64_t cases_so_far) {
   return kind == Kind::hang ? 1 + cases_so_far / 5000 : 12 + cases_so_far / 200;
 }
 
+// No large case is run that is expected to take more of --case-timeout.
+constexpr double kShareOfTheTimeLimit = 0.4;
+
 // Such a case takes gigabytes, here and in its worker, so few jobs run one at a time.
 constexpr int64_t kElementsOfAHugeCase = 1 << 23;
 constexpr int kHugeCasesAtOnce = 2;
@@ -59,7 +62,7 @@ class Campaign {
         options_(options),
         cases_(cases),
         start_(start),
-        pace_(options.case_seconds * slowness),
+        pace_(kShareOfTheTimeLimit * options.case_seconds * slowness),
         results_(std::move(results)),
         running_(options.jobs, kIdleJob) {}
 
@@ -473,7 +476,8 @@ Results run_campaign(Properties properties, const BackendFactory& make_backend,
   Results results{options.backend, first->capabilities().description, options.seed, options.strict,
                   options.selection.ops};
   results.shard = options.shard;
-  results.default_cases = plan.default_cases() - plan.cases_sat_out();
+  const uint64_t planned = plan.default_cases() - plan.cases_sat_out();
+  if (options.selection.sizes != CaseSizes::large) results.default_cases = planned;
   if (options.selection.ops.empty() && options.selection.properties.empty())
     results.unchecked = unchecked_bindings(properties, first->capabilities());
   for (size_t i = 0; i < plan.tasks().size(); ++i) {
@@ -482,8 +486,7 @@ Results run_campaign(Properties properties, const BackendFactory& make_backend,
     declare(task, results.evidence);
   }
   if (listener.on_start)
-    listener.on_start(
-        results, options.cases || options.seconds || options.shard ? cases : results.default_cases);
+    listener.on_start(results, options.cases || options.seconds || options.shard ? cases : planned);
   const double slowness = first->capabilities().slowness;
   return Campaign(plan, share, options, cases.value_or(UINT64_MAX), start, slowness,
                   std::move(results))

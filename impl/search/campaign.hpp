@@ -20,7 +20,7 @@ struct CampaignOptions {
   bool strict = false;
   std::optional<Shard> shard;  // `cases` counts those of all the shards.
   const KnownFindings* known = nullptr;
-  double case_seconds = 5;  // No large case is run that is expected to take longer.
+  double case_seconds = 5;
 };
 
 // Once --time is up, a failure is shrunk for this long, and then all work is cancelled.

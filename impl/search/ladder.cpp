@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "case/bodies.hpp"
 #include "case/cost.hpp"
@@ -115,7 +116,8 @@ class Climber {
   }
 
   // Returns how near it came to the rung's aim. More is better.
-  double climb(const Rung& rung) {
+  double climb(const Rung& rung, double most_at_once) {
+    most_at_once_ = std::max(most_at_once, 3 * least_effort_);
     if (sizes_.empty()) return 0;
     if (rung.form == many_elements) return grow_past(rung.size);
     const auto count = std::ssize(sizes_);
@@ -158,7 +160,7 @@ class Climber {
       const Case plain = inlined(outline);
       const Pieces pieces(plain);
       const Cost at_once = pieces.count() == 1 ? cost : cost_of(pieces.at(0));
-      if (at_once.elements <= 3.5 * kMostElements && at_once.products <= 1 << 29) return cost;
+      if (at_once.effort() <= most_at_once_) return cost;
     } catch (const Error&) {
       return std::nullopt;
     }
@@ -168,6 +170,11 @@ class Climber {
   bool raise(int64_t axis, int64_t extent, double budget) {
     Dims raised = sizes_;
     raised[axis] = extent;
+    // Some outlines are as dear as their cases. Only products cost less than their extents
+    // together.
+    if (!domain_.kernel && domain_.operators.front().op->cost == nullptr &&
+        std::accumulate(raised.begin(), raised.end(), 1.0, std::multiplies()) > budget)
+      return false;
     const std::optional<Cost> cost = weigh(raised);
     if (!cost || cost->effort() > std::max(budget, 3 * least_effort_)) return false;
     sizes_ = std::move(raised);
@@ -175,23 +182,22 @@ class Climber {
     return true;
   }
 
-  // One or two axes grow in turn. Another takes the place of one that can grow no more.
+  // One or two axes share the growth. Others make up for one that can grow no more.
   double grow_past(int64_t elements) {
     const auto wanted = static_cast<double>(elements);
-    const size_t together = 1 + random_.upto(1);
-    Dims growing = order_;
+    double sharing = order_.size() > 1 && random_.upto(1) == 0 ? 2 : 1;
     cost_ = weigh(sizes_).value_or(Cost());
-    for (size_t turn = 0; cost_.largest <= wanted && !growing.empty(); ++turn) {
-      const auto axis =
-          growing.begin() + static_cast<ptrdiff_t>(turn % std::min(together, growing.size()));
-      const double factor = std::clamp(1.01 * wanted / std::max(cost_.largest, 1.0), 1.0, 4.0);
-      const auto extent = static_cast<int64_t>(static_cast<double>(sizes_[*axis]) * factor) + 1;
-      const Cost before = cost_;
-      // A spec's values may lie far apart, so only a long axis that adds nothing has reached its
-      // end.
-      if (!raise(*axis, extent, 12 * wanted) ||
-          (cost_.elements == before.elements && extent > 1 << 16))
-        growing.erase(axis);
+    Dims turns = order_;
+    turns.push_back(order_.front());
+    for (const int64_t axis : turns) {
+      if (cost_.largest > wanted) break;
+      double factor =
+          std::pow(1.01 * wanted / std::max(cost_.largest, 1.0), 1 / std::exchange(sharing, 1));
+      const auto grown = [&] {
+        return static_cast<int64_t>(static_cast<double>(sizes_[axis]) * factor) + 1;
+      };
+      // The work may grow as a square.
+      while (!raise(axis, grown(), 12 * wanted) && factor > 4) factor = std::sqrt(factor);
     }
     return std::min(cost_.largest, wanted + 1);
   }
@@ -204,6 +210,7 @@ class Climber {
   Dims sizes_;
   Dims order_;  // In which the axes are raised.
   Cost cost_;
+  double most_at_once_ = 0;  // The effort of a piece, or of a case that cannot be cut.
 };
 
 }  // namespace
@@ -267,7 +274,11 @@ std::unique_ptr<Choices> Ladder::choices_for(uint64_t number, uint64_t seed) con
     Climber climber(*property_, domain_, {mix(seed, form), rung.fill, dtype}, least_effort_);
     if (form < kRedrawnForms && !climber.is_supported()) continue;
     ++tried;
-    if (const double reached = climber.climb(rung); reached > furthest) {
+    // A case that can be judged by a sample is far cheaper, so any other is the last resort.
+    const double most_at_once = tried == kFormsTried || rung.form == declared
+                                    ? 3.5 * kMostElements
+                                    : 2 * kEffortOfALongRung;
+    if (const double reached = climber.climb(rung, most_at_once); reached > furthest) {
       furthest = reached;
       best = std::make_unique<RungChoices>(climber.theme(), climber.sizes());
     }

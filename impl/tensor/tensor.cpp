@@ -185,8 +185,11 @@ std::vector<int64_t> Tensor::integers() const {
 
 std::vector<double> Tensor::reals() const {
   std::vector<double> elements;
-  elements.reserve(size());
-  for (const uint64_t element : bits()) elements.push_back(real_value(dtype_, element));
+  make_room(elements, size());
+  for_each_offset(*this, [&, element_size = size_of(dtype_), from = storage_->data()](
+                             int64_t i, int64_t offset) {
+    elements[i] = real_value(dtype_, load_element(from, offset, element_size));
+  });
   return elements;
 }
 

@@ -40,13 +40,13 @@ void add_plain(const Tensor& tensor, Conditions& plain) {
   for (const auto& [least, name] : kSizes) plain.add(name, tensor.size() >= least);
   for (const auto& [least, name] : kRanks) plain.add(name, tensor.rank() >= least);
   if (tensor.dtype() == DType::boolean) return;
-  for (const double value : tensor.reals()) {
-    plain.add(kNegative, value < 0);
-    plain.add(kZero, value == 0);
-    // One condition, since a fault of precision or range is shown by either.
-    plain.add(kAwkward,
-              std::abs(value) > kLargestPlainValue || std::abs(value - std::trunc(value)) > 0);
-  }
+  const Reals values = tensor.reals();
+  plain.add(kNegative, std::ranges::any_of(values, [](double x) { return x < 0; }));
+  plain.add(kZero, std::ranges::any_of(values, [](double x) { return x == 0; }));
+  // One condition, since a fault of precision or range is shown by either.
+  plain.add(kAwkward, std::ranges::any_of(values, [](double x) {
+              return std::abs(x) > kLargestPlainValue || std::abs(x - std::trunc(x)) > 0;
+            }));
 }
 
 void add_layout_edges(const Tensor& tensor, Conditions& edges) {
@@ -66,11 +66,11 @@ void add_layout_edges(const Tensor& tensor, Conditions& edges) {
 void add_value_edges(const Tensor& tensor, Conditions& edges) {
   if (!is_float(tensor.dtype())) return;
   const FloatFormat format = float_format(tensor.dtype());
-  for (const uint64_t bits : tensor.bits()) {
-    const double value = format.decode(bits);
-    edges.add(kNotFinite, !std::isfinite(value));
-    edges.add(kSubnormal, value != 0 && std::abs(value) < format.smallest_normal());
-  }
+  const Reals values = tensor.reals();
+  edges.add(kNotFinite, std::ranges::any_of(values, [](double x) { return !std::isfinite(x); }));
+  edges.add(kSubnormal, std::ranges::any_of(values, [&](double x) {
+              return x != 0 && std::abs(x) < format.smallest_normal();
+            }));
 }
 
 void add_attribute_edges(const Operator& op, const Step& step, Conditions& edges) {

@@ -6,7 +6,6 @@
 #include "base/interrupt.hpp"
 #include "case/cost.hpp"
 #include "judge/diagnosis.hpp"
-#include "judge/typical_error.hpp"
 #include "triage/reduce.hpp"
 #include "triage/vary.hpp"
 
@@ -64,7 +63,7 @@ class Investigation {
     source_.generate = [&](Choices& choices) {
       Case the_case = source.generate(choices);
       // That test evaluates a case many times.
-      elements_ += input_elements(the_case) * (best_.failure.signature == kTypicalError ? 8 : 1);
+      elements_ += input_elements(the_case) * (best_.failure.is_of_typical_error ? 8 : 1);
       return the_case;
     };
   }

@@ -7,7 +7,6 @@
 #include "case/state_step.hpp"
 #include "judge/fused.hpp"
 #include "judge/judge.hpp"
-#include "judge/typical_error.hpp"
 
 namespace tensorvet {
 namespace {
@@ -84,7 +83,7 @@ Files reproducer_of(const Finding& finding, const Oracle& oracle) {
   if (finding.cause.signature == kAftermath) throw Unsupported("no one case shows it");
   if (std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
     return reproducer_of_state(finding, oracle);
-  if (finding.failure.signature == kTypicalError) throw Unsupported("no one element shows it");
+  if (finding.failure.is_of_typical_error) throw Unsupported("no one element shows it");
   if (input_elements(the_case) > kMostReproducedElements ||
       cost_of(the_case).largest > kMostReproducedElements)
     throw Unsupported("its tensors are too large");

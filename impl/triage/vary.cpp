@@ -58,12 +58,12 @@ class Variations {
     // What even the simplest case has explains nothing.
     const Conditions simplest = Conditions::plain_of(generate({}));
     for (const std::string& name : simplest.keys()) needed.remove(name);
-    for (size_t track = 0; track < shrunk_.size(); ++track) {
+    if (source_.is_large) try_other_fills();
+    for (size_t track = 0; track < shrunk_.size() && !source_.is_large; ++track) {
       if (shrunk_[track].about == About::type) continue;
       for (size_t i = 0; i < std::min(shrunk_[track].answers.size(), kVariedAnswers); ++i) {
-        for (uint64_t option = 0;
-             option < varied_options(shrunk_[track]) &&
-             !finding_.cause.plain_conditions.within(simplest) && !should_stop_();
+        for (uint64_t option = 0; option < varied_options(shrunk_[track]) &&
+                                  !finding_.cause.plain_conditions.within(simplest);
              ++option)
           try_with_fewer(with_answer(track, i, option));
       }
@@ -196,6 +196,27 @@ class Variations {
     Recording recording = shrunk_;
     recording[track].answers[position] = answer;
     return generate(recording);
+  }
+
+  // The values of a large case are not shrunk one by one. What they are like is an accident, unless
+  // every fill that fails has it.
+  void try_other_fills() {
+    const auto is_a_fill = [](const Track& track) { return track.about == About::contents; };
+    const auto first = std::ranges::find_if(shrunk_, is_a_fill);
+    for (uint64_t fill = 0; first != shrunk_.end() && fill <= first->max; ++fill) {
+      Recording recording = shrunk_;
+      for (Track& track : recording) {
+        if (is_a_fill(track)) std::ranges::fill(track.answers, fill);
+      }
+      const Case varied = generate(recording);
+      if (!fails_alike(source_.oracle(varied).failure, finding_.failure)) continue;
+      const Conditions plain = Conditions::plain_of(varied);
+      for (const std::string& name : Strings(finding_.cause.plain_conditions.keys())) {
+        if (plain.has(name)) continue;
+        finding_.cause.plain_conditions.remove(name);
+        finding_.needed_conditions.remove(name);
+      }
+    }
   }
 
   // Another edge could bring in another defect.

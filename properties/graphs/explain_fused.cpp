@@ -8,7 +8,6 @@
 #include "case/cost.hpp"
 #include "judge/compare.hpp"
 #include "judge/fused.hpp"
-#include "judge/typical_error.hpp"
 #include "properties/graphs/draw_fused.hpp"
 #include "properties/graphs/draw_outline.hpp"
 #include "properties/registry.hpp"
@@ -51,6 +50,7 @@ class FusedProbes {
     }
     SizeNeeds needs;
     if (passes_below && std::ranges::min(failing) == own) needs.least = own;
+    multiple &= -multiple;  // Any other factor is an accident of the few probes that passed.
     if (multiple > 1 && std::ranges::none_of(failing, [&](int64_t n) { return n % multiple == 0; }))
       needs.tile = multiple;
     return needs;
@@ -221,8 +221,7 @@ void explain_fused(const Domain& domain, Backend& backend, Finding& finding) {
   // An element that was never written ignores everything, and the summary says so.
   const bool is_computed =
       (finding.failure.kind == Kind::value || finding.failure.kind == Kind::accuracy) &&
-      finding.failure.signature != kTypicalError &&
-      !finding.failure.summary.ends_with("never written");
+      !finding.failure.is_of_typical_error && !finding.failure.summary.ends_with("never written");
   if (cost_of(finding.the_case).effort() > kMostProbedEffort) return;
   if (is_computed) finding.clue = probes.dependence();
   for (const Graph::Symbol& number : domain.kernel->spec.symbols) {

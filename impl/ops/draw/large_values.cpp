@@ -69,7 +69,13 @@ class LargeFiller {
  private:
   uint64_t encoded(double value) const {
     if (dtype_ == DType::boolean) return static_cast<uint64_t>(std::abs(value)) % 2;
-    if (is_float(dtype_)) return float_format(dtype_).encode(value);
+    if (is_float(dtype_)) {
+      // Among so many, some would be subnormal, and a finding would seem to need that.
+      const FloatFormat format = float_format(dtype_);
+      return format.encode(
+          value == 0 ? 0
+                     : std::copysign(std::max(std::abs(value), format.smallest_normal()), value));
+    }
     return static_cast<uint64_t>(
         static_cast<int64_t>(is_signed_integer(dtype_) ? value : std::abs(value)));
   }
