@@ -65,8 +65,8 @@ TEST(CaseFile, ARefusalNamesTheCauseAndThePlace) {
   EXPECT_REFUSED(parse_with("float32", "int8"), "inputs[0].values[0]: expected int8, not 0.1");
   EXPECT_REFUSED(parse_with("[2]", "[1099511627776]"), "inputs[0]: shape [1099511627776]");
   EXPECT_REFUSED(
-      parse_with(R"("shape": [], "strides": [])", R"("shape": [4096, 4096], "strides": [0, 0])"),
-      "above the limit of 16,777,216 elements");
+      parse_with(R"("shape": [], "strides": [])", R"("shape": [32768, 32768], "strides": [0, 0])"),
+      "above the limit of 1,073,741,824 elements");
   EXPECT_REFUSED(parse_with(R"("shape": [], "strides": [])",
                             R"("shape": [1], "strides": [4611686018427387904])"),
                  "has strides");
@@ -75,6 +75,24 @@ TEST(CaseFile, ARefusalNamesTheCauseAndThePlace) {
   EXPECT_REFUSED(parse_with("\"variant\"", "\"note\""), "the key \"note\" is given twice");
   EXPECT_REFUSED(parse_case_file(kFormatOne.substr(0, 100)), "line 4");
   EXPECT_REFUSED(parse_case_file(std::string(100'000, '[')), "nested more than 32 deep");
+}
+
+TEST(CaseFile, ALargeTensorIsWrittenAsItsBytes) {
+  const Tensor x(DType::uint8, {(1 << 20) + 1});
+  stretch_of(x, 0, 0, 2).assign(integers({2}, {0xab, 0x12}, DType::uint8));
+  const Case large = case_of("Abs", {x});
+  const std::string text = write_case_file({large});
+  EXPECT_TRUE(contains(text.substr(0, 200), R"("format": 2)"));
+  EXPECT_TRUE(contains(text.substr(0, 200), R"("bytes": "ab120000)"));
+  EXPECT_TRUE(identical(parse_case_file(text).the_case, large));
+  const auto with_bytes = [](const std::string& digits) {
+    return parse_case_file(edited(R"~("values": [0.1, -0.0, "-inf", "nan(0x7f800001)"])~",
+                                  R"("bytes": ")" + digits + '"'));
+  };
+  EXPECT_EQ(with_bytes(std::string(32, '0')).the_case.inputs[0].tensor.size(), 2);
+  EXPECT_REFUSED(with_bytes(std::string(32, 'g')), "hexadecimal digits");
+  EXPECT_REFUSED(with_bytes(std::string(33, '0')), "hexadecimal digits");
+  EXPECT_REFUSED(with_bytes(std::string(24, '0')), "inputs[0]");
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from os import cpu_count
 from pathlib import Path
 from statistics import median
@@ -73,31 +74,34 @@ def mutants() -> list[Mutant]:
     return found
 
 
-def results_of(source: str, mutant: Mutant, shapes: list[tuple[int, ...]]) -> list[Any]:
-    """The result and the gradients, on normal inputs."""
+def results_of(source: str, kernel: str, dtype_name: str) -> list[Any]:
+    """The result and the gradients, on normal inputs of each shape."""
     names: dict[str, Any] = {}
     exec(source, names)  # noqa: S102
     random = np.random.default_rng(0)
-    dtype = ml_dtypes.bfloat16 if mutant.dtype == "bfloat16" else mutant.dtype
-    inputs = [random.standard_normal(shape, np.float32).astype(dtype) for shape in shapes]
-    with np.errstate(all="ignore"):
-        out = names[mutant.kernel](*inputs)
-        head = random.standard_normal(out.shape, np.float32).astype(dtype)
-        gradients = names[f"{mutant.kernel}_backward"](head, *inputs)
-    every = [out, *(gradients if isinstance(gradients, tuple) else [gradients])]
+    dtype = ml_dtypes.bfloat16 if dtype_name == "bfloat16" else dtype_name
+    every = []
+    for shapes in SHAPES[kernel]:
+        inputs = [random.standard_normal(shape, np.float32).astype(dtype) for shape in shapes]
+        with np.errstate(all="ignore"):
+            out = names[kernel](*inputs)
+            head = random.standard_normal(out.shape, np.float32).astype(dtype)
+            gradients = names[f"{kernel}_backward"](head, *inputs)
+        every += [out, *(gradients if isinstance(gradients, tuple) else [gradients])]
     return [each.astype(np.float32) for each in every]
+
+
+@cache
+def right_results(kernel: str, dtype: str) -> list[Any]:
+    return results_of(KERNELS.read_text(), kernel, dtype)
 
 
 def fails_assert_close(mutant: Mutant) -> bool:
     """Against the unmutated kernel, which leaves it no rounding of its own to allow for."""
+    given = results_of(mutant.source(), mutant.kernel, mutant.dtype)
     return not all(
-        np.allclose(given, right, TOLERANCES[mutant.dtype], 1e-5)
-        for shapes in SHAPES[mutant.kernel]
-        for given, right in zip(
-            results_of(mutant.source(), mutant, shapes),
-            results_of(KERNELS.read_text(), mutant, shapes),
-            strict=True,
-        )
+        np.allclose(each, right, TOLERANCES[mutant.dtype], 1e-5)
+        for each, right in zip(given, right_results(mutant.kernel, mutant.dtype), strict=True)
     )
 
 
@@ -123,6 +127,7 @@ def seconds_to_find(program: str, mutant: Mutant) -> float | None:
                     if found[1] == "error":
                         raise ValueError(f"{mutant} does not run: {found[2]}")
                     return time.monotonic() - start
+    print(f"Not found: {mutant}", file=sys.stderr)
     return None
 
 

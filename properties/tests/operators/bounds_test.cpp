@@ -4,6 +4,7 @@
 
 #include "bounds/real_math.hpp"
 #include "ops/draw/values.hpp"
+#include "ops/reduction/softmax.hpp"
 #include "properties/tests/support.hpp"
 
 // The bounds against this machine's own arithmetic, on the generator's values.
@@ -119,6 +120,31 @@ TYPED_TEST(Bounds, AreZeroWhereEveryPartialSumIsExact) {
   EXPECT_EQ(sum.total().radius, 0);
   sum.add(Bounded::exactly(0x1p-60));
   EXPECT_GT(sum.total().radius, 0);
+}
+
+TEST(SoftmaxBound, HoldsWhereverItsInputsLie) {
+  const RealMath math(DType::float32, {});
+  for (uint64_t seed = 0; seed < kBoundTrials; ++seed) {
+    Random random(seed);
+    const auto within_one = [&] { return static_cast<double>(random.upto(2000)) / 1000 - 1; };
+    const double spread = std::ldexp(1.0, static_cast<int>(seed % 8));
+    const double doubt = std::ldexp(1.0, static_cast<int>(seed % 11) - 7);
+    std::vector<Bounded> row(1 + random.upto(7));
+    std::vector<double> moved;
+    double sum = 0;
+    for (Bounded& x : row) {
+      x = {spread * within_one(), doubt * std::abs(within_one())};
+      sum += std::exp(moved.emplace_back(x.value + x.radius * std::round(within_one())));
+    }
+    const ShiftedExponentials exponentials(math, row);
+    for (size_t i = 0; i < row.size(); ++i) {
+      const Bounded share = exponentials.softmax(row[i]);
+      ASSERT_EQ(share.certainty, Certainty::specified) << seed;
+      ASSERT_TRUE(admits(share, std::exp(moved[i]) / sum)) << seed;
+      ASSERT_TRUE(admits(exponentials.log_softmax(row[i]), moved[i] - std::log(sum))) << seed;
+    }
+    ASSERT_TRUE(admits(exponentials.log_sum_exp(), std::log(sum))) << seed;
+  }
 }
 
 }  // namespace

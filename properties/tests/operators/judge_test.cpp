@@ -169,5 +169,27 @@ TEST(Judge, MessagesOfOneCauseShareASignature) {
   EXPECT_NE(signature_of("left operand is empty"), signature_of("right operand is empty"));
 }
 
+TEST(Judge, FastMathAdmitsTheDocumentedErrorsAndNoMore) {
+  struct Row {
+    const char* op;
+    double x;
+    double right;
+    double documented;
+  };
+  for (const auto& [op, x, right, documented] :
+       {Row{"Log", 1.0078125, std::log(1.0078125), 0x1p-22},
+        Row{"Sin", 0.0078125, std::sin(0.0078125), 0x1p-22},
+        Row{"Exp", 40, std::exp(40), 40 * kFloat32.ulp(std::exp(40))},
+        Row{"Tanh", 0.5, std::tanh(0.5), std::tanh(0.5) / 2100},
+        Row{"Reciprocal", 3, 1.0 / 3, 1.4 * kFloat32.ulp(1.0 / 3)}}) {
+    const Case call = case_of(op, {floats({1}, {x})});
+    const Tensor fast = floats({1}, {right + documented});
+    EXPECT_NE(judged(call, fast), "passed") << op;
+    EXPECT_EQ(judged(call, fast, {.fast_math = true}), "passed") << op;
+    EXPECT_NE(judged(call, floats({1}, {right + 3 * documented}), {.fast_math = true}), "passed")
+        << op;
+  }
+}
+
 }  // namespace
 }  // namespace tensorvet
