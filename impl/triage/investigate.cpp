@@ -20,9 +20,11 @@ constexpr int kHangEffort = 400;
 // A large case is shrunk to where it is just too slow, which takes a bisection.
 constexpr int kLargeHangEffort = 100;
 
-// Large cases are dear, so shrinking stops after this many elements, and so does varying.
-constexpr int64_t kElementsOfAStage = int64_t{1} << 26;
-constexpr int64_t kMostRepeatedElements = 1 << 22;
+// Large cases are dear, so shrinking stops after so much of the reference's effort, and so does
+// varying. A test of typical error evaluates its case many times.
+constexpr double kEffortOfAStage = 1 << 27;
+constexpr double kEvaluationsForTypicalError = 16;
+constexpr int64_t kMostRepeatedElements = 1 << 18;
 
 // While a hang is shrunk, a case gets this share of its time.
 constexpr double kHurriedTimeLimit = 0.05;
@@ -57,13 +59,13 @@ class Investigation {
       : source_(source),
         backend_(source.oracle.backend),
         others_(others),
-        should_stop_([&] { return elements_ > kElementsOfAStage || should_stop(); }),
+        should_stop_([&] { return spent_ > kEffortOfAStage || should_stop(); }),
         best_(std::move(found)) {
     if (!source.is_large) return;
     source_.generate = [&](Choices& choices) {
       Case the_case = source.generate(choices);
-      // That test evaluates a case many times.
-      elements_ += input_elements(the_case) * (best_.failure.is_of_typical_error ? 8 : 1);
+      spent_ += cost_of(the_case).effort() *
+                (best_.failure.is_of_typical_error ? kEvaluationsForTypicalError : 1);
       return the_case;
     };
   }
@@ -81,7 +83,7 @@ class Investigation {
       shrink_with(recording, 1);
       best_.repeats = repeats();
       if (best_.repeats) {
-        elements_ = 0;
+        spent_ = 0;
         vary(source_, shrunk_, should_stop_, best_);
         diagnose_narrowing(best_.the_case, backend_, best_.failure);
         return;
@@ -154,7 +156,7 @@ class Investigation {
   Backend& backend_;
   std::span<const Cause> others_;
   std::function<bool()> should_stop_;
-  int64_t elements_ = 0;  // Of the large cases that this stage has drawn.
+  double spent_ = 0;  // On the large cases that this stage has drawn.
   Finding best_;
   Recording shrunk_;
 };
@@ -162,10 +164,9 @@ class Investigation {
 }  // namespace
 
 bool always_repeats(const Oracle& oracle, const Case& the_case, const Failure& failure) {
-  const int reruns = failure.kind == Kind::hang ? 0
-                     : failure.cost_a_worker || input_elements(the_case) > kMostRepeatedElements
-                         ? 1
-                         : 4;
+  const bool is_dear = failure.cost_a_worker || failure.is_of_typical_error ||
+                       input_elements(the_case) > kMostRepeatedElements;
+  const int reruns = failure.kind == Kind::hang ? 0 : is_dear ? 1 : 4;
   for (int run = 0; run < reruns; ++run) {
     if (!fails_alike(oracle(the_case).failure, failure)) return false;
   }

@@ -1,8 +1,9 @@
 #include "triage/vary.hpp"
-#include "ops/draw/draw.hpp"
 
 #include <algorithm>
 #include <cmath>
+
+#include "ops/draw/draw.hpp"
 
 namespace tensorvet {
 namespace {
@@ -29,7 +30,6 @@ class Variations {
              const std::function<bool()>& should_stop, Finding& finding)
       : source_(source),
         shrunk_(shrunk),
-
         should_stop_(should_stop),
         finding_(finding) {}
 
@@ -254,6 +254,8 @@ void vary(const Source& source, const Recording& shrunk, const std::function<boo
   const Subject subject = source.subject;
   // After a crash, each variation that fails would cost a new worker.
   if (subject == state || subject == refusals || finding.failure.cost_a_worker) return;
+  // The test of typical error needs many elements, whatever the defect does.
+  const bool has_telling_sizes = !finding.failure.is_of_typical_error;
   Variations variations(source, shrunk, should_stop, finding);
   variations.try_dtypes();
   if (subject == graphs) {
@@ -261,10 +263,10 @@ void vary(const Source& source, const Recording& shrunk, const std::function<boo
   } else if (finding.cause.has_sharp_edges() &&
              !finding.cause.edge_conditions.has(Conditions::kEmpty)) {
     variations.try_plain_conditions();
-    if (subject != kernels) variations.try_sizes();
+    if (subject != kernels && has_telling_sizes) variations.try_sizes();
   }
-  if (source.explain && !should_stop()) source.explain(finding);
-  if (source.is_large) variations.name_the_large_size();
+  if (source.explain && has_telling_sizes && !should_stop()) source.explain(finding);
+  if (source.is_large && has_telling_sizes) variations.name_the_large_size();
 }
 
 }  // namespace tensorvet

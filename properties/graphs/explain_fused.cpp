@@ -221,7 +221,7 @@ void explain_fused(const Domain& domain, Backend& backend, Finding& finding) {
   // An element that was never written ignores everything, and the summary says so.
   const bool is_computed =
       (finding.failure.kind == Kind::value || finding.failure.kind == Kind::accuracy) &&
-      !finding.failure.is_of_typical_error && !finding.failure.summary.ends_with("never written");
+      !finding.failure.summary.ends_with("never written");
   if (cost_of(finding.the_case).effort() > kMostProbedEffort) return;
   if (is_computed) finding.clue = probes.dependence();
   for (const Graph::Symbol& number : domain.kernel->spec.symbols) {
