@@ -1,6 +1,7 @@
 #pragma once
 
 #include "case/case.hpp"
+#include "ops/core/effort.hpp"
 
 namespace tensorvet {
 
@@ -10,10 +11,9 @@ struct Cost {
   double products = 0;
   double largest = 0;  // The elements of its largest input or observed result.
 
-  // The reference's time, in units of what one element takes.
-  double effort() const { return elements + products / 64; }
+  double effort() const { return effort_of(elements, products); }
 
-  // The same for a backend, whose products may be plain loops.
+  // The like for a backend, whose products may be plain loops.
   double load() const { return elements + products / 16; }
 };
 

@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kShortTrack = 16;
 constexpr uint64_t kSmallAnswers = 6;
 constexpr int64_t kFewElements = 8;
+constexpr int64_t kManyElements = 2048;
 constexpr uint64_t kTrades = 200;
 constexpr int kMaxBisections = 17;  // Enough to find any usual extent exactly.
 
@@ -49,13 +50,15 @@ class Shrinker {
   Shrinker(Recording recording, const std::function<Candidate(Choices&)>& generate)
       : generate_(generate), best_(std::move(recording)) {
     RecordedChoices choices(best_);
-    best_hash_ = generate_(choices).fingerprint;
+    const Candidate first = generate_(choices);
+    best_hash_ = first.fingerprint;
+    is_large_ = first.size > kManyElements;
   }
 
   Recording run() {
     for (const Track& track : Recording(best_)) {
-      // A size that can be so large makes every other trial dear.
-      if (track.about == About::presence || (track.about == About::size && track.max >= INT32_MAX))
+      // A large size makes every other trial dear.
+      if (track.about == About::presence || (track.about == About::size && is_large_))
         lower_answers(track.label);
     }
     descend();
@@ -248,6 +251,7 @@ class Shrinker {
 
   uint64_t best_hash_ = 0;
   std::set<uint64_t> rejected_;
+  bool is_large_ = false;
   bool improved_ = false;
   bool stopped_ = false;
 };

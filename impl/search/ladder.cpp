@@ -18,7 +18,7 @@ using enum Rung::Form;
 constexpr int64_t kMostElements = 1 << 24;
 
 // A property that climbs only the first few meets most of the forms.
-constexpr std::array<Rung, 15> kRungs{{
+constexpr std::array<Rung, 16> kRungs{{
     {ragged_tiles, 64, LargeFill::normal},
     {ragged_tiles, 128, LargeFill::dominant},
     {whole_tiles, 64, LargeFill::whole},
@@ -29,6 +29,7 @@ constexpr std::array<Rung, 15> kRungs{{
     {ragged_tiles, 64, LargeFill::large_mean},
     {many_elements, 1 << 20, LargeFill::normal},
     {long_axis, 4096, LargeFill::dominant, 1},
+    {ragged_tiles, 256, LargeFill::rising},
     {whole_tiles, 256, LargeFill::wide},
     {ragged_tiles, 128, LargeFill::tiny},
     {long_axis, 4096, LargeFill::large_mean, -1},
@@ -38,6 +39,7 @@ constexpr std::array<Rung, 15> kRungs{{
 
 constexpr size_t kCopiesOfAKernel = 3;
 constexpr int64_t kSurelyDrawnExtent = 16;
+constexpr int64_t kShortExtent = 32;
 constexpr uint64_t kFormsTried = 4;
 constexpr uint64_t kRedrawnForms = 40;
 
@@ -101,6 +103,9 @@ class Climber {
     order_ = counting(std::ssize(sizes_));
     for (size_t i = order_.size(); i > 1; --i)
       std::swap(order_[i - 1], order_[random_.upto(i - 1)]);
+    for (const int64_t axis : counting(std::ssize(sizes_))) {
+      if (!domain_.kernel || !is_short(axis)) tiled_.push_back(axis);
+    }
   }
 
   const RungChoices::Theme& theme() const { return theme_; }
@@ -120,25 +125,43 @@ class Climber {
     most_at_once_ = std::max(most_at_once, 3 * least_effort_);
     if (sizes_.empty()) return 0;
     if (rung.form == many_elements) return grow_past(rung.size);
-    const auto count = std::ssize(sizes_);
-    const int64_t chosen = (rung.axis % count + count) % count;
     const double budget = rung.form == long_axis ? kEffortOfALongRung : kEffortOfARung;
     double raised = 0;
-    if (rung.form == declared) raised += raise(chosen, rung.size, 2 * kMostElements) ? 1 : 0;
-    if (rung.form == long_axis)
-      raised += raise(chosen, random_.upto(1) == 0 ? rung.size : rung.size + remainder(256), budget)
-                    ? 3
-                    : 0;
-    for (const int64_t axis : order_) {
-      if (sizes_[axis] == 1) raised += raise(axis, in_tiles(rung), budget) ? 1 : 0;
+    if (rung.form == declared) raised += raise(rung.axis, rung.size, 2 * kMostElements) ? 1 : 0;
+    if (const auto count = std::ssize(tiled_); rung.form == long_axis && count > 0) {
+      const int64_t extent = random_.upto(1) == 0 ? rung.size : rung.size + remainder(256);
+      raised += raise(tiled_[(rung.axis % count + count) % count], extent, budget) ? 3 : 0;
     }
     for (const int64_t axis : order_) {
-      if (sizes_[axis] == 1) raise(axis, 1 + static_cast<int64_t>(random_.upto(2)), 2 * budget);
+      if (sizes_[axis] > 1 || std::ranges::count(tiled_, axis) == 0) continue;
+      if (raise(axis, in_tiles(rung), budget)) {
+        ++raised;
+      } else if (domain_.kernel) {
+        // A spec's axes are few, and each is likely to be tiled.
+        raised += raise(axis, 128 + remainder(128), 2 * budget) ? 0.5 : 0;
+      }
+    }
+    for (const int64_t axis : order_) {
+      if (sizes_[axis] > 1) continue;
+      const bool may_be_full = std::ranges::count(tiled_, axis) == 0 && random_.upto(2) == 0;
+      if (!may_be_full || !raise(axis, kShortExtent, 2 * budget))
+        raise(axis, 1 + static_cast<int64_t>(random_.upto(2)), 2 * budget);
     }
     return raised;
   }
 
  private:
+  // A spec may hold an axis, such as that of the heads, to less than any tile.
+  bool is_short(int64_t axis) const {
+    const auto elements_at = [&](int64_t extent) {
+      Dims sizes = sizes_;
+      sizes[axis] = extent;
+      return weigh(sizes).value_or(Cost()).elements;
+    };
+    return elements_at(kShortExtent) == elements_at(4 * kShortExtent) &&
+           elements_at(1) < elements_at(kShortExtent);
+  }
+
   int64_t remainder(int64_t tile) {
     return random_.upto(2) == 0 ? 1 : 1 + static_cast<int64_t>(random_.upto(tile / 2));
   }
@@ -209,8 +232,9 @@ class Climber {
   double least_effort_;
   Dims sizes_;
   Dims order_;  // In which the axes are raised.
+  Dims tiled_;  // The axes that are not short.
   Cost cost_;
-  double most_at_once_ = 0;  // The effort of a piece, or of a case that cannot be cut.
+  double most_at_once_ = HUGE_VAL;  // The effort of a piece, or of a case that cannot be cut.
 };
 
 }  // namespace

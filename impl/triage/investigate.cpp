@@ -21,15 +21,14 @@ constexpr int kHangEffort = 400;
 constexpr int kLargeHangEffort = 100;
 
 // Large cases are dear, so shrinking stops after so much of the reference's effort, and so does
-// varying. A test of typical error evaluates its case many times.
+// varying.
 constexpr double kEffortOfAStage = 1 << 27;
-constexpr double kEvaluationsForTypicalError = 16;
-constexpr int64_t kMostRepeatedElements = 1 << 18;
+constexpr int64_t kMostRepeatedElements = 1 << 15;
 
 // While a hang is shrunk, a case gets this share of its time.
 constexpr double kHurriedTimeLimit = 0.05;
 
-int effort_of(const Verdict& verdict, bool is_large) {
+int runs_worth(const Verdict& verdict, bool is_large) {
   if (!verdict.failure) return 1;
   if (verdict.failure->kind == Kind::hang) return is_large ? kLargeHangEffort : kHangEffort;
   return verdict.failure->cost_a_worker ? kCrashEffort : 1;
@@ -59,16 +58,8 @@ class Investigation {
       : source_(source),
         backend_(source.oracle.backend),
         others_(others),
-        should_stop_([&] { return spent_ > kEffortOfAStage || should_stop(); }),
-        best_(std::move(found)) {
-    if (!source.is_large) return;
-    source_.generate = [&](Choices& choices) {
-      Case the_case = source.generate(choices);
-      spent_ += cost_of(the_case).effort() *
-                (best_.failure.is_of_typical_error ? kEvaluationsForTypicalError : 1);
-      return the_case;
-    };
-  }
+        should_stop_([&] { return effort_so_far > most_effort_ || should_stop(); }),
+        best_(std::move(found)) {}
 
   const Finding& best() const { return best_; }
 
@@ -83,7 +74,7 @@ class Investigation {
       shrink_with(recording, 1);
       best_.repeats = repeats();
       if (best_.repeats) {
-        spent_ = 0;
+        most_effort_ = effort_so_far + kEffortOfAStage;
         vary(source_, shrunk_, should_stop_, best_);
         diagnose_narrowing(best_.the_case, backend_, best_.failure);
         return;
@@ -136,7 +127,7 @@ class Investigation {
       for (int run = 0; run < runs; ++run) {
         if (effort <= 0 || should_stop_()) return Trial::stop;
         const Verdict verdict = source_.oracle(candidate);
-        effort -= effort_of(verdict, source_.is_large);
+        effort -= runs_worth(verdict, source_.is_large);
         if (adopt_if_alike(candidate, verdict)) {
           shrunk = true;
           return Trial::still_fails;
@@ -152,11 +143,11 @@ class Investigation {
     return shrunk;
   }
 
-  Source source_;
+  const Source& source_;
   Backend& backend_;
   std::span<const Cause> others_;
   std::function<bool()> should_stop_;
-  double spent_ = 0;  // On the large cases that this stage has drawn.
+  double most_effort_ = effort_so_far + kEffortOfAStage;
   Finding best_;
   Recording shrunk_;
 };
@@ -164,9 +155,10 @@ class Investigation {
 }  // namespace
 
 bool always_repeats(const Oracle& oracle, const Case& the_case, const Failure& failure) {
-  const bool is_dear = failure.cost_a_worker || failure.is_of_typical_error ||
-                       input_elements(the_case) > kMostRepeatedElements;
-  const int reruns = failure.kind == Kind::hang ? 0 : is_dear ? 1 : 4;
+  // A typical error has been seen three times already.
+  if (failure.kind == Kind::hang || failure.is_of_typical_error) return true;
+  const int reruns =
+      failure.cost_a_worker || input_elements(the_case) > kMostRepeatedElements ? 1 : 4;
   for (int run = 0; run < reruns; ++run) {
     if (!fails_alike(oracle(the_case).failure, failure)) return false;
   }

@@ -203,7 +203,7 @@ class Variations {
   void try_other_fills() {
     const auto is_a_fill = [](const Track& track) { return track.about == About::contents; };
     const auto first = std::ranges::find_if(shrunk_, is_a_fill);
-    for (uint64_t fill = 0; first != shrunk_.end() && fill <= first->max; ++fill) {
+    for (uint64_t fill = 0; first != shrunk_.end() && fill <= first->max && !should_stop_(); ++fill) {
       Recording recording = shrunk_;
       for (Track& track : recording) {
         if (is_a_fill(track)) std::ranges::fill(track.answers, fill);

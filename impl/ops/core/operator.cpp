@@ -4,6 +4,7 @@
 #include <cmath>
 #include <list>
 
+#include "ops/core/effort.hpp"
 #include "base/checked.hpp"
 #include "base/interrupt.hpp"
 
@@ -271,7 +272,8 @@ std::vector<ReferenceTensor> evaluate(const Operator& op,
   return at_place(op.name, [&] {
     const Attributes attributes = checked_arguments(op, types, given);
     std::vector<ReferenceTensor> outputs;
-    for (const TensorType& type : op.infer({types, attributes, 1, &op})) {
+    const std::vector<TensorType> results = op.infer({types, attributes, 1, &op});
+    for (const TensorType& type : results) {
       TV_ASSERT(type.shape.is_known());
       if (type.shape.element_count() > kMaxElementsAtOnce ||
           !has_modest_extents(type.shape.extents())) {
@@ -283,6 +285,12 @@ std::vector<ReferenceTensor> evaluate(const Operator& op,
       };
       outputs.push_back({type.dtype, type.shape.extents(), with_math(type.dtype, {}, no_elements)});
     }
+    double elements = 0;
+    for (const ReferenceTensor& output : outputs)
+      elements += op.cost_of_an_element * static_cast<double>(element_count(output.dims));
+    for (const ReferenceTensor* input : inputs)
+      elements += input == nullptr ? 0 : static_cast<double>(element_count(input->dims));
+    effort_so_far += effort_of(elements, op.cost == nullptr ? 0 : work_of(op, types, results));
     op.evaluate({inputs, attributes, arithmetic, outputs, chosen, &op});
     return outputs;
   });

@@ -42,7 +42,7 @@ class LargeFiller {
         dtype_(dtype),
         range_(range),
         fill_(static_cast<LargeFill>(
-            choices.upto(kLargeFillQuestion, static_cast<uint64_t>(LargeFill::wide)))),
+            choices.upto(kLargeFillQuestion, static_cast<uint64_t>(LargeFill::rising)))),
         random_(fill_ == LargeFill::counting ? 0 : choices.upto("seed", 255)) {
     if (fill_ != LargeFill::large_mean || !is_float(dtype)) return;
     const int most =
@@ -56,7 +56,10 @@ class LargeFiller {
     const int64_t count = tensor.size();
     std::vector<uint64_t> table(fill_ == LargeFill::counting ? kCountingPeriod
                                                              : std::min(count, kLargestTable));
-    for (uint64_t& bits : table) bits = encoded(next_value(first++));
+    for (int64_t i = 0; i < std::ssize(table); ++i) {
+      const double progress = static_cast<double>(i) / static_cast<double>(table.size());
+      table[i] = encoded(next_value(first + i, progress));
+    }
     switch (size_of(dtype_)) {
       case 1: spread<uint8_t>(table, tensor); break;
       case 2: spread<uint16_t>(table, tensor); break;
@@ -80,12 +83,13 @@ class LargeFiller {
         static_cast<int64_t>(is_signed_integer(dtype_) ? value : std::abs(value)));
   }
 
-  double next_value(int64_t position) {
+  double next_value(int64_t position, double progress) {
     const bool is_small = range_ == Values::small && is_float(dtype_);
     if (fill_ == LargeFill::counting)
       return static_cast<double>((position - 1) % kCountingPeriod + 1) / (is_small ? 32 : 1);
     if (fill_ == LargeFill::whole) return static_cast<double>(random_.upto(4)) - 2;
     double x = about_normal(random_);
+    if (fill_ == LargeFill::rising) x = 2 * progress - 1 + x / 8;
     if (!is_float(dtype_)) return fill_ == LargeFill::dominant ? x : 8 * x;
     if (fill_ == LargeFill::large_mean)
       return is_small ? std::copysign(3, mean_) + x / 8 : mean_ + x;
@@ -103,6 +107,11 @@ class LargeFiller {
     if (fill_ == LargeFill::counting || words.size() == elements.size()) {
       for (size_t i = 0; i < elements.size(); i += words.size())
         std::copy_n(words.begin(), std::min(words.size(), elements.size() - i), &elements[i]);
+      return;
+    }
+    if (fill_ == LargeFill::rising) {
+      for (size_t i = 0; i < elements.size(); ++i)
+        elements[i] = words[(i * kLargestTable / elements.size()) ^ random_.upto(255)];
       return;
     }
     static_assert(kLargestTable == 1 << 16);
