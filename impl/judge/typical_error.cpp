@@ -13,7 +13,7 @@ constexpr int64_t kFewestElements = 1024;     // Of a result.
 constexpr int64_t kFewestOfADenseInput = 32;  // A smaller one is a parameter, and may be anything.
 
 constexpr uint64_t kEvaluations = 7;
-constexpr double kAllowedRatio = 2;
+constexpr double kAllowedRatio = 1.5;
 
 bool is_data(const Input& input) {
   return kFloats.contains(input.tensor.dtype()) && !input.constant &&

@@ -7,8 +7,8 @@
 
 namespace tensorvet {
 
-// An excess counts only if it shows on the case's own inputs and on two fresh sets.
-inline constexpr uint64_t kInputsForTypicalError = 3;
+// An excess counts only if it shows on the case's own inputs and on three fresh sets.
+inline constexpr uint64_t kInputsForTypicalError = 4;
 
 // The test is valid only if both hold: many roundings count, and none much more than another.
 bool has_enough_elements(const Expected& expected);

@@ -155,7 +155,7 @@ class Investigation {
 }  // namespace
 
 bool always_repeats(const Oracle& oracle, const Case& the_case, const Failure& failure) {
-  // A typical error has been seen three times already.
+  // A typical error has been seen on several inputs already.
   if (failure.kind == Kind::hang || failure.is_of_typical_error) return true;
   const int reruns =
       failure.cost_a_worker || input_elements(the_case) > kMostRepeatedElements ? 1 : 4;
