@@ -79,8 +79,8 @@ std::map<std::string, double> Strength::typical_widths() const {
     for (const auto& each : counts) all += each.second;
     uint64_t below = 0;
     for (const auto& [exponent, count] : counts) {
-      if (2 * (below += count) >= all)
-        medians.emplace(dtype, std::ldexp(1.0, static_cast<int>(exponent)));
+      below += count;
+      if (2 * below >= all) medians.emplace(dtype, std::ldexp(1.0, static_cast<int>(exponent)));
     }
   }
   return medians;

@@ -145,7 +145,24 @@ std::string why_no_tasks(Properties properties, const Capabilities& capabilities
                    limits);
 }
 
+std::optional<Case> large_case_within(double effort, const Task& task, Choices& choices) {
+  try {
+    Case drawn = task.generate_large(choices);
+    return cost_of(drawn).effort() <= effort ? std::optional(std::move(drawn)) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // It is past one of the reference's limits.
+  }
+}
+
 }  // namespace
+
+Source Task::source_on(Backend& backend) const {
+  Source source{
+      property->subject, std::bind_front(&Task::generate, this), {property->check, backend}};
+  if (property->explain != nullptr)
+    source.explain = [&](Finding& finding) { property->explain(domain, backend, finding); };
+  return source;
+}
 
 Case Task::generate_large(Choices& choices) const {
   Domain large = domain;
@@ -272,24 +289,14 @@ Plan::Turn Plan::turn_of(uint64_t index) const {
 
 Source Plan::source_of(uint64_t index, const Case& the_case, Backend& backend) const {
   const Task& task = task_of(index);
-  Source source{task.property->subject,
-                std::bind_front(&Task::generate, &task),
-                {task.property->check, backend}};
-  if (task.property->explain != nullptr)
-    source.explain = [&](Finding& finding) {
-      task.property->explain(task.domain, backend, finding);
-    };
+  Source source = task.source_on(backend);
   source.is_large = is_large(index);
   if (!source.is_large) return source;
   // No budget holds this generator, so other answers could ask for any amount of work.
   source.generate = [&task, most = std::max(3 * cost_of(the_case).effort(), kEffortOfALargeCase)](
                         Choices& choices) {
-    try {
-      if (Case candidate = task.generate_large(choices); cost_of(candidate).effort() <= most)
-        return candidate;
-    } catch (const Error&) {
-      // NOLINT(bugprone-empty-catch): it is past a limit, and so as good as too costly.
-    }
+    if (std::optional<Case> candidate = large_case_within(most, task, choices))
+      return std::move(*candidate);
     const Recording none;
     RecordedChoices simplest(none);
     return task.generate_large(simplest);

@@ -46,6 +46,9 @@ struct Task {
 
   Case generate(Choices& choices) const { return property->generate(choices, domain); }
   Case generate_large(Choices& choices) const;
+
+  // Of its small cases. The task must outlast it.
+  Source source_on(Backend& backend) const;
 };
 
 // Throws if the backend has nothing of what is asked for, or lacks something asked for by name.

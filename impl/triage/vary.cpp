@@ -28,10 +28,7 @@ class Variations {
  public:
   Variations(const Source& source, const Recording& shrunk,
              const std::function<bool()>& should_stop, Finding& finding)
-      : source_(source),
-        shrunk_(shrunk),
-        should_stop_(should_stop),
-        finding_(finding) {}
+      : source_(source), shrunk_(shrunk), should_stop_(should_stop), finding_(finding) {}
 
   void try_dtypes() {
     const auto track = track_about(About::type);
@@ -203,7 +200,8 @@ class Variations {
   void try_other_fills() {
     const auto is_a_fill = [](const Track& track) { return track.about == About::contents; };
     const auto first = std::ranges::find_if(shrunk_, is_a_fill);
-    for (uint64_t fill = 0; first != shrunk_.end() && fill <= first->max && !should_stop_(); ++fill) {
+    for (uint64_t fill = 0; first != shrunk_.end() && fill <= first->max && !should_stop_();
+         ++fill) {
       Recording recording = shrunk_;
       for (Track& track : recording) {
         if (is_a_fill(track)) std::ranges::fill(track.answers, fill);

@@ -127,7 +127,6 @@ def seconds_to_find(program: str, mutant: Mutant) -> float | None:
                     if found[1] == "error":
                         raise ValueError(f"{mutant} does not run: {found[2]}")
                     return time.monotonic() - start
-    print(f"Not found: {mutant}", file=sys.stderr)
     return None
 
 
@@ -149,9 +148,7 @@ def found(program: str) -> bool:
     print(f"The median is found in {median(times):.1f} s, and the last in {max(times):.0f} s.")
     missed = [(mutant, is_theirs) for mutant, seconds, is_theirs in rows if not seconds]
     for mutant, is_theirs in missed:
-        print(
-            f"Missed{', unlike assert_close' * is_theirs}: {mutant.kernel} in {mutant.dtype}: {mutant.new}"
-        )
+        print(f"Missed{', unlike assert_close' * is_theirs}: {mutant}")
     return len(times) >= LEAST_SHARE_FOUND * len(every) and not any(it for _, it in missed)
 
 

@@ -87,7 +87,7 @@ def small_cases() -> Figures:
     baseline = hypothesis_rate()
     yield f"Hypothesis: {baseline:,.0f} cases a second", True
     for name, backend, wanted in ("C", ["plugin.so"], 100), ("Python", adapter, 10):
-        for kind, flags in ("small", ["--sizes=tiny"]), ("default", []):
+        for kind, flags in ("small", ["--sizes=tiny"]), ("default", ["--sizes=small"]):
             report = check(*backend, "--property=operator_values", "--time=5", *flags)
             rate = report["count"] / report["seconds"]
             is_met = not report["findings"] and (not flags or rate >= wanted * baseline)
@@ -208,7 +208,7 @@ def false_alarms() -> Figures:
 def memory() -> Figures:
     most, samples = 200, []
     with psutil.Popen(
-        [PROGRAM, "check", "--time=600", "--out=memory"],
+        [PROGRAM, "check", "--time=600", "--sizes=small", "--out=memory"],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     ) as process:

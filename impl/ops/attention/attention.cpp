@@ -192,9 +192,9 @@ int64_t opset_of_attention(const Inference& in) {
 std::optional<InputAxes> axis_of_attention(const Inference& in, const Dims& result, int64_t axis) {
   const bool is_head = axis == 1 && result.size() == 4;
   const bool is_query = axis == std::ssize(result) - 2;
-  if (axis > 0 && !(is_head && in[kKey].shape[1] == result[1]) &&
-      !(is_query && !in.attributes.flag("is_causal")))
-    return std::nullopt;
+  const bool is_independent = axis == 0 || (is_head && in[kKey].shape[1] == result[1]) ||
+                              (is_query && !in.attributes.flag("is_causal"));
+  if (!is_independent) return std::nullopt;
   InputAxes axes{{kQuery, axis}};
   if (!is_query) axes.insert({{kKey, axis}, {kValue, axis}, {kPastKey, axis}, {kPastValue, axis}});
   if (axis == 0) axes[kLengths] = 0;

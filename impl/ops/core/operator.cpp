@@ -4,9 +4,9 @@
 #include <cmath>
 #include <list>
 
-#include "ops/core/effort.hpp"
 #include "base/checked.hpp"
 #include "base/interrupt.hpp"
+#include "ops/core/effort.hpp"
 
 namespace tensorvet {
 namespace {

@@ -13,7 +13,7 @@ enum class LargeFill : uint8_t {
   large_mean,  // Cancellation, and extreme scores.
   tiny,        // An epsilon counts.
   wide,        // Scores lie far apart.
-  rising,      // A running maximum changes in every tile, by much in some rows and little in others.
+  rising,  // A running maximum changes in every tile, by much in some rows and little in others.
 };
 
 inline constexpr Prompt kLargeFillQuestion{"large fill", About::contents};

@@ -21,7 +21,8 @@ RMS_NORM = """
     )
     def norm(x):
         wide = x.astype(np.float32)
-        return (wide / np.sqrt((%s).astype(np.float32).mean(-1, keepdims=True) + 1e-3)).astype(x.dtype)
+        squares = (%s).astype(np.float32)
+        return (wide / np.sqrt(squares.mean(-1, keepdims=True) + 1e-3)).astype(x.dtype)
 """
 
 
