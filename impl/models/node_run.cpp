@@ -1,5 +1,6 @@
 #include "models/node_run.hpp"
 
+#include "case/cost.hpp"
 #include "judge/referee.hpp"
 #include "ops/core/registry.hpp"
 
@@ -8,6 +9,9 @@ namespace {
 
 // A kernel on cuda-host, which is the slowest, does this much in a case's time.
 constexpr double kWorkInACase = 1e7;
+
+// With a larger tensor, a right backend may well outgrow its memory.
+constexpr double kMostElementsThatMustFit = 1 << 24;
 
 }  // namespace
 
@@ -30,6 +34,9 @@ NodeRun run_node(const Case& node, Backend& backend, int threads) {
     }
     return referee.judge(values, threads);
   });
+  if (run.verdict.failure && run.verdict.failure->signature == kOutOfMemory &&
+      cost_of(node).largest > kMostElementsThatMustFit)
+    return {.verdict = {.unsupported = "it is too large for --memory-limit"}};
   const bool is_wrong = run.verdict.failure && run.verdict.failure->kind != Kind::convention;
   if (run.results.size() < observed.size() || is_wrong) run.results = referee.results();
   return run;

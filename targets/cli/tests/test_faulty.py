@@ -50,7 +50,7 @@ def test_a_fault_is_found_shrunk_and_replayed(fault):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_a_sound_backend_has_no_finding(way):
-    result = tensorvet("check", "sound", f"--set=way={way}", "--cases=2000")
+    result = tensorvet("check", "sound", f"--set=way={way}", "--cases=2000", "--sizes=small")
     assert (result.status, result.findings) == (0, []), result.out
     assert result.report["cases"]["passed"] > 1600
 

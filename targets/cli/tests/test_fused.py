@@ -119,7 +119,9 @@ def test_each_part_of_a_binding_is_held_to(right, wrong, kind, words):
 )
 def test_intermediates_may_be_rounded_or_kept_wide(body):
     source = f"""
-        @tensorvet.fused(lambda g, x, y: (x * 0.7 + y) * x - y, dtypes="float16")
+        small = dict.fromkeys("xy", "[...] small")  # Rounding is admitted, and overflow is not.
+
+        @tensorvet.fused(lambda g, x, y: (x * 0.7 + y) * x - y, shapes=small, dtypes="float16")
         def blend(x, y):
             return {body}
         """

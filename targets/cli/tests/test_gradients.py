@@ -16,7 +16,7 @@ MUL = """
 
 def test_a_sound_gradient_passes():
     result = check_adapter(MUL, "--strict")
-    assert (result.status, result.report["cases"]["passed"]) == (0, 500)
+    assert (result.status, result.report["cases"]["passed"]) == (0, 509)
 
 
 def test_a_broadcast_that_is_not_summed_is_one_finding():

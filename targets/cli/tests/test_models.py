@@ -292,22 +292,38 @@ def test_a_product_with_a_large_transposed_weight_is_judged():
 
 def test_a_node_that_never_runs_counts_with_all_its_arithmetic():
     save(
-        "(float[64, 4100] x, float[1, 4100] row) => (float[64, 4100] y)",
+        "(float[64, 8200] x, float[1, 8200] row) => (float[64, 8200] y)",
         "a = Neg(x) b = Abs(a) c = Neg(b) w = Expand(row, shape) y = MatMul(c, w)",
-        {"shape": np.array([4100, 4100])},
+        {"shape": np.array([8200, 8200])},
     )
     result = check("--cases", 1)
     assert (result.status, result.gaps) == (2, ["model-gap-unjudged"])
     assert result.report["model"]["judged_share"] < 0.01
 
 
+def test_a_large_node_is_judged_by_a_sample():
+    save("(float[4100, 1] p, float[1, 4100] q) => (float[4100, 4100] y)", "y = Add(p, q)")
+    adapter = write_adapter('tensorvet.op("Add")(np.add)')
+    result = tensorvet("check", *adapter, "--graph", "model.onnx", "--cases", 1)
+    assert (result.status, result.report["model"]["sampled_nodes"]) == (0, ["/y"])
+
+
+def test_a_node_that_outgrows_the_memory_limit_is_a_gap_and_no_finding():
+    save("(float[12000, 1] p, float[1, 12000] q) => (float[12000, 12000] y)", "y = Add(p, q)")
+    adapter = write_adapter('tensorvet.op("Add")(np.add)')
+    result = tensorvet("check", *adapter, "--graph=model.onnx", "--cases=1", "--memory-limit=300")
+    assert (result.status, result.findings) == (2, [])
+    assert "too large for --memory-limit" in result.out
+
+
 def test_an_oversized_result_is_never_read_whole():
     save(
-        "(float[4100, 1] p, float[1, 4100] q) => (float[1, 1] y)", "a = Add(p, q) y = ReduceSum(a)"
+        "(float[41000, 1] p, float[1, 41000] q) => (float[1, 1] y)", "a = Add(p, q) y = ReduceSum(a)"
     )
-    result = check("--cases", 1)
+    adapter = write_adapter('tensorvet.op("Add")(np.add)')
+    result = tensorvet("check", *adapter, "--graph", "model.onnx", "--cases", 1)
     assert (result.status, result.report["model"]["judged_nodes"]) == (2, 0)
-    assert "'a' has shape [4100, 4100]" in result.out
+    assert "'a' has shape [41000, 41000]" in result.out
 
 
 def test_a_write_to_a_large_weight_is_seen():

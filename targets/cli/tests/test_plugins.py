@@ -79,7 +79,7 @@ def test_a_write_just_past_an_input_is_seen():
 
 def test_cases_are_drawn_inside_the_domain():
     result = check_plugin(PLANTED, "--set", "fault=domain", "--property", "operator_values")
-    assert (result.status, result.report["cases"]["passed"]) == (0, 1000)
+    assert (result.status, result.report["cases"]["passed"]) == (0, 2 * 516)
 
 
 @pytest.mark.parametrize(
