@@ -5,6 +5,7 @@
 #include "ops/core/backward.hpp"
 #include "ops/core/operator.hpp"
 #include "ops/draw/draw.hpp"
+#include "ops/product/summed_product.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet::ops {
@@ -137,8 +138,8 @@ void gradient_of_matmul(Backward& g) {
   const Term a = stacked(0);
   const Term b = stacked(1);
   const Term head = g.head().reshaped(a.then("MatMul", {b}).dims());
-  g.give(0, head.then("MatMul", {b.flipped()}).summed_to(a.dims()).reshaped(g[0].dims()));
-  g.give(1, a.flipped().then("MatMul", {head}).summed_to(b.dims()).reshaped(g[1].dims()));
+  g.give(0, product_summed_to(head, b.flipped(), a.dims()).reshaped(g[0].dims()));
+  g.give(1, product_summed_to(a.flipped(), head, b.dims()).reshaped(g[1].dims()));
 }
 
 }  // namespace

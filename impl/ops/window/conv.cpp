@@ -4,6 +4,7 @@
 #include "base/checked.hpp"
 #include "bounds/product.hpp"
 #include "ops/core/axes.hpp"
+#include "ops/product/summed_product.hpp"
 #include "ops/window/window.hpp"
 
 // Conv's weights are [outputs, inputs / group, ...], and ConvTranspose's [inputs, outputs / group,
@@ -172,6 +173,23 @@ void evaluate_conv(const Evaluation& in) {
 }
 
 // Each is a matrix product of the weights and the unfolded tensor on the side that is covered.
+// The gradient of Conv's input, as one sum over the channels and the kernel's cells.
+Term spread_back(Backward& g, const Window& window) {
+  if (g.head().size() == 0 || g[0].size() == 0) return g.filled(g[0].dims(), 0, g[0].dtype());
+  Term spread = g.head().then("ConvTranspose", {g[1]},
+                              {{"dilations", window.extents(&WindowAxis::dilation)},
+                               {"group", g.attributes().integer("group")},
+                               {"strides", window.extents(&WindowAxis::stride)}});
+  for (int64_t axis = 2; axis < spread.rank(); ++axis) {
+    const WindowAxis& along = window.axes[axis - 2];
+    const int64_t end = along.before + along.covered;
+    if (const int64_t unreached = end - spread.dims()[axis]; unreached > 0)
+      spread = spread.then("Pad", {g.list({0, unreached}), like(spread, 0), g.list({axis})});
+    spread = spread.slice(axis, along.before, end);
+  }
+  return spread;
+}
+
 template <bool kTransposed>
 void gradient_of_conv(Backward& g) {
   const Window window = window_of<kTransposed>(g[0].dims(), g[1].dims(), g.attributes());
@@ -185,9 +203,8 @@ void gradient_of_conv(Backward& g) {
                          .reshaped({batch, group, matrices[2], stops});
   const Term at_stops =
       (kTransposed ? g[0] : g.head()).reshaped({batch, group, matrices[1], stops});
-  g.give(0, kTransposed ? w.then("MatMul", {cells}).reshaped(g[0].dims())
-                        : folded(w.flipped().then("MatMul", {at_stops}), window, g[0].dims()));
-  g.give(1, at_stops.then("MatMul", {cells.flipped()}).summed_to(matrices).reshaped(g[1].dims()));
+  g.give(0, kTransposed ? w.then("MatMul", {cells}).reshaped(g[0].dims()) : spread_back(g, window));
+  g.give(1, product_summed_to(at_stops, cells.flipped(), matrices).reshaped(g[1].dims()));
   Dims others = counting(g[0].rank());
   others.erase(others.begin() + 1);
   g.give(2, g.head().sum(others).reshaped({g.head().dims()[1]}));

@@ -9,7 +9,9 @@ namespace {
 class FixedAnswer final : public Backend {
  public:
   FixedAnswer(Value answer, const Arithmetic& declared)
-      : answer_(std::move(answer)), capabilities_{.operators = {{"*", kCommonDTypes, declared}}} {}
+      : answer_(std::move(answer)), capabilities_{.operators = {{"*", kCommonDTypes, declared}}} {
+    capabilities_.gradients = capabilities_.operators;
+  }
 
   const Capabilities& capabilities() const override { return capabilities_; }
   Outcome run(const Case& /*the_case*/) override { return {{answer_}}; }
@@ -27,7 +29,9 @@ Verdict verdict_on(const Case& the_case, const Value& answer, const Arithmetic& 
 }
 
 std::string judged(const Case& the_case, const Value& answer, const Arithmetic& declared) {
-  const std::optional<Failure> failure = verdict_on(the_case, answer, declared).failure;
+  const Verdict verdict = verdict_on(the_case, answer, declared);
+  if (verdict.unsupported) return "unsupported: " + *verdict.unsupported;
+  const std::optional<Failure>& failure = verdict.failure;
   return failure ? formatted("{}: {}", name_of(failure->kind), failure->summary) : "passed";
 }
 

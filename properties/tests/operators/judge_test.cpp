@@ -169,6 +169,32 @@ TEST(Judge, MessagesOfOneCauseShareASignature) {
   EXPECT_NE(signature_of("left operand is empty"), signature_of("right operand is empty"));
 }
 
+TEST(Judge, AGradientMayBeOneLongSum) {
+  struct Row {
+    const char* op;
+    Dims x, w, head;
+    size_t wanted;
+  };
+  const auto filled = [](const Dims& dims, double value) {
+    return floats(dims, std::vector(element_count(dims), value));
+  };
+  float sum = 0;
+  for (int term = 0; term < 64 * 64; ++term) sum += 0.1F;
+  for (const auto& [op, x, w, head, wanted] :
+       {Row{"MatMul", {64, 64, 1}, {1, 1}, {64, 64, 1}, 1},
+        Row{"Conv", {64, 1, 64}, {1, 1, 1}, {64, 1, 64}, 1},
+        Row{"Conv", {1, 1, 1}, {64, 1, 64}, {1, 64, 64}, 0}}) {
+    Case call = case_of(op, {filled(x, 1), filled(w, 1)},
+                        wanted == 0 ? Attributes{{"pads", Dims{63, 63}}} : Attributes());
+    call.inputs.push_back({"head", filled(head, 0.1)});
+    Step& step = call.steps.front();
+    step.heads = {"head"};
+    step.gradients.resize(2);
+    call.observe = {step.gradients[wanted] = "gradient"};
+    EXPECT_EQ(judged(call, filled(wanted == 0 ? x : w, sum)), "passed") << op << wanted;
+  }
+}
+
 TEST(Judge, FastMathAdmitsTheDocumentedErrorsAndNoMore) {
   struct Row {
     const char* op;
