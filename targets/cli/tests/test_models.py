@@ -318,7 +318,8 @@ def test_a_node_that_outgrows_the_memory_limit_is_a_gap_and_no_finding():
 
 def test_an_oversized_result_is_never_read_whole():
     save(
-        "(float[41000, 1] p, float[1, 41000] q) => (float[1, 1] y)", "a = Add(p, q) y = ReduceSum(a)"
+        "(float[41000, 1] p, float[1, 41000] q) => (float[1, 1] y)",
+        "a = Add(p, q) y = ReduceSum(a)",
     )
     adapter = write_adapter('tensorvet.op("Add")(np.add)')
     result = tensorvet("check", *adapter, "--graph", "model.onnx", "--cases", 1)
