@@ -223,13 +223,19 @@ def padded(x: Array) -> Array:
     return np.pad(x, ((0, 0), (0, 0), (1, 1), (1, 1)))
 
 
+def by_channel(x: Array) -> Array:
+    """For `@`, since `tensordot` can lose a NaN: see docs/findings.md."""
+    return x.swapaxes(0, 1).reshape(x.shape[1], -1)
+
+
 def correlate(x: Array, w: Array, like: Array) -> Array:
     height, width = x.shape[2:]
     image, result = padded(x), np.zeros((len(x), len(w), height, width), np.float32)
     for channels in tiles(x.shape[1], TILE // 2):
         for i, j in np.ndindex(3, 3):
             window = image[:, channels, i : i + height, j : j + width]
-            result += np.moveaxis(np.tensordot(w[:, channels, i, j], window, (1, 1)), 0, 1)
+            term = w[:, channels, i, j] @ by_channel(window)
+            result += np.moveaxis(term.reshape(len(w), len(x), height, width), 0, 1)
     return result
 
 
@@ -240,7 +246,7 @@ def conv_backward(head: Array, x: Array, w: Array) -> tuple[Array, ...]:
     for lines in tiles(x.shape[2], TILE // 4):
         for row, column in np.ndindex(3, 3):
             seen = framed[:, :, lines.start + row : lines.stop + row, column : column + x.shape[3]]
-            d_filters[:, :, row, column] += np.tensordot(g[:, :, lines], seen, ((0, 2, 3),) * 2)
+            d_filters[:, :, row, column] += by_channel(g[:, :, lines]) @ by_channel(seen).T
     return d_pixels.astype(x.dtype), d_filters.astype(x.dtype)
 
 
