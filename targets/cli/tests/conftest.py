@@ -16,6 +16,9 @@ PROGRAM = Path(os.environ.get("TENSORVET_PROGRAM", ROOT / "build/release/bin/ten
 OLD_ONNXRUNTIME = ROOT / "build/venv/onnxruntime-1.24/bin/python"
 FAULTY = "check", "faulty", "--set=fault=lost_tail", "--op=Relu", "--cases=400"
 
+# For a test that counts cases: on a busy machine, a large one could be skipped as too slow.
+AMPLE_TIME = "--case-timeout=120"
+
 
 def python_with(runtime):
     python = os.environ.get(f"TENSORVET_{runtime.upper()}_PYTHON")

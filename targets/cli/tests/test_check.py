@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import ROOT, check_adapter, tensorvet
+from conftest import AMPLE_TIME, ROOT, check_adapter, tensorvet
 
 SOFTMAX = """
     @tensorvet.op("Softmax", dtypes=["float32"])
@@ -42,7 +42,7 @@ def test_the_kernels_on_a_gpu():
 
 
 def test_a_sound_softmax_passes():
-    result = check_adapter(SOFTMAX, "--cases", 10_000, "--strict")
+    result = check_adapter(SOFTMAX, "--cases", 10_000, "--strict", AMPLE_TIME)
     assert result.status == 0
     assert result.report["cases"]["passed"] == 10_000
 
@@ -73,8 +73,8 @@ def test_an_unshifted_softmax_is_one_small_finding_that_replays():
 
 
 def test_findings_do_not_depend_on_jobs_and_their_ids_not_on_the_seed():
-    one = check_adapter(UNSHIFTED, "--cases", 300, "--out", "one")
-    two = check_adapter(UNSHIFTED, "--cases", 300, "--out", "two", "--jobs", 2)
+    one = check_adapter(UNSHIFTED, "--cases", 300, AMPLE_TIME, "--out", "one")
+    two = check_adapter(UNSHIFTED, "--cases", 300, AMPLE_TIME, "--out", "two", "--jobs", 2)
     assert one.report["findings"] == two.report["findings"]
     assert one.report["cases"] == two.report["cases"]
     assert check_adapter(UNSHIFTED, "--cases", 300, "--seed", 5).finding["id"] == one.finding["id"]

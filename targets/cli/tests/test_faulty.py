@@ -2,7 +2,7 @@
 
 import pytest
 
-from conftest import tensorvet
+from conftest import AMPLE_TIME, tensorvet
 from planted import OBLIGATORY, catalogue, findings_in
 
 FAULTS, WAYS = catalogue()
@@ -64,7 +64,7 @@ def test_a_fault_must_be_named():
 
 
 def test_two_jobs_give_the_findings_of_one():
-    flags = "--set=fault=equal_bits", "--op=Equal", "--op=Less", "--cases=5000"
+    flags = "--set=fault=equal_bits", "--op=Equal", "--op=Less", "--cases=5000", AMPLE_TIME
     one, two = (tensorvet("check", "faulty", *flags, "--jobs", n, "--out", n) for n in "12")
     assert one.findings
     assert (one.findings, one.report["cases"]) == (two.findings, two.report["cases"])

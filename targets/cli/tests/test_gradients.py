@@ -1,7 +1,7 @@
 import sys
 from pathlib import Path
 
-from conftest import check_adapter, python_with, tensorvet
+from conftest import AMPLE_TIME, check_adapter, python_with, tensorvet
 
 MUL = """
     def summed_to(x, shape):
@@ -15,7 +15,7 @@ MUL = """
 
 
 def test_a_sound_gradient_passes():
-    result = check_adapter(MUL, "--strict")
+    result = check_adapter(MUL, "--strict", AMPLE_TIME)
     assert (result.status, result.report["cases"]["passed"]) == (0, 509)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import ROOT, tensorvet
+from conftest import AMPLE_TIME, ROOT, tensorvet
 
 INCLUDE = ROOT / "impl/backends/plugin/include"
 EXAMPLES = ROOT / "docs/examples"
@@ -78,7 +78,7 @@ def test_a_write_just_past_an_input_is_seen():
 
 
 def test_cases_are_drawn_inside_the_domain():
-    result = check_plugin(PLANTED, "--set", "fault=domain", "--property", "operator_values")
+    result = check_plugin(PLANTED, "--set=fault=domain", "--property=operator_values", AMPLE_TIME)
     assert (result.status, result.report["cases"]["passed"]) == (0, 2 * 516)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import contents_of, tensorvet, write_adapter
+from conftest import AMPLE_TIME, contents_of, tensorvet, write_adapter
 
 TWO_FAULTS = """
     tensorvet.op("Neg", dtypes=["float32", "int32"])(lambda x: -x if x.ndim < 3 else x)
@@ -40,7 +40,7 @@ def test_merged_shards_give_the_report_of_the_whole_run(backend, count):
             "--property=shape_round_trip",
             "--cases=500",
         ],
-    }[backend]
+    }[backend] + [AMPLE_TIME]
     whole = tensorvet("check", *flags)
     merged = tensorvet("merge", *reversed(shards(count, *flags)), "--out", "merged")
     assert whole.status == merged.status == 1
@@ -56,7 +56,7 @@ def test_shards_are_equal_and_do_not_overlap():
                 print(x.shape, x.strides, hash(x.tobytes()), file=log)
             return -x
     """
-    flags = *write_adapter(source), "--cases=300"
+    flags = *write_adapter(source), "--cases=300", AMPLE_TIME
     tensorvet("check", *flags)
     whole = sorted(Path("log").read_text().splitlines())
     Path("log").unlink()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conftest import check_adapter, reproduce
+from conftest import AMPLE_TIME, check_adapter, reproduce
 
 TILED_SOFTMAX = """
     rows = tensorvet.Domain(ranks=2, empty=False, attributes={"axis": [-1]})
@@ -156,7 +156,7 @@ def test_moving_data_is_never_undetermined():
         def twice(x):
             return np.concatenate([x, x]).T
     """
-    assert check_adapter(source, "--cases", 300).report["cases"]["passed"] == 300
+    assert check_adapter(source, "--cases", 300, AMPLE_TIME).report["cases"]["passed"] == 300
 
 
 @pytest.mark.parametrize(("dtype", "constant"), [("int8", 300), ("uint8", -1), ("float16", 1e9)])
