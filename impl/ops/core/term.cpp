@@ -1,5 +1,6 @@
 #include "ops/core/term.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/core/axes.hpp"
@@ -125,6 +126,19 @@ Term numbering(Composer& g, const Dims& dims, int64_t first) {
   Dims numbers = counting(element_count(dims));
   for (int64_t& number : numbers) number += first;
   return g.integers(dims, numbers);
+}
+
+Term over_counts(Term x, const Dims& counts) {
+  const FloatFormat format = float_format(x.dtype());
+  double scale = 1;
+  while (static_cast<double>(std::ranges::max(counts)) * scale > format.largest() / 2) scale /= 2;
+  std::vector<Bounded> divisors;
+  divisors.reserve(counts.size());
+  for (const int64_t count : counts)
+    divisors.push_back(rounded_in(format, {static_cast<double>(count) * scale}));
+  const Dims dims = counts.size() == 1 ? Dims{} : Dims{std::ssize(counts)};
+  const Term quotient = x / x.owner().constant({x.dtype(), dims, std::move(divisors)});
+  return scale == 1 ? quotient : quotient * scale;
 }
 
 Term sum_by_position(Term terms, Term positions, int64_t count) {

@@ -151,6 +151,10 @@ Term pick(Term condition, A a, B b) {
   }
 }
 
+// x over counts of terms, which broadcast along its last axis. A count may be past float16's range
+// where the quotient is not.
+Term over_counts(Term x, const Dims& counts);
+
 // For each position in [0, count), the sum of the terms that have it in `positions`.
 Term sum_by_position(Term terms, Term positions, int64_t count);
 

@@ -192,7 +192,7 @@ struct Folding {
     for (int64_t axis = 0; axis < x.rank(); ++axis) {
       if (split.folded[axis] != 1) axes.push_back(axis);
     }
-    count = static_cast<double>(element_count(split.folded));
+    count = element_count(split.folded);
     head = g.head().reshaped(split.kept);
     y = g.output().reshaped(split.kept);
   }
@@ -203,7 +203,7 @@ struct Folding {
   Term y;
   Term head;
   Dims axes;
-  double count;
+  int64_t count;
 };
 
 void gradient_of_extreme(Backward& g) {
@@ -235,7 +235,7 @@ Operator reduce_mean() {
                    [](const auto& math, const auto& group) { return summed(math, group).mean(); })
       .with([](Backward& g) {
         const Folding f(g);
-        g.give(0, f.head / f.count);
+        g.give(0, over_counts(f.head, {f.count}));
       });
 }
 

@@ -173,7 +173,7 @@ void gradient_of_average_pool(Backward& g) {
     counts[stop] = std::ranges::count_if(
         window.taps(stop), [&](int64_t tap) { return is_counted(tap, g.attributes()); });
   }
-  const Term each = g.head().reshaped(rows) / g.list(counts).as(g[0].dtype());
+  const Term each = over_counts(g.head().reshaped(rows), counts);
   rows[1] = window.count(&WindowAxis::kernel);
   g.give(0, folded(each.expanded(rows), window, g[0].dims()));
 }
@@ -275,7 +275,7 @@ Operator global_average_pool() {
           .gradient =
               [](Backward& g) {
                 const Dims x = g[0].dims();
-                g.give(0, g.head() / static_cast<double>(element_count(std::span(x).subspan(2))));
+                g.give(0, over_counts(g.head(), {element_count(std::span(x).subspan(2))}));
               },
           .breaches = {breach::rank(0, 2, "rank 3 or more")},
           .independence = planes_of_pool};

@@ -195,6 +195,36 @@ TEST(Judge, AGradientMayBeOneLongSum) {
   }
 }
 
+TEST(Judge, AMeanMayHaveMoreTermsThanFloat16CanCount) {
+  constexpr int64_t kCount = 70'000;
+  const auto filled = [](const Dims& dims, double value) {
+    return Tensor::from_reals(DType::float16, dims, Reals(element_count(dims), value));
+  };
+  const auto gradient_of = [](Case call, const Tensor& head) {
+    call.inputs.push_back({"head", head});
+    call.steps.front().heads = {"head"};
+    call.steps.front().gradients.resize(call.steps.front().inputs.size());
+    call.observe = {call.steps.front().gradients.front() = "gradient"};
+    return call;
+  };
+  const Dims row{1, 1, kCount};
+  for (const auto& [op, attributes] : {std::pair{"ReduceMean", Attributes()},
+                                       {"GlobalAveragePool", {}},
+                                       {"AveragePool", {{"kernel_shape", Dims{kCount}}}}}) {
+    const Case call =
+        gradient_of(case_of(op, {filled(row, 1)}, attributes), filled({1, 1, 1}, 700));
+    EXPECT_EQ(judged(call, filled(row, 0.01)), "passed") << op;
+    EXPECT_TRUE(judged(call, filled(row, 0)).starts_with("value")) << op;
+  }
+
+  const Tensor labels = Tensor::from_integers(DType::int64, {kCount}, Dims(kCount, 0));
+  const Case loss = gradient_of(
+      case_of("SoftmaxCrossEntropyLoss", {filled({kCount, 2}, 0), labels}), filled({}, 1400));
+  Reals slopes(2 * kCount, 0.01);
+  for (size_t i = 0; i < slopes.size(); i += 2) slopes[i] = -0.01;
+  EXPECT_EQ(judged(loss, Tensor::from_reals(DType::float16, {kCount, 2}, slopes)), "passed");
+}
+
 TEST(Judge, FastMathAdmitsTheDocumentedErrorsAndNoMore) {
   struct Row {
     const char* op;
