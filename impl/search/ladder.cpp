@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/interrupt.hpp"
 #include "case/bodies.hpp"
 #include "case/cost.hpp"
 #include "case/fused_kernel.hpp"
@@ -175,6 +176,7 @@ class Climber {
 
   // Empty if the reference would refuse it, or take too much memory for it.
   std::optional<Cost> weigh(const Dims& sizes) const {
+    stop_if_cancelled();
     try {
       RungChoices choices(theme_, sizes);
       const Case outline = property_.generate(choices, domain_);

@@ -1,3 +1,4 @@
+#include "base/interrupt.hpp"
 #include "ops/elementwise/elementwise.hpp"
 
 namespace tensorvet::ops {
@@ -7,6 +8,7 @@ Dims nonzero_positions(const ReferenceTensor& x) {
   const std::vector<Bounded> elements = x.reals();
   Dims positions;
   for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    stop_if_cancelled();
     if (elements[i].value != 0) positions.push_back(i);
   }
   return positions;
@@ -22,6 +24,7 @@ void evaluate_non_zero(const Evaluation& in) {
   const Dims positions = nonzero_positions(in[0]);
   std::vector<Signed> coordinates(element_count(in.output().dims));
   for (size_t i = 0; i < positions.size(); ++i) {
+    stop_if_cancelled();
     const Dims index = unravel(positions[i], in[0].dims);
     for (size_t axis = 0; axis < index.size(); ++axis)
       coordinates[axis * positions.size() + i] = {index[axis]};
