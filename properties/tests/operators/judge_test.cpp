@@ -169,6 +169,16 @@ TEST(Judge, MessagesOfOneCauseShareASignature) {
   EXPECT_NE(signature_of("left operand is empty"), signature_of("right operand is empty"));
 }
 
+// The call with its backward pass, of which one input's gradient is observed.
+Case with_gradient(Case call, const Tensor& head, size_t wanted = 0) {
+  call.inputs.push_back({"head", head});
+  Step& step = call.steps.front();
+  step.heads = {"head"};
+  step.gradients.resize(step.inputs.size());
+  call.observe = {step.gradients[wanted] = "gradient"};
+  return call;
+}
+
 TEST(Judge, AGradientMayBeOneLongSum) {
   struct Row {
     const char* op;
@@ -184,13 +194,9 @@ TEST(Judge, AGradientMayBeOneLongSum) {
        {Row{"MatMul", {64, 64, 1}, {1, 1}, {64, 64, 1}, 1},
         Row{"Conv", {64, 1, 64}, {1, 1, 1}, {64, 1, 64}, 1},
         Row{"Conv", {1, 1, 1}, {64, 1, 64}, {1, 64, 64}, 0}}) {
-    Case call = case_of(op, {filled(x, 1), filled(w, 1)},
-                        wanted == 0 ? Attributes{{"pads", Dims{63, 63}}} : Attributes());
-    call.inputs.push_back({"head", filled(head, 0.1)});
-    Step& step = call.steps.front();
-    step.heads = {"head"};
-    step.gradients.resize(2);
-    call.observe = {step.gradients[wanted] = "gradient"};
+    const Case forward = case_of(op, {filled(x, 1), filled(w, 1)},
+                                 wanted == 0 ? Attributes{{"pads", Dims{63, 63}}} : Attributes());
+    const Case call = with_gradient(forward, filled(head, 0.1), wanted);
     EXPECT_EQ(judged(call, filled(wanted == 0 ? x : w, sum)), "passed") << op << wanted;
   }
 }
@@ -200,25 +206,18 @@ TEST(Judge, AMeanMayHaveMoreTermsThanFloat16CanCount) {
   const auto filled = [](const Dims& dims, double value) {
     return Tensor::from_reals(DType::float16, dims, Reals(element_count(dims), value));
   };
-  const auto gradient_of = [](Case call, const Tensor& head) {
-    call.inputs.push_back({"head", head});
-    call.steps.front().heads = {"head"};
-    call.steps.front().gradients.resize(call.steps.front().inputs.size());
-    call.observe = {call.steps.front().gradients.front() = "gradient"};
-    return call;
-  };
   const Dims row{1, 1, kCount};
   for (const auto& [op, attributes] : {std::pair{"ReduceMean", Attributes()},
                                        {"GlobalAveragePool", {}},
                                        {"AveragePool", {{"kernel_shape", Dims{kCount}}}}}) {
     const Case call =
-        gradient_of(case_of(op, {filled(row, 1)}, attributes), filled({1, 1, 1}, 700));
+        with_gradient(case_of(op, {filled(row, 1)}, attributes), filled({1, 1, 1}, 700));
     EXPECT_EQ(judged(call, filled(row, 0.01)), "passed") << op;
     EXPECT_TRUE(judged(call, filled(row, 0)).starts_with("value")) << op;
   }
 
   const Tensor labels = Tensor::from_integers(DType::int64, {kCount}, Dims(kCount, 0));
-  const Case loss = gradient_of(
+  const Case loss = with_gradient(
       case_of("SoftmaxCrossEntropyLoss", {filled({kCount, 2}, 0), labels}), filled({}, 1400));
   Reals slopes(2 * kCount, 0.01);
   for (size_t i = 0; i < slopes.size(); i += 2) slopes[i] = -0.01;
