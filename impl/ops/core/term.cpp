@@ -130,8 +130,9 @@ Term numbering(Composer& g, const Dims& dims, int64_t first) {
 
 Term over_counts(Term x, const Dims& counts) {
   const FloatFormat format = float_format(x.dtype());
-  double scale = 1;
-  while (static_cast<double>(std::ranges::max(counts)) * scale > format.largest() / 2) scale /= 2;
+  const auto most = static_cast<double>(std::ranges::max(counts));
+  // A second step adds to the bound. A small scale shrinks the first step's share of that.
+  const double scale = most > format.largest() ? std::ldexp(1.0, 11 - std::ilogb(most)) : 1;
   std::vector<Bounded> divisors;
   divisors.reserve(counts.size());
   for (const int64_t count : counts)
