@@ -1,33 +1,71 @@
 #pragma once
 
-#include <mutex>
+#include <cmath>
+#include <memory>
 
-#include "gpu/machine/scheduler.hpp"
+#include "gpu/machine/fault.hpp"
+#include "gpu/machine/launch.hpp"
+#include "gpu/machine/memory.hpp"
+#include "gpu/machine/module.hpp"
 
-namespace tensorvet::cuda_host {
+namespace tensorvet::gpu {
 
-// Whose instrumented code this host thread is running.
-enum class Running : uint8_t { other_code, launcher, kernel };
-inline thread_local constinit Running running = Running::other_code;
+// Executes PTX on the CPU, and checks each access. One thread uses it at a time.
+class Machine {
+ public:
+  // How the work that follows is run.
+  struct Session {
+    FaultListener listener;  // Hears of each defect once in a session.
+    uint64_t seed = 0;       // Picks the order of blocks and threads, and what unwritten memory holds.
 
-// The one imitated device. Shared variables are statics, so there can be no second.
-struct Machine {
-  // Never destroyed: a static Storage may outlive any other static.
-  static Machine& instance() {
-    static auto* const kMachine = new Machine;
-    return *kMachine;
-  }
+    // A launch that takes longer is a hang if one block has had most of the time, and otherwise
+    // unsupported. A deadlock, or a loop that repeats itself exactly, is a hang at once.
+    double launch_seconds = HUGE_VAL;
 
-  // Also keeps it as the last error.
-  cudaError_t failed(cudaError_t error) { return last_error = error; }
+    // A launch of more instructions than this, counted for whole warps, is unsupported.
+    uint64_t launch_steps = UINT64_MAX;
+  };
 
-  std::recursive_mutex mutex;
-  MemoryMap memory;
-  Ordering ordering;
-  Reporter reporter;
-  Monitor monitor{memory, ordering, reporter};
-  Scheduler scheduler{ordering, monitor, reporter};
-  cudaError_t last_error = cudaSuccess;
+  Machine();
+  ~Machine();
+
+  void begin(Session session);
+
+  Memory& memory();
+
+  // The module lasts as long as the machine. What it declares .extern is looked for in the device's
+  // other modules. Throws Error if the PTX is malformed.
+  Module& load(std::string ptx, ResourcesByKernel resources, int device);
+
+  // What the host has waited for. All later work comes after it.
+  Clock& host_clock();
+
+  // False if a fault ended it early. A kernel's printf goes to the standard output.
+  bool launch(const Launch& launch, Stream& stream);
+
+  // Either side may be the host's own memory, which is not checked. False after a fault, such as a
+  // range that leaves its region. A race with another stream counts only if the listener says so.
+  bool copy(uint64_t to, uint64_t from, uint64_t size, Stream& stream, const HostPlace& place);
+  bool fill(uint64_t to, uint8_t byte, uint64_t size, Stream& stream, const HostPlace& place);
+
+  // For what the runtime finds. It returns what the listener does.
+  bool report(const Fault& fault);
+
+  // Where the first unwritten byte of a region's window lies in it, if there is one.
+  static std::optional<uint64_t> first_unwritten(Region& region);
+
+  // As in "after negate<<<1, 64>>> at neg.cu:12", or "and launches no kernel", of this session.
+  std::string last_launch_text() const;
+  uint64_t launches() const;  // Since the machine was made.
+
+  // Of every module that has been loaded. It has changed only if the count has.
+  LineCoverage coverage() const;
+  uint64_t covered_blocks() const;
+
+  struct State;
+
+ private:
+  std::unique_ptr<State> state_;
 };
 
-}  // namespace tensorvet::cuda_host
+}  // namespace tensorvet::gpu

@@ -1,43 +1,83 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <bit>
-#include <cstdlib>
+#include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
-#include "gpu/machine/ordering.hpp"
+namespace tensorvet::gpu {
 
-namespace tensorvet::cuda_host {
+// One access: when it was made, by which thread of its block, and at which site. The time tells the
+// block. Stamps are ordered as their times are, and zero is no access.
+struct Stamp {
+  static constexpr int kThreadBits = 10;
+  static constexpr int kSiteBits = 16;
+  static constexpr int kTimeShift = kThreadBits + kSiteBits;
 
-// The recent past of a few bytes.
-struct Cell {
-  Access write;
+  uint64_t bits = 0;
 
-  // Reads and atomic updates, of which any number may be concurrent. Keeping two can miss a race.
-  std::array<Access, 2> others;
-};
-
-// The cells of one region. They are as wide as its narrowest access has been.
-class Shadow {
- public:
-  std::span<Cell> cells(size_t offset, size_t size, size_t region_size) {
-    const int shift = std::countr_zero(offset | size | kWidestCell);
-    if (shift < shift_) split(shift, region_size);
-    return {cells_.get() + (offset >> shift_), size >> shift_};
+  static Stamp of(uint64_t time, uint32_t site = 0, uint32_t thread = 0) {
+    return {time << kTimeShift | uint64_t{site} << kThreadBits | thread};
   }
 
-  // The first byte in [begin, end) that has never been written, or `end`.
-  size_t first_unwritten(size_t begin, size_t end) const;
-
- private:
-  static constexpr size_t kWidestCell = 16;
-
-  void split(int shift, size_t region_size);
-
-  int shift_ = std::bit_width(kWidestCell);
-  // From calloc, so that the untouched part of a large workspace takes no memory.
-  std::unique_ptr<Cell[], void (*)(void*)> cells_{nullptr, std::free};
+  auto operator<=>(const Stamp&) const = default;
+  uint64_t time() const { return bits >> kTimeShift; }
+  uint32_t site() const { return bits >> kThreadBits & ((1U << kSiteBits) - 1); }
+  uint32_t thread() const { return bits & ((1U << kThreadBits) - 1); }
 };
 
-}  // namespace tensorvet::cuda_host
+// The history of a few bytes: the last write, and two reads that may yet race with another.
+struct Cell {
+  Stamp write;
+  Stamp first_read;
+  Stamp second_read;
+};
+
+// The cells of a stretch of memory. A page has one cell until it is touched in parts, and then one
+// for each access of the narrowest width that it has seen.
+class Shadow {
+ public:
+  static constexpr int kPageBits = 12;
+  static constexpr uint64_t kPageBytes = uint64_t{1} << kPageBits;
+
+  struct Page {
+    int cell_bits = kPageBits;
+    Cell whole;
+    std::unique_ptr<Cell[]> parts;
+
+    Cell* cells() { return parts ? parts.get() : &whole; }
+  };
+
+  Shadow() = default;
+  explicit Shadow(uint64_t size) : size_(size), pages_((size + kPageBytes - 1) >> kPageBits) {}
+
+  uint64_t size() const { return size_; }
+
+  // The page at this offset, with cells of at most 2^bits bytes.
+  Page& page(uint64_t offset, int bits) {
+    Page& found = pages_[offset >> kPageBits];
+    if (found.cell_bits > bits) split(offset >> kPageBits, bits);
+    return found;
+  }
+
+  // Visits the cells of any range, and the offset of each.
+  template <class Visit>
+  void for_each_cell(uint64_t offset, uint64_t count, Visit visit) {
+    for (const uint64_t end = offset + count; offset < end;) {
+      const uint64_t stop = std::min(end, (offset | (kPageBytes - 1)) + 1);
+      Page& found = page(offset, std::countr_zero(offset | (stop == size_ ? 0 : stop) | kPageBytes));
+      for (; offset < stop; offset += uint64_t{1} << found.cell_bits)
+        visit(found.cells()[offset % kPageBytes >> found.cell_bits], offset);
+    }
+  }
+
+ private:
+  void split(size_t index, int bits);
+
+  uint64_t size_ = 0;
+  std::vector<Page> pages_;
+};
+
+}  // namespace tensorvet::gpu

@@ -1,0 +1,1 @@
+tensorvet_library(arithmetic USES ptx)

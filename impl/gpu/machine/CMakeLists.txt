@@ -1,0 +1,1 @@
+tensorvet_library(machine USES arithmetic)

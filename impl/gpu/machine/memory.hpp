@@ -1,0 +1,97 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "gpu/machine/shadow.hpp"
+
+namespace tensorvet::gpu {
+
+// What unwritten memory holds. As a float of any width it is large and finite.
+inline constexpr uint8_t kUnwrittenByte = 0xCB;
+
+// An allocation or a variable that kernels may touch.
+struct Region {
+  enum class Space : uint8_t {
+    global,    // The host cannot touch it: its address is not that of its bytes.
+    constant,  // Likewise, and kernels only read it.
+    managed,   // The host and every device may touch it. The host's accesses are not followed.
+    pinned,    // Likewise.
+  };
+
+  // What a binding's call says of it.
+  struct Operand {
+    std::string name;
+    bool is_input = false;
+    std::function<std::string(int64_t offset)> index_at;  // As in "x[2, 3]". Offsets are the window's.
+  };
+
+  Space space = Space::global;
+  int device = 0;
+  uint64_t address = 0;
+  uint64_t size = 0;
+  std::byte* bytes = nullptr;
+  std::function<std::string()> name;  // As in "the allocation at main.cu:8".
+
+  // All that may be touched at present.
+  uint64_t window_address = address;
+  uint64_t window_size = size;
+  std::unique_ptr<Operand> operand;
+
+  bool is_defined = false;  // As a whole, whatever the shadow says.
+  bool is_freed = false;
+  bool has_a_kernels_writes = false;
+  Shadow shadow;
+  std::shared_ptr<void> owner;  // Of the bytes, unless they are the program's.
+
+  bool holds(uint64_t first, uint64_t count) const {
+    return first - window_address < window_size && count <= window_size - (first - window_address);
+  }
+  bool is_read_only() const { return space == Space::constant || (operand && operand->is_input); }
+  std::string title() const { return operand ? operand->name : name(); }
+};
+
+// The address space of every device. Regions lie far apart, and an address is not soon used again.
+class Memory {
+ public:
+  Memory();
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory();
+
+  // Its address is a multiple of 512. Null if there is no room.
+  Region* allocate(uint64_t size, Region::Space space, int device, std::function<std::string()> name);
+
+  // Pins memory of the host's own. Null if it overlaps a region.
+  Region* adopt(void* bytes, uint64_t size, std::function<std::string()> name);
+
+  void release(Region& region);
+
+  // The live region that has the address. Null if there is none.
+  Region* at(uint64_t address);
+
+  // Or else the one that it has strayed from, which may have been freed.
+  Region* near(uint64_t address);
+
+  // Whether only a device could have memory there.
+  bool is_for_devices(uint64_t address) const { return address - base_ < kAddressBytes; }
+
+  uint64_t allocated_bytes() const { return allocated_bytes_; }
+  bool holds_a_kernels_writes() const;
+
+ private:
+  static constexpr uint64_t kAddressBytes = uint64_t{1} << 40;
+
+  uint64_t free_address(uint64_t size);
+
+  uint64_t base_ = 0;
+  uint64_t next_ = 0;
+  uint64_t allocated_bytes_ = 0;
+  std::map<uint64_t, Region> regions_;
+  std::deque<uint64_t> freed_;  // The addresses of the last few, which stay in regions_.
+};
+
+}  // namespace tensorvet::gpu

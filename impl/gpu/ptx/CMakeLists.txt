@@ -1,0 +1,1 @@
+tensorvet_library(ptx USES base PARSES)
