@@ -31,6 +31,10 @@ class Machine {
 
   void begin(Session session);
 
+  // Ends the launch that is running, if any, as a hang that says where it is. A signal's handler may
+  // call it.
+  static void interrupt();
+
   Memory& memory();
 
   // The module lasts as long as the machine. What it declares .extern is looked for in the device's
