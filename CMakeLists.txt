@@ -9,6 +9,7 @@ project(tensorvet VERSION 0.1.0 LANGUAGES CXX
 
 include(ci/cmake/Toolchain.cmake)
 include(ci/cmake/Library.cmake)
+include(ci/cmake/Cuda.cmake)
 
 add_subdirectory(impl)
 add_subdirectory(properties)

@@ -44,7 +44,7 @@ with_lock() {
 # configure PRESET
 configure() {
   local packages=(clang-19 lld-19 g++ cmake ninja-build ccache
-    libfmt-dev libcli11-dev nlohmann-json3-dev libboost-context-dev libzip-dev libprotozero-dev
+    libfmt-dev libcli11-dev nlohmann-json3-dev libzstd-dev liblz4-dev libzip-dev libprotozero-dev
     libdlpack-dev libeigen3-dev)
   [[ $1 == release || $1 == gcc ]] || packages+=(libclang-rt-19-dev llvm-19 libgtest-dev librapidcheck-dev libmpfr-dev)
   need_packages "${packages[@]}"

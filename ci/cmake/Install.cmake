@@ -5,9 +5,6 @@ install(DIRECTORY "${backends}/python" DESTINATION share/tensorvet COMPONENT com
   PATTERN __pycache__ EXCLUDE PATTERN dtypes.inc EXCLUDE)
 # The package has only a link to it.
 install(FILES impl/tensor/dtypes.inc DESTINATION share/tensorvet/python/tensorvet COMPONENT command)
-install(DIRECTORY "${gpu}/runtime/include" DESTINATION share/tensorvet/gpu/runtime COMPONENT command)
-install(FILES "${gpu}/runtime/instrument.flags" "${gpu}/runtime/link.flags"
-  "${gpu}/runtime/shared.ld" DESTINATION share/tensorvet/gpu/runtime COMPONENT command)
 install(DIRECTORY "${gpu}/build/include" DESTINATION share/tensorvet/gpu/build COMPONENT command)
 install(FILES "${backends}/plugin/include/tensorvet_plugin.h" DESTINATION include COMPONENT command)
 

@@ -18,6 +18,12 @@ if(TENSORVET_FUZZERS)
   set(asan_tree "${TENSORVET_ASAN_TREE}")
   if(NOT asan_tree)
     set(asan_tree "${PROJECT_BINARY_DIR}/instrumented/asan")
+    # The fuzz targets need clang, whatever builds the rest.
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+      set(TENSORVET_CLANG "${CMAKE_CXX_COMPILER}")
+    else()
+      find_program(TENSORVET_CLANG clang++-19 REQUIRED)
+    endif()
     set(wanted tensorvet_fuzzer tensorvet_afl)
     if(PROJECT_IS_TOP_LEVEL)
       list(APPEND wanted fuzzers)
@@ -29,7 +35,7 @@ if(TENSORVET_FUZZERS)
     include(ExternalProject)
     ExternalProject_Add(tensorvet_instrumented
       SOURCE_DIR "${PROJECT_SOURCE_DIR}" BINARY_DIR "${asan_tree}"
-      CMAKE_ARGS -DTENSORVET_INSTRUMENT=libfuzzer -DTENSORVET_CUDA=OFF -DTENSORVET_FUZZERS=OFF
+      CMAKE_ARGS -DTENSORVET_INSTRUMENT=libfuzzer "-DTENSORVET_NVCC=${TENSORVET_NVCC}" -DTENSORVET_FUZZERS=OFF
         -DCMAKE_BUILD_TYPE=Release "-DTENSORVET_AFL_DIR=${TENSORVET_AFL_DIR}" "-DCMAKE_CXX_COMPILER=${TENSORVET_CLANG}"
         "-DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}" -DCMAKE_CXX_FLAGS=
         "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only -DNDEBUG" -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld

@@ -1,17 +1,9 @@
-# Language level, warnings, instrumentation, and the search for nvcc.
+# Language level, warnings and instrumentation.
 
 set(TENSORVET_INSTRUMENT "" CACHE STRING "libfuzzer, coverage, external for the caller's own flags, or empty")
 set(TENSORVET_BATCH_SIZE 6 CACHE STRING "Sources compiled as one. More make a whole build faster, and an edit slower")
-option(TENSORVET_CUDA "Build the cuda backend if nvcc is found" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORVET_FUZZERS "Build the fuzz targets too, in a tree of their own" ON)
 option(TENSORVET_TESTS "Build the GoogleTest and RapidCheck tests" OFF)
-
-# The kernels on the CPU and the fuzz targets need clang, whatever builds the rest.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  set(TENSORVET_CLANG "${CMAKE_CXX_COMPILER}")
-else()
-  find_program(TENSORVET_CLANG clang++-19 REQUIRED)
-endif()
 
 # The reference is far too slow without optimization.
 if(NOT CMAKE_BUILD_TYPE AND NOT TENSORVET_INSTRUMENT STREQUAL "external")
@@ -46,20 +38,4 @@ elseif(TENSORVET_INSTRUMENT STREQUAL "coverage")
   add_link_options(-fprofile-instr-generate)
 elseif(TENSORVET_INSTRUMENT)
   message(FATAL_ERROR "TENSORVET_INSTRUMENT is '${TENSORVET_INSTRUMENT}', not libfuzzer, coverage or external")
-endif()
-
-set(TENSORVET_HAS_NVCC OFF)
-if(TENSORVET_CUDA)
-  find_package(CUDAToolkit 12 QUIET)
-  if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
-    set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}" CACHE FILEPATH "")
-    # One PTX for all of them, since making it is most of nvcc's time.
-    set(CMAKE_CUDA_ARCHITECTURES OFF CACHE STRING "")
-    if(NOT CMAKE_CUDA_ARCHITECTURES)
-      add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-arch=compute_75;-code=compute_75$<COMMA>sm_80$<COMMA>sm_90>")
-    endif()
-    set(CMAKE_CUDA_STANDARD 17)
-    enable_language(CUDA)
-    set(TENSORVET_HAS_NVCC ON)
-  endif()
 endif()

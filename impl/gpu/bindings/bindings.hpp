@@ -5,7 +5,7 @@
 
 // A binding states an operator's operands as views, and launches the kernels that compute it.
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 
 // Kernels compute integers in int64, which has room for every other.
 inline constexpr DTypeSet kComputedDTypes =
@@ -37,4 +37,4 @@ inline double float_attribute(const OperatorCall& call, std::string_view name) {
   return static_cast<float>(call.attributes.real(name));
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

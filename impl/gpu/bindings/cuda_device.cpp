@@ -5,7 +5,7 @@
 #include "gpu/bindings/bindings.hpp"
 #include "ops/core/registry.hpp"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 constexpr int kBlocksPerMultiprocessor = 8;
@@ -96,4 +96,4 @@ void CudaDevice::supervise(std::span<const KernelOperand> /*operands*/,
   check(cudaDeviceSynchronize(), "a kernel");
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -6,7 +6,7 @@
 #include "gpu/devices.hpp"
 #include "state/optimizers/update_device.hpp"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 
 // The kernels as a Device, through the CUDA runtime or the host's stand-in for it.
 class CudaDevice : public KernelDevice, public UpdateDevice {
@@ -32,4 +32,4 @@ class CudaDevice : public KernelDevice, public UpdateDevice {
   Queue queue_;
 };
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,6 +1,6 @@
 #include "gpu/bindings/bindings.hpp"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 View spread_input(const OperatorCall& call, size_t input) {
@@ -151,4 +151,4 @@ std::vector<Binding> elementwise_bindings() {
   };
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

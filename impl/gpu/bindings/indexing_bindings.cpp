@@ -3,7 +3,7 @@
 #include "gpu/bindings/bindings.hpp"
 #include "ops/core/axes.hpp"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 // How indices name the elements of the data: one for each position of `dims`.
@@ -137,4 +137,4 @@ std::vector<Binding> indexing_bindings() {
   };
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

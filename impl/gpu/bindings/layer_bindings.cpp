@@ -1,7 +1,7 @@
 #include "gpu/bindings/bindings.hpp"
 #include "ops/window/window.hpp"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 void run_product(const Queue& queue, const OperatorCall& call, const Tensor& a, const Tensor& b,
@@ -96,4 +96,4 @@ std::vector<Binding> layer_bindings() {
   };
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

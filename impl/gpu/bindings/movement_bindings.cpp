@@ -5,7 +5,7 @@
 #include "ops/core/axes.hpp"
 #include "ops/creation/constant.hpp"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 void run_copy(const Queue& queue, const OperatorCall& call) {
@@ -169,4 +169,4 @@ std::vector<Binding> movement_bindings() {
   };
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,7 +1,7 @@
 #include "gpu/bindings/bindings.hpp"
 #include "ops/core/axes.hpp"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 // The mean and the variance of each row.
@@ -108,4 +108,4 @@ std::vector<Binding> normalization_bindings() {
   };
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -5,7 +5,7 @@
 #include "ops/core/axes.hpp"
 #include "tensor/strides.hpp"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 constexpr int64_t kShortestPart = 2048;
@@ -140,4 +140,4 @@ void Queue::reduce(const Folding& folding, const Tensor& x, const Tensor& out, R
   check(launch_reduce(in(working), second, view_of(partials), view_of(out), {rows.count, parts}));
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

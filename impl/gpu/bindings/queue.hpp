@@ -5,7 +5,7 @@
 #include "gpu/kernels/launchers.cuh"
 #include "runner/device.hpp"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 
 // Throws unless the call succeeded. An error that leaves the device unusable is a DeviceError.
 void check(cudaError_t status, std::string_view call = "a launch");
@@ -52,4 +52,4 @@ class Queue {
   int max_blocks_;
 };
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -5,7 +5,7 @@
 #include "ops/core/axes.hpp"
 #include "ops/reduction/reduce.hpp"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 // The input with its folded axes last, so that each result has a row.
@@ -117,4 +117,4 @@ std::vector<Binding> reduction_bindings() {
   };
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

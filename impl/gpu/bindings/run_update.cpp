@@ -4,7 +4,7 @@
 #include "gpu/bindings/bindings.hpp"
 #include "gpu/kernels/update.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 // Turns each library's variant of a rule into the kernel's few formulas.
@@ -177,4 +177,4 @@ void run_update(const Queue& queue, const Update& update) {
   (working == DType::float64 ? update_in<double> : update_in<float>)(queue, update, working);
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

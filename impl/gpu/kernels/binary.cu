@@ -1,6 +1,6 @@
 #include "gpu/kernels/grid.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 // A divisor of 0 comes from the zeros past a tail, and -1 is the one whose quotient can overflow.
@@ -98,4 +98,4 @@ cudaError_t launch_where(Launch launch, const View& condition, const View& a, co
   return launch_spans(launch, where, out.count, condition, a, b, out);
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,6 +1,6 @@
 #include "gpu/kernels/grid.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 // Straight from the integer, since by way of a double it would be rounded twice.
@@ -30,4 +30,4 @@ cudaError_t launch_cast(Launch launch, const View& x, const View& out) {
   return launch_spans(launch, cast, out.count, x, out);
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,6 +1,6 @@
 #include "gpu/kernels/grid.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 constexpr int kTransposeTile = 32;
@@ -53,4 +53,4 @@ cudaError_t launch_copy(Launch launch, const View& x, const View& out) {
                        matrix, tiles);
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

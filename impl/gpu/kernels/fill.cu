@@ -2,7 +2,7 @@
 
 #include "gpu/kernels/grid.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 __device__ int64_t wrapped(int64_t x, int64_t period) { return (x % period + period) % period; }
@@ -89,4 +89,4 @@ cudaError_t launch_range(Launch launch, const View& start, const View& delta, co
   });
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -7,7 +7,7 @@
 // A struct that the kernel reads in place, without a copy in each thread.
 #define TENSORVET_ARGUMENT const __grid_constant__
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 
 constexpr int kWarpSize = 32;
 constexpr unsigned kAllLanes = 0xffffffff;
@@ -68,4 +68,4 @@ cudaError_t with_number(Launch launch, Launcher launcher) {
   return launch.compute == Compute::int64 ? launcher(int64_t{}) : with_real(launch, launcher);
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

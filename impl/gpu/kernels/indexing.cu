@@ -1,6 +1,6 @@
 #include "gpu/kernels/grid.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 // Null if an index is out of range.
@@ -93,4 +93,4 @@ cudaError_t launch_coordinates(Launch launch, const View& ranks, const View& out
   return launch_items(launch, coordinates_on_axis, ranks.count, ranks, out, inner, extent);
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

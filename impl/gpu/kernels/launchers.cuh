@@ -7,7 +7,7 @@
 // The kernels' launchers. Kernels see none of the project's other headers, so they share no
 // arithmetic with the reference that judges them.
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 
 enum class Encoding : uint8_t {
   float32,
@@ -245,4 +245,4 @@ cudaError_t launch_max_pool(Launch launch, const View& x, const View& out, const
 cudaError_t launch_average_pool(Launch launch, const View& x, const View& out,
                                 const Sliding& window, bool counts_padding);
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,6 +1,6 @@
 #include "gpu/kernels/team.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 // In two passes. One pass loses the variance of a row with a large mean.
@@ -53,4 +53,4 @@ cudaError_t launch_normalize(Launch launch, const Normalization& operands) {
   });
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -10,7 +10,7 @@
 
 // Elements to numbers and back, and the arithmetic that floats and integers have in common.
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 
 // An element's bit pattern, in the low bytes.
 using Bits = uint64_t;
@@ -125,4 +125,4 @@ __device__ T folded(Fold fold, T a, T b) {
   }
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,6 +1,6 @@
 #include "gpu/kernels/team.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 constexpr int kProductTile = 16;
@@ -75,4 +75,4 @@ cudaError_t launch_product(Launch launch, const Product& product) {
   });
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,6 +1,6 @@
 #include "gpu/kernels/team.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 template <class T>
@@ -72,4 +72,4 @@ cudaError_t launch_reduce(Launch launch, const Folding& folding, const View& x, 
   });
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,6 +1,6 @@
 #include "gpu/kernels/team.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 template <class T>
@@ -69,4 +69,4 @@ cudaError_t launch_scan(Launch launch, const View& x, const View& out, Rows rows
   });
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

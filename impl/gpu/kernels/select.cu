@@ -2,7 +2,7 @@
 
 #include "gpu/kernels/team.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 constexpr uint64_t kHighestKey = ~uint64_t{0};
@@ -131,4 +131,4 @@ cudaError_t launch_top_k(Launch launch, const View& x, const View& values, const
                       k);
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,6 +1,6 @@
 #include "gpu/kernels/team.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 template <class T>
@@ -38,4 +38,4 @@ cudaError_t launch_softmax(Launch launch, SoftmaxOutput output, const View& x, c
   });
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

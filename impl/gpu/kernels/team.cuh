@@ -4,7 +4,7 @@
 
 // A team works on one row at a time. It is a thread, a warp or a block, by the row's length.
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 
 struct Teams {
   Rows rows;
@@ -88,4 +88,4 @@ __device__ T team_fold(const Teams& teams, const View& x, int64_t begin, int64_t
   return team_reduce(teams, partial, [fold](T a, T b) { return folded(fold, a, b); });
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,6 +1,6 @@
 #include "gpu/kernels/grid.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 // Neither branch can overflow.
@@ -79,4 +79,4 @@ cudaError_t launch_unary(Launch launch, UnaryOp op, const View& x, const View& o
   });
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

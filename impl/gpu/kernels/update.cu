@@ -1,7 +1,7 @@
 #include "gpu/kernels/grid.cuh"
 #include "gpu/kernels/update.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 // One element's update. `state` is in the order of the optimizer's slots.
@@ -193,4 +193,4 @@ template cudaError_t launch_trusted_step(Launch, const Hyperparameters<float>&, 
 template cudaError_t launch_trusted_step(Launch, const Hyperparameters<double>&, const Parameter&,
                                          const double*);
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -4,7 +4,7 @@
 
 // The optimizers' launchers.
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 
 // The libraries' variants of a rule differ in these, and in the flags below.
 enum class Formula : uint8_t {
@@ -68,4 +68,4 @@ template <class T>
 cudaError_t launch_trusted_step(Launch launch, const Hyperparameters<T>& settings,
                                 const Parameter& parameter, const T* norms);
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

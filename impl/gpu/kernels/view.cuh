@@ -4,7 +4,7 @@
 
 // Reading and writing a view: one element, or a pack of neighbours in one vector access.
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 
 // Not inlined: a 64-bit division is a hundred instructions, and most views need none.
 __device__ __noinline__ inline int64_t strided_offset(const View& view, int64_t i) {
@@ -138,4 +138,4 @@ __device__ void store(const View& view, Span span, const Pack<T>& pack) {
   store_bits(view, span, pack_of<Bits>([&](int k) { return encode(view, pack.at[k]); }));
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

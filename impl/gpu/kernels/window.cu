@@ -2,7 +2,7 @@
 
 #include "gpu/kernels/grid.cuh"
 
-namespace tensorvet::TENSORVET_CUDA_TARGET {
+namespace tensorvet::cuda {
 namespace {
 
 constexpr int64_t kPadding = -1;
@@ -143,4 +143,4 @@ cudaError_t launch_average_pool(Launch launch, const View& x, const View& out,
   });
 }
 
-}  // namespace tensorvet::TENSORVET_CUDA_TARGET
+}  // namespace tensorvet::cuda

@@ -1,0 +1,39 @@
+# Finds nvcc, and what comes with it. FindCUDAToolkit does not know the layout of NVIDIA's wheels,
+# so nvcc is asked where its headers and libraries are.
+
+find_program(TENSORVET_NVCC nvcc HINTS ENV CUDA_HOME PATH_SUFFIXES bin PATHS /usr/local/cuda)
+if(NOT TENSORVET_NVCC)
+  message(FATAL_ERROR "tensorvet needs nvcc, but no GPU. Put one on PATH. NVIDIA's wheels will do:\n"
+    "  pip install -r ${PROJECT_SOURCE_DIR}/ci/requirements/cuda.txt\n"
+    "Theirs is in site-packages/nvidia/cu13/bin.")
+endif()
+
+execute_process(COMMAND "${TENSORVET_NVCC}" --dryrun -c any.cu ERROR_VARIABLE plan COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCH "INCLUDES=\"-I([^\"]+)\"" _ "${plan}")
+find_path(TENSORVET_CUDA_INCLUDE_DIR cuda_runtime_api.h HINTS "${CMAKE_MATCH_1}" REQUIRED)
+find_library(TENSORVET_CUDART libcudart_static.a HINTS "${TENSORVET_CUDA_INCLUDE_DIR}/.."
+  PATH_SUFFIXES lib lib64 REQUIRED)
+
+add_library(tensorvet_cuda_headers INTERFACE)
+target_include_directories(tensorvet_cuda_headers SYSTEM INTERFACE "${TENSORVET_CUDA_INCLUDE_DIR}")
+
+# tensorvet_kernels(NAME file...)
+#
+# Makes the static library tensorvet_NAME with nvcc. It holds PTX, which cuda-host executes and a
+# GPU's driver compiles. The command is the same in every build tree, so they share it through ccache.
+function(tensorvet_kernels name)
+  foreach(source IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source STEM stem)
+    set(object "${CMAKE_CURRENT_BINARY_DIR}/${stem}.cu.o")
+    add_custom_command(OUTPUT "${object}" DEPENDS "${source}" DEPFILE "${object}.d"
+      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} "${TENSORVET_NVCC}" -std=c++17 -O1 -lineinfo --no-compress
+        -gencode=arch=compute_75,code=compute_75 -Xcompiler=-fPIC "-I${PROJECT_SOURCE_DIR}/impl"
+        -MD -MF "${object}.d" -c "${source}" -o "${object}"
+      COMMENT "Building CUDA object ${stem}.cu.o" VERBATIM)
+    list(APPEND objects "${object}")
+  endforeach()
+  add_library(tensorvet_${name} STATIC ${objects})
+  set_target_properties(tensorvet_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(tensorvet_${name} INTERFACE tensorvet_cuda_headers)
+endfunction()
