@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tensorvet::gpu::arithmetic {
+
+enum class Rounding : uint32_t { nearest, zero, down, up, nearest_away };
+
+// What a comparison finds, and what testp finds, a bit for each.
+enum Relation : uint32_t { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
+enum Category : uint32_t { kSubnormal = 1, kNormal = 2, kInfinite = 4, kNotANumber = 8 };
+
+// Modifiers that exclude each other, and that few instructions take. No instruction takes two of
+// these sets, so they share Mode::variant, where 0 stands for none.
+enum BooleanOperation : uint32_t { kAnd = 1, kOr, kXor };
+enum SecondaryOperation : uint32_t { kThenAdd = 1 };
+enum Permutation : uint32_t { kF4e = 1, kB4e, kRc8, kEcl, kEcr, kRc16 };
+
+// An opcode's modifiers and types. The fields are named as in the PTX manual.
+struct Mode {
+  Rounding rounding : 3 = Rounding::nearest;
+  bool ftz : 1 = false;
+  bool sat : 1 = false;
+  bool satfinite : 1 = false;
+  bool relu : 1 = false;
+  bool nan : 1 = false;
+  bool xorsign : 1 = false;
+  bool abs : 1 = false;
+  bool hi : 1 = false;
+  bool cc : 1 = false;
+  bool clamp : 1 = false;
+  bool shiftamt : 1 = false;
+  uint32_t accepts : 4 = 0;  // The relations or categories for which the answer is true.
+  uint32_t variant : 3 = 0;
+  uint32_t first_type : 5 = 0;  // An index in kTypes. With one type, it is the last too.
+  uint32_t last_type : 5 = 0;
+  bool middle_is_signed : 1 = false;  // Of three types.
+};
+static_assert(sizeof(Mode) == sizeof(uint32_t));
+
+}  // namespace tensorvet::gpu::arithmetic
