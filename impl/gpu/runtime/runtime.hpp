@@ -29,7 +29,11 @@ void finish();
 // From now on, the host's touching device memory is a `memory` fault and no crash.
 void watch_host();
 
-// Loads every module that has been registered, so that the coverage has those that never ran.
-void load_all_modules();
+// Loads every module that has been registered, so that the coverage has those that never ran. Given
+// an address in a shared library, it loads only that library's.
+void load_all_modules(const void* library = nullptr);
+
+// Stands for a function that cannot run here. It reports that, and throws Error.
+extern "C" [[noreturn]] void tensorvet_refuse(const char* function);
 
 }  // namespace tensorvet::gpu::runtime

@@ -1,0 +1,29 @@
+file(GLOB api CONFIGURE_DEPENDS api/*.cpp)
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated.cpp")
+add_custom_command(OUTPUT "${generated}"
+  COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DOUTPUT=${generated}"
+    "-DINCLUDES=$<TARGET_PROPERTY:tensorvet_cuda_headers,INTERFACE_INCLUDE_DIRECTORIES>"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/api/generate.cmake"
+  DEPENDS api/generate.cmake ${api} VERBATIM)
+set_source_files_properties("${generated}" PROPERTIES
+  COMPILE_OPTIONS "-Wno-unused-parameter;-Wno-deprecated-declarations")
+
+# libbacktrace comes with GCC, in a folder that clang searches for libraries but not for headers.
+execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libbacktrace.a
+  OUTPUT_VARIABLE backtrace OUTPUT_STRIP_TRAILING_WHITESPACE)
+cmake_path(GET backtrace PARENT_PATH gcc_folder)
+
+# It guides no fuzzer: its paths say nothing of a kernel's. Its frames lead back to the caller's line.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp images/*.cpp)
+add_library(tensorvet_runtime STATIC ${sources} ${api} "${generated}")
+tensorvet_batch(tensorvet_runtime)
+target_compile_options(tensorvet_runtime PRIVATE -fno-omit-frame-pointer "-idirafter${gcc_folder}/include")
+target_link_libraries(tensorvet_runtime
+  PUBLIC tensorvet_machine tensorvet_cuda_headers PRIVATE backtrace lz4 zstd ${CMAKE_DL_LIBS})
+
+# What `tensorvet run` links a program to, or preloads.
+add_library(tensorvet_cudart SHARED preload/preload.cpp preload/redirect.cpp)
+target_link_libraries(tensorvet_cudart PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,tensorvet_runtime>")
+target_link_options(tensorvet_cudart PRIVATE LINKER:-Bsymbolic
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map")
+set_target_properties(tensorvet_cudart PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/tensorvet")

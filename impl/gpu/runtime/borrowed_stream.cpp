@@ -1,0 +1,46 @@
+#include "gpu/runtime/borrowed_stream.hpp"
+
+#include "gpu/runtime/state.hpp"
+
+namespace tensorvet::gpu::runtime {
+namespace {
+
+// With more than this, an id is taken though its work may be running. That can only hide a race.
+constexpr size_t kMostIdleIds = 64;
+
+struct StreamIds {
+  struct Idle {
+    uint64_t id;
+    uint64_t last_time;
+  };
+
+  uint64_t count = 0;
+  std::vector<Idle> idle;
+};
+
+uint64_t time_in(const Clock& clock, uint64_t id) {
+  const auto found = clock.times.find(id);
+  return found == clock.times.end() ? 0 : found->second;
+}
+
+}  // namespace
+
+BorrowedStream::BorrowedStream(Clock after) : Stream{.clock = std::move(after)} {
+  auto& [count, idle] = the<StreamIds>();
+  auto found = std::ranges::find_if(idle, [&](const StreamIds::Idle& other) {
+    return std::max(time_in(clock, other.id), time_in(machine().host_clock(), other.id)) >=
+           other.last_time;
+  });
+  if (found == idle.end() && idle.size() > kMostIdleIds) found = idle.begin();
+  if (found == idle.end()) {
+    id = count++;
+    return;
+  }
+  id = found->id;
+  clock.times[id] = std::max(time_in(clock, id), found->last_time);
+  idle.erase(found);
+}
+
+BorrowedStream::~BorrowedStream() { the<StreamIds>().idle.push_back({id, time_in(clock, id)}); }
+
+}  // namespace tensorvet::gpu::runtime

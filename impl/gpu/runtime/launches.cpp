@@ -1,0 +1,186 @@
+#include "gpu/runtime/launches.hpp"
+
+#include <cuda_occupancy.h>
+
+#include <cstring>
+
+#include "base/text.hpp"
+
+namespace tensorvet::gpu::runtime {
+namespace {
+
+Dim3 extents_of(dim3 size) { return {size.x, size.y, size.z}; }
+
+// A multiprocessor has four partitions, and each gives a warp its registers in units of 256.
+int threads_that_registers_allow(uint32_t registers) {
+  constexpr int kPartitions = 4;
+  constexpr int kUnit = 256;
+  const cudaDeviceProp& device = the<Platform>().properties;
+  const int per_warp = (std::max<int>(registers, 1) * device.warpSize + kUnit - 1) / kUnit * kUnit;
+  return device.regsPerBlock / kPartitions / per_warp * kPartitions * device.warpSize;
+}
+
+// Calls a function of CUDA's occupancy calculator.
+template <class Calculator, class Result, class... Rest>
+void calculate(Calculator calculator, Result* result, const Function& function, Rest... rest) {
+  const cudaOccDeviceProp device(the<Platform>().properties);
+  const cudaOccFuncAttributes attributes(attributes_of(function));
+  cudaOccDeviceState state;
+  state.carveoutConfig = function.carveout;
+  require(calculator(result, &device, &attributes, &state, rest...) == CUDA_OCC_SUCCESS);
+}
+
+// Of the real card, so that a grid that fits it raises no alarm.
+uint64_t resident_blocks(const Function& function, const Configuration& configuration) {
+  const uint64_t each = occupancy(function, extents_of(configuration.block).count(),
+                                  configuration.dynamic_shared_bytes);
+  return std::max<uint64_t>(each, 1) * the<Platform>().card->multiprocessors;
+}
+
+class LimitChecker {
+ public:
+  LimitChecker(const Function& function, const Backtrace& place)
+      : function_(function), place_(place) {}
+
+  void check(const Configuration& configuration) const {
+    const cudaDeviceProp& device = the<Platform>().properties;
+    check_extents("gridDim", configuration.grid, device.maxGridSize);
+    check_extents("blockDim", configuration.block, device.maxThreadsDim);
+    check_threads(extents_of(configuration.block));
+    check_shared_memory(configuration.dynamic_shared_bytes);
+    if (configuration.is_cooperative) check_residency(configuration);
+  }
+
+ private:
+  void refuse(const std::string& category, const std::string& problem,
+              cudaError_t error = cudaErrorInvalidValue) const {
+    reject_launch(function_, place_, error, category, problem);
+  }
+
+  void check_extents(const char* name, dim3 size, std::span<const int, 3> limits) const {
+    for (int axis = 0; axis < 3; ++axis) {
+      const int64_t extent = std::array{size.x, size.y, size.z}[axis];
+      if (extent == 0)
+        refuse(formatted("{} of zero", name), formatted("{}.{} is 0", name, "xyz"[axis]));
+      if (extent > limits[axis])
+        refuse(formatted("a large {}", name), formatted("{}.{} is {}, above the limit of {}", name,
+                                                        "xyz"[axis], extent, limits[axis]));
+    }
+  }
+
+  void check_threads(Dim3 block) const {
+    const KernelFacts& facts = function_.facts();
+    const uint64_t threads = block.count();
+    if (const uint64_t most = the<Platform>().properties.maxThreadsPerBlock; threads > most)
+      refuse("a large blockDim",
+             formatted("a block has {} threads, above the limit of {}", threads, most));
+    if (facts.most_threads && threads > *facts.most_threads)
+      refuse("a block past its launch bounds",
+             formatted("a block has {} threads, above the {} of its __launch_bounds__", threads,
+                       *facts.most_threads));
+    if (const auto& required = facts.required_block; required && block != *required)
+      refuse("a block past its launch bounds",
+             formatted("blockDim is ({}, {}, {}), and the kernel requires ({}, {}, {})", block.x,
+                       block.y, block.z, required->x, required->y, required->z));
+    if (const uint64_t most = threads_that_registers_allow(facts.registers); threads > most)
+      refuse("many registers",
+             formatted("a block has {} threads, and at {} registers each there is room for {}",
+                       threads, facts.registers, most),
+             cudaErrorLaunchOutOfResources);
+  }
+
+  void check_shared_memory(size_t bytes) const {
+    if (const size_t most = attributes_of(function_).maxDynamicSharedSizeBytes; bytes > most)
+      refuse("much shared memory",
+             formatted("it asks for {} bytes of dynamic shared memory, above the limit of {}",
+                       bytes, most));
+  }
+
+  void check_residency(const Configuration& configuration) const {
+    const uint64_t blocks = extents_of(configuration.grid).count();
+    if (const uint64_t most = resident_blocks(function_, configuration); blocks > most)
+      refuse("a large cooperative grid",
+             formatted("it is cooperative and has {} blocks, of which {} can run at once", blocks,
+                       most),
+             cudaErrorCooperativeLaunchTooLarge);
+  }
+
+  const Function& function_;
+  const Backtrace& place_;
+};
+
+}  // namespace
+
+void reject_launch(const Function& function, const Backtrace& place, cudaError_t error,
+                   const std::string& category, const std::string& problem) {
+  const std::string& name = function.facts().name;
+  reject(error, {Fault::Kind::error, formatted("{} in {}", category, name),
+                 formatted("in kernel {}: the launch at {} fails: {}", name, place(), problem)});
+}
+
+KernelCall prepare_launch(const void* stub, const Configuration& configuration, void** arguments,
+                          const Backtrace& place) {
+  const Function& function = the<Registry>().function(stub);
+  const KernelFacts& facts = function.facts();
+  LimitChecker(function, place).check(configuration);
+  if (facts.has_clusters) decline(formatted("kernel {} runs in clusters of blocks", facts.name));
+  require(arguments != nullptr || facts.parameters.empty());
+  KernelCall launch{stub, function, configuration, std::vector<std::byte>(facts.parameter_bytes)};
+  for (const KernelFacts::Parameter& parameter : facts.parameters)
+    std::memcpy(launch.parameters.data() + parameter.offset, *arguments++, parameter.size);
+  return launch;
+}
+
+void run_kernel(const KernelCall& launch, Stream& stream, const Backtrace& place) {
+  Platform& platform = the<Platform>();
+  Device& device = platform.devices[launch.function.device];
+  if (device.sticky_error != cudaSuccess) return;
+  if (platform.before_launch) platform.before_launch();
+  const Configuration& configuration = launch.configuration;
+  const bool has_ended = machine().launch(
+      {.kernel = launch.function.kernel,
+       .grid = extents_of(configuration.grid),
+       .block = extents_of(configuration.block),
+       .dynamic_shared_bytes = static_cast<uint32_t>(configuration.dynamic_shared_bytes),
+       .parameters = launch.parameters,
+       .peers = device.peers | device.pool_peers,
+       .multiprocessors = static_cast<uint32_t>(platform.properties.multiProcessorCount),
+       .resident_blocks = resident_blocks(launch.function, configuration),
+       .is_cooperative = configuration.is_cooperative,
+       .place = place},
+      stream);
+  if (!has_ended && !platform.has_stopped) device.sticky_error = platform.error_of_last_crash;
+}
+
+cudaFuncAttributes attributes_of(const Function& function) {
+  const Platform& platform = the<Platform>();
+  const KernelFacts& facts = function.facts();
+  const int unasked = static_cast<int>(platform.properties.sharedMemPerBlock) -
+                      static_cast<int>(facts.static_shared_bytes);
+  const int most = std::min(platform.properties.maxThreadsPerBlock,
+                            threads_that_registers_allow(facts.registers));
+  return {.sharedSizeBytes = facts.static_shared_bytes,
+          .localSizeBytes = facts.local_bytes,
+          .maxThreadsPerBlock =
+              static_cast<int>(std::min<uint64_t>(most, facts.most_threads.value_or(most))),
+          .numRegs = static_cast<int>(facts.registers),
+          .ptxVersion = function.architecture,
+          .binaryVersion = platform.card->architecture,
+          .maxDynamicSharedSizeBytes = function.dynamic_shared_bytes.value_or(std::max(unasked, 0)),
+          .preferredShmemCarveout = function.carveout};
+}
+
+int occupancy(const Function& function, int threads, size_t dynamic_shared_bytes) {
+  cudaOccResult result{};
+  calculate(cudaOccMaxActiveBlocksPerMultiprocessor, &result, function, threads,
+            dynamic_shared_bytes);
+  return result.activeBlocksPerMultiprocessor;
+}
+
+size_t available_shared_bytes(const Function& function, int blocks, int threads) {
+  size_t bytes = 0;
+  calculate(cudaOccAvailableDynamicSMemPerBlock, &bytes, function, blocks, threads);
+  return bytes;
+}
+
+}  // namespace tensorvet::gpu::runtime
