@@ -23,7 +23,22 @@ double reduced_angle(float radians) {
   constexpr auto kTurnsPerRadian = static_cast<float>(std::numbers::inv_pi / 2);
   const double exact = double{flushed(true, radians)} * kTurnsPerRadian;
   const double turns = decode(kF32, encode(kF32, exact, Rounding::zero));
-  return (turns - std::trunc(turns)) * 2 * std::numbers::pi;
+  return std::fmod(turns, 1) * 2 * std::numbers::pi;
+}
+
+// Every exponential comes down to this, so it is written to vectorize: Taylor's series for the
+// fraction, times the whole power in two factors, which can reach the subnormals.
+[[gnu::always_inline]] inline float power_of_two(float a) {
+  const float x = a > -160 ? (a < 130 ? a : 130) : -160;
+  const float whole = std::nearbyint(x);
+  const float t = (x - whole) * std::numbers::ln2_v<float>;
+  const float tail = 1.F / 24 + t * (1.F / 120 + t * (1.F / 720 + t * (1.F / 5040)));
+  const float series = 1 + (t + t * t * (1.F / 2 + t * (1.F / 6 + t * tail)));
+  const auto power = [](int n) {
+    return real_of(static_cast<uint32_t>(n + kF32.bias()) << kF32.fraction_bits);
+  };
+  const auto n = static_cast<int>(whole);
+  return std::isnan(a) ? a : series * power(n / 2) * power(n - n / 2);
 }
 
 template <class Function>
@@ -58,7 +73,7 @@ Meaning on_upper_word(Function) {
 void define_approximations(Table& table) {
   const auto reciprocal = [](auto a) { return 1 / a; };
   const auto reciprocal_root = [](double a) { return 1 / std::sqrt(a); };
-  const auto power_of_two = [](float a) { return std::exp2(a); };
+  const auto exponential = [](float a) { return power_of_two(a); };
   const auto hyperbolic_tangent = [](float a) { return std::tanh(a); };
 
   table.define("div.approx.ftz?.f32", vectorized([](Mode m, float a, float b) {
@@ -75,13 +90,13 @@ void define_approximations(Table& table) {
   table.define("cos.approx.ftz?.f32",
                scalar(on_f32([](float a) { return std::cos(reduced_angle(a)); })));
   table.define("lg2.approx.ftz?.f32", scalar(on_f32([](float a) { return std::log2(a); })));
-  table.define("ex2.approx.ftz?.f32", scalar(on_f32(power_of_two)));
+  table.define("ex2.approx.ftz?.f32", vectorized(on_f32(exponential)));
   table.define("tanh.approx.f32", scalar(on_f32(hyperbolic_tangent)));
 
-  table.define("ex2.approx.f16", on_halves<Reals<kF16>>(power_of_two));
-  table.define("ex2.approx.f16x2", on_halves<Reals<kF16, 2>>(power_of_two));
-  table.define("ex2.approx.ftz.bf16", on_halves<Reals<kBf16>>(power_of_two));
-  table.define("ex2.approx.ftz.bf16x2", on_halves<Reals<kBf16, 2>>(power_of_two));
+  table.define("ex2.approx.f16", on_halves<Reals<kF16>>(exponential));
+  table.define("ex2.approx.f16x2", on_halves<Reals<kF16, 2>>(exponential));
+  table.define("ex2.approx.ftz.bf16", on_halves<Reals<kBf16>>(exponential));
+  table.define("ex2.approx.ftz.bf16x2", on_halves<Reals<kBf16, 2>>(exponential));
   table.define("tanh.approx.f16", on_halves<Reals<kF16>>(hyperbolic_tangent));
   table.define("tanh.approx.f16x2", on_halves<Reals<kF16, 2>>(hyperbolic_tangent));
   table.define("tanh.approx.bf16", on_halves<Reals<kBf16>>(hyperbolic_tangent));

@@ -11,11 +11,8 @@ namespace {
 
 template <class T>
 bool holds(Mode mode, T a, T b) {
-  const auto accepted = [mode](Relation relation) { return (mode.accepts & relation) != 0; };
-  if constexpr (std::is_floating_point_v<T>) {
-    if (std::isunordered(a, b)) return accepted(kUnordered);
-  }
-  return a < b ? accepted(kLess) : a == b ? accepted(kEqual) : accepted(kGreater);
+  const uint32_t otherwise = !std::is_floating_point_v<T> || a > b ? kGreater : kUnordered;
+  return (mode.accepts & (a < b ? kLess : a == b ? kEqual : otherwise)) != 0;
 }
 
 // Compares one element of the opcode's last type.
@@ -59,6 +56,13 @@ void define_plain_setp(Table& table, std::initializer_list<std::string_view> pat
   table.define(patterns, vectorized([](Mode m, T a, T b) { return holds(m, a, b); }));
 }
 
+template <Format Of>
+void define_half_setp(Table& table, std::string_view pattern) {
+  table.define(pattern, vectorized([](Mode m, uint16_t a, uint16_t b) {
+                 return holds(m, widen<Of>(uint32_t{a}), widen<Of>(uint32_t{b}));
+               }));
+}
+
 // `syntax` lacks the mnemonic and the Boolean operation.
 template <class Word>
 void define_setp(Table& table, const std::string& syntax, int results) {
@@ -96,11 +100,11 @@ void define_any_comparison(Table& table) {
   }
   for (const char* syntax : {"real.ftz?.f16", "real.bf16"}) define_setp<Word>(table, syntax, 1);
   for (const char* syntax : {"real.ftz?.f16x2", "real.bf16x2"}) define_setp<Word>(table, syntax, 2);
-  for (const char* syntax :
-       {"eq|ne.u32|s32|f32|f16|bf16.B", "ordered.u32|s32|f32|f16|bf16.S|U",
-        "unsigned.u32|s32|f32.U", "real.ftz?.u32|s32|f32|f16.f32", "real.u32|s32|f32|f16|bf16.f64",
-        "real.bf16.f16|f32", "real.ftz?.u16|s16|u32|s32|f16.f16", "real.u16|s16|u32|s32.bf16",
-        "real.ftz?.u32|s32|f16x2.f16x2", "real.u32|s32|bf16x2.bf16x2"}) {
+  for (const char* syntax : {"eq|ne.u32|s32|f32|f16|bf16.B", "ordered.u32|s32|f32|f16|bf16.S",
+                             "unsigned.u32|s32|f32|f16|bf16.U", "real.ftz?.u32|s32|f32|f16.f32",
+                             "real.u32|s32|f32|f16|bf16.f64", "real.bf16.f16|f32",
+                             "real.ftz?.u16|s16|u32|s32|f16.f16", "real.u16|s16|u32|s32|bf16.bf16",
+                             "real.ftz?.u32|s32|f16x2.f16x2", "real.u32|s32|bf16x2.bf16x2"}) {
     define_set<Word>(table, syntax);
   }
 }
@@ -138,6 +142,8 @@ void define_comparisons(Table& table) {
   define_plain_setp<uint16_t>(table, {"setp.unsigned.u16", "setp.eq|ne.b16"});
   define_plain_setp<float>(table, {"setp.real.f32"});
   define_plain_setp<double>(table, {"setp.real.f64"});
+  define_half_setp<kF16>(table, "setp.real.f16");
+  define_half_setp<kBf16>(table, "setp.real.bf16");
   table.define("setp.real.ftz.f32", vectorized([](Mode m, float a, float b) {
                  return holds(m, flushed(true, a), flushed(true, b));
                }));

@@ -99,8 +99,8 @@ void define_between(Table& table) {
                converting<To, From, real_to_integral>());
   table.define({"cvt.sat?.f16|f64.f16", "cvt.ftz?.sat?.f32.f16", "cvt.ftz?.sat?.f32|f64.f32",
                 "cvt.sat?.f64.f64", "cvt.rnd.ftz?.sat?.f16.f32", "cvt.rnd.sat?.f16.f64",
-                "cvt.rnd.ftz?.sat?.f32.f64", "cvt.rnd?.f16.bf16", "cvt.bf16|f64.bf16",
-                "cvt.ftz?.f32.bf16", "cvt.rnd?.bf16.f16", "cvt.rnd.ftz?.bf16.f32",
+                "cvt.rnd.ftz?.sat?.f32.f64", "cvt.rnd?.f16|f64.bf16", "cvt.bf16.bf16",
+                "cvt.rnd?.ftz?.f32.bf16", "cvt.rnd?.bf16.f16", "cvt.rnd.ftz?.bf16.f32",
                 "cvt.rnd.bf16.f64", "cvt.rn|rz.relu?.satfinite?.f16|bf16.f32"},
                converting<To, From, real_to_real>());
 }
@@ -118,6 +118,8 @@ Integer f32_to_integer(Mode mode, float a) {
 void define_common_conversions(Table& table) {
   table.define("cvt.rn.f32.s32", vectorized([](int32_t a) { return static_cast<float>(a); }));
   table.define("cvt.rn.f32.u32", vectorized([](uint32_t a) { return static_cast<float>(a); }));
+  table.define("cvt.rn.f32.s64", scalar([](int64_t a) { return static_cast<float>(a); }));
+  table.define("cvt.rn.f64.s64", scalar([](int64_t a) { return static_cast<double>(a); }));
   table.define("cvt.rn.f64.s32", vectorized([](int32_t a) { return static_cast<double>(a); }));
   table.define("cvt.irnd.ftz?.s32.f32",
                vectorized([](Mode m, float a) { return f32_to_integer<int32_t>(m, a); }));

@@ -52,8 +52,9 @@ struct Format {
   // Applies .relu and .sat to a result.
   template <class Word>
   constexpr Word clamped(Mode mode, Word x) const {
-    const Word floored = (mode.sat || mode.relu) && sign_of(x) != 0 ? 0 : x;
-    const Word number = std::min(floored, static_cast<Word>(mode.sat ? one() : ~uint64_t{0}));
+    const auto forbidden = static_cast<Word>(mode.sat || mode.relu ? sign() : 0);
+    const auto ceiling = static_cast<Word>(mode.sat ? one() : ~uint64_t{0});
+    const Word number = (x & forbidden) != 0 ? 0 : x < ceiling ? x : ceiling;
     return is_nan(x) ? (mode.sat ? 0 : x) : number;
   }
 };
@@ -75,7 +76,7 @@ inline float flushed(bool ftz, float x) { return real_of(kF32.flushed(ftz, bits_
 
 // The exact value, as a float or a double. A NaN stays some NaN.
 template <Format From, class Word>
-auto widen(Word x) {
+[[gnu::always_inline]] inline auto widen(Word x) {
   if constexpr (From == kF16) {
     const uint32_t moved = kF16.magnitude(x) << 13;
     const float normal = real_of(moved + (moved >= 0x1fU << 23 ? 224U << 23 : 112U << 23));
@@ -88,7 +89,7 @@ auto widen(Word x) {
 
 // Rounds a float or a double to nearest, and gives the canonical NaN for any NaN.
 template <Format To, class Real>
-uint32_t narrow(Real x) {
+[[gnu::always_inline]] inline uint32_t narrow(Real x) {
   using Word = decltype(bits_of(x));
   constexpr Format kFrom = sizeof(Real) == 4 ? kF32 : kF64;
   constexpr int kDropped = kFrom.fraction_bits - To.fraction_bits;
@@ -127,7 +128,7 @@ struct Reals {
   }
 
   template <class Function, class... Words>
-  static Word map(Function function, Words... words) {
+  [[gnu::always_inline]] static Word map(Function function, Words... words) {
     const Word low = function(element(words, 0)...);
     if constexpr (Count == 2) return low | Word{function(element(words, 1)...)} << Of.bits();
     return low;

@@ -44,9 +44,11 @@ int32_t saturate32(int64_t x) { return std::clamp<int64_t>(x, INT32_MIN, INT32_M
 // The manual leaves division by zero open. The hardware gives all ones.
 template <class T>
 T quotient(T a, T b) {
-  if (b == 0) return ~T{0};
-  return std::is_signed_v<T> && b == static_cast<T>(-1) ? static_cast<T>(-wrapping(a))
-                                                        : static_cast<T>(a / b);
+  // A double is exact enough for 32 bits, and the CPU divides several at once.
+  using Exact = std::conditional_t<sizeof(T) == 4, double, T>;
+  const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);
+  const T ordinary = static_cast<Exact>(a) / static_cast<Exact>(negates || b == 0 ? 1 : b);
+  return b == 0 ? ~T{0} : negates ? static_cast<T>(-wrapping(a)) : ordinary;
 }
 
 template <class T>
@@ -64,8 +66,7 @@ void define_integer(Table& table, std::string_view type) {
   table.define("mul.hi.T", vectorized([](T a, T b) { return high_product(a, b); }));
   table.define("mad.hi.T",
                scalar([](T a, T b, T c) -> T { return high_product(a, b) + wrapping(c); }));
-  table.define("div.T", scalar([](T a, T b) { return quotient(a, b); }));
-  table.define("rem.T", scalar([](T a, T b) { return remainder_of(a, b); }));
+
   table.define("min.T", vectorized([](T a, T b) { return a < b ? a : b; }));
   table.define("max.T", vectorized([](T a, T b) { return a < b ? b : a; }));
   table.define("sad.T", scalar([](T a, T b, T c) -> T {
@@ -81,7 +82,14 @@ void define_integer(Table& table, std::string_view type) {
                    return product(a, b) + wrapping(c);
                  }));
   }
-  if constexpr (sizeof(T) == 4) {
+  const auto divide = [](T a, T b) { return quotient(a, b); };
+  const auto remain = [](T a, T b) { return remainder_of(a, b); };
+  if constexpr (sizeof(T) != 4) {
+    table.define("div.T", scalar(divide));
+    table.define("rem.T", scalar(remain));
+  } else {
+    table.define("div.T", vectorized(divide));
+    table.define("rem.T", vectorized(remain));
     table.define("mul24.lo|hi.T", scalar([](Mode m, T a, T b) { return product24(m, a, b); }));
     table.define("mad24.lo|hi.T", scalar([](Mode m, T a, T b, T c) -> T {
                    return product24(m, a, b) + wrapping(c);

@@ -102,8 +102,8 @@ template <class Word>
     return;
   }
   for (int lane = 0; lane < kWarpSize; ++lane) {
-    const Word kept = Word{lanes >> lane & 1} - 1;
-    to[lane] = (to[lane] & kept) | (from[lane] & ~kept);
+    const Word changed = (lanes & Word{1} << lane) != 0 ? ~Word{0} : 0;
+    to[lane] ^= (to[lane] ^ from.data()[lane]) & changed;
   }
 }
 

@@ -13,7 +13,7 @@ enum Category : uint32_t { kSubnormal = 1, kNormal = 2, kInfinite = 4, kNotANumb
 // Modifiers that exclude each other, and that few instructions take. No instruction takes two of
 // these sets, so they share Mode::variant, where 0 stands for none.
 enum BooleanOperation : uint32_t { kAnd = 1, kOr, kXor };
-enum SecondaryOperation : uint32_t { kThenAdd = 1 };
+enum SecondaryOperation : uint32_t { kThenAdd = 1, kThenMin, kThenMax };
 enum Permutation : uint32_t { kF4e = 1, kB4e, kRc8, kEcl, kEcr, kRc16 };
 
 // An opcode's modifiers and types. The fields are named as in the PTX manual.

@@ -1,6 +1,7 @@
 // Correctly rounded arithmetic in every floating-point format.
 
 #include <cmath>
+#include <string>
 
 #include "gpu/arithmetic/format.hpp"
 #include "gpu/arithmetic/table.hpp"
@@ -31,6 +32,12 @@ Real sum_rounded_to_odd(Real a, Real b) {
 constexpr auto kF16Fma = [](float a, float b, float c) { return sum_rounded_to_odd(a * b, c); };
 constexpr auto kBf16Fma = [](double a, double b, double c) { return sum_rounded_to_odd(a * b, c); };
 
+// Rounding twice in one direction is harmless too.
+uint32_t directed_bf16_fma(Mode mode, uint32_t a, uint32_t b, uint32_t c) {
+  const double sum = double{widen<kBf16>(a)} * widen<kBf16>(b) + widen<kBf16>(c);
+  return kBf16.clamped(mode, encode(kBf16, sum, mode.rounding));
+}
+
 // Only f64 hands on a NaN's payload.
 template <class... Rest>
 uint64_t first_nan(uint64_t first, Rest... rest) {
@@ -43,103 +50,97 @@ template <Format Of, class Operation, class... Bits>
 [[gnu::always_inline]] inline auto calculate(Mode mode, Operation operation, Bits... sources) {
   const auto result = operation(widen<Of>(Of.flushed(mode.ftz, sources))...);
   if constexpr (Of == kF64) {
-    return std::isnan(result) ? first_nan(sources...) : bits_of(result);
+    return std::isnan(result) ? first_nan(sources...) : Of.flushed(mode.ftz, bits_of(result));
   } else {
     return Of.clamped(mode, Of.flushed(mode.ftz, narrow<Of>(result)));
   }
 }
 
-template <class Type, class Operation, class... Sources>
+// Most opcodes have no modifier but their rounding, or only .ftz. Knowing that saves most of the
+// work.
+enum class Modifiers : uint8_t { none, ftz, any };
+
+template <class Type, Modifiers Known, class Operation, class... Sources>
 [[gnu::always_inline]] inline First<typename Type::Word> elementwise(Mode mode,
                                                                      Sources... sources) {
+  if constexpr (Known != Modifiers::any) mode = {.ftz = Known == Modifiers::ftz};
   const auto one = [mode](auto... bits) __attribute__((always_inline)) {
     return calculate<Type::kFormat>(mode, Operation{}, bits...);
   };
   return {Type::map(one, sources.bits...)};
 }
 
-// The function for one thread, with as many sources as the operation takes. Most opcodes have no
-// modifier, and are spared the work of applying them.
-template <class Type, bool HasModifiers = true, class Operation>
+// The function for one thread, with as many sources as the operation takes.
+template <class Type, Modifiers Known = Modifiers::any, class Operation>
 auto on(Operation) {
   using T = First<typename Type::Word>;
   if constexpr (std::is_invocable_v<Operation, float>) {
-    return [](Mode m, T a) { return elementwise<Type, Operation>(HasModifiers ? m : Mode{}, a); };
+    return [](Mode m, T a) { return elementwise<Type, Known, Operation>(m, a); };
   } else if constexpr (std::is_invocable_v<Operation, float, float>) {
-    return [](Mode m, T a, T b) {
-      return elementwise<Type, Operation>(HasModifiers ? m : Mode{}, a, b);
-    };
+    return [](Mode m, T a, T b) { return elementwise<Type, Known, Operation>(m, a, b); };
   } else {
-    return [](Mode m, T a, T b, T c) {
-      return elementwise<Type, Operation>(HasModifiers ? m : Mode{}, a, b, c);
-    };
+    return [](Mode m, T a, T b, T c) { return elementwise<Type, Known, Operation>(m, a, b, c); };
   }
 }
 
-void define_f32(Table& table) {
-  using F32 = Reals<kF32>;
-  table.define("add.rn?.f32", vectorized(on<F32, false>(kAdd)));
-  table.define("sub.rn?.f32", vectorized(on<F32, false>(kSubtract)));
-  table.define("mul.rn?.f32", vectorized(on<F32, false>(kMultiply)));
-  table.define("fma|mad.rn.f32", vectorized(on<F32, false>(kFma)));
-  table.define("add.rnd?.ftz?.sat?.f32", directed(on<F32>(kAdd)));
-  table.define("sub.rnd?.ftz?.sat?.f32", directed(on<F32>(kSubtract)));
-  table.define("mul.rnd?.ftz?.sat?.f32", directed(on<F32>(kMultiply)));
-  table.define("fma|mad.rnd.ftz?.sat?.f32", directed(on<F32>(kFma)));
-  table.define("div.rnd.ftz?.f32", directed(on<F32>(kDivide)));
-  table.define("rcp.rnd.ftz?.f32", directed(on<F32>(kReciprocal)));
-  table.define("sqrt.rnd.ftz?.f32", directed(on<F32>(kRoot)));
+template <class Operation>
+void define_f32_and_f64(Table& table, const std::string& syntax, Operation operation) {
+  table.define(syntax + ".f32", directed(on<Reals<kF32>, Modifiers::none>(operation)));
+  table.define(syntax + ".ftz.f32", directed(on<Reals<kF32>, Modifiers::ftz>(operation)));
+  table.define(syntax + ".f64", directed(on<Reals<kF64>, Modifiers::none>(operation)));
 }
 
-void define_f32x2(Table& table) {
-  using F32x2 = Reals<kF32, 2>;
-  table.define("add.rnd?.ftz?.f32x2", directed(on<F32x2>(kAdd)));
-  table.define("sub.rnd?.ftz?.f32x2", directed(on<F32x2>(kSubtract)));
-  table.define("mul.rnd?.ftz?.f32x2", directed(on<F32x2>(kMultiply)));
-  table.define("fma.rnd.ftz?.f32x2", directed(on<F32x2>(kFma)));
+template <class Operation>
+void define_basic(Table& table, const std::string& syntax, Operation operation) {
+  define_f32_and_f64(table, syntax, operation);
+  table.define(syntax + ".ftz?.sat.f32", directed(on<Reals<kF32>>(operation)));
 }
 
-void define_f64(Table& table) {
-  using F64 = Reals<kF64>;
-  table.define("add.rnd?.f64", directed(on<F64, false>(kAdd)));
-  table.define("sub.rnd?.f64", directed(on<F64, false>(kSubtract)));
-  table.define("mul.rnd?.f64", directed(on<F64, false>(kMultiply)));
-  table.define("fma|mad.rnd.f64", directed(on<F64, false>(kFma)));
-  table.define("div.rnd.f64", directed(on<F64, false>(kDivide)));
-  table.define("rcp.rnd.f64", directed(on<F64, false>(kReciprocal)));
-  table.define("sqrt.rnd.f64", directed(on<F64, false>(kRoot)));
+template <int Count, class Operation>
+void define_f16(Table& table, const std::string& syntax, const std::string& modifiers,
+                Operation operation) {
+  const std::string type = Count == 1 ? ".f16" : ".f16x2";
+  table.define(syntax + type, vectorized(on<Reals<kF16, Count>, Modifiers::none>(operation)));
+  table.define(syntax + modifiers + type, scalar(on<Reals<kF16, Count>>(operation)));
 }
 
 template <int Count>
-void define_f16(Table& table, std::string_view type) {
-  using F16 = Reals<kF16, Count>;
-  table.let("T", type);
-  table.define("add.rn?.ftz?.sat?.T", vectorized(on<F16>(kAdd)));
-  table.define("sub.rn?.ftz?.sat?.T", vectorized(on<F16>(kSubtract)));
-  table.define("mul.rn?.ftz?.sat?.T", vectorized(on<F16>(kMultiply)));
-  table.define("fma.rn.ftz?.sat|relu?.T", vectorized(on<F16>(kF16Fma)));
-}
+void define_16_bits(Table& table) {
+  define_f16<Count>(table, "add.rn?", ".ftz?.sat?", kAdd);
+  define_f16<Count>(table, "sub.rn?", ".ftz?.sat?", kSubtract);
+  define_f16<Count>(table, "mul.rn?", ".ftz?.sat?", kMultiply);
+  define_f16<Count>(table, "fma.rn", ".ftz?.sat|relu?", kF16Fma);
 
-template <int Count>
-void define_bf16(Table& table, std::string_view type) {
   using Bf16 = Reals<kBf16, Count>;
-  table.let("T", type);
-  table.define("add.rn?.T", vectorized(on<Bf16, false>(kAdd)));
-  table.define("sub.rn?.T", vectorized(on<Bf16, false>(kSubtract)));
-  table.define("mul.rn?.T", vectorized(on<Bf16, false>(kMultiply)));
+  using T = First<uint32_t>;
+  table.let("T", Count == 1 ? "bf16" : "bf16x2");
+  table.define("add.rn?.T", vectorized(on<Bf16, Modifiers::none>(kAdd)));
+  table.define("sub.rn?.T", vectorized(on<Bf16, Modifiers::none>(kSubtract)));
+  table.define("mul.rn?.T", vectorized(on<Bf16, Modifiers::none>(kMultiply)));
   table.define("fma.rn.relu?.T", vectorized(on<Bf16>(kBf16Fma)));
+  table.define("fma.rz|rm|rp.relu?.T", directed([](Mode m, T a, T b, T c) -> T {
+                 return {Bf16::map([m](auto... bits) { return directed_bf16_fma(m, bits...); },
+                                   a.bits, b.bits, c.bits)};
+               }));
 }
 
 }  // namespace
 
 void define_reals(Table& table) {
-  define_f32(table);
-  define_f64(table);
-  define_f16<1>(table, "f16");
-  define_f16<2>(table, "f16x2");
-  define_bf16<1>(table, "bf16");
-  define_bf16<2>(table, "bf16x2");
-  define_f32x2(table);
+  define_basic(table, "add.rnd?", kAdd);
+  define_basic(table, "sub.rnd?", kSubtract);
+  define_basic(table, "mul.rnd?", kMultiply);
+  define_basic(table, "fma|mad.rnd", kFma);
+  define_f32_and_f64(table, "div.rnd", kDivide);
+  define_f32_and_f64(table, "rcp.rnd", kReciprocal);
+  define_f32_and_f64(table, "sqrt.rnd", kRoot);
+  table.define("rcp.rnd.ftz.f64", directed(on<Reals<kF64>, Modifiers::ftz>(kReciprocal)));
+  define_16_bits<1>(table);
+  define_16_bits<2>(table);
+  table.define("add.rnd?.ftz?.f32x2", directed(on<Reals<kF32, 2>>(kAdd)));
+  table.define("sub.rnd?.ftz?.f32x2", directed(on<Reals<kF32, 2>>(kSubtract)));
+  table.define("mul.rnd?.ftz?.f32x2", directed(on<Reals<kF32, 2>>(kMultiply)));
+  table.define("fma.rnd.ftz?.f32x2", directed(on<Reals<kF32, 2>>(kFma)));
 }
 
 }  // namespace tensorvet::gpu::arithmetic

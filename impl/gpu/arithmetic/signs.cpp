@@ -60,6 +60,14 @@ void define_signs_of(Table& table, const std::string& syntax) {
   define_extreme<Type, std::greater<>>(table, "max." + syntax);
 }
 
+// The most common form, spared the work of the modifiers.
+template <class Precedes>
+Meaning plain_extreme() {
+  return vectorized([](float a, float b) {
+    return real_of(extreme<kF32, Precedes>({}, bits_of(a), bits_of(b)));
+  });
+}
+
 template <class Precedes>
 Meaning extreme_of_three() {
   using T = First<uint32_t>;
@@ -71,6 +79,8 @@ Meaning extreme_of_three() {
 }  // namespace
 
 void define_signs(Table& table) {
+  table.define("min.f32", plain_extreme<std::less<>>());
+  table.define("max.f32", plain_extreme<std::greater<>>());
   define_signs_of<Reals<kF32>>(table, "ftz?.f32");
   define_signs_of<Reals<kF64>>(table, "f64");
   define_signs_of<Reals<kF16>>(table, "ftz?.f16");
