@@ -2,9 +2,10 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <span>
 #include <string>
+
+#include "gpu/machine/races/timeline.hpp"
 
 namespace tensorvet::gpu {
 
@@ -19,20 +20,8 @@ struct Dim3 {
   uint64_t count() const { return uint64_t{x} * y * z; }
 };
 
-// For each stream, the time up to which its work is known to be done.
-struct Clock {
-  std::map<uint64_t, uint64_t> times;
-
-  void join(const Clock& other);
-};
-
-// Work runs at once, in the order that it is given. Clocks say what CUDA promises of that order.
-struct Stream {
-  uint64_t id = 0;
-  Clock clock;  // What its next work comes after. The machine adds that work when it is done.
-};
-
-// Names a line of host code, as in "main.cu:12". It is called only for a fault, perhaps a later one.
+// Names a line of host code, as in "main.cu:12". It is called only for a fault, perhaps a later
+// one.
 using HostPlace = std::function<std::string()>;
 
 // A launch that is within CUDA's limits.
@@ -42,9 +31,10 @@ struct Launch {
   Dim3 block;
   uint32_t dynamic_shared_bytes = 0;
   std::span<const std::byte> parameters;  // Laid out as the kernel says.
-  uint32_t peers = 0;            // A bit for each other device whose memory it may touch.
-  uint32_t multiprocessors = 1;  // For %nsmid.
-  uint64_t resident_blocks = 1;  // That a real GPU would run at once. More cannot wait for each other.
+  uint32_t peers = 0;                     // A bit for each other device whose memory it may touch.
+  uint32_t multiprocessors = 1;           // For %nsmid.
+  uint64_t resident_blocks =
+      1;  // That a real GPU would run at once. More cannot wait for each other.
   bool is_cooperative = false;
   HostPlace place;
 };

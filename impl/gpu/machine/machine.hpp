@@ -16,7 +16,7 @@ class Machine {
   // How the work that follows is run.
   struct Session {
     FaultListener listener;  // Hears of each defect once in a session.
-    uint64_t seed = 0;       // Picks the order of blocks and threads, and what unwritten memory holds.
+    uint64_t seed = 0;  // Picks the order of blocks and threads, and what unwritten memory holds.
 
     // A launch that takes longer is a hang if one block has had most of the time, and otherwise
     // unsupported. A deadlock, or a loop that repeats itself exactly, is a hang at once.
@@ -31,8 +31,8 @@ class Machine {
 
   void begin(Session session);
 
-  // Ends the launch that is running, if any, as a hang that says where it is. A signal's handler may
-  // call it.
+  // Ends the launch that is running, if any, as a hang that says where it is. A signal's handler
+  // may call it.
   static void interrupt();
 
   Memory& memory();

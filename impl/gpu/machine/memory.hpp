@@ -6,12 +6,14 @@
 #include <memory>
 #include <string>
 
-#include "gpu/machine/shadow.hpp"
+#include "gpu/machine/races/shadow.hpp"
 
 namespace tensorvet::gpu {
 
 // What unwritten memory holds. As a float of any width it is large and finite.
 inline constexpr uint8_t kUnwrittenByte = 0xCB;
+
+inline constexpr uint64_t kWidestAccess = 32;
 
 // An allocation or a variable that kernels may touch.
 struct Region {
@@ -26,7 +28,8 @@ struct Region {
   struct Operand {
     std::string name;
     bool is_input = false;
-    std::function<std::string(int64_t offset)> index_at;  // As in "x[2, 3]". Offsets are the window's.
+    std::function<std::string(int64_t offset)>
+        index_at;  // As in "x[2, 3]". Offsets are the window's.
   };
 
   Space space = Space::global;
@@ -51,6 +54,8 @@ struct Region {
     return first - window_address < window_size && count <= window_size - (first - window_address);
   }
   bool is_read_only() const { return space == Space::constant || (operand && operand->is_input); }
+  uint64_t shadow_offset(uint64_t at) const { return at - address / kWidestAccess * kWidestAccess; }
+  void forget_writes();
   std::string title() const { return operand ? operand->name : name(); }
 };
 
@@ -63,7 +68,8 @@ class Memory {
   ~Memory();
 
   // Its address is a multiple of 512. Null if there is no room.
-  Region* allocate(uint64_t size, Region::Space space, int device, std::function<std::string()> name);
+  Region* allocate(uint64_t size, Region::Space space, int device,
+                   std::function<std::string()> name);
 
   // Pins memory of the host's own. Null if it overlaps a region.
   Region* adopt(void* bytes, uint64_t size, std::function<std::string()> name);

@@ -33,9 +33,9 @@ struct KernelFacts {
   uint32_t parameter_bytes = 0;
   uint32_t static_shared_bytes = 0;
   uint32_t local_bytes = 0;
-  uint32_t registers = 0;                  // Zero if there was no cubin.
-  std::optional<uint64_t> most_threads;    // .maxntid, from __launch_bounds__.
-  std::optional<Dim3> required_block;      // .reqntid
+  uint32_t registers = 0;                // Zero if there was no cubin.
+  std::optional<uint64_t> most_threads;  // .maxntid, from __launch_bounds__.
+  std::optional<Dim3> required_block;    // .reqntid
   bool has_clusters = false;
 };
 

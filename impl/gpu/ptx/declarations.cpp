@@ -74,8 +74,8 @@ Operand unary(Lexer& lexer, int depth) {
   if (sign == '~') value.bits = ~value.bits;
   if (sign == '-') {
     value.bits = value.kind == Operand::Kind::integer   ? -value.bits
-                 : value.kind == Operand::Kind::float32 ? value.bits ^ uint64_t{1} << 31
-                                                        : value.bits ^ uint64_t{1} << 63;
+                 : value.kind == Operand::Kind::float32 ? value.bits ^ uint64_t { 1 } << 31
+                                                        : value.bits ^ uint64_t { 1 } << 63;
   }
   return value;
 }

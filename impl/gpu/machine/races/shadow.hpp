@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <memory>
-#include <span>
 #include <vector>
 
 namespace tensorvet::gpu {
@@ -45,9 +43,9 @@ class Shadow {
   struct Page {
     int cell_bits = kPageBits;
     Cell whole;
-    std::unique_ptr<Cell[]> parts;
+    std::vector<Cell> parts;
 
-    Cell* cells() { return parts ? parts.get() : &whole; }
+    Cell* cells() { return parts.empty() ? &whole : parts.data(); }
   };
 
   Shadow() = default;
@@ -67,7 +65,8 @@ class Shadow {
   void for_each_cell(uint64_t offset, uint64_t count, Visit visit) {
     for (const uint64_t end = offset + count; offset < end;) {
       const uint64_t stop = std::min(end, (offset | (kPageBytes - 1)) + 1);
-      Page& found = page(offset, std::countr_zero(offset | (stop == size_ ? 0 : stop) | kPageBytes));
+      Page& found =
+          page(offset, std::countr_zero(offset | (stop == size_ ? 0 : stop) | kPageBytes));
       for (; offset < stop; offset += uint64_t{1} << found.cell_bits)
         visit(found.cells()[offset % kPageBytes >> found.cell_bits], offset);
     }

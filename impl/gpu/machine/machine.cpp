@@ -1,0 +1,252 @@
+#include "gpu/machine/machine.hpp"
+
+#include <cfenv>
+#include <cstring>
+
+#include "base/text.hpp"
+#include "gpu/machine/area.hpp"
+
+namespace tensorvet::gpu {
+namespace {
+
+constexpr uint64_t kGridWorkspaceBytes = 64;
+
+// The time from a task's begin to its end.
+class TaskSpan {
+ public:
+  TaskSpan(Timeline& timeline, Stream& stream, std::function<std::string()> text)
+      : timeline_(timeline) {
+    timeline.begin_task(stream, std::move(text));
+  }
+  TaskSpan(const TaskSpan&) = delete;
+  TaskSpan& operator=(const TaskSpan&) = delete;
+  ~TaskSpan() { timeline_.end_task(); }
+
+ private:
+  Timeline& timeline_;
+};
+
+// The program may have set a rounding mode of its own, or flushing.
+class DefaultRounding {
+ public:
+  DefaultRounding() {
+    std::fegetenv(&programs_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultRounding(const DefaultRounding&) = delete;
+  DefaultRounding& operator=(const DefaultRounding&) = delete;
+  ~DefaultRounding() { std::fesetenv(&programs_); }
+
+ private:
+  std::fenv_t programs_{};
+};
+
+std::string text_of(const HostPlace& place) { return place ? place() : "an unknown line"; }
+
+std::string size_text(Dim3 size) {
+  return size.y == 1 && size.z == 1 ? std::to_string(size.x)
+                                    : formatted("({}, {}, {})", size.x, size.y, size.z);
+}
+
+void prepare(Execution& execution) {
+  Machine::State& machine = execution.machine;
+  const uint64_t seed = machine.session.seed;
+  execution.interleaves = seed > 1 && execution.random.upto(1) == 0;
+  execution.reverses_lanes = seed == 1 || (seed > 1 && execution.random.upto(1) == 0);
+
+  const Dim3 block = execution.launch.block;
+  for (auto& indices : execution.thread_indices) indices.reserve(block.count() + kWarpSize);
+  for (Dim3 at{0, 0, 0}; execution.thread_indices[0].size() < block.count() + kWarpSize - 1;) {
+    execution.thread_indices[0].push_back(at.x);
+    execution.thread_indices[1].push_back(at.y);
+    execution.thread_indices[2].push_back(at.z);
+    if (++at.x == block.x) at = at.y + 1 < block.y ? Dim3{0, at.y + 1, at.z} : Dim3{0, 0, at.z + 1};
+  }
+
+  uint32_t stretch = 0;
+  for (const SharedVariable& variable : execution.kernel.shared.variables) {
+    if (machine.shared_addresses.size() <= variable.number)
+      machine.shared_addresses.resize(variable.number + 1);
+    machine.shared_addresses[variable.number] = ++stretch << kStretchBits | variable.offset;
+  }
+
+  machine.spare_frames.clear();
+  for (Frame& frame : machine.frames) machine.spare_frames.push_back(&frame);
+}
+
+// One side of a copy or a fill. Null after a fault.
+std::byte* transferred(Machine::State& machine, uint64_t address, uint64_t size, uint32_t site,
+                       const HostPlace& place) {
+  Region* region = machine.memory.near(address);
+  const bool writes = site == Sites::kHostWrite;
+  const auto fault = [&](Fault::Kind kind, const char* signature, const std::string& problem) {
+    return machine.reporter.pass_on(
+        {kind, signature,
+         formatted("at {}: the runtime is asked to {} {} {}", text_of(place),
+                   writes ? "write" : "read", counted(size, "byte"), problem)});
+  };
+  const auto refuse = [&](const std::string& problem) {
+    fault(Fault::Kind::memory, "a bad transfer", problem);
+    return nullptr;
+  };
+  if (region == nullptr) {
+    if (address != 0 && !machine.memory.is_for_devices(address))
+      return std::bit_cast<std::byte*>(address);
+    return refuse("that are in no allocation");
+  }
+  if (region->is_freed) return refuse(formatted("of {}, which has been freed", region->title()));
+  if (!region->holds(address, size)) {
+    return refuse(formatted("from byte {} of {}, which has {}",
+                            static_cast<int64_t>(address - region->window_address), region->title(),
+                            region->window_size));
+  }
+  if (writes && region->operand && region->operand->is_input)
+    return refuse(formatted("of {}, which is an input", region->title()));
+
+  const Timeline& timeline = machine.timeline;
+  const Stamp settled = Stamp::of(timeline.settled());
+  const Stamp now = Stamp::of(timeline.now(), site);
+  const auto is_unordered = [&](Stamp earlier) {
+    return earlier >= settled && earlier.time() < now.time() &&
+           !timeline.precedes_task(earlier.time());
+  };
+  Stamp rival;
+  region->shadow.for_each_cell(region->shadow_offset(address), size, [&](Cell& cell, uint64_t) {
+    if (is_unordered(cell.write)) rival = cell.write;
+    if (!writes) {
+      (is_unordered(cell.first_read) ? cell.second_read : cell.first_read) = now;
+      return;
+    }
+    for (const Stamp read : {cell.first_read, cell.second_read}) {
+      if (is_unordered(read)) rival = read;
+    }
+    cell = {now};
+  });
+  const bool goes_on =
+      rival.bits == 0 || fault(Fault::Kind::race, "a race between streams",
+                               formatted("of {}, and {}; nothing orders the two", region->title(),
+                                         other_task_text(machine, rival)));
+  return goes_on ? region->bytes + (address - region->address) : nullptr;
+}
+
+}  // namespace
+
+std::string Execution::who(const Warp& warp, const Strand& strand, int lane) const {
+  return formatted("at {}, {}", strand.place(),
+                   machine.reporter.thread_text(warp.thread_of(lane), warp.block->order.index));
+}
+
+Frame& Execution::open_frame(Routine& routine, LaneMask lanes) {
+  if (machine.spare_frames.empty()) machine.spare_frames.push_back(&machine.frames.emplace_back());
+  Frame& frame = *machine.spare_frames.back();
+  machine.spare_frames.pop_back();
+  frame = {.routine = &routine, .lanes = lanes, .storage = std::move(frame.storage)};
+  const size_t lines = frame.bytes() / sizeof(Frame::Line) + 1;
+  if (frame.storage.size() < lines) frame.storage.resize(lines);
+  Code& code = *routine.code;
+  auto* const registers = reinterpret_cast<std::byte*>(frame.storage.data());
+  frame.banks = {registers, reinterpret_cast<std::byte*>(code.constants.data())};
+  frame.local = registers + code.register_bytes;
+  // So that no result depends on what ran before.
+  if (code.has_unset_registers) std::memset(registers, 0, code.register_bytes);
+  std::memset(frame.local, kUnwrittenByte, size_t{code.local_bytes} * kWarpSize);
+  return frame;
+}
+
+Machine::Machine() : state_(std::make_unique<State>()) {}
+Machine::~Machine() = default;
+
+void Machine::begin(Session session) {
+  state_->session = std::move(session);
+  state_->reporter.begin(state_->session.listener);
+  state_->last_launch_text = nullptr;
+}
+
+void Machine::interrupt() { interrupt_grid(); }
+
+Memory& Machine::memory() { return state_->memory; }
+
+Module& Machine::load(std::string ptx, ResourcesByKernel resources, int device) {
+  return state_->linker.load(std::move(ptx), std::move(resources), device);
+}
+
+Clock& Machine::host_clock() { return state_->timeline.host_clock(); }
+
+bool Machine::launch(const Launch& launch, Stream& stream) {
+  State& state = *state_;
+  const Kernel& kernel = *launch.kernel;
+  ++state.launches;
+  const auto text = [&kernel, grid = launch.grid, block = launch.block, place = launch.place] {
+    return formatted("{}<<<{}, {}>>> at {}", kernel.facts.name, size_text(grid), size_text(block),
+                     text_of(place));
+  };
+  state.last_launch_text = text;
+  const TaskSpan task(state.timeline, stream, text);
+  const DefaultRounding rounding;
+  state.ordering.begin_launch();
+  state.reporter.begin_launch(kernel.facts.name, launch.grid, launch.block);
+  Execution execution{state, launch, kernel, Random(state.session.seed)};
+  prepare(execution);
+  Region* workspace =
+      launch.is_cooperative
+          ? state.memory.allocate(kGridWorkspaceBytes, Region::Space::managed, kernel.device,
+                                  [] { return "the grid's barrier"; })
+          : nullptr;
+  if (workspace != nullptr) execution.workspace = workspace->address;
+  bool has_ended = false;
+  try {
+    run_grid(execution);
+    state.reporter.tell_unwritten_reads(false);
+    has_ended = true;
+  } catch (const Stop&) {
+    has_ended = false;
+  }
+  if (workspace != nullptr) state.memory.release(*workspace);
+  state.nanoseconds += execution.steps * kWarpSize;
+  return has_ended;
+}
+
+bool Machine::copy(uint64_t to, uint64_t from, uint64_t size, Stream& stream,
+                   const HostPlace& place) {
+  const TaskSpan task(state_->timeline, stream,
+                      [place] { return "the copy at " + text_of(place); });
+  if (size == 0) return true;
+  const std::byte* source = transferred(*state_, from, size, Sites::kHostRead, place);
+  std::byte* target =
+      source == nullptr ? nullptr : transferred(*state_, to, size, Sites::kHostWrite, place);
+  if (target != nullptr) std::memmove(target, source, size);
+  return target != nullptr;
+}
+
+bool Machine::fill(uint64_t to, uint8_t byte, uint64_t size, Stream& stream,
+                   const HostPlace& place) {
+  const TaskSpan task(state_->timeline, stream,
+                      [place] { return "the fill at " + text_of(place); });
+  if (size == 0) return true;
+  std::byte* target = transferred(*state_, to, size, Sites::kHostWrite, place);
+  if (target != nullptr) std::memset(target, byte, size);
+  return target != nullptr;
+}
+
+bool Machine::report(const Fault& fault) { return state_->reporter.pass_on(fault); }
+
+std::optional<uint64_t> Machine::first_unwritten(Region& region) {
+  std::optional<uint64_t> first;
+  if (region.is_defined) return first;
+  const uint64_t begin = region.shadow_offset(region.window_address);
+  region.shadow.for_each_cell(begin, region.window_size, [&](const Cell& cell, uint64_t offset) {
+    if (!first && cell.write.bits == 0) first = offset - begin;
+  });
+  return first;
+}
+
+std::string Machine::last_launch_text() const {
+  return state_->last_launch_text ? "after " + state_->last_launch_text()
+                                  : "and launches no kernel";
+}
+
+uint64_t Machine::launches() const { return state_->launches; }
+LineCoverage Machine::coverage() const { return state_->linker.coverage(); }
+uint64_t Machine::covered_blocks() const { return state_->covered_blocks; }
+
+}  // namespace tensorvet::gpu

@@ -1,0 +1,141 @@
+#include "gpu/machine/races/ordering.hpp"
+
+namespace tensorvet::gpu {
+
+void Ordering::begin_launch() {
+  releases_.clear();
+  turns_.clear();
+  if (!published_.empty()) published_ = {};
+  if (!last_fences_.empty()) last_fences_ = {};
+}
+
+void Ordering::begin_block(BlockOrder& block, uint64_t index) {
+  const uint64_t now = timeline_.tick();
+  block = {.index = index, .birth = now, .barrier = now, .turn = now};
+  turns_.push_back({now, index});
+}
+
+void Ordering::resume(BlockOrder& block) {
+  if (turns_.back().block == block.index) return;
+  block.turn = timeline_.tick();
+  turns_.push_back({block.turn, block.index});
+}
+
+uint64_t Ordering::block_of(Stamp access) const {
+  return std::ranges::upper_bound(turns_, access.time(), {}, &Turn::begin)[-1].block;
+}
+
+bool Ordering::has_fenced_since(Stamp access) const {
+  const auto found = last_fences_.find(block_of(access));
+  return found != last_fences_.end() && found->second > access.time();
+}
+
+void Ordering::meet(WarpOrder& warp, LaneMask lanes, bool is_whole) {
+  warp.any_meeting = timeline_.tick();
+  if (is_whole) {
+    warp.whole_meeting = warp.any_meeting;
+    return;
+  }
+  if (!warp.met) warp.met = std::make_unique<decltype(warp.met)::element_type>();
+  std::array<uint64_t, kWarpSize> common{};
+  for_each_lane(lanes, [&](int lane) {
+    for (int other = 0; other < kWarpSize; ++other)
+      common[other] = std::max(common[other], (*warp.met)[lane][other]);
+    common[lane] = warp.any_meeting;
+  });
+  for_each_lane(lanes, [&](int lane) { (*warp.met)[lane] = common; });
+}
+
+void Ordering::pass_barrier(std::span<WarpOrder* const> warps) {
+  warps.front()->block->barrier = timeline_.tick();
+  // Much code has every thread fence, then a barrier, and then one thread raise the flag.
+  for (const auto field : {&WarpOrder::observed, &WarpOrder::acquired,
+                           &WarpOrder::released_to_block, &WarpOrder::released_to_device}) {
+    Knowledge all = 0;
+    Knowledge last = 0;
+    for (const WarpOrder* warp : warps) {
+      if (warp->*field != std::exchange(last, warp->*field)) all = releases_.join(all, last);
+    }
+    for (WarpOrder* warp : warps) warp->*field = all;
+  }
+}
+
+Knowledge Ordering::snapshot(const WarpOrder& warp, LaneMask lanes) {
+  return releases_.add(
+      timeline_.tick(),
+      {warp.block->index, warp.block->barrier, warp.number, warp.any_meeting, lanes},
+      warp.observed);
+}
+
+Knowledge Ordering::arrive(WarpOrder& warp, Knowledge arrived) {
+  return releases_.join(arrived, snapshot(warp, kAllLanes));
+}
+
+void Ordering::depart(WarpOrder& warp, Knowledge arrived) {
+  warp.acquired = warp.observed = releases_.join(warp.observed, arrived);
+  meet(warp, kAllLanes, true);
+}
+
+void Ordering::release(WarpOrder& warp, LaneMask lanes, Scope scope) {
+  const Knowledge done = snapshot(warp, lanes);
+  warp.released_to_block = releases_.join(warp.released_to_block, done);
+  if (scope != Scope::device) return;
+  warp.released_to_device = releases_.join(warp.released_to_device, done);
+  last_fences_[warp.block->index] = timeline_.now();
+}
+
+void Ordering::publish(const WarpOrder& warp, uint64_t address, Scope scope, bool is_atomic) {
+  if (warp.released_to_block == 0 && warp.released_to_device == 0) {
+    // An atomic hands on what the place held, and a store does not.
+    if (!is_atomic && !published_.empty()) published_.erase(address);
+    return;
+  }
+  Published& place = published_[address];
+  if (!is_atomic) place = {};
+  if (std::exchange(place.block, warp.block->index) != warp.block->index) place.to_block = 0;
+  place.to_block = releases_.join(place.to_block, warp.released_to_block);
+  if (scope == Scope::device)
+    place.to_device = releases_.join(place.to_device, warp.released_to_device);
+  place.last_observer = nullptr;
+}
+
+void Ordering::observe(WarpOrder& warp, uint64_t address, Scope scope) {
+  if (published_.empty()) return;
+  const auto found = published_.find(address);
+  if (found == published_.end()) return;
+  Published& place = found->second;
+  if (place.last_observer == &warp && place.last_observers_block == warp.block->index) return;
+  place.last_observer = &warp;
+  place.last_observers_block = warp.block->index;
+  if (scope == Scope::device) warp.observed = releases_.join(warp.observed, place.to_device);
+  if (place.block == warp.block->index)
+    warp.observed = releases_.join(warp.observed, place.to_block);
+}
+
+void Ordering::observe_write(WarpOrder& warp, Stamp write) {
+  if (write.time() < timeline_.task_begin() || std::exchange(warp.last_polled, write) == write)
+    return;
+  warp.observed =
+      releases_.add(write.time() + 1, {.block = block_of(write), .write = write}, warp.observed);
+}
+
+Ordering::Relation Ordering::relation(Stamp earlier, const WarpOrder& warp, int lane) {
+  using enum Relation;
+  const uint64_t time = earlier.time();
+  if (time < timeline_.task_begin())
+    return time < timeline_.settled() || timeline_.precedes_task(time) ? ordered : unordered;
+  const uint64_t block = time >= warp.block->turn ? warp.block->index : block_of(earlier);
+  if (block == warp.block->index) {
+    const int other = earlier.thread() % kWarpSize;
+    if (time < warp.block->barrier) return ordered;
+    if (earlier.thread() / kWarpSize == warp.number &&
+        (other == lane || time < warp.whole_meeting ||
+         (warp.met && time < (*warp.met)[lane][other])))
+      return ordered;
+  }
+  if (releases_.holds(warp.acquired, earlier, block)) return ordered;
+  if (!releases_.holds(warp.observed, earlier, block)) return unordered;
+  return block == warp.block->index ? ordered : observed;  // A block's threads share a cache.
+}
+
+}  // namespace tensorvet::gpu
