@@ -108,7 +108,7 @@ void define_between(Table& table) {
 template <class Integer>
 Integer f32_to_integer(Mode mode, float a) {
   using Limits = std::numeric_limits<Integer>;
-  constexpr float kBeyond = 2.0F * (Limits::max() / 2 + 1);
+  constexpr float kBeyond = uint64_t{1} << Limits::digits;
   const float x = to_integral(mode.rounding, flushed(mode.ftz, a));
   const auto within = static_cast<Integer>(x < kBeyond ? std::max<float>(x, Limits::min()) : 0);
   return x >= kBeyond ? Limits::max() : within;

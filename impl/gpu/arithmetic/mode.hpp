@@ -16,25 +16,26 @@ enum BooleanOperation : uint32_t { kAnd = 1, kOr, kXor };
 enum SecondaryOperation : uint32_t { kThenAdd = 1, kThenMin, kThenMax };
 enum Permutation : uint32_t { kF4e = 1, kB4e, kRc8, kEcl, kEcr, kRc16 };
 
-// An opcode's modifiers and types. The fields are named as in the PTX manual.
+// An opcode's modifiers and types. The fields are named as in the PTX manual, and zero is each
+// one's default.
 struct Mode {
-  Rounding rounding : 3 = Rounding::nearest;
-  bool ftz : 1 = false;
-  bool sat : 1 = false;
-  bool satfinite : 1 = false;
-  bool relu : 1 = false;
-  bool nan : 1 = false;
-  bool xorsign : 1 = false;
-  bool abs : 1 = false;
-  bool hi : 1 = false;
-  bool cc : 1 = false;
-  bool clamp : 1 = false;
-  bool shiftamt : 1 = false;
-  uint32_t accepts : 4 = 0;  // The relations or categories for which the answer is true.
-  uint32_t variant : 3 = 0;
-  uint32_t first_type : 5 = 0;  // An index in kTypes. With one type, it is the last too.
-  uint32_t last_type : 5 = 0;
-  bool middle_is_signed : 1 = false;  // Of three types.
+  Rounding rounding : 3;
+  bool ftz : 1;
+  bool sat : 1;
+  bool satfinite : 1;
+  bool relu : 1;
+  bool nan : 1;
+  bool xorsign : 1;
+  bool abs : 1;
+  bool hi : 1;
+  bool cc : 1;
+  bool clamp : 1;
+  bool shiftamt : 1;
+  uint32_t accepts : 4;  // The relations or categories for which the answer is true.
+  uint32_t variant : 3;
+  uint32_t first_type : 5;  // An index in kTypes. With one type, it is the last too.
+  uint32_t last_type : 5;
+  bool middle_is_signed : 1;  // Of three types.
 };
 static_assert(sizeof(Mode) == sizeof(uint32_t));
 

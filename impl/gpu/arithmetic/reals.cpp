@@ -63,7 +63,7 @@ enum class Modifiers : uint8_t { none, ftz, any };
 template <class Type, Modifiers Known, class Operation, class... Sources>
 [[gnu::always_inline]] inline First<typename Type::Word> elementwise(Mode mode,
                                                                      Sources... sources) {
-  if constexpr (Known != Modifiers::any) mode = {.ftz = Known == Modifiers::ftz};
+  if constexpr (Known != Modifiers::any) mode = Mode{.ftz = Known == Modifiers::ftz};
   const auto one = [mode](auto... bits) __attribute__((always_inline)) {
     return calculate<Type::kFormat>(mode, Operation{}, bits...);
   };

@@ -64,7 +64,7 @@ void define_signs_of(Table& table, const std::string& syntax) {
 template <class Precedes>
 Meaning plain_extreme() {
   return vectorized([](float a, float b) {
-    return real_of(extreme<kF32, Precedes>({}, bits_of(a), bits_of(b)));
+    return real_of(extreme<kF32, Precedes>(Mode{}, bits_of(a), bits_of(b)));
   });
 }
 

@@ -54,7 +54,7 @@ std::vector<std::string> continued(const std::vector<std::string>& opcodes, __ui
 struct Table::Opcode {
   std::array<uint32_t, 3> types = {};
   Words modifiers = 0;
-  Mode mode;
+  Mode mode = {};
 };
 
 Table::Table() {

@@ -5,7 +5,7 @@
 #include <cuda_fp8.h>
 
 #include <cstring>
-#include <tuple>
+#include <utility>
 
 #include "properties/tests/gpu/instructions/expect.hpp"
 
@@ -19,6 +19,12 @@ T host_value(uint64_t bits) {
   return value;
 }
 
+template <class Result, class... Sources, size_t... Index>
+Result call_on_bits(Result (*function)(Sources...), const Words& bits,
+                    std::index_sequence<Index...>) {
+  return function(host_value<Sources>(bits[Index])...);
+}
+
 // The host's NaNs are not the device's, so any two are equal here.
 template <class Result, class... Sources>
 void expect_as_host(const char* opcode, Result (*function)(Sources...)) {
@@ -27,11 +33,10 @@ void expect_as_host(const char* opcode, Result (*function)(Sources...)) {
   expect_each(
       form,
       [&](const Words& sources, const Words& results) {
-        size_t next = 0;
         const Result result =
-            std::apply(function, std::tuple{host_value<Sources>(sources[next++])...});
+            call_on_bits(function, sources, std::index_sequence_for<Sources...>{});
         uint64_t bits = 0;
-        std::memcpy(&bits, &result, sizeof result);
+        std::memcpy(&bits, static_cast<const void*>(&result), sizeof result);
         if (bits == results[0]) return true;
         const auto agrees = [&](int index) {
           const uint64_t ours = type.element(results[0], index);

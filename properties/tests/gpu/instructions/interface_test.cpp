@@ -79,8 +79,8 @@ TEST(Instructions, GiveTheirOperandsTypes) {
 
 // A lone lane takes the path of a CPU that has no vector instructions.
 TEST(Instructions, AnswerAlikeUnderAnyMask) {
-  std::vector<LaneMask> lone;
-  for (int lane = 0; lane < kWarpSize; ++lane) lone.push_back(LaneMask{1} << lane);
+  std::vector<LaneMask> lone(kWarpSize);
+  for (int lane = 0; lane < kWarpSize; ++lane) lone[lane] = LaneMask{1} << lane;
   std::set<Arithmetic::Run> seen;
   for (const Form& form : instructions().forms()) {
     if (!seen.insert(arithmetic_of(form).run).second) continue;

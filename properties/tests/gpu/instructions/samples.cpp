@@ -178,8 +178,8 @@ Columns evaluate(const Form& form, const Columns& sources, const std::vector<Lan
   constexpr Slot kSlotBytes = kWarpSize * sizeof(uint64_t);
   Arithmetic arithmetic = arithmetic_of(form);
   if (arithmetic.has_carry) arithmetic.types.push_back({ptx::Type::Kind::predicate, 1});
-  std::vector<Slot> slots;
-  for (Slot i = 0; i < arithmetic.types.size(); ++i) slots.push_back(i * kSlotBytes);
+  std::vector<Slot> slots(arithmetic.types.size());
+  for (Slot i = 0; i < slots.size(); ++i) slots[i] = i * kSlotBytes;
   std::vector<std::byte> registers(slots.size() * kSlotBytes);
   const Banks banks{{registers.data()}};
 
