@@ -1,7 +1,6 @@
 // The video instructions, on operands that have no selector.
 
 #include <algorithm>
-#include <cstdlib>
 #include <string>
 
 #include "gpu/arithmetic/table.hpp"
@@ -10,7 +9,9 @@
 namespace tensorvet::gpu::arithmetic {
 namespace {
 
-using VideoOperation = int64_t (*)(Mode, int64_t, int64_t);
+// No operation overflows it.
+using Exact = __int128_t;
+using VideoOperation = Exact (*)(Mode, Exact, Exact);
 
 // vset names no type for its result, so its first type is that of `a`.
 bool is_vset(Mode mode) { return mode.accepts != 0; }
@@ -19,19 +20,19 @@ NamedType video_result(Mode mode, int bits) {
   return {.bits = bits, .is_signed = !is_vset(mode) && first_type(mode).is_signed};
 }
 
-int64_t video_element(VideoOperation operation, int bits, Mode mode, uint32_t a, uint32_t b) {
+Exact video_element(VideoOperation operation, int bits, Mode mode, uint32_t a, uint32_t b) {
   const NamedType of_a{
       .bits = bits,
       .is_signed = is_vset(mode) ? first_type(mode).is_signed : mode.middle_is_signed};
   const NamedType of_b{.bits = bits, .is_signed = last_type(mode).is_signed};
-  const int64_t result = operation(mode, of_a.value(a), of_b.value(b));
+  const Exact result = operation(mode, of_a.value(a), of_b.value(b));
   return mode.sat ? video_result(mode, bits).saturated(result) : result;
 }
 
 [[gnu::noinline]] uint32_t scalar_video(VideoOperation operation, Mode mode, uint32_t a, uint32_t b,
                                         uint32_t c) {
-  const int64_t result = video_element(operation, 32, mode, a, b);
-  const int64_t third = video_result(mode, 32).value(c);
+  const Exact result = video_element(operation, 32, mode, a, b);
+  const Exact third = video_result(mode, 32).value(c);
   if (mode.variant == kThenMin) return std::min(result, third);
   if (mode.variant == kThenMax) return std::max(result, third);
   return static_cast<uint32_t>(result) + c;
@@ -42,7 +43,7 @@ int64_t video_element(VideoOperation operation, int bits, Mode mode, uint32_t a,
                                       uint32_t b, uint32_t c) {
   uint32_t packed = 0;
   for (int shift = 0; shift < 32; shift += bits) {
-    const int64_t result = video_element(operation, bits, mode, a >> shift, b >> shift);
+    const Exact result = video_element(operation, bits, mode, a >> shift, b >> shift);
     packed |= (result & ((1 << bits) - 1)) << shift;
     c += result;
   }
@@ -76,28 +77,28 @@ void define_video_arithmetic(Table& table, const std::string& name, Operation op
   define_simd_video(table, name, "T.T.T.sat|add?", operation);
 }
 
-int64_t video_shift(Mode mode, int64_t amount) {
-  return mode.clamp ? std::min<int64_t>(amount, 32) : amount % 32;
+Exact video_shift(Mode mode, Exact amount) {
+  return mode.clamp ? std::min<Exact>(amount, 32) : amount % 32;
 }
 
 }  // namespace
 
 void define_video(Table& table) {
-  using T = int64_t;
   table.let("T", "u32|s32");
-  define_video_arithmetic(table, "vadd", [](Mode, T a, T b) { return a + b; });
-  define_video_arithmetic(table, "vsub", [](Mode, T a, T b) { return a - b; });
-  define_video_arithmetic(table, "vabsdiff", [](Mode, T a, T b) { return std::abs(a - b); });
-  define_video_arithmetic(table, "vmin", [](Mode, T a, T b) { return std::min(a, b); });
-  define_video_arithmetic(table, "vmax", [](Mode, T a, T b) { return std::max(a, b); });
+  define_video_arithmetic(table, "vadd", [](Mode, Exact a, Exact b) { return a + b; });
+  define_video_arithmetic(table, "vsub", [](Mode, Exact a, Exact b) { return a - b; });
+  define_video_arithmetic(table, "vabsdiff",
+                          [](Mode, Exact a, Exact b) { return a < b ? b - a : a - b; });
+  define_video_arithmetic(table, "vmin", [](Mode, Exact a, Exact b) { return std::min(a, b); });
+  define_video_arithmetic(table, "vmax", [](Mode, Exact a, Exact b) { return std::max(a, b); });
   define_simd_video(table, "vavrg", "T.T.T.sat|add?",
-                    [](Mode, T a, T b) { return (a + b + (a + b >= 0 ? 1 : 0)) >> 1; });
+                    [](Mode, Exact a, Exact b) { return (a + b + (a + b >= 0 ? 1 : 0)) >> 1; });
   define_scalar_video(table, "vshl.T.T.u32.sat?.clamp|wrap",
-                      [](Mode m, T a, T b) { return a << video_shift(m, b); });
+                      [](Mode m, Exact a, Exact b) { return a << video_shift(m, b); });
   define_scalar_video(table, "vshr.T.T.u32.sat?.clamp|wrap",
-                      [](Mode m, T a, T b) { return a >> video_shift(m, b); });
+                      [](Mode m, Exact a, Exact b) { return a >> video_shift(m, b); });
 
-  const auto compare = [](Mode m, T a, T b) -> T {
+  const auto compare = [](Mode m, Exact a, Exact b) -> Exact {
     return (m.accepts & (a < b ? kLess : a == b ? kEqual : kGreater)) != 0;
   };
   define_scalar_video(table, "vset.T.T.eq|ne|lt|le|gt|ge", compare);

@@ -1,67 +1,9 @@
-// The integer and bit instructions, against the PTX manual's rules: one bit at a time, or in
-// integers too wide to overflow.
+// The integer and bit instructions, against the PTX manual's rules.
 
-#include "properties/tests/gpu/instructions/expect.hpp"
+#include "properties/tests/gpu/instructions/manual.hpp"
 
 namespace tensorvet::gpu::arithmetic {
 namespace {
-
-using Big = __int128_t;
-
-// The sources of one sample, and the instruction that they are for.
-struct Given {
-  const std::set<std::string_view>& words;
-  int n;  // The width of the first type.
-  bool is_signed;
-  Words raw;
-
-  bool has(std::string_view word) const { return words.contains(word); }
-  bool bit(int source, Big index) const {
-    return index >= 0 && index < 64 && (raw[source] >> static_cast<int>(index) & 1) != 0;
-  }
-  Big field(int source, int from, int width, bool has_sign) const {
-    const Big value = Big{raw[source] >> from} % (Big{1} << width);
-    return has_sign && bit(source, from + width - 1) ? value - (Big{1} << width) : value;
-  }
-  Big operator[](int source) const { return field(source, 0, n, is_signed); }
-  Big clamped(Big x) const {
-    const Big least = is_signed ? -(Big{1} << (n - 1)) : 0;
-    return has("sat")             ? std::clamp(x, least, least + (Big{1} << n) - 1)
-           : has("relu") && x < 0 ? 0
-                                  : x;
-  }
-  Big amount(int source) const {
-    return has("clamp") ? std::min<uint64_t>(raw[source], 32) : raw[source] % 32;
-  }
-
-  template <class Bit>
-  Big from_bits(Bit bit_at) const {
-    Big result = 0;
-    for (int i = 0; i < n; ++i) result |= Big{bit_at(i)} << i;
-    return result;
-  }
-};
-
-using Rule = Big (*)(const Given&);
-
-void expect_rule(std::string_view mnemonics, Rule rule, bool (*is_wanted)(const Form&) = nullptr) {
-  const auto is_plain = [&](const Form& form) {
-    const NamedType last = types_named_by(form).back();
-    return is_wanted != nullptr ? is_wanted(form)
-                                : !last.is_real() && last.count == 1 && !has_word(form, "cc");
-  };
-  for (const Form& form : forms_of(mnemonics, is_plain)) {
-    const std::vector<std::string_view> parts = split(form.opcode, ".");
-    const std::set words(parts.begin(), parts.end());
-    const NamedType type = types_named_by(form).front();
-    const ptx::Type result = arithmetic_of(form).types[0];
-    const uint64_t mask =
-        result.kind == ptx::Type::Kind::predicate ? 1 : ~uint64_t{0} >> (64 - 8 * result.bytes);
-    expect_each(form, [&](const Words& sources, const Words& results) {
-      return results[0] == (rule({words, type.bits, type.is_signed, sources}) & mask);
-    });
-  }
-}
 
 Big part_of_product(const Given& x) {
   const auto t = static_cast<Big>(static_cast<__uint128_t>(x[0]) * x[1]);
@@ -150,35 +92,78 @@ TEST(IntegerInstructions, FindAndMoveFieldsAsTheManualSays) {
   });
 }
 
+Big nth_set_bit(const Given& x) {
+  const Big offset = x.field(2, 0, 32, true);
+  std::vector<int> found;
+  for (Big pos = x.raw[1]; pos >= 0 && pos < 32; pos += offset < 0 ? -1 : 1) {
+    if (x.bit(0, pos) && (offset != 0 || pos == x.raw[1])) found.push_back(pos);
+  }
+  const Big index = offset == 0 ? 0 : std::max(offset, -offset) - 1;
+  return index < std::ssize(found) ? found[index] : -1;
+}
+
+// Which of the eight source bytes goes to byte `i`, as the modes' names describe it.
+int permuted_byte(const Given& x, int i) {
+  const int c = x.raw[2] % 4;
+  if (x.has("f4e")) return c + i;
+  if (x.has("b4e")) return (c - i + 8) % 8;
+  if (x.has("rc8")) return c;
+  if (x.has("ecl")) return std::max(c, i);
+  if (x.has("ecr")) return std::min(c, i);
+  return x.has("rc16") ? c % 2 * 2 + i % 2 : x.field(2, 4 * i, 4, false);
+}
+
+TEST(IntegerInstructions, PickBitsAndBytesAsTheManualSays) {
+  expect_rule("fns", nth_set_bit);
+  expect_rule("prmt", [](const Given& x) {
+    return x.from_bits([&](int i) {
+      const int byte = permuted_byte(x, i / 8);
+      return x.bit(byte / 4 % 2, byte % 4 * 8 + (byte >= 8 ? 7 : i % 8));
+    });
+  });
+  for (const Form& form : forms_of("mov")) {
+    const int bits = types_named_by(form)[0].bits;
+    const auto whole = [bits](const Words& parts, int count) {
+      uint64_t sum = 0;
+      for (int i = 0; i < count; ++i) sum += parts[i] << (i * bits / count);
+      return sum;
+    };
+    expect_each(form, [&](const Words& sources, const Words& results) {
+      return whole(sources, form.sources) == whole(results, form.results);
+    });
+  }
+}
+
 TEST(IntegerInstructions, ConvertAsTheManualSays) {
   const auto is_between_integers = [](const Form& form) {
     const std::vector<NamedType> types = types_named_by(form);
     return form.sources == 1 && !types[0].is_real() && !types[1].is_real();
   };
-  for (const Form& form : forms_of("cvt", is_between_integers)) {
-    const NamedType to = types_named_by(form)[0];
-    const NamedType from = types_named_by(form)[1];
-    const std::set<std::string_view> words = {has_word(form, "sat") ? "sat" : ""};
-    expect_each(form, [&](const Words& sources, const Words& results) {
-      const Given x{words, to.bits, to.is_signed, sources};
-      return results[0] == (x.clamped(x.field(0, 0, from.bits, from.is_signed)) & to.mask());
-    });
-  }
+  expect_rule(
+      "cvt",
+      [](const Given& x) {
+        return x.clamped(x.field(0, 0, x.types[1].bits, x.types[1].is_signed));
+      },
+      is_between_integers);
 }
 
-TEST(IntegerInstructions, CarryThroughAWideSumAndDifference) {
-  for (const bool subtracts : {false, true}) {
-    const Form low{subtracts ? "sub.cc.u32" : "add.cc.u32", 1, 2};
-    const Form high{subtracts ? "subc.u32" : "addc.u32", 1, 2};
-    const Columns& lows = samples_for(low, kTestedSamples);
-    const Columns first = evaluate(low, lows);
-    const Columns second = evaluate(high, {lows[1], lows[0], first[1]});
-    for (size_t i = 0; i < kTestedSamples; ++i) {
-      const uint64_t a = lows[1][i] << 32 | lows[0][i];
-      const uint64_t b = lows[0][i] << 32 | lows[1][i];
-      ASSERT_EQ(second[0][i] << 32 | first[0][i], subtracts ? a - b : a + b)
-          << describe(low, lows, i);
-    }
+// The manual has a subtraction's flag mean a borrow, and the hardware has it mean none.
+TEST(IntegerInstructions, CarryAsTheManualSays) {
+  for (const Form& form : forms_of("add sub mad addc subc madc",
+                                   [](const Form& it) { return arithmetic_of(it).has_carry; })) {
+    const Spelling spelling(form);
+    const bool subtracts = form.opcode.starts_with("sub");
+    const bool reads_flag = mnemonic_of(form).ends_with('c');
+    expect_each(form, [&](const Words& sources, const Words& results) {
+      const Given x = spelling.given(sources);
+      const Big modulus = Big{1} << x.n;
+      const bool flag = sources[form.sources] != 0;
+      const Big a = form.sources == 3 ? part_of_product(x) & (modulus - 1) : sources[0];
+      const Big b = sources[form.sources - 1];
+      const Big exact = subtracts ? a - b - (reads_flag && !flag) : a + b + (reads_flag && flag);
+      const bool carries = subtracts ? exact >= 0 : exact >= modulus;
+      return results[0] == (exact & (modulus - 1)) && results[1] == (x.has("cc") ? carries : flag);
+    });
   }
 }
 
