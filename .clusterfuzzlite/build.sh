@@ -14,8 +14,7 @@ read -ra flags <<<"$CXXFLAGS $LIB_FUZZING_ENGINE"
   engine+=";-l:libstdc++.so.6"
 
 # CMake reads CXX and CXXFLAGS by itself. The project has no C, so CC and CFLAGS have no work to do.
-cmake -S "$project" -B "$tree" -G Ninja -DTENSORVET_INSTRUMENT=external -DTENSORVET_CUDA=OFF \
-  "-DTENSORVET_ENGINE=$engine"
+cmake -S "$project" -B "$tree" -G Ninja -DTENSORVET_INSTRUMENT=external "-DTENSORVET_ENGINE=$engine"
 cmake --build "$tree" --parallel "$(nproc)" --target fuzzers
 
 # The image that runs them has only the C library.

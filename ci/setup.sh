@@ -41,6 +41,13 @@ with_lock() {
   ) 9>"$root/build/$1.lock" || exit 2
 }
 
+# Puts that of NVIDIA's wheels on PATH, unless there is one.
+need_nvcc() {
+  command -v nvcc >/dev/null && return
+  environment cuda
+  PATH=$PATH:$(echo "$root"/build/venv/cuda/lib/python*/site-packages/nvidia/cu13/bin)
+}
+
 # configure PRESET
 configure() {
   local packages=(clang-19 lld-19 g++ cmake ninja-build ccache
@@ -48,6 +55,7 @@ configure() {
     libdlpack-dev libeigen3-dev)
   [[ $1 == release || $1 == gcc ]] || packages+=(libclang-rt-19-dev llvm-19 libgtest-dev librapidcheck-dev libmpfr-dev)
   need_packages "${packages[@]}"
+  need_nvcc
   with_lock "$1" configure_if_stale "$1"
 }
 
@@ -113,10 +121,13 @@ prepare_tests() {
   # Downloads take little of the cores' time, so they go on beside the builds.
   configure asan
   need_packages afl++ python3 python3-venv libgomp1 libquadmath0
-  (environment dev && environment onnxruntime-1.24 && mxnet_environment) &
+  (environment dev && environment onnxruntime-1.24 && mxnet_environment && environment cuda) &
   local environments=$!
+  # First, so that the other build finds nvcc's work in ccache.
+  build release tensorvet_kernels tensorvet_testing_kernels
   # Each build ends in a few long compiles, beside which the other uses the idle cores.
-  build release tensorvet tensorvet_api tensorvet_faults tensorvet_kernel_bench tensorvet_model_bench &
+  build release tensorvet tensorvet_api tensorvet_faults tensorvet_kernel_bench tensorvet_model_bench \
+    tensorvet_kernel_lines tensorvet_bandwidth tensorvet_bandwidth_on_host tensorvet_instructions &
   local release=$!
   build asan fuzzers afl_fuzzers tensorvet_fuzzer tests
   wait "$release"

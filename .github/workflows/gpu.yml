@@ -8,7 +8,7 @@ permissions:
   contents: read
 jobs:
   kernels:
-    # It needs Debian 12, a GPU and nvcc 12 or later.
+    # It needs Debian 12, and a GPU whose driver is as new as its nvcc, or as CUDA 13 if it has none.
     runs-on: [self-hosted, linux, gpu]
     timeout-minutes: 60
     steps:

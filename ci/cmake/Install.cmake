@@ -1,6 +1,7 @@
 # `cmake --install` and the .deb. The wheel takes the component "command" alone.
 
 install(TARGETS tensorvet EXPORT tensorvetTargets RUNTIME DESTINATION bin COMPONENT command)
+install(TARGETS tensorvet_gpu_worker tensorvet_cudart DESTINATION lib/tensorvet COMPONENT command)
 install(DIRECTORY "${backends}/python" DESTINATION share/tensorvet COMPONENT command
   PATTERN __pycache__ EXCLUDE PATTERN dtypes.inc EXCLUDE)
 # The package has only a link to it.
@@ -33,10 +34,8 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The tensorvet project")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# The symbolizer, a .cu file's compiler and an adapter's interpreter; then what plugins are built with.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "llvm-19, clang-19, lld-19, python3, python3-numpy, libdlpack-dev")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "afl++, libclang-rt-19-dev, libzip-dev")
+# The symbolizer, nvcc's host compiler and an adapter's interpreter; then what plugins are built with.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "llvm-19, g++, python3, python3-numpy, libdlpack-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "afl++, clang-19, lld-19, libclang-rt-19-dev, libzip-dev")
 set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
-# cuda-host finds shared variables by the symbol table.
-set(CPACK_STRIP_FILES OFF)
 include(CPack)

@@ -2,7 +2,7 @@
 
 set(TENSORVET_SANITIZERS -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
 
-# Stack depth is noise as a signal: kernels run on fibers with stacks of their own.
+# Stack depth is noise as a signal: it follows the size of a case, and not its paths.
 set(TENSORVET_FUZZER_GUIDANCE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
 
 # afl-clang-fast is tied to an older clang, so only AFL++'s runtime and driver are used, through

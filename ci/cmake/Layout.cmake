@@ -2,6 +2,7 @@
 #
 #   bin/tensorvet
 #   share/tensorvet/{python,gpu,corpus}
+#   lib/tensorvet/{worker,libtensorvet_cudart.so}
 #   lib/tensorvet/{libfuzzer,afl}/TARGET
 
 set(backends "${PROJECT_SOURCE_DIR}/impl/backends")

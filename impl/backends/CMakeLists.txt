@@ -1,4 +1,4 @@
 add_subdirectory(testing)
 add_subdirectory(plugin)
 
-tensorvet_library(backends FOLDERS . python USES cuda_host cuda_file testing plugin)
+tensorvet_library(backends FOLDERS . python USES testing cuda_host plugin no_gpu)

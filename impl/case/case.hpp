@@ -39,6 +39,12 @@ struct Case {
     return std::ranges::any_of(steps, [](const Step& step) { return step.body != nullptr; });
   }
 
+  // It calls a kernel whose spec gives only the shapes of its results.
+  bool lacks_a_reference() const {
+    return std::ranges::any_of(
+        steps, [](const Step& step) { return step.body && !step.body->open_results.empty(); });
+  }
+
   static constexpr bool kIsSpliced = true;
   static constexpr size_t kRequiredFields = 4;
   TV_FIELDS(property, inputs, steps, observe, variant, opset, refusal)

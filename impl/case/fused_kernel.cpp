@@ -73,6 +73,10 @@ FusedKernel::FusedKernel(OperatorSupport its_support, bool runs_backward)
     spec = parse_spec(support.spec);
     if (std::ranges::all_of(spec.inputs, [](const auto& it) { return it.dtype.has_value(); }))
       fail("some input must have no dtype of its own, and so take the binding's");
+    const auto has_leading_axes = &Graph::Parameter::has_leading_axes;
+    if (std::ranges::any_of(spec.open_results, has_leading_axes) &&
+        std::ranges::none_of(spec.inputs, has_leading_axes))
+      fail("an output has leading axes, and no input has");
   });
 
   // Extents of 1 would broadcast, and equal ones agree, whatever their names.

@@ -2,11 +2,7 @@
 add_subdirectory(ptx)
 add_subdirectory(arithmetic)
 add_subdirectory(machine)
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/runtime/CMakeLists.txt")
-  add_subdirectory(runtime)
-else()
-  tensorvet_library(runtime FOLDERS runtime USES machine cuda_headers)
-endif()
+add_subdirectory(runtime)
 
 # These also go into the library that `tensorvet run` preloads.
 set_target_properties(tensorvet_base tensorvet_ptx tensorvet_arithmetic tensorvet_machine tensorvet_runtime
@@ -16,3 +12,4 @@ tensorvet_library(gpu SOURCES devices.cpp USES runner)
 add_subdirectory(kernels)
 add_subdirectory(bindings)
 add_subdirectory(build)
+add_subdirectory(programs)

@@ -21,4 +21,16 @@ std::vector<KernelOperand> operands_of(const OperatorCall& call) {
   return operands;
 }
 
+std::pair<int64_t, int64_t> span_of(const Tensor& tensor) {
+  const int64_t width = size_of(tensor.dtype());
+  int64_t lowest = tensor.offset();
+  int64_t highest = lowest;
+  if (tensor.size() == 0) return {lowest * width, lowest * width};
+  for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
+    const int64_t reach = (tensor.dims()[axis] - 1) * tensor.strides()[axis];
+    (reach < 0 ? lowest : highest) += reach;
+  }
+  return {lowest * width, (highest + 1) * width};
+}
+
 }  // namespace tensorvet

@@ -21,6 +21,9 @@ struct KernelOperand {
 
 std::vector<KernelOperand> operands_of(const OperatorCall& call);
 
+// From the tensor's lowest byte in its storage to just past its highest: all that a call may touch.
+std::pair<int64_t, int64_t> span_of(const Tensor& tensor);
+
 // A device whose work is CUDA kernels: the project's own, or any that a caller launches.
 class KernelDevice : public Device {
  public:
@@ -33,6 +36,9 @@ class KernelDevice : public Device {
   // A cudaStream_t that is not the default one, and lasts as long as the process.
   virtual void* create_stream() = 0;
 
+  // From now on its coverage has the kernels of the shared library that has this address.
+  virtual void follow_lines_of(const void* /*library*/) {}
+
   // Runs `work`, which launches kernels on these operands, and waits for them. Throws what went
   // wrong.
   virtual void supervise(std::span<const KernelOperand> operands,
@@ -41,11 +47,9 @@ class KernelDevice : public Device {
 
 }  // namespace tensorvet
 
-// The two builds of one source.
-
 namespace tensorvet::cuda {
 
-// On a GPU. Throws if there is none, or if the build found no nvcc.
+// On a GPU. Throws if there is none, or if the program has cuda-host's runtime and not NVIDIA's.
 std::unique_ptr<KernelDevice> make_device();
 
 }  // namespace tensorvet::cuda
@@ -54,5 +58,11 @@ namespace tensorvet::cuda_host {
 
 // On the CPU.
 std::unique_ptr<KernelDevice> make_device();
+
+// The same, as the process's only device, for a user's file. It imitates sm_90 if given 90.
+std::unique_ptr<KernelDevice> make_device_for_a_file(int architecture);
+
+// From now on, the signal ends any launch that is running as a hang.
+void end_launches_on(int signal);
 
 }  // namespace tensorvet::cuda_host

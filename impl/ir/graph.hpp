@@ -68,12 +68,15 @@ struct Graph {
   std::map<std::string, std::string> in_place;  // An output, and the input that it is written over.
   bool has_free_ties = false;  // Any of equal elements may be chosen, in any order.
   int64_t opset = 0;           // Of a model.
+  // Of a kernel that has no reference, the types of the outputs. Any values will do for them.
+  std::vector<Parameter> open_results;
 
   // The symbols that have only one value, with that value.
   Attributes fixed_symbols() const;
 
   static constexpr size_t kRequiredFields = 3;
-  TV_FIELDS(inputs, steps, outputs, constants, symbols, numbers, in_place, has_free_ties, opset)
+  TV_FIELDS(inputs, steps, outputs, constants, symbols, numbers, in_place, has_free_ties, opset,
+            open_results)
 };
 
 // `values` has one for each symbol that the size names.

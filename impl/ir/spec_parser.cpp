@@ -204,16 +204,22 @@ class SpecParser {
     return sum;
   }
 
-  // int64[..., 2*n] below vocabulary
-  Graph::Parameter argument() {
+  // int64[..., 2*n], of which any dtype has been taken.
+  Graph::Parameter type(const std::string& dtype) {
     Graph::Parameter it;
-    if (in_.at_word()) it.dtype = parse_dtype(in_.take());
+    if (!dtype.empty()) it.dtype = parse_dtype(dtype);
     in_.require("[");
     it.has_leading_axes = in_.accept(Graph::kLeadingAxes);
     for (bool is_first = !it.has_leading_axes; !in_.accept("]"); is_first = false) {
       if (!is_first && !in_.accept(",")) in_.expected("',' or ']'");
       if (in_.peek() != "]") it.shape.push_back(size());
     }
+    return it;
+  }
+
+  // int64[rows] below vocabulary
+  Graph::Parameter argument() {
+    Graph::Parameter it = type(in_.at_word() ? in_.take() : "");
     while (in_.at_word()) {
       if (in_.accept("positive")) {
         it.is_positive = true;
@@ -287,26 +293,37 @@ class SpecParser {
     spec_.steps.push_back(std::move(step));
   }
 
-  // return Relu(x), sum in residual
+  // return Relu(x), sum in residual, or with no reference, return [rows, n], int64[rows]
   void results() {
     do {
-      std::string name = in_.at_word() ? in_.take() : "";
-      if (!name.empty() && in_.accept("(")) {
-        const std::string op = std::exchange(
-            name,
-            defined(spec_.outputs.empty() ? "out" : formatted("out{}", spec_.outputs.size())));
-        call(op, {name}, 0);
-      }
-      const auto makes_it = [&](const Step& step) {
-        return std::ranges::count(step.outputs, name) > 0;
-      };
-      if (std::ranges::none_of(spec_.steps, makes_it) ||
-          std::ranges::count(spec_.outputs, name) > 0)
-        in_.reject(formatted("output {} must be an operator's result, and no other output",
-                             spec_.outputs.size()));
-      spec_.outputs.push_back(name);
-      if (in_.accept("in")) write_over(name, in_.word("an input"));
+      const std::string word = in_.at_word() ? in_.take() : "";
+      spec_.outputs.push_back(in_.peek() == "[" ? open_result(word) : computed_result(word));
+      if (in_.accept("in")) write_over(spec_.outputs.back(), in_.word("an input"));
     } while (in_.accept(","));
+    if (!spec_.open_results.empty() && !spec_.steps.empty())
+      in_.reject("a spec that returns a shape has no steps, and returns only shapes");
+  }
+
+  std::string next_output() {
+    return defined(spec_.outputs.empty() ? "out" : formatted("out{}", spec_.outputs.size()));
+  }
+
+  std::string open_result(const std::string& dtype) {
+    return spec_.open_results.emplace_back(type(dtype)).name = next_output();
+  }
+
+  std::string computed_result(std::string name) {
+    if (!name.empty() && in_.accept("(")) {
+      const std::string op = std::exchange(name, next_output());
+      call(op, {name}, 0);
+    }
+    const auto makes_it = [&](const Step& step) {
+      return std::ranges::count(step.outputs, name) > 0;
+    };
+    if (std::ranges::none_of(spec_.steps, makes_it) || std::ranges::count(spec_.outputs, name) > 0)
+      in_.reject(formatted("output {} must be an operator's result, and no other output",
+                           spec_.outputs.size()));
+    return name;
   }
 
   void write_over(const std::string& output, const std::string& input) {
@@ -333,7 +350,9 @@ class SpecParser {
   }
 
   void mark_extents() {
-    for (const Graph::Parameter& argument : spec_.inputs) {
+    std::vector<Graph::Parameter> typed = spec_.inputs;
+    typed.insert(typed.end(), spec_.open_results.begin(), spec_.open_results.end());
+    for (const Graph::Parameter& argument : typed) {
       std::vector<Size> sizes = argument.shape;
       if (argument.below) sizes.push_back(*argument.below);
       for (const Size& sum : sizes) {

@@ -53,7 +53,7 @@ bool recurs_on_fresh_inputs(const Case& the_case, Backend& backend) {
       const Verdict of_elements = referee.judge(values);
       return is_wrong(of_elements) ? of_elements : Verdict{referee.judge_typical_error(values)};
     });
-    if (!verdict.failure) return false;
+    if (!is_wrong(verdict)) return false;
   }
   return true;
 }

@@ -45,7 +45,8 @@ void Strength::count(const Case& the_case, const Verdict& verdict) {
   if (verdict.failure || verdict.wrong_alone || verdict.undetermined_elements > 0)
     ++undetermined[why_undetermined(the_case, verdict)];
   if (verdict.is_sampled) ++sampled;
-  if (verdict.vacuous || verdict.judged_elements == 0) return;
+  if (the_case.lacks_a_reference()) ++without_reference;
+  if (verdict.vacuous || (verdict.judged_elements == 0 && !the_case.lacks_a_reference())) return;
   for (const Input& input : the_case.inputs) {
     const Dims& dims = input.tensor.dims();
     if (is_smaller(largest_input, dims)) largest_input = dims;
@@ -64,6 +65,7 @@ Strength& Strength::operator+=(const Strength& other) {
   longest_axis = std::max(longest_axis, other.longest_axis);
   largest_share = std::max(largest_share, other.largest_share);
   sampled += other.sampled;
+  without_reference += other.without_reference;
   for (const auto& [reason, count] : other.undetermined) undetermined[reason] += count;
   for (const auto& [input, count] : other.too_slow) too_slow[input] += count;
   for (const auto& [dtype, counts] : other.widths) {
@@ -88,6 +90,7 @@ std::map<std::string, double> Strength::typical_widths() const {
 
 std::string Strength::text() const {
   Strings parts;
+  if (without_reference > 0) parts.emplace_back("no reference, so no value was judged");
   if (longest_axis > 0)
     parts.push_back(formatted("inputs up to {}, axes up to {}", bracketed(largest_input),
                               with_commas(longest_axis)));

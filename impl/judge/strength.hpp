@@ -33,6 +33,8 @@ struct Strength {
   // By dtype, and then by the power of two just above a case's radii over its magnitudes.
   std::map<std::string, std::map<int64_t, uint64_t>> widths;
 
+  uint64_t without_reference = 0;  // Cases of which no result was judged, only the accesses.
+
   void count(const Case& the_case, const Verdict& verdict);
   Strength& operator+=(const Strength& other);
 
@@ -42,7 +44,8 @@ struct Strength {
   // "inputs up to [4, 4097], axes up to 65,537; ..." Empty if it has nothing to tell.
   std::string text() const;
 
-  TV_FIELDS(largest_input, longest_axis, largest_share, sampled, undetermined, too_slow, widths)
+  TV_FIELDS(largest_input, longest_axis, largest_share, sampled, undetermined, too_slow, widths,
+            without_reference)
 };
 
 }  // namespace tensorvet

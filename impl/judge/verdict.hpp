@@ -57,6 +57,7 @@ Verdict run_and_judge(Backend& backend, const Case& the_case, Judge judge) {
   const bool is_wrong = verdict.failure && (verdict.failure->kind == Kind::value ||
                                             verdict.failure->kind == Kind::accuracy);
   if (is_wrong && outcome.suspicion) verdict.failure = std::move(outcome.suspicion);
+  if (!verdict.failure && !verdict.unsupported) verdict.failure = std::move(outcome.convention);
   verdict.remark = std::move(outcome.remark);
   verdict.seconds = seconds;
   return verdict;

@@ -19,6 +19,7 @@ Json strength_json(const Strength& strength) {
           {"typical_bound", strength.typical_widths()},
           {"largest_error", strength.largest_share},
           {"sampled", strength.sampled},
+          {"without_reference", strength.without_reference},
           {"undetermined", strength.undetermined},
           {"too_slow", strength.too_slow}};
 }
@@ -125,6 +126,10 @@ Json report_json(const Report& whole) {
               {"wrong_alone", Json::object()}};
   if (!results.error.empty()) report["error"] = results.error;
   if (results.model) report["model"] = coverage_json(*results.model);
+  if (results.launches) report["launches"] = *results.launches;
+  for (const auto& [file, lines] : results.coverage)
+    report["lines"][file] = {{"run", lines_that(true, lines)},
+                             {"never_run", lines_that(false, lines)}};
   if (results.shard) report["shard"] = {results.shard->number, results.shard->count};
   if (results.fuzzing) {
     report["engine"] = results.fuzzing->engine;

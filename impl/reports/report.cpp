@@ -74,12 +74,20 @@ std::vector<std::pair<std::string, std::string>> Report::facts() const {
   if (results.replayed.empty()) facts.emplace_back("Seed", std::to_string(results.seed));
   if (const auto& shard = results.shard)
     facts.emplace_back("Shard", formatted("{}/{}", shard->number, shard->count));
-  facts.emplace_back("Ran",
-                     formatted("{}, in {:.1f} s", tally_text(results.total), results.seconds));
+  facts.emplace_back("Ran", effort_text(results));
+  for (const auto& [file, lines] : results.coverage)
+    facts.emplace_back("Kernel lines", formatted("{}: {}", file, coverage_text(lines)));
   if (!not_reached.empty()) facts.emplace_back("Not reached", not_reached_text());
   if (const std::string sizes = too_slow_text(results); !sizes.empty())
     facts.emplace_back("Too slow", sizes);
   return facts;
+}
+
+std::string effort_text(const Results& results) {
+  return formatted("{}, in {:.1f} s",
+                   results.launches ? counted(*results.launches, "kernel") + " launched"
+                                    : tally_text(results.total),
+                   results.seconds);
 }
 
 std::string too_slow_text(const Results& results) {
@@ -120,6 +128,7 @@ Path case_path(const Finding& finding) {
 
 Strings commands_for(const Finding& finding, const Path& out) {
   const auto word = [](const Path& path) { return printable(shell_word(path.string())); };
+  if (!finding.command.empty()) return {printable(finding.command)};
   // A node that the reference lacks has no case file.
   if (case_path(finding).empty())
     return {formatted("tensorvet check {} --graph {}", word(finding.backend.name),

@@ -50,6 +50,9 @@ std::string as_html(const Report& report);
 // "12 cases: 10 passed, 1 failed, 1 unsupported, 0 undetermined"
 std::string tally_text(const Tally& tally);
 
+// That or "3 kernels launched", and then ", in 1.2 s".
+std::string effort_text(const Results& results);
+
 // "MatMul at float16[4096, 130], and 12 more". Empty if no case was left out for that.
 std::string too_slow_text(const Results& results);
 

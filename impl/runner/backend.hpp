@@ -86,6 +86,9 @@ class Backend {
   // From now on, kernels run on past the races that have these signatures.
   virtual void tolerate(const Strings& /*races*/) {}
 
+  // Tells it how long the next cases may take.
+  virtual void allow_seconds(double /*seconds*/) {}
+
   // A program that shows the failure without tensorvet, and its data. Throws Unsupported, with the
   // reason, if it cannot be written.
   virtual Files reproducer(const Case& /*the_case*/, const Claim& /*claim*/) {

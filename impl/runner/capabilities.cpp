@@ -160,6 +160,8 @@ bool Capabilities::allows(std::string_view step, std::string_view attribute,
 
 std::optional<std::string> Capabilities::why_unsupported(const Case& the_case) const {
   if (is_plainly_offered(*this, the_case)) return std::nullopt;
+  if (the_case.lacks_a_reference() && (decomposes || !watches_accesses))
+    return "its spec gives no result, and only a CUDA file on cuda-host is checked without one";
   if (decomposes && the_case.has_a_body()) return why_unsupported(inlined(the_case));
   const CaseTypes types(the_case, Knowledge::full);
   bool needs_hooks = false;

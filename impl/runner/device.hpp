@@ -9,6 +9,7 @@
 #include "base/bytes.hpp"
 #include "ops/core/limits.hpp"
 #include "ops/core/operator.hpp"
+#include "runner/line_coverage.hpp"
 
 namespace tensorvet {
 
@@ -40,7 +41,7 @@ class Unsupported : public Error {
 // A device's code was seen to go wrong. The message follows the step's name.
 class DeviceError : public Error {
  public:
-  enum class Cause : uint8_t { memory, race, launch, crash };
+  enum class Cause : uint8_t { memory, race, launch, crash, hang, convention };
 
   DeviceError(Cause its_cause, const std::string& message, std::string its_signature = {},
               bool sticks = false)
@@ -50,6 +51,16 @@ class DeviceError : public Error {
   std::string signature;  // Tells one defect from another, where the message would not.
   bool is_sticky;         // This process can never use the device again.
 };
+
+// What a device has seen of one case's calls, short of a fault.
+struct DeviceNotes {
+  std::string remark;                     // What may explain a wrong result.
+  std::optional<DeviceError> suspicion;   // A fault only if a result is wrong.
+  std::optional<DeviceError> convention;  // Worth telling only if nothing else is.
+  bool is_spoilt = false;  // A call was cut short, and left state that would mislead the next.
+};
+
+inline constexpr double kUsualCaseSeconds = 5;
 
 // Allocates, copies, and runs one operator. Failures are thrown as Error.
 class Device {
@@ -69,6 +80,9 @@ class Device {
   // It runs whatever can be stated in its operators, and not only the calls that it was bound to.
   virtual bool is_a_runtime() const { return true; }
 
+  // It checks each access that a call makes, so a call proves something even with no reference.
+  virtual bool watches_accesses() const { return false; }
+
   virtual std::shared_ptr<Storage> allocate(size_t size) = 0;
 
   // Each copies a whole storage.
@@ -83,14 +97,13 @@ class Device {
   // Those calls run on past the races that have these signatures.
   virtual void tolerate(const Strings& /*races*/) {}
 
-  // What may explain a wrong result of those calls.
-  virtual std::string remark() const { return {}; }
+  // A slow device may decline a call that would outlast this.
+  virtual void allow_seconds(double /*seconds*/) {}
 
-  // What those calls did that is a fault only if their results are wrong.
-  virtual std::optional<DeviceError> suspicion() const { return std::nullopt; }
+  virtual DeviceNotes notes() const { return {}; }
 
-  // A call was cut short, and left state behind that would mislead the next.
-  virtual bool is_spoilt() const { return false; }
+  // Of its kernels' source. Empty unless that has changed since it was last asked for.
+  virtual LineCoverage new_coverage() { return {}; }
 
   std::shared_ptr<Storage> to_device(const Storage& host);
   Tensor to_host(const Tensor& tensor);

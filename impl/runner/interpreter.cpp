@@ -94,12 +94,20 @@ std::vector<Value> run_backward(Device& device, const GradientProgram& program,
 }
 
 Failure failure_of(const Step& step, const DeviceError& error) {
-  constexpr std::array kKinds{Kind::memory, Kind::race, Kind::error, Kind::crash};
+  constexpr std::array kKinds{Kind::memory, Kind::race, Kind::error,
+                              Kind::crash,  Kind::hang, Kind::convention};
   const std::string summary = formatted("{} {}", step.op, error.what());
   return {.kind = kKinds[static_cast<size_t>(error.cause)],
           .summary = summary,
           .signature = error.signature.empty() ? signature_of(summary) : error.signature,
           .cost_a_worker = error.is_sticky};
+}
+
+// The first of each is the step's that has just run.
+void take_notes(const Step& step, const DeviceNotes& notes, Outcome& outcome) {
+  if (notes.suspicion && !outcome.suspicion) outcome.suspicion = failure_of(step, *notes.suspicion);
+  if (notes.convention && !outcome.convention)
+    outcome.convention = failure_of(step, *notes.convention);
 }
 
 }  // namespace
@@ -113,7 +121,8 @@ Interpreter::Interpreter(std::unique_ptr<Device> device, StateRunner run_state)
                     .validates = device_->is_a_runtime(),
                     .graphs = device_->is_a_runtime(),
                     .gradients = device_->gradients(),
-                    .decomposes = device_->is_a_runtime()} {
+                    .decomposes = device_->is_a_runtime(),
+                    .watches_accesses = device_->watches_accesses()} {
   if (device_->is_a_runtime())
     capabilities_.steps = {{.name = std::string(StepSupport::kEveryStep), .takes_others = true}};
 }
@@ -125,9 +134,10 @@ std::vector<Value> run_state_step(const Step& step, std::span<const Value> input
 Outcome Interpreter::run(const Case& the_case) {
   device_->schedule(the_case.variant);
   Outcome outcome = run_steps(the_case);
-  outcome.remark = device_->remark();
-  outcome.needs_new_worker =
-      device_->is_spoilt() || (outcome.fault && outcome.fault->cost_a_worker);
+  DeviceNotes notes = device_->notes();
+  outcome.remark = std::move(notes.remark);
+  outcome.needs_new_worker = notes.is_spoilt || (outcome.fault && outcome.fault->cost_a_worker);
+  outcome.coverage = device_->new_coverage();
   return outcome;
 }
 
@@ -151,13 +161,13 @@ Outcome Interpreter::run_steps(const Case& the_case) {
                return run_state_ ? run_state_(step, inputs)
                                  : run_state_step_on(*device_, step, inputs);
              }));
-      if (const auto suspicion = device_->suspicion(); suspicion && !outcome.suspicion)
-        outcome.suspicion = failure_of(step, *suspicion);
+      take_notes(step, device_->notes(), outcome);
       if (!step.runs_backward()) continue;
       const GradientProgram program =
           CaseTypes(the_case, Knowledge::full).backward_pass(step, Subgradient::one);
       define(step.gradients,
              run_backward(*device_, program, append(step.heads, append(step.inputs, {LeftOff{}}))));
+      take_notes(step, device_->notes(), outcome);
     } catch (const DeviceError& error) {
       return {.fault = failure_of(step, error)};
     } catch (const Unsupported& error) {

@@ -20,6 +20,7 @@ class Interpreter final : public Backend {
   Outcome run(const Case& the_case) override;
   Files reproducer(const Case& the_case, const Claim& claim) override;
   void tolerate(const Strings& races) override { device_->tolerate(races); }
+  void allow_seconds(double seconds) override { device_->allow_seconds(seconds); }
 
  private:
   Outcome run_steps(const Case& the_case);

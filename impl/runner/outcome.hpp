@@ -8,6 +8,7 @@
 
 #include "bounds/reference_tensor.hpp"
 #include "case/value.hpp"
+#include "runner/line_coverage.hpp"
 
 namespace tensorvet {
 
@@ -89,8 +90,10 @@ struct Outcome {
   std::string remark;                      // How the variant was taken, as in "opset 21".
   std::optional<Failure> suspicion;        // The cause, should the values prove wrong.
   bool needs_new_worker = false;
+  std::optional<Failure> convention;  // The finding, should there be no other.
+  LineCoverage coverage;              // Of the backend's kernels, whenever it has changed.
 
-  TV_FIELDS(values, unsupported, fault, remark, suspicion, needs_new_worker)
+  TV_FIELDS(values, unsupported, fault, remark, suspicion, needs_new_worker, convention, coverage)
 };
 
 }  // namespace tensorvet

@@ -155,6 +155,9 @@ struct Results {
   bool has_ended = false;  // Complete or not, nothing more will be added.
   std::string error;       // Why the run could not go on, if it could not.
 
+  LineCoverage coverage;                    // Of a CUDA file's or a program's kernels.
+  Local<std::optional<uint64_t>> launches;  // Of a whole program.
+
   void count(const std::string& subject, DTypeSet dtypes, const Verdict& verdict,
              uint64_t case_number = 0);
 
@@ -176,7 +179,7 @@ struct Results {
   TV_FIELDS(backend, description, seed, strict, asked_ops, offered, total, by_subject,
             unsupported_reasons, wrong_alone, findings, known_now_passing, passing, evidence,
             unchecked, accepted_gaps, declines_by_design, default_cases, model, fuzzing, replayed,
-            shard, buckets, seconds, complete, has_ended, error)
+            shard, buckets, seconds, complete, has_ended, error, coverage, launches)
 };
 
 }  // namespace tensorvet

@@ -15,6 +15,7 @@ void add_counts(const Results& shard, Results& whole) {
   for (const auto& [topic, evidence] : shard.evidence) whole.evidence[topic] += evidence;
   for (const auto& [subject, fingerprints] : shard.passing)
     std::ranges::copy(fingerprints, std::back_inserter(whole.passing[subject]));
+  add_coverage(whole.coverage, shard.coverage);
   whole.seconds = std::max(whole.seconds, shard.seconds);
   whole.complete = whole.complete && shard.complete;
   if (whole.error.empty() && !shard.complete)

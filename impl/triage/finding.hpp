@@ -83,11 +83,12 @@ struct Finding {
     std::string target;
   };
   Local<std::optional<Fuzzed>> fuzzed;
+  std::string command;  // For a shell, that shows it again. Only a whole program's finding has one.
 
   TV_FIELDS(the_case, failure, backend, cause, needed_conditions, tails, other_conditions, clue,
             nodes, tried_dtypes, passes_in, remark, repeats, cases, first_case, seen_in,
             property_rank, origin, accepted, reproducer, why_no_reproducer, subject, relapses,
-            relapse, fuzzed)
+            relapse, fuzzed, command)
 };
 
 // Throws unless one that was read from a file is safe to use.

@@ -70,6 +70,21 @@ std::optional<Case> as_one_backward_step(const Case& the_case) {
   return alone;
 }
 
+// The backend's own checks are all that there is.
+Verdict judge_without_reference(const Case& the_case, Backend& backend) {
+  const CaseTypes types(the_case, Knowledge::full);
+  return run_and_judge(backend, the_case, [&](const std::vector<Value>& values) {
+    Verdict verdict{.vacuous = true};
+    for (size_t i = 0; i < values.size() && !verdict.failure; ++i) {
+      const TensorType& type = types.of(the_case.observe[i]);
+      verdict.failure =
+          compare_type(the_case.observe[i], type.dtype, type.shape.extents(), values[i]);
+      verdict.vacuous = verdict.vacuous && type.shape.element_count() == 0;
+    }
+    return verdict;
+  });
+}
+
 Verdict check_fused(const Case& the_case, Backend& backend) {
   if (the_case.steps.size() != 1 || !the_case.has_a_body())
     fail("fused_kernels needs a case that is one fused call");
@@ -77,6 +92,7 @@ Verdict check_fused(const Case& the_case, Backend& backend) {
   Strings results = call.runs_backward() ? call.gradients : call.outputs;
   std::erase(results, "");
   if (results != the_case.observe) fail("the case must observe just what {} gives", call.op);
+  if (the_case.lacks_a_reference()) return judge_without_reference(the_case, backend);
   return judge_case(the_case, backend,
                     [&](const Expected& expected, const std::vector<Value>& values) {
                       const std::optional<Case> alone = as_one_backward_step(the_case);

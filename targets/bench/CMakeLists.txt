@@ -4,6 +4,18 @@ target_link_libraries(tensorvet_bench PRIVATE tensorvet_arrays)
 add_executable(tensorvet_kernel_bench EXCLUDE_FROM_ALL kernels.cpp)
 target_link_libraries(tensorvet_kernel_bench PRIVATE tensorvet_properties)
 
+add_executable(tensorvet_kernel_lines EXCLUDE_FROM_ALL kernel_lines.cpp)
+target_link_libraries(tensorvet_kernel_lines PRIVATE tensorvet_properties)
+
+# The second has cuda-host's runtime under the GPU's device, to rehearse with.
+add_library(tensorvet_bandwidth_main OBJECT EXCLUDE_FROM_ALL bandwidth.cpp)
+target_link_libraries(tensorvet_bandwidth_main PUBLIC tensorvet_cuda)
+add_executable(tensorvet_bandwidth EXCLUDE_FROM_ALL)
+target_link_libraries(tensorvet_bandwidth PRIVATE tensorvet_bandwidth_main tensorvet_nvidia_runtime)
+add_executable(tensorvet_bandwidth_on_host EXCLUDE_FROM_ALL)
+target_link_libraries(tensorvet_bandwidth_on_host PRIVATE tensorvet_bandwidth_main
+  "$<LINK_LIBRARY:WHOLE_ARCHIVE,tensorvet_runtime>")
+
 add_executable(tensorvet_model_bench EXCLUDE_FROM_ALL models.cpp)
 target_link_libraries(tensorvet_model_bench PRIVATE tensorvet_backends)
 
@@ -12,3 +24,5 @@ target_link_libraries(tensorvet_faults PRIVATE tensorvet_testing)
 
 add_executable(tensorvet_product_bench EXCLUDE_FROM_ALL product.cpp)
 target_link_libraries(tensorvet_product_bench PRIVATE tensorvet_case)
+
+add_subdirectory(instructions)

@@ -1,8 +1,6 @@
 #include <algorithm>
-#include <random>
 
 #include "backends/built_in.hpp"
-#include "backends/plugin/plugin_backend.hpp"
 #include "base/memory.hpp"
 #include "gpu/build/library_device.hpp"
 #include "ops/core/registry.hpp"
@@ -16,13 +14,6 @@
 
 namespace tensorvet::cli {
 namespace {
-
-uint64_t parse_seed(const std::string& text) {
-  if (text == "random") return std::random_device()();
-  const auto seed = parse_integer<uint64_t>(text);
-  if (!seed) fail("--seed takes a whole number or 'random', not '{}'", text);
-  return *seed;
-}
 
 // Misspelt names are refused here, before anything is installed or started.
 Selection selection_of(const CheckOptions& options) {
@@ -128,17 +119,15 @@ ExitStatus worker(const std::string& backend, const std::string& library, const 
     print(wire_schema());
     return kNothingFound;
   }
-  if (backend == kPluginWorker) {
-    serve_as_worker([&] { return load_plugin(library, settings_of({.settings = settings})); });
-    return kNothingFound;
-  }
   const BuiltInBackend* built_in = find_built_in_backend(backend);
   if (built_in == nullptr) fail("unknown backend '{}'", backend);
   keep_freed_memory();
+  if (backend == kCudaHostBackend) cuda_host::end_launches_on(kOverdueSignal);
   serve_as_worker([&]() -> std::unique_ptr<Backend> {
-    if (library.empty()) return built_in->make(settings_of({.settings = settings}));
-    return std::make_unique<Interpreter>(load_kernel_library(
-        library, backend == kCudaHostBackend ? cuda_host::make_device() : cuda::make_device()));
+    if (library.empty()) return built_in->make(parse_settings(settings));
+    const int architecture = CudaSettings(parse_settings(settings)).architecture.number();
+    return std::make_unique<Interpreter>(
+        load_kernel_library(library, cuda_host::make_device_for_a_file(architecture)));
   });
   return kNothingFound;
 }

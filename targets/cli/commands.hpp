@@ -46,6 +46,14 @@ struct ReplayOptions {
   RunOptions run{.out = "tensorvet-out/replay"};
 };
 
+struct RunCommandOptions {
+  std::string program;
+  Strings arguments;
+  std::string seed = "0";
+  // A program's launches are far larger than a case's.
+  RunOptions run{.limits = {.case_seconds = 120}, .out = "tensorvet-out/run"};
+};
+
 struct FuzzCommandOptions {
   Strings targets;
   std::string engine = "libfuzzer";
@@ -76,6 +84,7 @@ struct MergeOptions {
 
 ExitStatus check(const CheckOptions& options);
 ExitStatus replay(const ReplayOptions& options);
+ExitStatus run_whole_program(const RunCommandOptions& options);
 ExitStatus fuzz(const FuzzCommandOptions& options);
 ExitStatus reseed(const ReseedOptions& options);
 ExitStatus promote(const PromoteOptions& options);
@@ -87,9 +96,8 @@ void inspect_symbol(const Path& file, bool as_json);
 
 ExitStatus list(const std::string& what);
 
-// What the harness runs to have a built-in backend in another process. With `library`, the backend
-// runs that built CUDA file's kernels in place of its own. The backend "plugin" is that library.
-inline constexpr std::string_view kPluginWorker = "plugin";
+// What the harness runs to have a built-in backend in another process. With `library`, cuda-host
+// runs that built CUDA file's kernels in place of its own.
 ExitStatus worker(const std::string& backend, const std::string& library, const Strings& settings);
 
 }  // namespace tensorvet::cli

@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kShownReasons = 3;
 constexpr size_t kShownSubjects = 8;  // The reports have the strength of each.
+constexpr size_t kShownFiles = 5;
+constexpr size_t kShownRanges = 8;
 
 std::string commonest_reasons(const Results& results) {
   std::vector<std::pair<uint64_t, std::string>> reasons;
@@ -23,7 +25,18 @@ std::string commonest_reasons(const Results& results) {
   });
 }
 
-std::string coverage_text(const ModelCoverage& model) {
+std::string lines_text(const LineCoverage& coverage) {
+  std::string text;
+  size_t files = 0;
+  for (const auto& [file, lines] : coverage) {
+    if (++files > kShownFiles) return text + "  The reports have the lines of the other files.\n";
+    text += formatted("  Kernels of {}: {}\n", printable(Path(file).filename().string()),
+                      coverage_text(lines, kShownRanges));
+  }
+  return text;
+}
+
+std::string model_text(const ModelCoverage& model) {
   std::string text =
       formatted("{}, on {}\n", judged_text(model), counted(model.inputs.size(), "input"));
   for (const auto& [reason, count] : model.unjudged_reasons)
@@ -69,8 +82,10 @@ void print_findings(const Report& report, const Path& out) {
 }
 
 void print_totals(const Results& results) {
-  print(formatted("\n{}, in {:.1f} s\n{}", tally_text(results.total), results.seconds,
-                  results.model ? coverage_text(*results.model) : commonest_reasons(results)));
+  print(formatted("\n{}\n", effort_text(results)));
+  // Why a program is unsupported is told at the end.
+  if (!results.launches)
+    print(results.model ? model_text(*results.model) : commonest_reasons(results));
   if (!results.wrong_alone.empty()) {
     print(formatted(
         "  Graphs were undetermined where a step is wrong alone; its operator has a finding: {}\n",
@@ -80,13 +95,16 @@ void print_totals(const Results& results) {
   for (const auto& [subject, tally] : results.by_subject) {
     for (const auto& [input, count] : tally.strength.too_slow) too_slow += count;
     const std::string strength = tally.strength.text();
-    if (results.by_subject.size() <= kShownSubjects && !results.model && !strength.empty())
+    const bool is_shown =
+        results.by_subject.size() <= kShownSubjects || tally.strength.without_reference > 0;
+    if (is_shown && !results.model && !strength.empty())
       print(formatted("  {}: {}\n", printable(subject), strength));
   }
   if (too_slow > 0)
     print(formatted("  Too slow or too large for the backend: {}\n",
                     printable(too_slow_text(results))));
   if (results.total.skipped > too_slow) print("  Cases like a known crash or hang were skipped.\n");
+  print(lines_text(results.coverage));
 }
 
 ExitStatus conclude(const Report& report, const Path& out, const std::string& unwritten) {

@@ -116,6 +116,41 @@ CLI::App* add_replay(CLI::App& app, ReplayOptions& options) {
   return command;
 }
 
+CLI::App* add_run(CLI::App& app, RunCommandOptions& options) {
+  CLI::App* command =
+      add_command(app, "run", "Run a whole CUDA program on the CPU, and check its kernels",
+                  {"main.cu", "--set 'flags=-O3 -Iinclude util.cu' main.cu --size 64",
+                   "--set arch=sm_90 --known known.txt build/tests"});
+  command
+      ->add_option("PROGRAM", options.program,
+                   "A .cu file or an executable. What follows it are its arguments")
+      ->required();
+  command->add_option("--seed", options.seed, "Picks the order of blocks and threads")
+      ->type_name("N|random")
+      ->capture_default_str();
+  add_run_options(*command, options.run);
+  command->get_option("--case-timeout")->description("Seconds that one launch may take");
+  command->get_option("--memory-limit")->description("Of the program");
+  command->get_option("--set")->description("flags=... for a .cu file, or arch=sm_XX");
+  command->get_option("--python")->group("");
+  return command;
+}
+
+// Takes what follows the program out of `arguments`, which begin with the command's name.
+Strings take_programs_arguments(const CLI::App& command, Strings& arguments) {
+  size_t at = 1;
+  while (at < arguments.size() && arguments[at].starts_with('-')) {
+    const std::string& flag = arguments[at++];
+    if (flag == "--") break;
+    const CLI::Option* option = command.get_option_no_throw(flag);
+    if (option != nullptr && option->get_items_expected_min() > 0) ++at;
+  }
+  const auto rest = arguments.begin() + static_cast<ptrdiff_t>(std::min(at + 1, arguments.size()));
+  Strings taken(rest, arguments.end());
+  arguments.erase(rest, arguments.end());
+  return taken;
+}
+
 CLI::App* add_fuzz(CLI::App& app, FuzzCommandOptions& options) {
   CLI::App* command =
       add_command(app, "fuzz", "Fuzz the project's code or your plugin, guided by coverage",
@@ -216,6 +251,7 @@ int run(Strings arguments) {
       "Examples:\n"
       "  tensorvet check onnxruntime --time 60\n"
       "  tensorvet check adapter.py\n"
+      "  tensorvet run main.cu\n"
       "  tensorvet fuzz --time 600\n"
       "  tensorvet check --help\n\n"
       "Exit status: 0 checked and right, 1 findings, 2 could not run or has gaps.");
@@ -225,6 +261,7 @@ int run(Strings arguments) {
   FuzzCommandOptions fuzz_options;
   CheckOptions check_options;
   ReplayOptions replay_options;
+  RunCommandOptions run_options;
   MergeOptions merge_options;
   PromoteOptions promote_options;
   ReseedOptions reseed_options;
@@ -232,6 +269,7 @@ int run(Strings arguments) {
   bool as_json = false;
   const CLI::App* fuzz_command = add_fuzz(app, fuzz_options);
   const CLI::App* check_command = add_check(app, check_options);
+  const CLI::App* run_command = add_run(app, run_options);
   const CLI::App* replay_command = add_replay(app, replay_options);
   const CLI::App* merge_command = add_merge(app, merge_options);
   const CLI::App* promote_command = add_promote(app, promote_options);
@@ -255,6 +293,8 @@ int run(Strings arguments) {
   Strings settings;
   worker_command->add_option("SETTING", settings);
 
+  if (!arguments.empty() && arguments.front() == run_command->get_name())
+    run_options.arguments = take_programs_arguments(*run_command, arguments);
   if (const auto dashes = std::ranges::find(arguments, "--");
       dashes != arguments.end() && takes_passed_flags(arguments, dashes)) {
     fuzz_options.engine_flags.assign(dashes + 1, arguments.end());
@@ -271,6 +311,7 @@ int run(Strings arguments) {
 
   if (fuzz_command->parsed()) return fuzz(fuzz_options);
   if (check_command->parsed()) return check(check_options);
+  if (run_command->parsed()) return run_whole_program(run_options);
   if (replay_command->parsed()) return replay(replay_options);
   if (merge_command->parsed()) return merge(merge_options);
   if (promote_command->parsed()) return promote(promote_options);

@@ -10,6 +10,11 @@ namespace tensorvet::cli {
 // that variable the command installs nothing, and this returns nothing.
 std::optional<std::string> prepare(const std::string& what, const std::string& which);
 
+// The folder of a wheel's headers.
+inline std::optional<std::string> install_wheel(const std::string& requirement) {
+  return prepare("headers", requirement);
+}
+
 // The interpreter for a shipped adapter, or for a user's "adapter", where --python names none.
 std::string python_for(const std::string& which);
 

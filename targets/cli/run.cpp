@@ -1,8 +1,10 @@
 #include "targets/cli/run.hpp"
 
 #include <algorithm>
+#include <random>
 
 #include "backends/built_in.hpp"
+#include "base/installation.hpp"
 #include "base/interrupt.hpp"
 #include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
@@ -10,6 +12,7 @@
 #include "search/shard.hpp"
 #include "targets/cli/conclusion.hpp"
 #include "targets/cli/console.hpp"
+#include "targets/cli/prepare.hpp"
 #include "targets/cli/workers.hpp"
 #include "triage/explain.hpp"
 #include "triage/reproducer.hpp"
@@ -22,15 +25,17 @@ constexpr size_t kAnnouncedBytes = 160;
 }  // namespace
 
 Settings settings_of(const RunOptions& options) {
-  Settings settings;
+  Settings settings = parse_settings(options.settings);
   if (!options.compiler_flags.empty())
     settings.emplace(kFlagsSetting, joined(options.compiler_flags, " ", shell_word));
-  for (const std::string& pair : options.settings) {
-    const size_t equals = pair.find('=');
-    if (equals == 0 || equals == std::string::npos) fail("--set takes KEY=VALUE, not '{}'", pair);
-    settings[pair.substr(0, equals)] = pair.substr(equals + 1);
-  }
   return settings;
+}
+
+uint64_t parse_seed(const std::string& text) {
+  if (text == "random") return std::random_device()();
+  const auto seed = parse_integer<uint64_t>(text);
+  if (!seed) fail("--seed takes a whole number or 'random', not '{}'", text);
+  return *seed;
 }
 
 Run::Run(const RunOptions& options, const std::string& backend)
@@ -50,9 +55,8 @@ BackendFactory Run::factory_for(const BackendChoice& choice) {
   Command command;
   if (is_cuda_file(choice.name)) {
     catch_interrupts();
-    const KernelLibrary& library = libraries_.emplace_back(choice);
-    command = own_worker(
-        {std::string(library.is_for_gpu() ? kCudaBackend : kCudaHostBackend), library.path()});
+    command =
+        worker_command(libraries_.emplace_back(choice, CudaBuild::Product::library, install_wheel));
   } else if (!options_.compiler_flags.empty()) {
     fail("what follows -- is for the compiler of a .cu file, and the backend is {}", choice.name);
   } else {
@@ -61,7 +65,8 @@ BackendFactory Run::factory_for(const BackendChoice& choice) {
   // Until now there was nothing to clean up, and Ctrl-C could simply end an installation.
   catch_interrupts();
   WorkerLimits limits = options_.limits;
-  limits.may_compile = !is_cuda_file(choice.name) && find_built_in_backend(choice.name) == nullptr;
+  // A GPU's driver compiles PTX at its first launch.
+  limits.may_compile = command.arguments.front() != own_program();
   declines_by_design_ = declines_by_design_ && !Path(choice.name).has_extension();
   const auto factory = [this, command, limits] { return start_worker(command, limits, log_); };
   return factories_.emplace_back(choice, factory).second;
@@ -162,6 +167,7 @@ void Run::show_known(const Report& report) const {
 
 ExitStatus Run::finish(Results results, const RunIdentity& identity) {
   results.offered = offered_;
+  add_coverage(results.coverage, log_.coverage());
   results.accepted_gaps = known_.gaps();
   results.declines_by_design = declines_by_design_;
   results.has_ended = true;

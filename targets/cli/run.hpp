@@ -2,9 +2,10 @@
 
 #include <set>
 
-#include "gpu/build/kernel_library.hpp"
+#include "gpu/build/cuda_build.hpp"
 #include "reports/report_folder.hpp"
 #include "reports/shard_file.hpp"
+#include "search/plan.hpp"
 #include "targets/cli/commands.hpp"
 #include "triage/known.hpp"
 
@@ -13,7 +14,9 @@ namespace tensorvet::cli {
 // From --set, and the compiler's flags as one more.
 Settings settings_of(const RunOptions& options);
 
-// What `check` and `replay` share: workers, the report, and what the user is told.
+uint64_t parse_seed(const std::string& text);
+
+// What `check`, `replay` and `run` share: workers, the report, and what the user is told.
 class Run {
  public:
   // Takes the folder of the reports, and voids what an earlier run concluded there.
@@ -49,7 +52,7 @@ class Run {
   bool declines_by_design_ = true;
   WorkerLog log_;
   std::vector<std::pair<BackendChoice, BackendFactory>> factories_;
-  std::vector<KernelLibrary> libraries_;  // A worker that is started again needs its own.
+  std::vector<CudaBuild> libraries_;  // A worker that is started again needs its own.
   std::map<std::string, DTypeSet> offered_;
   std::set<std::string> announced_;
   std::optional<size_t> stored_findings_;

@@ -6,39 +6,44 @@
 #include "backends/python/python_worker.hpp"
 #include "base/installation.hpp"
 #include "base/spelling.hpp"
-#include "targets/cli/commands.hpp"
 #include "targets/cli/prepare.hpp"
 
 namespace tensorvet::cli {
 namespace {
 
-Command worker_with(std::string_view backend, const std::string& library,
-                    const Settings& settings) {
-  Command command = own_worker({"--", std::string(backend), library});
-  for (const auto& [key, value] : settings)
-    command.arguments.push_back(formatted("{}={}", key, value));
-  return command;
+Command with_settings(Strings arguments, const Settings& settings) {
+  for (const auto& [key, value] : settings) arguments.push_back(formatted("{}={}", key, value));
+  return {arguments};
 }
+
+Command own_worker(std::string_view backend, const std::string& library, const Settings& settings) {
+  return with_settings({own_program(), "worker", "--", std::string(backend), library}, settings);
+}
+
+// It has NVIDIA's runtime, which a plugin must not find cuda-host's in place of.
+std::string gpu_worker() { return installation() / "lib/tensorvet/worker"; }
 
 Command plugin_worker(const Path& library, const Settings& settings) {
   const FileReader readable(library);
   // dlopen would look for a bare name elsewhere.
   Command command =
-      worker_with(kPluginWorker, std::filesystem::absolute(library).string(), settings);
+      with_settings({gpu_worker(), "plugin", std::filesystem::absolute(library)}, settings);
   command.environment = {"OMP_NUM_THREADS=1"};
   return command;
 }
 
 }  // namespace
 
-Command own_worker(Strings arguments) {
-  arguments.insert(arguments.begin(), {own_program().string(), "worker"});
-  return {arguments, {}};
+Command worker_command(const CudaBuild& library) {
+  if (library.settings().is_for_gpu) return {{gpu_worker(), "cuda", library.path()}};
+  return own_worker(kCudaHostBackend, library.path(),
+                    {{"arch", "sm_" + library.settings().architecture.real}});
 }
 
 Command worker_command(const BackendChoice& choice, const std::string& python) {
   const std::string& name = choice.name;
-  if (find_built_in_backend(name) != nullptr) return worker_with(name, "", choice.settings);
+  if (name == kCudaBackend && choice.settings.empty()) return {{gpu_worker(), "cuda"}};
+  if (find_built_in_backend(name) != nullptr) return own_worker(name, "", choice.settings);
   if (name.ends_with(".so")) return plugin_worker(name, choice.settings);
   if (name == kOneDnnBackend) {
     const std::optional<std::string> library = prepare("plugin", name);

@@ -65,6 +65,7 @@ def assert_checks(command):
     assert os.fsencode(ROOT / "corpus") not in Path(command).read_bytes()
     run(command, "check", "--cases=2000")
     run(command, "check", shutil.copy(ROOT / "docs/examples/softmax.cu", "."), "--cases=50")
+    run(command, "run", shutil.copy(ROOT / "targets/cli/tests/nvcc/program.cu", "."))
 
 
 def assert_fuzzes(command):
@@ -112,13 +113,15 @@ def test_fetch_content():
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_pip(source):
+def test_pip(source, monkeypatch):
+    folders = os.environ["PATH"].split(":")
+    monkeypatch.setenv("PATH", ":".join(it for it in folders if not Path(it, "nvcc").exists()))
     run(sys.executable, "-m", "venv", "venv")
     run(
         "venv/bin/pip",
         "install",
         "pytest",
-        package(".whl") if source == "wheel" else f"git+{GIT_URL}",
+        f"{package('.whl')}[cuda]" if source == "wheel" else f"tensorvet[cuda] @ git+{GIT_URL}",
     )
     assert_checks("venv/bin/tensorvet")
     run("venv/bin/tensorvet", "check", "test_mine.py", "--op=Neg")

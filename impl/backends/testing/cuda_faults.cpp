@@ -1,4 +1,4 @@
-// Kernels on the imitated device. Each takes its operator's plainest calls in float32, and leaves
+// Kernels on cuda-host. Each takes its operator's plainest calls in float32, and leaves
 // the others to the reference.
 
 #include "backends/testing/fault.hpp"
@@ -6,7 +6,7 @@
 #include "gpu/devices.hpp"
 #include "runner/transfers.hpp"
 
-// Last, for its macros.
+// Last, for CUDA's macros.
 #include "backends/testing/kernels.hpp"
 
 namespace tensorvet::faulty {

@@ -1,7 +1,8 @@
-file(GLOB bindings CONFIGURE_DEPENDS *.cpp)
-list(FILTER bindings EXCLUDE REGEX "/(gpu|host_device|no_toolkit).cpp$")
-tensorvet_library(bindings SOURCES ${bindings} USES kernels gpu optimizers)
+file(GLOB bindings CONFIGURE_DEPENDS *_bindings.cpp)
+tensorvet_library(bindings SOURCES ${bindings} cuda_device.cpp queue.cpp run_update.cpp USES kernels gpu optimizers)
 
-# The two runtimes define the same names, so a program links one of these.
-tensorvet_library(cuda_host SOURCES host_device.cpp no_toolkit.cpp USES bindings runtime)
+# cuda-host's runtime and NVIDIA's define the same names, so no program has both. Without a GPU's
+# device, a program takes no_gpu.
+tensorvet_library(cuda_host SOURCES host_device.cpp operand_regions.cpp USES bindings runtime)
 tensorvet_library(cuda SOURCES gpu.cpp USES bindings)
+tensorvet_library(no_gpu SOURCES no_gpu.cpp USES gpu)

@@ -8,7 +8,7 @@
 
 namespace tensorvet::cuda {
 
-// The kernels as a Device, through the CUDA runtime or the host's stand-in for it.
+// The kernels as a Device, through NVIDIA's runtime or cuda-host's.
 class CudaDevice : public KernelDevice, public UpdateDevice {
  public:
   CudaDevice(std::string hardware, int multiprocessors);

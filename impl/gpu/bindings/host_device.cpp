@@ -1,118 +1,160 @@
 #include <algorithm>
+#include <csignal>
 
 #include "gpu/bindings/cuda_device.hpp"
-#include "gpu/machine/machine.hpp"
-#include "tensor/strides.hpp"
+#include "gpu/bindings/operand_regions.hpp"
+#include "gpu/runtime/runtime.hpp"
 
 namespace tensorvet::cuda_host {
 namespace {
 
-// While it lasts, the machine knows what each operand is called and what may be done to it.
-class Supervision {
- public:
-  explicit Supervision(std::span<const KernelOperand> operands) {
-    for (const KernelOperand& operand : operands) {
-      Region* region = machine_.memory.allocation_near(operand.tensor.storage()->data());
-      if (region == nullptr) continue;  // It has no bytes.
-      const bool is_alias = std::ranges::count(regions_, region) > 0;
-      regions_.push_back(region);
-      if (!is_alias) region->name = operand.name;
-      region->is_read_only =
-          operand.use == KernelOperand::Use::read && (!is_alias || region->is_read_only);
-      if (operand.use == KernelOperand::Use::write) open_as_output(*region, operand.tensor);
+using gpu::Fault;
+
+// Instructions of whole warps, for each second that a case may take. The machine is about twice as
+// fast, so a large call is declined before its time is up, and alike on every computer.
+constexpr double kStepsASecond = 1e7;
+
+// A launch on fewer elements has no such limit: if it takes that long, it is a hang.
+constexpr int64_t kElementsOfALargeCall = 1 << 12;
+
+int multiprocessors() {
+  int count = 0;
+  cuda::check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0), "cuda-host");
+  return count;
+}
+
+DeviceError error_of(const Fault& fault) {
+  using Cause = DeviceError::Cause;
+  const Cause cause = [&] {
+    switch (fault.kind) {
+      case Fault::Kind::race: return Cause::race;
+      case Fault::Kind::hang: return Cause::hang;
+      case Fault::Kind::error: return Cause::launch;
+      case Fault::Kind::crash: return Cause::crash;
+      case Fault::Kind::convention: return Cause::convention;
+      default: return Cause::memory;
     }
-    running = Running::launcher;
+  }();
+  return {cause, fault.text, fault.signature};
+}
+
+// While it lasts the machine is in one call. Transfers between calls have a session of their own,
+// since one that was stopped would skip them.
+class CallSession {
+ public:
+  explicit CallSession(gpu::Machine::Session session) { gpu::runtime::begin(std::move(session)); }
+  CallSession(const CallSession&) = delete;
+  CallSession& operator=(const CallSession&) = delete;
+  ~CallSession() {
+    gpu::runtime::begin({.listener = [](const Fault&) { return true; }});
   }
-
-  Supervision(const Supervision&) = delete;
-  Supervision& operator=(const Supervision&) = delete;
-
-  ~Supervision() {
-    running = Running::other_code;
-    for (Region* region : regions_)
-      *region = {.space = region->space,
-                 .begin = region->begin,
-                 .size = region->size,
-                 .name = "an earlier operand",
-                 .is_defined = true};
-  }
-
-  void require_written(const KernelOperand& output) {
-    const Tensor& tensor = output.tensor;
-    const Region* region = machine_.memory.allocation_near(tensor.storage()->data());
-    if (output.use != KernelOperand::Use::write || region == nullptr || region->is_defined) return;
-    const size_t begin = region->open_begin - region->begin;
-    const size_t missing = region->shadow.first_unwritten(begin, begin + region->open_size) - begin;
-    if (missing == region->open_size) return;
-    const Dims index =
-        unravel(static_cast<int64_t>(missing) / size_of(tensor.dtype()), tensor.dims());
-    machine_.reporter.report_on_host(
-        DeviceError::Cause::memory, "an unwritten output",
-        formatted("never writes {}{}, {}", output.name, index.empty() ? "" : bracketed(index),
-                  machine_.reporter.launches_text()));
-  }
-
- private:
-  static void open_as_output(Region& region, const Tensor& tensor) {
-    region.open_begin = reinterpret_cast<char*>(tensor.data());
-    region.open_size = size_in_bytes(tensor.dtype(), tensor.dims());
-    region.is_defined = false;
-  }
-
-  Machine& machine_ = Machine::instance();
-  std::vector<Region*> regions_;
 };
 
-class HostDevice final : public CudaDevice {
+class HostDevice : public cuda::CudaDevice {
  public:
-  HostDevice() : CudaDevice("the CPU", cudaDeviceProp().multiProcessorCount) {}
+  explicit HostDevice(std::string hardware) : CudaDevice(std::move(hardware), multiprocessors()) {}
+
+  bool watches_accesses() const override { return true; }
 
   void schedule(uint64_t seed) override {
     seed_ = seed;
-    remark_.clear();
-    suspicion_.reset();
+    notes_ = {};
   }
 
   void tolerate(const Strings& races) override { tolerated_ = races; }
-  std::string remark() const override { return remark_; }
-  std::optional<DeviceError> suspicion() const override { return suspicion_; }
-  bool is_spoilt() const override { return is_spoilt_; }
+  void allow_seconds(double seconds) override { seconds_ = seconds; }
+  DeviceNotes notes() const override { return notes_; }
 
   void supervise(std::span<const KernelOperand> operands,
                  const std::function<void()>& work) override {
-    Machine& machine = Machine::instance();
-    const std::scoped_lock lock(machine.mutex);
-    machine.scheduler.set_seed(seed_);
-    machine.monitor.set_seed(seed_);
-    machine.reporter.begin_call(tolerated_);
-    std::exception_ptr launchers_error;
-    {
-      Supervision supervision(operands);
-      try {
-        CudaDevice::supervise(operands, work);
-        for (const KernelOperand& operand : operands) supervision.require_written(operand);
-      } catch (const Error&) {
-        launchers_error = std::current_exception();
-      }
-    }
-    if (remark_.empty()) remark_ = machine.scheduler.remark();
-    if (!suspicion_) suspicion_ = machine.reporter.suspicion();
+    stop_.reset();
+    const std::exception_ptr launchers_error = watch(operands, work);
     // A counter that a kernel resets at its end, say.
-    is_spoilt_ = machine.reporter.has_stopped() && machine.memory.holds_a_kernels_writes();
-    machine.reporter.rethrow();  // What the machine saw is the cause of what the launcher saw.
+    notes_.is_spoilt = stop_ && gpu::runtime::machine().memory().holds_a_kernels_writes();
+    // What the machine saw is the cause of what the launcher saw.
+    if (stop_ && stop_->kind == Fault::Kind::unsupported) throw Unsupported(stop_->text);
+    if (stop_) throw error_of(*stop_);
     if (launchers_error) std::rethrow_exception(launchers_error);
   }
 
  private:
+  std::exception_ptr watch(std::span<const KernelOperand> operands,
+                           const std::function<void()>& work) {
+    const CallSession session({.listener = [this](const Fault& fault) { return hear(fault); },
+                               .seed = seed_,
+                               .launch_steps = steps_for(operands)});
+    const OperandRegions regions(gpu::runtime::machine(), operands);
+    std::exception_ptr launchers_error;
+    try {
+      work();
+    } catch (const Error&) {
+      launchers_error = std::current_exception();
+    }
+    gpu::runtime::finish();
+    if (!stop_ && !launchers_error) stop_ = regions.unwritten_output();
+    return launchers_error;
+  }
+
+  uint64_t steps_for(std::span<const KernelOperand> operands) const {
+    int64_t elements = 0;
+    for (const KernelOperand& operand : operands) elements += operand.tensor.size();
+    if (elements < kElementsOfALargeCall) return UINT64_MAX;
+    return static_cast<uint64_t>(std::min(kStepsASecond * seconds_, 0x1p63));
+  }
+
+  // Whether the kernel is to go on.
+  bool hear(const Fault& fault) {
+    if (fault.kind == Fault::Kind::remark) {
+      if (notes_.remark.empty()) notes_.remark = fault.text;
+    } else if (fault.kind == Fault::Kind::suspicion) {
+      if (!notes_.suspicion) notes_.suspicion = error_of(fault);
+    } else if (fault.kind == Fault::Kind::convention) {
+      if (!notes_.convention) notes_.convention = error_of(fault);
+    } else if (fault.kind != Fault::Kind::race ||
+               std::ranges::count(tolerated_, fault.signature) == 0) {
+      if (!stop_) stop_ = fault;
+    }
+    return !stop_;
+  }
+
   uint64_t seed_ = 0;
   Strings tolerated_;
-  std::string remark_;
-  std::optional<DeviceError> suspicion_;
-  bool is_spoilt_ = false;
+  double seconds_ = kUsualCaseSeconds;
+  DeviceNotes notes_;
+  std::optional<Fault> stop_;  // Of the call.
+};
+
+class HostDeviceForAFile final : public HostDevice {
+ public:
+  using HostDevice::HostDevice;
+
+  void follow_lines_of(const void* library) override { gpu::runtime::load_all_modules(library); }
+
+  LineCoverage new_coverage() override {
+    const gpu::Machine& machine = gpu::runtime::machine();
+    const uint64_t blocks = machine.covered_blocks();
+    return std::exchange(told_blocks_, blocks) == blocks ? LineCoverage() : machine.coverage();
+  }
+
+ private:
+  uint64_t told_blocks_ = UINT64_MAX;
 };
 
 }  // namespace
 
-std::unique_ptr<KernelDevice> make_device() { return std::make_unique<HostDevice>(); }
+std::unique_ptr<KernelDevice> make_device() { return std::make_unique<HostDevice>("the CPU"); }
+
+std::unique_ptr<KernelDevice> make_device_for_a_file(int architecture) {
+  gpu::runtime::set_architecture(architecture);
+  gpu::runtime::watch_host();
+  return std::make_unique<HostDeviceForAFile>(formatted("the CPU as sm_{}", architecture));
+}
+
+void end_launches_on(int signal) {
+  struct sigaction action{};
+  action.sa_handler = [](int) { gpu::Machine::interrupt(); };
+  action.sa_flags = SA_RESTART;
+  sigaction(signal, &action, nullptr);
+}
 
 }  // namespace tensorvet::cuda_host

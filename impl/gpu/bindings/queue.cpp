@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gpu/devices.hpp"
 #include "ops/core/axes.hpp"
 #include "tensor/strides.hpp"
 
@@ -117,6 +118,17 @@ Launch Queue::in(DType working) const {
 
 Tensor Queue::scratch(DType dtype, const Dims& dims) const {
   return {dtype, dims, row_major_strides(dims), 0, device_.allocate(size_in_bytes(dtype, dims))};
+}
+
+Dims Queue::integers(const Tensor& tensor) const {
+  const auto [begin, end] = span_of(tensor);
+  const auto host = std::make_shared<Storage>(tensor.storage()->size());
+  if (begin < end) {
+    check(cudaMemcpy(host->data() + begin, tensor.storage()->data() + begin, end - begin,
+                     cudaMemcpyDeviceToHost),
+          "cudaMemcpy");
+  }
+  return tensor.over(host).integers();
 }
 
 void Queue::copy(const Tensor& from, const Tensor& to) const {

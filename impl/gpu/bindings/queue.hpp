@@ -39,7 +39,7 @@ class Queue {
   Tensor scratch(DType dtype, const Dims& dims) const;
 
   Tensor upload(const Tensor& host) const { return host.over(device_.to_device(*host.storage())); }
-  Dims integers(const Tensor& tensor) const { return device_.to_host(tensor).integers(); }
+  Dims integers(const Tensor& tensor) const;
 
   // In row-major order, whatever the two shapes. It casts if the dtypes differ.
   void copy(const Tensor& from, const Tensor& to) const;

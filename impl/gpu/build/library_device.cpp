@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "ops/core/registry.hpp"
+#include "runner/capabilities.hpp"
 
 namespace tensorvet {
 namespace {
@@ -93,6 +94,7 @@ class LibraryDevice final : public Device {
     return std::ranges::any_of(bindings_, &tensorvet_abi::Binding::in_place);
   }
   bool is_a_runtime() const override { return false; }
+  bool watches_accesses() const override { return device_->watches_accesses(); }
 
   std::shared_ptr<Storage> allocate(size_t size) override { return device_->allocate(size); }
   void upload(ByteView from, Storage& to) override { device_->upload(from, to); }
@@ -101,9 +103,9 @@ class LibraryDevice final : public Device {
   }
   void schedule(uint64_t seed) override { device_->schedule(seed); }
   void tolerate(const Strings& races) override { device_->tolerate(races); }
-  std::string remark() const override { return device_->remark(); }
-  std::optional<DeviceError> suspicion() const override { return device_->suspicion(); }
-  bool is_spoilt() const override { return device_->is_spoilt(); }
+  void allow_seconds(double seconds) override { device_->allow_seconds(seconds); }
+  DeviceNotes notes() const override { return device_->notes(); }
+  LineCoverage new_coverage() override { return device_->new_coverage(); }
 
   void run(const OperatorCall& given) override {
     const size_t number = binding_for(given);
@@ -189,6 +191,7 @@ std::unique_ptr<Device> load_kernel_library(const Path& library,
     fail(
         "the file binds no operator: it needs #include <tensorvet.cuh> and a TENSORVET_KERNELS "
         "block");
+  device->follow_lines_of(entry);
   tensorvet_abi::Library functions{};
   reinterpret_cast<void (*)(tensorvet_abi::Library*)>(entry)(&functions);
   return std::make_unique<LibraryDevice>(functions, std::move(device));

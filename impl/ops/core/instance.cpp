@@ -58,6 +58,17 @@ class Instantiator {
     add_plain(op, std::move(step));
   }
 
+  // Zeros stand for it, so that the graph has its type.
+  void add_open_result(const Graph::Parameter& result) {
+    const Dims dims = shape_of(result, values_);
+    const std::string shape =
+        constant(Tensor::from_integers(DType::int64, {std::ssize(dims)}, dims));
+    const Literal zero{Tensor(result.dtype.value_or(dtype_), {1})};
+    add_plain(operator_named("ConstantOfShape"),
+              {"ConstantOfShape", {{"value", zero}}, {shape}, {result.name}});
+    instance_.graph.open_results.push_back({result.name});
+  }
+
  private:
   std::string fresh_name(std::string_view stem) { return formatted("{}#{}", stem, ++fresh_names_); }
 
@@ -219,6 +230,7 @@ Instance instantiate(const Graph& graph, DType dtype, std::span<const TensorType
   }
   Instantiator instantiator(graph, dtype, values, instance);
   for (const Step& step : graph.steps) instantiator.add(step);
+  for (const Graph::Parameter& result : graph.open_results) instantiator.add_open_result(result);
   return instance;
 }
 

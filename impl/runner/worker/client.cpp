@@ -28,7 +28,7 @@ constexpr size_t kMaxLogBytes = size_t{1} << 20;
 constexpr size_t kTailBytes = size_t{1} << 16;  // A deep traceback fits.
 constexpr int64_t kCanaryElements = 10'000;
 constexpr double kExitPatienceSeconds = 1;
-constexpr double kLastWordsSeconds = 0.1;
+constexpr double kLastWordsSeconds = 0.2;
 
 // A case has its time once more for each so much load.
 constexpr double kLoadOfACase = 1 << 24;
@@ -102,17 +102,9 @@ class Connection {
       if (has_message()) break;
       if (work_is_cancelled)
         throw Unanswered(seconds_since(*start), seconds_since(*start) > usual_seconds);
-      if (seconds_since(*start) > seconds) {
-        process_->signal(SIGUSR1);  // A Python worker prints where it is.
-        return stopped(Kind::hang, formatted("gave no answer in {:g} s", seconds),
-                       kLastWordsSeconds);
-      }
+      if (seconds_since(*start) > seconds) return hung(seconds);
     }
-    --awaited_;
-    const ByteView message =
-        ByteView(incoming_).subspan(taken_ + sizeof(uint64_t), announced_size());
-    taken_ += sizeof(uint64_t) + message.size();
-    return message;
+    return take_message();
   }
 
   Failure stopped(Kind kind, const std::string& what, double patience_seconds = 0) {
@@ -125,6 +117,34 @@ class Connection {
   }
 
  private:
+  ByteView take_message() {
+    --awaited_;
+    const ByteView message =
+        ByteView(incoming_).subspan(taken_ + sizeof(uint64_t), announced_size());
+    taken_ += sizeof(uint64_t) + message.size();
+    return message;
+  }
+
+  // At the signal a Python worker prints where it is, and cuda-host answers with its kernel's line.
+  Failure hung(double seconds) {
+    process_->signal(kOverdueSignal);
+    const Clock::time_point start = Clock::now();
+    while (!has_message() && seconds_since(start) < kLastWordsSeconds && wait_and_receive())
+      continue;
+    Failure failure = stopped(Kind::hang, formatted("gave no answer in {:g} s", seconds));
+    if (has_message()) failure.summary += place_of_hang(take_message());
+    return failure;
+  }
+
+  static std::string place_of_hang(ByteView last_words) {
+    try {
+      const std::optional<Failure> fault = decode<Outcome>(last_words).fault;
+      return fault && fault->kind == Kind::hang ? ": " + fault->summary : "";
+    } catch (const Error&) {
+      return "";  // It was not at a case.
+    }
+  }
+
   Failure crashed() { return stopped(Kind::crash, "", kExitPatienceSeconds); }
 
   // False once the channel has closed.
@@ -268,6 +288,10 @@ class WorkerBackend final : public Backend {
     }
   }
 
+  static double factor_for_size(const Case& the_case) {
+    return 1 + std::floor(load_of(the_case) / kLoadOfACase);
+  }
+
   static const Refusal* refusal_in(const Outcome& outcome) {
     for (const Value& value : outcome.values) {
       if (const auto* refusal = std::get_if<Refusal>(&value)) return refusal;
@@ -315,7 +339,7 @@ class WorkerBackend final : public Backend {
     connection_->post(encode(Request{
         the_case,
         capabilities_.has_definitions ? std::vector<Definition>() : definitions_of(the_case),
-        tolerated_, claim}));
+        tolerated_, claim, limits_.case_seconds * factor_for_size(the_case)}));
   }
 
   Outcome run_now(const Case& the_case) {
@@ -324,8 +348,7 @@ class WorkerBackend final : public Backend {
   }
 
   std::variant<ByteView, Failure> reply_to(const Case& the_case) {
-    const double for_its_size =
-        time_factor_ > 1 ? 1 : 1 + std::floor(load_of(the_case) / kLoadOfACase);
+    const double for_its_size = time_factor_ > 1 ? 1 : factor_for_size(the_case);
     const double usual =
         limits_.case_seconds * capabilities_.slowness * time_factor_ * for_its_size;
     const bool may_compile =
@@ -345,6 +368,7 @@ class WorkerBackend final : public Backend {
     if (const auto* message = std::get_if<ByteView>(&reply)) {
       try {
         auto outcome = decode<Outcome>(*message);
+        if (!outcome.coverage.empty()) log_.cover(outcome.coverage);
         for (std::optional<Failure>* failure : {&outcome.fault, &outcome.suspicion}) {
           if (*failure && (*failure)->signature.empty())
             (*failure)->signature = signature_of((*failure)->summary);
@@ -405,6 +429,16 @@ void WorkerLog::append(std::string_view text) {
 std::string WorkerLog::text() const {
   const std::scoped_lock lock(mutex_);
   return text_;
+}
+
+void WorkerLog::cover(const LineCoverage& lines) {
+  const std::scoped_lock lock(mutex_);
+  add_coverage(coverage_, lines);
+}
+
+LineCoverage WorkerLog::coverage() const {
+  const std::scoped_lock lock(mutex_);
+  return coverage_;
 }
 
 std::unique_ptr<Backend> start_worker(Command command, WorkerLimits limits, WorkerLog& log) {

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <set>
 #include <thread>
 
 #include "base/files.hpp"
@@ -26,6 +27,19 @@ void append_pointers(const Strings& texts, std::vector<char*>& pointers) {
   pointers.push_back(nullptr);
 }
 
+Strings variables_for(const Command& command) {
+  Strings all = command.overrides;
+  for (char** entry = environ; *entry != nullptr; ++entry) all.emplace_back(*entry);
+  all.insert(all.end(), command.environment.begin(), command.environment.end());
+  std::set<std::string> keys;
+  Strings first_of_each;
+  for (std::string& entry : all) {
+    if (keys.insert(entry.substr(0, entry.find('='))).second)
+      first_of_each.push_back(std::move(entry));
+  }
+  return first_of_each;
+}
+
 // Runs between fork and exec in a threaded program, and so allocates nothing.
 [[noreturn]] void become(char* const* arguments, char* const* environment, pid_t parent, int output,
                          int channel, int errors) {
@@ -35,9 +49,11 @@ void append_pointers(const Strings& texts, std::vector<char*>& pointers) {
   // Crashes are expected here, and their cases are kept instead.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(output, STDOUT_FILENO);
-  dup2(output, STDERR_FILENO);
+  if (output != Process::kOwnStreams) {
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
+  }
   errors = fcntl(errors, F_DUPFD_CLOEXEC, kWorkerChannel + 1);
   if (channel >= 0) fcntl(dup2(channel, kWorkerChannel), F_SETFD, 0);
   execvpe(arguments[0], arguments, environment);
@@ -62,13 +78,9 @@ std::string Exit::text() const {
 Process::Process(const Command& command, int output, int channel) {
   std::vector<char*> arguments;
   append_pointers(command.arguments, arguments);
-  Strings defaults = command.environment;
-  std::erase_if(defaults, [](const std::string& entry) {
-    return std::getenv(entry.substr(0, entry.find('=')).c_str()) != nullptr;
-  });
+  const Strings variables = variables_for(command);
   std::vector<char*> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
-  append_pointers(defaults, environment);
+  append_pointers(variables, environment);
 
   // A successful exec closes this pipe; a failed one sends its errno.
   std::array<int, 2> ends{};

@@ -17,6 +17,7 @@ Descriptor create_log(const Path& path);
 struct Command {
   Strings arguments;    // The first is looked up in PATH.
   Strings environment;  // Each KEY=VALUE, for the keys that this process's environment lacks.
+  Strings overrides;    // The same, for any key.
 };
 
 struct Exit {
@@ -33,6 +34,9 @@ struct Exit {
 // program, however that dies. It also ends with the thread that made it.
 class Process {
  public:
+  // As `output`, it gives the child this program's own input, output and error.
+  static constexpr int kOwnStreams = -1;
+
   // Standard output and error go to `output`. `channel`, if any, becomes descriptor kWorkerChannel.
   Process(const Command& command, int output, int channel = -1);
   Process(const Process&) = delete;

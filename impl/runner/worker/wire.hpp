@@ -1,5 +1,7 @@
 #pragma once
 
+#include <csignal>
+
 #include "runner/backend.hpp"
 
 namespace tensorvet {
@@ -11,7 +13,8 @@ namespace tensorvet {
 // first, with a Greeting. Then each Request gets one reply, in order: an Outcome, or a Reproducer
 // if it has a claim. Several may be waiting.
 
-inline constexpr int kWorkerChannel = 3;  // The descriptor, in the worker.
+inline constexpr int kWorkerChannel = 3;        // The descriptor, in the worker.
+inline constexpr int kOverdueSignal = SIGUSR1;  // Asks a worker where it is, before it is killed.
 inline constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 33;
 
 struct Greeting {
@@ -40,8 +43,9 @@ struct Request {
   std::vector<Definition> definitions;  // One for each step, or none.
   Strings tolerated;                    // The signatures of races.
   std::optional<Claim> claim;
+  double seconds = kUsualCaseSeconds;  // That the case may take.
 
-  TV_FIELDS(the_case, definitions, tolerated, claim)
+  TV_FIELDS(the_case, definitions, tolerated, claim, seconds)
 };
 
 struct Reproducer {

@@ -10,21 +10,25 @@
 namespace tensorvet {
 
 struct WorkerLimits {
-  double case_seconds = 5;
+  double case_seconds = kUsualCaseSeconds;
   uint64_t memory_megabytes = 4096;  // Resident.
   bool may_compile =
       true;  // So its first call of each operator and dtype has as long as its start.
 };
 
-// The beginning of all that a run's workers print.
+// The beginning of all that a run's workers print, and the lines that their kernels have run.
 class WorkerLog {
  public:
   void append(std::string_view text);
   std::string text() const;
 
+  void cover(const LineCoverage& lines);
+  LineCoverage coverage() const;
+
  private:
   mutable std::mutex mutex_;
   std::string text_;
+  LineCoverage coverage_;
 };
 
 // A backend in another process, so that a crash, a hang or a runaway allocation is one failure and

@@ -62,6 +62,7 @@ class Result:
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("TENSORVET_PREPARE", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(ROOT / "build/cache"))
 
 
 def tensorvet(*arguments):

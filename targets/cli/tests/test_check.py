@@ -35,7 +35,7 @@ def test_without_a_backend_it_checks_the_kernels_and_every_property():
 
 def test_the_kernels_on_a_gpu():
     result = tensorvet("check", "cuda", "--strict")
-    if "no usable CUDA device" in result.err or "no CUDA toolkit" in result.err:
+    if "no usable CUDA device" in result.err:
         assert result.status == 2
         pytest.skip("there is no GPU")
     assert result.status == 0, result.out

@@ -8,7 +8,7 @@
 //     });
 //   }
 //
-// docs/kernels.md is the manual. The file is one translation unit.
+// docs/kernels.md is the manual.
 
 #include <cuda_runtime.h>
 #include <tensorvet_kernels_abi.h>
@@ -221,8 +221,9 @@ struct Registry {
 // With `.spec(...)`, `op` is the name of a fused kernel, which docs/fused.md describes.
 inline Binding& bind(const char* op, std::initializer_list<const char*> dtypes,
                      std::function<void(const Call&)> launcher) {
-  return Registry::bindings().emplace_back(
-      op, std::vector<std::string>(dtypes.begin(), dtypes.end()), std::move(launcher));
+  Registry::bindings().emplace_back(op, std::vector<std::string>(dtypes.begin(), dtypes.end()),
+                                    std::move(launcher));
+  return Registry::bindings().back();
 }
 
 }  // namespace kernels

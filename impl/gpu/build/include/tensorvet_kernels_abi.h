@@ -1,7 +1,8 @@
 #pragma once
 
 // What passes between tensorvet and a built CUDA file. The two may have different compilers, so it
-// is plain data. The file is built anew for each run, so there is no version. Use <tensorvet.cuh>.
+// is plain data. The file is built anew whenever this changes, so there is no version. Use
+// <tensorvet.cuh>.
 
 #include <cstddef>
 #include <cstdint>

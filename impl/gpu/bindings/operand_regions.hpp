@@ -1,0 +1,31 @@
+#pragma once
+
+#include "gpu/devices.hpp"
+#include "gpu/machine/machine.hpp"
+
+namespace tensorvet::cuda_host {
+
+// While it lasts, the machine knows what each operand is called, where it ends, and what may be
+// done to it. The operands must outlive it.
+class OperandRegions {
+ public:
+  OperandRegions(gpu::Machine& machine, std::span<const KernelOperand> operands);
+  OperandRegions(const OperandRegions&) = delete;
+  OperandRegions& operator=(const OperandRegions&) = delete;
+  ~OperandRegions();
+
+  // For the first element of an output that nothing has written.
+  std::optional<gpu::Fault> unwritten_output() const;
+
+ private:
+  // Operands that share a storage.
+  struct Aliases {
+    gpu::Region* region;
+    std::vector<const KernelOperand*> operands;
+  };
+
+  gpu::Machine& machine_;
+  std::vector<Aliases> all_;
+};
+
+}  // namespace tensorvet::cuda_host

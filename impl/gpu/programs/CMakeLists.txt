@@ -1,0 +1,1 @@
+tensorvet_library(programs USES cuda_file search)
