@@ -28,7 +28,7 @@ void Pool::grant(std::span<const cudaMemAccessDesc> accesses) {
 std::shared_ptr<Allocation> Allocations::reserve(size_t size, Region::Space space, int device) {
   require(space != Region::Space::global || size <= free_bytes(device), cudaErrorMemoryAllocation);
   Region* region = machine().memory().allocate(
-      size, space, device, [place = Backtrace::here()] { return "the allocation at " + place(); });
+      size, space, device, [place = caller()] { return "the allocation at " + place(); });
   require(region != nullptr, cudaErrorMemoryAllocation);
   region->window_size = 0;
   return std::make_shared<Allocation>(*region, space == Region::Space::pinned
@@ -38,7 +38,7 @@ std::shared_ptr<Allocation> Allocations::reserve(size_t size, Region::Space spac
 
 std::shared_ptr<Allocation> Allocations::adopt(void* bytes, size_t size) {
   Region* region = machine().memory().adopt(
-      bytes, size, [place = Backtrace::here()] { return "the memory registered at " + place(); });
+      bytes, size, [place = caller()] { return "the memory registered at " + place(); });
   require(region != nullptr, cudaErrorHostMemoryAlreadyRegistered);
   region->device = host_thread.device;
   return std::make_shared<Allocation>(*region, Allocation::Origin::registered);
@@ -47,6 +47,7 @@ std::shared_ptr<Allocation> Allocations::adopt(void* bytes, size_t size) {
 void* Allocations::open(const std::shared_ptr<Allocation>& allocation) {
   Region& region = allocation->region;
   region.window_size = region.size;
+  region.is_freed = false;
   open_.emplace(region.address, allocation);
   used_bytes_[region.device] += bytes_on_device(region);
   if (allocation->pool) {
@@ -64,8 +65,8 @@ void Allocations::close(const Allocation& allocation) {
   const auto entry = open_.find(region.address);
   if (entry->second.use_count() > 1) {
     region.window_size = 0;
-    region.is_defined = false;
-    region.shadow = Shadow(region.size);
+    region.is_freed = true;
+    region.forget_writes();
   }
   open_.erase(entry);
 }

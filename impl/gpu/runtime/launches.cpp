@@ -37,92 +37,79 @@ uint64_t resident_blocks(const Function& function, const Configuration& configur
   return std::max<uint64_t>(each, 1) * the<Platform>().card->multiprocessors;
 }
 
-class LimitChecker {
- public:
-  LimitChecker(const Function& function, const Backtrace& place)
-      : function_(function), place_(place) {}
-
-  void check(const Configuration& configuration) const {
-    const cudaDeviceProp& device = the<Platform>().properties;
-    check_extents("gridDim", configuration.grid, device.maxGridSize);
-    check_extents("blockDim", configuration.block, device.maxThreadsDim);
-    check_threads(extents_of(configuration.block));
-    check_shared_memory(configuration.dynamic_shared_bytes);
-    if (configuration.is_cooperative) check_residency(configuration);
+void check_extents(const Function& function, const char* name, dim3 size,
+                   std::span<const int, 3> limits) {
+  for (int axis = 0; axis < 3; ++axis) {
+    const int64_t extent = std::array{size.x, size.y, size.z}[axis];
+    if (extent == 0)
+      reject_launch(function, formatted("{} of zero", name),
+                    formatted("{}.{} is 0", name, "xyz"[axis]));
+    if (extent > limits[axis])
+      reject_launch(
+          function, formatted("a large {}", name),
+          formatted("{}.{} is {}, above the limit of {}", name, "xyz"[axis], extent, limits[axis]));
   }
+}
 
- private:
-  void refuse(const std::string& category, const std::string& problem,
-              cudaError_t error = cudaErrorInvalidValue) const {
-    reject_launch(function_, place_, error, category, problem);
-  }
+void check_threads(const Function& function, Dim3 block) {
+  const KernelFacts& facts = function.facts();
+  const uint64_t threads = block.count();
+  if (const uint64_t most = the<Platform>().properties.maxThreadsPerBlock; threads > most)
+    reject_launch(function, "a large blockDim",
+                  formatted("a block has {} threads, above the limit of {}", threads, most));
+  if (facts.most_threads && threads > *facts.most_threads)
+    reject_launch(function, "a block past its launch bounds",
+                  formatted("a block has {} threads, above the {} of its __launch_bounds__",
+                            threads, *facts.most_threads));
+  if (const auto& required = facts.required_block; required && block != *required)
+    reject_launch(function, "a block past its launch bounds",
+                  formatted("blockDim is ({}, {}, {}), and the kernel requires ({}, {}, {})",
+                            block.x, block.y, block.z, required->x, required->y, required->z));
+  if (const uint64_t most = threads_that_registers_allow(facts.registers); threads > most)
+    reject_launch(function, "many registers",
+                  formatted("a block has {} threads, and at {} registers each there is room for {}",
+                            threads, facts.registers, most),
+                  cudaErrorLaunchOutOfResources);
+}
 
-  void check_extents(const char* name, dim3 size, std::span<const int, 3> limits) const {
-    for (int axis = 0; axis < 3; ++axis) {
-      const int64_t extent = std::array{size.x, size.y, size.z}[axis];
-      if (extent == 0)
-        refuse(formatted("{} of zero", name), formatted("{}.{} is 0", name, "xyz"[axis]));
-      if (extent > limits[axis])
-        refuse(formatted("a large {}", name), formatted("{}.{} is {}, above the limit of {}", name,
-                                                        "xyz"[axis], extent, limits[axis]));
-    }
-  }
+void check_shared_memory(const Function& function, size_t bytes) {
+  if (const size_t most = attributes_of(function).maxDynamicSharedSizeBytes; bytes > most)
+    reject_launch(function, "much shared memory",
+                  formatted("it asks for {} bytes of dynamic shared memory, above the limit of {}",
+                            bytes, most));
+}
 
-  void check_threads(Dim3 block) const {
-    const KernelFacts& facts = function_.facts();
-    const uint64_t threads = block.count();
-    if (const uint64_t most = the<Platform>().properties.maxThreadsPerBlock; threads > most)
-      refuse("a large blockDim",
-             formatted("a block has {} threads, above the limit of {}", threads, most));
-    if (facts.most_threads && threads > *facts.most_threads)
-      refuse("a block past its launch bounds",
-             formatted("a block has {} threads, above the {} of its __launch_bounds__", threads,
-                       *facts.most_threads));
-    if (const auto& required = facts.required_block; required && block != *required)
-      refuse("a block past its launch bounds",
-             formatted("blockDim is ({}, {}, {}), and the kernel requires ({}, {}, {})", block.x,
-                       block.y, block.z, required->x, required->y, required->z));
-    if (const uint64_t most = threads_that_registers_allow(facts.registers); threads > most)
-      refuse("many registers",
-             formatted("a block has {} threads, and at {} registers each there is room for {}",
-                       threads, facts.registers, most),
-             cudaErrorLaunchOutOfResources);
-  }
+void check_residency(const Function& function, const Configuration& configuration) {
+  const uint64_t blocks = extents_of(configuration.grid).count();
+  if (const uint64_t most = resident_blocks(function, configuration); blocks > most)
+    reject_launch(
+        function, "a large cooperative grid",
+        formatted("it is cooperative and has {} blocks, of which {} can run at once", blocks, most),
+        cudaErrorCooperativeLaunchTooLarge);
+}
 
-  void check_shared_memory(size_t bytes) const {
-    if (const size_t most = attributes_of(function_).maxDynamicSharedSizeBytes; bytes > most)
-      refuse("much shared memory",
-             formatted("it asks for {} bytes of dynamic shared memory, above the limit of {}",
-                       bytes, most));
-  }
-
-  void check_residency(const Configuration& configuration) const {
-    const uint64_t blocks = extents_of(configuration.grid).count();
-    if (const uint64_t most = resident_blocks(function_, configuration); blocks > most)
-      refuse("a large cooperative grid",
-             formatted("it is cooperative and has {} blocks, of which {} can run at once", blocks,
-                       most),
-             cudaErrorCooperativeLaunchTooLarge);
-  }
-
-  const Function& function_;
-  const Backtrace& place_;
-};
+void check_limits(const Function& function, const Configuration& configuration) {
+  const cudaDeviceProp& device = the<Platform>().properties;
+  check_extents(function, "gridDim", configuration.grid, device.maxGridSize);
+  check_extents(function, "blockDim", configuration.block, device.maxThreadsDim);
+  check_threads(function, extents_of(configuration.block));
+  check_shared_memory(function, configuration.dynamic_shared_bytes);
+  if (configuration.is_cooperative) check_residency(function, configuration);
+}
 
 }  // namespace
 
-void reject_launch(const Function& function, const Backtrace& place, cudaError_t error,
-                   const std::string& category, const std::string& problem) {
+void reject_launch(const Function& function, const std::string& category,
+                   const std::string& problem, cudaError_t error) {
   const std::string& name = function.facts().name;
   reject(error, {Fault::Kind::error, formatted("{} in {}", category, name),
-                 formatted("in kernel {}: the launch at {} fails: {}", name, place(), problem)});
+                 formatted("in kernel {}: the launch at {} fails: {}", name, caller()(), problem)});
 }
 
-KernelCall prepare_launch(const void* stub, const Configuration& configuration, void** arguments,
-                          const Backtrace& place) {
+KernelCall prepare_launch(const void* stub, const Configuration& configuration, void** arguments) {
   const Function& function = the<Registry>().function(stub);
   const KernelFacts& facts = function.facts();
-  LimitChecker(function, place).check(configuration);
+  check_limits(function, configuration);
   if (facts.has_clusters) decline(formatted("kernel {} runs in clusters of blocks", facts.name));
   require(arguments != nullptr || facts.parameters.empty());
   KernelCall launch{stub, function, configuration, std::vector<std::byte>(facts.parameter_bytes)};

@@ -21,11 +21,11 @@ struct KernelCall {
 };
 
 // Reports the first of CUDA's limits that it breaks, and fails.
-KernelCall prepare_launch(const void* stub, const Configuration& configuration, void** arguments,
-                          const Backtrace& place);
+KernelCall prepare_launch(const void* stub, const Configuration& configuration, void** arguments);
 
-[[noreturn]] void reject_launch(const Function& function, const Backtrace& place, cudaError_t error,
-                                const std::string& category, const std::string& problem);
+[[noreturn]] void reject_launch(const Function& function, const std::string& category,
+                                const std::string& problem,
+                                cudaError_t error = cudaErrorInvalidValue);
 
 void run_kernel(const KernelCall& launch, Stream& stream, const Backtrace& place);
 

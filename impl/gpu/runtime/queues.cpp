@@ -67,7 +67,8 @@ void Queues::add_implicit_waits(Queue& queue) {
   queue.stream.clock.join(devices_[queue.device].blocking_work);
 }
 
-void Queues::submit(Queue& queue, const Work& work, const Backtrace& place) {
+void Queues::submit(Queue& queue, const Work& work) {
+  const Backtrace place = caller();
   if (queue.capture) {
     require(!queue.capture->is_invalidated, cudaErrorStreamCaptureInvalidated);
     queue.tails = {queue.capture->graph->add(work, queue.tails, place)};

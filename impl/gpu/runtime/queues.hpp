@@ -54,7 +54,7 @@ class Queues {
   // Takes the default streams' handles too.
   const std::shared_ptr<Queue>& at(cudaStream_t handle);
 
-  void submit(Queue& queue, const Work& work, const Backtrace& place = Backtrace::here());
+  void submit(Queue& queue, const Work& work);
 
   // Each makes all later work come after it.
   void wait_for(Queue& queue);

@@ -50,8 +50,9 @@ std::vector<Module*> modules_of(const Binary& binary, int device) {
     decline(formatted(
         "there is no PTX of {0} for sm_{1}: add -gencode arch=compute_{1},code=compute_{1}", name,
         gpu));
-  reject_call(cudaErrorNoKernelImageForDevice, "no kernel image",
-              formatted("{} was not built for sm_{}, the imitated GPU", name, gpu));
+  reject_call(
+      cudaErrorNoKernelImageForDevice, "no kernel image",
+      formatted("{} was not built for sm_{}; --set arch=sm_XX imitates another GPU", name, gpu));
 }
 
 const void* library_of(const void* address) {
@@ -113,8 +114,6 @@ Region& Registry::variable(const void* shadow) {
 const std::vector<Module*>& Registry::load(Binary& binary) {
   auto& modules = binary.modules[host_thread.device];
   if (modules) return *modules;
-  if (!binary.managed.empty() && binary.is_loaded())
-    decline("it uses a file with __managed__ variables on two devices");
   const std::vector<Module*>& loaded =
       modules.emplace(or_decline([&] { return modules_of(binary, host_thread.device); }));
   for (const auto& [pointer, name] : binary.managed) {
@@ -139,10 +138,7 @@ void Registry::load_all(const void* library) {
 }
 
 void Registry::unload(int device) {
-  // The host keeps pointers to managed variables, so those stay.
-  for (Binary& binary : binaries_) {
-    if (binary.managed.empty()) binary.modules[device].reset();
-  }
+  for (Binary& binary : binaries_) binary.modules[device].reset();
   for (auto& [stub, symbol] : functions_) symbol.functions[device] = {};
 }
 

@@ -14,7 +14,7 @@ void reject(cudaError_t error, const Fault& fault) {
 }
 
 void reject_call(cudaError_t error, const char* signature, const std::string& text) {
-  reject(error, {Fault::Kind::error, signature, formatted("at {}: {}", Backtrace::here()(), text)});
+  reject(error, {Fault::Kind::error, signature, formatted("at {}: {}", caller()(), text)});
 }
 
 void decline(const std::string& text) {

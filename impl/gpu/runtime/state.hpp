@@ -4,6 +4,7 @@
 
 #include <array>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "gpu/runtime/backtrace.hpp"
@@ -45,13 +46,18 @@ struct Platform {
 struct HostThread {
   int device = 0;
   cudaError_t last_error = cudaSuccess;
-  bool has_own_default_stream = false;  // Within a call whose name ends in _ptsz or _ptds.
+  bool has_own_default_stream = false;
   cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
+  std::optional<Backtrace> launch_place;  // Of the <<<...>>> whose stub is running.
 };
 
 inline thread_local HostThread host_thread;
 
-// Held through such a call.
+inline Backtrace caller() {
+  return host_thread.launch_place ? *host_thread.launch_place : Backtrace::here();
+}
+
+// Held through a call whose name ends in _ptsz or _ptds.
 struct OwnDefaultStream {
   bool before = std::exchange(host_thread.has_own_default_stream, true);
 

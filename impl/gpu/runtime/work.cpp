@@ -26,8 +26,8 @@ void require_on_device(const void* pointer, size_t size, const char* verb) {
     return;
   reject(cudaErrorInvalidValue,
          {Fault::Kind::memory, "a bad transfer",
-          formatted("at {}: the runtime is asked to {} {} that are not the device's",
-                    Backtrace::here()(), verb, counted(size, "byte"))});
+          formatted("at {}: the runtime is asked to {} {} that are not the device's", caller()(),
+                    verb, counted(size, "byte"))});
 }
 
 uint64_t row_address(const cudaPitchedPtr& memory, const cudaPos& corner, size_t y, size_t z) {
@@ -94,7 +94,7 @@ struct Performer {
         the<Allocations>().to_free(std::bit_cast<void*>(free.address), Allocation::Origin::device);
     if (!the<Platform>().has_stopped)
       machine().fill(free.address, kUnwrittenByte, allocation.region.size, stream,
-                     [line = place] { return line() + ", which frees it"; });
+                     [line = place] { return line() + ", where it is freed"; });
     the<Allocations>().close(allocation);
   }
 };
@@ -116,11 +116,10 @@ void* part_of_symbol(const void* symbol, size_t offset, size_t size) {
   const Region& region = the<Registry>().variable(symbol);
   if (offset <= region.size && size <= region.size - offset)
     return std::bit_cast<void*>(region.address + offset);
-  reject(
-      cudaErrorInvalidValue,
-      {Fault::Kind::memory, "a bad transfer",
-       formatted("at {}: the runtime is asked to copy {} from byte {} of {}, which has {}",
-                 Backtrace::here()(), counted(size, "byte"), offset, region.title(), region.size)});
+  reject(cudaErrorInvalidValue,
+         {Fault::Kind::memory, "a bad transfer",
+          formatted("at {}: the runtime is asked to copy {} from byte {} of {}, which has {}",
+                    caller()(), counted(size, "byte"), offset, region.title(), region.size)});
 }
 
 const cudaMemcpy3DParms& checked(const cudaMemcpy3DParms& copy) {

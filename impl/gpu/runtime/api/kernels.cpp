@@ -15,18 +15,16 @@ struct PushedLaunches {
   std::map<std::thread::id, std::vector<Pushed>> stacks;
 };
 
-thread_local Backtrace place_of_popped_launch;
-
 void submit_launch(const void* stub, const Configuration& configuration, void** arguments,
-                   cudaStream_t stream, const Backtrace& place) {
+                   cudaStream_t stream) {
   Queue& queue = queue_at(stream);
-  Work work = prepare_launch(stub, configuration, arguments, place);
+  const Work work = prepare_launch(stub, configuration, arguments);
   if (queue.device != host_thread.device)
-    reject_launch(std::get<KernelCall>(work).function, place, cudaErrorInvalidResourceHandle,
-                  "another device's stream",
+    reject_launch(std::get<KernelCall>(work).function, "another device's stream",
                   formatted("device {} is current, and the stream is device {}'s",
-                            host_thread.device, queue.device));
-  the<Queues>().submit(queue, work, place);
+                            host_thread.device, queue.device),
+                  cudaErrorInvalidResourceHandle);
+  the<Queues>().submit(queue, work);
 }
 
 // The other attributes bear on speed, or allow an overlap that need not happen.
@@ -68,7 +66,7 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
     *block = pushed.configuration.block;
     *shared_bytes = pushed.configuration.dynamic_shared_bytes;
     *static_cast<cudaStream_t*>(stream) = pushed.stream;
-    place_of_popped_launch = pushed.place;
+    host_thread.launch_place = pushed.place;
     stack.pop_back();
   });
 }
@@ -81,9 +79,7 @@ cudaError_t __cudaGetKernel(cudaKernel_t* kernel, const void* stub) {
 
 cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void** arguments,
                                size_t shared_bytes, cudaStream_t stream) {
-  return call([&] {
-    submit_launch(kernel, {grid, block, shared_bytes}, arguments, stream, place_of_popped_launch);
-  });
+  return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
 }
 
 cudaError_t __cudaLaunchKernel_ptsz(cudaKernel_t kernel, dim3 grid, dim3 block, void** arguments,
@@ -100,23 +96,22 @@ cudaError_t cudaGetKernel(cudaKernel_t* kernel, const void* stub) {
 
 cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
                              size_t shared_bytes, cudaStream_t stream) {
-  return call([&] {
-    submit_launch(stub, {grid, block, shared_bytes}, arguments, stream, Backtrace::here());
-  });
+  const cudaError_t error =
+      call([&] { submit_launch(stub, {grid, block, shared_bytes}, arguments, stream); });
+  host_thread.launch_place.reset();
+  return error;
 }
 
 cudaError_t cudaLaunchCooperativeKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
                                         size_t shared_bytes, cudaStream_t stream) {
-  return call([&] {
-    submit_launch(stub, {grid, block, shared_bytes, true}, arguments, stream, Backtrace::here());
-  });
+  return call([&] { submit_launch(stub, {grid, block, shared_bytes, true}, arguments, stream); });
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* launch, const void* stub,
                                 void** arguments) {
   return call([&] {
     const Configuration configuration = configuration_of(pointee(launch));
-    submit_launch(stub, configuration, arguments, launch->stream, Backtrace::here());
+    submit_launch(stub, configuration, arguments, launch->stream);
   });
 }
 

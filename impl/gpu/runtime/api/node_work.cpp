@@ -5,7 +5,7 @@ namespace tensorvet::gpu::runtime {
 Work work_of(const cudaKernelNodeParams& kernel) {
   if (kernel.extra != nullptr) decline("it gives a kernel's arguments in one buffer");
   return prepare_launch(kernel.func, {kernel.gridDim, kernel.blockDim, kernel.sharedMemBytes},
-                        kernel.kernelParams, Backtrace::here());
+                        kernel.kernelParams);
 }
 
 Work work_of(const cudaMemcpy3DParms& copy) { return checked(copy); }
@@ -41,7 +41,7 @@ Work work_of(const cudaGraphNodeParams& any) {
 void replace_work(Node& node, Work work) {
   require(work.index() == node.work.index());
   node.work = std::move(work);
-  node.place = Backtrace::here();
+  node.place = caller();
 }
 
 }  // namespace tensorvet::gpu::runtime

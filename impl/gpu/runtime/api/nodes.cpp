@@ -14,7 +14,7 @@ cudaError_t add_node(cudaGraphNode_t* node, cudaGraph_t handle, NodeList after, 
     require(node != nullptr);
     Graph& graph = *the<Graphs>().at(handle);
     const NodeNumbers dependencies = numbers_in(graph, after, count);
-    *node = handle_of(graph, graph.add(make_work(), dependencies, Backtrace::here()));
+    *node = handle_of(graph, graph.add(make_work(), dependencies, caller()));
   });
 }
 

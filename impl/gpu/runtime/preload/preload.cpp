@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <set>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -27,6 +28,7 @@ std::string_view setting(const char* name) {
 class RunLog {
  public:
   bool hear(const Fault& fault) {
+    if (!heard_.insert(fault.text).second) return true;
     append({{"kind", kKindNames[static_cast<int>(fault.kind)]},
             {"signature", fault.signature},
             {"text", fault.text}});
@@ -76,6 +78,7 @@ class RunLog {
 
   std::string path_{setting("TENSORVET_RUN_LOG")};
   std::optional<std::chrono::steady_clock::time_point> last_progress_;
+  std::set<std::string> heard_;
   uint64_t unlogged_launches_ = 0;
   uint64_t logged_blocks_ = 0;
 };

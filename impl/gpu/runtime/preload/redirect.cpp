@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/files.hpp"
 #include "gpu/runtime/images/elf.hpp"
@@ -46,15 +45,17 @@ const void* own_function(std::string_view name) {
                                                                 : nullptr;
 }
 
-// As in cuInit and cublasCreate_v2, and unlike cuserid.
+// Whether an imported function is found in one of NVIDIA's libraries, and so not in this one.
 bool is_nvidias(std::string_view name) {
-  constexpr std::array<std::string_view, 13> kPrefixes{
-      "cu",       "cuda", "cublas", "cudnn", "cufft", "curand",   "cusolver",
-      "cusparse", "nccl", "nppi",   "npps",  "nvrtc", "nvJitLink"};
-  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {
-    return name.starts_with(prefix) && name.size() > prefix.size() &&
-           std::isupper(name[prefix.size()]) != 0;
-  });
+  constexpr std::array<std::string_view, 13> kLibraries{
+      "libcuda.",  "libcudart.",  "libcublas",   "libcudnn", "libcufft",
+      "libcurand", "libcusolver", "libcusparse", "libnccl",  "libnpp",
+      "libnvrtc",  "libnvjpeg",   "libnvJitLink"};
+  Dl_info library{};
+  if (dladdr(dlsym(RTLD_DEFAULT, name.data()), &library) == 0) return false;
+  const std::string file = Path(library.dli_fname).filename();
+  return std::ranges::any_of(kLibraries,
+                             [&](std::string_view start) { return file.starts_with(start); });
 }
 
 void overwrite(uint64_t address, ByteView bytes, int protection) {
@@ -69,33 +70,41 @@ void overwrite(uint64_t address, ByteView bytes, int protection) {
 }
 
 // These write x86-64.
-void write_jump(ByteWriter& code, const void* function) {
+Bytes jump_to(const void* function) {
+  ByteWriter code;
   code.write_raw(bytes_of("\x48\xB8"));  // mov rax, ...
   code.write<uint64_t>(reinterpret_cast<uint64_t>(function));
   code.write_raw(bytes_of("\xFF\xE0"));  // jmp rax
+  return code.take();
 }
 
 Bytes refusal_of(std::string_view name) {
   ByteWriter code;
   code.write_raw(bytes_of("\x48\xBF"));  // mov rdi, ...
   code.write<uint64_t>(reinterpret_cast<uint64_t>(name.data()));
-  write_jump(code, reinterpret_cast<void*>(tensorvet_refuse));
+  code.write_raw(jump_to(reinterpret_cast<void*>(tensorvet_refuse)));
   return code.take();
 }
 
-// Its functions start at multiples of 16 bytes, so each has room for a jump.
+// Its functions start at multiples of 16 bytes, so each has room for a jump. Those that we lack are
+// an older release's, and are told from the program's own by lying among the rest.
 bool redirect_static_runtime(const Elf& program) {
-  bool has_runtime = false;
-  for (const Elf::Symbol& symbol : program.symbols(".symtab")) {
-    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
-    const void* own = own_function(symbol.name);
-    if (own == nullptr) continue;
-    ByteWriter code;
-    write_jump(code, own);
-    overwrite(load_address() + symbol.st_value, code.take(), PROT_READ | PROT_EXEC);
-    has_runtime = true;
+  std::vector<Elf::Symbol> functions = program.symbols(".symtab");
+  std::erase_if(functions, [](const Elf::Symbol& symbol) {
+    return ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
+           !(symbol.name.starts_with("cuda") || symbol.name.starts_with("__cuda"));
+  });
+  std::ranges::sort(functions, {}, &Elf::Symbol::st_value);
+  const auto is_ours = [](const Elf::Symbol& symbol) {
+    return own_function(symbol.name) != nullptr;
+  };
+  while (!functions.empty() && !is_ours(functions.back())) functions.pop_back();
+  for (auto next = std::ranges::find_if(functions, is_ours); next != functions.end(); ++next) {
+    const Bytes code = is_ours(*next) ? jump_to(own_function(next->name)) : refusal_of(next->name);
+    if (is_ours(*next) || code.size() <= next->st_size)
+      overwrite(load_address() + next->st_value, code, PROT_READ | PROT_EXEC);
   }
-  return has_runtime;
+  return !functions.empty();
 }
 
 void refuse_imports(const Elf& program, const std::vector<Elf::Symbol>& imports) {
@@ -104,7 +113,7 @@ void refuse_imports(const Elf& program, const std::vector<Elf::Symbol>& imports)
       const auto type = ELF64_R_TYPE(slot.r_info);
       if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
       const std::string_view name = imports.at(ELF64_R_SYM(slot.r_info)).name;
-      if (!is_nvidias(name) || own_function(name) != nullptr) continue;
+      if (!is_nvidias(name)) continue;
       const Bytes code = refusal_of(name);
       const auto refusal = reinterpret_cast<uint64_t>(
           mmap(nullptr, code.size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));

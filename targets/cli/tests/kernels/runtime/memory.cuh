@@ -149,5 +149,11 @@ SCENARIO(two_devices) {
   if (!planted("wrong_device")) OK(cudaDeviceEnablePeerAccess(0, 0));
   add<<<1, kCount>>>(second, first);
   EXPECT(all_are(second, 4));
+  counter = 20;
+  scale_totals<<<1, 4>>>();
+  OK(cudaDeviceSynchronize());
   OK(cudaSetDevice(0));
+  scale_totals<<<1, 4>>>();
+  OK(cudaDeviceSynchronize());
+  EXPECT(counter == 28);
 }

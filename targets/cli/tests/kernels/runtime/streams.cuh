@@ -77,6 +77,7 @@ SCENARIO(short_lived_streams) {
     if (!planted("destroy_is_no_wait")) OK(cudaStreamSynchronize(stream));
     OK(cudaStreamDestroy(stream));
   }
+  OK(cudaDeviceSynchronize());
   EXPECT(all_are(x, 199));
 }
 
