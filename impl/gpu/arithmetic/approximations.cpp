@@ -1,5 +1,5 @@
-// The approximate instructions. Each has the hardware's domain, special values and flushing, and
-// loses accuracy where the hardware does. The last bits are not the hardware's.
+// The approximate instructions. Each has the manual's domain, special values and flushing, and an
+// error within the manual's. The last bits are not the hardware's.
 
 #include <cmath>
 #include <numbers>
@@ -22,8 +22,9 @@ float fast_quotient(float a, float b) {
 double reduced_angle(float radians) {
   constexpr auto kTurnsPerRadian = static_cast<float>(std::numbers::inv_pi / 2);
   const double exact = double{flushed(true, radians)} * kTurnsPerRadian;
-  const double turns = decode(kF32, encode(kF32, exact, Rounding::zero));
-  return std::fmod(turns, 1) * 2 * std::numbers::pi;
+  const double turns =
+      real_of(bits_of(exact) & ~uint64_t{0} << (kF64.fraction_bits - kF32.fraction_bits));
+  return std::copysign(turns - std::trunc(turns), turns) * 2 * std::numbers::pi;
 }
 
 // Every exponential comes down to this, so it is written to vectorize: Taylor's series for the

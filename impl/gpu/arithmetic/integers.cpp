@@ -41,7 +41,7 @@ T product24(Mode mode, T a, T b) {
 
 int32_t saturate32(int64_t x) { return std::clamp<int64_t>(x, INT32_MIN, INT32_MAX); }
 
-// The manual leaves division by zero open. The hardware gives all ones.
+// The manual leaves division by zero open. GPUs are reported to give all ones.
 template <class T>
 T quotient(T a, T b) {
   // A double is exact enough for 32 bits, and the CPU divides several at once.

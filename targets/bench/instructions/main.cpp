@@ -1,16 +1,13 @@
-// tensorvet_instructions [RECORD]
-//
 // Runs every form of every register instruction on the first GPU and on cuda-host, and compares the
-// answers. It needs ptxas on PATH. RECORD gets the digests that the tests compare with.
+// answers. It needs ptxas on PATH.
 
 #include <atomic>
 #include <cstdio>
 #include <future>
 #include <thread>
 
-#include "base/files.hpp"
+#include "base/text.hpp"
 #include "properties/tests/gpu/instructions/exact.hpp"
-#include "properties/tests/gpu/instructions/record.hpp"
 #include "targets/bench/instructions/card.hpp"
 
 namespace tensorvet::gpu::arithmetic {
@@ -19,7 +16,7 @@ namespace {
 constexpr size_t kComparedSamples = 1 << 17;
 
 struct Comparison {
-  std::optional<uint64_t> digest;  // Empty if the card lacks the form.
+  bool card_has_form = false;
   size_t differences = 0;
   std::string example;
   double worst_distance = 0;
@@ -33,9 +30,8 @@ double distance(const Form& form, const NamedType& type, uint64_t source, uint64
   for (int i = 0; i < type.count; ++i) {
     if (type.element(theirs, i) == type.element(ours, i)) continue;
     const auto value = [&](uint64_t word) { return value_of(type.format, type.element(word, i)); };
-    if (!std::isfinite(value(source) * 0 + value(theirs) * 0 + value(ours) * 0) ||
-        value(source) == 0)
-      return INFINITY;
+    const bool is_special = value(source) == 0 || !std::isfinite(value(source));
+    if (is_special || !std::isfinite(value(theirs)) || !std::isfinite(value(ours))) return INFINITY;
     worst = std::max(worst, std::abs(value(theirs) - value(ours)) /
                                 documented_error(form, value(source), value(theirs)));
   }
@@ -49,7 +45,7 @@ Comparison compare(const Form& form) {
   const Columns ours = evaluate(form, sources);
   const NamedType type = types_named_by(form).back();
   const bool may_differ = is_approximate(form);
-  Comparison comparison{digest_of(*theirs)};
+  Comparison comparison{.card_has_form = true};
   for (size_t column = 0; column < ours.size(); ++column) {
     for (size_t i = 0; i < kComparedSamples; ++i) {
       const uint64_t their_bits = (*theirs)[column][i];
@@ -80,17 +76,16 @@ std::vector<Comparison> compare_all(const std::vector<Form>& forms) {
   return comparisons;
 }
 
-bool agrees_with_card(const char* record) {
+bool agrees_with_card() {
   const std::string name = card_name();
   const std::vector<Form> forms = instructions().forms();
   const std::vector<Comparison> comparisons = compare_all(forms);
-  Digests digests;
+
   size_t compared = 0;
   size_t different = 0;
   for (size_t i = 0; i < forms.size(); ++i) {
-    const auto& [digest, differences, example, worst_distance] = comparisons[i];
-    if (!is_approximate(forms[i])) digests[forms[i]] = digest;
-    if (!digest) continue;
+    const auto& [card_has_form, differences, example, worst_distance] = comparisons[i];
+    if (!card_has_form) continue;
     ++compared;
     if (differences != 0) {
       ++different;
@@ -105,16 +100,16 @@ bool agrees_with_card(const char* record) {
                       with_commas(compared), with_commas(forms.size()),
                       counted(kComparedSamples, "sample"), different)
                 .c_str());
-  if (record != nullptr) write_file(record, joined(record_of(digests), "\n") + "\n");
+
   return different == 0;
 }
 
 }  // namespace
 }  // namespace tensorvet::gpu::arithmetic
 
-int main(int argc, char** argv) {
+int main() {
   try {
-    return tensorvet::gpu::arithmetic::agrees_with_card(argc > 1 ? argv[1] : nullptr) ? 0 : 1;
+    return tensorvet::gpu::arithmetic::agrees_with_card() ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "tensorvet_instructions: %s\n", error.what());
     return 2;

@@ -65,7 +65,7 @@ void expect_comparison(const Form& form, IsRight is_right) {
                         combined(type.count == 2 ? compare(value(0, 1), value(1, 1)) : !t),
                         results);
       },
-      is_plain ? kTestedSamples : 3 * kWarpSize);
+      is_plain ? kTestedSamples : size_t{3} * kWarpSize);
 }
 
 TEST(Comparisons, SetPredicatesAsTheManualSays) {

@@ -147,7 +147,7 @@ TEST(IntegerInstructions, ConvertAsTheManualSays) {
       is_between_integers);
 }
 
-// The manual has a subtraction's flag mean a borrow, and the hardware has it mean none.
+// A subtraction's flag is set if there is no borrow, which is the manual's flag inverted.
 TEST(IntegerInstructions, CarryAsTheManualSays) {
   for (const Form& form : forms_of("add sub mad addc subc madc",
                                    [](const Form& it) { return arithmetic_of(it).has_carry; })) {

@@ -249,7 +249,7 @@ double approximated(const char* opcode, const std::vector<float>& sources) {
   return value_of(kF32, evaluate({opcode, 1, static_cast<int>(sources.size())}, columns)[0][0]);
 }
 
-TEST(RealInstructions, ApproximateBadlyWhereTheHardwareDoes) {
+TEST(RealInstructions, ApproximateBadlyOutsideTheirDomains) {
   EXPECT_GT(std::abs(approximated("sin.approx.f32", {1e6}) - std::sin(1e6)), 0.01);
   EXPECT_EQ(approximated("div.approx.f32", {0x1p127, 0x1p127}), 0);
   EXPECT_TRUE(std::isnan(approximated("div.approx.f32", {INFINITY, 0x1p127})));
