@@ -1,10 +1,7 @@
 file(GLOB api CONFIGURE_DEPENDS api/*.cpp)
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated.cpp")
-add_custom_command(OUTPUT "${generated}"
-  COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DOUTPUT=${generated}"
-    "-DINCLUDES=$<TARGET_PROPERTY:tensorvet_cuda_headers,INTERFACE_INCLUDE_DIRECTORIES>"
-    -P "${CMAKE_CURRENT_SOURCE_DIR}/api/generate.cmake"
-  DEPENDS api/generate.cmake ${api} VERBATIM)
+include(api/generate.cmake)
+tensorvet_generate_api("${generated}" ${api})
 set_source_files_properties("${generated}" PROPERTIES
   COMPILE_OPTIONS "-Wno-unused-parameter;-Wno-deprecated-declarations")
 

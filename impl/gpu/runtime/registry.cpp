@@ -104,11 +104,14 @@ Region& Registry::variable(const void* shadow) {
   const auto found = variables_.find(shadow);
   if (found == variables_.end())
     reject_call(cudaErrorInvalidSymbol, "a bad symbol", "the symbol is not a device's variable");
-  const Symbol& symbol = found->second;
-  for (Module* module : load(*symbol.binary)) {
-    if (Region* region = or_decline([&] { return module->variable(symbol.name); })) return *region;
+  return variable_in(*found->second.binary, found->second.name);
+}
+
+Region& Registry::variable_in(Binary& binary, const char* name) {
+  for (Module* module : load(binary)) {
+    if (Region* region = or_decline([&] { return module->variable(name); })) return *region;
   }
-  lacks_ptx(*symbol.binary, symbol.name);
+  lacks_ptx(binary, name);
 }
 
 const std::vector<Module*>& Registry::load(Binary& binary) {
@@ -117,8 +120,7 @@ const std::vector<Module*>& Registry::load(Binary& binary) {
   const std::vector<Module*>& loaded =
       modules.emplace(or_decline([&] { return modules_of(binary, host_thread.device); }));
   for (const auto& [pointer, name] : binary.managed) {
-    add_variable(binary, pointer, name);
-    *pointer = variable(pointer).bytes;
+    *pointer = variable_in(binary, name).bytes;
     add_variable(binary, *pointer, name);
   }
   return loaded;

@@ -56,6 +56,8 @@ class Registry {
     std::array<Function, kDeviceCount> functions;
   };
 
+  Region& variable_in(Binary& binary, const char* name);
+
   std::list<Binary> binaries_;
   std::unordered_map<const void*, Symbol> functions_;
   std::unordered_map<const void*, Symbol> variables_;

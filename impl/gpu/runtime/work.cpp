@@ -122,7 +122,7 @@ void* part_of_symbol(const void* symbol, size_t offset, size_t size) {
                     caller()(), counted(size, "byte"), offset, region.title(), region.size)});
 }
 
-const cudaMemcpy3DParms& checked(const cudaMemcpy3DParms& copy) {
+cudaMemcpy3DParms checked(const cudaMemcpy3DParms& copy) {
   const auto [width, height, depth] = copy.extent;
   const size_t size = width * height * depth;
   require(copy.kind >= cudaMemcpyHostToHost && copy.kind <= cudaMemcpyDefault,
@@ -139,7 +139,7 @@ const cudaMemcpy3DParms& checked(const cudaMemcpy3DParms& copy) {
   return copy;
 }
 
-const cudaMemsetParams& checked(const cudaMemsetParams& fill) {
+cudaMemsetParams checked(const cudaMemsetParams& fill) {
   require(fill.elementSize == 1 || fill.elementSize == 2 || fill.elementSize == 4);
   require(fill.height <= 1 || fill.width * fill.elementSize <= fill.pitch);
   require_on_device(fill.dst, fill.width * fill.elementSize * fill.height, "write");

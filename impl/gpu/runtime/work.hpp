@@ -65,7 +65,7 @@ cudaMemcpy3DParms linear_copy(void* to, const void* from, size_t size, cudaMemcp
 void* part_of_symbol(const void* symbol, size_t offset, size_t size);
 
 // Each fails on what CUDA would refuse, and otherwise returns its argument.
-const cudaMemcpy3DParms& checked(const cudaMemcpy3DParms& copy);
-const cudaMemsetParams& checked(const cudaMemsetParams& fill);
+cudaMemcpy3DParms checked(const cudaMemcpy3DParms& copy);
+cudaMemsetParams checked(const cudaMemsetParams& fill);
 
 }  // namespace tensorvet::gpu::runtime

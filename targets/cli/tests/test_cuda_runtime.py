@@ -10,8 +10,8 @@ from conftest import tensorvet
 
 SOURCES = Path(__file__).parent / "kernels/runtime"
 
-# A scenario, a fault to plant in it, and the kind and words of the one finding. @NAME stands for the
-# line that ends in the comment NAME.
+# A scenario, a fault to plant in it, and the kind and words of the one finding. @NAME stands for
+# the line that ends in the comment NAME.
 FAULTS = """
 allocations use_after_free memory the allocation at @filled, which has been freed
 allocations double_free error at @double_free: .* free the allocation at @filled again

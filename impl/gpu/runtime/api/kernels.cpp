@@ -46,7 +46,7 @@ Configuration configuration_of(const cudaLaunchConfig_t& launch) {
 
 extern "C" {
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                      cudaStream_t stream) {
@@ -88,7 +88,7 @@ cudaError_t __cudaLaunchKernel_ptsz(cudaKernel_t kernel, dim3 grid, dim3 block, 
   return __cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
 }
 
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 cudaError_t cudaGetKernel(cudaKernel_t* kernel, const void* stub) {
   return call([&] { __cudaGetKernel(&pointee(kernel), stub); });

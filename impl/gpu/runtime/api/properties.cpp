@@ -138,6 +138,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 }
 
 // The name that CUDA 12's headers give it.
+// NOLINTNEXTLINE(readability-identifier-naming)
 cudaError_t cudaGetDeviceProperties_v2(void* properties, int device) {
   return query([&] {
     require(properties != nullptr);

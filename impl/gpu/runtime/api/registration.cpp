@@ -9,7 +9,7 @@ Binary& binary_of(void** handle) { return *reinterpret_cast<Binary*>(handle); }
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {
 
 void** __cudaRegisterFatBinary(void* wrapper) {
@@ -50,7 +50,7 @@ char __cudaInitModule(void** handle) {
   return query(load) == cudaSuccess ? 1 : 0;
 }
 
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 }  // extern "C"
 }  // namespace tensorvet::gpu::runtime

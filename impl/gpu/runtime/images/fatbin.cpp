@@ -18,7 +18,7 @@ struct FatbinHeader {
 };
 
 struct ImageHeader {
-  Image::Kind kind;
+  uint16_t kind;
   uint16_t version;
   uint32_t header_size;
   uint64_t padded_size;
@@ -52,7 +52,8 @@ std::string Image::contents() const {
   if ((flags & kZstd) != 0) {
     made = ZSTD_decompress(text.data(), size, stored.data(), stored.size());
   } else if ((flags & kLz4) != 0) {
-    made = LZ4_decompress_safe(text_of(stored).data(), text.data(), stored.size(), size);
+    made = LZ4_decompress_safe(reinterpret_cast<const char*>(stored.data()), text.data(),
+                               stored.size(), size);
   } else {
     text = text_of(stored);
   }
@@ -73,7 +74,7 @@ std::vector<Image> images_in(const void* fatbin) {
     if (image.header_size < sizeof image) fail("the image at {} has a short header", offset);
     const ByteView padded = part_of(bytes, offset + image.header_size, image.padded_size);
     const bool is_compressed = (image.flags & (kLz4 | kZstd)) != 0;
-    images.push_back({.kind = image.kind,
+    images.push_back({.kind = static_cast<Image::Kind>(image.kind),
                       .architecture = static_cast<int>(image.architecture),
                       .version = 10 * image.major + image.minor,
                       .flags = image.flags,

@@ -10,7 +10,7 @@ namespace tensorvet::gpu::runtime {
 
 // One entry of a fatbin: the code of a source file for one architecture.
 struct Image {
-  enum class Kind : uint16_t { ptx = 1, cubin = 2 };
+  enum class Kind : uint8_t { ptx = 1, cubin = 2 };
 
   Kind kind;
   int architecture;

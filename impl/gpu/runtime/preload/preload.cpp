@@ -20,7 +20,7 @@ namespace {
 constexpr std::array kKindNames{"memory",     "race",      "hang",   "error",      "crash",
                                 "convention", "suspicion", "remark", "unsupported"};
 
-std::string_view setting(const char* name) {
+std::string setting(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
@@ -76,7 +76,7 @@ class RunLog {
     _exit(2);
   }
 
-  std::string path_{setting("TENSORVET_RUN_LOG")};
+  std::string path_ = setting("TENSORVET_RUN_LOG");
   std::optional<std::chrono::steady_clock::time_point> last_progress_;
   std::set<std::string> heard_;
   uint64_t unlogged_launches_ = 0;
@@ -86,10 +86,10 @@ class RunLog {
 void begin_run() {
   Machine::Session session{[](const Fault& fault) { return the<RunLog>().hear(fault); }};
   session.seed = parse_integer<uint64_t>(setting("TENSORVET_RUN_SEED")).value_or(0);
-  if (const std::string_view seconds = setting("TENSORVET_RUN_LAUNCH_SECONDS"); !seconds.empty())
-    session.launch_seconds = std::strtod(seconds.data(), nullptr);
-  if (std::string_view name = setting("TENSORVET_RUN_ARCH"); !name.empty()) {
-    if (name.starts_with("sm_")) name.remove_prefix(3);
+  if (const std::string seconds = setting("TENSORVET_RUN_LAUNCH_SECONDS"); !seconds.empty())
+    session.launch_seconds = std::strtod(seconds.c_str(), nullptr);
+  if (std::string name = setting("TENSORVET_RUN_ARCH"); !name.empty()) {
+    if (name.starts_with("sm_")) name.erase(0, 3);
     set_architecture(parse_integer<int>(name).value_or(0));
   }
   begin(std::move(session));

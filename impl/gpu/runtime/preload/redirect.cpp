@@ -34,6 +34,10 @@ uint64_t load_address() {
   return address;
 }
 
+void* look_up(void* library, std::string_view name) {
+  return dlsym(library, std::string(name).c_str());
+}
+
 // The function of that name in this library. Null if there is none.
 const void* own_function(std::string_view name) {
   static void* const kLibrary = [] {
@@ -41,8 +45,7 @@ const void* own_function(std::string_view name) {
     dladdr(reinterpret_cast<void*>(redirect_executable), &library);
     return dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
   }();
-  return name.starts_with("cuda") || name.starts_with("__cuda") ? dlsym(kLibrary, name.data())
-                                                                : nullptr;
+  return name.starts_with("cuda") || name.starts_with("__cuda") ? look_up(kLibrary, name) : nullptr;
 }
 
 // Whether an imported function is found in one of NVIDIA's libraries, and so not in this one.
@@ -52,7 +55,7 @@ bool is_nvidias(std::string_view name) {
       "libcurand", "libcusolver", "libcusparse", "libnccl",  "libnpp",
       "libnvrtc",  "libnvjpeg",   "libnvJitLink"};
   Dl_info library{};
-  if (dladdr(dlsym(RTLD_DEFAULT, name.data()), &library) == 0) return false;
+  if (dladdr(look_up(RTLD_DEFAULT, name), &library) == 0) return false;
   const std::string file = Path(library.dli_fname).filename();
   return std::ranges::any_of(kLibraries,
                              [&](std::string_view start) { return file.starts_with(start); });
