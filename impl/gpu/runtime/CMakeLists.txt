@@ -1,9 +1,11 @@
 file(GLOB api CONFIGURE_DEPENDS api/*.cpp)
-set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated.cpp")
-include(api/generate.cmake)
-tensorvet_generate_api("${generated}" ${api})
-set_source_files_properties("${generated}" PROPERTIES
-  COMPILE_OPTIONS "-Wno-unused-parameter;-Wno-deprecated-declarations")
+if(TENSORVET_NVCC)
+  include(api/generate.cmake)
+  set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated.cpp")
+  tensorvet_generate_api("${generated}" ${api})
+  set_source_files_properties("${generated}" PROPERTIES
+    COMPILE_OPTIONS "-Wno-unused-parameter;-Wno-deprecated-declarations")
+endif()
 
 # libbacktrace comes with GCC, in a folder that clang searches for libraries but not for headers.
 execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libbacktrace.a
@@ -12,7 +14,7 @@ cmake_path(GET backtrace PARENT_PATH gcc_folder)
 
 # It guides no fuzzer: its paths say nothing of a kernel's. Its frames lead back to the caller's line.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp images/*.cpp)
-add_library(tensorvet_runtime STATIC ${sources} ${api} "${generated}")
+add_library(tensorvet_runtime STATIC ${sources} ${api} ${generated})
 tensorvet_batch(tensorvet_runtime)
 target_compile_options(tensorvet_runtime PRIVATE -fno-omit-frame-pointer "-idirafter${gcc_folder}/include")
 target_link_libraries(tensorvet_runtime
