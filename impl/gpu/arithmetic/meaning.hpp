@@ -114,9 +114,15 @@ inline bool has_vectors() {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
          __builtin_cpu_supports("bmi2");
 }
+// fesetround also sets the x87's mode, which can take seven times as long as the instruction.
+// MXCSR has the same two bits, three places up.
+inline void set_rounding(int mode) {
+  __builtin_ia32_ldmxcsr((__builtin_ia32_stmxcsr() & ~(FE_TOWARDZERO << 3)) | mode << 3);
+}
 #else
 #define TENSORVET_VECTOR_TARGET
 inline bool has_vectors() { return true; }
+inline void set_rounding(int mode) { std::fesetround(mode); }
 #endif
 
 template <class Function, class Results, class ResultIndices, class SourceIndices, class... Sources>
@@ -198,11 +204,11 @@ template <Arithmetic::Run Run>
 void in_rounding_mode(const Banks& banks, const Slot* slots, LaneMask lanes, uint32_t mode) {
   const Rounding rounding = std::bit_cast<Mode>(mode).rounding;
   if (rounding == Rounding::nearest) return Run(banks, slots, lanes, mode);
-  std::fesetround(rounding == Rounding::zero ? FE_TOWARDZERO
-                  : rounding == Rounding::up ? FE_UPWARD
-                                             : FE_DOWNWARD);
+  set_rounding(rounding == Rounding::zero ? FE_TOWARDZERO
+               : rounding == Rounding::up ? FE_UPWARD
+                                          : FE_DOWNWARD);
   Run(banks, slots, lanes, mode);
-  std::fesetround(FE_TONEAREST);
+  set_rounding(FE_TONEAREST);
 }
 
 }  // namespace detail

@@ -1,7 +1,5 @@
 // What find_arithmetic promises of every instruction.
 
-#include <cfenv>
-
 #include "properties/tests/gpu/instructions/expect.hpp"
 
 namespace tensorvet::gpu::arithmetic {
@@ -127,7 +125,8 @@ TEST(Instructions, CutNarrowSourcesAndExtendNarrowResults) {
 
 TEST(Instructions, RestoreTheRoundingMode) {
   run_on_slots({"add.rp.f32", 1, 2}, {1}, {0, 0, 0}, kAllLanes);
-  EXPECT_EQ(std::fegetround(), FE_TONEAREST);
+  const volatile float tiny = 0x1p-30F;
+  EXPECT_EQ(1 + tiny, 1);
 }
 
 }  // namespace
