@@ -16,11 +16,18 @@ Strings concatenated(std::initializer_list<Strings> parts) {
   return all;
 }
 
-std::string stubs_for(const Strings& functions) {
-  return "void tensorvet_refuse(const char*);\n" +
-         joined(functions, "", [](const std::string& name) {
-           return formatted("void {0}(void) {{ tensorvet_refuse(\"{0}\"); }}\n", name);
-         });
+bool is_made_by_a_device_link(const std::string& symbol) {
+  return symbol.starts_with("__cudaRegisterLinkedBinary");
+}
+
+// In C, for each of NVIDIA's functions that runtime_library() lacks. This program exports the same.
+std::string stubs_among(const Strings& symbols) {
+  std::string stubs;
+  for (const std::string& name : symbols) {
+    if (is_nvidias_function(name) && dlsym(RTLD_DEFAULT, name.c_str()) == nullptr)
+      stubs += formatted("void {0}(void) {{ tensorvet_refuse(\"{0}\"); }}\n", name);
+  }
+  return stubs;
 }
 
 }  // namespace
@@ -68,15 +75,17 @@ Strings CudaBuild::target_flags() const {
           formatted("-gencode=arch=compute_{0},code=[compute_{0},sm_{1}]", virtual_one, real)};
 }
 
-// This program exports the same functions as runtime_library().
-Strings CudaBuild::runtime_for_host(Nvcc& nvcc, const Strings& objects, Product product) const {
+Strings CudaBuild::runtime_for_host(const Nvcc& nvcc, const Strings& objects, const Strings& flags,
+                                    Product product) const {
   Strings arguments{"-cudart=none"};
-  Strings refused = nvcc.undefined_symbols(objects);
-  std::erase_if(refused, [](const std::string& name) {
-    return !is_nvidias_function(name) || dlsym(RTLD_DEFAULT, name.c_str()) != nullptr;
-  });
-  if (!refused.empty()) {
-    write_file(*folder_ / "stubs.c", stubs_for(refused));
+  const Strings needed = nvcc.undefined_symbols(objects);
+  // With no runtime to link, nvcc leaves out the device's link, which -rdc needs.
+  if (std::ranges::any_of(needed, is_made_by_a_device_link)) {
+    nvcc.make(concatenated({{"-dlink"}, objects, flags}), *folder_ / "device.o");
+    arguments.insert(arguments.end(), {*folder_ / "device.o", "-lcudadevrt"});
+  }
+  if (const std::string stubs = stubs_among(needed); !stubs.empty()) {
+    write_file(*folder_ / "stubs.c", "void tensorvet_refuse(const char*);\n" + stubs);
     nvcc.make({"-c", "-Xcompiler=-fPIC,-fexceptions,-fno-omit-frame-pointer", *folder_ / "stubs.c"},
               *folder_ / "stubs.o");
     arguments.push_back(*folder_ / "stubs.o");
@@ -105,7 +114,7 @@ void CudaBuild::build(const std::string& file, Product product, const InstallWhe
   objects = concatenated({objects, given.objects});
   nvcc.make(concatenated({objects, common,
                           settings_.is_for_gpu ? given.nvidia_libraries
-                                               : runtime_for_host(nvcc, objects, product),
+                                               : runtime_for_host(nvcc, objects, common, product),
                           product == Product::library ? Strings{"-shared"} : Strings{}}),
             path_);
 }

@@ -41,7 +41,8 @@ class CudaBuild {
  private:
   void build(const std::string& file, Product product, const InstallWheel& install) const;
   Strings target_flags() const;
-  Strings runtime_for_host(Nvcc& nvcc, const Strings& objects, Product product) const;
+  Strings runtime_for_host(const Nvcc& nvcc, const Strings& objects, const Strings& flags,
+                           Product product) const;
 
   CudaSettings settings_;
   std::shared_ptr<const Path> folder_;

@@ -98,7 +98,8 @@ void judge(const ProgramOptions& options, const std::optional<Exit>& exit, Progr
   }
   if (!verdict.failure && !results.error.empty()) verdict.unsupported = results.error;
   if (exit || verdict.failure) results.count(subject, {}, verdict);
-  results.evidence[{subject}].count(verdict);
+  // Every access was checked, so a finding that is accepted takes no evidence away.
+  if (results.error.empty()) results.evidence[{subject}].count({});
   results.launches.emplace(log.launches);
   results.coverage = std::move(log.coverage);
   results.complete = exit.has_value();

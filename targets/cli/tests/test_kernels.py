@@ -57,7 +57,11 @@ def test_a_planted_fault_is_found_as_its_kind(fault, op, kind, words):
 def test_sound_kernels_raise_no_alarm(path, cases):
     result = tensorvet("check", path, "--cases", cases, "--jobs", 2)
     assert result.status == 0, result.out + result.err
-    assert all(tally["passed"] > 10 for tally in result.report["subjects"].values())
+    # A read that only guards an atomic maximum is a convention, and so is not counted as passed.
+    tallies = result.report["subjects"]
+    assert all(
+        it["undetermined" if op == "ReduceMax" else "passed"] > 10 for op, it in tallies.items()
+    )
 
 
 def test_a_finding_names_its_line_and_replays_with_its_flags():
@@ -90,11 +94,12 @@ def test_a_lock_that_is_never_released_is_found():
     assert "no other thread is left" in check_source(source, "--op", "Neg").out
 
 
-def test_a_kernel_that_never_ends_is_a_hang():
-    source = NEGATE.replace("i += blockDim.x", "i += count < 4 ? blockDim.x : 0").replace(
-        "y[i] =", "((volatile float*)y)[i] ="
-    )
-    assert check_source(source, "--case-timeout", 0.3).findings[0]["kind"] == "hang"
+def test_a_kernel_that_never_ends_is_a_hang_with_its_line():
+    # It never repeats itself, so only the clock can end it.
+    spin = "  for (volatile int64_t n = 0; count > 3 && n >= 0;) n = n + 1;\n"
+    result = check_source(NEGATE.replace("  for (", spin + "  for ("), "--case-timeout", 0.3)
+    assert result.finding["kind"] == "hang"
+    assert "negate: thread 0 of block 0 is in the loop at kernels.cu:5" in result.finding["summary"]
 
 
 def test_a_stopped_kernel_leaves_no_state_for_the_next_case():
@@ -122,7 +127,9 @@ def test_a_fault_is_told_though_the_launcher_loops_on_it():
 
 
 def test_static_shared_memory_counts_toward_the_limit():
-    source = NEGATE.replace("  for (", "  __shared__ int a[10000];\n  a[threadIdx.x] = 1;\n  for (")
+    source = NEGATE.replace(
+        "  for (", "  volatile __shared__ int a[10000];\n  a[threadIdx.x] = 1;\n  for ("
+    )
     finding = check_source(source.replace("32>>>", "32, 40000>>>")).findings[0]
     assert "above the limit of 9152" in finding["summary"]
 
@@ -136,27 +143,106 @@ def test_a_failed_assertion_leaves_the_run_going():
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("#include <mma.h>" + NEGATE, "<mma.h> is for tensor cores"),
-        ("#include <cublas_v2.h>" + NEGATE, "<cublas_v2.h> is for cuBLAS"),
-        ("#include <cub/cub.cuh>" + NEGATE, "<cub/cub.cuh> is for CUB"),
-        ('#include "absent.h"' + NEGATE, "'absent.h' file not found"),
-        (
-            NEGATE.replace("y[i] = -x[i];", 'asm("neg.f32 %0, %1;" : "=f"(y[i]) : "f"(x[i]));'),
-            "inline PTX",
-        ),
-        (NEGATE.replace("-x[i]", "-z[i]"), "kernels.cu:5:"),
-        (NEGATE.replace(">>>(", ">>("), "kernels.cu:11:"),
+        ('#include "absent.h"' + NEGATE, "absent.h: No such file"),
+        (NEGATE.replace("-x[i]", "-z[i]"), 'kernels.cu(5): error: identifier "z"'),
         (
             NEGATE.split("TENSORVET_KERNELS", maxsplit=1)[0],
             "needs #include <tensorvet.cuh> and a TENSORVET_KERNELS",
         ),
         (NEGATE.replace('"Neg"', '"neg"'), "the binding of 'neg': unknown operator"),
-        (NEGATE.replace('"float32"', '"float"'), "the binding of 'Neg': unknown dtype 'float'"),
     ],
     ids=lambda each: "" if "\n" in each else each,
 )
 def test_what_cannot_be_built_is_refused_by_name(source, words):
     assert check_source(source).is_refusal(words)
+
+
+def test_what_cannot_run_is_declined_only_when_it_is_reached():
+    source = 'extern "C" int cublasCreate_v2(void**);' + NEGATE.replace(
+        "    negate<<<", "    if (y.size() == 2) cublasCreate_v2(nullptr);\n    negate<<<"
+    ).replace("  for (", "  if (count == 3) y[0] = tex1Dfetch<float>(0, 0);\n  for (")
+    result = check_source(source, "--", "-lcublas", "-lcudnn")
+    reasons = " ".join(result.report["unsupported_reasons"])
+    assert "cublasCreate_v2" in reasons
+    assert "kernels.cu:5" in reasons
+    assert result.report["cases"]["passed"] > 10
+
+
+SHIFT = """
+#include <tensorvet.cuh>
+
+__global__ void shift(const float* x, float* y, bool* flags, int rows, int n, int reach) {
+  const int row = blockIdx.x;
+  for (int i = threadIdx.x; i < n; i += blockDim.x) y[row * n + i] = x[row * n + (i + reach) % n];
+  if (reach == 7)
+    y[row * n] = x[rows * n];
+  if (threadIdx.x == 0 && (reach != 8 || row != 1)) flags[row] = true;
+}
+
+int main() { return 1; }
+
+void bind_shift(const char* name, int reach) {
+  tensorvet::bind(name, {"float32"}, [=](const tensorvet::Call& call) {
+    const tensorvet::Tensor x = call.input(0);
+    shift<<<x.extent(0), 1>>>(x.data<float>(), call.output(0).data<float>(),
+                              call.output(1).data<bool>(), x.extent(0), x.extent(1), reach);
+  }).spec("x: [rows, n]; rows: 2..4; n: 3..9; return [rows, n], bool[rows]");
+}
+
+TENSORVET_KERNELS {
+  bind_shift("sound", 1);
+  bind_shift("overruns", 7);
+  bind_shift("forgets", 8);
+}
+"""
+
+
+def test_a_kernel_with_no_reference_is_judged_by_its_accesses():
+    result = check_source(SHIFT, "--op", "sound")
+    assert result.status == 0, result.out + result.err
+    assert "sound: no reference, so no value was judged" in result.out
+    assert result.report["strength"]["sound"]["without_reference"] == 60
+
+    assert "reads x.flat[6]" in check_source(SHIFT, "--op", "overruns").finding["summary"]
+    result = check_source(SHIFT, "--op", "forgets")
+    assert "never writes out1[1]" in result.finding["summary"]
+    case = result.folder / result.finding["case"]
+    assert tensorvet("replay", case).finding["id"] == result.finding["id"]
+    assert tensorvet("replay", case, "--backend", "reference").status == 2
+
+
+def test_lines_never_run_are_merged_over_shards():
+    def never_run(result):
+        [lines] = result.report["lines"].values()
+        return lines["never_run"]
+
+    assert never_run(check_source(SHIFT, "--op", "sound", "--jobs", 2)) == [8]
+    both = "--op", "sound", "--op", "overruns"
+    shards = [check_source(SHIFT, *both, "--shard", f"{n}/2", "--out", f"{n}") for n in (1, 2)]
+    assert any(8 in never_run(each) for each in shards)
+    assert never_run(tensorvet("merge", "1", "2", "--out", "merged")) == []
+
+
+def test_a_convention_hides_no_wrong_value():
+    source = """
+        #include <tensorvet.cuh>
+        __global__ void highest(const int* x, int* y, int count) {
+          if (threadIdx.x < count && x[threadIdx.x] > *y) atomicMax(y, x[threadIdx.x]);
+        }
+        void bind_highest(const char* name, int lost) {
+          tensorvet::bind(name, {"int32"}, [=](const tensorvet::Call& call) {
+            const int* x = call.input(0).data<int>();
+            const int lowest = INT_MIN;
+            cudaMemcpy(call.output().data<int>(), &lowest, 4, cudaMemcpyHostToDevice);
+            highest<<<1, 32>>>(x, call.output().data<int>(), 8 - lost);
+          }).spec("x: [8]; return ReduceMax(x)");
+        }
+        TENSORVET_KERNELS { bind_highest("right", 0); bind_highest("wrong", 1); }
+    """
+    assert check_source(source, "--op", "right").status == 0
+    strict = check_source(source, "--op", "right", "--strict")
+    assert (strict.status, strict.report["findings"][0]["kind"]) == (1, "convention")
+    assert check_source(source, "--op", "wrong").finding["kind"] == "value"
 
 
 def test_settings_are_checked_before_the_build():
@@ -166,34 +252,33 @@ def test_settings_are_checked_before_the_build():
     assert tensorvet("check", "--", "-O3").is_refusal("is for the compiler of a .cu file")
 
 
-needs_nvcc = pytest.mark.skipif(shutil.which("nvcc") is None, reason="there is no nvcc")
-
-
 def check_on_a_gpu(*arguments):
     result = tensorvet("check", *arguments)
-    if "no usable CUDA device" in result.err or "no CUDA toolkit" in result.err:
+    if "no usable CUDA device" in result.err:
         assert result.status == 2
-        pytest.skip("nvcc builds it, but there is no GPU")
+        pytest.skip("there is no GPU")
     return result
 
 
-@needs_nvcc
 @pytest.mark.parametrize(
     "path",
     sorted([*KERNELS.glob("*.cu"), *ROOT.glob("docs/examples/*.cu")]),
     ids=lambda path: path.stem,
 )
 def test_sound_kernels_on_a_gpu(path):
+    if path.stem != "softmax":  # One is built even where there is no GPU.
+        check_on_a_gpu("cuda", "--cases", 1)
     result = check_on_a_gpu(path, "--set", "device=cuda", "--", "-arch=compute_80")
     assert result.status == 0, result.out + result.err
 
 
-@needs_nvcc
 @pytest.mark.parametrize(
     ("fault", "kind"),
     [("none", ""), ("past_the_end", "memory"), ("null_input", "memory"), ("large_block", "error")],
 )
 def test_a_plugin_on_a_gpu(fault, kind):
+    if fault != "none":
+        check_on_a_gpu("cuda", "--cases", 1)
     include = ROOT / "impl/backends/plugin/include"
     build = ["nvcc", "-shared", "-Xcompiler=-fPIC", "-arch=compute_80", "-I", include]
     subprocess.run([*build, KERNELS.parent / "plugins/on_gpu.cu", "-o", "plugin.so"], check=True)
@@ -214,3 +299,5 @@ def test_the_bundle_runs_from_another_folder():
         ["ldd", "else where/tensorvet-gpu/bin/tensorvet"], text=True
     )
     assert "tensorvet-gpu/bin/../lib/libzip" in libraries
+    command = ["else where/tensorvet-gpu/bin/tensorvet", "run", "--set", "flags=-lcublas"]
+    subprocess.run([*command, KERNELS.parent / "nvcc/program.cu"], check=True)

@@ -19,6 +19,13 @@
 #include <string>
 #include <vector>
 
+// A file may count on these being included for it.
+#include <cassert>
+#include <climits>
+#include <cstdio>
+#include <cstring>
+#include <limits>
+
 namespace tensorvet {
 inline namespace kernels {
 

@@ -114,7 +114,7 @@ void run_reduce_l1(const tensorvet::Call& call) {
 constexpr int kTile = 8;
 
 __global__ void copy_rows(const float* x, float* y, int64_t rows, int64_t length) {
-  __shared__ float tile[kTile];
+  __shared__ volatile float tile[kTile];  // Or nvcc would keep it in a register.
   const int64_t column = int64_t{blockIdx.x} * kTile + threadIdx.x;
   if (column >= length) return;
   const unsigned slot = threadIdx.x + has(Fault::index_past_tile);

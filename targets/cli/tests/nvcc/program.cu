@@ -1,5 +1,7 @@
 // Its first argument names what it does wrong, if anything.
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -33,6 +35,7 @@ int main(int count, char** arguments) {
   if (fault.find("race") == 0) last_wins<<<1, kCount>>>(y);
   if (fault == "hang") wait_for<<<1, 1>>>(y);
   if (void* handle = nullptr; fault == "vendor") cublasCreate_v2(&handle);
+  if (fault == "sleep") sleep(60);
   if (fault == "abort") std::abort();
   std::fprintf(stderr, "first is %d\n", first);
   return first == kCount - 1 && fault != "race_and_failure" ? 0 : 3;

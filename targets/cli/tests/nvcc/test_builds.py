@@ -87,15 +87,23 @@ def test_without_a_toolkit_the_scripts_use_nvidias_wheels(monkeypatch):
     monkeypatch.setenv("PATH", ":".join(it for it in folders if not Path(it, "nvcc").exists()))
     if not shutil.which("g++"):
         pytest.skip("nvcc shares its folder with the system's programs")
-    Path("main.cu").write_text(PRINTER % "#include <cuda_profiler_api.h>\n#define VALUE 7")
+    Path("main.cu").write_text(PRINTER % "#define VALUE 7")
     assert tensorvet("run", "main.cu").is_refusal("pip install 'tensorvet[cuda]'")
-
-    def with_the_wheels():
-        script = 'source "$0"; need_nvcc; "$1" run main.cu'
-        command = ["bash", "-c", script, ROOT / "ci/setup.sh", PROGRAM]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
-
-    assert "pip install 'nvidia-cuda-profiler-api" in with_the_wheels().stderr
-    monkeypatch.setenv("TENSORVET_PREPARE", str(ROOT / "ci/prepare"))
-    done = with_the_wheels()
+    script = 'source "$0"; need_nvcc; "$1" run main.cu'
+    command = ["bash", "-c", script, ROOT / "ci/setup.sh", PROGRAM]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout[:7]) == (0, "value 7"), done.stderr
+
+
+def test_a_header_that_the_toolkit_lacks_comes_from_its_wheel(monkeypatch):
+    prelude = "#include <cublas_of_no_toolkit.h>"
+    Path("main.cu").write_text(PRINTER % prelude)
+    assert tensorvet("run", "main.cu").is_refusal("pip install 'nvidia-cublas==")
+
+    installer = Path("prepare").absolute()
+    installer.write_text("""#!/bin/sh
+        mkdir "$2" && echo '#define VALUE 5' >"$2/cublas_of_no_toolkit.h" && echo "$PWD/$2"
+    """)
+    installer.chmod(0o755)
+    monkeypatch.setenv("TENSORVET_PREPARE", str(installer))
+    assert printed(prelude=prelude)[0] == 5

@@ -70,7 +70,7 @@ def test_an_accepted_race_does_not_hide_a_failure():
 def test_what_was_not_checked_is_no_pass():
     assert run("idle").is_refusal("no kernel ran")
     assert run("vendor").is_refusal("cublasCreate_v2")
-    assert run(options=("--memory-limit", 1)).is_refusal("--memory-limit")
+    assert run("sleep", options=("--memory-limit", 1)).is_refusal("--memory-limit")
 
 
 def test_an_executable_runs_under_a_script():
