@@ -1,5 +1,6 @@
 #include "bounds/real_math.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -15,6 +16,9 @@ constexpr double kOwnSubnormal = std::numeric_limits<double>::denorm_min();
 
 // Below this, the residual of a double product may itself underflow.
 constexpr double kSmallestExactResidual = 0x1p-960;
+
+// Two roundings lose one subnormal at most. Another formula may scale that by a moderate factor.
+constexpr double kRegroupedSubnormals = 4;
 
 // Covers the few roundings made in computing a radius.
 double rounded_up(double radius) { return radius * (1 + 0x1p-48); }
@@ -60,6 +64,20 @@ Bounded with_half_an_ulp(const FloatFormat& format, Bounded x) {
   if (!std::isfinite(x.value) || (x.radius == 0 && format.round(x.value) == x.value)) return x;
   x.radius += std::max(format.ulp(std::abs(x.value) + x.radius) / 2, kOwnSubnormal);
   return x;
+}
+
+// Ordinary results lie below float16's smallest normal number, so a regrouped step may not lose
+// that much. In the wider formats it is negligible.
+bool keeps_subnormals(const FloatFormat& stored, const Arithmetic& declared) {
+  return stored == kFloat16 && !declared.flush_to_zero;
+}
+
+// What a regrouped product loses if a subnormal factor is rounded once more.
+double scaled_underflow(const FloatFormat& stored, const Arithmetic& declared, double a, double b) {
+  const auto [less, more] = std::minmax({std::abs(a), std::abs(b)});
+  if (!declared.regrouped || !keeps_subnormals(stored, declared)) return 0;
+  if (less == 0 || less >= stored.smallest_normal()) return 0;
+  return std::min(more * stored.smallest_subnormal() / 2, stored.smallest_normal());
 }
 
 }  // namespace
@@ -188,7 +206,8 @@ double RealMath::regrouping_error(double magnitude) const {
   if (!declared_.regrouped || magnitude == 0) return 0;
   // One evaluation rounds each step to the dtype once. Other formulas differ in the working format.
   return 2 * (is_noisy() ? working_ : stored_).unit_roundoff() * magnitude +
-         stored_.smallest_normal();
+         (keeps_subnormals(stored_, declared_) ? kRegroupedSubnormals * stored_.smallest_subnormal()
+                                               : stored_.smallest_normal());
 }
 
 Bounded RealMath::computed(const Bounded& a, const Bounded& b, double value, double carried,
@@ -215,8 +234,10 @@ Bounded RealMath::multiply(const Bounded& a, const Bounded& b) const {
   const double product = a.value * b.value;
   if (product_is_undetermined(a, b)) return Bounded::undetermined(product);
   const bool only_moves = std::abs(a.value) == 1 || std::abs(b.value) == 1;
-  return computed(a, b, product,
-                  product_radius(a, b) + regrouping_error(only_moves ? 0 : std::abs(product)),
+  const double regrouping = only_moves ? 0
+                                       : regrouping_error(std::abs(product)) +
+                                             scaled_underflow(stored_, declared_, a.value, b.value);
+  return computed(a, b, product, product_radius(a, b) + regrouping,
                   product_error(a.value, b.value, product));
 }
 
@@ -244,8 +265,10 @@ Bounded RealMath::divide(const Bounded& a, const Bounded& b) const {
       quotient * b.value == a.value && product_error(quotient, b.value, a.value) == 0;
   // Just under half an ulp, which no inexact quotient reaches.
   const double own_error = std::max(kFloat64.ulp(quotient) * (0.5 - 0x1p-30), kOwnSubnormal);
-  return if_approximated(computed(a, b, quotient, carried + regrouping_error(std::abs(quotient)),
-                                  exact ? 0 : own_error));
+  // Another formula multiplies by the reciprocal.
+  const double regrouping = regrouping_error(std::abs(quotient)) +
+                            scaled_underflow(stored_, declared_, a.value, 1 / b.value);
+  return if_approximated(computed(a, b, quotient, carried + regrouping, exact ? 0 : own_error));
 }
 
 Bounded RealMath::square_root(const Bounded& x) const {

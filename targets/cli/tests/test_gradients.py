@@ -1,6 +1,8 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 from conftest import AMPLE_TIME, check_adapter, python_with, tensorvet
 
 MUL = """
@@ -36,6 +38,34 @@ def test_a_product_gradient_that_divides_by_zero_is_found():
     assert result.finding["details"] == ["a zero"]
     replayed = tensorvet("replay", result.folder, "--python", sys.executable)
     assert replayed.finding["id"] == result.finding["id"]
+
+
+LONG_MEAN = """
+    def backward(dy, x):
+        n, wide = x.shape[-1], dy.astype(np.float32)
+        return np.broadcast_to((%s).astype(np.float16), x.shape)
+
+    @tensorvet.fused(
+        lambda g, x: g.GlobalAveragePool(x),
+        shapes={"x": "[1, 2, n]"},
+        dtypes=["float16"],
+        extents={"n": [%d]},
+        backward=backward,
+    )
+    def pool(x):
+        return x.mean(-1, np.float64, keepdims=True).astype(np.float16)
+"""
+
+
+@pytest.mark.parametrize("count", [30_000, 60_000, 200_000])
+@pytest.mark.parametrize(
+    ("formula", "kinds"),
+    [("wide / n * 1.02", ["accuracy"]), ("wide / n", []), ("dy * np.float16(1 / n)", [])],
+)
+def test_a_small_float16_gradient_is_judged(formula, kinds, count):
+    result = check_adapter(LONG_MEAN % (formula, count), "--cases", 20, AMPLE_TIME)
+    assert result.status == len(kinds), result.out + result.err
+    assert [each["kind"] for each in result.findings] == kinds
 
 
 def test_torch_agrees_with_the_references_gradients():
