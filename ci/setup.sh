@@ -52,7 +52,7 @@ need_nvcc() {
 configure() {
   local packages=(clang-19 lld-19 g++ cmake ninja-build ccache
     libfmt-dev libcli11-dev nlohmann-json3-dev libzstd-dev liblz4-dev libzip-dev libprotozero-dev
-    libdlpack-dev libeigen3-dev)
+    libdlpack-dev libeigen3-dev libboost-dev)
   [[ $1 == release || $1 == gcc ]] || packages+=(libclang-rt-19-dev llvm-19 libgtest-dev librapidcheck-dev libmpfr-dev)
   need_packages "${packages[@]}"
   need_nvcc
