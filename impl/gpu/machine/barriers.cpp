@@ -74,7 +74,9 @@ void open_if_full(Execution& execution, Block& block, Barrier& barrier) {
                 [&](int number) { orders[count++] = &block.warps[number].order; });
   Ordering& ordering = execution.machine.ordering;
   for (size_t i = 0; i < count && full.arrived != 0; ++i) ordering.depart(*orders[i], full.arrived);
-  if (count == block.live_warps) ordering.pass_barrier(std::span(orders).first(count));
+  // A warp that only arrived may have gone on, and exited.
+  if (count == block.live_warps && count == full.arrivals)
+    ordering.pass_barrier(std::span(orders).first(count));
   for_each_waiter(block, full.waiting_warps, [](const Warp&, Strand& strand) {
     strand = {strand.op + 1, strand.frame, strand.lanes};
   });

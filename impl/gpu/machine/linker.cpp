@@ -137,6 +137,12 @@ class LoadedModule final : public Module, Symbols {
   }
 
   Region* define(const ptx::Variable& variable) {
+    // Every device has the same managed variable.
+    for (const auto& twin : linker_.modules_) {
+      if (variable.is_managed && twin->device_ != device_ &&
+          twin->variables_.contains(variable.name) && twin->text_ == text_)
+        return variables_[variable.name] = twin->variables_[variable.name];
+    }
     const Region::Space space = variable.is_managed ? Region::Space::managed
                                 : variable.space == ptx::Variable::Space::constant
                                     ? Region::Space::constant

@@ -22,10 +22,11 @@ class BodyParser {
   }
 
  private:
+  // Each gets its number when it is first named, since a range may be far larger than its use.
   struct Registers {
-    uint32_t first;
-    uint32_t count;
-    bool is_wide;  // Each takes two numbers.
+    Type type;
+    uint64_t count = 0;
+    std::unordered_map<uint32_t, Operand> named;
   };
 
   struct Scope {
@@ -140,39 +141,39 @@ class BodyParser {
     const std::optional<Type> type =
         type_named(lexer_.expect(Token::Kind::directive, "a type").substr(1));
     if (!type) lexer_.refuse("a register has no scalar type");
-    const bool is_wide = type->bytes > 8;
     do {
       const std::string_view name = lexer_.expect(Token::Kind::word, "a register's name");
-      Registers range{static_cast<uint32_t>(body_.registers.size()), 1, is_wide};
       if (lexer_.accept("<")) {
-        range.count = parse_count(lexer_, kMaxRegisters);
+        scopes_.back().ranges[name] = {*type, parse_count(lexer_)};
         lexer_.expect(">");
-        scopes_.back().ranges[name] = range;
       } else {
-        scopes_.back().names[name] = register_in(range, 0);
+        scopes_.back().names[name] = new_register(*type);
       }
-      const size_t total = range.first + (size_t{range.count} << is_wide);
-      if (total > kMaxRegisters) lexer_.refuse("there are over {} registers", kMaxRegisters);
-      body_.registers.resize(total, is_wide ? Type{Type::Kind::bits, 8} : *type);
     } while (lexer_.accept(","));
     lexer_.expect(";");
   }
 
-  static Operand register_in(const Registers& range, uint32_t number) {
-    const auto at = [&](uint32_t offset) {
-      return Operand{.kind = Operand::Kind::reg, .index = range.first + offset};
-    };
-    if (!range.is_wide) return at(number);
-    return {.kind = Operand::Kind::list, .parts = {at(2 * number), at(2 * number + 1)}};
+  Operand new_register(Type type) {
+    if (type.bytes > 8) {
+      const Type half{Type::Kind::bits, 8};
+      return {.kind = Operand::Kind::list, .parts = {new_register(half), new_register(half)}};
+    }
+    if (body_.registers.size() == kMaxRegisters)
+      lexer_.refuse("there are over {} registers", kMaxRegisters);
+    body_.registers.push_back(type);
+    return {.kind = Operand::Kind::reg, .index = static_cast<uint32_t>(body_.registers.size() - 1)};
   }
 
-  Operand named(std::string_view name) const {
+  Operand named(std::string_view name) {
     const size_t digits = name.find_last_not_of("0123456789") + 1;
     const std::optional<uint32_t> number = parse_integer<uint32_t>(name.substr(digits));
     for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
       const auto range = scope->ranges.find(name.substr(0, digits));
-      if (number && range != scope->ranges.end() && *number < range->second.count)
-        return register_in(range->second, *number);
+      if (number && range != scope->ranges.end() && *number < range->second.count) {
+        const auto [found, is_new] = range->second.named.try_emplace(*number);
+        if (is_new) found->second = new_register(range->second.type);
+        return found->second;
+      }
       if (const auto found = scope->names.find(name); found != scope->names.end())
         return found->second;
     }
