@@ -4,6 +4,7 @@
 #include <array>
 
 #include "case/case_file.hpp"
+#include "properties/parsers/ptx.hpp"
 #include "runner/worker/wire.hpp"
 #include "state/arrays/array_file.hpp"
 #include "state/arrays/formats/mxnet_arrays.hpp"
@@ -194,7 +195,7 @@ bool worker_message_survives(ByteView input) {
   return without_error([&] { return rewritten(once) == once; });
 }
 
-constexpr std::array<Parser, 11> kParsers{{
+constexpr std::array<Parser, 12> kParsers{{
     {"parse_shape_record", shape_record_survives},
     {"parse_mxnet_arrays", mxnet_arrays_survive},
     {"parse_npy", npy_survives},
@@ -206,6 +207,7 @@ constexpr std::array<Parser, 11> kParsers{{
     {"parse_symbol_json", symbol_json_survives},
     {"parse_case_file", case_file_survives},
     {"parse_worker_message", worker_message_survives},
+    {"parse_ptx", ptx_survives},
 }};
 
 }  // namespace

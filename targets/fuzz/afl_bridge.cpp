@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
@@ -15,6 +16,8 @@
 
 extern "C" {
 extern uint8_t* __afl_area_ptr;
+[[gnu::weak]] extern uint8_t __start___libfuzzer_extra_counters[];
+[[gnu::weak]] extern uint8_t __stop___libfuzzer_extra_counters[];
 void __sanitizer_cov_trace_pc_guard_init(uint32_t* first, uint32_t* end);
 int __real_LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 int __real___cxa_guard_acquire(int64_t* guard);
@@ -24,29 +27,46 @@ void __real___cxa_guard_abort(int64_t* guard);
 
 namespace {
 
-uint8_t* counters = nullptr;
-uint32_t* places = nullptr;  // Of each counter, in AFL++'s map.
-size_t count = 0;
+struct Counters {
+  uint8_t* counts = nullptr;
+  uint32_t* places = nullptr;  // Of each, in AFL++'s map.
+  size_t size = 0;
+
+  void watch(uint8_t* first, uint8_t* end) {
+    counts = first;
+    size = end - first;
+    places = new uint32_t[size]();
+    __sanitizer_cov_trace_pc_guard_init(places, places + size);
+  }
+
+  void hand_over() const {
+    const auto move = [this](size_t first, size_t end) {
+      for (size_t i = first; i < end; ++i) {
+        __afl_area_ptr[places[i]] += counts[i];
+        counts[i] = 0;
+      }
+    };
+    size_t first = 0;
+    // Nearly all are zero.
+    for (uint64_t word = 0; first + sizeof word <= size; first += sizeof word) {
+      std::memcpy(&word, counts + first, sizeof word);
+      if (word != 0) move(first, first + sizeof word);
+    }
+    move(first, size);
+  }
+};
+
+Counters compilers;
+Counters kernels;  // The basic blocks of PTX, which cuda-host counts.
 thread_local int statics_in_making = 0;
 
 void hand_over_counters() {
-  const auto move = [](size_t first, size_t end) {
-    for (size_t i = first; i < end; ++i) {
-      __afl_area_ptr[places[i]] += counters[i];
-      counters[i] = 0;
-    }
-  };
-  size_t first = 0;
-  // Nearly all are zero.
-  for (uint64_t word = 0; first + sizeof word <= count; first += sizeof word) {
-    std::memcpy(&word, counters + first, sizeof word);
-    if (word != 0) move(first, first + sizeof word);
-  }
-  move(first, count);
+  compilers.hand_over();
+  kernels.hand_over();
 }
 
 void forget_the_making_of_a_static() {
-  if (--statics_in_making == 0 && count > 0) std::memset(counters, 0, count);
+  if (--statics_in_making == 0) std::fill_n(compilers.counts, compilers.size, 0);
 }
 
 // AFL++ tells crashes apart by their coverage.
@@ -68,10 +88,9 @@ void end_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 extern "C" void __sanitizer_cov_8bit_counters_init(uint8_t* first, uint8_t* end) {
   // The program's own come last, after those of any instrumented shared library.
-  counters = first;
-  count = end - first;
-  places = new uint32_t[count]();
-  __sanitizer_cov_trace_pc_guard_init(places, places + count);
+  compilers.watch(first, end);
+  if (kernels.size == 0)
+    kernels.watch(__start___libfuzzer_extra_counters, __stop___libfuzzer_extra_counters);
   if (std::getenv("__AFL_SHM_ID") == nullptr) return;
   hand_over_on_a_crash();
   end_with_parent();
