@@ -41,7 +41,7 @@ def test_a_planted_fault_is_found_as_its_kind(fault, op, kind, words):
     assert result.status == 1, result.out + result.err
     assert {each["kind"] for each in result.findings} == {kind}
     assert any(words in each["summary"] for each in result.findings), result.out
-    if fault == "shuffle_from_absent_task":
+    if fault == "shuffle_from_absent_lane":
         assert "which took no part" in result.findings[0]["remark"]
 
 

@@ -99,3 +99,11 @@ def test_an_executable_runs_under_a_script():
 )
 def test_a_mistake_is_refused(arguments, words):
     assert tensorvet("run", *arguments).is_refusal(words)
+
+
+def test_cub_and_cooperative_groups_raise_no_alarm_unless_they_are_misused():
+    source = SOURCE.with_name("libraries.cu")
+    for seed in range(6):
+        result = tensorvet("run", "--seed", seed, source)
+        assert (result.status, result.out.count(" is right")) == (0, 7), result.out + result.err
+    assert "race" in {each["kind"] for each in tensorvet("run", source, "no barrier").findings}
