@@ -151,7 +151,7 @@ Slot Emitter::result(const ptx::Operand& operand, ptx::Type type) {
 
 Slot Emitter::constant(uint64_t bits, ptx::Type type) {
   const bool is_wide = type.bytes == 8;
-  if (!is_wide) bits = static_cast<uint32_t>(bits) * 0x1'0000'0001;
+  if (!is_wide) bits = bits << 32 | static_cast<uint32_t>(bits);
   const auto [found, is_new] =
       constants_.emplace(std::pair(bits, is_wide), code_.constants.size() * 8 | Banks::kConstant);
   if (is_new) code_.constants.insert(code_.constants.end(), kWarpSize / (is_wide ? 1 : 2), bits);
