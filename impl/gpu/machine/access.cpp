@@ -19,6 +19,14 @@ Element read_as(const std::byte* bytes) {
   return value;
 }
 
+// True if the value is a new one.
+template <class Element>
+bool overwrite(std::byte* bytes, Element value) {
+  const bool changes = read_as<Element>(bytes) != value;
+  std::memcpy(bytes, &value, sizeof value);
+  return changes;
+}
+
 template <class Visit>
 void with_element(ptx::Type type, Visit visit) {
   switch (type.bytes) {
@@ -93,20 +101,12 @@ class Batch {
       in_lane_order(lanes_, [&](int lane) {
         std::byte* const target = bytes + offsets_[lane] + stride * lane;
         const auto value = static_cast<Element>(values[lane]);
-        changing |= LaneMask{read_as<Element>(target) != value} << lane;
-        std::memcpy(target, &value, sizeof value);
+        changing |= LaneMask{overwrite(target, value)} << lane;
       });
     }
     if (area_.shadow == nullptr) return;
     note_write(changing != 0);
-    const Detector detector = make_detector();
-    in_lane_order(lanes_, [&](int lane) {
-      for (Cell& cell : cells_of(lane)) {
-        const bool changes = (changing >> lane & 1) != 0;
-        if (const Race race = detector.write(cell, detector.stamp_of(lane), changes)) [[unlikely]]
-          touch(lane).report(race);
-      }
-    });
+    check_writes(changing);
   }
 
   template <class Element>
@@ -124,7 +124,7 @@ class Batch {
     if (op_.acquires) Ordering::acquire(warp_.order);
   }
 
-  // `change` is given a lane's bytes, and stores there.
+  // `change` is given a lane's bytes, stores there, and says whether they differ now.
   template <class Change>
   void write_strongly(Change change) {
     if (area_.shadow == nullptr)
@@ -134,29 +134,26 @@ class Batch {
     const bool is_atomic = site().is_atomic();
     if (op_.releases) ordering.release(warp_.order, lanes_, op_.scope);
     if (is_atomic) note_poll();
+    const bool may_be_missed = execution_.interleaves && area_.region != nullptr && bytes_ <= 8;
     const Detector detector = make_detector();
     for (LaneMask rest = lanes_; rest != 0;) {
       const int lane =
           execution_.reverses_lanes ? std::bit_width(rest) - 1 : std::countr_zero(rest);
       rest &= ~(LaneMask{1} << lane);
       std::byte* const bytes = area_.bytes + offsets_[lane];
-      std::array<std::byte, kWidestAccess> before{};
-      std::memcpy(before.data(), bytes, bytes_);
-      change(lane, bytes);
-      const bool changes = std::memcmp(before.data(), bytes, bytes_) != 0;
+      uint64_t before = 0;
+      if (may_be_missed) std::memcpy(&before, bytes, bytes_);
+      const bool changes = change(lane, bytes);
       note_write(changes);
       if (is_atomic && site().fate != Site::Fate::discarded)
         ordering.observe(warp_.order, addresses_[lane], op_.scope);
       const std::span<Cell> cells = cells_of(lane);
-      if (is_atomic && !is_written(cells) && !is_an_exchange()) touch(lane).note_unwritten();
-      for (Cell& cell : cells) {
-        if (const Race race = detector.write_strongly(cell, detector.stamp_of(lane), changes))
-          touch(lane).report(race);
-      }
+      if (is_atomic && !is_written(cells) && !is_an_exchange()) note_unwritten(lane);
+      for (Cell& cell : cells)
+        report(lane, detector.write_strongly(cell, detector.stamp_of(lane), changes));
       ordering.publish(warp_.order, addresses_[lane], op_.scope, is_atomic);
-      if (execution_.interleaves && area_.region != nullptr && bytes_ <= 8)
-        execution_.overwritten[addresses_[lane]] = {detector.stamp_of(lane),
-                                                    read_as<uint64_t>(before.data())};
+      if (may_be_missed)
+        execution_.overwritten[addresses_[lane]] = {detector.stamp_of(lane), before};
     }
     if (op_.acquires) Ordering::acquire(warp_.order);
   }
@@ -232,20 +229,68 @@ class Batch {
                                [&](const Cell& cell) { return cell.write >= area_.oldest_write; });
   }
 
-  void check_reads(LaneMask lanes) {
+  // Visits each lane and its cells. Neighbours mostly share a page, which is then looked up once.
+  template <class Visit>
+  [[gnu::always_inline]] void for_each_history(LaneMask lanes, Visit visit) const {
+    const uint64_t origin = area_.shadow_offset;
+    while (lanes != 0) {
+      const uint64_t first = origin + offsets_[std::countr_zero(lanes)];
+      Shadow::Page& page = area_.shadow->page(first, std::countr_zero(bytes_));
+      const uint64_t start = first - first % Shadow::kPageBytes - origin;
+      const int cell_bits = page.cell_bits;
+      const size_t count = bytes_ >> cell_bits;
+      Cell* const cells = page.parts.data();
+      const auto visit_page = [&](auto extent) {
+        for (; lanes != 0; lanes &= lanes - 1) {
+          const int lane = std::countr_zero(lanes);
+          const uint64_t offset = offsets_[lane] - start;
+          if (offset >= Shadow::kPageBytes) return;
+          visit(lane, std::span<Cell, extent>(cells + (offset >> cell_bits), count));
+        }
+      };
+      count == 1 ? visit_page(std::integral_constant<size_t, 1>())
+                 : visit_page(std::integral_constant<size_t, std::dynamic_extent>());
+    }
+  }
+
+  [[gnu::flatten]] void check_reads(LaneMask lanes) const {
     const Detector detector = make_detector();
+    const Horizon horizon = detector.horizon();
+    const Stamp first = detector.stamp_of(0);
     const Stamp oldest_write = area_.oldest_write;
-    in_lane_order(lanes, [&](int lane) {
+    for_each_history(lanes, [&](int lane, auto cells) {
+      const Stamp now{first.bits + lane};
       bool has_a_value = false;
-      for (Cell& cell : cells_of(lane)) {
+      for (Cell& cell : cells) {
         has_a_value |= cell.write >= oldest_write;
-        if (const Race race = detector.read(cell, detector.stamp_of(lane))) [[unlikely]]
-          touch(lane).report(race);
+        if (!horizon.precedes(cell.write, now)) [[unlikely]]
+          report(lane, detector.judge_read(cell, now));
+        horizon.record_read(cell, now);
       }
       if (!has_a_value) [[unlikely]]
-        touch(lane).note_unwritten();
+        note_unwritten(lane);
     });
   }
+
+  [[gnu::flatten]] void check_writes(LaneMask changing) const {
+    const Detector detector = make_detector();
+    const Horizon horizon = detector.horizon();
+    const Stamp first = detector.stamp_of(0);
+    for_each_history(lanes_, [&](int lane, auto cells) {
+      const Stamp now{first.bits + lane};
+      for (Cell& cell : cells) {
+        if (!horizon.precedes(cell, now)) [[unlikely]]
+          report(lane, detector.judge_write(cell, now, (changing >> lane & 1) != 0));
+        horizon.record_write(cell, now);
+      }
+    });
+  }
+
+  [[gnu::noinline]] void report(int lane, Race race) const {
+    if (race) touch(lane).report(race);
+  }
+
+  [[gnu::noinline]] void note_unwritten(int lane) const { touch(lane).note_unwritten(); }
 
   void note_write(bool changes) {
     execution_.changes += changes;
@@ -339,10 +384,10 @@ void store(Execution& execution, Warp& warp, const Strand& strand) {
     batch.for_each(0, [&] {
       if (op.scope == Scope::none) return batch.store_weakly<Element>();
       batch.write_strongly([&](int lane, std::byte* bytes) {
-        for (int i = 1; i < op.count; ++i, bytes += sizeof(Element)) {
-          const auto value = static_cast<Element>(strand.operand<WordOf<Element>>(i)[lane]);
-          std::memcpy(bytes, &value, sizeof value);
-        }
+        bool changes = false;
+        for (int i = 1; i < op.count; ++i, bytes += sizeof(Element))
+          changes |= overwrite<Element>(bytes, strand.operand<WordOf<Element>>(i)[lane]);
+        return changes;
       });
     });
   });
@@ -353,8 +398,7 @@ void update(Execution& execution, Warp& warp, const Strand& strand) {
   with_element({.bytes = strand.op->type.bytes}, [&]<class Element>(Element) {
     clear_results<Element>(strand, batch.for_each(3, [&] {
       batch.write_strongly([&](int lane, std::byte* bytes) {
-        const Element value = updated(strand, lane, read_as<Element>(bytes));
-        std::memcpy(bytes, &value, sizeof value);
+        return overwrite(bytes, updated(strand, lane, read_as<Element>(bytes)));
       });
     }));
   });

@@ -24,14 +24,14 @@ bool Detector::may_overlap(const Cell& cell, Stamp earlier, Stamp now) const {
   const Site& b = sites_[now.site()];
   if (!a.is_strong() || !b.is_strong()) return false;
   if (!is_shared_ && std::min(a.scope, b.scope) == Scope::block &&
-      (earlier.bits < launch_ || ordering_.block_of(earlier) != warp_.block->index))
+      (earlier.bits < horizon_.launch || ordering_.block_of(earlier) != warp_.block->index))
     return false;
   if (!a.is_volatile || !b.is_volatile) return true;
   if (a.use != b.use)
     return !is_shared_ || (a.use == Site::Use::read ? a : b).fate != Site::Fate::used;
   return std::ranges::none_of(std::array{cell.first_read, cell.second_read}, [&](Stamp read) {
     const Site& site = sites_[read.site()];
-    return read.bits >= turn_ && read.thread() == now.thread() && site.is_volatile &&
+    return read.bits >= horizon_.turn && read.thread() == now.thread() && site.is_volatile &&
            site.use == Site::Use::read && site.fate != Site::Fate::polls;
   });
 }
@@ -44,7 +44,7 @@ Race Detector::judge(const Cell& cell, Stamp earlier, Stamp now) const {
   if (relation == Ordering::Relation::ordered) return {};
   // CUDA's own examples leave out the reader's fence. That is safe unless a cache can be stale.
   const bool may_be_stale = b.use == Site::Use::read && !b.is_strong() && !b.skips_the_cache &&
-                            cell.second_read == kWasCached;
+                            cell.second_read == Horizon::kWasCached;
   if (relation == Ordering::Relation::observed && !may_be_stale) return {};
 
   const Site& reader = a.use == Site::Use::read ? a : b;
@@ -59,7 +59,7 @@ Race Detector::judge(const Cell& cell, Stamp earlier, Stamp now) const {
 Race Detector::judge_write(const Cell& cell, Stamp now, bool changes) const {
   Race worst;
   for (const Stamp earlier : {cell.write, cell.first_read, cell.second_read}) {
-    if (plainly_precedes(earlier, now)) continue;
+    if (horizon_.precedes(earlier, now)) continue;
     const bool stores_the_same = !changes && sites_[earlier.site()].use == Site::Use::write &&
                                  sites_[now.site()].use == Site::Use::write;
     const Race race = stores_the_same ? Race{} : judge(cell, earlier, now);
@@ -71,11 +71,11 @@ Race Detector::judge_write(const Cell& cell, Stamp now, bool changes) const {
 // Strong writes of one place have an order, so what follows this one follows those before it. A
 // weak access is kept, since another thread's strong write may yet race with it.
 Race Detector::write_strongly(Cell& cell, Stamp now, bool changes) const {
-  const Race race = judge_write(cell, now, changes);
+  const Race race = horizon_.precedes(cell, now) ? Race{} : judge_write(cell, now, changes);
   for (Stamp* read : {&cell.first_read, &cell.second_read}) {
     if (sites_[read->site()].is_strong()) *read = {};
   }
-  if (cell.write.bits >= settled_ && !sites_[cell.write.site()].is_strong())
+  if (cell.write.bits >= horizon_.settled && !sites_[cell.write.site()].is_strong())
     cell.second_read = cell.write;
   cell.write = now;
   return race;

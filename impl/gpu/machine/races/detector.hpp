@@ -28,7 +28,51 @@ struct Race {
   explicit operator bool() const { return earlier.bits != 0; }
 };
 
-// Checks one instruction's accesses against their cells, and records them there.
+// The times that settle most accesses in a few comparisons. A loop over lanes keeps a copy of its
+// own, which stays in registers.
+struct Horizon {
+  // In place of a second read: a cache may still hold the value from before the write.
+  static constexpr Stamp kWasCached{1};
+
+  // Each is the bits of the first stamp of its time.
+  uint64_t settled;
+  uint64_t launch;
+  uint64_t turn;
+  uint64_t barrier;
+  uint64_t meeting;
+
+  [[gnu::always_inline]] bool precedes(Stamp earlier, Stamp now) const {
+    if (earlier.bits < settled) return true;
+    const uint32_t apart = Stamp{earlier.bits ^ now.bits}.thread();
+    return earlier.bits >= turn &&
+           (apart == 0 || earlier.bits < barrier || (apart < kWarpSize && earlier.bits < meeting));
+  }
+
+  [[gnu::always_inline]] bool precedes(const Cell& cell, Stamp now) const {
+    return precedes(cell.write, now) && precedes(cell.first_read, now) &&
+           precedes(cell.second_read, now);
+  }
+
+  // Of several readers, it keeps two that no one writer's warp could be ordered after.
+  [[gnu::always_inline]] void record_read(Cell& cell, Stamp now) const {
+    if (precedes(cell.first_read, now)) {
+      cell.first_read = now;
+    } else if (!shares_a_warp(cell.first_read, now) || shares_a_warp(cell.second_read, now) ||
+               precedes(cell.second_read, now)) {
+      cell.second_read = now;
+    }
+  }
+
+  [[gnu::always_inline]] void record_write(Cell& cell, Stamp now) const {
+    cell = {now, {}, cell.first_read.bits >= launch ? kWasCached : Stamp{}};
+  }
+
+  static bool shares_a_warp(Stamp a, Stamp b) {
+    return Stamp{a.bits ^ b.bits}.thread() < kWarpSize;
+  }
+};
+
+// Judges those accesses of one instruction that its horizon does not settle.
 class Detector {
  public:
   Detector(const Timeline& timeline, Ordering& ordering, const Sites& sites, const WarpOrder& warp,
@@ -38,56 +82,25 @@ class Detector {
         warp_(warp),
         is_shared_(is_shared),
         first_lane_(Stamp::of(timeline.now(), site, warp.number * kWarpSize).bits),
-        settled_(Stamp::of(is_shared ? warp.block->barrier : timeline.settled()).bits),
-        launch_(Stamp::of(timeline.task_begin()).bits),
-        turn_(is_shared ? 0 : Stamp::of(warp.block->turn).bits),
-        barrier_(Stamp::of(warp.block->barrier).bits),
-        meeting_(Stamp::of(warp.whole_meeting).bits) {}
+        horizon_{.settled = Stamp::of(is_shared ? warp.block->barrier : timeline.settled()).bits,
+                 .launch = Stamp::of(timeline.task_begin()).bits,
+                 .turn = is_shared ? 0 : Stamp::of(warp.block->turn).bits,
+                 .barrier = Stamp::of(warp.block->barrier).bits,
+                 .meeting = Stamp::of(warp.whole_meeting).bits} {}
 
   Stamp stamp_of(int lane) const { return {first_lane_ + lane}; }
+  const Horizon& horizon() const { return horizon_; }
 
-  // Sure of most accesses, at the cost of a few comparisons.
-  [[gnu::always_inline]] bool plainly_precedes(Stamp earlier, Stamp now) const {
-    if (earlier.bits < settled_) return true;
-    const uint32_t apart = Stamp{earlier.bits ^ now.bits}.thread();
-    return earlier.bits >= turn_ && (apart == 0 || earlier.bits < barrier_ ||
-                                     (apart < kWarpSize && earlier.bits < meeting_));
-  }
+  Race judge_read(const Cell& cell, Stamp now) const { return judge(cell, cell.write, now); }
 
-  [[gnu::always_inline]] Race read(Cell& cell, Stamp now) const {
-    const Race race = plainly_precedes(cell.write, now) ? Race{} : judge(cell, cell.write, now);
-    // Of several readers, keep two that no one writer's warp could be ordered after.
-    if (plainly_precedes(cell.first_read, now)) {
-      cell.first_read = now;
-    } else if (!shares_a_warp(cell.first_read, now) || shares_a_warp(cell.second_read, now) ||
-               plainly_precedes(cell.second_read, now)) {
-      cell.second_read = now;
-    }
-    return race;
-  }
+  // `changes` says that it stores another value than is there.
+  Race judge_write(const Cell& cell, Stamp now, bool changes) const;
 
-  // Of a weak write. `changes` says that it stores another value than is there.
-  [[gnu::always_inline]] Race write(Cell& cell, Stamp now, bool changes) const {
-    const bool is_plain = plainly_precedes(cell.write, now) &&
-                          plainly_precedes(cell.first_read, now) &&
-                          plainly_precedes(cell.second_read, now);
-    const Race race = is_plain ? Race{} : judge_write(cell, now, changes);
-    cell = {now, {}, cell.first_read.bits >= launch_ ? kWasCached : Stamp{}};
-    return race;
-  }
-
+  // It also records the write.
   Race write_strongly(Cell& cell, Stamp now, bool changes) const;
 
  private:
-  // In place of a second read: a cache may still hold the value from before the write.
-  static constexpr Stamp kWasCached{1};
-
-  static bool shares_a_warp(Stamp a, Stamp b) {
-    return Stamp{a.bits ^ b.bits}.thread() < kWarpSize;
-  }
-
   Race judge(const Cell& cell, Stamp earlier, Stamp now) const;
-  Race judge_write(const Cell& cell, Stamp now, bool changes) const;
   bool may_overlap(const Cell& cell, Stamp earlier, Stamp now) const;
 
   Ordering& ordering_;
@@ -95,13 +108,7 @@ class Detector {
   const WarpOrder& warp_;
   bool is_shared_;
   uint64_t first_lane_;
-
-  // Times, as the bits of the first stamp that each has.
-  uint64_t settled_;
-  uint64_t launch_;
-  uint64_t turn_;
-  uint64_t barrier_;
-  uint64_t meeting_;
+  Horizon horizon_;
 };
 
 }  // namespace tensorvet::gpu
