@@ -135,9 +135,10 @@ std::string bytes_text(const Region& region, uint64_t address, uint64_t count) {
 
 std::string other_task_text(const Machine::State& machine, Stamp access) {
   const Site& site = machine.linker.sites()[access.site()];
-  return formatted("{} {} there{} on another stream",
+  return formatted("{} {} there{} on another stream{}",
                    machine.timeline.task_at(access.time()).text(), verb_of(site),
-                   site.place.empty() ? "" : " at " + site.place);
+                   site.place.empty() ? "" : " at " + site.place,
+                   access.site() == Sites::kHostWrite ? ", and may return before it is done" : "");
 }
 
 void Touch::report_stray() const {
