@@ -51,6 +51,13 @@ __global__ void binary(BinaryOp op, TENSORVET_ARGUMENT View a, TENSORVET_ARGUMEN
 __device__ int64_t raised(int64_t base, double exponent) {
   constexpr double kExactInADouble = 0x1p53;
   if (base == 1) return 1;  // Libraries differ when the exponent is a signalling NaN.
+  // CUDA's pow may fall just short of a whole result, as for 9^0.5, so whole roots are taken first.
+  while (base > 1 && exponent > 0 && exponent != trunc(exponent)) {
+    const int64_t root = llrint(sqrt(static_cast<double>(base)));
+    if (times(root, root) != base) break;
+    base = root;
+    exponent *= 2;
+  }
   if (exponent < 0 || exponent >= kExactInADouble || exponent != trunc(exponent)) {
     return to_integer(pow(static_cast<double>(base), exponent));
   }
