@@ -4,17 +4,17 @@
 
 namespace tensorvet::gpu::arithmetic {
 
-enum class Rounding : uint32_t { nearest, zero, down, up, nearest_away };
+enum class Rounding : uint8_t { nearest, zero, down, up, nearest_away };
 
 // What a comparison finds, and what testp finds, a bit for each.
-enum Relation : uint32_t { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
-enum Category : uint32_t { kSubnormal = 1, kNormal = 2, kInfinite = 4, kNotANumber = 8 };
+enum Relation : uint8_t { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
+enum Category : uint8_t { kSubnormal = 1, kNormal = 2, kInfinite = 4, kNotANumber = 8 };
 
 // Modifiers that exclude each other, and that few instructions take. No instruction takes two of
 // these sets, so they share Mode::variant, where 0 stands for none.
-enum BooleanOperation : uint32_t { kAnd = 1, kOr, kXor };
-enum SecondaryOperation : uint32_t { kThenAdd = 1, kThenMin, kThenMax };
-enum Permutation : uint32_t { kF4e = 1, kB4e, kRc8, kEcl, kEcr, kRc16 };
+enum BooleanOperation : uint8_t { kAnd = 1, kOr, kXor };
+enum SecondaryOperation : uint8_t { kThenAdd = 1, kThenMin, kThenMax };
+enum Permutation : uint8_t { kF4e = 1, kB4e, kRc8, kEcl, kEcr, kRc16 };
 
 // An opcode's modifiers and types. The fields are named as in the PTX manual, and zero is each
 // one's default.

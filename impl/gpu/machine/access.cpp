@@ -19,6 +19,12 @@ Element read_as(const std::byte* bytes) {
   return value;
 }
 
+// As a register holds it: by its sign, if it has one.
+template <class Element>
+WordOf<Element> extended(Element value) {
+  return value;
+}
+
 // True if the value is a new one.
 template <class Element>
 bool overwrite(std::byte* bytes, Element value) {
@@ -82,10 +88,10 @@ class Batch {
       const size_t stride = area_.lane_stride;
       if (is_uniform_ && stride == 0) {
         const Element value = read_as<Element>(bytes + offsets_[std::countr_zero(lanes_)]);
-        in_lane_order(lanes_, [&](int lane) { result[lane] = value; });
+        in_lane_order(lanes_, [&](int lane) { result[lane] = extended(value); });
       } else {
         in_lane_order(lanes_, [&](int lane) {
-          result[lane] = read_as<Element>(bytes + offsets_[lane] + stride * lane);
+          result[lane] = extended(read_as<Element>(bytes + offsets_[lane] + stride * lane));
         });
       }
     }
@@ -116,7 +122,7 @@ class Batch {
     note_poll();
     for_each_lane(lanes_, [&](int lane) {
       if (const std::optional<uint64_t> older = stale_value(lane)) {
-        strand_.operand<WordOf<Element>>(0)[lane] = static_cast<Element>(*older);
+        strand_.operand<WordOf<Element>>(0)[lane] = extended(static_cast<Element>(*older));
       } else {
         observe(lane);
       }
@@ -353,7 +359,7 @@ Element updated(const Strand& strand, int lane, Element old) {
   using Word = WordOf<Element>;
   const Op& op = *strand.op;
   const auto value = static_cast<Element>(strand.operand<Word>(2)[lane]);
-  strand.operand<Word>(1)[lane] = old;
+  strand.operand<Word>(1)[lane] = extended(old);
   switch (static_cast<AtomicForm>(op.form)) {
     case AtomicForm::exchange: return value;
     case AtomicForm::compare_and_swap: return old == value ? strand.operand<Word>(4)[lane] : old;

@@ -128,7 +128,7 @@ Area area_near(Execution& execution, Warp& warp, const Strand& strand, uint64_t 
 
 std::string bytes_text(const Region& region, uint64_t address, uint64_t count) {
   const int64_t first = address - region.window_address;
-  const std::string range = formatted("{} of {}", range_text(first, count), region.title());
+  std::string range = formatted("{} of {}", range_text(first, count), region.title());
   if (!region.operand || !region.operand->index_at) return range;
   return formatted("{}, {}", region.operand->index_at(first), range);
 }

@@ -111,7 +111,7 @@ class Grid {
     std::ranges::fill(block.shared, std::byte{fillers[machine_.session.seed % fillers.size()]});
     for (uint32_t number = 0; number < warp_count_; ++number) {
       Warp& warp = block.warps[number];
-      const uint64_t threads = launch_.block.count() - number * kWarpSize;
+      const uint64_t threads = launch_.block.count() - uint64_t{number} * kWarpSize;
       warp.block = &block;
       warp.order = {.block = &block.order, .number = number, .met = std::move(warp.order.met)};
       warp.alive = threads >= kWarpSize ? kAllLanes : (LaneMask{1} << threads) - 1;

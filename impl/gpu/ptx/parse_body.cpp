@@ -1,3 +1,4 @@
+#include <ranges>
 #include <tuple>
 #include <unordered_map>
 
@@ -167,14 +168,14 @@ class BodyParser {
   Operand named(std::string_view name) {
     const size_t digits = name.find_last_not_of("0123456789") + 1;
     const std::optional<uint32_t> number = parse_integer<uint32_t>(name.substr(digits));
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      const auto range = scope->ranges.find(name.substr(0, digits));
-      if (number && range != scope->ranges.end() && *number < range->second.count) {
+    for (auto& scope : std::views::reverse(scopes_)) {
+      const auto range = scope.ranges.find(name.substr(0, digits));
+      if (number && range != scope.ranges.end() && *number < range->second.count) {
         const auto [found, is_new] = range->second.named.try_emplace(*number);
         if (is_new) found->second = new_register(range->second.type);
         return found->second;
       }
-      if (const auto found = scope->names.find(name); found != scope->names.end())
+      if (const auto found = scope.names.find(name); found != scope.names.end())
         return found->second;
     }
     return {.kind = name == "_" ? Operand::Kind::sink : Operand::Kind::symbol, .name = name};

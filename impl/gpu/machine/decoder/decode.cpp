@@ -104,6 +104,7 @@ void decode_arithmetic(const ptx::Instruction& instruction, Emitter& emitter) {
   std::vector<Slot> sources;
   auto type = meaning->types.begin();
   for (const ptx::Operand& target : targets) results.push_back(emitter.result(target, *type++));
+  sources.reserve(inputs.size());
   for (const ptx::Operand* input : inputs) sources.push_back(emitter.source(*input, *type++));
   if (meaning->has_carry) sources.push_back(emitter.carry());
   Op& op = emitter.add(Op::Kind::compute, results, sources);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.hpp"
 #include "gpu/machine/decoder/emitter.hpp"
@@ -30,8 +31,7 @@ size_t Modifiers::require_one_of(std::initializer_list<std::string_view> words) 
 }
 
 std::pair<ptx::Type, std::string_view> Modifiers::take_type() {
-  for (auto word = words_.rbegin(); word != words_.rend(); ++word) {
-    const std::string_view name = *word;
+  for (const std::string_view name : std::views::reverse(words_)) {
     if (const std::optional<ptx::Type> type = ptx::type_named(name)) {
       take(name);
       return {*type, name};

@@ -18,6 +18,7 @@ namespace {
 // It stays mapped, since refusals point to its names.
 ByteView map_executable() {
   const Descriptor file(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+  if (file.get() < 0) fail("the program cannot be opened: {}", system_error_text());
   const size_t size = lseek(file.get(), 0, SEEK_END);
   const void* bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (bytes == MAP_FAILED) fail("the program cannot be read: {}", system_error_text());

@@ -113,7 +113,8 @@ int main(int arguments, char**) {
   in_a_block<<<1, kThreads>>>(x, sums, scanned, sorted, arguments == 1);
   expect_all({&numbers[0], &numbers[kThreads]}, sums, scanned, sorted);
 
-  with_storage([&](void* at, size_t& bytes) { cub::DeviceReduce::Sum(at, bytes, x, sums, kCount); });
+  with_storage(
+      [&](void* at, size_t& bytes) { cub::DeviceReduce::Sum(at, bytes, x, sums, kCount); });
   with_storage([&](void* at, size_t& bytes) {
     cub::DeviceScan::InclusiveSum(at, bytes, x, scanned, kCount);
   });
