@@ -152,12 +152,12 @@ class Batch {
       const bool changes = change(lane, bytes);
       note_write(changes);
       if (is_atomic && site().fate != Site::Fate::discarded)
-        ordering.observe(warp_.order, addresses_[lane], op_.scope);
+        ordering.observe(warp_.order, location_of(lane), op_.scope);
       const std::span<Cell> cells = cells_of(lane);
       if (is_atomic && !is_written(cells) && !is_an_exchange()) note_unwritten(lane);
       for (Cell& cell : cells)
         report(lane, detector.write_strongly(cell, detector.stamp_of(lane), changes));
-      ordering.publish(warp_.order, addresses_[lane], op_.scope, is_atomic);
+      ordering.publish(warp_.order, location_of(lane), op_.scope, is_atomic);
       if (may_be_missed)
         execution_.overwritten[addresses_[lane]] = {detector.stamp_of(lane), before};
     }
@@ -212,6 +212,13 @@ class Batch {
 
   const Site& site() const { return execution_.machine.linker.sites()[op_.site]; }
   bool is_an_exchange() const { return op_.form == static_cast<uint8_t>(AtomicForm::exchange); }
+
+  // Every block has the same shared addresses, and memory of its own behind them.
+  uint64_t location_of(int lane) const {
+    if (area_.variable == nullptr) return addresses_[lane];
+    return uint64_t{1} << 63 | warp_.block->order.index << 24 |
+           (area_.shadow_offset + offsets_[lane]);
+  }
 
   Touch touch(int lane) const {
     return {execution_, warp_, strand_, area_, lane, addresses_[lane], bytes_};
@@ -313,7 +320,7 @@ class Batch {
   void observe(int lane) {
     Ordering& ordering = execution_.machine.ordering;
     if (site().fate == Site::Fate::discarded) return;
-    ordering.observe(warp_.order, addresses_[lane], op_.scope);
+    ordering.observe(warp_.order, location_of(lane), op_.scope);
     const Stamp write = cells_of(lane).front().write;
     if ((site().fate == Site::Fate::polls || op_.acquires) && write >= area_.oldest_write)
       ordering.observe_write(warp_.order, write);

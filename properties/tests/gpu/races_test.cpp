@@ -98,6 +98,20 @@ TEST(Races, AMessageNeedsAFenceOfTheRightScope) {
   EXPECT_TRUE(always_says(message("membar.gl;" + raise, "ld.u32 r0, [m];"), two, kRace));
 }
 
+TEST(Races, AFlagInSharedMemoryIsItsBlocksOwn) {
+  const std::string flag = ".shared .b32 s; cvta.shared.u64 a0, s; st.u32 [a0], 0; bar.sync 0;";
+  EXPECT_TRUE(always_says(
+      {flag, "setp.ge.u32 p0, t, 32; @p0 bra top; st.u32 [own], 7; bar.warp.sync -1;",
+       "red.release.cta.or.b32 [a0], 1; exit;",
+       "top: ld.acquire.cta.u32 r0, [a0]; setp.eq.u32 p1, r0, 0; @p1 bra top;",
+       "ld.u32 r1, [own+-128]; st.u32 [own], r1;"},
+      {{4}, {64}}, kNoFault));
+  PtxProgram across({".shared .b32 s; setp.eq.u32 p0, b, 0; @p0 st.u32 [m], 7; membar.gl;",
+                     "atom.shared.exch.b32 r0, [s], 1; membar.gl; @!p0 ld.u32 r1, [m];",
+                     "add.u32 r1, r1, r0; st.u32 [own+4], r1;"});
+  EXPECT_TRUE(contains(across.verdict({{2}, {1}}), kRace));
+}
+
 Strings under_a_lock(const std::string& on_entry, const std::string& on_exit) {
   return {"top: atom.cas.b32 r0, [m], 0, 1; setp.ne.u32 p0, r0, 0; @p0 bra top;", on_entry,
           "ld.u32 r1, [m+4]; add.u32 r1, r1, 1; st.u32 [m+4], r1;", on_exit,

@@ -84,32 +84,31 @@ void Ordering::release(WarpOrder& warp, LaneMask lanes, Scope scope) {
   last_fences_[warp.block->index] = timeline_.now();
 }
 
-void Ordering::publish(const WarpOrder& warp, uint64_t address, Scope scope, bool is_atomic) {
+void Ordering::publish(const WarpOrder& warp, uint64_t location, Scope scope, bool is_atomic) {
   if (warp.released_to_block == 0 && warp.released_to_device == 0) {
     // An atomic hands on what the place held, and a store does not.
-    if (!is_atomic && !published_.empty()) published_.erase(address);
+    if (!is_atomic && !published_.empty()) published_.erase(location);
     return;
   }
-  Published& place = published_[address];
+  Published& place = published_[location];
   if (!is_atomic) place = {};
-  if (std::exchange(place.block, warp.block->index) != warp.block->index) place.to_block = 0;
-  place.to_block = releases_.join(place.to_block, warp.released_to_block);
+  Knowledge& to_block = place.to_blocks[warp.block->index];
+  to_block = releases_.join(to_block, warp.released_to_block);
   if (scope == Scope::device)
     place.to_device = releases_.join(place.to_device, warp.released_to_device);
-  place.last_observer = nullptr;
+  place.last_observer = {};
 }
 
-void Ordering::observe(WarpOrder& warp, uint64_t address, Scope scope) {
+void Ordering::observe(WarpOrder& warp, uint64_t location, Scope scope) {
   if (published_.empty()) return;
-  const auto found = published_.find(address);
+  const auto found = published_.find(location);
   if (found == published_.end()) return;
   Published& place = found->second;
-  if (place.last_observer == &warp && place.last_observers_block == warp.block->index) return;
-  place.last_observer = &warp;
-  place.last_observers_block = warp.block->index;
+  const Observer observer{&warp, warp.block->index, scope};
+  if (std::exchange(place.last_observer, observer) == observer) return;
   if (scope == Scope::device) warp.observed = releases_.join(warp.observed, place.to_device);
-  if (place.block == warp.block->index)
-    warp.observed = releases_.join(warp.observed, place.to_block);
+  if (const auto own = place.to_blocks.find(observer.block); own != place.to_blocks.end())
+    warp.observed = releases_.join(warp.observed, own->second);
 }
 
 void Ordering::observe_write(WarpOrder& warp, Stamp write) {

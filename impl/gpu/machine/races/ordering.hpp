@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <utility>
@@ -60,9 +61,9 @@ class Ordering {
   void release(WarpOrder& warp, LaneMask lanes, Scope scope);
   static void acquire(WarpOrder& warp) { warp.acquired = warp.observed; }
 
-  // A strong write, and a strong read, of the address.
-  void publish(const WarpOrder& warp, uint64_t address, Scope scope, bool is_atomic);
-  void observe(WarpOrder& warp, uint64_t address, Scope scope);
+  // A strong write, and a strong read, of the location.
+  void publish(const WarpOrder& warp, uint64_t location, Scope scope, bool is_atomic);
+  void observe(WarpOrder& warp, uint64_t location, Scope scope);
   void observe_write(WarpOrder& warp, Stamp write);
 
   Relation relation(Stamp earlier, const WarpOrder& warp, int lane);
@@ -77,12 +78,18 @@ class Ordering {
     uint64_t block;
   };
 
+  struct Observer {
+    const WarpOrder* warp = nullptr;
+    uint64_t block = 0;
+    Scope scope = Scope::none;
+
+    bool operator==(const Observer&) const = default;
+  };
+
   struct Published {
     Knowledge to_device = 0;
-    Knowledge to_block = 0;
-    uint64_t block = 0;
-    const WarpOrder* last_observer = nullptr;  // A poll of it adds nothing.
-    uint64_t last_observers_block = 0;
+    std::map<uint64_t, Knowledge> to_blocks;
+    Observer last_observer;  // A poll of it adds nothing.
   };
 
   Knowledge snapshot(const WarpOrder& warp, LaneMask lanes);
@@ -90,7 +97,7 @@ class Ordering {
   Timeline& timeline_;
   Releases releases_;
   std::vector<Turn> turns_;
-  std::unordered_map<uint64_t, Published> published_;   // By address.
+  std::unordered_map<uint64_t, Published> published_;   // By location.
   std::unordered_map<uint64_t, uint64_t> last_fences_;  // By block.
 };
 
