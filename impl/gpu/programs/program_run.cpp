@@ -1,5 +1,7 @@
 #include "gpu/programs/program_run.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -18,6 +20,9 @@ void require_runnable(const BackendChoice& program, const CudaSettings& settings
   if (settings.is_for_gpu) fail("run is for cuda-host; on a GPU, use compute-sanitizer");
   if (!is_cuda_file(program.name) && program.settings.contains(std::string(kFlagsSetting)))
     fail("flags are for the compiler of a .cu file, and the program is {}", program.name);
+  const char* const path = program.name.c_str();
+  if (!is_cuda_file(program.name) && access(path, F_OK) == 0 && access(path, X_OK) != 0)
+    fail("{} is not executable, and its name does not end in .cu", program.name);
 }
 
 // A bare name is looked up in PATH, unless it is a file here.

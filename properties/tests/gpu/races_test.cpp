@@ -100,12 +100,12 @@ TEST(Races, AMessageNeedsAFenceOfTheRightScope) {
 
 TEST(Races, AFlagInSharedMemoryIsItsBlocksOwn) {
   const std::string flag = ".shared .b32 s; cvta.shared.u64 a0, s; st.u32 [a0], 0; bar.sync 0;";
-  EXPECT_TRUE(always_says(
-      {flag, "setp.ge.u32 p0, t, 32; @p0 bra top; st.u32 [own], 7; bar.warp.sync -1;",
-       "red.release.cta.or.b32 [a0], 1; exit;",
-       "top: ld.acquire.cta.u32 r0, [a0]; setp.eq.u32 p1, r0, 0; @p1 bra top;",
-       "ld.u32 r1, [own+-128]; st.u32 [own], r1;"},
-      {{4}, {64}}, kNoFault));
+  EXPECT_TRUE(
+      always_says({flag, "setp.ge.u32 p0, t, 32; @p0 bra top; st.u32 [own], 7; bar.warp.sync -1;",
+                   "red.release.cta.or.b32 [a0], 1; exit;",
+                   "top: ld.acquire.cta.u32 r0, [a0]; setp.eq.u32 p1, r0, 0; @p1 bra top;",
+                   "ld.u32 r1, [own+-128]; st.u32 [own], r1;"},
+                  {{4}, {64}}, kNoFault));
   PtxProgram across({".shared .b32 s; setp.eq.u32 p0, b, 0; @p0 st.u32 [m], 7; membar.gl;",
                      "atom.shared.exch.b32 r0, [s], 1; membar.gl; @!p0 ld.u32 r1, [m];",
                      "add.u32 r1, r1, r0; st.u32 [own+4], r1;"});

@@ -88,6 +88,7 @@ def test_an_executable_runs_under_a_script():
     ("arguments", "words"),
     [
         (["train.py"], "does not take a Python script"),
+        (["main.CU"], "is not executable, and its name does not end in .cu"),
         (["absent.cu"], "cannot read absent.cu"),
         (["./absent"], "cannot run ./absent"),
         (["--set", "flags=-O3", "true"], "flags are for the compiler of a .cu file"),
@@ -98,6 +99,7 @@ def test_an_executable_runs_under_a_script():
     ],
 )
 def test_a_mistake_is_refused(arguments, words):
+    Path("main.CU").touch()
     assert tensorvet("run", *arguments).is_refusal(words)
 
 
