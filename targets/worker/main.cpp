@@ -12,6 +12,8 @@
 #include "base/memory.hpp"
 #include "gpu/build/library_device.hpp"
 #include "runner/interpreter.hpp"
+#include "state/mxnet/executor_steps.hpp"
+#include "state/mxnet/symbol_steps.hpp"
 #include "state/steps.hpp"
 
 namespace tensorvet {
@@ -33,6 +35,8 @@ int main(int count, char** arguments) {
   using namespace tensorvet;
   try {
     register_state();
+    register_state_steps(symbol_steps());
+    register_state_steps(executor_steps());
     serve_as_worker([&] { return backend_for({arguments + 1, arguments + count}); });
     return 0;
   } catch (const std::exception& error) {

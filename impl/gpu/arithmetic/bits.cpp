@@ -34,6 +34,12 @@ uint32_t clamp_or_wrap(Mode mode, uint32_t amount) {
   return mode.clamp ? std::min(amount, 32U) : amount % 32;
 }
 
+// The manual wants a position or a length below 256. A GPU cuts a larger one only for 32 bits.
+template <class T>
+uint32_t field_amount(uint32_t amount) {
+  return sizeof(T) == 8 ? amount : amount & 0xff;
+}
+
 template <class T>
 T extract_field(T a, uint32_t position, uint32_t length) {
   if (length == 0) return 0;
@@ -130,7 +136,7 @@ void define_untyped_fields(Table& table, std::string_view type) {
   table.define("clz.T", scalar([](T a) -> uint32_t { return std::countl_zero(a); }));
   table.define("brev.T", scalar([](T a) { return reverse_bits(a); }));
   table.define("bfi.T", vectorized([](T a, T b, uint32_t c, uint32_t d) {
-                 return insert_field(a, b, c & 0xff, d & 0xff);
+                 return insert_field(a, b, field_amount<T>(c), field_amount<T>(d));
                }));
 }
 
@@ -139,7 +145,7 @@ void define_typed_fields(Table& table, std::string_view type) {
   table.let("T", type);
   table.define("bfind.shiftamt?.T", scalar([](Mode m, T a) { return find_leading_bit(m, a); }));
   table.define("bfe.T", vectorized([](T a, uint32_t b, uint32_t c) {
-                 return extract_field(a, b & 0xff, c & 0xff);
+                 return extract_field(a, field_amount<T>(b), field_amount<T>(c));
                }));
   if constexpr (sizeof(T) == 4) {
     table.define("szext.clamp|wrap.T", scalar([](Mode m, T a, uint32_t b) {

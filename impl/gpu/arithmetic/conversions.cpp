@@ -16,10 +16,11 @@ Real to_integral(Rounding rounding, Real x) {
   return rounding == Rounding::down || rounding == Rounding::up ? directed : symmetric;
 }
 
-// In cvt, .ftz applies only to f32.
+// In cvt, .ftz applies only to f32, and on an H200 not on the way to f16.
 double source_value(Mode mode, uint64_t bits) {
   const Format from = last_type(mode).format;
-  return decode(from, from.flushed(mode.ftz && from == kF32, bits));
+  const bool is_to_half = first_type(mode).is_real() && first_type(mode).format == kF16;
+  return decode(from, from.flushed(mode.ftz && from == kF32 && !is_to_half, bits));
 }
 
 uint64_t real_to_integer(Mode mode, uint64_t bits) {
@@ -51,7 +52,8 @@ uint64_t real_result(Mode mode, uint64_t bits, double value) {
   if (std::isnan(value)) return to.clamped(mode, converted_nan(to, last_type(mode).format, bits));
   uint64_t result = encode(to, value, mode.rounding);
   if (mode.satfinite) result = to.sign_of(result) | std::min(to.magnitude(result), to.greatest());
-  return to.clamped(mode, to.flushed(mode.ftz && to == kF32, result));
+  if (mode.ftz && to == kF32) result = to.flushed_result(result, encode(to, 2 * value, mode.rounding));
+  return to.clamped(mode, result);
 }
 
 uint64_t real_to_real(Mode mode, uint64_t bits) {

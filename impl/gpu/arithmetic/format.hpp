@@ -49,6 +49,12 @@ struct Format {
   constexpr Word flushed(bool ftz, Word x) const {
     return rank(magnitude(x)) < rank(static_cast<Word>(ftz ? least_normal() : 0)) ? sign_of(x) : x;
   }
+  // A GPU also flushes what reaches the least normal number only through a subnormal's coarser
+  // rounding. `twice` is the doubled result, which has no such rounding.
+  constexpr uint32_t flushed_result(uint32_t x, uint32_t twice) const {
+    const auto least = static_cast<uint32_t>(least_normal());
+    return magnitude(x) <= least && magnitude(twice) < 2 * least ? sign_of(x) : flushed(true, x);
+  }
   // Applies .relu and .sat to a result.
   template <class Word>
   constexpr Word clamped(Mode mode, Word x) const {

@@ -46,13 +46,31 @@ uint64_t first_nan(uint64_t first, Rest... rest) {
   return (kF64.is_nan(first) ? first : otherwise) | kF64.quiet_bit();
 }
 
+// Twice the result, rounded once. Just below the least normal number, that has one bit more.
+template <Format Of, class Operation, class Real, class... Rest>
+[[gnu::always_inline]] inline Real doubled(Operation operation, Real a, Rest... rest) {
+  constexpr auto kIs = []<class Other>(Other) { return std::is_same_v<Operation, Other>; };
+  if constexpr (Of == kF32 && kIs(kFma)) {
+    return [&](Real b, Real c) { return operation(2 * a, b, 2 * c); }(rest...);
+  } else if constexpr (Of == kF32 && (kIs(kMultiply) || kIs(kDivide))) {
+    return operation(2 * a, rest...);
+  } else if constexpr (Of == kF32 && kIs(kReciprocal)) {
+    return 2 / a;
+  } else {
+    return 2 * operation(a, rest...);
+  }
+}
+
 template <Format Of, class Operation, class... Bits>
 [[gnu::always_inline]] inline auto calculate(Mode mode, Operation operation, Bits... sources) {
   const auto result = operation(widen<Of>(Of.flushed(mode.ftz, sources))...);
   if constexpr (Of == kF64) {
-    return std::isnan(result) ? first_nan(sources...) : Of.flushed(mode.ftz, bits_of(result));
+    return std::isnan(result) ? first_nan(sources...) : bits_of(result);
   } else {
-    return Of.clamped(mode, Of.flushed(mode.ftz, narrow<Of>(result)));
+    const uint32_t bits = narrow<Of>(result);
+    if (!mode.ftz) return Of.clamped(mode, bits);
+    const uint32_t twice = narrow<Of>(doubled<Of>(operation, widen<Of>(Of.flushed(true, sources))...));
+    return Of.clamped(mode, Of.flushed_result(bits, twice));
   }
 }
 
@@ -134,7 +152,8 @@ void define_reals(Table& table) {
   define_f32_and_f64(table, "div.rnd", kDivide);
   define_f32_and_f64(table, "rcp.rnd", kReciprocal);
   define_f32_and_f64(table, "sqrt.rnd", kRoot);
-  table.define("rcp.rnd.ftz.f64", directed(on<Reals<kF64>, Modifiers::ftz>(kReciprocal)));
+  // An H200 flushes nothing here, though the manual says that it does.
+  table.define("rcp.rnd.ftz.f64", directed(on<Reals<kF64>, Modifiers::none>(kReciprocal)));
   define_16_bits<1>(table);
   define_16_bits<2>(table);
   table.define("add.rnd?.ftz?.f32x2", directed(on<Reals<kF32, 2>>(kAdd)));

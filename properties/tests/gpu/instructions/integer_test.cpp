@@ -75,14 +75,14 @@ TEST(IntegerInstructions, FindAndMoveFieldsAsTheManualSays) {
     return x.from_bits([&](int i) { return x.bit(0, x.n - 1 - i); });
   });
   expect_rule("bfe", [](const Given& x) {
-    const int pos = x.raw[1] % 256;
-    const int len = x.raw[2] % 256;
+    const int pos = x.n == 64 ? std::min<uint64_t>(x.raw[1], 256) : x.raw[1] % 256;
+    const int len = x.n == 64 ? std::min<uint64_t>(x.raw[2], 256) : x.raw[2] % 256;
     const bool sign = x.is_signed && len != 0 && x.bit(0, std::min(pos + len, x.n) - 1);
     return x.from_bits([&](int i) { return i < len && pos + i < x.n ? x.bit(0, pos + i) : sign; });
   });
   expect_rule("bfi", [](const Given& x) {
-    const int pos = x.raw[2] % 256;
-    const int len = x.raw[3] % 256;
+    const int pos = x.n == 64 ? std::min<uint64_t>(x.raw[2], 256) : x.raw[2] % 256;
+    const int len = x.n == 64 ? std::min<uint64_t>(x.raw[3], 256) : x.raw[3] % 256;
     return x.from_bits(
         [&](int i) { return i >= pos && i < pos + len ? x.bit(0, i - pos) : x.bit(1, i); });
   });

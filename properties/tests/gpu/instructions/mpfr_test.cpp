@@ -61,6 +61,7 @@ struct Rules {
         relu(has_word(form, "relu")),
         satfinite(has_word(form, "satfinite")) {
     if (from.format == kF64 && ftz && is_approximate(form)) seen_bits <<= 32;
+    if (from.format == kF64 && to.format == kF64 && !is_approximate(form)) ftz = false;
     for (const auto& [word, mode] :
          {std::pair("rz", MPFR_RNDZ), {"rm", MPFR_RNDD}, {"rp", MPFR_RNDU}}) {
       if (has_word(form, word) || has_word(form, std::string(word) + "i")) rounding = mode;
@@ -82,7 +83,8 @@ struct Rules {
   }
 
   // A long double holds any integer source.
-  double rounded(Format format, long double a, double b = 0, double c = 0) const {
+  double rounded(Format format, long double a, double b = 0, double c = 0,
+ bool flushes = false) const {
     MPFR_DECL_INIT(x, 64);
     MPFR_DECL_INIT(y, 64);
     MPFR_DECL_INIT(z, 64);
@@ -93,6 +95,9 @@ struct Rules {
     mp_limb_t limb = 0;
     mpfr_custom_init_set(d, MPFR_NAN_KIND, 0, format.fraction_bits + 1, &limb);
     const int inexact = operation(d, x, y, z, rounding);
+    // A GPU flushes a result that is tiny when it is rounded with no limit on the exponent.
+    if (flushes && mpfr_regular_p(d) && mpfr_get_exp(d) < 2 - format.bias())
+      return mpfr_signbit(d) ? -0.0 : 0.0;
     const std::pair range(mpfr_get_emin(), mpfr_get_emax());
     mpfr_set_emin(2 - format.bias() - format.fraction_bits);
     mpfr_set_emax(format.bias() + 1);
@@ -150,8 +155,7 @@ TEST(RealInstructions, RoundAsMpfrDoes) {
     const Rules rules(form);
     const Format format = rules.to.format;
     expect_elements(form, rules, [&](const Values& x, double result) {
-      return is_same(result, rules.clamped(flushed_value(rules.ftz, format,
-                                                         rules.rounded(format, x[0], x[1], x[2]))));
+      return is_same(result, rules.clamped(rules.rounded(format, x[0], x[1], x[2], rules.ftz)));
     });
   }
 }
@@ -192,7 +196,7 @@ void expect_conversion_to_real(const Form& form, Rules rules) {
   const bool is_integral = has_word(form, "rni") || has_word(form, "rzi") ||
                            has_word(form, "rmi") || has_word(form, "rpi");
   const bool ties_away = has_word(form, "rna");
-  rules.ftz = rules.ftz && rules.from.format == kF32;
+  rules.ftz = rules.ftz && rules.from.format == kF32 && rules.to.format != kF16;
   expect_each(form, [&](const Words& sources, const Words& results) {
     const auto at = [&](int index) {
       long double x =
@@ -203,7 +207,7 @@ void expect_conversion_to_real(const Form& form, Rules rules) {
       if (is_integral) x = rules.integral(x);
       if (ties_away) x *= 1 + 0x1p-30L;
       const double expected =
-          flushed_value(flushes_result, kF32, rules.rounded(rules.to.format, x));
+          rules.rounded(rules.to.format, x, 0, 0, flushes_result);
       return is_same(rules.result(results, index), rules.clamped(expected));
     };
     return at(0) && (rules.to.count == 1 || at(1));
