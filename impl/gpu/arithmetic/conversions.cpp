@@ -40,7 +40,10 @@ uint64_t integer_to_real(Mode mode, uint64_t bits) {
 }
 
 // To and from f64, a NaN keeps its sign and the top of its payload.
-uint64_t converted_nan(Format to, Format from, uint64_t bits) {
+uint64_t converted_nan(Mode mode, uint64_t bits) {
+  const Format to = first_type(mode).format;
+  const Format from = last_type(mode).format;
+  if (mode.ftz && from == kF32) bits = kF32.nan();
   if (to != kF64 && from != kF64) return to.nan();
   const uint64_t payload = bits << (64 - from.fraction_bits) >> (64 - to.fraction_bits);
   return (from.sign_of(bits) != 0 ? to.sign() : 0) | to.infinity() | to.quiet_bit() | payload;
@@ -49,7 +52,7 @@ uint64_t converted_nan(Format to, Format from, uint64_t bits) {
 // `value` is that of `bits`, or the integer that it was rounded to.
 uint64_t real_result(Mode mode, uint64_t bits, double value) {
   const Format to = first_type(mode).format;
-  if (std::isnan(value)) return to.clamped(mode, converted_nan(to, last_type(mode).format, bits));
+  if (std::isnan(value)) return to.clamped(mode, converted_nan(mode, bits));
   uint64_t result = encode(to, value, mode.rounding);
   if (mode.satfinite) result = to.sign_of(result) | std::min(to.magnitude(result), to.greatest());
   if (mode.ftz && to == kF32) result = to.flushed_result(result, encode(to, 2 * value, mode.rounding));
@@ -138,7 +141,9 @@ void define_common_conversions(Table& table) {
   table.define("cvt.f32.f16", vectorized([](uint16_t a) {
                  return real_of(narrow<kF32>(widen<kF16>(uint32_t{a})));
                }));
-  table.define("cvt.f32.bf16", vectorized([](uint16_t a) { return widen<kBf16>(uint32_t{a}); }));
+  table.define("cvt.f32.f32", vectorized([](float a) { return a; }));
+  table.define("cvt.f64.f64", vectorized([](double a) { return a; }));
+  table.define("cvt.rnd?.f32.bf16", vectorized([](uint16_t a) { return widen<kBf16>(uint32_t{a}); }));
   table.define("cvt.rn.f16.f32", vectorized([](float a) -> uint16_t { return narrow<kF16>(a); }));
   table.define("cvt.rn.bf16.f32", vectorized([](float a) -> uint16_t { return narrow<kBf16>(a); }));
   table.define("cvt.rn.f16x2.f32", vectorized([](float a, float b) {

@@ -32,12 +32,6 @@ Real sum_rounded_to_odd(Real a, Real b) {
 constexpr auto kF16Fma = [](float a, float b, float c) { return sum_rounded_to_odd(a * b, c); };
 constexpr auto kBf16Fma = [](double a, double b, double c) { return sum_rounded_to_odd(a * b, c); };
 
-// Rounding twice in one direction is harmless too.
-uint32_t directed_bf16_fma(Mode mode, uint32_t a, uint32_t b, uint32_t c) {
-  const double sum = double{widen<kBf16>(a)} * widen<kBf16>(b) + widen<kBf16>(c);
-  return kBf16.clamped(mode, encode(kBf16, sum, mode.rounding));
-}
-
 // Only f64 hands on a NaN's payload.
 template <class... Rest>
 uint64_t first_nan(uint64_t first, Rest... rest) {
@@ -65,7 +59,11 @@ template <Format Of, class Operation, class... Bits>
 [[gnu::always_inline]] inline auto calculate(Mode mode, Operation operation, Bits... sources) {
   const auto result = operation(widen<Of>(Of.flushed(mode.ftz, sources))...);
   if constexpr (Of == kF64) {
-    return std::isnan(result) ? first_nan(sources...) : bits_of(result);
+    // Of several NaNs a GPU takes the first source's last, except in a division.
+    const auto nan = [](uint64_t a, auto... rest) {
+      return std::is_same_v<const Operation, decltype(kDivide)> ? first_nan(a, rest...) : first_nan(rest..., a);
+    };
+    return std::isnan(result) ? nan(sources...) : bits_of(result);
   } else {
     const uint32_t bits = narrow<Of>(result);
     if (!mode.ftz) return Of.clamped(mode, bits);
@@ -130,16 +128,11 @@ void define_16_bits(Table& table) {
   define_f16<Count>(table, "fma.rn", ".ftz?.sat|relu?", kF16Fma);
 
   using Bf16 = Reals<kBf16, Count>;
-  using T = First<uint32_t>;
   table.let("T", Count == 1 ? "bf16" : "bf16x2");
   table.define("add.rn?.T", vectorized(on<Bf16, Modifiers::none>(kAdd)));
   table.define("sub.rn?.T", vectorized(on<Bf16, Modifiers::none>(kSubtract)));
   table.define("mul.rn?.T", vectorized(on<Bf16, Modifiers::none>(kMultiply)));
   table.define("fma.rn.relu?.T", vectorized(on<Bf16>(kBf16Fma)));
-  table.define("fma.rz|rm|rp.relu?.T", directed([](Mode m, T a, T b, T c) -> T {
-                 return {Bf16::map([m](auto... bits) { return directed_bf16_fma(m, bits...); },
-                                   a.bits, b.bits, c.bits)};
-               }));
 }
 
 }  // namespace
