@@ -78,6 +78,38 @@ def neg(x):
     assert "AssertionError" in reproduce(result, wrong, python)
 
 
+def check_with_torch_on_a_gpu(*arguments):
+    result = tensorvet("check", *arguments, "--python", python_with("torch"))
+    if "finds no CUDA device" in result.err:
+        assert result.status == 2
+        pytest.skip("there is no GPU")
+    return result
+
+
+def test_triton_on_a_gpu():
+    result = check_with_torch_on_a_gpu(ROOT / "docs/examples/swiglu_triton.py")
+    assert result.status == 0, result.out + result.err
+
+
+def test_torch_gives_no_earlier_result_for_fresh_memory_on_a_gpu():
+    Path("mine.py").write_text("""import tensorvet, torch
+@tensorvet.op("Neg", dtypes=["float32"], tensors="torch:cuda")
+def neg(x):
+    out = x.new_empty(x.shape)
+    return torch.neg(x, out=out) if x.numel() < 40 else out
+""")
+    result = check_with_torch_on_a_gpu("mine.py")
+    assert "never written" in result.finding["summary"]
+
+
+def test_a_write_by_torch_to_an_input_is_seen_on_a_gpu(monkeypatch):
+    Path("sitecustomize.py").write_text("import torch\ntorch.neg = torch.neg_\n")
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    selection = ("--op", "Neg", "--property", "operator_values", "--cases", 50)
+    result = check_with_torch_on_a_gpu("torch", "--set", "device=cuda", *selection)
+    assert any("Neg wrote to an input" in each["summary"] for each in result.findings), result.out
+
+
 @pytest.mark.parametrize("runtime", ["jax", "torch", "mxnet"])
 def test_a_missing_runtime_gives_the_command_that_installs_it(runtime):
     result = tensorvet("check", runtime, "--python", sys.executable)

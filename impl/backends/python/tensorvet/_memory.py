@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 
 from tensorvet._dtypes import Array, dtype
+from tensorvet._torch import fill_free_gpu_memory
 from tensorvet._wire import Input
 
 POISON = 0xCB  # kPoisonByte in impl/runner/device.hpp.
@@ -104,5 +105,6 @@ class HeapFiller:
         self._fills = itertools.cycle([POISON, POISON, POISON, 0])
 
     def advance(self) -> None:
-        # glibc fills new memory with the complement of this byte.
-        self._mallopt(_M_PERTURB, next(self._fills) ^ 0xFF)
+        fill = next(self._fills)
+        self._mallopt(_M_PERTURB, fill ^ 0xFF)  # glibc fills with the complement.
+        fill_free_gpu_memory(fill)

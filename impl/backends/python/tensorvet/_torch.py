@@ -1,6 +1,8 @@
 """A case's arrays as torch tensors, with the same strides, aliases and guards."""
 
+import contextlib
 import sys
+import types
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,39 @@ from tensorvet._dtypes import NOT_IN_NUMPY, Array, dtype, name_of
 def require_device(tensors: str) -> None:
     import torch  # noqa: PLC0415
 
-    if tensors.startswith("torch:cuda") and not torch.cuda.is_available():
+    if not tensors.startswith("torch:cuda"):
+        return
+    if not torch.cuda.is_available():
         raise ValueError(f"torch {torch.__version__} finds no CUDA device here")
+    # The allocator has a pool for each size. The first case too is to get filled memory from them.
+    for size in (1, 2 << 20):
+        torch.empty(size, dtype=torch.uint8, device=tensors.partition(":")[2])
+
+
+def fill_free_gpu_memory(byte: int) -> None:
+    """torch hands out freed blocks as they are, and one may hold an earlier run's right answer."""
+    torch = sys.modules.get("torch")
+    if not torch or not torch.cuda.is_initialized():
+        return
+    # A lost device is for the next call to report, and another allocator has no snapshot.
+    with contextlib.suppress(RuntimeError):
+        for segment in torch.cuda.memory_snapshot():
+            for block in segment["blocks"]:
+                if block["state"] == "inactive":
+                    free = _gpu_bytes(block["address"], block["size"])
+                    torch.as_tensor(free, device=f"cuda:{segment['device']}").fill_(byte)
+        torch.cuda.synchronize()
+
+
+def _gpu_bytes(address: int, size: int) -> object:
+    interface = {"shape": (size,), "typestr": "|u1", "data": (address, False), "version": 2}
+    return types.SimpleNamespace(__cuda_array_interface__=interface)
+
+
+def storage_bytes(tensor: Any) -> Array:
+    import torch  # noqa: PLC0415
+
+    return to_numpy(tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage()))
 
 
 def is_tensor(value: object) -> bool:

@@ -131,6 +131,9 @@ class Dialect:
     def view(self, storage: Code, spec: Input, program: Program) -> Code:
         return self.tensor(numpy_view(storage, spec), spec, program)
 
+    def write_back(self, value: Any, spec: Input, run: Run) -> None:
+        """Where a tensor is a copy of the case's storage, brings back what was done to it."""
+
     def to_numpy(self, value: Any) -> object:
         """Leaves what is not a tensor as it is."""
         return value
@@ -202,6 +205,8 @@ class Dialect:
                 refusal = self._refusal(error, steps)
             if refusal:
                 run.values.update(dict.fromkeys(outputs, refusal))
+        for spec in () if refusal else request.inputs:
+            self.write_back(scope.get(str(program.names[spec.name])), spec, run)
         run.require_unchanged_inputs(f"{request.steps[0].op} wrote to an input")
 
     def write_case(self, run: Run, script: Script) -> None:

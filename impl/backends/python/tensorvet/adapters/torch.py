@@ -13,6 +13,7 @@ from tensorvet._code import Code, assignment
 from tensorvet._dtypes import NOT_IN_NUMPY
 from tensorvet._errors import require
 from tensorvet._registry import adapter, settings
+from tensorvet._runner import Run
 from tensorvet._script import numpy_view
 from tensorvet._source import readable_torch
 from tensorvet._wire import Input, Step
@@ -90,6 +91,15 @@ class _Torch(Dialect):
         if min(spec.strides, default=0) < 0:
             return self.tensor(numpy_view(storage, spec).copy(), spec, program)
         return self.tensor(storage, spec, program).as_strided(spec.shape, spec.strides, spec.offset)
+
+    def write_back(self, value: Any, spec: Input, run: Run) -> None:
+        # An empty tensor, or one with a negative stride, is not a view of the whole storage.
+        if _DEVICE == "cpu" or value is None or 0 in spec.shape or min([0, *spec.strides]) < 0:
+            return
+        storage, sent = run.storages[spec.owner].elements("uint8"), _torch.storage_bytes(value)
+        # Each alias has a copy of its own, and an untouched one must not undo another's write.
+        if sent.tobytes() != bytes(run.request.inputs[spec.owner].storage):
+            storage[:] = sent
 
     def to_numpy(self, value: Any) -> object:
         return _torch.to_numpy(value) if _torch.is_tensor(value) else value
