@@ -55,7 +55,8 @@ uint64_t real_result(Mode mode, uint64_t bits, double value) {
   if (std::isnan(value)) return to.clamped(mode, converted_nan(mode, bits));
   uint64_t result = encode(to, value, mode.rounding);
   if (mode.satfinite) result = to.sign_of(result) | std::min(to.magnitude(result), to.greatest());
-  if (mode.ftz && to == kF32) result = to.flushed_result(result, encode(to, 2 * value, mode.rounding));
+  if (mode.ftz && to == kF32)
+    result = to.flushed_result(result, encode(to, 2 * value, mode.rounding));
   return to.clamped(mode, result);
 }
 
@@ -143,7 +144,8 @@ void define_common_conversions(Table& table) {
                }));
   table.define("cvt.f32.f32", vectorized([](float a) { return a; }));
   table.define("cvt.f64.f64", vectorized([](double a) { return a; }));
-  table.define("cvt.rnd?.f32.bf16", vectorized([](uint16_t a) { return widen<kBf16>(uint32_t{a}); }));
+  table.define("cvt.rnd?.f32.bf16",
+               vectorized([](uint16_t a) { return widen<kBf16>(uint32_t{a}); }));
   table.define("cvt.rn.f16.f32", vectorized([](float a) -> uint16_t { return narrow<kF16>(a); }));
   table.define("cvt.rn.bf16.f32", vectorized([](float a) -> uint16_t { return narrow<kBf16>(a); }));
   table.define("cvt.rn.f16x2.f32", vectorized([](float a, float b) {

@@ -61,13 +61,15 @@ template <Format Of, class Operation, class... Bits>
   if constexpr (Of == kF64) {
     // Of several NaNs a GPU takes the first source's last, except in a division.
     const auto nan = [](uint64_t a, auto... rest) {
-      return std::is_same_v<const Operation, decltype(kDivide)> ? first_nan(a, rest...) : first_nan(rest..., a);
+      return std::is_same_v<const Operation, decltype(kDivide)> ? first_nan(a, rest...)
+                                                                : first_nan(rest..., a);
     };
     return std::isnan(result) ? nan(sources...) : bits_of(result);
   } else {
     const uint32_t bits = narrow<Of>(result);
     if (!mode.ftz) return Of.clamped(mode, bits);
-    const uint32_t twice = narrow<Of>(doubled<Of>(operation, widen<Of>(Of.flushed(true, sources))...));
+    const uint32_t twice =
+        narrow<Of>(doubled<Of>(operation, widen<Of>(Of.flushed(true, sources))...));
     return Of.clamped(mode, Of.flushed_result(bits, twice));
   }
 }

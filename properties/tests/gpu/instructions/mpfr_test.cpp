@@ -84,7 +84,7 @@ struct Rules {
 
   // A long double holds any integer source.
   double rounded(Format format, long double a, double b = 0, double c = 0,
- bool flushes = false) const {
+                 bool flushes = false) const {
     MPFR_DECL_INIT(x, 64);
     MPFR_DECL_INIT(y, 64);
     MPFR_DECL_INIT(z, 64);
@@ -206,8 +206,7 @@ void expect_conversion_to_real(const Form& form, Rules rules) {
               : static_cast<long double>(rules.from.value(sources[0]));
       if (is_integral) x = rules.integral(x);
       if (ties_away) x *= 1 + 0x1p-30L;
-      const double expected =
-          rules.rounded(rules.to.format, x, 0, 0, flushes_result);
+      const double expected = rules.rounded(rules.to.format, x, 0, 0, flushes_result);
       return is_same(rules.result(results, index), rules.clamped(expected));
     };
     return at(0) && (rules.to.count == 1 || at(1));
