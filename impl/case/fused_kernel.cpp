@@ -9,6 +9,9 @@
 namespace tensorvet {
 namespace {
 
+// A task's own shape is often far too large to draw and send whole.
+constexpr int64_t kMostElementsOfATasksTensor = 1 << 22;
+
 // The ignore_index of the loss that these are the labels of, and nothing else.
 std::optional<int64_t> ignored_by_its_reader(const std::string& name, const Graph& body) {
   const auto reads_it = [&](const Step& step) { return std::ranges::count(step.inputs, name) > 0; };
@@ -33,8 +36,8 @@ Tensor blank_for(const Graph::Parameter& input, DType dtype_of_call, const Attri
   return blank_tensor(dtype, dims);
 }
 
-FusedKernel::Outline call_of(const OperatorSupport& kernel, const Graph& spec, DType dtype,
-                             const Attributes& symbols) {
+FusedKernel::Outline call_of(const OperatorSupport& kernel, const Graph& declared,
+                             const Graph& spec, DType dtype, const Attributes& symbols) {
   Case the_case{.observe = spec.outputs};
   Step call{.op = kernel.op, .outputs = spec.outputs, .in_place = spec.in_place};
   std::vector<TensorType> types;
@@ -52,7 +55,8 @@ FusedKernel::Outline call_of(const OperatorSupport& kernel, const Graph& spec, D
   }
 
   const auto is_vast = [&](const std::string& name) {
-    return body.types.at(name).shape.element_count() > kMostElementsOfAHeldTensor;
+    return body.types.at(name).shape.element_count() >
+           (kernel.op == kTaskShape ? kMostElementsOfATasksTensor : kMostElementsOfAHeldTensor);
   };
   the_case.is_giant = kernel.takes_giants && (std::ranges::any_of(call.inputs, is_vast) ||
                                               std::ranges::any_of(call.outputs, is_vast));
@@ -60,9 +64,9 @@ FusedKernel::Outline call_of(const OperatorSupport& kernel, const Graph& spec, D
   const auto fix = [&](const std::string& name) {
     body.graph.symbols.push_back({name, {*symbols.find(name)}});
   };
-  if (std::ranges::any_of(spec.inputs, &Graph::Parameter::has_leading_axes))
+  if (std::ranges::any_of(declared.inputs, &Graph::Parameter::has_leading_axes))
     fix(std::string(Graph::kLeadingAxes));
-  for (const Graph::Symbol& symbol : spec.symbols)
+  for (const Graph::Symbol& symbol : declared.symbols)
     symbol.is_extent ? fix(symbol.name)
                      : call.attributes.set(symbol.name, *symbols.find(symbol.name));
   call.body = {std::make_shared<const Graph>(std::move(body.graph))};
@@ -72,11 +76,14 @@ FusedKernel::Outline call_of(const OperatorSupport& kernel, const Graph& spec, D
 
 }  // namespace
 
-FusedKernel::FusedKernel(OperatorSupport its_support, bool runs_backward)
+FusedKernel::FusedKernel(OperatorSupport its_support, bool runs_backward, Tracer tracer)
     : support(std::move(its_support)), is_backward(runs_backward) {
+  if (support.source != OperatorSupport::Source::spec)
+    traced_ = std::make_shared<TracedGraphs>(std::move(tracer));
   require_kernel_name(support.op);
   at_place("the spec of " + support.op, [&] {
-    spec = parse_spec(support.spec);
+    spec = traced_ ? parse_declarations(support.spec) : parse_spec(support.spec);
+    for (Graph::Symbol& symbol : spec.symbols) symbol.is_extent = symbol.is_extent || is_a_task();
     if (std::ranges::all_of(spec.inputs, [](const auto& it) { return it.dtype.has_value(); }))
       fail("some input must have no dtype of its own, and so take the binding's");
     const auto has_leading_axes = &Graph::Parameter::has_leading_axes;
@@ -98,7 +105,7 @@ FusedKernel::FusedKernel(OperatorSupport its_support, bool runs_backward)
       for (const Graph::Parameter& input : spec.inputs)
         budget.spend(input.name, shape_of(input, least));
     });
-    const Subgraph tried = outline(dtype, unlike).the_case.steps.front().body;
+    const Subgraph tried = outline(dtype, is_a_task() ? least : unlike).the_case.steps.front().body;
     for (Graph::Parameter& input : spec.inputs) {
       if (input.below && !input.ignored) input.ignored = ignored_by_its_reader(input.name, *tried);
     }
@@ -129,8 +136,23 @@ FusedKernel::Outline FusedKernel::outline(DType dtype, const Attributes& symbols
     return formatted("{}={}", symbol.name, to_string(*symbols.find(symbol.name)));
   });
   return at_place(
-      formatted("the spec of {}{}{}", support.op, values.empty() ? "" : ", with ", values),
-      [&] { return call_of(support, spec, dtype, symbols); });
+      formatted("the {} of {}{}{}", traced_ ? "reference" : "spec", support.op,
+                values.empty() ? "" : ", with ", values),
+      [&] {
+        if (!traced_) return call_of(support, spec, spec, dtype, symbols);
+        TraceRequest request = request_for(symbols);
+        for (const Graph::Parameter& input : spec.inputs)
+          request.inputs.push_back({input.dtype.value_or(dtype), blank_for(input, dtype, symbols).dims()});
+        return call_of(support, spec, *traced_->graph_for(request), dtype, symbols);
+      });
+}
+
+std::vector<Input> FusedKernel::examples(const Attributes& symbols) const {
+  return is_a_task() ? traced_->examples_for(request_for(symbols)) : std::vector<Input>();
+}
+
+TraceRequest FusedKernel::request_for(const Attributes& symbols) const {
+  return {support.op, is_backward, symbols};
 }
 
 }  // namespace tensorvet

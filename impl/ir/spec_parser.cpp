@@ -9,7 +9,6 @@
 namespace tensorvet {
 namespace {
 
-constexpr size_t kMaxSpecBytes = size_t{1} << 16;
 constexpr int kMaxNesting = 64;
 
 bool is_word_letter(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
@@ -123,7 +122,6 @@ class SpecParser {
       statement();
       if (!in_.at_end() && !in_.accept(";")) in_.expected("the end of the statement");
     }
-    if (spec_.outputs.empty()) fail("it has no return");
     mark_extents();
     return std::move(spec_);
   }
@@ -373,10 +371,14 @@ class SpecParser {
 
 }  // namespace
 
-Graph parse_spec(std::string_view text) {
-  if (text.size() > kMaxSpecBytes)
-    fail("it has {}; the limit is {}", counted(text.size(), "byte"), with_commas(kMaxSpecBytes));
-  return SpecParser(text).parse();
+Graph parse_spec(std::string_view text, size_t most_bytes) {
+  if (text.size() > most_bytes)
+    fail("it has {}; the limit is {}", counted(text.size(), "byte"), with_commas(most_bytes));
+  Graph spec = SpecParser(text).parse();
+  if (spec.outputs.empty()) fail("it has no return");
+  return spec;
 }
+
+Graph parse_declarations(std::string_view text) { return SpecParser(text).parse(); }
 
 }  // namespace tensorvet

@@ -154,12 +154,16 @@ Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen
 Expected expect_fused(const Case& the_case, const Case& plain, const Backend& backend,
                       const Loosen& loosen) {
   const Step& call = the_case.steps.front();
-  Arithmetic arithmetic = declared_by(backend, loosen)(call, dtypes_of(the_case).members().front());
+  const DType dtype = dtypes_of(the_case).members().front();
+  Arithmetic arithmetic = declared_by(backend, loosen)(call, dtype);
   arithmetic.regrouped = true;
   arithmetic.has_free_ties = call.body->has_free_ties;
   // A backward pass hands its intermediates to tensor cores, and loss scaling answers for their
-  // range.
-  arithmetic.keeps_float32_range = !call.runs_backward() && !backend.capabilities().decomposes;
+  // range. Where PyTorch's own step overflows, so may the kernel's.
+  const OperatorSupport* support = backend.capabilities().find(call, dtype);
+  const bool is_traced = support != nullptr && support->source != OperatorSupport::Source::spec;
+  arithmetic.keeps_float32_range =
+      !call.runs_backward() && !backend.capabilities().decomposes && !is_traced;
   Doubter doubt(plain);
   const auto carry = [&](const std::string& name, ReferenceTensor& value) {
     if (plain.find_input(name) != nullptr) return disturb_constant(arithmetic.noise, value);

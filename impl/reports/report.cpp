@@ -63,8 +63,32 @@ std::string Report::headline() const {
   return text;
 }
 
+std::string Report::verdict_on_a_solution() const {
+  if (!results.backend.settings.contains(kAgainstSetting) || !results.replayed.empty()) return "";
+  const auto is_wrong_at = [&](std::string_view kernel) {
+    return std::ranges::any_of(findings, [&](const Finding& it) {
+      return it.subject == kernel && it.failure.kind != Kind::convention;
+    });
+  };
+  const auto is_shown_right_at = [&](std::string_view kernel) {
+    const auto found = results.evidence.find({std::string(kernel)});
+    return found != results.evidence.end() && found->second.telling > 0;
+  };
+  if (is_wrong_at(kTaskShape)) return "Wrong at the task's shape";
+  const std::string own =
+      is_shown_right_at(kTaskShape) ? "Right at the task's shape" : "Not judged at the task's shape";
+  if (is_wrong_at(kOtherShapes)) return own + ", and silently wrong at other shapes";
+  if (std::ranges::any_of(findings, [](const Finding& it) {
+        return it.failure.signature == kOnlyForSpecialInputs;
+      }))
+    return own + ", and wrong only for NaN or infinite inputs";
+  return is_shown_right_at(kOtherShapes) ? own + ", and right at other shapes" : own;
+}
+
 std::vector<std::pair<std::string, std::string>> Report::facts() const {
   std::vector<std::pair<std::string, std::string>> facts{{"Backend", results.description}};
+  if (const std::string verdict = verdict_on_a_solution(); !verdict.empty())
+    facts.emplace_back("Verdict", verdict);
   for (const auto& [key, value] : results.backend.settings)
     facts.emplace_back("Setting", formatted("{}={}", key, value));
   if (results.fuzzing) facts.emplace_back("Engine", results.fuzzing->engine);

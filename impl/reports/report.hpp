@@ -35,6 +35,9 @@ struct Report {
   // "2 findings, 1 known, 1 gap, and 3 conventions that only --strict fails"
   std::string headline() const;
 
+  // Of a solution to a task, as in "Wrong at the task's shape". Otherwise empty.
+  std::string verdict_on_a_solution() const;
+
   // What was run, as pairs such as {"Seed", "7"}.
   std::vector<std::pair<std::string, std::string>> facts() const;
 

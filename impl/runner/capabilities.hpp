@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "case/case.hpp"
+#include "case/tracer.hpp"
 #include "runner/device.hpp"
 
 namespace tensorvet {
@@ -37,6 +38,7 @@ struct Capabilities {
   // It runs a fused call or a gradient as the operators that the reference states it in.
   bool decomposes = false;
   bool watches_accesses = false;  // So it can judge a kernel that has no reference.
+  Local<std::shared_ptr<const Tracer>> tracer;  // For the kernels that are traced.
 
   // Those of the reference.
   static const std::shared_ptr<const Capabilities>& everything();
@@ -54,7 +56,7 @@ struct Capabilities {
 
   bool operator==(const Capabilities&) const = default;
   TV_FIELDS(description, operators, in_place, validates, graphs, gradients, steps, slowness, onnx,
-            has_definitions, decomposes, watches_accesses)
+            has_definitions, decomposes, watches_accesses, tracer)
 };
 
 // As a binding in C or CUDA states it. A null `accumulate` is float32.

@@ -45,6 +45,10 @@ constexpr std::string_view kTighterBound =
 Gap lack_of_evidence(const Topic& topic, const Evidence& it) {
   const auto share = [&](uint64_t some) { return share_text(some, it.tried); };
   const uint64_t most = std::max({it.declined, it.failed + it.skipped, it.unjudged});
+  if (it.tried == 0) {
+    return gap_in(topic, "no case of it ran to its end",
+                  "Give a longer --time, or a higher --case-timeout or --memory-limit.");
+  }
   if (most == 0) {
     return gap_in(topic, formatted("outputs of zeros would have passed {} too", share(it.tried)),
                   "Let it take inputs for which the result is not empty, zero or undetermined.");
@@ -92,6 +96,10 @@ class GapFinder {
   }
 
  private:
+  bool is_of_a_task(const Topic& topic, std::string_view kernel) const {
+    return topic.subject == kernel && results_.backend.settings.contains(kAgainstSetting);
+  }
+
   bool is_by_design(const Topic& topic) const {
     return results_.declines_by_design &&
            std::ranges::count(results_.asked_ops, topic.subject) == 0;
@@ -114,6 +122,10 @@ class GapFinder {
     }
     // A new finding says more than its gap would.
     if (has_new_findings_ && it.failed + it.skipped > 0) return std::nullopt;
+    // A solution may be written for one shape, and no pass is worth anything without that one.
+    if (is_of_a_task(topic, kOtherShapes)) return std::nullopt;
+    if (is_of_a_task(topic, kTaskShape))
+      return it.telling == 0 ? std::optional(lack_of_evidence(topic, it)) : std::nullopt;
     if (it.telling == 0)
       return is_no_accident(topic, it) ? std::optional(lack_of_evidence(topic, it)) : std::nullopt;
     const uint64_t run = it.tried - it.declined - it.skipped - it.failed;

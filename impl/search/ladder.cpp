@@ -55,6 +55,12 @@ constexpr double kEffortOfARung = 1 << 20;
 constexpr double kEffortOfALongRung = 3 << 20;
 constexpr double kEffortOfALadder = 1 << 26;
 
+// A task's own shape has no size to choose, and may be dear. So it meets a few kinds of values.
+constexpr std::array kFillsOfATask{LargeFill::normal, LargeFill::dominant, LargeFill::large_mean,
+                                   LargeFill::whole,  LargeFill::wide,     LargeFill::tiny};
+constexpr double kEffortOfATasksShape = 1 << 24;
+constexpr size_t kRungsOfATask = 8;
+
 // Gives the planned sizes. Any other answer depends on its question and on no earlier one, so an
 // outline has the same form as its case.
 class RungChoices final : public SeededChoices {
@@ -166,7 +172,8 @@ class Climber {
     if (rung.form == many_elements) return grow_past(rung.size);
     const double budget = rung.form == long_axis ? kEffortOfALongRung : kEffortOfARung;
     double raised = 0;
-    if (rung.form == declared) raised += raise(rung.axis, rung.size, 2 * kMostElements) ? 1 : 0;
+    if (rung.form == declared)
+      raised += raise(rung.axis, rung.size, domain_.kernel->is_a_task() ? kEffortOfALongRung : 2 * kMostElements) ? 1 : 0;
     if (const auto count = std::ssize(tiled_); rung.form == long_axis && count > 0) {
       const int64_t extent = random_.upto(1) == 0 ? rung.size : rung.size + remainder(256);
       raised += raise(tiled_[(rung.axis % count + count) % count], extent, budget) ? 3 : 0;
@@ -344,12 +351,22 @@ Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
   least_effort_ = cost_of(property.generate(smallest, domain_)).effort();
   rungs_.resize(std::clamp<size_t>(
       static_cast<size_t>(kEffortOfALadder / std::max(least_effort_, 1.0)), 1, rungs_.size()));
+  if (domain.kernel->support.op == kTaskShape) {
+    rungs_.clear();
+    for (const LargeFill fill : kFillsOfATask) {
+      if (rungs_.size() < 2 || static_cast<double>(rungs_.size()) * least_effort_ < kEffortOfATasksShape)
+        rungs_.push_back({whole_tiles, -1, fill});
+    }
+    return;
+  }
+  const bool is_a_task = domain.kernel->is_a_task();
+  if (is_a_task) rungs_.resize(std::min(rungs_.size(), kRungsOfATask));
 
   const Graph& spec = domain.kernel->spec;
   size_t number = 0;
   for (const auto& [name, value] : declared_extents(spec)) {
     if (value <= kSurelyDrawnExtent && least_effort_ < 1000) continue;
-    if (number++ % kCopiesOfAKernel != copy % kCopiesOfAKernel) continue;
+    if (!is_a_task && number++ % kCopiesOfAKernel != copy % kCopiesOfAKernel) continue;
     const auto symbol = std::ranges::find(spec.symbols, name, &Graph::Symbol::name);
     const auto axis =
         std::count_if(spec.symbols.begin(), symbol, [](const auto& it) { return it.is_extent; });

@@ -57,14 +57,14 @@ void add_kernel_tasks(const Property& property, const Capabilities& offered,
       const DTypeSet dtypes = support.dtypes & selection.dtypes;
       if (support.spec.empty() || dtypes.empty() || !is_selected(selection.ops, support.op))
         continue;
-      const auto kernel =
-          std::make_shared<const FusedKernel>(support, supports == &offered.gradients);
+      const auto kernel = std::make_shared<const FusedKernel>(
+          support, supports == &offered.gradients, offered.tracer ? *offered.tracer : Tracer());
       std::set<std::pair<std::string, std::string>> listed;
-      for (const auto& [name, value] : declared_extents(kernel->spec))
+      for (const auto& [name, value] : declared_extents(kernel->is_a_task() ? Graph() : kernel->spec))
         listed.emplace(name, std::to_string(value));
       // Tasks of one subject take their seeds from this number.
       const size_t first = std::ranges::count(tasks, support.op, &Task::subject);
-      for (size_t copy = 0; copy < kTasksForAKernel; ++copy)
+      for (size_t copy = 0; copy < (kernel->is_a_task() ? 1 : kTasksForAKernel); ++copy)
         tasks.push_back(
             {&property, {.dtypes = dtypes, .kernel = kernel}, support.op, first + copy, listed});
     }

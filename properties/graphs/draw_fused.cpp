@@ -149,10 +149,13 @@ void add_backward_pass(Draw& draw, const Limits& limits, Case& the_case, Step& c
 }
 
 void draw_layouts(Choices& choices, const FusedKernel& kernel, Case& the_case) {
+  // A backward pass has none of its own, and repeats the forward pass.
+  const Step& call = the_case.steps.front();
+  const auto& in_place = call.runs_backward() ? kernel.spec.in_place : call.in_place;
   for (size_t i = 0; i < the_case.inputs.size(); ++i) {
     Input& input = the_case.inputs[i];
-    const bool is_written = std::ranges::any_of(
-        kernel.spec.in_place, [&](const auto& pair) { return pair.second == input.name; });
+    const auto is_over_it = [&](const auto& pair) { return pair.second == input.name; };
+    const bool is_written = std::ranges::any_of(in_place, is_over_it);
     // A head gradient's questions are numbered after the constants, which have none.
     const Choices::Scope scope(choices, i < kernel.spec.inputs.size()
                                             ? i
@@ -167,8 +170,8 @@ void draw_layouts(Choices& choices, const FusedKernel& kernel, Case& the_case) {
 }
 
 Case varied(Case the_case, Choices& choices, const FusedKernel& kernel) {
-  if (!the_case.is_giant) draw_masks(choices, kernel, the_case);
-  if (!the_case.is_giant && choices.chance("other layouts", 30))
+  if (!the_case.is_giant && !kernel.is_a_task()) draw_masks(choices, kernel, the_case);
+  if (!the_case.is_giant && !kernel.is_a_task() && choices.chance("other layouts", 30))
     draw_layouts(choices, kernel, the_case);
   the_case.variant = choices.upto("variant", 255);
   return the_case;
@@ -185,8 +188,15 @@ Case filled_in(Case outline, Choices& choices, const FusedKernel& kernel, const 
   Step& call = outline.steps.front();
   const Attributes extents = call.body->fixed_symbols();
   Draw draw(choices, dtypes_of(outline).members().front(), style);
+  const std::vector<Input> examples =
+      style.scale == Scale::outline ? std::vector<Input>() : kernel.examples(extents);
   for (size_t i = 0; i < kernel.spec.inputs.size(); ++i) {
     Tensor& tensor = outline.inputs[i].tensor;
+    if (const auto example = std::ranges::find(examples, outline.inputs[i].name, &Input::name);
+        example != examples.end()) {
+      tensor = example->tensor;
+      continue;
+    }
     const bool is_distinct = kernel.spec.inputs[i].distinct != Graph::Parameter::Distinct::no;
     if (outline.is_giant && is_distinct && tensor.size() > kMostVariedElements)
       fail("{} has too many elements for them to be drawn distinct", outline.inputs[i].name);

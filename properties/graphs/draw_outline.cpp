@@ -1,6 +1,7 @@
 #include "properties/graphs/draw_outline.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "ops/core/axes.hpp"
 #include "ops/draw/draw.hpp"
@@ -73,7 +74,9 @@ class Sizes {
     Sizes smallest = *this;
     std::ranges::fill(smallest.positions_, 0);
     const double limit = std::max(work, kRoomToGrow * smallest.valid_outline().work);
-    while (outline.work > limit && halve_the_largest()) outline = valid_outline();
+    // A call that had to grow again would do so for ever.
+    for (std::set<Dims> tried; outline.work > limit && halve_the_largest() && tried.insert(positions_).second;)
+      outline = valid_outline();
     return std::move(outline.the_case);
   }
 
@@ -145,6 +148,14 @@ class Sizes {
     return largest != nullptr;
   }
 
+  // A task's extents may have to agree in ways that are not declared. Its own surely do.
+  bool grow_towards_the_task() {
+    const Dims before = positions_;
+    for (size_t i = 0; i < symbols_.size() && kernel_.is_a_task(); ++i)
+      positions_[i] = std::min(2 * positions_[i] + 1, symbols_[i].options() - 1);
+    return positions_ != before;
+  }
+
   // Nobody should have to say that an operator such as ArgMax takes no empty axis.
   FusedKernel::Outline valid_outline() {
     Attributes values;
@@ -160,7 +171,7 @@ class Sizes {
     try {
       return kernel_.outline(dtype_, values);
     } catch (const Error&) {
-      if (!std::exchange(emptied_, std::nullopt)) throw;
+      if (!std::exchange(emptied_, std::nullopt) && !grow_towards_the_task()) throw;
       return valid_outline();
     }
   }

@@ -170,7 +170,12 @@ class FusedProbes {
   std::optional<bool> fails_with(const std::string& extent, int64_t value) const {
     Attributes numbers = extents_.over(shrunk_.steps.front().attributes);
     numbers.set(extent, value);
-    FusedKernel::Outline outline = kernel_.outline(dtypes_of(shrunk_).members().front(), numbers);
+    FusedKernel::Outline outline;
+    try {
+      outline = kernel_.outline(dtypes_of(shrunk_).members().front(), numbers);
+    } catch (const Error&) {
+      return std::nullopt;  // The reference refuses that extent beside the others.
+    }
     const bool is_affordable =
         outline.work <= kFusedWork || cost_of(outline.the_case).effort() <= kMostProbedEffort;
     if (!is_affordable || kernel_.crowded_input(outline.the_case) != nullptr) return std::nullopt;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "case/bodies.hpp"
 #include "judge/referee/referee.hpp"
@@ -88,6 +89,36 @@ Verdict judge_without_reference(const Case& the_case, Backend& backend) {
       [](const Sample& sample) { return Verdict{.vacuous = sample.blocks_run == 0}; });
 }
 
+// Empty if no input has a NaN or an infinity.
+std::optional<Case> with_finite_inputs(Case the_case) {
+  bool has_changed = false;
+  for (Input& input : the_case.inputs) {
+    if (!is_float(input.tensor.dtype())) continue;
+    Reals values = input.tensor.reals();
+    const auto is_special = [](double x) { return !std::isfinite(x); };
+    if (std::ranges::none_of(values, is_special)) continue;
+    std::ranges::replace_if(values, is_special, 1);
+    input.tensor = Tensor::from_reals(input.tensor.dtype(), input.tensor.dims(), values);
+    has_changed = true;
+  }
+  return has_changed ? std::optional(std::move(the_case)) : std::nullopt;
+}
+
+// A task never has such inputs, and says nothing of them.
+Verdict judge_a_solution(const Case& the_case, Backend& backend) {
+  Verdict verdict = judge_values(the_case, backend);
+  if (!verdict.failure || verdict.failure->kind == Kind::convention) return verdict;
+  const std::optional<Case> finite = with_finite_inputs(the_case);
+  if (!finite) return verdict;
+  const std::optional<Failure> plain = judge_values(*finite, backend).failure;
+  if (plain && plain->kind != Kind::convention) return verdict;
+  verdict.failure->kind = Kind::convention;
+  verdict.failure->signature = kOnlyForSpecialInputs;
+  verdict.failure->diagnosis.clear();
+  verdict.failure->summary += formatted("; {}", kOnlyForSpecialInputs);
+  return verdict;
+}
+
 Verdict check_fused(const Case& the_case, Backend& backend) {
   if (the_case.steps.size() != 1 || !the_case.has_a_body())
     fail("fused_kernels needs a case that is one fused call");
@@ -96,6 +127,10 @@ Verdict check_fused(const Case& the_case, Backend& backend) {
   std::erase(results, "");
   if (results != the_case.observe) fail("the case must observe just what {} gives", call.op);
   if (the_case.lacks_a_reference()) return judge_without_reference(the_case, backend);
+  const OperatorSupport* support =
+      backend.capabilities().find(call, dtypes_of(the_case).members().front());
+  if (support != nullptr && support->source == OperatorSupport::Source::task)
+    return judge_a_solution(the_case, backend);
   return judge_case(the_case, backend,
                     [&](const Expected& expected, const std::vector<Value>& values) {
                       const std::optional<Case> alone = as_one_backward_step(the_case);

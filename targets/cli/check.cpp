@@ -10,6 +10,7 @@
 #include "search/campaign.hpp"
 #include "targets/cli/console.hpp"
 #include "targets/cli/graph.hpp"
+#include "targets/cli/prepare.hpp"
 #include "targets/cli/run.hpp"
 
 namespace tensorvet::cli {
@@ -84,6 +85,12 @@ ExitStatus check_in(Run& run, const CheckOptions& options) {
     campaign.backend.name = kCudaHostBackend;
     say("No backend is named, so this checks the project's own kernels on cuda-host.");
   }
+  if (!options.against.empty()) {
+    if (!options.backend.ends_with(".py"))
+      fail("--against is for a solution.py, and the backend is {}", campaign.backend.name);
+    const FileReader readable(options.against);
+    campaign.backend.settings[kAgainstSetting] = options.against;
+  }
   if (!options.graph.empty()) return check_graph(options, campaign, run);
   keep_freed_memory();
   RunIdentity identity;
@@ -129,6 +136,16 @@ ExitStatus worker(const std::string& backend, const std::string& library, const 
     return std::make_unique<Interpreter>(
         load_kernel_library(library, cuda_host::make_device_for_a_file(architecture)));
   });
+  return kNothingFound;
+}
+
+// For a Python process, which is told the GPU that it was built for.
+ExitStatus build_extension(const std::string& source, const std::string& library,
+                           const Strings& settings) {
+  const CudaBuild build({source, parse_settings(settings)}, CudaBuild::Product::extension,
+                        install_wheel);
+  write_file(library, read_file(build.path(), UINT32_MAX));
+  print(formatted("{}\n", build.settings().architecture.number()));
   return kNothingFound;
 }
 

@@ -31,6 +31,7 @@ struct CheckOptions {
   Strings dtypes;
   std::string graph;
   std::string inputs;
+  std::string against;
   std::optional<double> seconds;
   std::optional<uint64_t> cases;
   std::string seed = "0";
@@ -99,5 +100,7 @@ ExitStatus list(const std::string& what);
 // What the harness runs to have a built-in backend in another process. With `library`, cuda-host
 // runs that built CUDA file's kernels in place of its own.
 ExitStatus worker(const std::string& backend, const std::string& library, const Strings& settings);
+ExitStatus build_extension(const std::string& source, const std::string& library,
+                           const Strings& settings);
 
 }  // namespace tensorvet::cli

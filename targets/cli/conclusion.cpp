@@ -114,6 +114,8 @@ ExitStatus conclude(const Report& report, const Path& out, const std::string& un
                                                                  : Colour::yellow;
   if (!report.not_reached.empty())
     print(formatted("  Not reached: {}\n", printable(report.not_reached_text())));
+  if (const std::string verdict = report.verdict_on_a_solution(); !verdict.empty())
+    print(verdict + ".\n");
   print(formatted("{}. {}\n", coloured(report.headline(), colour),
                   unwritten.empty() ? formatted("The report is {}, and as a page {}",
                                                 printable((out / "report.json").string()),

@@ -59,6 +59,7 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
   CLI::App* command =
       add_command(app, "check", "Check a backend against the reference",
                   {"onnxruntime --time 60", "adapter.py --op Softmax --dtype float16",
+                   "solution.py --against reference.py",
                    "plugin.so --known known.txt --shard 2/4 --out shard-2",
                    "kernels.cu -- -DTILE=32    # What follows -- goes to the compiler.",
                    "onnxruntime --graph model.onnx"});
@@ -76,6 +77,9 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
   command->add_option("--inputs", options.inputs, "The model's inputs by name, as in an .npz")
       ->type_name("FILE")
       ->needs(graph);
+  command->add_option("--against", options.against, "The task that a solution.py is for, as in KernelBench")
+      ->type_name("FILE")
+      ->excludes(graph);
   add_filter("--op", options.ops, "operator or fused kernel")->excludes(graph);
   add_filter("--property", options.properties, "property")->excludes(graph);
   add_filter("--dtype", options.dtypes, "dtype")->excludes(graph);
@@ -120,10 +124,10 @@ CLI::App* add_run(CLI::App& app, RunCommandOptions& options) {
   CLI::App* command =
       add_command(app, "run", "Run a whole CUDA program on the CPU, and check its kernels",
                   {"main.cu", "--set 'flags=-O3 -Iinclude util.cu' main.cu --size 64",
-                   "--set arch=sm_90 --known known.txt build/tests"});
+                   "--set arch=sm_90 --known known.txt build/tests", "pytest tests/test_kernels.py"});
   command
       ->add_option("PROGRAM", options.program,
-                   "A .cu file or an executable. What follows it are its arguments")
+                   "A .cu file, a Python script or an executable. What follows it are its arguments")
       ->required();
   command->add_option("--seed", options.seed, "Picks the order of blocks and threads")
       ->type_name("N|random")
@@ -132,7 +136,7 @@ CLI::App* add_run(CLI::App& app, RunCommandOptions& options) {
   command->get_option("--case-timeout")->description("Seconds that one launch may take");
   command->get_option("--memory-limit")->description("Of the program");
   command->get_option("--set")->description("flags=... for a .cu file, or arch=sm_XX");
-  command->get_option("--python")->group("");
+  command->get_option("--python")->description("The interpreter for a script");
   return command;
 }
 
@@ -292,6 +296,10 @@ int run(Strings arguments) {
   worker_command->add_option("LIBRARY", library);
   Strings settings;
   worker_command->add_option("SETTING", settings);
+  CLI::App* extension_command = app.add_subcommand("extension")->group("");
+  extension_command->add_option("SOURCE", word)->required();
+  extension_command->add_option("LIBRARY", library)->required();
+  extension_command->add_option("SETTING", settings);
 
   if (!arguments.empty() && arguments.front() == run_command->get_name())
     run_options.arguments = take_programs_arguments(*run_command, arguments);
@@ -319,6 +327,7 @@ int run(Strings arguments) {
   if (inspect_command->parsed()) return inspect(word, as_json);
   if (list_command->parsed()) return list(word);
   if (worker_command->parsed()) return worker(word, library, settings);
+  if (extension_command->parsed()) return build_extension(word, library, settings);
   say(app.help());
   return kCouldNotRun;
 }

@@ -12,6 +12,7 @@ ExitStatus run_whole_program(const RunCommandOptions& options) {
                                    options.arguments,
                                    parse_seed(options.seed),
                                    options.run.strict,
+                                   options.run.python.empty() && options.program.ends_with(".py") ? python_for("adapter") : options.run.python,
                                    options.run.limits},
                                   install_wheel));
   });

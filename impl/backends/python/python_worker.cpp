@@ -30,12 +30,20 @@ Command model_reader_command(const std::string& interpreter, const Path& model,
           {"OPENBLAS_NUM_THREADS=1", schema_setting()}};
 }
 
+Strings python_variables() {
+  // An extension is then built once in a run, however many workers load it.
+  static const std::shared_ptr<const Path> kScratch = temporary_folder();
+  return {"TENSORVET_INSTALLATION=" + installation().string(),
+          "TENSORVET_SCRATCH=" + absolute(*kScratch).string()};
+}
+
 Command python_worker_command(const std::string& interpreter, const std::string& adapter,
                               const Settings& settings) {
   Command command{
       {interpreter, "-u", resource("python/worker.py"), adapter},
       // Cases are tiny, and --jobs is the way to use more cores.
-      {"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "PYTHONHASHSEED=0", schema_setting()}};
+      {"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "PYTHONHASHSEED=0", schema_setting()},
+      python_variables()};
   for (const auto& [key, value] : settings)
     command.arguments.push_back(formatted("{}={}", key, value));
   return command;

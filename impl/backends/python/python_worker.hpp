@@ -10,6 +10,9 @@ namespace tensorvet {
 // The adapters that ship in the Python package, by name.
 Strings shipped_adapters();
 
+// What the package must know to run kernels on cuda-host, as KEY=VALUE.
+Strings python_variables();
+
 // The worker that serves an adapter: a file that ends in .py, or the name of a shipped one.
 Command python_worker_command(const std::string& interpreter, const std::string& adapter,
                               const Settings& settings);

@@ -74,25 +74,11 @@ void close_window(gpu::Region& region) {
   region.last_writer = 0;
 }
 
-// Offsets are the region's. Of a sparse one, only what a kernel has written counts.
-template <class Visit>
-void for_each_known_stretch(gpu::Region& region, Visit visit) {
-  if (!region.is_in_doubt && !region.sparse) return visit(0, region.size);
-  region.shadow.for_each_made_cell([&](const gpu::Cell& cell, uint64_t offset, uint64_t bytes) {
-    if (cell.write > gpu::kUnknownWrite) visit(offset, offset + bytes);
-  });
-}
-
 KnownElements known_elements(gpu::Region& region, const Tensor& tensor) {
   const auto [first, last] = span_of(tensor);
   const int64_t width = size_of(tensor.dtype());
-  std::vector<std::pair<int64_t, int64_t>> stretches;
-  for_each_known_stretch(region, [&](int64_t begin, int64_t end) {
-    if (stretches.empty() || stretches.back().second != begin) stretches.emplace_back(begin, end);
-    stretches.back().second = end;
-  });
   KnownElements known;
-  for (const auto& [begin, end] : stretches) {
+  for (const auto& [begin, end] : region.known_stretches()) {
     const int64_t element = (std::max(begin, first) - first + width - 1) / width;
     const int64_t length = (std::min(end, last) - first) / width - element;
     if (length <= 0) continue;
@@ -111,8 +97,8 @@ KnownElements known_elements(gpu::Region& region, const Tensor& tensor) {
 // two.
 std::optional<std::string> unreached_part(gpu::Region& region, int64_t width) {
   constexpr double kNegligibleChance = 1e-9;
-  uint64_t reached = 0;
-  for_each_known_stretch(region, [&](uint64_t, uint64_t end) { reached = end; });
+  const auto stretches = region.known_stretches();
+  const uint64_t reached = stretches.empty() ? 0 : stretches.back().second;
   for (const auto& [unit, noun] : {std::pair{width, "element"}, {1, "byte"}}) {
     for (const int power : {31, 32}) {
       const uint64_t limit = static_cast<uint64_t>(unit) << power;

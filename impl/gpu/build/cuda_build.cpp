@@ -57,7 +57,7 @@ CudaBuild::CudaBuild(const BackendChoice& file, Product product, const InstallWh
     : settings_(file.settings),
       folder_(temporary_folder()),
       path_(*folder_ / "product" /
-            (product == Product::library ? "kernels.so" : Path(file.name).stem())) {
+            (product == Product::program ? Path(file.name).stem() : "kernels.so")) {
   const FileReader readable(file.name);
   make_folder(path_.parent_path());
   // So that no name is taken for a flag.
@@ -91,7 +91,7 @@ Strings CudaBuild::runtime_for_host(const Nvcc& nvcc, const Strings& objects, co
               *folder_ / "stubs.o");
     arguments.push_back(*folder_ / "stubs.o");
   }
-  if (product == Product::program) {
+  if (product != Product::library) {
     // By a link, whose path has nothing that nvcc's own shell would trip over.
     create_symlink(runtime_library(), *folder_ / "runtime.so");
     arguments.push_back(*folder_ / "runtime.so");
@@ -116,7 +116,7 @@ void CudaBuild::build(const std::string& file, Product product, const InstallWhe
   nvcc.make(concatenated({objects, common,
                           settings_.is_for_gpu ? given.nvidia_libraries
                                                : runtime_for_host(nvcc, objects, common, product),
-                          product == Product::library ? Strings{"-shared"} : Strings{}}),
+                          product == Product::program ? Strings{} : Strings{"-shared"}}),
             path_);
 }
 

@@ -30,6 +30,7 @@ class CudaBuild {
   enum class Product : uint8_t {
     library,  // For cuda-host, it finds CUDA's runtime in the worker that loads it.
     program,
+    extension,  // Of PyTorch. It names cuda-host's runtime, since torch has loaded NVIDIA's.
   };
 
   // Throws with the compiler's words.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -25,6 +26,12 @@ struct Fault {
   std::string signature;  // Tells one defect from another, as in "a shared race in transpose".
   std::string text;       // One line, as in "in kernel transpose: at t.cu:7, thread 3 ...".
 };
+
+inline const char* name_of(Fault::Kind kind) {
+  constexpr std::array kNames{"memory",     "race",      "hang",   "error",       "crash",
+                              "convention", "suspicion", "remark", "unsupported", "undetermined"};
+  return kNames[static_cast<size_t>(kind)];
+}
 
 // Hears of each fault, and says whether the kernel is to go on. It then skips a stray write, and
 // reads zero from a stray address. Nothing goes on after a hang, a crash or what is unsupported.

@@ -35,6 +35,17 @@ void Region::doubt_all() {
   shadow.blank = {kUnknownWrite};
 }
 
+std::vector<std::pair<int64_t, int64_t>> Region::known_stretches() {
+  if (!is_in_doubt && sparse == nullptr) return {{0, size}};
+  std::vector<std::pair<int64_t, int64_t>> stretches;
+  shadow.for_each_made_cell([&](const Cell& cell, int64_t offset, int64_t count) {
+    if (cell.write <= kUnknownWrite) return;
+    if (stretches.empty() || stretches.back().second != offset) stretches.emplace_back(offset, 0);
+    stretches.back().second = offset + count;
+  });
+  return stretches;
+}
+
 bool Region::make_room() {
   if (held_bytes() <= kMostHeldBytes) return false;
   sparse->drop();
@@ -125,6 +136,17 @@ Region* Memory::adopt(void* bytes, uint64_t size, std::function<std::string()> n
                                         .name = std::move(name)};
   region.forget_writes();
   region.is_defined = true;
+  return &region;
+}
+
+Region* Memory::lend(void* bytes, uint64_t size, std::function<std::string()> name) {
+  const uint64_t address = size < kAddressBytes / 8 ? free_address(size) : 0;
+  if (address == 0) return nullptr;
+  Region& region = regions_[address] = {.address = address,
+                                        .size = size,
+                                        .bytes = static_cast<std::byte*>(bytes),
+                                        .name = std::move(name)};
+  region.forget_writes();
   return &region;
 }
 

@@ -63,6 +63,9 @@ struct Region {
   void forget_writes();
   void doubt_all();
 
+  // The first and the last offset of each. Of a sparse one, only what a kernel has written counts.
+  std::vector<std::pair<int64_t, int64_t>> known_stretches();
+
   // Of a sparse one. If it has grown too large it starts afresh, and says whether writes were lost.
   bool make_room();
   uint64_t held_bytes() const { return sparse->held_bytes() + shadow.held_bytes(); }
@@ -91,6 +94,9 @@ class Memory {
 
   // Pins memory of the host's own. Null if it overlaps a region.
   Region* adopt(void* bytes, uint64_t size, std::function<std::string()> name);
+
+  // In global memory, over bytes that stay the caller's. Null if there is no room.
+  Region* lend(void* bytes, uint64_t size, std::function<std::string()> name);
 
   void release(Region& region);
 

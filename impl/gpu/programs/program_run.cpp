@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <thread>
 
+#include "base/installation.hpp"
 #include "gpu/build/cuda_build.hpp"
 #include "gpu/programs/program_log.hpp"
 
@@ -12,17 +14,19 @@ namespace tensorvet {
 namespace {
 
 constexpr uint64_t kMaxProgramLogBytes = uint64_t{1} << 30;
+constexpr size_t kBytesOfAFirstLine = 256;
 constexpr auto kWatchInterval = std::chrono::milliseconds(5);
 
 void require_runnable(const BackendChoice& program, const CudaSettings& settings) {
-  if (program.name.ends_with(".py"))
-    fail("run does not take a Python script yet, only a .cu file or an executable");
   if (settings.is_for_gpu) fail("run is for cuda-host; on a GPU, use compute-sanitizer");
   if (!is_cuda_file(program.name) && program.settings.contains(std::string(kFlagsSetting)))
     fail("flags are for the compiler of a .cu file, and the program is {}", program.name);
   const char* const path = program.name.c_str();
-  if (!is_cuda_file(program.name) && access(path, F_OK) == 0 && access(path, X_OK) != 0)
-    fail("{} is not executable, and its name does not end in .cu", program.name);
+  if (program.name.ends_with(".py")) {
+    const FileReader readable(program.name);
+  } else if (!is_cuda_file(program.name) && access(path, F_OK) == 0 && access(path, X_OK) != 0) {
+    fail("{} is not executable, and its name ends in neither .cu nor .py", program.name);
+  }
 }
 
 // A bare name is looked up in PATH, unless it is a file here.
@@ -31,13 +35,40 @@ std::string executable_for(const std::string& name) {
   return std::filesystem::is_regular_file(name, absent) ? (Path(".") / name).string() : name;
 }
 
-Strings runtime_variables(const ProgramOptions& options, int architecture, const Path& folder) {
-  // By a link, since the loader would cut a path at its spaces.
+std::string variable_with(const char* name, const Path& first, char separator) {
+  const char* rest = std::getenv(name);
+  return rest == nullptr ? formatted("{}={}", name, first.string())
+                         : formatted("{}={}{}{}", name, first.string(), separator, rest);
+}
+
+// A script, an interpreter, or a command such as pytest whose first line names one.
+bool is_python(const std::string& name) {
+  if (name.ends_with(".py") || Path(name).filename().string().starts_with("python")) return true;
+  const char* folders = std::getenv("PATH");
+  const std::string places = formatted(".:{}", folders == nullptr ? "" : folders);
+  for (const std::string_view folder : split(places, ":")) {
+    std::ifstream file(Path(folder) / name);
+    std::string head(kBytesOfAFirstLine, '\0');
+    if (!file.read(head.data(), std::ssize(head)) && file.gcount() == 0) continue;
+    return head.starts_with("#!") && head.find("python") != std::string::npos;
+  }
+  return false;
+}
+
+// Python loads the runtime for itself. Preloaded, it would take the place of torch's own too.
+std::string loading_of_the_runtime(const ProgramOptions& options, const Path& folder) {
   const FileReader readable(runtime_library());
+  if (is_python(options.program.name))
+    return variable_with("PYTHONPATH", resource("python/startup"), ':');
+  // By a link, since the loader would cut a path at its spaces.
   create_symlink(runtime_library(), folder / "runtime.so");
-  const char* preloaded = std::getenv("LD_PRELOAD");
-  return {formatted("LD_PRELOAD={} {}", preloaded == nullptr ? "" : preloaded,
-                    (folder / "runtime.so").string()),
+  return variable_with("LD_PRELOAD", folder / "runtime.so", ' ');
+}
+
+Strings runtime_variables(const ProgramOptions& options, int architecture, const Path& folder) {
+  return {loading_of_the_runtime(options, folder),
+          "TENSORVET_INSTALLATION=" + installation().string(),
+          "TENSORVET_SCRATCH=" + folder.string(),
           "TENSORVET_RUN_LOG=" + (folder / "log").string(),
           formatted("TENSORVET_RUN_ARCH={}", architecture),
           formatted("TENSORVET_RUN_SEED={}", options.seed),
@@ -124,6 +155,7 @@ Results run_program(const ProgramOptions& options, const InstallWheel& install) 
   const Descriptor log = create_log(*folder / "log");
   Command command{.arguments = {build ? build->path().string() : executable_for(program.name)},
                   .overrides = runtime_variables(options, architecture, absolute(*folder))};
+  if (program.name.ends_with(".py")) command.arguments.insert(command.arguments.begin(), options.python);
   std::ranges::copy(options.arguments, std::back_inserter(command.arguments));
 
   Results results{program, formatted("a whole program, on the CPU as sm_{}", architecture),

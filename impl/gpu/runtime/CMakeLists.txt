@@ -21,7 +21,7 @@ target_link_libraries(tensorvet_runtime
   PUBLIC tensorvet_machine tensorvet_cuda_headers PRIVATE backtrace lz4 zstd ${CMAKE_DL_LIBS})
 
 # What `tensorvet run` links a program to, or preloads.
-add_library(tensorvet_cudart SHARED preload/preload.cpp preload/redirect.cpp)
+add_library(tensorvet_cudart SHARED preload/embedding.cpp preload/preload.cpp preload/redirect.cpp)
 target_link_libraries(tensorvet_cudart PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,tensorvet_runtime>")
 target_link_options(tensorvet_cudart PRIVATE LINKER:-Bsymbolic
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/exports.map")

@@ -6,6 +6,7 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 
@@ -13,9 +14,9 @@ namespace tensorvet::gpu::runtime {
 namespace {
 
 // A call made in one of these is its caller's doing.
-constexpr std::array<std::string_view, 11> kLibraryPaths{
+constexpr std::array<std::string_view, 12> kLibraryPaths{
     "/gpu/runtime/", "/include/c++/", "/sysdeps/", "/bits/", "/cuda_runtime.h", "/crt/", ".stub.c",
-    "/cccl/",        "/cub/",         "/thrust/",  "/csu/"};
+    "/cccl/",        "/cub/",         "/thrust/",  "/csu/", "/_cuda_host/include/"};
 
 struct Frame {
   const Frame* caller;
@@ -90,7 +91,15 @@ Backtrace Backtrace::unwound() {
   return trace;
 }
 
+Backtrace Backtrace::named(const std::string& place) {
+  thread_local std::set<std::string>& places = *new std::set<std::string>();
+  Backtrace trace;
+  trace.name_ = &*places.insert(place).first;
+  return trace;
+}
+
 std::string Backtrace::operator()() const {
+  if (name_ != nullptr) return *name_;
   backtrace_state* tables = line_tables();
   std::string line;
   for (size_t i = 0; i < count_ && line.empty(); ++i)

@@ -11,6 +11,7 @@ namespace {
 
 // The fatbins that may hold PTX. Linking leaves it in those of the source files.
 std::vector<const void*> sources_of(const Binary& binary) {
+  if (binary.wrapper == nullptr) return {};
   if (binary.wrapper->version != FATBINC_LINK_VERSION) return {binary.wrapper->data};
   std::vector<const void*> sources;
   for (auto* next = static_cast<void**>(binary.wrapper->filename_or_fatbins); *next; ++next)
@@ -33,6 +34,8 @@ decltype(auto) or_decline(Read read) {
 }
 
 std::vector<Module*> modules_of(const Binary& binary, int device) {
+  if (const auto& [name, ptx, cubin] = binary.compiled; binary.wrapper == nullptr)
+    return {&machine().load(ptx, resources_in(bytes_of(cubin)), device)};
   const std::optional<Image> cubin = image_in(binary.wrapper->data, Image::Kind::cubin);
   const ResourcesByKernel resources =
       cubin ? resources_in(bytes_of(cubin->contents())) : ResourcesByKernel();
@@ -46,6 +49,7 @@ std::vector<Module*> modules_of(const Binary& binary, int device) {
 
 [[noreturn]] void lacks_ptx(const Binary& binary, const char* name) {
   const int gpu = the<Platform>().card->architecture;
+  if (binary.wrapper == nullptr) decline(formatted("its PTX has no kernel {}", name));
   if (image_in(binary.wrapper->data, Image::Kind::cubin))
     decline(formatted(
         "there is no PTX of {0} for sm_{1}: add -gencode arch=compute_{1},code=compute_{1}", name,
@@ -77,6 +81,12 @@ void Registry::add_function(Binary& binary, const void* stub, const char* name) 
 
 void Registry::add_variable(Binary& binary, const void* shadow, const char* name) {
   variables_.try_emplace(shadow, Symbol{&binary, name});
+}
+
+const void* Registry::add_kernel(CompiledKernel kernel) {
+  Binary& binary = binaries_.emplace_back(Binary{nullptr, std::move(kernel)});
+  add_function(binary, &binary, binary.compiled.name.c_str());
+  return &binary;
 }
 
 void Registry::remove(const Binary& binary) {

@@ -9,9 +9,17 @@
 
 namespace tensorvet::gpu::runtime {
 
+// As a compiler hands it over while the program runs.
+struct CompiledKernel {
+  std::string name;
+  std::string ptx;
+  std::string cubin;
+};
+
 // The device code of one source file, or of all those that -rdc has linked.
 struct Binary {
   const __fatBinC_Wrapper_t* wrapper;
+  CompiledKernel compiled;  // If it has no wrapper.
   std::vector<std::pair<void**, const char*>> managed;  // The host's pointer to each, and its name.
   std::array<std::optional<std::vector<Module*>>, kDeviceCount> modules;
 
@@ -38,6 +46,7 @@ class Registry {
   Binary& add_binary(const void* wrapper);
   void add_function(Binary& binary, const void* stub, const char* name);
   void add_variable(Binary& binary, const void* shadow, const char* name);
+  const void* add_kernel(CompiledKernel kernel);  // Returns what stands for its stub.
   void remove(const Binary& binary);
 
   // Each is of the current device, and is named by an address in the host's code or data.

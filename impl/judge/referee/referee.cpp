@@ -15,7 +15,7 @@ namespace tensorvet {
 namespace {
 
 // Of a giant's piece. A dearer one is left unjudged.
-constexpr double kMostEffortOfAPiece = 1 << 22;
+constexpr double kMostEffortOfAPiece = 1 << 25;
 
 bool is_wrong(const Verdict& verdict) {
   return verdict.failure && verdict.failure->kind != Kind::convention;

@@ -61,16 +61,22 @@ struct Limits {
 struct OperatorSupport {
   static constexpr std::string_view kEveryOperator = "*";
 
+  // What says what a fused kernel computes. Of any but the first, `spec` has only declarations.
+  TV_ENUM(friend, Source, spec,
+          trace,  // Of PyTorch code.
+          task)   // Likewise, and it gives the shapes of the inputs too.
+
   std::string op;
   DTypeSet dtypes;
   Arithmetic arithmetic;
   Limits limits;
   std::string spec;  // Of a fused kernel, whose name is `op`: what it computes. See docs/fused.md.
   bool takes_giants = false;  // It runs a sample of a call that is too large to hold.
+  Source source = Source::spec;
 
   bool covers(std::string_view name) const { return op == name || op == kEveryOperator; }
   bool operator==(const OperatorSupport&) const = default;
-  TV_FIELDS(op, dtypes, arithmetic, limits, spec, takes_giants)
+  TV_FIELDS(op, dtypes, arithmetic, limits, spec, takes_giants, source)
 };
 
 }  // namespace tensorvet

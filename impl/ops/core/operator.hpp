@@ -144,6 +144,12 @@ void add_if_it_spans(InputAxes& axes, size_t input, const Dims& dims, const Dims
 // The same for each input.
 InputAxes broadcast_axes(const Inference& in, const Dims& result, int64_t axis);
 
+// The axis of the first input that has the same elements as this one of a result in the same order.
+std::optional<InputAxes> relabelled_axis(const Inference& in, const Dims& result, int64_t axis);
+
+// For a result that is like its data operands but for the axes that are listed.
+std::optional<InputAxes> axis_apart_from(const Dims& axes, const Inference& in, int64_t axis);
+
 // How an operator's outputs hold the elements of its data operands.
 enum class Moves : uint8_t {
   nothing,      // It computes them.

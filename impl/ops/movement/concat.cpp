@@ -80,7 +80,10 @@ Operator concat() {
                    breach::longer(1, 0, "differ on axis").when([](Arguments& call) {
                      return call.attributes.integer("axis") > 0;
                    })},
-      .moves = Moves::copying};
+      .moves = Moves::copying,
+      .independence = [](const Inference& in, const Dims&, int64_t axis) {
+        return axis_apart_from({in.attributes.integer("axis")}, in, axis);
+      }};
 }
 
 }  // namespace tensorvet::ops

@@ -127,7 +127,12 @@ Operator squeeze() {
                          return call.input(1) != nullptr &&
                                 std::ranges::count(call.input(1)->integers(), 0) > 0;
                        })},
-          .moves = Moves::relabelling};
+          .moves = Moves::relabelling,
+          .independence = [](const Inference& in, const Dims& result, int64_t axis) {
+            // With no axes given, a piece of one line would lose that axis too.
+            const bool names_its_axes = in.has(1) && in[1].shape.element_count() > 0;
+            return names_its_axes ? relabelled_axis(in, result, axis) : std::nullopt;
+          }};
 }
 
 Operator unsqueeze() {
@@ -139,7 +144,8 @@ Operator unsqueeze() {
           .evaluate = keep_elements,
           .gradient = gradient_of_relabelling,
           .breaches = {breach::first_element(1, -40, "out of range"), breach::repeated_axis(1)},
-          .moves = Moves::relabelling};
+          .moves = Moves::relabelling,
+          .independence = relabelled_axis};
 }
 
 }  // namespace tensorvet::ops

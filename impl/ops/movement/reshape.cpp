@@ -97,6 +97,16 @@ std::vector<TensorType> infer_reshape(const Inference& in) {
   return {{in[0].dtype, Shape(target)}};
 }
 
+// The shape must fit a piece too, and so cannot spell that extent out.
+std::optional<InputAxes> axis_of_reshape(const Inference& in, const Dims& result, int64_t axis) {
+  std::optional<InputAxes> axes = relabelled_axis(in, result, axis);
+  if (!axes || !in[1].values) return std::nullopt;
+  const Dims& asked = *in[1].values;
+  const int64_t own = axes->at(0);
+  const bool copies_it = own < std::ssize(asked) && asked[own] == 0;
+  return (own == axis ? copies_it || asked[axis] == kInferredExtent : !copies_it && asked[axis] == kInferredExtent) ? axes : std::nullopt;
+}
+
 }  // namespace
 
 Operator reshape() {
@@ -112,7 +122,8 @@ Operator reshape() {
       .gradient = gradient_of_relabelling,
       .breaches = {breach::first_element(1, -7, "negative"),
                    breach::first_element(1, 1000003, "do not fill").when(has_results)},
-      .moves = Moves::relabelling};
+      .moves = Moves::relabelling,
+      .independence = axis_of_reshape};
 }
 
 }  // namespace tensorvet::ops

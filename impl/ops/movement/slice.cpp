@@ -181,7 +181,10 @@ Operator slice() {
           .breaches = {breach::first_element(kSteps, 0, "must not be"),
                        breach::first_element(kAxes, -40, "out of range"),
                        breach::repeated_axis(kAxes), breach::longer(kEnds, 0, "equally long")},
-          .moves = Moves::copying};
+          .moves = Moves::copying,
+          .independence = [](const Inference& in, const Dims&, int64_t axis) {
+            return in.has(kAxes) && in[kAxes].values ? axis_apart_from(*in[kAxes].values, in, axis) : std::nullopt;
+          }};
 }
 
 }  // namespace tensorvet::ops

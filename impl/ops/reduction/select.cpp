@@ -169,7 +169,12 @@ Operator arg_operator(std::string_view name) {
                     in, axis_of(in), 1, {kLargest, in.attributes.flag("select_last_index"), true});
               },
           .takes_masks = true,
-          .breaches = {breach::axis()}};
+          .breaches = {breach::axis()},
+          .independence = [](const Inference& in, const Dims&, int64_t axis) -> std::optional<InputAxes> {
+            const int64_t along = normalize_axis(in.attributes.integer("axis"), in[0].shape.rank());
+            const int64_t own = axis >= along && !in.attributes.flag("keepdims") ? axis + 1 : axis;
+            return own == along ? std::nullopt : std::optional(InputAxes{{0, own}});
+          }};
 }
 
 void draw_top_k(Draw& draw) {

@@ -29,6 +29,7 @@ constexpr size_t kTailBytes = size_t{1} << 16;  // A deep traceback fits.
 constexpr int64_t kCanaryElements = 10'000;
 constexpr double kExitPatienceSeconds = 1;
 constexpr double kLastWordsSeconds = 0.2;
+constexpr double kLongestPauseSeconds = 900;
 
 // A case has its time once more for each so much load.
 constexpr double kLoadOfACase = 1 << 24;
@@ -91,7 +92,13 @@ class Connection {
   // Past `usual_seconds` it is overdue, though it is given `seconds`.
   std::variant<ByteView, Failure> await(double seconds, double usual_seconds = INFINITY) {
     std::optional<Clock::time_point> start;
-    while (!has_message()) {
+    while (!has_message() || announced_size() == 0) {
+      if (has_message()) {
+        taken_ += sizeof(uint64_t);
+        is_paused_ = !is_paused_;
+        start = Clock::now();
+        continue;
+      }
       if (!start) start = Clock::now();
       incoming_.erase(incoming_.begin(),
                       incoming_.begin() + static_cast<ptrdiff_t>(std::exchange(taken_, 0)));
@@ -99,10 +106,11 @@ class Connection {
       if (!wait_and_receive()) return crashed();
       if (announced_size() > kMaxMessageBytes) return stopped(Kind::crash, "sent nonsense");
       if (auto failure = watch()) return *failure;
-      if (has_message()) break;
-      if (work_is_cancelled)
-        throw Unanswered(seconds_since(*start), seconds_since(*start) > usual_seconds);
-      if (seconds_since(*start) > seconds) return hung(seconds);
+      if (has_message()) continue;
+      const double waited = seconds_since(*start);
+      if (work_is_cancelled) throw is_paused_ ? Unanswered(0, false) : Unanswered(waited, waited > usual_seconds);
+      const double allowed = is_paused_ ? std::max(seconds, kLongestPauseSeconds) : seconds;
+      if (waited > allowed) return hung(allowed);
     }
     return take_message();
   }
@@ -220,16 +228,63 @@ class Connection {
   Bytes incoming_;
   size_t taken_ = 0;
   size_t awaited_ = 1;  // At first, the greeting.
+  bool is_paused_ = false;
   std::string tail_;    // Of what it has printed since it was last idle.
   std::set<std::tuple<std::string, bool, std::vector<DType>>> called_;
   Clock::time_point first_posted_;
   Clock::time_point next_watch_;
 };
 
+Capabilities greeted_by(Connection& connection, const WorkerLimits& limits) {
+  const auto reply = connection.await(start_seconds(limits));
+  if (const auto* failure = std::get_if<Failure>(&reply)) {
+    throw WorkerLost(
+        formatted("{} as it started{}{}{}", failure->summary,
+                  failure->kind == Kind::hang ? "; a longer --case-timeout allows it more" : "",
+                  failure->detail.empty() ? "" : ". It printed:\n", failure->detail));
+  }
+  auto greeting = decode<Greeting>(std::get<ByteView>(reply));
+  if (!greeting.error.empty()) throw WorkerLost(greeting.error);
+  return std::move(greeting.capabilities);
+}
+
+// In a worker of its own, which no kernel can crash and whose replies wait for no case's.
+class TracingWorker {
+ public:
+  TracingWorker(Command command, WorkerLimits limits)
+      : command_(std::move(command)), limits_(limits) {}
+
+  TracedSpec trace(const TraceRequest& request) {
+    const std::scoped_lock lock(mutex_);
+    // Any wait may be cut short, and its reply would then be taken for the next.
+    std::unique_ptr<Connection> connection = std::move(connection_);
+    if (!connection) {
+      connection = std::make_unique<Connection>(command_, limits_, log_);
+      greeted_by(*connection, limits_);
+    }
+    connection->post(encode(Request{.trace = request}));
+    const auto reply = connection->await(start_seconds(limits_));
+    if (const auto* failure = std::get_if<Failure>(&reply))
+      return {formatted("{} as its reference was traced\n{}", failure->summary, failure->detail)};
+    connection_ = std::move(connection);
+    return decode<TracedSpec>(std::get<ByteView>(reply));
+  }
+
+ private:
+  Command command_;
+  WorkerLimits limits_;
+  WorkerLog log_;  // Another worker prints the same.
+  std::mutex mutex_;
+  std::unique_ptr<Connection> connection_;
+};
+
 class WorkerBackend final : public Backend {
  public:
   WorkerBackend(Command command, WorkerLimits limits, WorkerLog& log)
-      : command_(std::move(command)), limits_(limits), log_(log), capabilities_(connect()) {}
+      : command_(std::move(command)), limits_(limits), log_(log), capabilities_(connect()) {
+    capabilities_.tracer = std::make_shared<const Tracer>(
+        std::bind_front(&TracingWorker::trace, std::make_shared<TracingWorker>(command_, limits_)));
+  }
 
   const Capabilities& capabilities() const override { return capabilities_; }
 
@@ -340,7 +395,7 @@ class WorkerBackend final : public Backend {
     connection_->post(encode(Request{
         the_case,
         capabilities_.has_definitions ? std::vector<Definition>() : definitions_of(the_case),
-        tolerated_, claim, limits_.case_seconds * factor_for_size(the_case)}));
+        tolerated_, claim, limits_.case_seconds, factor_for_size(the_case)}));
   }
 
   Outcome run_now(const Case& the_case) {
@@ -396,16 +451,7 @@ class WorkerBackend final : public Backend {
 
   Capabilities connect() {
     connection_ = std::make_unique<Connection>(command_, limits_, log_);
-    const auto reply = connection_->await(start_seconds(limits_));
-    if (const auto* failure = std::get_if<Failure>(&reply)) {
-      throw WorkerLost(
-          formatted("{} as it started{}{}{}", failure->summary,
-                    failure->kind == Kind::hang ? "; a longer --case-timeout allows it more" : "",
-                    failure->detail.empty() ? "" : ". It printed:\n", failure->detail));
-    }
-    auto greeting = decode<Greeting>(std::get<ByteView>(reply));
-    if (!greeting.error.empty()) throw WorkerLost(greeting.error);
-    return std::move(greeting.capabilities);
+    return greeted_by(*connection_, limits_);
   }
 
   Command command_;

@@ -68,6 +68,7 @@ template Greeting decode(ByteView);
 template Request decode(ByteView);
 template Outcome decode(ByteView);
 template Reproducer decode(ByteView);
+template TracedSpec decode(ByteView);
 template Graph decode(ByteView);
 
 std::string wire_schema() {
@@ -76,6 +77,7 @@ std::string wire_schema() {
   schema.add<Request>("Request");
   schema.add<Outcome>("Outcome");
   schema.add<Reproducer>("Reproducer");
+  schema.add<TracedSpec>("TracedSpec");
   schema.add<Graph>("Graph");
   return schema.text();
 }

@@ -11,7 +11,10 @@ namespace tensorvet {
 //
 // On the socket each message follows its length, which is 8 bytes, little-endian. The worker speaks
 // first, with a Greeting. Then each Request gets one reply, in order: an Outcome, or a Reproducer
-// if it has a claim. Several may be waiting.
+// if it has a claim, or a TracedSpec if it asks for one. Several may be waiting.
+//
+// A worker may also send an empty message at any time, and later another. Between the two it is at
+// something that rightly takes long, such as compiling, and its clock stands still.
 
 inline constexpr int kWorkerChannel = 3;        // The descriptor, in the worker.
 inline constexpr int kOverdueSignal = SIGUSR1;  // Asks a worker where it is, before it is killed.
@@ -43,9 +46,11 @@ struct Request {
   std::vector<Definition> definitions;  // One for each step, or none.
   Strings tolerated;                    // The signatures of races.
   std::optional<Claim> claim;
-  double seconds = kUsualCaseSeconds;  // That the case may take.
+  double seconds = kUsualCaseSeconds;  // That a small case may take.
+  double size_factor = 1;              // How many times that this one may.
+  std::optional<TraceRequest> trace;   // In place of a case.
 
-  TV_FIELDS(the_case, definitions, tolerated, claim, seconds)
+  TV_FIELDS(the_case, definitions, tolerated, claim, seconds, size_factor, trace)
 };
 
 struct Reproducer {

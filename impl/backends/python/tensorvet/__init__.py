@@ -3,7 +3,7 @@
 from tensorvet._check import CouldNotRunError, FindingsError, check
 from tensorvet._dtypes import dtype
 from tensorvet._errors import Unsupported
-from tensorvet._functions import fused, gradient, graph, onnx_model, op, step
+from tensorvet._functions import against, fused, gradient, graph, onnx_model, op, step
 from tensorvet._registry import Argument, Domain, Graph, Node, Sparse, settings
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Node",
     "Sparse",
     "Unsupported",
+    "against",
     "check",
     "dtype",
     "fused",

@@ -10,6 +10,10 @@ import numpy as np
 from tensorvet._dtypes import NOT_IN_NUMPY, Array, name_of
 
 
+_IN_A_REPRODUCER = """np io copy torch jax jnp lax mx ort f data actual expected bound session sum type
+    F options ml_dtypes ctypes Path as_tensor list len range print float isinstance"""
+
+
 class Code:
     """An expression that binds as tightly as a name does."""
 
@@ -88,9 +92,7 @@ def array_code(array: Array) -> Code:
 class Names:
     """Identifiers for a case's names, which may be any text."""
 
-    def __init__(self) -> None:
-        taken = "np io copy torch jax jnp lax mx ort f data actual expected bound session sum type"
-        taken += " F options ml_dtypes ctypes Path as_tensor list len range print float isinstance"
+    def __init__(self, taken: str = _IN_A_REPRODUCER) -> None:
         self._taken = set(taken.split())
         self._given: dict[str, Code] = {}
 

@@ -8,9 +8,10 @@ class Unsupported(Exception):
 class FaultError(Exception):
     """The worker itself saw the function go wrong, in a way that has its own kind of finding."""
 
-    def __init__(self, kind: str, summary: str) -> None:
+    def __init__(self, kind: str, summary: str, signature: str = "") -> None:
         super().__init__(summary)
         self.kind = kind
+        self.signature = signature
 
 
 def require(condition: object, reason: str) -> None:

@@ -1,17 +1,25 @@
 """The decorators. Each returns its function unchanged."""
 
+import importlib
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from tensorvet._against import (
+    AutogradCaller,
+    ForwardCaller,
+    Reference,
+    tensor_parameters,
+    wait_for_torch_compile,
+)
 from tensorvet._callers import Caller, hook_of, parameters_of
 from tensorvet._dtypes import FLOAT8S, ONNX_CODES, checked_name
+from tensorvet._gpus import gpu
 from tensorvet._graphs import GraphCaller, OnnxCaller
 from tensorvet._registry import EVERY_OPERATOR, Arithmetic, Binding, Domain, adapter
-from tensorvet._spec import Choices, Shape, write_spec
-from tensorvet._torch import require_device
+from tensorvet._spec import Choices, Shape, declare, write_spec
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,8 +37,10 @@ def _checked_dtypes(
         raise TypeError('op needs the name of an operator, as in @tensorvet.op("Softmax")')
     if not re.fullmatch(r"numpy|torch(:\w+(:\d+)?)?", tensors):
         raise ValueError(f'tensors is {tensors!r}, not "numpy", "torch" or "torch:cuda"')
-    if tensors != "numpy" and os.environ.get(IN_WORKER):
-        require_device(tensors)
+    if tensors.startswith("torch:cuda") and os.environ.get(IN_WORKER):
+        gpu.choose(tensors)
+    elif tensors != "numpy" and os.environ.get(IN_WORKER):
+        importlib.import_module("torch")  # So that its lack is told at once.
     spellings = ONNX_CODES if dtypes is None else [dtypes] if isinstance(dtypes, str) else dtypes
     return tuple(map(checked_name, spellings))
 
@@ -215,7 +225,7 @@ def fused(
 
     def decorate(function: Function) -> Function:
         if _is_wanted(function):
-            title = name or re.sub(r"\W", "", getattr(function, "__name__", "fused"), flags=re.A)
+            title = name or _title_of(function)
             domain = Domain(contiguous=contiguous)
             binding = Binding(
                 title, names, Caller(function), arithmetic, targets, domain, tensors, text
@@ -228,6 +238,83 @@ def fused(
         return function
 
     return decorate
+
+
+def against(
+    reference: Callable[..., Any],
+    *,
+    shapes: Mapping[str, Shape] | None = None,
+    extents: Mapping[str, Choices] | None = None,
+    scalars: Mapping[str, Choices] | None = None,
+    dtypes: Iterable[object] | str = "float32",
+    gradients: bool = False,
+    inplace: Mapping[int, int] | None = None,
+    no_gradient: Iterable[int | str] = (),
+    ties: str = "first",
+    contiguous: bool = False,
+    name: str | None = None,
+    accumulate: object = "float32",
+    ulps: float = 0,
+    flush_to_zero: bool = False,
+    tf32: bool = False,
+    fast_math: bool = False,
+    tensors: str = "torch",
+) -> Callable[[Function], Function]:
+    """Binds a kernel to the PyTorch code that says what it computes. The keywords are `fused`'s.
+
+    Both take the tensors by position and the scalars by keyword.
+
+    Args:
+        reference: A function or an nn.Module. It is traced for each shape, and never run.
+        gradients: The kernel's own autograd must give the reference's gradients too.
+    """
+    if not callable(reference):
+        raise TypeError("against needs a reference, as in @tensorvet.against(lambda x: x.relu())")
+    if not tensors.startswith("torch"):
+        raise ValueError(f'tensors is {tensors!r}, not "torch" or "torch:cuda"')
+    names = _checked_dtypes("", dtypes, tensors)
+    arithmetic = _checked_arithmetic(
+        accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
+    )
+    numbers = [*(scalars or {})]
+    parameters = tensor_parameters(reference, shapes, numbers)
+    lines, inputs = declare(parameters, shapes, extents or {}, scalars or {})
+    targets, lacking = _checked_targets(inplace), _checked_positions(no_gradient, inputs)
+    if any(position >= len(inputs) for position in targets.values()):
+        raise ValueError(f"inplace is {inplace}, past the reference's inputs")
+    types = {each: line.partition(": ")[2] for each, line in zip(inputs, lines, strict=False)}
+    trace = Reference(reference, types, numbers, targets, has_free_ties=_are_free(ties))
+
+    def decorate(function: Function) -> Function:
+        if _is_wanted(function) and os.environ.get(IN_WORKER):
+            wait_for_torch_compile()
+            binding = Binding(
+                name or _title_of(function),
+                names,
+                ForwardCaller(function),
+                arithmetic,
+                domain=Domain(contiguous=contiguous),
+                tensors=tensors,
+                spec="\n".join(lines),
+                source="trace",
+                trace=trace,
+            )
+            adapter.operators.append(binding)
+            # A backward pass may reuse what autograd has saved, and the gradient that it is given.
+            backward = replace(binding, run=AutogradCaller(function), scratch=_Everything())
+            adapter.gradients += [replace(backward, no_gradient=lacking)] * gradients
+        return function
+
+    return decorate
+
+
+class _Everything:
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+def _title_of(function: Callable[..., Any]) -> str:
+    return re.sub(r"\W", "", getattr(function, "__name__", "fused"), flags=re.A)
 
 
 def _bind_graphs(

@@ -1,9 +1,11 @@
 """Memory that shows what a function did to it."""
 
+import contextlib
 import ctypes
 import itertools
 import mmap
 import zlib
+from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
@@ -108,3 +110,10 @@ class HeapFiller:
         fill = next(self._fills)
         self._mallopt(_M_PERTURB, fill ^ 0xFF)  # glibc fills with the complement.
         fill_free_gpu_memory(fill)
+
+
+@contextlib.contextmanager
+def unfilled_heap() -> Iterator[None]:
+    """Until the next case. Filling would take up the gigabytes that a sample never touches."""
+    ctypes.CDLL(None).mallopt(_M_PERTURB, 0)
+    yield

@@ -1,7 +1,7 @@
 """What an adapter has bound, and what a bound function is given."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,9 @@ from tensorvet._dtypes import Array
 EVERY_OPERATOR = "*"
 
 FOREIGN_STEP = "OnnxNode"  # kForeignStep in impl/ir/step.hpp.
+
+# The two kernels that a solution is, as in impl/case/tracer.hpp.
+TASK_SHAPE, OTHER_SHAPES = "task_shape", "other_shapes"
 
 _MAX_MULTIPLE = 65536
 
@@ -102,6 +105,7 @@ class Call:
     opset: int = 0  # Of the model that it was cut from, if any.
     domain: str = ""  # As in Node, as is the next.
     since: int = 0
+    extents: Mapping[str, int] = field(default_factory=dict)  # Of a fused call.
 
 
 @dataclass
@@ -140,6 +144,20 @@ class Binding:
     tensors: str = "numpy"
     spec: str = ""  # Of a fused kernel, whose name is `op`.
     no_gradient: tuple[int, ...] = ()  # Of a backward pass: the inputs whose gradient it lacks.
+    source: str = "spec"  # OperatorSupport::Source in impl/ops/core/limits.hpp.
+    trace: Callable[[dict[str, Any]], dict[str, Any]] | None = None  # Answers a TraceRequest.
+    scratch: Container[str] = ()  # The inputs that it may write, though no result is in them.
+    takes_giants: bool = False
+
+    def targets_in(self, step: Any) -> dict[int, str]:
+        """For a result, the input that it is written over. The harness has seen to its room."""
+        traced = {step.outputs.index(name): target for name, target in step.in_place.items()}
+        declared = {result: step.arguments()[at] for result, at in self.inplace.items()}
+        return traced if self.trace else declared
+
+    def written_by(self, step: Any) -> set[str]:
+        scratch = {name for name in step.arguments() if name in self.scratch}
+        return scratch | {*self.targets_in(step).values()}
 
     def covers(self, op: str, dtype: str) -> bool:
         return self.op in (op, EVERY_OPERATOR) and dtype in self.dtypes
@@ -197,6 +215,7 @@ class Adapter:
     takes_onnx: bool = False  # So a graph may have nodes that the reference lacks.
     slowness: float = 1  # Multiplies the time that a case may take.
     only: str = ""  # The one function to bind, for tensorvet.check.
+    call: Call | None = None  # The one that is running.
 
     def why_unusable(self) -> str:
         """Found out only in a worker, so that a test file may bind an operator many times."""

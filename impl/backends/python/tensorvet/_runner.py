@@ -1,17 +1,17 @@
 """Runs one case on the bound functions."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tensorvet import _torch
 from tensorvet._callers import as_tuple
+from tensorvet._codec import Record
 from tensorvet._errors import FaultError, Unsupported
 from tensorvet._memory import storage_of
-from tensorvet._registry import Argument, Binding, Call, Graph, Node, adapter
+from tensorvet._registry import Argument, Call, Graph, Node, adapter
+from tensorvet._torch_calls import SampledError, TorchCall
 from tensorvet._values import as_output, as_value, refusal_of
-from tensorvet._wire import Input, Refusal, Request, Step
+from tensorvet._wire import Refusal, Request, Step
 
 Value = Any  # An array, None, a Refusal, or what a hook gave.
 
@@ -29,6 +29,7 @@ class Run:
             spec.name: self.storages[spec.owner].view(spec) for spec in request.inputs
         }
         self.remark = ""
+        self.notes: Record = {}  # What cuda-host has seen, as fields of the outcome.
 
     def is_one_graph(self) -> bool:
         """A graph with a step that another function is bound to runs step by step."""
@@ -157,38 +158,25 @@ class Run:
             opset=self.request.opset,
             domain=step.domain,
             since=step.since,
+            extents=step.extents,
         )
-
-    def _on_torch(self, binding: Binding, step: Step, call: Call) -> list[object]:
-        bridge = _torch.Bridge(binding.tensors)
-
-        def tensor(name: str) -> object:
-            spec = self._inputs.get(name)
-            storage = self.storages[spec.owner].with_guards() if spec else None
-            return bridge.tensor(self.values[name], storage)
-
-        call.arguments = [
-            each and replace(each, array=tensor(step.inputs[i]))
-            for i, each in enumerate(call.arguments)
-        ]
-        call.heads = [tensor(name) if name else None for name in step.heads]
-        results = [_torch.to_numpy(x) if _torch.is_tensor(x) else x for x in binding.run(call)]
-        bridge.write_back()
-        return results
 
     def _call(self, step: Step) -> list[Value]:
         binding = adapter.binding_for(step.op, step.dtype, backward=bool(step.gradients))
-        call = self.call_of(step)
-        targets = {out: self._target(step, at) for out, at in binding.inplace.items()}
+        call = adapter.call = self.call_of(step)
+        targets = {result: self._inputs[name] for result, name in binding.targets_in(step).items()}
         try:
-            on_numpy = binding.tensors == "numpy"
-            results = list(binding.run(call)) if on_numpy else self._on_torch(binding, step, call)
-        except Unsupported:
+            if binding.tensors == "numpy":
+                results = list(binding.run(call))
+            else:
+                case = self.request, step, call, self.values, self.storages
+                results = TorchCall(binding, *case, self.notes).run()
+        except (Unsupported, FaultError, SampledError):
             raise
         except Exception as error:  # noqa: BLE001
             return [refusal_of(error)] * len(step.gradients or step.outputs)
         finally:
-            self.remark = call.remark
+            self.remark, adapter.call = call.remark, None
         for output, spec in targets.items():
             results += [None] * (output + 1 - len(results))
             if results[output] is None:
@@ -198,11 +186,8 @@ class Run:
             storage, result = self.storages[spec.owner], outputs[output]
             if isinstance(result, np.ndarray) and result.tobytes() != storage.view(spec).tobytes():
                 raise FaultError("memory", f"{step.op} did not leave its result in the input")
-            storage.restore(spec)
+        for spec in map(self._inputs.__getitem__, binding.written_by(step)):
+            self.storages[spec.owner].restore(spec)
         where = "outside its output" if targets else "to an input, and declares no inplace"
         self.require_unchanged_inputs(f"{step.op} wrote {where}")
         return outputs
-
-    def _target(self, step: Step, position: int) -> Input:
-        """The input that a result is written over. The harness has seen to its room."""
-        return self._inputs[step.arguments()[position]]

@@ -13,7 +13,7 @@ from tensorvet._dtypes import NOT_IN_NUMPY, Array, dtype, name_of
 from tensorvet._wire import Claim, Input, Request
 
 # A larger array goes into data.npz.
-_MAX_SPELLED_ELEMENTS = 40
+MAX_SPELLED_ELEMENTS = 40
 
 
 def is_plain(spec: Input, request: Request) -> bool:
@@ -39,12 +39,12 @@ class Script:
         self.imports = ["import numpy as np"]
         self.lines: list[str] = []
         self.files: dict[str, bytes] = {}
-        self._claim = claim
+        self.claim = claim
         self._versions = versions
         self._arrays: dict[str, Array] = {}
 
     def literal(self, array: Array) -> Code:
-        if array.size <= _MAX_SPELLED_ELEMENTS:
+        if array.size <= MAX_SPELLED_ELEMENTS:
             return array_code(array)
         key, name = f"a{len(self._arrays)}", name_of(array.dtype)
         self._arrays[key] = array.view(f"u{array.itemsize}") if name in NOT_IN_NUMPY else array
@@ -69,7 +69,7 @@ class Script:
 
     def add_assertions(self, readable: Callable[[Code, str], Code]) -> None:
         """`readable` turns a value of that dtype into something that NumPy takes."""
-        claim = self._claim
+        claim = self.claim
         first_word = re.split(r"[\[ ]", claim.summary)[0]
         if claim.kind == "memory":
             for spec in self.request.inputs:
@@ -83,7 +83,7 @@ class Script:
                 self._assert(name, readable(self.names[name], kind))
 
     def _assert(self, output: str, readable: Code) -> None:
-        claim, value = self._claim, self.names[output]
+        claim, value = self.claim, self.names[output]
         name, expected, bound, others = claim.outputs[output]
         if claim.kind == "dtype":
             self.lines.append(f"assert {name!r} in str({value}.dtype), {value}.dtype")
@@ -120,8 +120,8 @@ class Script:
 
     def finish(self) -> dict[str, bytes]:
         body = "\n".join(self.lines)
-        notes = [self._versions, self._claim.summary[:300]]
-        if "fresh memory" in self._claim.summary:
+        notes = [self._versions, self.claim.summary[:300]]
+        if "fresh memory" in self.claim.summary:
             notes.append("It shows when the heap is not zero: run with MALLOC_PERTURB_=52.")
         # A first line could otherwise name an encoding.
         comment = ["#!/usr/bin/env python3", "#"] + [

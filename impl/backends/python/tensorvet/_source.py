@@ -151,6 +151,11 @@ def write_functions(run: Run, script: Script) -> None:
     bindings = [
         adapter.binding_for(s.op, s.dtype, backward=bool(s.gradients)) for s in steps if s.dtype
     ]
+    if bindings and bindings[0].trace:
+        from tensorvet._torch_script import write_traced  # noqa: PLC0415
+
+        write_traced(run, script, bindings[0])
+        return
     callers: list[Any] = [binding.run for binding in bindings]
     if callers and isinstance(callers[0], OnnxCaller):
         copy_source(script, [callers[0].function])

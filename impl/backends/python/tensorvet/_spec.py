@@ -61,6 +61,16 @@ class Builder:
 
         return call
 
+    def lines(self, renamed: Mapping[str, str]) -> list[str]:
+        def spelled(value: object) -> str:
+            return renamed.get(value.name, value.name) if isinstance(value, Symbol) else _spelled(value)
+
+        lines = []
+        for results, op, arguments, attributes in self._calls:
+            passed = [*map(spelled, arguments), *(f"{k}={spelled(v)}" for k, v in attributes.items())]
+            lines.append(f"{', '.join(map(spelled, results))} = {op}({', '.join(passed)})")
+        return lines
+
 
 def _spelled(value: Any) -> str:
     if isinstance(value, Symbol):
@@ -106,6 +116,21 @@ def _inputs(
     return {name: types[name] for name in parameters if name in types}
 
 
+def declare(
+    parameters: list[str],
+    shapes: Mapping[str, Shape] | None,
+    extents: Mapping[str, Choices],
+    scalars: Mapping[str, Choices],
+) -> tuple[list[str], list[str]]:
+    """A spec's first lines, and the names of its tensors."""
+    inputs = _inputs(parameters, shapes, [*extents, *scalars])
+    if idle := extents.keys() - set(re.findall(r"\w+", " ".join(inputs.values()))):
+        raise ValueError(f"extents names {min(idle)}, which is in no shape")
+    lines = [f"{name}: {text}" for name, text in inputs.items()]
+    lines += [f"{name}: {_choices(name, each)}" for name, each in {**extents, **scalars}.items()]
+    return lines, [*inputs]
+
+
 def write_spec(
     spec: Callable[..., Any],
     shapes: Mapping[str, Shape] | None,
@@ -115,9 +140,7 @@ def write_spec(
 ) -> tuple[str, list[str]]:
     """The text, and the names of its tensors."""
     parameters = [*inspect.signature(spec).parameters][1:]
-    inputs = _inputs(parameters, shapes, [*extents, *scalars])
-    if idle := extents.keys() - set(re.findall(r"\w+", " ".join(inputs.values()))):
-        raise ValueError(f"extents names {min(idle)}, which is in no shape")
+    lines, inputs = declare(parameters, shapes, extents, scalars)
     g = Builder()
     returned = spec(g, **{name: Symbol(g, name) for name in parameters})
     outputs = [*returned] if isinstance(returned, tuple | list) else [returned]
@@ -126,14 +149,10 @@ def write_spec(
         if output not in made:
             raise ValueError(f"output {position} of the spec is not the result of an operator")
         output.name = "out" if len(outputs) == 1 else f"out{position}"
-    lines = [f"{name}: {text}" for name, text in inputs.items()]
-    lines += [f"{name}: {_choices(name, each)}" for name, each in {**extents, **scalars}.items()]
-    for results, op, arguments, attributes in g._calls:
-        passed = [*map(_spelled, arguments), *(f"{k}={_spelled(v)}" for k, v in attributes.items())]
-        lines.append(f"{', '.join(map(_spelled, results))} = {op}({', '.join(passed)})")
+    lines += g.lines({})
     names = [output.name for output in outputs]
     for output, position in inplace.items():
         if output >= len(names) or position >= len(inputs):
             raise ValueError(f"inplace is {inplace}, past the spec's outputs or inputs")
-        names[output] += f" in {[*inputs][position]}"
-    return "\n".join([*lines, f"return {', '.join(names)}"]), [*inputs]
+        names[output] += f" in {inputs[position]}"
+    return "\n".join([*lines, f"return {', '.join(names)}"]), inputs

@@ -22,6 +22,20 @@ def require_device(tensors: str) -> None:
         torch.empty(size, dtype=torch.uint8, device=tensors.partition(":")[2])
 
 
+def dtype_name(torch_dtype: Any) -> str:
+    return str(torch_dtype).removeprefix("torch.")
+
+
+def torch_dtype(name: str) -> Any:
+    import torch  # noqa: PLC0415
+
+    return getattr(torch, name)
+
+
+def from_numpy(array: Array) -> Any:
+    return Bridge("torch").tensor(array, None)
+
+
 def fill_free_gpu_memory(byte: int) -> None:
     """torch hands out freed blocks as they are, and one may hold an earlier run's right answer."""
     torch = sys.modules.get("torch")
@@ -55,7 +69,7 @@ def is_tensor(value: object) -> bool:
 def to_numpy(tensor: Any) -> Array:
     import torch  # noqa: PLC0415
 
-    name = str(tensor.dtype).removeprefix("torch.")
+    name = dtype_name(tensor.dtype)
     tensor = tensor.detach().cpu().resolve_neg()
     if name not in NOT_IN_NUMPY:
         return np.asarray(tensor.numpy())
@@ -78,7 +92,7 @@ class Bridge:
         if storage is None:
             array = np.array(array, order="C")
             storage = array.reshape(-1).view(np.uint8)
-        kind = getattr(self._torch, name_of(array.dtype))
+        kind = torch_dtype(name_of(array.dtype))
         if not storage.size:
             return self._torch.empty(array.shape, dtype=kind, device=self._device)
         if storage.ctypes.data not in self._sent:

@@ -27,7 +27,7 @@ def refusal_of(error: BaseException) -> Refusal:
         file = Path(frame.f_code.co_filename)
         if file.parent == _PACKAGE / "adapters":
             break
-        if file.parent != _PACKAGE:
+        if not file.is_relative_to(_PACKAGE) and "/torch/" not in file.as_posix():
             return Refusal(f"{message} ({file.name}:{line})", whole)
     return Refusal(message, whole)
 

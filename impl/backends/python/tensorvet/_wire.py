@@ -16,6 +16,7 @@ from tensorvet._registry import Binding, Hook, Sparse, adapter
 
 # The alternatives of Value in impl/case/value.hpp.
 _LEFT_OFF, _TENSOR, _BYTES, _REFUSAL, _SPARSE, _HANDLE = range(6)
+_USUAL_SECONDS = 5  # kUsualCaseSeconds in impl/runner/device.hpp.
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Input:
     declared: bool
     extents: list[int | None] | None
     constant: bool
+    repeated_to: tuple[int, ...] | None  # The shape of a giant, of which this is the pattern.
 
 
 @dataclass
@@ -50,6 +52,8 @@ class Step:
     domain: str = ""
     since: int = 0  # The first opset that has its meaning, where ONNX's schemas do not show that.
     is_fused: bool = False
+    in_place: dict[str, str] = field(default_factory=dict)
+    extents: dict[str, Any] = field(default_factory=dict)  # Of a fused call.
 
     def arguments(self) -> list[str]:
         """The names of what its function takes by position: head gradients, and then inputs."""
@@ -76,6 +80,10 @@ class Request:
     observe: list[str]
     claim: Claim | None
     opset: int
+    tolerated: list[str]  # The signatures of races.
+    seconds: float  # That it may take.
+    usual_seconds: float  # That a small case may.
+    is_giant: bool
 
     def has_state(self) -> bool:
         return not all(step.dtype for step in self.steps)
@@ -140,6 +148,7 @@ def _input(position: int, given: Record) -> Input:
         declared="declared" in given,
         extents=given.get("declared"),
         constant="constant" in given,
+        repeated_to=tuple(given["repeated_to"]) if "repeated_to" in given else None,
     )
 
 
@@ -161,6 +170,8 @@ def _step(given: Record, definition: Record) -> Step:
         domain=definition.get("domain", ""),
         since=definition.get("since", 0),
         is_fused="body" in given,
+        in_place=given.get("in_place", {}),
+        extents={it["name"]: it["listed"][0] for it in given.get("body", {}).get("symbols", ())},
     )
 
 
@@ -178,8 +189,7 @@ def _claim(given: Record) -> Claim:
     return Claim(failure["kind"], failure["summary"], failure["signature"], outputs)
 
 
-def decode_request(message: bytes) -> Request:
-    request = codec().decode("Request", message)
+def request_of(request: Record) -> Request:
     case = request["the_case"]
     return Request(
         property=case["property"],
@@ -189,6 +199,10 @@ def decode_request(message: bytes) -> Request:
         observe=case["observe"],
         claim=_claim(request["claim"]) if "claim" in request else None,
         opset=case.get("opset", 0),
+        tolerated=request.get("tolerated", []),
+        seconds=request.get("seconds", _USUAL_SECONDS) * request.get("size_factor", 1),
+        usual_seconds=request.get("seconds", _USUAL_SECONDS),
+        is_giant="is_giant" in case,
     )
 
 
@@ -222,6 +236,8 @@ def _binding(binding: Binding, *, backward: bool = False) -> Record:
         "arithmetic": asdict(binding.arithmetic),
         "limits": limits,
         "spec": binding.spec,
+        "source": binding.source,
+        "takes_giants": binding.takes_giants,
     }
 
 
@@ -234,7 +250,7 @@ def _hook(hook: Hook) -> Record:
     }
 
 
-def encode_greeting(error: str, description: str) -> bytes:
+def encode_greeting(error: str, description: str, *, watches_accesses: bool) -> bytes:
     capabilities = {
         "description": description,
         "operators": [*map(_binding, adapter.operators)],
@@ -243,6 +259,7 @@ def encode_greeting(error: str, description: str) -> bytes:
         "steps": [*map(_hook, adapter.hooks)],
         "slowness": adapter.slowness,
         "onnx": adapter.takes_onnx,
+        "watches_accesses": watches_accesses,
     }
     return framed(codec().encode("Greeting", {"error": error, "capabilities": capabilities}))
 
@@ -267,13 +284,13 @@ def _value(value: object) -> tuple[int, object]:
     return _LEFT_OFF if value is None else _HANDLE, {}
 
 
-def encode_values(remark: str, values: Sequence[object]) -> bytes:
-    return framed(codec().encode("Outcome", {"values": [*map(_value, values)], "remark": remark}))
+def values_record(values: Sequence[object]) -> Record:
+    return {"values": [*map(_value, values)]}
 
 
-def encode_unsupported(reason: str) -> bytes:
-    return framed(codec().encode("Outcome", {"unsupported": reason}))
+def encode_outcome(outcome: Record) -> bytes:
+    return framed(codec().encode("Outcome", outcome))
 
 
-def encode_fault(kind: str, summary: str) -> bytes:
-    return framed(codec().encode("Outcome", {"fault": {"kind": kind, "summary": summary}}))
+def encode_trace(trace: Record) -> bytes:
+    return framed(codec().encode("TracedSpec", trace))

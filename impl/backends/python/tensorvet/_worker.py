@@ -1,6 +1,7 @@
 """Loads an adapter, and answers the harness until it hangs up."""
 
 import faulthandler
+import gc
 import importlib
 import os
 import platform
@@ -17,16 +18,21 @@ import numpy as np
 
 from tensorvet import _wire
 from tensorvet._check import ONLY
+from tensorvet._codec import Record
 from tensorvet._errors import FaultError, Unsupported
 from tensorvet._functions import IN_WORKER
+from tensorvet._gpus import gpu
 from tensorvet._memory import HeapFiller
+from tensorvet._patience import clock
 from tensorvet._registry import adapter, settings
 from tensorvet._runner import Run
 from tensorvet._script import Script
 from tensorvet._source import write_functions
+from tensorvet._torch_calls import SampledError
 from tensorvet._values import MAX_MESSAGE
 
 _CHANNEL = 3  # kWorkerChannel in impl/runner/worker/wire.hpp.
+_PACKAGE = Path(__file__).parent
 _PACKAGES = {"onnxruntime": ["onnxruntime", "onnx"], "mxnet": ["mxnet==1.9.1", "numpy<1.24"]}
 
 
@@ -40,12 +46,25 @@ def _load_file(path: Path) -> types.ModuleType:
     return module
 
 
+def _load_solution(path: Path, task: Path) -> types.ModuleType:
+    gpu.choose()
+    from tensorvet._tasks import solution  # noqa: PLC0415
+
+    module = _load_file(path)
+    solution.bind(module, task)
+    return module
+
+
 def _load(name: str) -> types.ModuleType:
     if not name.endswith(".py"):
         return importlib.import_module(f"tensorvet.adapters.{name}")
     module, _, adapter.only = settings.get(ONLY, "").partition(":")
-    # A module in a package may have relative imports.
-    return importlib.import_module(module) if "." in module else _load_file(Path(name).absolute())
+    path = Path(name).absolute()
+    with gpu.loading(path.read_bytes()):
+        if task := settings.get("against"):
+            return _load_solution(path, Path(task))
+        # A module in a package may have relative imports.
+        return importlib.import_module(module) if "." in module else _load_file(path)
 
 
 def _why_it_did_not_load(name: str, error: BaseException) -> str:
@@ -55,12 +74,37 @@ def _why_it_did_not_load(name: str, error: BaseException) -> str:
             return f"{lack}; install it, or choose another interpreter with --python"
         install = shlex.join([sys.executable, "-m", "pip", "install", *_PACKAGES.get(name, [name])])
         return f"{lack}. Install it with\n  {install}\nor let `ci/tensorvet check {name}` do so."
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
-    lines = traceback.format_list(theirs) + traceback.format_exception_only(error)
-    if not name.endswith(".py") and isinstance(error, ValueError):
+    if isinstance(error, Unsupported) or (not name.endswith(".py") and isinstance(error, ValueError)):
         return f"{name}: {error}"
+    if type(error).__name__ in ("UnstatedError", "ValueDependenceError"):
+        return f"{settings['against']} cannot be a reference: {_with_its_line(error)}"
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not Path(frame.filename).is_relative_to(_PACKAGE)]
+    lines = traceback.format_list(theirs) + traceback.format_exception_only(error)
     return f"{name} raised an exception as it was loaded:\n{''.join(lines).rstrip()}"
+
+
+def _with_its_line(error: BaseException) -> str:
+    """The innermost one that is neither ours nor torch's."""
+    libraries = _PACKAGE, Path(sys.modules["torch"].__file__ or "").parent
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [it for it in frames if not any(map(Path(it.filename).is_relative_to, libraries))]
+    return f"{error} ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else str(error)
+
+
+def _traced(request: Record) -> Record:
+    bindings = adapter.gradients if "is_backward" in request else adapter.operators
+    trace = next(it.trace for it in bindings if it.op == request["kernel"] and it.trace)
+    try:
+        return trace(request)
+    except Exception as error:  # noqa: BLE001
+        is_ours = type(error).__module__.startswith("tensorvet")
+        raised = "" if is_ours else f"it raises {type(error).__name__}: "
+        return {"error": (raised + _with_its_line(error))[:MAX_MESSAGE]}
+
+
+def _unsupported(reason: Unsupported) -> Record:
+    return {"unsupported": str(reason)[:MAX_MESSAGE] or "it raised Unsupported"}
 
 
 class _Worker:
@@ -78,6 +122,10 @@ class _Worker:
         elif unread := settings._unread():
             self.error = f"{name} read no setting {unread[0]!r} as it was loaded"
         versions = [f"NumPy {np.__version__}", f"Python {platform.python_version()}"]
+        if name.endswith(".py"):
+            libraries = filter(None, map(sys.modules.get, ("torch", "triton")))
+            versions[:0] = [f"{it.__name__} {it.__version__}" for it in libraries]
+            versions[:0] = [gpu.description] * gpu.is_chosen
         if hasattr(module, "VERSIONS"):
             versions.insert(0, str(module.VERSIONS))
         self.description = ", ".join(versions)
@@ -86,17 +134,36 @@ class _Worker:
         self._write_case = own.get("write_case", write_functions)
 
     def reply_to(self, message: bytes) -> bytes:
+        record = _wire.codec().decode("Request", message)
+        if "trace" in record:
+            return _wire.encode_trace(_traced(record["trace"]))
         try:
-            request = _wire.decode_request(message)
+            request = _wire.request_of(record)
             if request.claim:
                 return self._reproducer(request, request.claim)
-            run = Run(request)
-            self._run_case(run)
+            outcome = self._outcome_of(Run(request))
         except Unsupported as reason:
-            return _wire.encode_unsupported(str(reason)[:MAX_MESSAGE] or "it raised Unsupported")
+            outcome = _unsupported(reason)
+        if outcome.pop("may_be_spoilt", False):
+            # A counter that a kernel resets at its end, say. The case's own tensors are gone.
+            gc.collect()
+            outcome["needs_new_worker"] = gpu.holds_a_kernels_writes()
+        return _wire.encode_outcome(outcome)
+
+    def _outcome_of(self, run: Run) -> Record:
+        outcome: Record = {}
+        try:
+            self._run_case(run)
+            outcome = _wire.values_record([run.values.get(name) for name in run.request.observe])
+        except SampledError:
+            pass
+        except Unsupported as reason:
+            outcome = _unsupported(reason)
         except FaultError as fault:
-            return _wire.encode_fault(fault.kind, str(fault))
-        return _wire.encode_values(run.remark, [run.values.get(name) for name in request.observe])
+            failure = {"kind": fault.kind, "summary": str(fault), "signature": fault.signature}
+            outcome = {"fault": failure}
+        remarks = filter(None, (run.remark, run.notes.get("remark")))
+        return run.notes | outcome | {"remark": "; ".join(remarks)}
 
     def _reproducer(self, request: _wire.Request, claim: _wire.Claim) -> bytes:
         script = Script(request, claim, self.description)
@@ -110,6 +177,7 @@ class _Worker:
 def main(name: str, setting_pairs: Sequence[str]) -> None:
     channel = socket.socket(fileno=_CHANNEL)
     channel.set_inheritable(False)
+    clock.channel = channel
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.SIGUSR1, all_threads=False, chain=True)  # Sent before a kill.
     np.seterr(all="ignore")  # Cases overflow on purpose.
@@ -118,7 +186,7 @@ def main(name: str, setting_pairs: Sequence[str]) -> None:
     settings._assign(setting_pairs)
     _wire.codec()
     worker = _Worker(name)
-    channel.sendall(_wire.encode_greeting(worker.error, worker.description))
+    channel.sendall(_wire.encode_greeting(worker.error, worker.description, watches_accesses=gpu.is_imitated))
     heap = HeapFiller()
     with channel.makefile("rb") as requests:
         while header := requests.read(8):

@@ -163,7 +163,9 @@ std::vector<bool> labelled(const ptx::Body& body) {
 // nvcc finds its own headers from where it lies.
 bool is_users_file(std::string_view path) {
   return path.find("/bin/../") == std::string_view::npos && !path.starts_with("/usr/include/") &&
-         !path.starts_with("/usr/lib/") && !path.starts_with("/usr/local/cuda");
+         !path.starts_with("/usr/lib/") && !path.starts_with("/usr/local/cuda") &&
+         path.find("/triton/language/") == std::string_view::npos &&
+         path.find("/_cuda_host/include/") == std::string_view::npos;
 }
 
 Code decode(const ptx::Module& module, const ptx::Function& function, Symbols& symbols) {

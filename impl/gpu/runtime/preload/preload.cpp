@@ -16,10 +16,6 @@
 namespace tensorvet::gpu::runtime {
 namespace {
 
-// In the order of Fault::Kind.
-constexpr std::array kKindNames{"memory",     "race",      "hang",   "error",       "crash",
-                                "convention", "suspicion", "remark", "unsupported", "undetermined"};
-
 std::string setting(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
@@ -29,7 +25,7 @@ class RunLog {
  public:
   bool hear(const Fault& fault) {
     if (!heard_.insert(fault.text).second) return true;
-    append({{"kind", kKindNames[static_cast<int>(fault.kind)]},
+    append({{"kind", name_of(fault.kind)},
             {"signature", fault.signature},
             {"text", fault.text}});
     if (fault.kind != Fault::Kind::hang && fault.kind != Fault::Kind::unsupported) return true;

@@ -1,0 +1,123 @@
+"""What takes the place of torch.cuda. There is one GPU, and each stream is its default one."""
+
+import contextlib
+import functools
+import time
+import types
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from tensorvet._cuda_host import graphs, runtime, tensors
+from tensorvet._errors import Unsupported
+
+_torchs_compile = torch.compile
+_WITHOUT_EFFECT = """_lazy_init init set_device set_stream empty_cache reset_peak_memory_stats manual_seed
+    manual_seed_all graph_pool_handle"""
+
+
+class _Event:
+    def __init__(self, *_: object, **__: object) -> None:
+        self._recorded = 0.0
+
+    def record(self, stream: object = None) -> None:
+        self._recorded = time.perf_counter()
+
+    def elapsed_time(self, end: "_Event") -> float:
+        return 1000 * (end._recorded - self._recorded)
+
+    def query(self) -> bool:
+        return True
+
+    def synchronize(self, *_: object) -> None:
+        _synchronize()
+
+    wait = synchronize
+
+
+class _Stream(contextlib.nullcontext[None]):
+    cuda_stream = 0
+    device = tensors.GPU
+
+    def __init__(self, *_: object, **__: object) -> None:
+        super().__init__()
+
+    def record_event(self, event: _Event | None = None) -> _Event:
+        event = event or _Event()
+        event.record()
+        return event
+
+    def query(self) -> bool:
+        return True
+
+    def synchronize(self, *_: object) -> None:
+        _synchronize()
+
+    wait_stream = wait_event = synchronize
+
+
+def _synchronize(device: object = None) -> None:
+    runtime.require_success(runtime.library().cudaDeviceSynchronize())
+
+
+def _giving(value: object) -> Callable[..., object]:
+    return lambda *_, **__: value
+
+
+def _compile(model: Any = None, **options: Any) -> Any:
+    if model is None:
+        return functools.partial(_compile, **options)
+    compiled = functools.cache(lambda: _torchs_compile(model, **options))
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        # Under the modes it would run the function as it is, and so pass for nothing.
+        if tensors.is_imitating():
+            raise Unsupported("torch.compile makes no GPU code on cuda-host")
+        return compiled()(*arguments, **keywords)
+
+    return call
+
+
+def _within_the_modes(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def enter(*arguments: Any, **keywords: Any) -> Any:
+        if not tensors.state.makes_on_the_device:
+            return function(*arguments, **keywords)
+        with tensors.imitating():
+            return function(*arguments, **keywords)
+
+    return enter
+
+
+def install() -> None:
+    stream = _Stream()
+    replacements = {
+        "is_available": _giving(True),
+        "device_count": _giving(1),
+        "current_device": _giving(0),
+        "get_device_name": lambda device=None: runtime.properties()["name"],
+        "get_device_capability": lambda device=None: divmod(runtime.architecture(), 10),
+        "get_device_properties": lambda device=None: types.SimpleNamespace(**runtime.properties()),
+        "mem_get_info": lambda device=None: (runtime.properties()["total_memory"],) * 2,
+        "is_bf16_supported": _giving(True),
+        "synchronize": _synchronize,
+        "Stream": _Stream,
+        "Event": _Event,
+        "current_stream": _giving(stream),
+        "default_stream": _giving(stream),
+        "CUDAGraph": graphs.CUDAGraph,
+        "graph": graphs.graph,
+        "is_current_stream_capturing": graphs.is_capturing,
+        **{name: type(name, (_Stream,), {}) for name in ("ExternalStream", "device", "device_of")},
+        "stream": lambda _: contextlib.nullcontext(),
+        **{name: _giving(0) for name in ("memory_allocated", "max_memory_allocated", "memory_reserved")},
+        **{name: _giving(None) for name in _WITHOUT_EFFECT.split()},
+    }
+    for name, replacement in replacements.items():
+        setattr(torch.cuda, name, replacement)
+    torch._C._cuda_getCurrentRawStream = _giving(0)
+    node = torch.autograd.function.BackwardCFunction
+    for name in vars(node).keys() & {"apply", "apply_boxed"}:
+        setattr(node, name, _within_the_modes(getattr(node, name)))
+    torch.compile = _compile

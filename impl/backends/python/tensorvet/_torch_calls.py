@@ -1,0 +1,165 @@
+"""Calls a function of torch tensors: on the CPU, on a GPU or on cuda-host."""
+
+import contextlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tensorvet import _torch
+from tensorvet._codec import Record
+from tensorvet._errors import FaultError, Unsupported
+from tensorvet._gpus import gpu
+from tensorvet._memory import GuardedStorage, MappedStorage, unfilled_heap
+from tensorvet._patience import taking_long
+from tensorvet._registry import OTHER_SHAPES, TASK_SHAPE, Binding, Call
+from tensorvet._wire import Request, Step
+
+# Of a case's time, for one launch. The machine then says where a hang is, and the worker lives.
+_SHARE_OF_A_LAUNCH = 0.8
+
+# A task's own shape is run whole where a sample shows nothing, and a launch may then take so many
+# times a case's limit.
+_LIMITS_OF_A_WHOLE_LAUNCH = 12
+
+
+class SampledError(Exception):
+    """Only some of the results are known, and the notes have those."""
+
+
+@dataclass
+class TorchCall:
+    binding: Binding
+    request: Request
+    step: Step
+    call: Call
+    values: Mapping[str, Any]
+    storages: Mapping[int, GuardedStorage | MappedStorage]
+    notes: Record  # Fields of the outcome.
+
+    def run(self) -> list[object]:
+        if not (gpu.is_imitated and self.binding.tensors.startswith("torch:cuda")):
+            bridge = _torch.Bridge(self.binding.tensors)
+            results = self.binding.run(self._with(self._tensors(bridge)))
+            return self._brought_back(bridge, results)
+        if self.step.op != TASK_SHAPE:
+            return self._watched(may_sample=True)
+        with taking_long(), unfilled_heap():
+            with contextlib.suppress(_NothingKnownError):
+                return self._watched(may_sample=True)
+            return self._watched(may_sample=False)
+
+    def _with(self, tensors: Mapping[str, Any]) -> Call:
+        self.call.arguments = [
+            each and replace(each, array=tensors[self.step.inputs[i]])
+            for i, each in enumerate(self.call.arguments)
+        ]
+        self.call.heads = [tensors.get(name) for name in self.step.heads]
+        return self.call
+
+    def _tensors(self, bridge: _torch.Bridge) -> dict[str, Any]:
+        inputs = {spec.name: spec for spec in self.request.inputs}
+        tensors = {}
+        for name in filter(None, self.step.arguments()):
+            spec = inputs.get(name)
+            if spec and spec.repeated_to:
+                tensors[name] = self._giant(spec.repeated_to, self.values[name])
+            else:
+                storage = self.storages[spec.owner].with_guards() if spec else None
+                tensors[name] = bridge.tensor(self.values[name], storage)
+        return tensors
+
+    @staticmethod
+    def _giant(shape: tuple[int, ...], pattern: Any) -> Any:
+        from tensorvet._cuda_host import memory  # noqa: PLC0415
+
+        tensor = memory.vast(shape, _torch.torch_dtype(pattern.dtype.name), pattern.tobytes())
+        memory.move_in(tensor)
+        return tensor
+
+    @staticmethod
+    def _brought_back(bridge: _torch.Bridge, results: Sequence[Any]) -> list[object]:
+        arrays = [_torch.to_numpy(x) if _torch.is_tensor(x) else x for x in results]
+        bridge.write_back()
+        return arrays
+
+    def _mark_operands(self, tensors: Mapping[str, Any]) -> None:
+        from tensorvet._cuda_host import memory  # noqa: PLC0415
+
+        written = self.binding.written_by(self.step)
+        aliases: dict[int, list[str]] = {}
+        for name, tensor in tensors.items():
+            aliases.setdefault(id(memory.storage_of(tensor)), []).append(name)
+        for names in aliases.values():
+            is_input = not any(name in written for name in names)
+            memory.mark_operand(names[0], [tensors[name] for name in names], is_input=is_input)
+
+    def _watched(self, *, may_sample: bool) -> list[object]:
+        from tensorvet._cuda_host import calls, tensors  # noqa: PLC0415
+
+        request, step = self.request, self.step
+        shapes = [spec.repeated_to or spec.shape for spec in request.inputs]
+        is_large = sum(map(math.prod, shapes)) >= calls.ELEMENTS_OF_A_LARGE_CALL
+        # Its size is not to make the sample of a task's shape any larger.
+        seconds = request.usual_seconds if step.op == TASK_SHAPE else request.seconds
+        session = calls.Session(
+            step.op,
+            request.variant,
+            request.tolerated,
+            int(calls.STEPS_A_SECOND * seconds) if may_sample and is_large else calls.EVERY_STEP,
+            seconds * (_LIMITS_OF_A_WHOLE_LAUNCH if step.op == TASK_SHAPE else _SHARE_OF_A_LAUNCH),
+        )
+        tensors.state.is_giant = request.is_giant
+        bridge = _torch.Bridge(self.binding.tensors)
+        with tensors.imitating():
+            arguments = self._tensors(bridge)
+            self._mark_operands(arguments)
+            results, error = session.run(lambda: self.binding.run(self._with(arguments)))
+        self.notes |= session.notes
+        self.notes["may_be_spoilt"] = session.blocks_run < session.blocks
+        if self.binding.source == "task":
+            _excuse_a_solution(step.op, session, error)
+        session.raise_its_fault()
+        if error and not session.is_undetermined:
+            raise error
+        if not (request.is_giant or session.is_undetermined or session.blocks_run < session.blocks):
+            return self._brought_back(bridge, results)
+        known = [] if session.is_undetermined else self._known(results, arguments)
+        if step.op == TASK_SHAPE and may_sample and not any(each["begins"] for each in known):
+            raise _NothingKnownError
+        counts = {"blocks": session.blocks, "blocks_run": session.blocks_run}
+        self.notes["sample"] = counts | {"results": known}
+        raise SampledError
+
+    def _known(self, results: Sequence[Any], arguments: Mapping[str, Any]) -> list[Record]:
+        from tensorvet._cuda_host import calls  # noqa: PLC0415
+
+        step = self.step
+        if step.outputs != self.request.observe:
+            return []
+        given = dict(zip(step.outputs, results, strict=False))
+        given |= {name: arguments[target] for name, target in step.in_place.items()}
+        return [
+            calls.known_elements(name, given.get(name), *kind)
+            for name, kind in zip(step.outputs, step.output_types, strict=True)
+        ]
+
+
+class _NothingKnownError(Exception):
+    """A sample has left every result unknown."""
+
+
+def _excuse_a_solution(op: str, session: Any, error: Exception | None) -> None:
+    from tensorvet._cuda_host.extensions import build_errors  # noqa: PLC0415
+
+    kinds = {fault["kind"] for fault in session.faults}
+    # A launch that CUDA refuses is a clean refusal too, if the solution checks for that.
+    has_refused = (error and kinds <= {"error"}) or kinds == {"crash"}
+    if op == OTHER_SHAPES and has_refused and not isinstance(error, Unsupported | FaultError):
+        if not session.is_undetermined:
+            raise Unsupported("it refuses other shapes")
+    if op == TASK_SHAPE and any("time has run out" in it["summary"] for it in session.faults[:1]):
+        raise Unsupported("one of its blocks has too much work for the CPU")
+    if not kinds and not error and session.blocks == 0:
+        why = f"; its extension was not built: {build_errors[-1]}" if build_errors else ""
+        raise Unsupported(f"no kernel of its own ran{why}")

@@ -1,0 +1,139 @@
+"""Reproducers that need only torch, for kernels whose reference is PyTorch code."""
+
+import ast
+import inspect
+import io
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tensorvet._code import Code, assignment, spelled
+from tensorvet._dtypes import Array, dtype, name_of
+from tensorvet._errors import Unsupported, require
+from tensorvet._registry import Binding
+from tensorvet._runner import Run
+from tensorvet._script import MAX_SPELLED_ELEMENTS, Script, is_plain
+from tensorvet._source import copy_source
+from tensorvet._torch import from_numpy
+from tensorvet._wire import Step
+
+_TORCH = Code("torch")
+
+
+def _numbers(values: Any) -> object:
+    if isinstance(values, list):
+        return [*map(_numbers, values)]
+    return values if math.isfinite(values) else Code(f"float('{values}')")
+
+
+class _Writer:
+    def __init__(self, run: Run, script: Script, binding: Binding) -> None:
+        self._run, self._script, self._binding = run, script, binding
+        self._device = binding.tensors.partition(":")[2] or "cpu"
+        self._stored: dict[str, Any] = {}
+
+    def _literal(self, array: Array) -> Code:
+        tensor = from_numpy(array)
+        if array.size > MAX_SPELLED_ELEMENTS:
+            self._stored[key := f"a{len(self._stored)}"] = tensor
+            return Code("data")[key]
+        kind = getattr(_TORCH, name_of(array.dtype))
+        if not array.size:
+            return _TORCH.empty(array.shape, dtype=kind)
+        return _TORCH.tensor(_numbers(tensor.tolist()), dtype=kind)
+
+    def _define_inputs(self) -> None:
+        request = self._run.request
+        for spec in request.inputs:
+            flat = np.frombuffer(request.inputs[spec.owner].storage, dtype(spec.dtype))
+            if is_plain(spec, request):
+                value = self._literal(flat.reshape(spec.shape)).to(self._device)
+            else:
+                storage = self._literal(flat).to(self._device)
+                value = storage.as_strided(spec.shape, spec.strides, spec.offset)
+            self._script.lines.append(assignment(self._script.names[spec.name], value))
+
+    def _call_of_a_solution(self, step: Step) -> Code:
+        script, solution = self._script, self._binding.run
+        model_class = solution.model_class  # type: ignore[attr-defined]
+        source = Path(inspect.getsourcefile(sys.modules[model_class.__module__]) or "")
+        script.files["solution.py"] = source.read_bytes()
+        script.imports.append(f"from solution import {model_class.__name__}")
+        init, held, arguments = solution.recipe(step.extents)  # type: ignore[attr-defined]
+        model = script.names.fresh("model")
+        script.lines.append(f"torch.manual_seed({solution.SEED})")  # type: ignore[attr-defined]
+        script.lines.append(assignment(model, Code(model_class.__name__)(*map(_plain, init)).cuda()))
+        for path, name in held.items():
+            module, _, key = path.rpartition(".")
+            owner = model.get_submodule(module) if module else model
+            script.lines.append(f"getattr({owner}, {key!r}).data = {script.names[name]}")
+        return model(*[script.names[name] if name else _plain(it) for name, it in arguments])
+
+    def _call_of_a_kernel(self, step: Step) -> Code:
+        function = self._binding.run.function  # type: ignore[attr-defined]
+        names = self._script.names
+        for name, gradient in zip(step.inputs, step.gradients, strict=False):
+            self._script.lines += [f"{names[name]}.requires_grad_()"] * bool(gradient)
+        return Code(function.__name__)(*[names[name] for name in step.inputs], **step.attributes)
+
+    def write(self) -> None:
+        script, step = self._script, self._run.request.steps[0]
+        script.imports = ["import torch", "from torch.utils._pytree import tree_leaves"]
+        is_a_task = self._binding.source == "task"
+        if not is_a_task:
+            copy_source(script, [self._binding.run.function])  # type: ignore[attr-defined]
+        self._define_inputs()
+        call = self._call_of_a_solution(step) if is_a_task else self._call_of_a_kernel(step)
+        results = script.names.fresh("results")
+        script.lines.append(f"{results} = [x for x in tree_leaves({call}) if x is not None]")
+        for at, name in enumerate(step.outputs):
+            target = step.in_place.get(name)
+            script.lines.append(assignment(script.names[name], script.names[target] if target else results[at]))
+        if step.gradients:
+            self._backward(step)
+        self._assertions()
+        if self._stored:
+            archive = io.BytesIO()
+            sys.modules["torch"].save(self._stored, archive)
+            script.files["data.pt"] = archive.getvalue()
+            script.lines.insert(0, f"data = torch.load({script.beside('data.pt')})")
+
+    def _backward(self, step: Step) -> None:
+        def among(names: list[str], chosen: list[str]) -> list[Code]:
+            return [self._script.names[it] for it, flag in zip(names, chosen, strict=True) if flag]
+
+        outputs, heads = among(step.outputs, step.heads), among(step.heads, step.heads)
+        inputs, gradients = among(step.inputs, step.gradients), among(step.gradients, step.gradients)
+        call = _TORCH.autograd.grad(outputs, inputs, heads, materialize_grads=True)
+        self._script.lines.append(assignment(spelled(gradients), call))
+
+    def _assertions(self) -> None:
+        script = self._script
+        if script.claim.kind in ("memory", "race") and self._device != "cpu":
+            script.lines.append("# A GPU may hide this fault. compute-sanitizer shows it.")
+        for output, (kind, expected, bound, _) in script.claim.outputs.items():
+            name = script.names[output]
+            script.lines += [
+                f"assert ({name}.dtype, {name}.shape) == (torch.{kind}, {expected.shape})",
+                f"actual = {name}.detach().cpu().double()",
+                assignment("expected", self._literal(expected.astype(np.float64))),
+                assignment("bound", self._literal(bound)),
+                "is_near = (actual == expected) | ((actual - expected).abs() <= bound)",
+                "assert (is_near | bound.isinf() | actual.isnan() & expected.isnan()).all(), actual",
+            ]
+
+
+def _plain(value: object) -> Code:
+    try:
+        ast.literal_eval(repr(value))
+    except (ValueError, SyntaxError):
+        raise Unsupported(f"the task passes a {type(value).__name__}, which has no literal") from None
+    return Code(repr(value))
+
+
+def write_traced(run: Run, script: Script, binding: Binding) -> None:
+    require(not run.request.is_giant, "its tensors are too large")
+    _Writer(run, script, binding).write()

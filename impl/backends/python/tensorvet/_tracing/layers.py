@@ -1,0 +1,269 @@
+"""ATen's products, convolutions, pools, norms and attention."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from tensorvet._tracing.table import Operand, UnstatedError, Writer, aten
+
+# ruff: noqa: PLR0917
+
+_MATRIX, _HEADS = 2, 4  # Ranks.
+
+
+@aten("matmul mm bmm mv dot", promotes=True)
+def _matmul(
+    g: Writer, x: Operand, other: Any = None, mat2: Any = None, vec: Any = None, tensor: Any = None
+) -> Any:
+    return x @ next(each for each in (other, mat2, vec, tensor) if each is not None)
+
+
+@aten("addmm baddbmm addmv", promotes=True)
+def _addmm(
+    g: Writer,
+    x: Operand,
+    beta: float,
+    alpha: float,
+    mat1: Any = None,
+    batch1: Any = None,
+    mat: Any = None,
+    mat2: Any = None,
+    batch2: Any = None,
+    vec: Any = None,
+) -> Any:
+    a, b = (each for each in (mat1, batch1, mat, mat2, batch2, vec) if each is not None)
+    if a.rank == b.rank == _MATRIX and alpha == beta == 1:
+        return g.Gemm(a, b, x)
+    product = a @ b if alpha == 1 else (a @ b) * g.number(alpha, x.dtype)
+    return product if beta == 0 else product + (x if beta == 1 else x * g.number(beta, x.dtype))
+
+
+@aten("linear", promotes=True)
+def _linear(g: Writer, x: Operand, weight: Operand, bias: Operand | None) -> Any:
+    if x.rank == weight.rank == _MATRIX:
+        return g.Gemm(x, weight, bias, transB=1)
+    product = x @ (g.Transpose(weight) if weight.rank == _MATRIX else weight)
+    return product if bias is None else product + bias
+
+
+def _each(values: int | Sequence[int], axes: int) -> list[int]:
+    listed = [values] if isinstance(values, int) else [*values]
+    return listed * axes if len(listed) == 1 else listed
+
+
+@aten("convolution", promotes=True)
+def _convolution(
+    g: Writer,
+    x: Operand,
+    weight: Operand,
+    bias: Operand | None,
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
+    transposed: bool,
+    output_padding: list[int],
+    groups: int,
+) -> Any:
+    axes = x.rank - 2
+    window = {
+        "strides": _each(stride, axes),
+        "pads": _each(padding, axes) * 2,
+        "dilations": _each(dilation, axes),
+        "group": groups,
+    }
+    if not transposed:
+        return g.Conv(x, weight, bias, **window)
+    return g.ConvTranspose(x, weight, bias, output_padding=_each(output_padding, axes), **window)
+
+
+def _batched(g: Writer, x: Operand, axes: int, pool: Callable[[Any], Any]) -> Any:
+    return pool(x) if x.rank == axes + 2 else g.Squeeze(pool(g.Unsqueeze(x, [0])), [0])
+
+
+def _window(axes: int, kernel: list[int], stride: list[int], padding: list[int]) -> dict[str, Any]:
+    return {
+        "kernel_shape": _each(kernel, axes),
+        "strides": _each(stride or kernel, axes),
+        "pads": _each(padding, axes) * 2,
+    }
+
+
+def _adaptive(g: Writer, x: Operand, axes: int, reduce: str, pool: str) -> Any:
+    first = x.rank - axes
+    result = g.result[0] if isinstance(g.result, tuple) else g.result
+    pairs = [*zip(x.shape[first:], result.shape[first:], strict=True)]
+    if all(count == 1 for _, count in pairs):
+        return getattr(g, reduce)(x, [*range(first, x.rank)])
+    if all(count and extent % count == 0 for extent, count in pairs):
+        kernel = [extent // count for extent, count in pairs]
+        return _batched(g, x, axes, lambda x: getattr(g, pool)(x, **_window(axes, kernel, [], [0])))
+    pooled = x
+    for axis, (extent, count) in enumerate(pairs, first):
+        spans = [(i * extent // count, -(-(i + 1) * extent // count)) for i in range(count)]
+        parts = [getattr(g, reduce)(g.slice(pooled, axis, *span), [axis]) for span in spans]
+        pooled = g.Concat(*parts, axis=axis) if parts else g.slice(pooled, axis, 0, 0)
+    return pooled
+
+
+def _pools(axes: int) -> None:
+    @aten(f"max_pool{axes}d")
+    def max_pool(
+        g: Writer,
+        x: Operand,
+        kernel_size: list[int],
+        stride: list[int],
+        padding: list[int],
+        dilation: list[int],
+        ceil_mode: bool,
+    ) -> Any:
+        window = _window(axes, kernel_size, stride, padding)
+        window |= {"dilations": _each(dilation, axes), "ceil_mode": int(ceil_mode)}
+        return _batched(g, x, axes, lambda x: g.MaxPool(x, **window))
+
+    @aten(f"avg_pool{axes}d")
+    def avg_pool(
+        g: Writer,
+        x: Operand,
+        kernel_size: list[int],
+        stride: list[int],
+        padding: list[int],
+        ceil_mode: bool,
+        count_include_pad: bool,
+    ) -> Any:
+        window = _window(axes, kernel_size, stride, padding)
+        window |= {"ceil_mode": int(ceil_mode), "count_include_pad": int(count_include_pad)}
+        return _batched(g, x, axes, lambda x: g.AveragePool(x, **window))
+
+    @aten(f"adaptive_avg_pool{axes}d _adaptive_avg_pool{axes}d")
+    def adaptive_avg_pool(g: Writer, x: Operand, output_size: object) -> Any:
+        return _adaptive(g, x, axes, "ReduceMean", "AveragePool")
+
+    @aten(f"adaptive_max_pool{axes}d")
+    def adaptive_max_pool(g: Writer, x: Operand, output_size: object) -> Any:
+        return _adaptive(g, x, axes, "ReduceMax", "MaxPool"), None
+
+
+for _axes in (1, 2, 3):
+    _pools(_axes)
+
+
+def _or_constant(g: Writer, given: Any, value: float, shape: Sequence[int], x: Operand) -> Any:
+    if given is None:
+        return g.constant(torch.full([*shape], value, dtype=x.dtype))
+    return g.cast(given, x.dtype)
+
+
+def _affine(g: Writer, x: Operand, weight: Any, bias: Any, shape: Sequence[int]) -> list[Any]:
+    return [_or_constant(g, weight, 1, shape, x), _or_constant(g, bias, 0, shape, x)]
+
+
+@aten("layer_norm")
+def _layer_norm(
+    g: Writer, x: Operand, normalized_shape: list[int], weight: Any, bias: Any, eps: float
+) -> Any:
+    gain = _or_constant(g, weight, 1, normalized_shape, x)
+    shift = None if bias is None else g.cast(bias, x.dtype)
+    return g.LayerNormalization(x, gain, shift, axis=-len(normalized_shape), **_precision(x, eps))
+
+
+@aten("rms_norm")
+def _rms_norm(
+    g: Writer, x: Operand, normalized_shape: list[int], weight: Any, eps: float | None
+) -> Any:
+    eps = torch.finfo(torch.promote_types(x.dtype, torch.float32)).eps if eps is None else eps
+    gain = _or_constant(g, weight, 1, normalized_shape, x)
+    return g.RMSNormalization(x, gain, axis=-len(normalized_shape), **_precision(x, eps))
+
+
+def _precision(x: Operand, eps: float) -> dict[str, Any]:
+    return {"epsilon": float(eps)} | ({"stash_type": "float64"} if x.dtype == torch.float64 else {})
+
+
+@aten("group_norm")
+def _group_norm(g: Writer, x: Operand, num_groups: int, weight: Any, bias: Any, eps: float) -> Any:
+    shape = x.shape if x.rank > _MATRIX else (*x.shape, 1)
+    parameters = _affine(g, x, weight, bias, x.shape[1:2])
+    normed = g.GroupNormalization(
+        g.reshape(x, x.shape, shape), *parameters, num_groups=num_groups, **_precision(x, eps)
+    )
+    return g.reshape(normed, shape, x.shape)
+
+
+def _track(
+    g: Writer, x: Operand, axes: list[int], running: Sequence[Operand | None], momentum: float
+) -> None:
+    """The running mean and variance, of statistics over these axes."""
+    count = math.prod(x.shape[axis] for axis in axes)
+    mean = g.ReduceMean(x, axes)
+    variance = g.ReduceSumSquare(x - mean, axes) / g.number(count - 1, x.dtype)
+    for before, now in zip(running, (mean, variance), strict=True):
+        if before is not None:
+            others = g.cast(g.ReduceMean(now, [0, *range(2, x.rank)], keepdims=0), before.dtype)
+            g.updates.append((before, before * (1 - momentum) + others * momentum))
+
+
+@aten("batch_norm")
+def _batch_norm(
+    g: Writer,
+    x: Operand,
+    weight: Any,
+    bias: Any,
+    running_mean: Any,
+    running_var: Any,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> Any:
+    parameters = _affine(g, x, weight, bias, x.shape[1:2])
+    if not training:
+        running = [g.cast(each, x.dtype) for each in (running_mean, running_var)]
+        return g.BatchNormalization(x, *parameters, *running, epsilon=float(eps))
+    _track(g, x, [0, *range(2, x.rank)], (running_mean, running_var), momentum)
+    unused = _affine(g, x, None, None, x.shape[1:2])
+    return g.BatchNormalization(x, *parameters, *unused, epsilon=float(eps), training_mode=1)
+
+
+@aten("instance_norm")
+def _instance_norm(
+    g: Writer,
+    x: Operand,
+    weight: Any,
+    bias: Any,
+    running_mean: Any,
+    running_var: Any,
+    use_input_stats: bool,
+    momentum: float,
+    eps: float,
+) -> Any:
+    if not use_input_stats:
+        return _batch_norm(g, x, weight, bias, running_mean, running_var, False, momentum, eps)
+    _track(g, x, [*range(2, x.rank)], (running_mean, running_var), momentum)
+    return g.InstanceNormalization(x, *_affine(g, x, weight, bias, x.shape[1:2]), epsilon=float(eps))
+
+
+@aten("scaled_dot_product_attention")
+def _attention(
+    g: Writer,
+    query: Operand,
+    key: Operand,
+    value: Operand,
+    attn_mask: Operand | None,
+    dropout_p: float,
+    is_causal: bool,
+    scale: float | None,
+    enable_gqa: bool,
+) -> Any:
+    if dropout_p > 0:
+        raise UnstatedError(f"it is random, with dropout_p={dropout_p}")
+    is_usual = query.rank == key.rank == value.rank == _HEADS and query.shape[0] == key.shape[0]
+    if not is_usual or key.shape[:2] != value.shape[:2] or query.dtype == torch.float64:
+        return NotImplemented
+    mask: Any = attn_mask
+    if attn_mask is not None:
+        mask = attn_mask if attn_mask.dtype == torch.bool else g.cast(attn_mask, query.dtype)
+        if attn_mask.rank < _MATRIX or attn_mask.shape[-1] != key.shape[2]:
+            mask = g.Expand(mask, [query.shape[2], key.shape[2]])
+    scaling = {} if scale is None else {"scale": float(scale)}
+    return g.Attention(query, key, value, mask, is_causal=int(is_causal), **scaling)
