@@ -293,6 +293,7 @@ Source Plan::source_of(uint64_t index, const Case& the_case, Backend& backend) c
   const Task& task = task_of(index);
   Source source = task.source_on(backend);
   source.is_large = is_large(index);
+  source.has_one_shape = task.domain.kernel && task.subject == kTaskShape;
   if (!source.is_large) return source;
   // No budget holds this generator, so other answers could ask for any amount of work.
   const double effort = the_case.is_giant ? kEffortOfAGiant : 3 * cost_of(the_case).effort();

@@ -64,6 +64,10 @@ class Investigation {
   const Finding& best() const { return best_; }
 
   void run(const Recording& recording) {
+    if (source_.has_one_shape) {
+      best_.cause.edge_conditions = best_.cause.plain_conditions = {};
+      return;
+    }
     if (best_.failure.kind == Kind::hang) {
       shrink_hang(recording);
       return;

@@ -39,6 +39,7 @@ struct Source {
   Oracle oracle;
   std::function<void(Finding&)> explain;  // May add to the explanation, with runs of its own.
   bool is_large = false;  // It draws at real sizes, at which a backend may be slow and still right.
+  bool has_one_shape = false;  // So nothing that matters could shrink, and each trial is dear.
 };
 
 }  // namespace tensorvet

@@ -107,11 +107,11 @@ std::optional<Case> with_finite_inputs(Case the_case) {
 // A task never has such inputs, and says nothing of them.
 Verdict judge_a_solution(const Case& the_case, Backend& backend) {
   Verdict verdict = judge_values(the_case, backend);
-  if (!verdict.failure || verdict.failure->kind == Kind::convention) return verdict;
+  if (!verdict.failure) return verdict;
   const std::optional<Case> finite = with_finite_inputs(the_case);
   if (!finite) return verdict;
   const std::optional<Failure> plain = judge_values(*finite, backend).failure;
-  if (plain && plain->kind != Kind::convention) return verdict;
+  if (plain && plain->kind <= std::max(verdict.failure->kind, Kind::accuracy)) return verdict;
   verdict.failure->kind = Kind::convention;
   verdict.failure->signature = kOnlyForSpecialInputs;
   verdict.failure->diagnosis.clear();

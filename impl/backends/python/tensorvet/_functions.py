@@ -225,7 +225,7 @@ def fused(
 
     def decorate(function: Function) -> Function:
         if _is_wanted(function):
-            title = name or _title_of(function)
+            title = name or _title_of(function, "fused")
             domain = Domain(contiguous=contiguous)
             binding = Binding(
                 title, names, Caller(function), arithmetic, targets, domain, tensors, text
@@ -289,7 +289,7 @@ def against(
         if _is_wanted(function) and os.environ.get(IN_WORKER):
             wait_for_torch_compile()
             binding = Binding(
-                name or _title_of(function),
+                name or _title_of(function, type(function).__name__),
                 names,
                 ForwardCaller(function),
                 arithmetic,
@@ -313,8 +313,8 @@ class _Everything:
         return True
 
 
-def _title_of(function: Callable[..., Any]) -> str:
-    return re.sub(r"\W", "", getattr(function, "__name__", "fused"), flags=re.A)
+def _title_of(function: Callable[..., Any], otherwise: str) -> str:
+    return re.sub(r"\W", "", getattr(function, "__name__", otherwise), flags=re.A)
 
 
 def _bind_graphs(

@@ -185,7 +185,11 @@ def main(name: str, setting_pairs: Sequence[str]) -> None:
     sys.argv = [name]
     settings._assign(setting_pairs)
     _wire.codec()
+    # A framework makes a million objects as it loads, and none is garbage.
+    gc.disable()
     worker = _Worker(name)
+    gc.freeze()
+    gc.enable()
     channel.sendall(_wire.encode_greeting(worker.error, worker.description, watches_accesses=gpu.is_imitated))
     heap = HeapFiller()
     with channel.makefile("rb") as requests:

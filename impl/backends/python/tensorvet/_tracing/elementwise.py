@@ -150,13 +150,28 @@ aten("maximum", promotes=True)(lambda g, x, other: _extreme(g, x, other, is_larg
 aten("minimum", promotes=True)(lambda g, x, other: _extreme(g, x, other, is_largest=False))
 
 
+def _slope_of_a_clamp(bound: Any) -> float:
+    x = torch.zeros(1, requires_grad=True)
+    with torch.enable_grad():
+        return float(torch.autograd.grad(x.clamp(min=bound), x)[0])
+
+
+# At the bound, for a number and for a tensor. torch's releases differ.
+_SLOPES_OF_A_CLAMP = _slope_of_a_clamp(0), _slope_of_a_clamp(torch.zeros(1))
+
+
 @aten("clamp clamp_min clamp_max", promotes=True)
 def _clamp(g: Writer, x: Any, min: Any = None, max: Any = None) -> Any:
     is_at_a_kink = _takes_torchs_side(g, x, min, max)
-    for bound, extreme, within in (min, g.Max, g.GreaterOrEqual), (max, g.Min, g.LessOrEqual):
-        if bound is not None:
-            limit = _like(g, bound)
-            x = g.Where(within(x, limit), x, limit) if is_at_a_kink else extreme(x, limit)
+    for bound, extreme, within in (min, g.Max, g.Greater), (max, g.Min, g.Less):
+        if bound is None:
+            continue
+        limit, slope = _like(g, bound), _SLOPES_OF_A_CLAMP[isinstance(bound, Operand)]
+        if is_at_a_kink:
+            tie = limit if slope == 0 else x if slope == 1 else x / 2 + limit / 2
+            x = g.Where(within(x, limit), x, g.Where(g.Equal(x, limit), tie, limit))
+        else:
+            x = extreme(x, limit)
     return x
 
 

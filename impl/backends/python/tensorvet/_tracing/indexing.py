@@ -51,7 +51,7 @@ def _as_index(g: Writer, index: Operand) -> Any:
 
 
 @aten("embedding", only_moves=True)
-def _embedding(g: Writer, weight: Operand, indices: Operand, padding_idx: int) -> Any:
+def _embedding(g: Writer, weight: Operand, indices: Operand, padding_idx: int, sparse: bool) -> Any:
     if g.for_gradient and padding_idx >= 0:
         raise UnstatedError("its padding_idx stops a gradient")
     return g.Gather(weight, indices)
@@ -75,7 +75,7 @@ def _within(g: Writer, x: Operand, shape: tuple[int, ...], but: int | None = Non
 def _gather(g: Writer, x: Operand, dim: int, index: Operand, sparse_grad: bool) -> Any:
     if x.rank == 0 or x.rank != index.rank:
         raise UnstatedError("its operands differ in rank, or have none")
-    return g.GatherElements(_within(g, x, index.shape, axis_of(x, dim)), index, axis=dim)
+    return g.GatherElements(_within(g, x, index.shape, axis_of(x, dim)), _as_index(g, index), axis=dim)
 
 
 def _scattering(name: str, reduction: str) -> None:
@@ -87,7 +87,7 @@ def _scattering(name: str, reduction: str) -> None:
             raise UnstatedError("its operands differ in rank, or have none")
         is_a_number = src is None
         updates = g.filled(value, index.shape, x.dtype) if is_a_number else _within(g, src, index.shape)
-        return g.ScatterElements(x, index, updates, axis=dim, reduction=reduction)
+        return g.ScatterElements(x, _as_index(g, index), updates, axis=dim, reduction=reduction)
 
 
 _scattering("scatter", "none")

@@ -159,13 +159,29 @@ def _affine(g: Writer, x: Operand, weight: Any, bias: Any, shape: Sequence[int])
     return [_or_constant(g, weight, 1, shape, x), _or_constant(g, bias, 0, shape, x)]
 
 
+def _in_float64(g: Writer, x: Any, axes: Sequence[int], eps: float, *, centred: bool = True) -> Any:
+    """ONNX's own norms may compute in float32, and hold their epsilon as one."""
+    x = x - g.ReduceMean(x, [*axes]) if centred else x
+    return x / g.Sqrt(g.ReduceMean(x * x, [*axes]) + eps)
+
+
+def _by_channel(g: Writer, x: Operand, values: Operand) -> Any:
+    return g.reshape(values, values.shape, values.shape + (1,) * (x.rank - 2))
+
+
+def _scaled_by_channel(g: Writer, x: Operand, normed: Any, parameters: list[Operand]) -> Any:
+    gain, shift = (_by_channel(g, x, each) for each in parameters)
+    return normed * gain + shift
+
+
 @aten("layer_norm")
 def _layer_norm(
     g: Writer, x: Operand, normalized_shape: list[int], weight: Any, bias: Any, eps: float
 ) -> Any:
-    gain = _or_constant(g, weight, 1, normalized_shape, x)
-    shift = None if bias is None else g.cast(bias, x.dtype)
-    return g.LayerNormalization(x, gain, shift, axis=-len(normalized_shape), **_precision(x, eps))
+    (gain, shift), axis = _affine(g, x, weight, bias, normalized_shape), -len(normalized_shape)
+    if x.dtype == torch.float64:
+        return _in_float64(g, x, range(axis, 0), eps) * gain + shift
+    return g.LayerNormalization(x, gain, shift, axis=axis, epsilon=float(eps))
 
 
 @aten("rms_norm")
@@ -173,20 +189,22 @@ def _rms_norm(
     g: Writer, x: Operand, normalized_shape: list[int], weight: Any, eps: float | None
 ) -> Any:
     eps = torch.finfo(torch.promote_types(x.dtype, torch.float32)).eps if eps is None else eps
-    gain = _or_constant(g, weight, 1, normalized_shape, x)
-    return g.RMSNormalization(x, gain, axis=-len(normalized_shape), **_precision(x, eps))
-
-
-def _precision(x: Operand, eps: float) -> dict[str, Any]:
-    return {"epsilon": float(eps)} | ({"stash_type": "float64"} if x.dtype == torch.float64 else {})
+    gain, axis = _or_constant(g, weight, 1, normalized_shape, x), -len(normalized_shape)
+    if x.dtype == torch.float64:
+        return _in_float64(g, x, range(axis, 0), eps, centred=False) * gain
+    return g.RMSNormalization(x, gain, axis=axis, epsilon=float(eps))
 
 
 @aten("group_norm")
 def _group_norm(g: Writer, x: Operand, num_groups: int, weight: Any, bias: Any, eps: float) -> Any:
-    shape = x.shape if x.rank > _MATRIX else (*x.shape, 1)
     parameters = _affine(g, x, weight, bias, x.shape[1:2])
+    if x.dtype == torch.float64:
+        groups = (x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups)
+        normed = _in_float64(g, g.reshape(x, x.shape, groups), [2], eps)
+        return _scaled_by_channel(g, x, g.reshape(normed, groups, x.shape), parameters)
+    shape = x.shape if x.rank > _MATRIX else (*x.shape, 1)
     normed = g.GroupNormalization(
-        g.reshape(x, x.shape, shape), *parameters, num_groups=num_groups, **_precision(x, eps)
+        g.reshape(x, x.shape, shape), *parameters, num_groups=num_groups, epsilon=float(eps)
     )
     return g.reshape(normed, shape, x.shape)
 
@@ -219,8 +237,13 @@ def _batch_norm(
     parameters = _affine(g, x, weight, bias, x.shape[1:2])
     if not training:
         running = [g.cast(each, x.dtype) for each in (running_mean, running_var)]
+        if x.dtype == torch.float64:
+            mean, variance = (_by_channel(g, x, each) for each in running)
+            return _scaled_by_channel(g, x, (x - mean) / g.Sqrt(variance + eps), parameters)
         return g.BatchNormalization(x, *parameters, *running, epsilon=float(eps))
-    _track(g, x, [0, *range(2, x.rank)], (running_mean, running_var), momentum)
+    _track(g, x, axes := [0, *range(2, x.rank)], (running_mean, running_var), momentum)
+    if x.dtype == torch.float64:
+        return _scaled_by_channel(g, x, _in_float64(g, x, axes, eps), parameters)
     unused = _affine(g, x, None, None, x.shape[1:2])
     return g.BatchNormalization(x, *parameters, *unused, epsilon=float(eps), training_mode=1)
 
@@ -239,8 +262,11 @@ def _instance_norm(
 ) -> Any:
     if not use_input_stats:
         return _batch_norm(g, x, weight, bias, running_mean, running_var, False, momentum, eps)
-    _track(g, x, [*range(2, x.rank)], (running_mean, running_var), momentum)
-    return g.InstanceNormalization(x, *_affine(g, x, weight, bias, x.shape[1:2]), epsilon=float(eps))
+    _track(g, x, axes := [*range(2, x.rank)], (running_mean, running_var), momentum)
+    parameters = _affine(g, x, weight, bias, x.shape[1:2])
+    if x.dtype == torch.float64:
+        return _scaled_by_channel(g, x, _in_float64(g, x, axes, eps), parameters)
+    return g.InstanceNormalization(x, *parameters, epsilon=float(eps))
 
 
 @aten("scaled_dot_product_attention")

@@ -272,7 +272,11 @@ class _Tracer(OperatorMode):
 
 
 def _blank(tensor: Any) -> Any:
-    return tensor if tensor.is_meta else tensor.to(_META)
+    if tensor.is_meta:
+        return tensor
+    # autograd takes a view of a parameter for one, and would fail on a tensor of inference.
+    with torch.inference_mode(tensor.is_inference()):
+        return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=_META)
 
 
 def _shares_memory(tensor: Any, other: Any) -> bool:
