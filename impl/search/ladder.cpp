@@ -58,7 +58,7 @@ constexpr double kEffortOfALadder = 1 << 26;
 // A task's own shape has no size to choose, and may be dear. So it meets a few kinds of values.
 constexpr std::array kFillsOfATask{LargeFill::normal, LargeFill::dominant, LargeFill::large_mean,
                                    LargeFill::whole,  LargeFill::wide,     LargeFill::tiny};
-constexpr double kEffortOfATasksShape = 1 << 24;
+constexpr double kEffortOfATask = 1 << 24;
 constexpr size_t kRungsOfATask = 8;
 
 // Gives the planned sizes. Any other answer depends on its question and on no earlier one, so an
@@ -354,13 +354,18 @@ Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
   if (domain.kernel->support.op == kTaskShape) {
     rungs_.clear();
     for (const LargeFill fill : kFillsOfATask) {
-      if (rungs_.size() < 2 || static_cast<double>(rungs_.size()) * least_effort_ < kEffortOfATasksShape)
-        rungs_.push_back({whole_tiles, -1, fill});
+      // A sample of the pieces costs the same at any size, so even a giant gets two.
+      const bool is_affordable = static_cast<double>(rungs_.size()) * least_effort_ < kEffortOfATask;
+      if (is_affordable || rungs_.size() == 1) rungs_.push_back({whole_tiles, -1, fill});
     }
     return;
   }
   const bool is_a_task = domain.kernel->is_a_task();
-  if (is_a_task) rungs_.resize(std::min(rungs_.size(), kRungsOfATask));
+  if (is_a_task) {
+    const auto affordable = static_cast<size_t>(kEffortOfATask / std::max(least_effort_, 1.0));
+    rungs_.resize(std::clamp<size_t>(affordable, 1, std::min(rungs_.size(), kRungsOfATask)));
+    if (least_effort_ > kEffortOfARung) return;
+  }
 
   const Graph& spec = domain.kernel->spec;
   size_t number = 0;

@@ -104,13 +104,37 @@ std::optional<Case> with_finite_inputs(Case the_case) {
   return has_changed ? std::optional(std::move(the_case)) : std::nullopt;
 }
 
-// A task never has such inputs, and says nothing of them.
+// A whole network may be past the reference's limits. Its kernels are watched all the same.
+Verdict judge_within_limits(const Case& the_case, Backend& backend) {
+  try {
+    return judge_values(the_case, backend);
+  } catch (const WorkerLost&) {
+    throw;
+  } catch (const Error&) {
+    Verdict verdict = judge_without_reference(the_case, backend);
+    if (!verdict.failure && !verdict.unsupported)
+      verdict.unsupported = "it is too large for the reference, which cannot cut it into pieces";
+    return verdict;
+  }
+}
+
+// A solution has nowhere to declare its arithmetic.
+void drop_advice(Failure& failure) {
+  const bool uses_tf32 = failure.summary.find("; this is TF32") != std::string::npos;
+  const size_t advice = failure.summary.find("; declaring ");
+  if (advice == std::string::npos) return;
+  failure.summary.erase(advice, failure.summary.find(';', advice + 1) - advice);
+  if (uses_tf32) failure.summary += ", which --set tf32=true allows";
+}
+
+// A task has no NaN or infinity among its inputs, and says nothing of them.
 Verdict judge_a_solution(const Case& the_case, Backend& backend) {
-  Verdict verdict = judge_values(the_case, backend);
+  Verdict verdict = judge_within_limits(the_case, backend);
   if (!verdict.failure) return verdict;
+  drop_advice(*verdict.failure);
   const std::optional<Case> finite = with_finite_inputs(the_case);
   if (!finite) return verdict;
-  const std::optional<Failure> plain = judge_values(*finite, backend).failure;
+  const std::optional<Failure> plain = judge_within_limits(*finite, backend).failure;
   if (plain && plain->kind <= std::max(verdict.failure->kind, Kind::accuracy)) return verdict;
   verdict.failure->kind = Kind::convention;
   verdict.failure->signature = kOnlyForSpecialInputs;

@@ -129,6 +129,14 @@ void Touch::report(Race race) const {
     return formatted("{}, and {} there; nothing orders the two", text_of(*this),
                      access_text(machine, race.earlier));
   };
+  // Such a compiler has several threads hold one element, and uses the value of only one.
+  if (execution.launch.is_a_tile_program && race.earlier.time() >= machine.timeline.task_begin() &&
+      machine.ordering.block_of(race.earlier) == warp.block->order.index) {
+    const bool is_between_warps = race.earlier.thread() / kWarpSize != warp.thread_of(lane) / kWarpSize;
+    if (area.variable == nullptr && is_between_warps && !race.is_harmless && machine.reporter.is_new("a race in a program", access.site))
+      machine.reporter.report(Fault::Kind::remark, "a race in a program", both());
+    return;
+  }
   const Stamp own = Stamp::of(machine.timeline.now(), access.site, warp.thread_of(lane));
   if (access.writes ? leave_open(*this, race.earlier, access.site, both)
                     : leave_open(*this, own, race.earlier.site(), both))
@@ -234,6 +242,7 @@ void Touch::note_unwritten() const {
   Reporter& reporter = execution.machine.reporter;
   const Site& site = site_of(*this);
   const bool is_shared = area.variable != nullptr;
+  if (is_shared && execution.launch.is_a_tile_program) return;  // That is its compiler's padding.
   if ((site.fate != Site::Fate::discarded || site.is_atomic()) &&
       reporter.awaits_unwritten_read(is_shared))
     reporter.note_unwritten_read(is_shared, text_of(*this) + ", which nothing has written");

@@ -163,6 +163,7 @@ void run_kernel(const KernelCall& launch, Stream& stream, const Backtrace& place
        .cluster = configuration.cluster,
        .is_dependent = configuration.is_dependent,
        .architecture = platform.card->architecture,
+       .is_a_tile_program = launch.function.is_a_tile_program,
        .place = place},
       stream);
   if (!has_ended && !platform.has_stopped) device.sticky_error = platform.error_of_last_crash;

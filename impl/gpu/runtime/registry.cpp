@@ -34,8 +34,8 @@ decltype(auto) or_decline(Read read) {
 }
 
 std::vector<Module*> modules_of(const Binary& binary, int device) {
-  if (const auto& [name, ptx, cubin] = binary.compiled; binary.wrapper == nullptr)
-    return {&machine().load(ptx, resources_in(bytes_of(cubin)), device)};
+  if (const CompiledKernel& it = binary.compiled; binary.wrapper == nullptr)
+    return {&machine().load(it.ptx, resources_in(bytes_of(it.cubin)), device)};
   const std::optional<Image> cubin = image_in(binary.wrapper->data, Image::Kind::cubin);
   const ResourcesByKernel resources =
       cubin ? resources_in(bytes_of(cubin->contents())) : ResourcesByKernel();
@@ -105,7 +105,7 @@ Function& Registry::function(const void* stub) {
   if (function.kernel != nullptr) return function;
   for (Module* module : load(*symbol.binary)) {
     if (Kernel* kernel = or_decline([&] { return module->kernel(symbol.name); }))
-      return function = {kernel, symbol.name, host_thread.device, module->architecture()};
+      return function = {.kernel = kernel, .symbol = symbol.name, .device = host_thread.device, .architecture = module->architecture(), .is_a_tile_program = symbol.binary->compiled.is_a_tile_program};
   }
   lacks_ptx(*symbol.binary, symbol.name);
 }

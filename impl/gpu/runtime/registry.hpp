@@ -14,6 +14,7 @@ struct CompiledKernel {
   std::string name;
   std::string ptx;
   std::string cubin;
+  bool is_a_tile_program = false;  // As in Launch.
 };
 
 // The device code of one source file, or of all those that -rdc has linked.
@@ -36,6 +37,7 @@ struct Function {
   int carveout = cudaSharedmemCarveoutDefault;
   std::optional<Dim3> cluster;  // That it requires.
   bool allows_large_clusters = false;
+  bool is_a_tile_program = false;
 
   const KernelFacts& facts() const { return facts_of(*kernel); }
 };

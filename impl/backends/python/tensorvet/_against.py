@@ -58,14 +58,15 @@ class Reference:
             for name, it in zip(self._declarations, request["inputs"], strict=True)
         }
         scalars = {name: request["symbols"][name] for name in self._scalars}
+        own = [name for name, text in self._declarations.items() if not text.startswith("[")]
         traced = _tracing.trace(
             lambda *tensors: self._function(*tensors, **scalars),
             inputs,
+            next(x.dtype for name, x in inputs.items() if name not in own),
             for_gradient="is_backward" in request,
             in_place=self._in_place,
             has_free_ties=self._has_free_ties,
         )
-        own = [name for name, text in self._declarations.items() if not text.startswith("[")]
         return traced.record(inputs, with_own_dtypes=own)
 
 

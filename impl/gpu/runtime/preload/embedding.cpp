@@ -11,6 +11,8 @@
 namespace tensorvet::gpu::runtime {
 namespace {
 
+constexpr size_t kMostStretches = 1 << 14;
+
 // It lasts until the next.
 const char* as_text(const Json& value) { return (the<std::string>() = json_text(value)).c_str(); }
 
@@ -83,11 +85,17 @@ void tensorvet_mark_written(uint64_t address) {
 }
 
 // Null unless a sample of some launch's blocks has left parts of it unknown. Then the first and the
-// last offset of each stretch that is known.
+// last offset of each stretch that is known, or of some from all over it.
 const char* tensorvet_known_bytes(uint64_t address) {
   const std::scoped_lock guard(lock());
   Region& region = region_at(address);
-  return region.is_in_doubt ? as_text(region.known_stretches()) : nullptr;
+  if (!region.is_in_doubt) return nullptr;
+  const auto stretches = region.known_stretches();
+  const size_t count = std::min(stretches.size(), kMostStretches);
+  Json chosen = Json::array();
+  for (size_t i = 0; i < count; ++i)
+    chosen.push_back(stretches[i * (stretches.size() - 1) / std::max<size_t>(count - 1, 1)]);
+  return as_text(chosen);
 }
 
 void tensorvet_begin(bool (*listener)(const char* kind, const char* signature, const char* text),
@@ -122,9 +130,9 @@ const char* tensorvet_finish() {
 
 // It stands for the kernel in CUDA's calls, as a stub of nvcc's does.
 const void* tensorvet_add_kernel(const char* name, const char* ptx, const char* cubin,
-                                 uint64_t cubin_size) {
+                                 uint64_t cubin_size, bool is_a_tile_program) {
   const std::scoped_lock guard(lock());
-  return the<Registry>().add_kernel({name, ptx, std::string(cubin, cubin_size)});
+  return the<Registry>().add_kernel({name, ptx, std::string(cubin, cubin_size), is_a_tile_program});
 }
 
 // `sizes` has those of the grid, and then of a block, of a cluster and of the shared memory.

@@ -34,7 +34,7 @@ def is_stated(info, sample):
     """Some float must come of it, or torch has worked it all out as a constant."""
     with contextlib.suppress(Exception):
         results = results_of(info, sample)
-        traced = _tracing.trace(lambda: results_of(info, sample), {})
+        traced = _tracing.trace(lambda: results_of(info, sample), {}, torch.float64)
         has_steps = any("Identity" not in line for line in traced.steps[:-1])
         return has_steps and all(torch.is_tensor(x) and not x.is_complex() for x in results)
     return False

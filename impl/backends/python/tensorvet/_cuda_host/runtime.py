@@ -23,7 +23,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "has_sampled": [c_bool],
     "holds_a_kernels_writes": [c_bool],
     "finish": [c_char_p],
-    "add_kernel": [c_void_p, c_char_p, c_char_p, c_char_p, c_uint64],
+    "add_kernel": [c_void_p, c_char_p, c_char_p, c_char_p, c_uint64, c_bool],
     "launch": [c_int, c_void_p, c_void_p, c_bool, c_bool, c_void_p, c_char_p],
 }
 

@@ -107,13 +107,16 @@ class _Utilities:
 
     def __init__(self) -> None:
         self._ptx = b""
+        self._is_gluon = False  # Its author lays out the threads, and answers for their races.
 
     def note_ptx(self, module: object, function: object, name: str, files: Any, key: str) -> None:  # noqa: PLR0917
         """Triton hands over only a cubin."""
         self._ptx = Path(next(it for file, it in files.items() if file.endswith(".ptx"))).read_bytes()
 
+        self._is_gluon = any(file.endswith(".glir") for file in files)
+
     def load_binary(self, name: str, cubin: bytes, shared: int, device: int) -> tuple[int, ...]:
-        kernel = runtime.library().tensorvet_add_kernel(name.encode(), self._ptx, cubin, len(cubin))
+        kernel = runtime.library().tensorvet_add_kernel(name.encode(), self._ptx, cubin, len(cubin), not self._is_gluon)
         return kernel, kernel, 0, 0, runtime.properties()["max_threads_per_block"]
 
     def unload_module(self, module: int) -> None:

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import functools
+import operator
 import sys
 import types
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,8 +21,9 @@ Extents = Mapping[str, int]
 SEED = 42
 _FUNCTIONS = ("get_inputs", "get_init_inputs")
 _NUMBERS = "__numbers__"
-_RANDOM = frozenset(("rand", "randn", "rand_like", "randn_like"))
-_SCALING = frozenset(("mul", "div", "_to_copy", "detach", "clone"))
+_RANDOM = {"rand": (0.0, 1.0), "randn": (-4.0, 4.0)}
+_COPYING = ("_to_copy", "detach", "clone")
+_AFFINE = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
 
 
 @dataclass
@@ -92,26 +94,32 @@ class _Numbers(ast.NodeTransformer):
 
 
 class _Origins(OperatorMode):
-    """Follows which tensors are plain noise, and so may have any values."""
+    """Follows which tensors are plain noise, and between which numbers they lie."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.noise: list[Any] = []
+        self._ranges: dict[int, tuple[Any, float, float]] = {}
 
     def __torch_dispatch__(
         self, op: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         result, name = op(*args, **kwargs or {}), op.overloadpacket.__name__
-        tensors = [each for each in args if isinstance(each, torch.Tensor)]
-        is_scaled = name in _SCALING and len(tensors) == 1 and self.is_noise(tensors[0])
-        if op._schema.is_mutable or op.is_view:
-            self.noise = [it for it in self.noise if it is not args[0] or is_scaled]
-        if (name in _RANDOM or is_scaled) and result.is_floating_point():
-            self.noise.append(result)
+        ends = _RANDOM.get(name.removesuffix("_like"))
+        source = self._ranges.get(id(args[0])) if args else None
+        if source and (op._schema.is_mutable or op.is_view) and name != "detach":
+            del self._ranges[id(args[0])]
+        elif source and name in _COPYING:
+            ends = source[1:]
+        elif source and name in _AFFINE and isinstance(args[1], int | float) and args[1] != 0:
+            low, high = sorted(_AFFINE[name](end, args[1]) for end in source[1:])
+            # An offset that keeps it to one sign is there for a reason, as in a divisor.
+            ends = (low, high) if low <= 0 <= high else None
+        if ends and result.is_floating_point():
+            self._ranges[id(result)] = result, *ends
         return result
 
     def is_noise(self, tensor: Any) -> bool:
-        return any(tensor is each for each in self.noise)
+        return id(tensor) in self._ranges
 
 
 class Instance:

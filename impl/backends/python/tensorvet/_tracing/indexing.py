@@ -42,8 +42,12 @@ def put(g: Writer, x: Operand, numbers: Any, values: Symbol) -> Any:
 
 
 def put_slice(g: Writer, x: Operand, axis: int, span: range, values: Symbol) -> Any:
-    before, after = g.slice(x, axis, 0, span.start), g.slice(x, axis, span.stop, x.shape[axis])
-    return g.Concat(before, values, after, axis=axis)
+    if span.step == 1:
+        before, after = g.slice(x, axis, 0, span.start), g.slice(x, axis, span.stop, x.shape[axis])
+        return g.Concat(before, values, after, axis=axis)
+    sources = torch.arange(x.shape[axis])
+    sources[span.start : span.stop : span.step] = x.shape[axis] + torch.arange(len(span))
+    return g.Gather(g.Concat(x, values, axis=axis), g.constant(sources), axis=axis)
 
 
 def _as_index(g: Writer, index: Operand) -> Any:

@@ -17,7 +17,7 @@ _MATRIX, _HEADS = 2, 4  # Ranks.
 def _matmul(
     g: Writer, x: Operand, other: Any = None, mat2: Any = None, vec: Any = None, tensor: Any = None
 ) -> Any:
-    return x @ next(each for each in (other, mat2, vec, tensor) if each is not None)
+    return g.factor(x) @ g.factor(next(it for it in (other, mat2, vec, tensor) if it is not None))
 
 
 @aten("addmm baddbmm addmv", promotes=True)
@@ -33,7 +33,7 @@ def _addmm(
     batch2: Any = None,
     vec: Any = None,
 ) -> Any:
-    a, b = (each for each in (mat1, batch1, mat, mat2, batch2, vec) if each is not None)
+    a, b = (g.factor(each) for each in (mat1, batch1, mat, mat2, batch2, vec) if each is not None)
     if a.rank == b.rank == _MATRIX and alpha == beta == 1:
         return g.Gemm(a, b, x)
     product = a @ b if alpha == 1 else (a @ b) * g.number(alpha, x.dtype)
@@ -42,6 +42,7 @@ def _addmm(
 
 @aten("linear", promotes=True)
 def _linear(g: Writer, x: Operand, weight: Operand, bias: Operand | None) -> Any:
+    x, weight = g.factor(x), g.factor(weight)
     if x.rank == weight.rank == _MATRIX:
         return g.Gemm(x, weight, bias, transB=1)
     product = x @ (g.Transpose(weight) if weight.rank == _MATRIX else weight)
@@ -66,7 +67,7 @@ def _convolution(
     output_padding: list[int],
     groups: int,
 ) -> Any:
-    axes = x.rank - 2
+    x, weight, axes = g.factor(x), g.factor(weight), x.rank - 2
     window = {
         "strides": _each(stride, axes),
         "pads": _each(padding, axes) * 2,
@@ -269,6 +270,35 @@ def _instance_norm(
     return g.InstanceNormalization(x, *parameters, epsilon=float(eps))
 
 
+def _attention_by_steps(
+    g: Writer,
+    query: Operand,
+    key: Operand,
+    value: Operand,
+    mask: Operand | None,
+    is_causal: bool,
+    scale: float | None,
+) -> Any:
+    def for_each_head(x: Operand) -> Any:
+        heads, own = (it.shape[-3] if it.rank > _MATRIX else 1 for it in (query, x))
+        if own in (1, heads) or heads == 1:
+            return g.factor(x)
+        groups = g.constant(torch.arange(heads) // (heads // own))
+        return g.Gather(g.factor(x), groups, axis=-3)
+
+    keys = g.Transpose(for_each_head(key), perm=[*range(key.rank - 2), key.rank - 1, key.rank - 2])
+    factor = query.shape[-1] ** -0.5 if scale is None else scale
+    scores = (g.factor(query) @ keys) * g.number(factor, query.dtype)
+    if is_causal:
+        rows, columns = torch.arange(query.shape[-2])[:, None], torch.arange(key.shape[-2])
+        scores = g.Where(g.GreaterOrEqual(g.constant(rows), g.constant(columns)), scores, -math.inf)
+    if mask is not None and mask.dtype == torch.bool:
+        scores = g.Where(mask, scores, -math.inf)
+    elif mask is not None:
+        scores = scores + g.cast(mask, query.dtype)
+    return g.factor(Operand(g.Softmax(scores), query)) @ for_each_head(value)
+
+
 @aten("scaled_dot_product_attention")
 def _attention(
     g: Writer,
@@ -284,8 +314,8 @@ def _attention(
     if dropout_p > 0:
         raise UnstatedError(f"it is random, with dropout_p={dropout_p}")
     is_usual = query.rank == key.rank == value.rank == _HEADS and query.shape[0] == key.shape[0]
-    if not is_usual or key.shape[:2] != value.shape[:2] or query.dtype == torch.float64:
-        return NotImplemented
+    if not is_usual or key.shape[:2] != value.shape[:2] or query.dtype != g.dtype or query.dtype == torch.float64:
+        return _attention_by_steps(g, query, key, value, attn_mask, is_causal, scale)
     mask: Any = attn_mask
     if attn_mask is not None:
         mask = attn_mask if attn_mask.dtype == torch.bool else g.cast(attn_mask, query.dtype)

@@ -48,10 +48,6 @@ def _to(g: Writer, x: Operand, other: object = None, copy: bool = False) -> Any:
     return g.cast(x, g.result.dtype)
 
 
-def _broadcast(g: Writer, x: Operand, shape: Sequence[int]) -> Any:
-    return x if x.shape == tuple(shape) else g.Expand(x, [*shape])
-
-
 @aten("copy")
 def _copy(g: Writer, x: Operand, src: Any) -> Any:
     return _fill(g, x, src)
@@ -61,10 +57,8 @@ def _copy(g: Writer, x: Operand, src: Any) -> Any:
 def _fill(g: Writer, x: Operand, value: Any) -> Any:
     if not isinstance(value, Operand):
         return g.filled(value, x.shape, x.dtype)
-    cast = g.cast(value, x.dtype)
-    if value.rank > x.rank:
-        return g.Expand(g.reshape(cast, value.shape, value.shape[value.rank - x.rank :]), [*x.shape])
-    return _broadcast(g, cast, x.shape)
+    shape = value.shape[max(value.rank - x.rank, 0) :]
+    return g.broadcast(g.reshape(g.cast(value, x.dtype), value.shape, shape), shape, x.shape)
 
 
 def _factory(names: str, number: float) -> None:
@@ -84,7 +78,7 @@ _factory("ones ones_like new_ones full full_like new_full", 1)
 def _expand(
     g: Writer, x: Operand, size: object = None, other: object = None, implicit: bool = False
 ) -> Any:
-    return _broadcast(g, x, g.result.shape)
+    return g.broadcast(x, x.shape, g.result.shape)
 
 
 @aten("repeat", only_moves=True)

@@ -12,6 +12,11 @@ from tensorvet._dtypes import ONNX_CODES
 from tensorvet._spec import Builder, Symbol
 from tensorvet._torch import dtype_name
 
+_BYTES_OF_A_SHORT = 2
+
+# A case with a tensor of more is judged in pieces.
+_ELEMENTS_OF_A_LARGE_TENSOR = 1 << 18
+
 Statement = TypeVar("Statement", bound=Callable[..., Any])
 
 
@@ -22,19 +27,22 @@ class UnstatedError(Exception):
 class Operand(Symbol):
     """A value of the spec that stands for a tensor, and so has a known type."""
 
-    def __init__(self, symbol: Symbol, like: Any, *, is_exact: bool = False) -> None:
+    def __init__(self, symbol: Symbol, like: Any, *, is_exact: bool = False, is_short: bool = False) -> None:
         super().__init__(symbol.builder, symbol.name)
         self.dtype = like.dtype
         self.shape: tuple[int, ...] = tuple(like.shape)
         self.rank = len(self.shape)
         self.is_exact = is_exact  # Its elements are an input's or a constant's, only moved.
+        # They have at most 16 bits, whatever its dtype.
+        self.is_short = is_short or self.dtype.itemsize <= _BYTES_OF_A_SHORT
 
 
 class Writer(Builder):
     """The `g` of an entry."""
 
-    def __init__(self, *, for_gradient: bool) -> None:
+    def __init__(self, dtype: Any, *, for_gradient: bool) -> None:
         super().__init__()
+        self.dtype = dtype  # Of the call.
         self.for_gradient = for_gradient
         self.has_free_ties = False
         self.constants: dict[str, Any] = {}
@@ -65,7 +73,15 @@ class Writer(Builder):
         # torch's casts to 8 bits saturate only where the format has no infinity.
         saturates = {"saturate": 0} if dtype == torch.float8_e5m2 else {}
         cast = self.Cast(x, to=dtype_name(dtype), **saturates)
-        return Operand(cast, _Type(dtype, x.shape)) if isinstance(x, Operand) else cast
+        if not isinstance(x, Operand):
+            return cast
+        return Operand(cast, _Type(dtype, x.shape), is_short=x.is_short)
+
+    def factor(self, x: Operand) -> Any:
+        """A 16-bit kernel gives a tensor core 16 bits, though its reference has widened them."""
+        if self.dtype not in (torch.float16, torch.bfloat16) or x.dtype != torch.float32:
+            return x
+        return x if x.is_short else self.cast(self.cast(x, self.dtype), x.dtype)
 
     def reshape(self, x: Symbol, before: Sequence[int], after: Sequence[int]) -> Any:
         """Spells out no extent that it need not, so that a large case can be cut along it."""
@@ -83,7 +99,20 @@ class Writer(Builder):
         return self.Reshape(x, [0] * kept + [*after[kept:]])
 
     def filled(self, value: float, shape: Sequence[int], dtype: Any) -> Any:
-        return self.Expand(self.number(value, dtype), [*shape])
+        return self.broadcast(self.number(value, dtype), (), shape)
+
+    def broadcast(self, x: Any, before: Sequence[int], after: Sequence[int]) -> Any:
+        if tuple(before) == tuple(after):
+            return x
+        if math.prod(after) <= _ELEMENTS_OF_A_LARGE_TENSOR:
+            return self.Expand(x, [*after])
+        # Expand spells out its extents, and so could not be cut.
+        padded = (1,) * (len(after) - len(before)) + tuple(before)
+        for axis, (own, extent) in enumerate(zip(padded, after, strict=True)):
+            if own != extent or (axis == 0 and len(before) < len(after)):
+                line = torch.ones(extent, *[1] * (len(after) - 1 - axis), dtype=torch.bool)
+                x = self.Where(self.constant(line), x, x)
+        return x
 
     def slice(self, x: Symbol, axis: int, start: int, stop: int, step: int = 1) -> Any:
         return self.Slice(x, [start], [stop], [axis], [step])

@@ -164,6 +164,9 @@ class _Tracer(OperatorMode):
         if any(tensor.is_floating_point() for tensor in call.written()):
             return NotImplemented
         is_a_factory = not tensors or call.name == "lift_fresh"
+        # What is made empty is there to be written, and may be given any values.
+        if call.name in TABLE and "empty" in call.name:
+            return NotImplemented
         if call.name in TABLE and not tensors and call.run(_blank, _META).is_floating_point():
             return NotImplemented
         result = call.run(lambda tensor: tensor, _CPU)
@@ -224,10 +227,12 @@ class _Tracer(OperatorMode):
             stated = indexing.taken(g, first[1], numbers)
         if stated is NotImplemented:
             return NotImplemented
-        is_exact = (not entry or entry.only_moves) and first[1].is_exact
+        moves = not entry or entry.only_moves
+        is_exact = moves and first[1].is_exact
+        is_short = (moves or entry is TABLE["to"]) and first[1].is_short
         symbols = stated if isinstance(stated, tuple | list) else [stated]
         return [
-            None if symbol is None else Operand(symbol, tensor, is_exact=is_exact)
+            None if symbol is None else Operand(symbol, tensor, is_exact=is_exact, is_short=is_short)
             for symbol, tensor in zip(symbols, results, strict=True)
         ]
 
@@ -264,8 +269,8 @@ class _Tracer(OperatorMode):
             index = arguments["index"] % base.shape[arguments["dim"]]
             line = g.Unsqueeze(operand, [arguments["dim"] % base.rank])
             return indexing.put_slice(g, base, arguments["dim"], range(index, index + 1), line)
-        if view.call.name == "slice" and arguments["step"] == 1:
-            span = range(base.shape[arguments["dim"]])[arguments["start"] : arguments["end"]]
+        if view.call.name == "slice":
+            span = range(base.shape[arguments["dim"]])[slice(*map(arguments.get, ("start", "end", "step")))]
             return indexing.put_slice(g, base, arguments["dim"], span, operand) if span else base
         numbers = view.call.run(lambda it: it, _CPU, indexing.numbered(base.shape))
         return indexing.put(g, base, _tensors_in(numbers)[view.position], operand)
@@ -291,6 +296,7 @@ def _map_operands(change: Callable[[Operand], Any], tree: Any) -> Any:
 def trace(
     function: Callable[..., Any],
     inputs: Mapping[str, Any],
+    dtype: Any,
     *,
     for_gradient: bool = False,
     in_place: Mapping[int, str] | None = None,
@@ -302,12 +308,13 @@ def trace(
     Args:
         function: Takes the tensors by position.
         inputs: By name, on the meta device. One that is not stands as a constant.
+        dtype: Of the call.
         for_gradient: A kink is to have torch's own slope.
         in_place: Outputs that a kernel writes over an input, though the function does not.
         unjudged: Inputs whose changes are no outputs.
         has_free_ties: Any of equal elements may be chosen.
     """
-    g = Writer(for_gradient=for_gradient)
+    g = Writer(dtype, for_gradient=for_gradient)
     g.has_free_ties = has_free_ties
     tracer = _Tracer(g)
     # Without autograd in the way, an operator such as layer_norm arrives whole.
