@@ -121,7 +121,8 @@ prepare_tests() {
   # Downloads take little of the cores' time, so they go on beside the builds.
   configure asan
   need_packages afl++ python3 python3-venv libgomp1 libquadmath0
-  (environment dev && environment onnxruntime-1.24 && mxnet_environment && environment cuda) &
+  (environment dev && environment onnxruntime-1.24 && mxnet_environment && environment cuda &&
+    environment torch) &
   local environments=$!
   # First, so that the other build finds nvcc's work in ccache.
   build release tensorvet_kernels tensorvet_testing_kernels

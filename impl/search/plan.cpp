@@ -264,6 +264,11 @@ bool Plan::sits_out(uint64_t index) const {
   return index / tasks_.size() >= turns_of(shares_[index % tasks_.size()]);
 }
 
+bool Plan::always_sits_out(uint64_t index) const {
+  return task_of(index).domain.kernel && task_of(index).subject == kTaskShape && tasks_.size() > 1 && sits_out(index) &&
+         index / tasks_.size() % kDefaultCasesInTask != 0;
+}
+
 uint64_t Plan::cases_sat_out() const {
   uint64_t cases = 0;
   for (const Share& share : shares_) cases += default_turns_ - turns_of(share);

@@ -76,6 +76,8 @@ class Plan {
 
   // A kernel whose smallest call is costly sits out some turns of a default run.
   bool sits_out(uint64_t index) const;
+  // Likewise in a longer run, in which a task's own shape would otherwise take nearly all the time.
+  bool always_sits_out(uint64_t index) const;
   uint64_t cases_sat_out() const;
 
  private:

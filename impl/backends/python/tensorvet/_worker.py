@@ -5,6 +5,7 @@ import gc
 import importlib
 import os
 import platform
+import random
 import shlex
 import signal
 import socket
@@ -22,6 +23,7 @@ from tensorvet._codec import Record
 from tensorvet._errors import FaultError, Unsupported
 from tensorvet._functions import IN_WORKER
 from tensorvet._gpus import gpu
+from tensorvet._imports import after_import
 from tensorvet._memory import HeapFiller
 from tensorvet._patience import clock
 from tensorvet._registry import adapter, settings
@@ -60,6 +62,10 @@ def _load(name: str) -> types.ModuleType:
         return importlib.import_module(f"tensorvet.adapters.{name}")
     module, _, adapter.only = settings.get(ONLY, "").partition(":")
     path = Path(name).absolute()
+    # One worker traces a module and others run it, so each must draw the same parameters for it.
+    random.seed(0)
+    np.random.seed(0)
+    after_import("torch", lambda torch: torch.default_generator.manual_seed(0))
     with gpu.loading(path.read_bytes()):
         if task := settings.get("against"):
             return _load_solution(path, Path(task))

@@ -1,7 +1,6 @@
 """Python's side of an extension. include/tensorvet_torch/messages.hpp is the other."""
 
 import ctypes
-import functools
 import itertools
 import json
 import os
@@ -116,7 +115,19 @@ class Extension:
         self._invoke(_INITIALIZERS, [])
         # An operator may be defined in a later file than its kernel.
         for namespace, op, key, number in self._implementations:
-            self._library(namespace).impl(op, functools.partial(self._run, number), key)
+            self._implement(namespace, op, key, number)
+
+    def _implement(self, namespace: str, op: str, key: str, number: int) -> None:
+        name, _, overload = op.rpartition("::")[2].partition(".")
+        schema = getattr(getattr(getattr(torch.ops, namespace), name), overload or "default")._schema
+
+        def kernel(*arguments: Any, **keywords: Any) -> Any:
+            # torch leaves out those that have their defaults.
+            later = schema.arguments[len(arguments) :]
+            rest = [keywords.get(it.name, it.default_value) for it in later]
+            return self._run(number, [*arguments, *rest])
+
+        self._library(namespace).impl(op, kernel, key)
 
     def _library(self, namespace: str) -> Any:
         if namespace not in self._libraries:
@@ -132,13 +143,12 @@ class Extension:
                 later.append(keywords.pop(parameter, *fallback))
             if keywords:
                 raise TypeError(f"{name}() has no parameter {min(keywords)}")
-            return self._run(number, *arguments, *later)
+            return self._run(number, [*arguments, *later])
 
         function.__name__ = function.__qualname__ = name
         setattr(self.module, name, function)
 
-    def _run(self, number: int, *arguments: Any, **by_keyword: Any) -> Any:
-        given = [*arguments, *by_keyword.values()]
+    def _run(self, number: int, given: Sequence[Any]) -> Any:
         with graphs.as_one_piece(), tensors.imitating():
             result = self._invoke(number, given)
         graphs.record(lambda: self._invoke(number, given), result)

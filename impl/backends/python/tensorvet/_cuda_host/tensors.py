@@ -1,6 +1,7 @@
 """The two modes under which a CPU tensor passes for one on the GPU."""
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -147,6 +148,9 @@ class _Memory(OperatorMode):
         if op.namespace not in ("aten", "prims", "prim", "profiler") and any(map(is_cuda, given)):
             with imitating():
                 return op.redispatch(_CUDA_KEY, *args, **kwargs)
+        if _may_copy(op):
+            with self:
+                return op._op_dk(_COMPOSITE, *args, **kwargs)
         name = op.overloadpacket.__name__
         if state.is_large and not op.is_view:
             if name in _UNWRITTEN or name in _ZEROS:
@@ -176,6 +180,13 @@ class _Memory(OperatorMode):
 
 
 _CUDA_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+
+@functools.cache
+def _may_copy(op: Any) -> bool:
+    """Where autograd is off, such as reshape arrive whole. They are views only when they can be."""
+    return bool(op.is_view and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), _COMPOSITE))
 
 
 def _run(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

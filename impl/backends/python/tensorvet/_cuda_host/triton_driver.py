@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -23,6 +24,9 @@ _INTEGERS = {
 }
 _FLOATS = {"fp32": ctypes.c_float, "f32": ctypes.c_float, "fp64": ctypes.c_double}
 _SHORT_FLOATS = {"fp16": torch.float16, "bf16": torch.bfloat16}
+# LLVM counts each line of such a block as one more of the source.
+_INLINE_ASSEMBLY = re.compile(rb"// begin inline asm.*?// end inline asm", re.DOTALL)
+_LOCATION = re.compile(rb"^\s*\.loc\s.*$", re.MULTILINE)
 _TensorMap = ctypes.c_uint64 * 16
 _LIBRARIES = tuple(str(Path(each.__file__).parent) for each in (triton, torch, runtime))
 
@@ -111,7 +115,8 @@ class _Utilities:
 
     def note_ptx(self, module: object, function: object, name: str, files: Any, key: str) -> None:  # noqa: PLR0917
         """Triton hands over only a cubin."""
-        self._ptx = Path(next(it for file, it in files.items() if file.endswith(".ptx"))).read_bytes()
+        ptx = Path(next(it for file, it in files.items() if file.endswith(".ptx"))).read_bytes()
+        self._ptx = _INLINE_ASSEMBLY.sub(lambda found: _LOCATION.sub(b"", found[0]), ptx)
 
         self._is_gluon = any(file.endswith(".glir") for file in files)
 

@@ -122,6 +122,14 @@ class _Origins(OperatorMode):
         return id(tensor) in self._ranges
 
 
+class _WithoutNoise(OperatorMode):
+    def __torch_dispatch__(
+        self, op: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        blank = {"device": "meta"} if op.overloadpacket.__name__ in _RANDOM else {}
+        return op(*args, **(kwargs or {}) | blank)
+
+
 class Instance:
     """The task at some extents."""
 
@@ -141,6 +149,15 @@ class Instance:
     def arguments(self) -> list[Any]:
         torch.manual_seed(SEED)
         return [*self._module.get_inputs()]
+
+    def integer_arguments(self) -> list[Any]:
+        """Those of floats, which may take gigabytes, have no values."""
+        with contextlib.suppress(RuntimeError, NotImplementedError), _WithoutNoise():
+            arguments = self.arguments()
+            tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
+            if all(each.is_floating_point() or not each.is_meta for each in tensors):
+                return arguments
+        return self.arguments()
 
     def _without_values(self, make: Any) -> Any:
         with contextlib.suppress(RuntimeError, NotImplementedError), torch.device("meta"):

@@ -20,6 +20,7 @@ from tensorvet._wire import tensor_record
 _WITHOUT_EFFECT = frozenset(
     "dtype layout device pin_memory memory_format non_blocking cudnn_enabled out".split()  # noqa: SIM905
 )
+_MOST_STEPS = 10_000  # kMaxInputsOrSteps in impl/case/case.hpp.
 _META, _CPU = torch.device("meta"), torch.device("cpu")
 
 
@@ -179,6 +180,8 @@ class _Tracer(OperatorMode):
     def _stated(self, call: _Call) -> Any:
         if call.name not in TABLE and call.name not in indexing.REARRANGING:
             return NotImplemented
+        if len(self._g._calls) > _MOST_STEPS:
+            raise UnstatedError(f"the reference has more than {_MOST_STEPS:,} steps by then")
         written = call.written()
         call.result = call.run(_blank, _META)
         operands = self._state(call)
@@ -263,6 +266,8 @@ class _Tracer(OperatorMode):
         assert view.call
         g, base, arguments = self._g, self._read(view.base), view.call.arguments
         is_whole = view.tensor.numel() == view.base.tensor.numel()
+        if (view.tensor.shape, view.tensor.stride()) == (base.shape, view.base.tensor.stride()):
+            return operand
         if is_whole and view.tensor.is_contiguous() and view.base.tensor.is_contiguous():
             return g.reshape(operand, operand.shape, base.shape)
         if view.call.name == "select":

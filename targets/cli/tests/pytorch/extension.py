@@ -1,0 +1,47 @@
+"""operators.cu, as `load` builds it. The kernels whose names begin with `wrong` have a fault each."""
+
+import functools
+from pathlib import Path
+
+import torch
+from torch.utils.cpp_extension import load
+
+import tensorvet
+
+extension = load("vetted", [Path(__file__).with_name("operators.cu")], extra_cuda_cflags=["-O2"])
+against = functools.partial(tensorvet.against, tensors="torch:cuda")
+
+
+@against(lambda x: x * 2, dtypes=["float32", "float64", "float16", "bfloat16"])
+def scale(x):
+    return extension.scale(x, factor=2.0)
+
+
+@against(lambda x: x * 2)
+def as_an_operator(x):
+    return torch.ops.vetted.scale(x.cpu().to("cuda"))
+
+
+def centred(x):
+    return 3 * (x - x.mean(1, keepdim=True)).t().flatten(), x.amax(1)
+
+
+@against(centred, shapes={"x": "[m, n] moderate"}, extents=dict.fromkeys("mn", range(1, 70)))
+def centre(x):
+    return extension.centre(x, None)
+
+
+@against(lambda x: x * 2)
+def wrong_tail(x):
+    return extension.scale(x, 2, lost=1)
+
+
+@against(lambda x: x * 2)
+def wrong_device(x):
+    return extension.scale(x.cpu(), 2)
+
+
+@against(lambda x: x * 2, shapes={"x": ["n"]}, extents={"n": range(1, 9)})
+def wrong_host_read(x):
+    extension.first(x)
+    return x * 2

@@ -1,0 +1,60 @@
+"""Triton kernels and extensions, under `check` and under `run`."""
+
+from pathlib import Path
+
+from conftest import tensorvet
+from routes import HERE, TORCH, check, findings_by_kernel, kinds_of, line_with
+
+
+def test_triton_runs_through_its_compiler(monkeypatch):
+    monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+    file = HERE / "triton_kernels.py"
+    result = check(file, "--cases=3000", "--set=device=cuda-host")
+    found = findings_by_kernel(result)
+    assert kinds_of(found) == {
+        "wrong_load": "memory",
+        "wrong_for_one_configuration": "value",
+        "wrong_between_programs": "race",
+    }
+    assert f"at {line_with(file, '# The load.')}, " in found["wrong_load"]["summary"]
+    assert "_negate was tuned to BLOCK=32" in result.out
+    assert "cuda-host" in result.report["description"]
+
+
+def test_an_extension_is_built_unmodified():
+    found = findings_by_kernel(check(HERE / "extension.py", "--cases=2400", "--sizes=small"))
+    assert kinds_of(found) == {
+        "wrong_tail": "value",
+        "wrong_device": "error",
+        "wrong_host_read": "memory",
+    }
+    assert found["wrong_tail"]["summary"].endswith("never written")
+    assert "x must be on the GPU, not cpu" in found["wrong_device"]["summary"]
+    assert line_with(HERE / "operators.cu", "double first(") in found["wrong_host_read"]["summary"]
+
+
+SCRIPT = """
+import sys, torch, triton, triton.language as tl
+
+@triton.jit
+def fill(y):
+    tl.store(y + tl.arange(0, 8), 1.0)
+
+def test_fill(n=6):
+    assert torch.cuda.is_available()
+    y = torch.nn.Linear(n, n).cuda()(torch.zeros(n, device="cuda")).detach()
+    fill[(1,)](y)
+    assert (y.device.type, y.cpu().is_cuda, y.sum().item()) == ("cuda", False, n)
+
+if __name__ == "__main__":
+    test_fill(int(sys.argv[1]))
+"""
+
+
+def test_run_watches_a_script_and_a_pytest_run():
+    Path("test_fill.py").write_text(SCRIPT)
+    assert tensorvet("run", "--python", TORCH, "test_fill.py", 8).status == 0
+    finding = tensorvet("run", TORCH.with_name("pytest"), "-q", "test_fill.py").finding
+    assert finding["kind"] == "memory"
+    assert "at test_fill.py:6" in finding["summary"]
+    assert "a float32[6] tensor" in finding["summary"]

@@ -1,0 +1,90 @@
+"""`check solution.py --against reference.py`."""
+
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, tensorvet
+from routes import TORCH, line_with
+
+TASK = (ROOT / "docs/examples/softmax_task.py").read_text()
+SOLUTION = (ROOT / "docs/examples/softmax_solution.py").read_text()
+CALL = "return extension.run(x, self.gain)"
+
+
+def changed(text, *changes):
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    return text
+
+
+def check_solution(*changes, task=TASK):
+    Path("solution.py").write_text(changed(SOLUTION, *changes))
+    Path("task.py").write_text(task)
+    return tensorvet("check", "solution.py", "--against=task.py", "--python", TORCH, "--cases=400")
+
+
+def verdict_of(result):
+    return result.status, result.out.splitlines()[-2]
+
+
+def test_a_right_solution_passes_at_its_own_shape_by_a_sample():
+    result = check_solution()
+    assert verdict_of(result)[0] == 0, result.out
+    assert verdict_of(result)[1].startswith("Right at the task's shape")
+    assert "task_shape: inputs up to [8192, 1024]" in result.out
+
+
+def test_a_fault_past_the_first_rows_is_wrong_at_the_tasks_shape():
+    result = check_solution(("x += size_t(blockIdx.x) * n", "x += blockIdx.x % 8191 * n"))
+    assert verdict_of(result) == (1, "Wrong at the task's shape.")
+
+
+def test_a_parameter_is_drawn_and_a_reproducer_needs_only_torch():
+    result = check_solution((CALL, "return extension.run(x, torch.ones_like(self.gain))"))
+    assert verdict_of(result) == (1, "Wrong at the task's shape.")
+    small = next(each for each in result.findings if each["id"].startswith("other_shapes"))
+    script = (result.folder / small["case"]).with_name("reproduce.py")
+    assert "numpy" not in script.read_text()
+    assert "exit status 1" in tensorvet("run", "--python", TORCH, script).finding["summary"]
+
+
+WHOLE_WARPS = ("i < n; i += 32) y[i] /= sum", "i < (n + 31) / 32 * 32; i += 32) y[i] /= sum")
+
+
+def test_other_shapes_may_be_refused_but_not_silently_wrong():
+    result = check_solution(WHOLE_WARPS)
+    assert verdict_of(result) == (1, "Right at the task's shape, and silently wrong at other shapes.")
+    assert line_with("solution.py", "/ 32 * 32") in result.findings[0]["summary"]
+    refusing = check_solution(WHOLE_WARPS, (CALL, f"assert x.shape == (8192, 1024)\n        {CALL}"))
+    assert verdict_of(refusing) == (0, "Right at the task's shape.")
+
+
+def test_what_is_wrong_only_for_nan_or_infinity_is_a_convention():
+    task = changed(TASK, ("(x * self.gain).softmax(-1)", "x.relu()"), ("8192", "64"))
+    call = "extension.run(x, self.gain)\n        return x.where(x > 0, 0)"
+    result = check_solution((CALL, call), task=task)
+    assert verdict_of(result) == (
+        0,
+        "Right at the task's shape, and wrong only for NaN or infinite inputs.",
+    )
+
+
+def test_the_structure_of_a_tasks_inputs_is_kept():
+    task = changed(TASK, ("features)]\n\n\ndef get_init", "features).triu()]\n\n\ndef get_init"))
+    result = check_solution((CALL, CALL.replace("(x,", "(x.triu(),")), task=task.replace("8192", "64"))
+    assert result.status == 0, result.out
+
+
+def test_a_fallback_to_torch_is_no_pass():
+    fallback = "try:\n            return extension.run(x)\n        except TypeError:\n"
+    result = check_solution((CALL, fallback + "            return (x * self.gain).softmax(-1)"))
+    assert result.is_refusal("no evidence for task_shape")
+    assert "no kernel of its own ran" in result.out
+
+
+@pytest.mark.parametrize("noise", ["torch.dropout(x, 0.5, self.training)", "x + torch.rand_like(x)"])
+def test_a_random_reference_is_refused_by_name(noise):
+    result = check_solution(task=changed(TASK, ("(x * self.gain)", f"({noise})")))
+    assert result.is_refusal("it is random")
+    assert ("dropout" if "dropout" in noise else "rand_like") in result.err
