@@ -56,11 +56,13 @@ Area global_area(Execution& execution, uint32_t site, uint64_t address) {
   if (region == nullptr || !region->holds(address, 1))
     region = execution.machine.memory.near(address);
   if (region == nullptr) return {};
+  const bool keeps_history = execution.machine.session.keeps_history;
+  if (!keeps_history) region->is_defined = true;
   return {.address = region->window_address,
           .size = is_within_reach(execution, *region) ? region->window_size : 0,
           .bytes = region->is_freed ? nullptr
                                     : region->bytes + (region->window_address - region->address),
-          .shadow = region->operand && region->operand->is_input ? nullptr : &region->shadow,
+          .shadow = !keeps_history || (region->operand && region->operand->is_input) ? nullptr : &region->shadow,
           .shadow_offset = region->shadow_offset(region->window_address),
           .oldest_write = Stamp::of(region->is_defined ? 0 : 1),
           .region = region,

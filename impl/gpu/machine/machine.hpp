@@ -29,6 +29,10 @@ class Machine {
     // Its tensors are too large to hold. Every launch is a sample, and large allocations are
     // sparse.
     bool is_giant = false;
+
+    // Without the history of global memory, which takes several times its size, a session gives
+    // values and stray accesses. What it says of races and hangs then proves nothing.
+    bool keeps_history = true;
   };
 
   // How much of the session's work has been done.

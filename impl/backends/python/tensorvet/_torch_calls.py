@@ -18,8 +18,8 @@ from tensorvet._wire import Request, Step
 # Of a case's time, for one launch. The machine then says where a hang is, and the worker lives.
 _SHARE_OF_A_LAUNCH = 0.8
 
-# A task's own shape is run whole where a sample shows nothing, and a launch may then take so many
-# times a case's limit.
+# A sample of a task's own shape shows no value if torch then reads what it wrote. So it runs again,
+# for its values alone, and a launch may then take so many times a case's limit.
 _LIMITS_OF_A_WHOLE_LAUNCH = 12
 
 
@@ -43,11 +43,11 @@ class TorchCall:
             results = self.binding.run(self._with(self._tensors(bridge)))
             return self._brought_back(bridge, results)
         if self.step.op != TASK_SHAPE:
-            return self._watched(may_sample=True)
+            return self._watched()
         with taking_long(), unfilled_heap():
             with contextlib.suppress(_NothingKnownError):
-                return self._watched(may_sample=True)
-            return self._watched(may_sample=False)
+                return self._watched()
+            return self._watched(is_for_values=True)
 
     def _with(self, tensors: Mapping[str, Any]) -> Call:
         self.call.arguments = [
@@ -94,22 +94,28 @@ class TorchCall:
             is_input = not any(name in written for name in names)
             memory.mark_operand(names[0], [tensors[name] for name in names], is_input=is_input)
 
-    def _watched(self, *, may_sample: bool) -> list[object]:
+    def _session(self, *, is_for_values: bool) -> Any:
+        from tensorvet._cuda_host import calls  # noqa: PLC0415
+
+        request, is_the_tasks = self.request, self.step.op == TASK_SHAPE
+        elements = sum(math.prod(spec.repeated_to or spec.shape) for spec in request.inputs)
+        # Its size is not to make the sample of a task's shape any larger.
+        seconds = request.usual_seconds if is_the_tasks else request.seconds
+        steps = calls.STEPS_A_SECOND * seconds * (_LIMITS_OF_A_WHOLE_LAUNCH if is_for_values else 1)
+        return calls.Session(
+            self.step.op,
+            request.variant,
+            request.tolerated,
+            int(steps) if elements >= calls.ELEMENTS_OF_A_LARGE_CALL else calls.EVERY_STEP,
+            seconds * (_LIMITS_OF_A_WHOLE_LAUNCH if is_the_tasks else _SHARE_OF_A_LAUNCH),
+            keeps_history=not is_for_values,
+        )
+
+    def _watched(self, *, is_for_values: bool = False) -> list[object]:
         from tensorvet._cuda_host import calls, tensors  # noqa: PLC0415
 
         request, step = self.request, self.step
-        shapes = [spec.repeated_to or spec.shape for spec in request.inputs]
-        is_large = sum(map(math.prod, shapes)) >= calls.ELEMENTS_OF_A_LARGE_CALL
-        # Its size is not to make the sample of a task's shape any larger.
-        seconds = request.usual_seconds if step.op == TASK_SHAPE else request.seconds
-        session = calls.Session(
-            step.op,
-            request.variant,
-            request.tolerated,
-            int(calls.STEPS_A_SECOND * seconds) if may_sample and is_large else calls.EVERY_STEP,
-            seconds * (_LIMITS_OF_A_WHOLE_LAUNCH if step.op == TASK_SHAPE else _SHARE_OF_A_LAUNCH),
-        )
-        tensors.state.is_giant = request.is_giant
+        session = self._session(is_for_values=is_for_values)
         bridge = _torch.Bridge(self.binding.tensors)
         with tensors.imitating():
             arguments = self._tensors(bridge)
@@ -125,7 +131,7 @@ class TorchCall:
         if not (request.is_giant or session.is_undetermined or session.blocks_run < session.blocks):
             return self._brought_back(bridge, results)
         known = [] if session.is_undetermined else self._known(results, arguments)
-        if step.op == TASK_SHAPE and may_sample and not any(each["begins"] for each in known):
+        if step.op == TASK_SHAPE and not is_for_values and not any(each["begins"] for each in known):
             raise _NothingKnownError
         counts = {"blocks": session.blocks, "blocks_run": session.blocks_run}
         self.notes["sample"] = counts | {"results": known}

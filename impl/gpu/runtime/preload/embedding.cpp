@@ -99,11 +99,11 @@ const char* tensorvet_known_bytes(uint64_t address) {
 }
 
 void tensorvet_begin(bool (*listener)(const char* kind, const char* signature, const char* text),
-                     uint64_t seed, uint64_t launch_steps, double launch_seconds) {
+                     uint64_t seed, uint64_t launch_steps, double launch_seconds, bool keeps_history) {
   const auto tell = [listener](const Fault& fault) {
     return listener(name_of(fault.kind), fault.signature.c_str(), fault.text.c_str());
   };
-  begin({tell, seed, launch_seconds, launch_steps});
+  begin({tell, seed, launch_seconds, launch_steps, false, keeps_history});
 }
 
 bool tensorvet_has_sampled() { return machine().share().blocks_run < machine().share().blocks; }

@@ -30,13 +30,14 @@ _NOTES = ("suspicion", "convention", "remark")
 
 @dataclass
 class Session:
-    """Of the machine. A kernel runs on past a fault, so that it leaves no state half changed."""
+    """Of the machine. A small call runs on past a fault, and so leaves no state half changed."""
 
     name: str
     seed: int
     tolerated: Sequence[str]
     launch_steps: int
     launch_seconds: float
+    keeps_history: bool = True
     notes: Record = field(default_factory=dict)  # Fields of the outcome.
     faults: list[Record] = field(default_factory=list)
     blocks: int = 0
@@ -52,7 +53,7 @@ class Session:
         elif kind in _NOTES:
             own = {"kind": "memory" if kind == "suspicion" else kind}
             self.notes.setdefault(kind, fault | own | {"summary": f"{self.name} {said}"})
-        elif kind == "undetermined":
+        elif kind == "undetermined" or (kind in ("race", "hang") and not self.keeps_history):
             self.is_undetermined = True
         elif kind != "race" or fault["signature"] not in self.tolerated:
             self.faults.append(fault | {"summary": f"{self.name} {said}"})
@@ -60,16 +61,16 @@ class Session:
 
     def run(self, work: Callable[[], Sequence[Any]]) -> tuple[Sequence[Any], Exception | None]:
         listener = Listener(self._hear)
-        tensors.state.is_large = self.launch_steps != EVERY_STEP or tensors.state.is_giant
+        tensors.state.is_large = self.launch_steps != EVERY_STEP
         tensors.state.has_read_the_unknown = False
-        library().tensorvet_begin(listener, self.seed, self.launch_steps, self.launch_seconds)
+        library().tensorvet_begin(listener, self.seed, self.launch_steps, self.launch_seconds, self.keeps_history)
         try:
             return work(), None
         except Exception as error:  # noqa: BLE001
             return [], error
         finally:
             done = json.loads(library().tensorvet_finish())
-            library().tensorvet_begin(_IDLE, 0, EVERY_STEP, math.inf)
+            library().tensorvet_begin(_IDLE, 0, EVERY_STEP, math.inf, True)
             self.is_undetermined |= tensors.state.has_read_the_unknown
             self.blocks, self.blocks_run = done["blocks"], done["blocks_run"]
             self.notes["inexact"] = done["inexact"]

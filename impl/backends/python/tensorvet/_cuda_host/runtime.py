@@ -19,7 +19,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "mark_operand": [None, c_uint64, c_uint64, c_uint64, c_char_p, c_int64, c_bool, c_bool],
     "mark_written": [None, c_uint64],
     "known_bytes": [c_char_p, c_uint64],
-    "begin": [None, Listener, c_uint64, c_uint64, c_double],
+    "begin": [None, Listener, c_uint64, c_uint64, c_double, c_bool],
     "has_sampled": [c_bool],
     "holds_a_kernels_writes": [c_bool],
     "finish": [c_char_p],

@@ -36,7 +36,6 @@ _ANSWERS: dict[Any, Callable[[Any], object]] = {
 class _State(threading.local):
     makes_on_the_device = False  # The call of torch's that is running.
     is_large = False  # The case, so that launches may be sampled.
-    is_giant = False
     has_read_the_unknown = False
 
 
