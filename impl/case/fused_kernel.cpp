@@ -135,16 +135,16 @@ FusedKernel::Outline FusedKernel::outline(DType dtype, const Attributes& symbols
   const std::string values = joined(spec.symbols, ", ", [&](const Graph::Symbol& symbol) {
     return formatted("{}={}", symbol.name, to_string(*symbols.find(symbol.name)));
   });
-  return at_place(
-      formatted("the {} of {}{}{}", traced_ ? "reference" : "spec", support.op,
-                values.empty() ? "" : ", with ", values),
-      [&] {
-        if (!traced_) return call_of(support, spec, spec, dtype, symbols);
-        TraceRequest request = request_for(symbols);
-        for (const Graph::Parameter& input : spec.inputs)
-          request.inputs.push_back({input.dtype.value_or(dtype), blank_for(input, dtype, symbols).dims()});
-        return call_of(support, spec, *traced_->graph_for(request), dtype, symbols);
-      });
+  return at_place(formatted("the {} of {}{}{}", traced_ ? "reference" : "spec", support.op,
+                            values.empty() ? "" : ", with ", values),
+                  [&] {
+                    if (!traced_) return call_of(support, spec, spec, dtype, symbols);
+                    TraceRequest request = request_for(symbols);
+                    for (const Graph::Parameter& input : spec.inputs)
+                      request.inputs.push_back(
+                          {input.dtype.value_or(dtype), blank_for(input, dtype, symbols).dims()});
+                    return call_of(support, spec, *traced_->graph_for(request), dtype, symbols);
+                  });
 }
 
 std::vector<Input> FusedKernel::examples(const Attributes& symbols) const {

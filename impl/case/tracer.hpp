@@ -5,8 +5,8 @@
 
 #include "ir/graph.hpp"
 
-// A kernel whose reference is PyTorch code has no spec to instantiate. A worker traces that code for
-// each call, and states it as a spec in which every extent is a number.
+// A kernel whose reference is PyTorch code has no spec to instantiate. A worker traces that code
+// for each call, and states it as a spec in which every extent is a number.
 
 namespace tensorvet {
 

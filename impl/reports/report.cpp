@@ -75,8 +75,8 @@ std::string Report::verdict_on_a_solution() const {
     return found != results.evidence.end() && found->second.telling > 0;
   };
   if (is_wrong_at(kTaskShape)) return "Wrong at the task's shape";
-  const std::string own =
-      is_shown_right_at(kTaskShape) ? "Right at the task's shape" : "Not judged at the task's shape";
+  const std::string own = is_shown_right_at(kTaskShape) ? "Right at the task's shape"
+                                                        : "Not judged at the task's shape";
   if (is_wrong_at(kOtherShapes)) return own + ", and silently wrong at other shapes";
   if (std::ranges::any_of(findings, [](const Finding& it) {
         return it.failure.signature == kOnlyForSpecialInputs;

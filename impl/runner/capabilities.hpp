@@ -37,7 +37,7 @@ struct Capabilities {
   bool has_definitions = false;  // Its worker is this program, and need not be told of operators.
   // It runs a fused call or a gradient as the operators that the reference states it in.
   bool decomposes = false;
-  bool watches_accesses = false;  // So it can judge a kernel that has no reference.
+  bool watches_accesses = false;                // So it can judge a kernel that has no reference.
   Local<std::shared_ptr<const Tracer>> tracer;  // For the kernels that are traced.
 
   // Those of the reference.

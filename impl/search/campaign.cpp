@@ -193,7 +193,8 @@ class Campaign {
   }
 
   bool sits_out(uint64_t index) const {
-    return options_.cases || options_.seconds ? plan_.always_sits_out(index) : plan_.sits_out(index);
+    return options_.cases || options_.seconds ? plan_.always_sits_out(index)
+                                              : plan_.sits_out(index);
   }
 
   static Topic paced_topic(const Task& task, const Case& the_case) {

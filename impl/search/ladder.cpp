@@ -173,7 +173,10 @@ class Climber {
     const double budget = rung.form == long_axis ? kEffortOfALongRung : kEffortOfARung;
     double raised = 0;
     if (rung.form == declared)
-      raised += raise(rung.axis, rung.size, domain_.kernel->is_a_task() ? kEffortOfALongRung : 2 * kMostElements) ? 1 : 0;
+      raised += raise(rung.axis, rung.size,
+                      domain_.kernel->is_a_task() ? kEffortOfALongRung : 2 * kMostElements)
+                    ? 1
+                    : 0;
     if (const auto count = std::ssize(tiled_); rung.form == long_axis && count > 0) {
       const int64_t extent = random_.upto(1) == 0 ? rung.size : rung.size + remainder(256);
       raised += raise(tiled_[(rung.axis % count + count) % count], extent, budget) ? 3 : 0;
@@ -355,7 +358,8 @@ Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
     rungs_.clear();
     for (const LargeFill fill : kFillsOfATask) {
       // A sample of the pieces costs the same at any size, so even a giant gets two.
-      const bool is_affordable = static_cast<double>(rungs_.size()) * least_effort_ < kEffortOfATask;
+      const bool is_affordable =
+          static_cast<double>(rungs_.size()) * least_effort_ < kEffortOfATask;
       if (is_affordable || rungs_.size() == 1) rungs_.push_back({whole_tiles, -1, fill});
     }
     return;

@@ -60,7 +60,8 @@ void add_kernel_tasks(const Property& property, const Capabilities& offered,
       const auto kernel = std::make_shared<const FusedKernel>(
           support, supports == &offered.gradients, offered.tracer ? *offered.tracer : Tracer());
       std::set<std::pair<std::string, std::string>> listed;
-      for (const auto& [name, value] : declared_extents(kernel->is_a_task() ? Graph() : kernel->spec))
+      for (const auto& [name, value] :
+           declared_extents(kernel->is_a_task() ? Graph() : kernel->spec))
         listed.emplace(name, std::to_string(value));
       // Tasks of one subject take their seeds from this number.
       const size_t first = std::ranges::count(tasks, support.op, &Task::subject);
@@ -265,8 +266,8 @@ bool Plan::sits_out(uint64_t index) const {
 }
 
 bool Plan::always_sits_out(uint64_t index) const {
-  return task_of(index).domain.kernel && task_of(index).subject == kTaskShape && tasks_.size() > 1 && sits_out(index) &&
-         index / tasks_.size() % kDefaultCasesInTask != 0;
+  return task_of(index).domain.kernel && task_of(index).subject == kTaskShape &&
+         tasks_.size() > 1 && sits_out(index) && index / tasks_.size() % kDefaultCasesInTask != 0;
 }
 
 uint64_t Plan::cases_sat_out() const {

@@ -75,7 +75,8 @@ class Sizes {
     std::ranges::fill(smallest.positions_, 0);
     const double limit = std::max(work, kRoomToGrow * smallest.valid_outline().work);
     // A call that had to grow again would do so for ever.
-    for (std::set<Dims> tried; outline.work > limit && halve_the_largest() && tried.insert(positions_).second;)
+    for (std::set<Dims> tried;
+         outline.work > limit && halve_the_largest() && tried.insert(positions_).second;)
       outline = valid_outline();
     return std::move(outline.the_case);
   }

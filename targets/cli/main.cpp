@@ -77,7 +77,9 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
   command->add_option("--inputs", options.inputs, "The model's inputs by name, as in an .npz")
       ->type_name("FILE")
       ->needs(graph);
-  command->add_option("--against", options.against, "The task that a solution.py is for, as in KernelBench")
+  command
+      ->add_option("--against", options.against,
+                   "The task that a solution.py is for, as in KernelBench")
       ->type_name("FILE")
       ->excludes(graph);
   add_filter("--op", options.ops, "operator or fused kernel")->excludes(graph);
@@ -121,13 +123,14 @@ CLI::App* add_replay(CLI::App& app, ReplayOptions& options) {
 }
 
 CLI::App* add_run(CLI::App& app, RunCommandOptions& options) {
-  CLI::App* command =
-      add_command(app, "run", "Run a whole CUDA program on the CPU, and check its kernels",
-                  {"main.cu", "--set 'flags=-O3 -Iinclude util.cu' main.cu --size 64",
-                   "--set arch=sm_90 --known known.txt build/tests", "pytest tests/test_kernels.py"});
+  CLI::App* command = add_command(
+      app, "run", "Run a whole CUDA program on the CPU, and check its kernels",
+      {"main.cu", "--set 'flags=-O3 -Iinclude util.cu' main.cu --size 64",
+       "--set arch=sm_90 --known known.txt build/tests", "pytest tests/test_kernels.py"});
   command
-      ->add_option("PROGRAM", options.program,
-                   "A .cu file, a Python script or an executable. What follows it are its arguments")
+      ->add_option(
+          "PROGRAM", options.program,
+          "A .cu file, a Python script or an executable. What follows it are its arguments")
       ->required();
   command->add_option("--seed", options.seed, "Picks the order of blocks and threads")
       ->type_name("N|random")

@@ -62,7 +62,9 @@ Area global_area(Execution& execution, uint32_t site, uint64_t address) {
           .size = is_within_reach(execution, *region) ? region->window_size : 0,
           .bytes = region->is_freed ? nullptr
                                     : region->bytes + (region->window_address - region->address),
-          .shadow = !keeps_history || (region->operand && region->operand->is_input) ? nullptr : &region->shadow,
+          .shadow = !keeps_history || (region->operand && region->operand->is_input)
+                        ? nullptr
+                        : &region->shadow,
           .shadow_offset = region->shadow_offset(region->window_address),
           .oldest_write = Stamp::of(region->is_defined ? 0 : 1),
           .region = region,

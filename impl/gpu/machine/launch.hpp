@@ -42,7 +42,8 @@ struct Launch {
   std::optional<Dim3> cluster;  // Of blocks. It divides the grid.
   bool is_dependent = false;    // It may start when the kernel before it says so.
   int architecture = 80;        // Whose tensor cores it has.
-  // Its author wrote a block as one program, as in Triton, and a compiler dealt that out to threads.
+  // Its author wrote a block as one program, as in Triton, and a compiler dealt that out to
+  // threads.
   bool is_a_tile_program = false;
   HostPlace place;
 

@@ -132,8 +132,10 @@ void Touch::report(Race race) const {
   // Such a compiler has several threads hold one element, and uses the value of only one.
   if (execution.launch.is_a_tile_program && race.earlier.time() >= machine.timeline.task_begin() &&
       machine.ordering.block_of(race.earlier) == warp.block->order.index) {
-    const bool is_between_warps = race.earlier.thread() / kWarpSize != warp.thread_of(lane) / kWarpSize;
-    if (area.variable == nullptr && is_between_warps && !race.is_harmless && machine.reporter.is_new("a race in a program", access.site))
+    const bool is_between_warps =
+        race.earlier.thread() / kWarpSize != warp.thread_of(lane) / kWarpSize;
+    if (area.variable == nullptr && is_between_warps && !race.is_harmless &&
+        machine.reporter.is_new("a race in a program", access.site))
       machine.reporter.report(Fault::Kind::remark, "a race in a program", both());
     return;
   }

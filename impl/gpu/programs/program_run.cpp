@@ -155,7 +155,8 @@ Results run_program(const ProgramOptions& options, const InstallWheel& install) 
   const Descriptor log = create_log(*folder / "log");
   Command command{.arguments = {build ? build->path().string() : executable_for(program.name)},
                   .overrides = runtime_variables(options, architecture, absolute(*folder))};
-  if (program.name.ends_with(".py")) command.arguments.insert(command.arguments.begin(), options.python);
+  if (program.name.ends_with(".py"))
+    command.arguments.insert(command.arguments.begin(), options.python);
   std::ranges::copy(options.arguments, std::back_inserter(command.arguments));
 
   Results results{program, formatted("a whole program, on the CPU as sm_{}", architecture),

@@ -11,7 +11,7 @@ struct ProgramOptions {
   Strings arguments;
   uint64_t seed = 0;
   bool strict = false;
-  std::string python;  // For a script.
+  std::string python;   // For a script.
   WorkerLimits limits;  // The time is that of one launch.
 };
 

@@ -15,8 +15,9 @@ namespace {
 
 // A call made in one of these is its caller's doing.
 constexpr std::array<std::string_view, 12> kLibraryPaths{
-    "/gpu/runtime/", "/include/c++/", "/sysdeps/", "/bits/", "/cuda_runtime.h", "/crt/", ".stub.c",
-    "/cccl/",        "/cub/",         "/thrust/",  "/csu/", "/_cuda_host/include/"};
+    "/gpu/runtime/",   "/include/c++/", "/sysdeps/", "/bits/",
+    "/cuda_runtime.h", "/crt/",         ".stub.c",   "/cccl/",
+    "/cub/",           "/thrust/",      "/csu/",     "/_cuda_host/include/"};
 
 struct Frame {
   const Frame* caller;

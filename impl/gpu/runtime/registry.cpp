@@ -105,7 +105,11 @@ Function& Registry::function(const void* stub) {
   if (function.kernel != nullptr) return function;
   for (Module* module : load(*symbol.binary)) {
     if (Kernel* kernel = or_decline([&] { return module->kernel(symbol.name); }))
-      return function = {.kernel = kernel, .symbol = symbol.name, .device = host_thread.device, .architecture = module->architecture(), .is_a_tile_program = symbol.binary->compiled.is_a_tile_program};
+      return function = {.kernel = kernel,
+                         .symbol = symbol.name,
+                         .device = host_thread.device,
+                         .architecture = module->architecture(),
+                         .is_a_tile_program = symbol.binary->compiled.is_a_tile_program};
   }
   lacks_ptx(*symbol.binary, symbol.name);
 }

@@ -20,7 +20,7 @@ struct CompiledKernel {
 // The device code of one source file, or of all those that -rdc has linked.
 struct Binary {
   const __fatBinC_Wrapper_t* wrapper;
-  CompiledKernel compiled;  // If it has no wrapper.
+  CompiledKernel compiled;                              // If it has no wrapper.
   std::vector<std::pair<void**, const char*>> managed;  // The host's pointer to each, and its name.
   std::array<std::optional<std::vector<Module*>>, kDeviceCount> modules;
 

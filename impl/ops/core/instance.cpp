@@ -239,7 +239,8 @@ Instance instantiate(const Graph& graph, DType dtype, std::span<const TensorType
   }
   instance.graph.constants = graph.constants;
   for (const Input& constant : graph.constants)
-    instance.types.emplace(constant.name, TensorType{constant.tensor.dtype(), Shape(constant.dims())});
+    instance.types.emplace(constant.name,
+                           TensorType{constant.tensor.dtype(), Shape(constant.dims())});
   Instantiator instantiator(graph, dtype, values, instance);
   for (const Step& step : graph.steps) instantiator.add(step);
   for (const Graph::Parameter& result : graph.open_results) instantiator.add_open_result(result);

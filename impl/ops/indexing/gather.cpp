@@ -72,11 +72,13 @@ Operator gather() {
           .breaches = {breach::axis(), breach::first_element(1, -1000000, "out of range")},
           .moves = Moves::copying,
           .is_lookup = true,
-          .independence = [](const Inference& in, const Dims&, int64_t axis) -> std::optional<InputAxes> {
+          .independence = [](const Inference& in, const Dims&,
+                             int64_t axis) -> std::optional<InputAxes> {
             const int64_t along = normalize_axis(in.attributes.integer("axis"), in[0].shape.rank());
             const int64_t indexed = in[1].shape.rank();
             if (axis < along) return InputAxes{{0, axis}};
-            return axis < along + indexed ? InputAxes{{1, axis - along}} : InputAxes{{0, axis - indexed + 1}};
+            return axis < along + indexed ? InputAxes{{1, axis - along}}
+                                          : InputAxes{{0, axis - indexed + 1}};
           }};
 }
 

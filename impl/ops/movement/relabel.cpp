@@ -128,11 +128,12 @@ Operator squeeze() {
                                 std::ranges::count(call.input(1)->integers(), 0) > 0;
                        })},
           .moves = Moves::relabelling,
-          .independence = [](const Inference& in, const Dims& result, int64_t axis) {
-            // With no axes given, a piece of one line would lose that axis too.
-            const bool names_its_axes = in.has(1) && in[1].shape.element_count() > 0;
-            return names_its_axes ? relabelled_axis(in, result, axis) : std::nullopt;
-          }};
+          .independence =
+              [](const Inference& in, const Dims& result, int64_t axis) {
+                // With no axes given, a piece of one line would lose that axis too.
+                const bool names_its_axes = in.has(1) && in[1].shape.element_count() > 0;
+                return names_its_axes ? relabelled_axis(in, result, axis) : std::nullopt;
+              }};
 }
 
 Operator unsqueeze() {

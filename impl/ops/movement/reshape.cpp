@@ -104,7 +104,10 @@ std::optional<InputAxes> axis_of_reshape(const Inference& in, const Dims& result
   const Dims& asked = *in[1].values;
   const int64_t own = axes->at(0);
   const bool copies_it = own < std::ssize(asked) && asked[own] == 0;
-  return (own == axis ? copies_it || asked[axis] == kInferredExtent : !copies_it && asked[axis] == kInferredExtent) ? axes : std::nullopt;
+  return (own == axis ? copies_it || asked[axis] == kInferredExtent
+                      : !copies_it && asked[axis] == kInferredExtent)
+             ? axes
+             : std::nullopt;
 }
 
 }  // namespace

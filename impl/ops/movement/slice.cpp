@@ -183,7 +183,8 @@ Operator slice() {
                        breach::repeated_axis(kAxes), breach::longer(kEnds, 0, "equally long")},
           .moves = Moves::copying,
           .independence = [](const Inference& in, const Dims&, int64_t axis) {
-            return in.has(kAxes) && in[kAxes].values ? axis_apart_from(*in[kAxes].values, in, axis) : std::nullopt;
+            return in.has(kAxes) && in[kAxes].values ? axis_apart_from(*in[kAxes].values, in, axis)
+                                                     : std::nullopt;
           }};
 }
 

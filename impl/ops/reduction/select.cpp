@@ -170,7 +170,8 @@ Operator arg_operator(std::string_view name) {
               },
           .takes_masks = true,
           .breaches = {breach::axis()},
-          .independence = [](const Inference& in, const Dims&, int64_t axis) -> std::optional<InputAxes> {
+          .independence = [](const Inference& in, const Dims&,
+                             int64_t axis) -> std::optional<InputAxes> {
             const int64_t along = normalize_axis(in.attributes.integer("axis"), in[0].shape.rank());
             const int64_t own = axis >= along && !in.attributes.flag("keepdims") ? axis + 1 : axis;
             return own == along ? std::nullopt : std::optional(InputAxes{{0, own}});

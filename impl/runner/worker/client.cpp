@@ -108,7 +108,8 @@ class Connection {
       if (auto failure = watch()) return *failure;
       if (has_message()) continue;
       const double waited = seconds_since(*start);
-      if (work_is_cancelled) throw is_paused_ ? Unanswered(0, false) : Unanswered(waited, waited > usual_seconds);
+      if (work_is_cancelled)
+        throw is_paused_ ? Unanswered(0, false) : Unanswered(waited, waited > usual_seconds);
       const double allowed = is_paused_ ? std::max(seconds, kLongestPauseSeconds) : seconds;
       if (waited > allowed) return hung(allowed);
     }
@@ -229,7 +230,7 @@ class Connection {
   size_t taken_ = 0;
   size_t awaited_ = 1;  // At first, the greeting.
   bool is_paused_ = false;
-  std::string tail_;    // Of what it has printed since it was last idle.
+  std::string tail_;  // Of what it has printed since it was last idle.
   std::set<std::tuple<std::string, bool, std::vector<DType>>> called_;
   Clock::time_point first_posted_;
   Clock::time_point next_watch_;

@@ -57,7 +57,8 @@ void serve_as_worker(const BackendFactory& make_backend) {
   greeting.capabilities.has_definitions = true;
   send_message(encode(greeting));
   while (const std::optional<Bytes> message = receive_message()) {
-    const auto [the_case, definitions, tolerated, claim, seconds, size_factor, trace] = decode<Request>(*message);
+    const auto [the_case, definitions, tolerated, claim, seconds, size_factor, trace] =
+        decode<Request>(*message);
     backend->tolerate(tolerated);
     backend->allow_seconds(seconds * size_factor);
     send_message(claim ? encoded_reproducer(*backend, the_case, *claim)

@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from tensorvet._against import (
+from tensorvet._callers import Caller, hook_of, parameters_of
+from tensorvet._dtypes import FLOAT8S, ONNX_CODES, checked_name
+from tensorvet._graphs import GraphCaller, OnnxCaller
+from tensorvet._pytorch.against import (
     AutogradCaller,
     ForwardCaller,
     Reference,
     tensor_parameters,
     wait_for_torch_compile,
 )
-from tensorvet._callers import Caller, hook_of, parameters_of
-from tensorvet._dtypes import FLOAT8S, ONNX_CODES, checked_name
-from tensorvet._gpus import gpu
-from tensorvet._graphs import GraphCaller, OnnxCaller
+from tensorvet._pytorch.gpus import gpu
 from tensorvet._registry import EVERY_OPERATOR, Arithmetic, Binding, Domain, adapter
 from tensorvet._spec import Choices, Shape, declare, write_spec
 

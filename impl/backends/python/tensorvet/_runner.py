@@ -8,8 +8,8 @@ from tensorvet._callers import as_tuple
 from tensorvet._codec import Record
 from tensorvet._errors import FaultError, Unsupported
 from tensorvet._memory import storage_of
+from tensorvet._pytorch.calls import SampledError, TorchCall
 from tensorvet._registry import Argument, Call, Graph, Node, adapter
-from tensorvet._torch_calls import SampledError, TorchCall
 from tensorvet._values import as_output, as_value, refusal_of
 from tensorvet._wire import Refusal, Request, Step
 

@@ -63,11 +63,18 @@ class Builder:
 
     def lines(self, renamed: Mapping[str, str]) -> list[str]:
         def spelled(value: object) -> str:
-            return renamed.get(value.name, value.name) if isinstance(value, Symbol) else _spelled(value)
+            return (
+                renamed.get(value.name, value.name)
+                if isinstance(value, Symbol)
+                else _spelled(value)
+            )
 
         lines = []
         for results, op, arguments, attributes in self._calls:
-            passed = [*map(spelled, arguments), *(f"{k}={spelled(v)}" for k, v in attributes.items())]
+            passed = [
+                *map(spelled, arguments),
+                *(f"{k}={spelled(v)}" for k, v in attributes.items()),
+            ]
             lines.append(f"{', '.join(map(spelled, results))} = {op}({', '.join(passed)})")
         return lines
 

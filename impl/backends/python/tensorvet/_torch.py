@@ -80,10 +80,11 @@ def to_numpy(tensor: Any) -> Array:
 class Bridge:
     """Sends each storage to the device once, and brings back what a function did to it."""
 
-    def __init__(self, tensors: str) -> None:
+    def __init__(self, tensors: str, *, copies: bool = False) -> None:
         import torch  # noqa: PLC0415
 
         self._torch = torch
+        self._copies = copies  # Even to the CPU.
         self._device = tensors.partition(":")[2] or "cpu"
         self._sent: dict[int, tuple[Any, Any]] = {}
 
@@ -97,7 +98,7 @@ class Bridge:
             return self._torch.empty(array.shape, dtype=kind, device=self._device)
         if storage.ctypes.data not in self._sent:
             host = self._torch.from_numpy(storage)
-            self._sent[storage.ctypes.data] = host, host.to(self._device)
+            self._sent[storage.ctypes.data] = host, host.to(self._device, copy=self._copies)
         strides = [stride // array.itemsize for stride in array.strides]
         offset = (array.ctypes.data - storage.ctypes.data) // array.itemsize
         return (

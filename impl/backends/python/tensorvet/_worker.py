@@ -22,15 +22,15 @@ from tensorvet._check import ONLY
 from tensorvet._codec import Record
 from tensorvet._errors import FaultError, Unsupported
 from tensorvet._functions import IN_WORKER
-from tensorvet._gpus import gpu
 from tensorvet._imports import after_import
 from tensorvet._memory import HeapFiller
 from tensorvet._patience import clock
+from tensorvet._pytorch.calls import SampledError
+from tensorvet._pytorch.gpus import gpu
 from tensorvet._registry import adapter, settings
+from tensorvet._reproducers.script import Script
+from tensorvet._reproducers.source import write_functions
 from tensorvet._runner import Run
-from tensorvet._script import Script
-from tensorvet._source import write_functions
-from tensorvet._torch_calls import SampledError
 from tensorvet._values import MAX_MESSAGE
 
 _CHANNEL = 3  # kWorkerChannel in impl/runner/worker/wire.hpp.
@@ -80,7 +80,9 @@ def _why_it_did_not_load(name: str, error: BaseException) -> str:
             return f"{lack}; install it, or choose another interpreter with --python"
         install = shlex.join([sys.executable, "-m", "pip", "install", *_PACKAGES.get(name, [name])])
         return f"{lack}. Install it with\n  {install}\nor let `ci/tensorvet check {name}` do so."
-    if isinstance(error, Unsupported) or (not name.endswith(".py") and isinstance(error, ValueError)):
+    if isinstance(error, Unsupported) or (
+        not name.endswith(".py") and isinstance(error, ValueError)
+    ):
         return f"{name}: {error}"
     if type(error).__name__ in ("UnstatedError", "ValueDependenceError"):
         return f"{settings['against']} cannot be a reference: {_with_its_line(error)}"
@@ -196,7 +198,9 @@ def main(name: str, setting_pairs: Sequence[str]) -> None:
     worker = _Worker(name)
     gc.freeze()
     gc.enable()
-    channel.sendall(_wire.encode_greeting(worker.error, worker.description, watches_accesses=gpu.is_imitated))
+    channel.sendall(
+        _wire.encode_greeting(worker.error, worker.description, watches_accesses=gpu.is_imitated)
+    )
     heap = HeapFiller()
     with channel.makefile("rb") as requests:
         while header := requests.read(8):

@@ -99,7 +99,8 @@ const char* tensorvet_known_bytes(uint64_t address) {
 }
 
 void tensorvet_begin(bool (*listener)(const char* kind, const char* signature, const char* text),
-                     uint64_t seed, uint64_t launch_steps, double launch_seconds, bool keeps_history) {
+                     uint64_t seed, uint64_t launch_steps, double launch_seconds,
+                     bool keeps_history) {
   const auto tell = [listener](const Fault& fault) {
     return listener(name_of(fault.kind), fault.signature.c_str(), fault.text.c_str());
   };
@@ -138,8 +139,8 @@ const void* tensorvet_add_kernel(const char* name, const char* ptx, const char* 
 // `sizes` has those of the grid, and then of a block, of a cluster and of the shared memory.
 cudaError_t tensorvet_launch(const void* kernel, const uint32_t* sizes, bool is_cooperative,
                              bool is_dependent, void** arguments, const char* place) {
-  const auto [x, y, z, threads, cluster, shared] = std::array<uint32_t, 6>{
-      sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5]};
+  const auto [x, y, z, threads, cluster, shared] =
+      std::array<uint32_t, 6>{sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5]};
   std::array<cudaLaunchAttribute, 3> attributes{
       {{.id = cudaLaunchAttributeCooperative},
        {.id = cudaLaunchAttributeProgrammaticStreamSerialization},
@@ -147,8 +148,8 @@ cudaError_t tensorvet_launch(const void* kernel, const uint32_t* sizes, bool is_
   attributes[0].val.cooperative = is_cooperative ? 1 : 0;
   attributes[1].val.programmaticStreamSerializationAllowed = is_dependent ? 1 : 0;
   attributes[2].val.clusterDim = {cluster, 1, 1};
-  const cudaLaunchConfig_t launch{{x * cluster, y, z}, {threads},         shared,
-                                  nullptr,             attributes.data(), cluster > 1 ? 3U : 2U};
+  const cudaLaunchConfig_t launch{
+      {x * cluster, y, z}, {threads}, shared, nullptr, attributes.data(), cluster > 1 ? 3U : 2U};
   host_thread.launch_place = Backtrace::named(place);
   cudaError_t error = cudaErrorNotSupported;
   try {

@@ -25,9 +25,7 @@ class RunLog {
  public:
   bool hear(const Fault& fault) {
     if (!heard_.insert(fault.text).second) return true;
-    append({{"kind", name_of(fault.kind)},
-            {"signature", fault.signature},
-            {"text", fault.text}});
+    append({{"kind", name_of(fault.kind)}, {"signature", fault.signature}, {"text", fault.text}});
     if (fault.kind != Fault::Kind::hang && fault.kind != Fault::Kind::unsupported) return true;
     append_progress();
     std::fflush(nullptr);

@@ -1,4 +1,4 @@
-"""operators.cu, as `load` builds it. The kernels whose names begin with `wrong` have a fault each."""
+"""operators.cu, as `load` builds it. A kernel whose name begins with `wrong` has a fault."""
 
 import functools
 from pathlib import Path

@@ -2,8 +2,7 @@
 
 import functools
 
-import torch
-import torch.nn.functional as F  # noqa: N812
+import torch.nn.functional as F
 from liger_kernel.transformers import functional as liger
 
 import tensorvet
@@ -45,7 +44,9 @@ def softmax(x):
     return liger.liger_softmax(x)
 
 
-@against(lambda x, a, w, b: (a * x).tanh() * w + b, shapes={**ROWS, "a": [1], "w": ["n"], "b": ["n"]})
+@against(
+    lambda x, a, w, b: (a * x).tanh() * w + b, shapes={**ROWS, "a": [1], "w": ["n"], "b": ["n"]}
+)
 def dyt(x, a, w, b):
     return liger.liger_dyt(x, a, w, b)
 
@@ -55,16 +56,26 @@ def relu_squared(x):
     return liger.liger_relu_squared(x)
 
 
-@against(lambda x, r, w: (F.rms_norm(x + r, w.shape, w, 1e-6), x + r), shapes={**ROWS, "r": ["rows", "n"], "w": ["n"]})
+@against(
+    lambda x, r, w: (F.rms_norm(x + r, w.shape, w, 1e-6), x + r),
+    shapes={**ROWS, "r": ["rows", "n"], "w": ["n"]},
+)
 def add_rms_norm(x, r, w):
     return liger.liger_fused_add_rms_norm(x, r, w, 1e-6)
 
 
-@against(lambda x, y: F.kl_div(x, y, reduction="batchmean", log_target=True), shapes={**ROWS, "y": "[rows, n] small"}, no_gradient="y")
+@against(
+    lambda x, y: F.kl_div(x, y, reduction="batchmean", log_target=True),
+    shapes={**ROWS, "y": "[rows, n] small"},
+    no_gradient="y",
+)
 def kl_div(x, y):
     return liger.liger_kl_div(x, y, reduction="batchmean", log_target=True).to(x.dtype)
 
 
-@against(lambda x, labels: F.cross_entropy(x, labels), shapes={**ROWS, "labels": "int64[rows] below n"})
+@against(
+    lambda x, labels: F.cross_entropy(x, labels, reduction="mean"),
+    shapes={**ROWS, "labels": "int64[rows] below n"},
+)
 def cross_entropy(x, labels):
     return liger.liger_cross_entropy(x, labels)

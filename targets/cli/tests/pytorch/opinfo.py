@@ -26,7 +26,9 @@ OPEN = ("empty", "new_empty", "nn.functional.dropout", "nn.functional.alpha_drop
 
 def results_of(info, sample):
     """On copies, since a norm updates its running statistics."""
-    first, args, kwargs = tree_map_only(torch.Tensor, torch.clone, (sample.input, sample.args, sample.kwargs))
+    first, args, kwargs = tree_map_only(
+        torch.Tensor, torch.clone, (sample.input, sample.args, sample.kwargs)
+    )
     return tree_leaves(info.op(first, *args, **kwargs))
 
 

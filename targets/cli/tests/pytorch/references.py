@@ -1,7 +1,7 @@
 """Kernels in torch, on the CPU. Those whose names begin with `wrong` have a fault each."""
 
 import torch
-import torch.nn.functional as F  # noqa: N812
+import torch.nn.functional as F
 
 import tensorvet
 

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from conftest import reproduce, tensorvet
 from routes import HERE, TORCH, check, findings_by_kernel, kinds_of, run_pytest
+
+from conftest import reproduce, tensorvet
 
 HEADER = "import torch, tensorvet\n"
 
@@ -31,7 +32,9 @@ def test_each_fault_is_found_and_each_sound_kernel_passes():
 
 def test_an_operator_that_cannot_be_stated_is_named_with_its_line():
     Path("k.py").write_text(HEADER + "tensorvet.against(lambda x: x.lgamma())(torch.lgamma)")
-    assert check("k.py").is_refusal("aten::lgamma, which cannot be stated: the table lacks it (k.py:2)")
+    assert check("k.py").is_refusal(
+        "aten::lgamma, which cannot be stated: the table lacks it (k.py:2)"
+    )
 
 
 def test_a_compiled_module_is_checked_against_itself():

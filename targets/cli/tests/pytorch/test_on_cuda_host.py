@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from conftest import tensorvet
 from routes import HERE, TORCH, check, findings_by_kernel, kinds_of, line_with
+
+from conftest import tensorvet
 
 
 def test_triton_runs_through_its_compiler(monkeypatch):

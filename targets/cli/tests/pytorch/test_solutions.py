@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, tensorvet
 from routes import TORCH, line_with
+
+from conftest import ROOT, tensorvet
 
 TASK = (ROOT / "docs/examples/softmax_task.py").read_text()
 SOLUTION = (ROOT / "docs/examples/softmax_solution.py").read_text()
@@ -54,9 +55,14 @@ WHOLE_WARPS = ("i < n; i += 32) y[i] /= sum", "i < (n + 31) / 32 * 32; i += 32) 
 
 def test_other_shapes_may_be_refused_but_not_silently_wrong():
     result = check_solution(WHOLE_WARPS)
-    assert verdict_of(result) == (1, "Right at the task's shape, and silently wrong at other shapes.")
+    assert verdict_of(result) == (
+        1,
+        "Right at the task's shape, and silently wrong at other shapes.",
+    )
     assert line_with("solution.py", "/ 32 * 32") in result.findings[0]["summary"]
-    refusing = check_solution(WHOLE_WARPS, (CALL, f"assert x.shape == (8192, 1024)\n        {CALL}"))
+    refusing = check_solution(
+        WHOLE_WARPS, (CALL, f"assert x.shape == (8192, 1024)\n        {CALL}")
+    )
     assert verdict_of(refusing) == (0, "Right at the task's shape.")
 
 
@@ -72,7 +78,9 @@ def test_what_is_wrong_only_for_nan_or_infinity_is_a_convention():
 
 def test_the_structure_of_a_tasks_inputs_is_kept():
     task = changed(TASK, ("features)]\n\n\ndef get_init", "features).triu()]\n\n\ndef get_init"))
-    result = check_solution((CALL, CALL.replace("(x,", "(x.triu(),")), task=task.replace("8192", "64"))
+    result = check_solution(
+        (CALL, CALL.replace("(x,", "(x.triu(),")), task=task.replace("8192", "64")
+    )
     assert result.status == 0, result.out
 
 
@@ -83,7 +91,9 @@ def test_a_fallback_to_torch_is_no_pass():
     assert "no kernel of its own ran" in result.out
 
 
-@pytest.mark.parametrize("noise", ["torch.dropout(x, 0.5, self.training)", "x + torch.rand_like(x)"])
+@pytest.mark.parametrize(
+    "noise", ["torch.dropout(x, 0.5, self.training)", "x + torch.rand_like(x)"]
+)
 def test_a_random_reference_is_refused_by_name(noise):
     result = check_solution(task=changed(TASK, ("(x * self.gain)", f"({noise})")))
     assert result.is_refusal("it is random")

@@ -41,7 +41,9 @@ def wrong_load(x):
 def _dot(a, b, c, m, n, k):
     rows, columns, inner = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :], tl.arange(0, 32)
     x = tl.load(a + rows * k + inner[None, :], mask=(rows < m) & (inner[None, :] < k), other=0)
-    y = tl.load(b + inner[:, None] * n + columns, mask=(inner[:, None] < k) & (columns < n), other=0)
+    y = tl.load(
+        b + inner[:, None] * n + columns, mask=(inner[:, None] < k) & (columns < n), other=0
+    )
     tl.store(c + rows * n + columns, tl.dot(x, y), mask=(rows < m) & (columns < n))
 
 

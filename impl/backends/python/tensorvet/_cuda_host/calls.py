@@ -63,7 +63,9 @@ class Session:
         listener = Listener(self._hear)
         tensors.state.is_large = self.launch_steps != EVERY_STEP
         tensors.state.has_read_the_unknown = False
-        library().tensorvet_begin(listener, self.seed, self.launch_steps, self.launch_seconds, self.keeps_history)
+        library().tensorvet_begin(
+            listener, self.seed, self.launch_steps, self.launch_seconds, self.keeps_history
+        )
         try:
             return work(), None
         except Exception as error:  # noqa: BLE001
@@ -109,7 +111,9 @@ def known_elements(name: str, result: Any, dtype: str, shape: tuple[int, ...]) -
     if not isinstance(result, torch.Tensor):
         raise FaultError("error", f"no tensor came back for {name}")
     if tuple(result.shape) != shape:
-        raise FaultError("shape", f"{name} has shape {[*result.shape]}, expected {[*shape]}", "shape")
+        raise FaultError(
+            "shape", f"{name} has shape {[*result.shape]}, expected {[*shape]}", "shape"
+        )
     if dtype_name(result.dtype) != dtype:
         raise FaultError("dtype", f"{name} has dtype {dtype_name(result.dtype)}, expected {dtype}")
     known, stretches = memory.known_bytes(result), [(0, result.numel())]

@@ -26,7 +26,8 @@ _HEADERS = """
     torch/extension.h torch/types.h torch/torch.h torch/all.h torch/library.h torch/script.h
     torch/python.h torch/cuda.h ATen/ATen.h ATen/AccumulateType.h ATen/Dispatch.h ATen/Functions.h
     ATen/OpMathType.h ATen/Operators.h ATen/TensorUtils.h ATen/core/Tensor.h ATen/cuda/Atomic.cuh
-    ATen/cuda/CUDAContext.h ATen/cuda/CUDAContextLight.h ATen/cuda/Exceptions.h c10/core/ScalarType.h
+    ATen/cuda/CUDAContext.h ATen/cuda/CUDAContextLight.h ATen/cuda/Exceptions.h
+    c10/core/ScalarType.h
     c10/cuda/CUDAException.h c10/cuda/CUDAFunctions.h c10/cuda/CUDAGuard.h c10/cuda/CUDAStream.h
     c10/macros/Macros.h c10/util/BFloat16.h c10/util/Exception.h c10/util/Float8_e4m3fn.h
     c10/util/Half.h c10/util/Optional.h pybind11/pybind11.h pybind11/stl.h""".split()  # noqa: SIM905
@@ -40,7 +41,11 @@ class BuildError(Unsupported, RuntimeError):
 
 
 def _listed(given: Any) -> list[str]:
-    return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [*map(os.fspath, given or [])]
+    return (
+        [os.fspath(given)]
+        if isinstance(given, str | os.PathLike)
+        else [*map(os.fspath, given or [])]
+    )
 
 
 def _folder_for(*parts: object) -> Path:
@@ -62,7 +67,7 @@ def _write(path: Path, text: str) -> str:
 def _include_flags() -> list[str]:
     folder = _folder_for(_HEADERS)
     for header in _HEADERS:
-        _write(folder / header, '#include "tensorvet_torch/all.hpp"\n')
+        _write(folder / header, "#include <tensorvet_torch/all.hpp>\n")
     return [f"-I{folder}", f"-I{Path(__file__).resolve().with_name('include')}"]
 
 
@@ -86,7 +91,9 @@ def _flags(name: str, options: dict[str, Any]) -> list[str]:
 def _build(sources: Sequence[str], flags: list[str]) -> Path:
     """Once in a run, by whichever process first needs it."""
     asked = settings.get("arch") or os.environ.get("TENSORVET_ASKED_ARCH")
-    names_a_gpu = any(each.startswith(("-arch", "-gencode", "--gpu-arch", "--generate")) for each in flags)
+    names_a_gpu = any(
+        each.startswith(("-arch", "-gencode", "--gpu-arch", "--generate")) for each in flags
+    )
     arch = [f"arch={asked or f'sm_{runtime.architecture()}'}"] if asked or not names_a_gpu else []
     contents = [Path(source).read_bytes() for source in sources]
     stem = Path(os.environ["TENSORVET_SCRATCH"]) / _folder_for(sources, contents, flags, arch).name
@@ -95,7 +102,7 @@ def _build(sources: Sequence[str], flags: list[str]) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not result.exists():
             program = runtime.installation() / "bin/tensorvet"
-            command = [program, "extension", "--", sources[0], library]
+            command = [str(program), "extension", "--", sources[0], str(library)]
             command += [f"flags={shlex.join([*flags, *sources[1:]])}", *arch]
             done = subprocess.run(command, capture_output=True, errors="replace", check=False)
             result.write_text(json.dumps([done.returncode, done.stdout, done.stderr]))
@@ -129,7 +136,9 @@ def _with_its_lines(source: str, caller: types.FrameType) -> str:
     firsts = collections.Counter(number - at for at, line in lines for number in places[line])
     first, matches = max(firsts.items(), key=lambda it: it[1], default=(0, 0))
     # An f-string or an escape changes some lines, and a part from elsewhere moves all that follow.
-    return f'#line {first} "{path}"\n{source}' if matches > 0.8 * len(lines) and first > 0 else source
+    return (
+        f'#line {first} "{path}"\n{source}' if matches > 0.8 * len(lines) and first > 0 else source
+    )
 
 
 def _load_inline(options: dict[str, Any], caller: types.FrameType) -> Any:
@@ -139,7 +148,9 @@ def _load_inline(options: dict[str, Any], caller: types.FrameType) -> Any:
         host.append("PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {")
         host += [f'  m.def("{name}", {name});' for name in _listed(options["functions"])]
         host.append("}")
-    device = ["#include <torch/types.h>", "#include <cuda.h>", "#include <cuda_runtime.h>"] * (not is_bare)
+    device = ["#include <torch/types.h>", "#include <cuda.h>", "#include <cuda_runtime.h>"] * (
+        not is_bare
+    )
     device += [_with_its_lines(source, caller) for source in _listed(options["cuda_sources"])]
     folder = _folder_for(host, device)
     files = {"cuda.cu": device, "main.cpp": host}

@@ -119,7 +119,9 @@ class Extension:
 
     def _implement(self, namespace: str, op: str, key: str, number: int) -> None:
         name, _, overload = op.rpartition("::")[2].partition(".")
-        schema = getattr(getattr(getattr(torch.ops, namespace), name), overload or "default")._schema
+        schema = getattr(
+            getattr(getattr(torch.ops, namespace), name), overload or "default"
+        )._schema
 
         def kernel(*arguments: Any, **keywords: Any) -> Any:
             # torch leaves out those that have their defaults.
@@ -187,14 +189,19 @@ class Extension:
         released, *values = json.loads(text, object_hook=self._tagged, strict=False)
         for handle in released.split():
             del self._held[int(handle)]
-        return values
+        return [*values]
 
     def _tagged(self, tagged: dict[str, Any]) -> object:
         ((tag, value),) = tagged.items()
         if tag == "options":
             keywords = zip(("dtype", "device", "memory_format"), value, strict=True)
             return _Options((name, it) for name, it in keywords if it is not None)
-        tables: dict[str, Any] = {"tensor": self._held, "dtype": DTYPES, "device": _DEVICES, "format": FORMATS}
+        tables: dict[str, Any] = {
+            "tensor": self._held,
+            "dtype": DTYPES,
+            "device": _DEVICES,
+            "format": FORMATS,
+        }
         if tag in tables:
             return tables[tag][value]
         return tuple(value) if tag == "tuple" else float.fromhex(value)

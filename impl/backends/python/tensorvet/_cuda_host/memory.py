@@ -18,7 +18,7 @@ _MAP_FIXED = 0x10  # From Linux's mman.h.
 
 
 class Residence:
-    """Of one storage, which keeps it as an attribute. Most never meet a kernel, and get no address."""
+    """A storage keeps one as an attribute. Most never meet a kernel, and get no address."""
 
     def __init__(self, *, is_written: bool) -> None:
         self._is_written = is_written

@@ -13,11 +13,13 @@ from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 from tensorvet._cuda_host import graphs, memory
 from tensorvet._cuda_host.runtime import library
 from tensorvet._errors import Unsupported
-from tensorvet._modes import OperatorMode
+from tensorvet._pytorch.modes import OperatorMode
 
 GPU = torch.device("cuda", 0)
 _CPU = torch.device("cpu")
 _Tensor = torch._C.TensorBase
+_CUDA_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 _UNWRITTEN = frozenset("empty empty_like empty_strided new_empty new_empty_strided".split())  # noqa: SIM905
 _ZEROS = frozenset("zeros zeros_like new_zeros".split())  # noqa: SIM905
@@ -151,41 +153,45 @@ class _Memory(OperatorMode):
             with self:
                 return op._op_dk(_COMPOSITE, *args, **kwargs)
         name = op.overloadpacket.__name__
-        if state.is_large and not op.is_view:
-            if name in _UNWRITTEN or name in _ZEROS:
-                if on_the_device and (vast := _vast_result(op, args, kwargs)) is not None:
-                    memory.move_in(vast, is_written=name in _ZEROS)
-                    return vast
-            elif library().tensorvet_has_sampled() and any(
-                memory.known_bytes(tensor) is not None for tensor in given
-            ):
-                state.has_read_the_unknown = True
-                raise UnknownValuesError(op.name())
+        is_blank = name in _UNWRITTEN or name in _ZEROS
+        if state.is_large and not is_blank and not op.is_view:
+            _require_known(given)
+        result = _vast(op, args, kwargs) if state.is_large and is_blank and on_the_device else None
+        if result is not None:
+            memory.move_in(result, is_written=name in _ZEROS)
+            return result
         result = _run(op, args, kwargs)
         if op._schema.is_mutable:
-            for tensor in _written_by(op, args, kwargs):
-                if residence := memory.residence_of(tensor):
-                    residence.mark_written()
+            for residence in filter(None, map(memory.residence_of, _written_by(op, args, kwargs))):
+                residence.mark_written()
         elif on_the_device and not op.is_view:
-            shared = {id(memory.storage_of(tensor)) for tensor in given}
-            for tensor in _tensors_among([result]):
-                if id(memory.storage_of(tensor)) not in shared and not tensor.is_meta:
-                    memory.move_in(tensor, is_written=name not in _UNWRITTEN)
-                    if name in _UNWRITTEN:
-                        memory.poison(tensor)
+            _move_in_the_new(result, given, is_written=name not in _UNWRITTEN)
         if graphs.is_capturing() and not op.is_view and name not in _UNWRITTEN:
             graphs.record(lambda: op(*args, **kwargs), result)
         return result
 
 
-_CUDA_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+def _require_known(given: list[Any]) -> None:
+    if library().tensorvet_has_sampled() and any(memory.known_bytes(x) is not None for x in given):
+        state.has_read_the_unknown = True
+        raise UnknownValuesError
+
+
+def _move_in_the_new(result: Any, given: list[Any], *, is_written: bool) -> None:
+    old = {id(memory.storage_of(tensor)) for tensor in given}
+    for tensor in _tensors_among([result]):
+        if id(memory.storage_of(tensor)) not in old and not tensor.is_meta:
+            memory.move_in(tensor, is_written=is_written)
+            if not is_written:
+                memory.poison(tensor)
 
 
 @functools.cache
 def _may_copy(op: Any) -> bool:
     """Where autograd is off, such as reshape arrive whole. They are views only when they can be."""
-    return bool(op.is_view and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), _COMPOSITE))
+    return bool(
+        op.is_view and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), _COMPOSITE)
+    )
 
 
 def _run(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -203,7 +209,7 @@ def _written_by(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[An
     return _tensors_among(given.get(it.name) for it in declared if it.is_write)
 
 
-def _vast_result(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _vast(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     blank = op(*args, **{**kwargs, "device": "meta"})
     if blank.nbytes < _BYTES_OF_A_VAST_TENSOR or not blank.is_contiguous():
         return None

@@ -13,8 +13,8 @@ from tensorvet._cuda_host import graphs, runtime, tensors
 from tensorvet._errors import Unsupported
 
 _torchs_compile = torch.compile
-_WITHOUT_EFFECT = """_lazy_init init set_device set_stream empty_cache reset_peak_memory_stats manual_seed
-    manual_seed_all graph_pool_handle"""
+_WITHOUT_EFFECT = """_lazy_init init set_device set_stream empty_cache manual_seed
+    manual_seed_all reset_peak_memory_stats graph_pool_handle"""
 
 
 class _Event:
@@ -111,7 +111,10 @@ def install() -> None:
         "is_current_stream_capturing": graphs.is_capturing,
         **{name: type(name, (_Stream,), {}) for name in ("ExternalStream", "device", "device_of")},
         "stream": lambda _: contextlib.nullcontext(),
-        **{name: _giving(0) for name in ("memory_allocated", "max_memory_allocated", "memory_reserved")},
+        **{
+            name: _giving(0)
+            for name in ("memory_allocated", "max_memory_allocated", "memory_reserved")
+        },
         **{name: _giving(None) for name in _WITHOUT_EFFECT.split()},
     }
     for name, replacement in replacements.items():

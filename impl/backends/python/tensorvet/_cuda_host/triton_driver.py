@@ -15,7 +15,7 @@ from triton.backends.driver import DriverBase
 from triton.runtime import _allocation
 
 from tensorvet._cuda_host import graphs, memory, runtime, tensors
-from tensorvet._triton import run_once
+from tensorvet._pytorch.autotuning import run_once
 
 _INTEGERS = {
     f"{sign}{bits}": getattr(ctypes, f"c_{'u' * (sign == 'u')}int{max(bits, 8)}")
@@ -28,7 +28,7 @@ _SHORT_FLOATS = {"fp16": torch.float16, "bf16": torch.bfloat16}
 _INLINE_ASSEMBLY = re.compile(rb"// begin inline asm.*?// end inline asm", re.DOTALL)
 _LOCATION = re.compile(rb"^\s*\.loc\s.*$", re.MULTILINE)
 _TensorMap = ctypes.c_uint64 * 16
-_LIBRARIES = tuple(str(Path(each.__file__).parent) for each in (triton, torch, runtime))
+_LIBRARIES = tuple(str(Path(each.__file__ or "").parent) for each in (triton, torch, runtime))
 
 
 def _leaves(types: Any, values: Any) -> Iterator[tuple[str, Any]]:
@@ -53,7 +53,9 @@ def _parameter(kind: str, value: Any) -> Any:
     if kind.startswith("*"):
         return _pointer(value)
     if kind in _SHORT_FLOATS:
-        return ctypes.c_int16(torch.tensor(value, dtype=_SHORT_FLOATS[kind]).view(torch.int16).item())
+        return ctypes.c_int16(
+            torch.tensor(value, dtype=_SHORT_FLOATS[kind]).view(torch.int16).item()
+        )
     return value if kind == "nvTmaDesc" else (_INTEGERS.get(kind) or _FLOATS[kind])(value)
 
 
@@ -81,7 +83,7 @@ class _Launcher:
             kinds = expand_signature([kind], layout and [layout], "nvTmaDesc")
             yield from map(_parameter, kinds, make_tensordesc_arg(value, layout, None))
 
-    def __call__(self, x: int, y: int, z: int, stream: int, kernel: int, *rest: Any) -> None:  # noqa: PLR0917
+    def __call__(self, x: int, y: int, z: int, stream: int, kernel: int, *rest: Any) -> None:
         _, _, _, _, *arguments = rest  # Metadata, and the hooks of a profiler.
         it, scratch = self._metadata, None
         if x * y * z == 0:
@@ -113,7 +115,7 @@ class _Utilities:
         self._ptx = b""
         self._is_gluon = False  # Its author lays out the threads, and answers for their races.
 
-    def note_ptx(self, module: object, function: object, name: str, files: Any, key: str) -> None:  # noqa: PLR0917
+    def note_ptx(self, module: object, function: object, name: str, files: Any, key: str) -> None:
         """Triton hands over only a cubin."""
         ptx = Path(next(it for file, it in files.items() if file.endswith(".ptx"))).read_bytes()
         self._ptx = _INLINE_ASSEMBLY.sub(lambda found: _LOCATION.sub(b"", found[0]), ptx)
@@ -121,7 +123,9 @@ class _Utilities:
         self._is_gluon = any(file.endswith(".glir") for file in files)
 
     def load_binary(self, name: str, cubin: bytes, shared: int, device: int) -> tuple[int, ...]:
-        kernel = runtime.library().tensorvet_add_kernel(name.encode(), self._ptx, cubin, len(cubin), not self._is_gluon)
+        kernel = runtime.library().tensorvet_add_kernel(
+            name.encode(), self._ptx, cubin, len(cubin), not self._is_gluon
+        )
         return kernel, kernel, 0, 0, runtime.properties()["max_threads_per_block"]
 
     def unload_module(self, module: int) -> None:

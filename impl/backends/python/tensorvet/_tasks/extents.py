@@ -37,10 +37,12 @@ def find_extents(
 
     def first_change(group: list[str]) -> tuple[int, tuple[Shapes, Shapes]] | None:
         value = numbers[group[0]]
-        for step in sorted({*_STEPS, *numbers.values()}):
-            if step < value and value % step == 0:
-                if shapes := fitting(dict.fromkeys(group, value - step)):
-                    return step, shapes
+        steps = [
+            it for it in sorted({*_STEPS, *numbers.values()}) if it < value and value % it == 0
+        ]
+        for step in steps:
+            if shapes := fitting(dict.fromkeys(group, value - step)):
+                return step, shapes
         return None
 
     extents: list[Extent] = []
@@ -66,7 +68,7 @@ def find_extents(
             return fitting(lows | dict.fromkeys(group, low)) is not None
 
         first = 0 if fits(step) else bisect.bisect_left(values, True, 1, len(values) - 1, key=fits)
-        lows |= dict.fromkeys(group, values[first])
+        lows.update(dict.fromkeys(group, values[first]))
         if values[first] < value:
             extents.append(Extent(group, values[first], value, step))
     return extents

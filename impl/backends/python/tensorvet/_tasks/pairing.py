@@ -17,7 +17,7 @@ def _is_random(values: Any) -> bool:
 
 
 def _are_close(a: Any, b: Any) -> bool:
-    return a.shape == b.shape and torch.allclose(a, b, rtol=_TOLERANCE, atol=0)
+    return bool(a.shape == b.shape and torch.allclose(a, b, rtol=_TOLERANCE, atol=0))
 
 
 def pair(solution: Any, reference: Any) -> tuple[dict[str, str], bool]:
@@ -38,7 +38,7 @@ def pair(solution: Any, reference: Any) -> tuple[dict[str, str], bool]:
     for path, slot in mine.items():
         own = values(slot)
         # Its own name first.
-        candidates = sorted(alike(path), key=lambda other: other != path)  # noqa: B023
+        candidates = sorted(alike(path), key=lambda other: other != path)
         same = (other for other in candidates if _are_close(own, values(theirs[other])))
         source = next(same, None) if _is_random(own) else None
         if source or path in candidates:

@@ -14,8 +14,8 @@ from typing import Any
 import torch
 
 from tensorvet._callers import parameters_of
-from tensorvet._code import Names
-from tensorvet._modes import OperatorMode
+from tensorvet._pytorch.modes import OperatorMode
+from tensorvet._reproducers.code import Names
 
 Extents = Mapping[str, int]
 SEED = 42
@@ -180,7 +180,9 @@ class Instance:
         return [at for at, each in enumerate(arguments) if origins.is_noise(each)]
 
     def argument_names(self) -> Iterator[str]:
-        named = [it for it in parameters_of(self.blank_model.forward) if it.kind < it.VAR_POSITIONAL]
+        named = [
+            it for it in parameters_of(self.blank_model.forward) if it.kind < it.VAR_POSITIONAL
+        ]
         for at in range(len(self.blank_arguments)):
             yield named[at].name if at < len(named) else f"input{at}"
 

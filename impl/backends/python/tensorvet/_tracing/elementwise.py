@@ -190,11 +190,11 @@ def _relu(g: Writer, x: Operand) -> Any:
     return g.Where(g.Greater(x, 0), x, 0) if _takes_torchs_side(g, x) else g.Relu(x)
 
 
-def _leaky(g: Writer, x: Operand, slope: Any) -> Any:
-    return g.Where(g.Greater(x, 0), x, x * slope) if _takes_torchs_side(g, x) else g.PRelu(x, slope)
-
-
-aten("_prelu_kernel", promotes=True)(lambda g, x, weight: _leaky(g, x, weight))
+@aten("_prelu_kernel", promotes=True)
+def _leaky(g: Writer, x: Operand, weight: Any) -> Any:
+    return (
+        g.Where(g.Greater(x, 0), x, x * weight) if _takes_torchs_side(g, x) else g.PRelu(x, weight)
+    )
 
 
 @aten("leaky_relu", promotes=True)

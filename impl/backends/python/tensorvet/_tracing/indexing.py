@@ -79,18 +79,22 @@ def _within(g: Writer, x: Operand, shape: tuple[int, ...], but: int | None = Non
 def _gather(g: Writer, x: Operand, dim: int, index: Operand, sparse_grad: bool) -> Any:
     if x.rank == 0 or x.rank != index.rank:
         raise UnstatedError("its operands differ in rank, or have none")
-    return g.GatherElements(_within(g, x, index.shape, axis_of(x, dim)), _as_index(g, index), axis=dim)
+    return g.GatherElements(
+        _within(g, x, index.shape, axis_of(x, dim)), _as_index(g, index), axis=dim
+    )
 
 
 def _scattering(name: str, reduction: str) -> None:
     @aten(name)
-    def scatter(  # noqa: PLR0917
+    def scatter(
         g: Writer, x: Operand, dim: int, index: Operand, src: Any = None, value: Any = None
     ) -> Any:
         if x.rank == 0 or x.rank != index.rank:
             raise UnstatedError("its operands differ in rank, or have none")
         is_a_number = src is None
-        updates = g.filled(value, index.shape, x.dtype) if is_a_number else _within(g, src, index.shape)
+        updates = (
+            g.filled(value, index.shape, x.dtype) if is_a_number else _within(g, src, index.shape)
+        )
         return g.ScatterElements(x, _as_index(g, index), updates, axis=dim, reduction=reduction)
 
 

@@ -8,8 +8,6 @@ import torch
 
 from tensorvet._tracing.table import Operand, UnstatedError, Writer, aten
 
-# ruff: noqa: PLR0917
-
 _MATRIX, _HEADS = 2, 4  # Ranks.
 
 
@@ -314,7 +312,12 @@ def _attention(
     if dropout_p > 0:
         raise UnstatedError(f"it is random, with dropout_p={dropout_p}")
     is_usual = query.rank == key.rank == value.rank == _HEADS and query.shape[0] == key.shape[0]
-    if not is_usual or key.shape[:2] != value.shape[:2] or query.dtype != g.dtype or query.dtype == torch.float64:
+    if (
+        not is_usual
+        or key.shape[:2] != value.shape[:2]
+        or query.dtype != g.dtype
+        or query.dtype == torch.float64
+    ):
         return _attention_by_steps(g, query, key, value, attn_mask, is_causal, scale)
     mask: Any = attn_mask
     if attn_mask is not None:

@@ -13,7 +13,7 @@ _RELABELLING = """view _unsafe_view reshape _reshape_alias view_as reshape_as fl
 
 
 @aten(_RELABELLING, only_moves=True)
-def _relabel(  # noqa: PLR0917
+def _relabel(
     g: Writer,
     x: Operand,
     size: object = None,
@@ -64,7 +64,11 @@ def _fill(g: Writer, x: Operand, value: Any) -> Any:
 def _factory(names: str, number: float) -> None:
     @aten(names)
     def make(
-        g: Writer, first: object, size: object = None, stride: object = None, fill_value: Any = number
+        g: Writer,
+        first: object,
+        size: object = None,
+        stride: object = None,
+        fill_value: Any = number,
     ) -> Any:
         return g.filled(fill_value, g.result.shape, g.result.dtype)
 
@@ -114,9 +118,7 @@ def _transpose(g: Writer, x: Operand, dim0: int = 0, dim1: int = -1) -> Any:
 
 
 @aten("slice", only_moves=True)
-def _slice(  # noqa: PLR0917
-    g: Writer, x: Operand, dim: int, start: int | None, end: int | None, step: int
-) -> Any:
+def _slice(g: Writer, x: Operand, dim: int, start: int | None, end: int | None, step: int) -> Any:
     if g.result.shape == x.shape:
         return x
     return g.slice(x, dim, *slice(start, end, step).indices(x.shape[dim]))
@@ -171,7 +173,9 @@ def _pad(g: Writer, x: Operand, pad: list[int], value: float) -> Any:
         if before < 0 or after < 0:
             padded = g.slice(padded, axis, max(-before, 0), x.shape[axis] + min(after, 0))
         if before > 0 or after > 0:
-            padded = g.Pad(padded, [max(before, 0), max(after, 0)], g.number(value, x.dtype), [axis])
+            padded = g.Pad(
+                padded, [max(before, 0), max(after, 0)], g.number(value, x.dtype), [axis]
+            )
     return padded
 
 

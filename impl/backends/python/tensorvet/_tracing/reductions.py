@@ -41,7 +41,9 @@ def _extreme(name: str, op: str, position: str) -> None:
             return _reduce(g, op, x, axes, keepdim)
         # torch shares a gradient evenly among ties.
         wins = g.cast(g.Equal(x, _reduce(g, op, x, axes, True)), x.dtype)
-        return _reduce(g, "ReduceSum", x * wins / _reduce(g, "ReduceSum", wins, axes, True), axes, keepdim)
+        return _reduce(
+            g, "ReduceSum", x * wins / _reduce(g, "ReduceSum", wins, axes, True), axes, keepdim
+        )
 
     @aten(f"arg{name}")
     def where(g: Writer, x: Operand, dim: int | None = None, keepdim: bool = False) -> Any:
@@ -85,7 +87,7 @@ _quantifier("all", "ReduceMin")
 
 def _moments(name: str) -> None:
     @aten(name)
-    def moments(  # noqa: PLR0917
+    def moments(
         g: Writer,
         x: Operand,
         dim: Dim = None,
@@ -96,7 +98,9 @@ def _moments(name: str) -> None:
         axes = _axes(x, dim)
         count = math.prod(x.shape[axis] for axis in axes)
         lost = int(unbiased) if correction is None else correction
-        squares = _reduce(g, "ReduceSumSquare", x - _reduce(g, "ReduceMean", x, axes, True), axes, keepdim)
+        squares = _reduce(
+            g, "ReduceSumSquare", x - _reduce(g, "ReduceMean", x, axes, True), axes, keepdim
+        )
         spread = squares / g.number(max(count - lost, 0), x.dtype)
         spread = g.Sqrt(spread) if name.startswith("std") else spread
         return (spread, _reduce(g, "ReduceMean", x, axes, keepdim)) if "mean" in name else spread
@@ -107,7 +111,7 @@ for _name in ("var", "std", "var_mean", "std_mean"):
 
 
 @aten("linalg_vector_norm norm", promotes=True)
-def _norm(  # noqa: PLR0917
+def _norm(
     g: Writer,
     x: Operand,
     ord: float = 2,
@@ -156,7 +160,7 @@ def _cumprod(g: Writer, x: Operand, dim: int) -> Any:
 
 
 @aten("topk")
-def _topk(g: Writer, x: Operand, k: int, dim: int, largest: bool, sorted: bool) -> Any:  # noqa: PLR0917
+def _topk(g: Writer, x: Operand, k: int, dim: int, largest: bool, sorted: bool) -> Any:
     if not sorted:
         raise UnstatedError("with sorted=False, its order is open")
     if x.rank == 0:
@@ -203,7 +207,7 @@ def _smooth_l1_loss(g: Writer, x: Operand, target: Operand, reduction: int, beta
 
 
 @aten("cross_entropy_loss")
-def _cross_entropy(  # noqa: PLR0917
+def _cross_entropy(
     g: Writer,
     x: Operand,
     target: Operand,

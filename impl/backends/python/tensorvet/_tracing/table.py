@@ -27,7 +27,9 @@ class UnstatedError(Exception):
 class Operand(Symbol):
     """A value of the spec that stands for a tensor, and so has a known type."""
 
-    def __init__(self, symbol: Symbol, like: Any, *, is_exact: bool = False, is_short: bool = False) -> None:
+    def __init__(
+        self, symbol: Symbol, like: Any, *, is_exact: bool = False, is_short: bool = False
+    ) -> None:
         super().__init__(symbol.builder, symbol.name)
         self.dtype = like.dtype
         self.shape: tuple[int, ...] = tuple(like.shape)
@@ -54,7 +56,7 @@ class Writer(Builder):
         self.constants[name] = tensor.detach().cpu().contiguous()
         return Operand(Symbol(self, name), tensor, is_exact=True)
 
-    def number(self, value: float, dtype: Any) -> Symbol:
+    def number(self, value: float, dtype: Any) -> Any:
         """A kernel may hold it wider than the data, which the bound of a cast admits."""
         if not dtype.is_floating_point:
             return self.constant(torch.tensor(value).to(dtype))
@@ -128,7 +130,7 @@ class _Type:
 class Entry:
     """Its function takes `g`, the first argument, and then others by their names in ATen's schema.
 
-    It returns a value for each result, or NotImplemented to leave the call to torch's decomposition.
+    It returns a value for each result, or NotImplemented to have torch decompose the call.
     """
 
     state: Callable[..., Any]

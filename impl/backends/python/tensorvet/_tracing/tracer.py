@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from tensorvet._spec import Symbol
 from tensorvet._codec import Record
-from tensorvet._modes import OperatorMode
+from tensorvet._pytorch.modes import OperatorMode
+from tensorvet._spec import Symbol
 from tensorvet._torch import dtype_name, to_numpy
 from tensorvet._tracing import indexing
 from tensorvet._tracing.table import TABLE, Operand, UnstatedError, Writer
@@ -20,6 +20,7 @@ from tensorvet._wire import tensor_record
 _WITHOUT_EFFECT = frozenset(
     "dtype layout device pin_memory memory_format non_blocking cudnn_enabled out".split()  # noqa: SIM905
 )
+_READING_VALUES = ("_local_scalar_dense", "item", "is_nonzero", "equal", "nonzero")
 _MOST_STEPS = 10_000  # kMaxInputsOrSteps in impl/case/case.hpp.
 _META, _CPU = torch.device("meta"), torch.device("cpu")
 
@@ -41,7 +42,8 @@ class Traced:
             for name, x in inputs.items()
         ]
         constants = [
-            {"name": name, "tensor": tensor_record(to_numpy(x))} for name, x in self.constants.items()
+            {"name": name, "tensor": tensor_record(to_numpy(x))}
+            for name, x in self.constants.items()
         ]
         return {"spec": "\n".join(declarations + self.steps), "constants": constants}
 
@@ -74,7 +76,7 @@ class _Call:
 
     def written(self) -> list[Any]:
         declared = self.op._schema.arguments
-        return tree_leaves([self.arguments[it.name] for it in declared if it.is_write])
+        return _tensors_in([self.arguments[it.name] for it in declared if it.is_write])
 
     def run(self, change: Callable[[Any], Any], device: Any, first: Any = None) -> Any:
         arguments = tree_map_only(torch.Tensor, change, self.arguments)
@@ -123,7 +125,11 @@ class _Tracer(OperatorMode):
         if value is None:
             constant = self._g.constant(tensor)
             # torch may yet change an integer in place.
-            return self._read(self.define(tensor, constant)) if tensor.is_floating_point() else constant
+            return (
+                self._read(self.define(tensor, constant))
+                if tensor.is_floating_point()
+                else constant
+            )
         return self._read(value)
 
     def _read(self, value: _Value) -> Operand:
@@ -149,31 +155,31 @@ class _Tracer(OperatorMode):
                 result = self._decomposed(op, args, kwargs or {})
         except UnstatedError as error:
             if not error.args[0].startswith("it calls"):
-                error.args = (f"it calls {op.name().partition('.')[0]}, which cannot be stated: {error}",)
+                error.args = (
+                    f"it calls {op.name().partition('.')[0]}, which cannot be stated: {error}",
+                )
             raise
         return result
 
     def _without_statement(self, call: _Call) -> Any:
+        """Its result, if that is a constant or no tensor."""
         tensors = _tensors_in(call.arguments)
-        if torch.Tag.nondeterministic_seeded in call.op.tags:
-            return NotImplemented
         if any(tensor.is_meta for tensor in tensors):
-            if call.name in ("_local_scalar_dense", "item", "is_nonzero", "equal", "nonzero"):
+            if call.name in _READING_VALUES:
                 raise ValueDependenceError("what follows depends on a tensor's values")
             gives_a_tensor = any("Tensor" in str(it.type) for it in call.op._schema.returns)
             return NotImplemented if gives_a_tensor or call.written() else call.run(_blank, _META)
-        if any(tensor.is_floating_point() for tensor in call.written()):
-            return NotImplemented
-        is_a_factory = not tensors or call.name == "lift_fresh"
         # What is made empty is there to be written, and may be given any values.
-        if call.name in TABLE and "empty" in call.name:
-            return NotImplemented
-        if call.name in TABLE and not tensors and call.run(_blank, _META).is_floating_point():
+        is_filled = call.name in TABLE and (
+            "empty" in call.name or (not tensors and call.run(_blank, _META).is_floating_point())
+        )
+        is_random = torch.Tag.nondeterministic_seeded in call.op.tags
+        if is_filled or is_random or any(tensor.is_floating_point() for tensor in call.written()):
             return NotImplemented
         result = call.run(lambda tensor: tensor, _CPU)
         if not any(tensor.is_floating_point() for tensor in _tensors_in(result)):
             return result
-        if not is_a_factory:
+        if tensors and call.name != "lift_fresh":
             return NotImplemented
         return self.define(_blank(result), self._g.constant(result)).tensor
 
@@ -235,7 +241,9 @@ class _Tracer(OperatorMode):
         is_short = (moves or entry is TABLE["to"]) and first[1].is_short
         symbols = stated if isinstance(stated, tuple | list) else [stated]
         return [
-            None if symbol is None else Operand(symbol, tensor, is_exact=is_exact, is_short=is_short)
+            None
+            if symbol is None
+            else Operand(symbol, tensor, is_exact=is_exact, is_short=is_short)
             for symbol, tensor in zip(symbols, results, strict=True)
         ]
 
@@ -275,7 +283,9 @@ class _Tracer(OperatorMode):
             line = g.Unsqueeze(operand, [arguments["dim"] % base.rank])
             return indexing.put_slice(g, base, arguments["dim"], range(index, index + 1), line)
         if view.call.name == "slice":
-            span = range(base.shape[arguments["dim"]])[slice(*map(arguments.get, ("start", "end", "step")))]
+            span = range(base.shape[arguments["dim"]])[
+                slice(*map(arguments.get, ("start", "end", "step")))
+            ]
             return indexing.put_slice(g, base, arguments["dim"], span, operand) if span else base
         numbers = view.call.run(lambda it: it, _CPU, indexing.numbered(base.shape))
         return indexing.put(g, base, _tensors_in(numbers)[view.position], operand)
@@ -352,7 +362,9 @@ def _is_no_result(g: Writer, x: Operand, outputs: list[Operand]) -> bool:
     return not is_made or sum(other.name == x.name for other in outputs) > 1
 
 
-def _written_down(g: Writer, outputs: list[Symbol], targets: Mapping[int, str]) -> tuple[list[str], dict[str, Any]]:
+def _written_down(
+    g: Writer, outputs: list[Symbol], targets: Mapping[int, str]
+) -> tuple[list[str], dict[str, Any]]:
     names = {x.name: "out" if len(outputs) == 1 else f"out{i}" for i, x in enumerate(outputs)}
     needed, kept = set(names), []
     for call in reversed(g._calls):
@@ -360,6 +372,8 @@ def _written_down(g: Writer, outputs: list[Symbol], targets: Mapping[int, str]) 
             needed.update(each.name for each in call[2] if isinstance(each, Symbol))
             kept.append(call)
     g._calls = kept[::-1]
-    returned = [f"{name} in {targets[i]}" if i in targets else name for i, name in enumerate(names.values())]
+    returned = [
+        f"{name} in {targets[i]}" if i in targets else name for i, name in enumerate(names.values())
+    ]
     lines = ["ties: any"] * g.has_free_ties + g.lines(names) + [f"return {', '.join(returned)}"]
     return lines, {name: it for name, it in g.constants.items() if name in needed}

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from tensorvet._callers import Caller, as_tuple, hook_of
-from tensorvet._code import Code, Names, assignment, spelled
 from tensorvet._dtypes import Array
 from tensorvet._errors import FaultError, Unsupported, require
 from tensorvet._registry import Argument, Arithmetic, Binding, Call, Domain, adapter
+from tensorvet._reproducers.code import Code, Names, assignment, spelled
+from tensorvet._reproducers.script import Script, is_plain, numpy_view
 from tensorvet._runner import Run
-from tensorvet._script import Script, is_plain, numpy_view
 from tensorvet._values import as_output, as_value, refusal_of
 from tensorvet._wire import Input, Refusal, Step
 

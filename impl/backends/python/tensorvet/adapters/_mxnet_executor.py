@@ -7,8 +7,8 @@ from typing import Any
 
 import mxnet as mx
 
-from tensorvet._code import Code, assignment, spelled
 from tensorvet._errors import require
+from tensorvet._reproducers.code import Code, assignment, spelled
 from tensorvet.adapters._dialect import Dialect, Program, Unpacked, Value
 
 _MX = Code("mx")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tensorvet._code import Code
 from tensorvet._errors import require
+from tensorvet._reproducers.code import Code
 from tensorvet.adapters._dialect import Dialect, Program, Unpacked, Value
 
 _MX = Code("mx")

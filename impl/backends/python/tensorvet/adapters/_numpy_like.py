@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tensorvet._code import Code, dtype_code
 from tensorvet._dtypes import name_of_code
 from tensorvet._errors import require
+from tensorvet._reproducers.code import Code, dtype_code
 from tensorvet.adapters import _shapes
 from tensorvet.adapters._dialect import Value, constant
 

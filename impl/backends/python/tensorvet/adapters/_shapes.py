@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from tensorvet._code import Code
 from tensorvet._errors import require
+from tensorvet._reproducers.code import Code
 from tensorvet.adapters._dialect import Value, constant
 
 

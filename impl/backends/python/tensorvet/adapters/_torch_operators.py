@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tensorvet._code import Code
 from tensorvet._dtypes import name_of_code
 from tensorvet._errors import require
 from tensorvet._registry import Domain
+from tensorvet._reproducers.code import Code
 from tensorvet.adapters import _shapes
 from tensorvet.adapters._dialect import FLOATS, SIGNED, Dialect, Value, constant
 from tensorvet.adapters._numpy_like import Mappings, plain_calls

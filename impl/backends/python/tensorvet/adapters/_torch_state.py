@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tensorvet._code import Code, assignment
 from tensorvet._errors import require
+from tensorvet._reproducers.code import Code, assignment
 from tensorvet.adapters._dialect import FLOATS, SIGNED, UNSIGNED, Dialect, Program, Unpacked, Value
 
 _TORCH, _IO = Code("torch"), Code("io")

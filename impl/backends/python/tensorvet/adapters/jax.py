@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from tensorvet._code import NP, Code, assignment, dtype_code
 from tensorvet._errors import require
 from tensorvet._registry import Domain, flag, settings
+from tensorvet._reproducers.code import NP, Code, assignment, dtype_code
 from tensorvet._wire import Input, Step
 from tensorvet.adapters import _numpy_like, _shapes
 from tensorvet.adapters._dialect import (

@@ -11,11 +11,11 @@ os.environ["MXNET_ENGINE_TYPE"] = "NaiveEngine"
 import mxnet as mx
 import numpy as np
 
-from tensorvet._code import Code
 from tensorvet._dtypes import name_of_code
 from tensorvet._errors import require
 from tensorvet._registry import Domain, Sparse
-from tensorvet._script import numpy_view
+from tensorvet._reproducers.code import Code
+from tensorvet._reproducers.script import numpy_view
 from tensorvet._wire import Input
 from tensorvet.adapters import _mxnet_executor, _mxnet_state, _numpy_like, _shapes
 from tensorvet.adapters._dialect import ByDesign, Dialect, Program, Value, constant

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tensorvet._code import NP, Code
 from tensorvet._dtypes import NOT_IN_NUMPY, name_of_code
+from tensorvet._reproducers.code import NP, Code
 from tensorvet.adapters import _numpy_like
 from tensorvet.adapters._dialect import (
     SIGNED,

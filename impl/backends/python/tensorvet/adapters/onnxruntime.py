@@ -10,15 +10,15 @@ import onnx
 import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as ort_errors
 
-from tensorvet._code import NP, Code, assignment, dtype_code
 from tensorvet._dtypes import NOT_IN_NUMPY, ONNX_CODES, Array, dtype, name_of
 from tensorvet._errors import Unsupported
 from tensorvet._graphs import OnnxCaller
 from tensorvet._onnx import model_of
 from tensorvet._registry import EVERY_OPERATOR, Argument, Binding, Graph, Node, adapter, flag
+from tensorvet._reproducers.code import NP, Code, assignment, dtype_code
+from tensorvet._reproducers.script import Script
+from tensorvet._reproducers.source import write_model
 from tensorvet._runner import Run
-from tensorvet._script import Script
-from tensorvet._source import write_model
 
 VERSIONS = f"onnxruntime {ort.__version__}, onnx {onnx.__version__}"
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import safetensors
 
-from tensorvet._code import Code
+from tensorvet._reproducers.code import Code
 from tensorvet.adapters._dialect import SIGNED, UNSIGNED, Dialect, Program, Value
 
 VERSIONS = f"safetensors {safetensors.__version__}"

@@ -9,13 +9,13 @@ from typing import Any
 import torch
 
 from tensorvet import _torch
-from tensorvet._code import Code, assignment
 from tensorvet._dtypes import NOT_IN_NUMPY
 from tensorvet._errors import require
 from tensorvet._registry import adapter, settings
+from tensorvet._reproducers.code import Code, assignment
+from tensorvet._reproducers.script import numpy_view
+from tensorvet._reproducers.source import readable_torch
 from tensorvet._runner import Run
-from tensorvet._script import numpy_view
-from tensorvet._source import readable_torch
 from tensorvet._wire import Input, Step
 from tensorvet.adapters import _torch_operators, _torch_state
 from tensorvet.adapters._dialect import ByDesign, Dialect, Program

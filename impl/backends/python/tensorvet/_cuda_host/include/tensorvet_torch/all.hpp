@@ -14,5 +14,5 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "tensorvet_torch/bindings.hpp"
-#include "tensorvet_torch/cuda.hpp"
+#include <tensorvet_torch/bindings.hpp>
+#include <tensorvet_torch/cuda.hpp>

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "tensorvet_torch/tensor.hpp"
+#include <tensorvet_torch/tensor.hpp>
 
 namespace tensorvet_torch {
 
@@ -20,12 +20,15 @@ template <class Number>
 struct Parameter<Number, std::enable_if_t<std::is_arithmetic_v<Number>>> {
   static constexpr bool kIsWhole = std::is_integral_v<Number>;
 
-  static std::string name() { return std::is_same_v<Number, bool> ? "bool" : kIsWhole ? "int" : "float"; }
+  static std::string name() {
+    return std::is_same_v<Number, bool> ? "bool" : kIsWhole ? "int" : "float";
+  }
   static Number of(const Value& it) {
     // pybind11 takes anything with __float__ or __index__.
     if (it.kind == Value::kTensor) return at::Tensor(it).item<Number>();
     const bool is_whole = it.kind == Value::kWhole || it.kind == Value::kFlag;
-    const bool fits = std::is_same_v<Number, bool> || static_cast<int64_t>(static_cast<Number>(it.whole)) == it.whole;
+    const bool fits = std::is_same_v<Number, bool> ||
+                      static_cast<int64_t>(static_cast<Number>(it.whole)) == it.whole;
     require_kind(kIsWhole ? is_whole && fits : is_whole || it.kind == Value::kReal, name().c_str());
     return kIsWhole ? static_cast<Number>(it.whole) : static_cast<Number>(it.real);
   }
@@ -42,7 +45,8 @@ struct Parameter<Number, std::enable_if_t<std::is_arithmetic_v<Number>>> {
   };
 TENSORVET_PARAMETER(at::Tensor, "Tensor", it.kind == Value::kTensor, at::Tensor(it))
 TENSORVET_PARAMETER(std::string, "str", it.kind == Value::kText, it.text)
-TENSORVET_PARAMETER(c10::ScalarType, "ScalarType", it.kind == Value::kDType, c10::ScalarType(it.whole))
+TENSORVET_PARAMETER(c10::ScalarType, "ScalarType", it.kind == Value::kDType,
+                    c10::ScalarType(it.whole))
 TENSORVET_PARAMETER(c10::Device, "Device", it.kind == Value::kDevice, c10::DeviceType(it.whole))
 TENSORVET_PARAMETER(c10::Scalar, "Scalar", it.kind == Value::kReal || it.kind == Value::kWhole,
                     it.kind == Value::kReal ? c10::Scalar(it.real) : c10::Scalar(it.whole))
@@ -78,7 +82,8 @@ struct Parameter<c10::ArrayRef<Item>> : Parameter<std::vector<Item>> {};
 template <class... Items>
 struct Parameter<std::tuple<Items...>> {
   static std::string name() {
-    const std::string items = (std::string() + ... + (", " + Parameter<std::decay_t<Items>>::name()));
+    const std::string items =
+        (std::string() + ... + (", " + Parameter<std::decay_t<Items>>::name()));
     return "(" + items.substr(2) + ")";
   }
   static std::tuple<Items...> of(const Value& it) {
@@ -114,7 +119,8 @@ template <class Result, class... Types>
 std::string schema_of(const std::function<Result(Types...)>&) {
   [[maybe_unused]] int at = 0;
   std::string list;
-  ((list += c10::str(at == 0 ? "" : ", ", Parameter<std::decay_t<Types>>::name(), " _", at), ++at), ...);
+  ((list += c10::str(at == 0 ? "" : ", ", Parameter<std::decay_t<Types>>::name(), " _", at), ++at),
+   ...);
   return "(" + list + ") -> " + Parameter<std::decay_t<Result>>::name();
 }
 
@@ -186,7 +192,8 @@ class module_ {
         parameters.push_back({extra.name, extra.fallback});
     };
     (add(extras), ...);
-    tensorvet_torch::tell(":function", name, tensorvet_torch::keep(std::function(function)), parameters);
+    tensorvet_torch::tell(":function", name, tensorvet_torch::keep(std::function(function)),
+                          parameters);
     return *this;
   }
 
@@ -220,13 +227,15 @@ class Library {
   template <class Function>
   Library& def(const std::string& name, Function function) {
     const size_t end = name.find('(');
-    def(end == std::string::npos ? name + tensorvet_torch::schema_of(std::function(function)) : name);
+    def(end == std::string::npos ? name + tensorvet_torch::schema_of(std::function(function))
+                                 : name);
     return impl(name.substr(0, end), function);
   }
 
   template <class Function>
   Library& impl(const std::string& name, Function function) {
-    tensorvet_torch::tell(":implement", namespace_, name, key_, tensorvet_torch::keep(std::function(function)));
+    tensorvet_torch::tell(":implement", namespace_, name, key_,
+                          tensorvet_torch::keep(std::function(function)));
     return *this;
   }
 
@@ -247,17 +256,18 @@ class Library {
 #define TENSORVET_JOIN(a, b) TENSORVET_JOIN_(a, b)
 #define TENSORVET_TEXT_(a) #a
 #define TENSORVET_TEXT(a) TENSORVET_TEXT_(a)
-#define TENSORVET_INITIALIZER(function, Type, m, ...)                                  \
-  static void function(Type&);                                                         \
+#define TENSORVET_INITIALIZER(function, Type, m, ...)                                 \
+  static void function(Type&);                                                        \
   static const ::tensorvet_torch::Initializer TENSORVET_JOIN(function, _at_load)([] { \
-    Type it{__VA_ARGS__};                                                              \
-    function(it);                                                                      \
-  });                                                                                  \
+    Type it{__VA_ARGS__};                                                             \
+    function(it);                                                                     \
+  });                                                                                 \
   static void function(Type& m)
 
 #define PYBIND11_MODULE(name, m) TENSORVET_INITIALIZER(tensorvet_module, ::pybind11::module_, m)
-#define TORCH_LIBRARY_IMPL(name, key, m) \
-  TENSORVET_INITIALIZER(TENSORVET_JOIN(tensorvet_library_, __COUNTER__), ::torch::Library, m, TENSORVET_TEXT(name), #key)
+#define TORCH_LIBRARY_IMPL(name, key, m)                                                      \
+  TENSORVET_INITIALIZER(TENSORVET_JOIN(tensorvet_library_, __COUNTER__), ::torch::Library, m, \
+                        TENSORVET_TEXT(name), #key)
 #define TORCH_LIBRARY(name, m) TORCH_LIBRARY_IMPL(name, CompositeImplicitAutograd, m)
 #define TORCH_LIBRARY_FRAGMENT TORCH_LIBRARY
 #define TORCH_FN(function) function

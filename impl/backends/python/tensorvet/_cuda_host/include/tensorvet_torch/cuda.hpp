@@ -4,13 +4,13 @@
 
 #include <cuda_runtime_api.h>
 
-#include "tensorvet_torch/options.hpp"
+#include <tensorvet_torch/options.hpp>
 
-#define C10_CUDA_CHECK(call)                                                              \
-  do {                                                                                    \
-    const cudaError_t tensorvet_error = call;                                             \
-    TORCH_CHECK(tensorvet_error == cudaSuccess, "CUDA error: ",                           \
-                cudaGetErrorString(tensorvet_error));                                     \
+#define C10_CUDA_CHECK(call)                                          \
+  do {                                                                \
+    const cudaError_t tensorvet_error = call;                         \
+    TORCH_CHECK(tensorvet_error == cudaSuccess,                       \
+                "CUDA error: ", cudaGetErrorString(tensorvet_error)); \
   } while (false)
 #define AT_CUDA_CHECK C10_CUDA_CHECK
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())
@@ -87,6 +87,7 @@ __device__ Number gpuAtomicAdd(Number* address, Addend addend) {
 template <class Native, class Addend>
 __device__ auto gpuAtomicAdd(tensorvet_torch::ShortFloat<Native>* address, Addend addend) {
   using Short = tensorvet_torch::ShortFloat<Native>;
-  return Short(atomicAdd(reinterpret_cast<Native*>(address), static_cast<Short>(addend).operator Native()));
+  return Short(
+      atomicAdd(reinterpret_cast<Native*>(address), static_cast<Short>(addend).operator Native()));
 }
 #endif

@@ -49,7 +49,8 @@ struct Value;
 
 struct Extension {
   const char* (*ask_python)(const char*) = nullptr;
-  std::string released;  // Tensors. Python may be gone by then, so it is told with the next message.
+  std::string
+      released;  // Tensors. Python may be gone by then, so it is told with the next message.
   std::vector<void (*)()> initializers;
   std::vector<std::function<std::string(const Value&)>> functions;
   std::string reply;

@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <optional>
 
-#include "tensorvet_torch/scalars.hpp"
+#include <tensorvet_torch/scalars.hpp>
 
 namespace c10 {
 

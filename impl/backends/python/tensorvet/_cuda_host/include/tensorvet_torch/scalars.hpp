@@ -9,7 +9,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "tensorvet_torch/messages.hpp"
+#include <tensorvet_torch/messages.hpp>
 
 #define C10_HOST_DEVICE __host__ __device__
 #define C10_DEVICE __device__
@@ -20,10 +20,10 @@
 #define C10_LAUNCH_BOUNDS_1(threads) __launch_bounds__(threads)
 #define CUDA_KERNEL_ASSERT(condition) assert(condition)
 
-#define TORCH_CHECK(condition, ...)                                                              \
-  if (!(condition))                                                                              \
-  throw ::c10::Error(::tensorvet_torch::first_of(::c10::str(__VA_ARGS__), "Expected " #condition \
-                                                                          " to be true"))
+#define TORCH_CHECK(condition, ...) \
+  if (!(condition))                 \
+  throw ::c10::Error(               \
+      ::tensorvet_torch::first_of(::c10::str(__VA_ARGS__), "Expected " #condition " to be true"))
 #define TORCH_CHECK_VALUE TORCH_CHECK
 #define TORCH_CHECK_TYPE TORCH_CHECK
 #define TORCH_CHECK_INDEX TORCH_CHECK
@@ -73,25 +73,25 @@ struct alignas(2) ShortFloat {
   friend C10_HOST_DEVICE ShortFloat operator-(const ShortFloat& a) { return -float(a); }
 
 // Beside an integer the result is short, and beside a wider float it is that.
-#define TENSORVET_ARITHMETIC(op)                                                                \
-  friend C10_HOST_DEVICE ShortFloat operator op(const ShortFloat& a, const ShortFloat& b) {     \
-    return float(a) op float(b);                                                                \
-  }                                                                                             \
-  template <class Other, class = std::enable_if_t<std::is_arithmetic_v<Other>>>                 \
-  friend C10_HOST_DEVICE auto operator op(const ShortFloat& a, Other b) {                       \
-    using Result = std::conditional_t<std::is_integral_v<Other>, ShortFloat, Other>;            \
-    return Result(float(a) op widened(Result(b)));                                              \
-  }                                                                                             \
-  template <class Other, class = std::enable_if_t<std::is_arithmetic_v<Other>>>                 \
-  friend C10_HOST_DEVICE auto operator op(Other a, const ShortFloat& b) {                       \
-    using Result = std::conditional_t<std::is_integral_v<Other>, ShortFloat, Other>;            \
-    return Result(widened(Result(a)) op float(b));                                              \
-  }                                                                                             \
-  friend C10_HOST_DEVICE ShortFloat& operator op##=(ShortFloat & a, const ShortFloat & b) {     \
-    return a = a op b;                                                                          \
-  }                                                                                             \
-  friend C10_HOST_DEVICE float& operator op##=(float& a, const ShortFloat& b) {                 \
-    return a op## = float(b);                                                                   \
+#define TENSORVET_ARITHMETIC(op)                                                            \
+  friend C10_HOST_DEVICE ShortFloat operator op(const ShortFloat& a, const ShortFloat& b) { \
+    return float(a) op float(b);                                                            \
+  }                                                                                         \
+  template <class Other, class = std::enable_if_t<std::is_arithmetic_v<Other>>>             \
+  friend C10_HOST_DEVICE auto operator op(const ShortFloat& a, Other b) {                   \
+    using Result = std::conditional_t<std::is_integral_v<Other>, ShortFloat, Other>;        \
+    return Result(float(a) op widened(Result(b)));                                          \
+  }                                                                                         \
+  template <class Other, class = std::enable_if_t<std::is_arithmetic_v<Other>>>             \
+  friend C10_HOST_DEVICE auto operator op(Other a, const ShortFloat& b) {                   \
+    using Result = std::conditional_t<std::is_integral_v<Other>, ShortFloat, Other>;        \
+    return Result(widened(Result(a)) op float(b));                                          \
+  }                                                                                         \
+  friend C10_HOST_DEVICE ShortFloat& operator op##=(ShortFloat & a, const ShortFloat & b) { \
+    return a = a op b;                                                                      \
+  }                                                                                         \
+  friend C10_HOST_DEVICE float& operator op##=(float& a, const ShortFloat & b) {            \
+    return a op## = float(b);                                                               \
   }
   TENSORVET_ARITHMETIC(+)
   TENSORVET_ARITHMETIC(-)
@@ -146,11 +146,12 @@ struct Float8_e5m2 {
 };
 
 // In the order of DTYPES in forwarding.py.
-#define TENSORVET_DTYPES(X)                                                                     \
-  X(uint8_t, Byte) X(int8_t, Char) X(int16_t, Short) X(int, Int) X(int64_t, Long) X(Half, Half) \
-  X(float, Float) X(double, Double) X(bool, Bool) X(BFloat16, BFloat16)                         \
-  X(Float8_e4m3fn, Float8_e4m3fn) X(Float8_e5m2, Float8_e5m2) X(uint16_t, UInt16)               \
-  X(uint32_t, UInt32) X(uint64_t, UInt64)
+#define TENSORVET_DTYPES(X)                                                                      \
+  X(uint8_t, Byte)                                                                               \
+  X(int8_t, Char)                                                                                \
+  X(int16_t, Short) X(int, Int) X(int64_t, Long) X(Half, Half) X(float, Float) X(double, Double) \
+      X(bool, Bool) X(BFloat16, BFloat16) X(Float8_e4m3fn, Float8_e4m3fn)                        \
+          X(Float8_e5m2, Float8_e5m2) X(uint16_t, UInt16) X(uint32_t, UInt32) X(uint64_t, UInt64)
 
 #define TENSORVET_NAME(type, name) name,
 enum class ScalarType : int8_t { TENSORVET_DTYPES(TENSORVET_NAME) Undefined };
@@ -220,36 +221,40 @@ __device__ auto __ldg(const tensorvet_torch::ShortFloat<Native>* address) {
 }
 #endif
 
-#define AT_DISPATCH_CASE(dtype, ...)                                                           \
-  case dtype: {                                                                                \
+#define AT_DISPATCH_CASE(dtype, ...)                                                          \
+  case dtype: {                                                                               \
     using scalar_t [[maybe_unused]] = typename ::c10::impl::ScalarTypeToCPPType<dtype>::type; \
-    return __VA_ARGS__();                                                                      \
+    return __VA_ARGS__();                                                                     \
   }
-#define AT_DISPATCH_SWITCH(dtype, name, ...)                                            \
-  [&] {                                                                                 \
-    const ::c10::ScalarType tensorvet_dtype = dtype;                                    \
-    switch (tensorvet_dtype) {                                                          \
-      __VA_ARGS__                                                                       \
-      default: AT_ERROR('"', name, "\" not implemented for '", tensorvet_dtype, "'");   \
-    }                                                                                   \
+#define AT_DISPATCH_SWITCH(dtype, name, ...)                                          \
+  [&] {                                                                               \
+    const ::c10::ScalarType tensorvet_dtype = dtype;                                  \
+    switch (tensorvet_dtype) {                                                        \
+      __VA_ARGS__                                                                     \
+      default: AT_ERROR('"', name, "\" not implemented for '", tensorvet_dtype, "'"); \
+    }                                                                                 \
   }()
 #define AT_DISPATCH_CASE_FLOATING_TYPES(...) \
   AT_DISPATCH_CASE(::c10::kDouble, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kFloat, __VA_ARGS__)
 #define AT_DISPATCH_CASE_REDUCED_FLOATING_TYPES(...) \
   AT_DISPATCH_CASE(::c10::kHalf, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kBFloat16, __VA_ARGS__)
-#define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)                                                \
-  AT_DISPATCH_CASE(::c10::kByte, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kChar, __VA_ARGS__)   \
-  AT_DISPATCH_CASE(::c10::kShort, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kInt, __VA_ARGS__)   \
-  AT_DISPATCH_CASE(::c10::kLong, __VA_ARGS__)
+#define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)                                              \
+  AT_DISPATCH_CASE(::c10::kByte, __VA_ARGS__)                                             \
+  AT_DISPATCH_CASE(::c10::kChar, __VA_ARGS__)                                             \
+  AT_DISPATCH_CASE(::c10::kShort, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kInt, __VA_ARGS__) \
+      AT_DISPATCH_CASE(::c10::kLong, __VA_ARGS__)
 #define AT_DISPATCH_CASE_ALL_TYPES(...) \
   AT_DISPATCH_CASE_INTEGRAL_TYPES(__VA_ARGS__) AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)
 
 #define TENSORVET_DISPATCH(kind, dtype, name, ...) \
   AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_##kind##_TYPES(__VA_ARGS__))
 #define TENSORVET_DISPATCH_AND(kind, a, dtype, name, ...) \
-  AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_##kind##_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(a, __VA_ARGS__))
-#define TENSORVET_DISPATCH_AND2(kind, a, b, dtype, name, ...) \
-  AT_DISPATCH_SWITCH(dtype, name, AT_DISPATCH_CASE_##kind##_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(a, __VA_ARGS__) AT_DISPATCH_CASE(b, __VA_ARGS__))
+  AT_DISPATCH_SWITCH(                                     \
+      dtype, name, AT_DISPATCH_CASE_##kind##_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(a, __VA_ARGS__))
+#define TENSORVET_DISPATCH_AND2(kind, a, b, dtype, name, ...)                                      \
+  AT_DISPATCH_SWITCH(dtype, name,                                                                  \
+                     AT_DISPATCH_CASE_##kind##_TYPES(__VA_ARGS__) AT_DISPATCH_CASE(a, __VA_ARGS__) \
+                         AT_DISPATCH_CASE(b, __VA_ARGS__))
 
 #define AT_DISPATCH_FLOATING_TYPES(...) TENSORVET_DISPATCH(FLOATING, __VA_ARGS__)
 #define AT_DISPATCH_REDUCED_FLOATING_TYPES(...) TENSORVET_DISPATCH(REDUCED_FLOATING, __VA_ARGS__)
@@ -257,6 +262,7 @@ __device__ auto __ldg(const tensorvet_torch::ShortFloat<Native>* address) {
 #define AT_DISPATCH_ALL_TYPES(...) TENSORVET_DISPATCH(ALL, __VA_ARGS__)
 #define AT_DISPATCH_FLOATING_TYPES_AND(...) TENSORVET_DISPATCH_AND(FLOATING, __VA_ARGS__)
 #define AT_DISPATCH_FLOATING_TYPES_AND2(...) TENSORVET_DISPATCH_AND2(FLOATING, __VA_ARGS__)
-#define AT_DISPATCH_FLOATING_TYPES_AND_HALF(...) TENSORVET_DISPATCH_AND(FLOATING, ::c10::kHalf, __VA_ARGS__)
+#define AT_DISPATCH_FLOATING_TYPES_AND_HALF(...) \
+  TENSORVET_DISPATCH_AND(FLOATING, ::c10::kHalf, __VA_ARGS__)
 #define AT_DISPATCH_ALL_TYPES_AND(...) TENSORVET_DISPATCH_AND(ALL, __VA_ARGS__)
 #define AT_DISPATCH_ALL_TYPES_AND2(...) TENSORVET_DISPATCH_AND2(ALL, __VA_ARGS__)

@@ -4,8 +4,8 @@
 
 #include <tuple>
 
-#include "tensorvet_torch/operators.inc"
-#include "tensorvet_torch/options.hpp"
+#include <tensorvet_torch/operators.inc>
+#include <tensorvet_torch/options.hpp>
 
 namespace at {
 class Tensor;
@@ -57,8 +57,11 @@ struct Argument {
   Argument(c10::ArrayRef<Item> items) : json(listed(items)) {}
   template <class... Items>
   Argument(const std::tuple<Items...>& items) {
-    std::apply([&](const auto&... each) { json = "{\"tuple\":" + listed(std::vector<Argument>{Argument(each)...}) + "}"; },
-               items);
+    std::apply(
+        [&](const auto&... each) {
+          json = "{\"tuple\":" + listed(std::vector<Argument>{Argument(each)...}) + "}";
+        },
+        items);
   }
   template <class First, class Second>
   Argument(const std::pair<First, Second>& it) : Argument(std::tuple<First, Second>(it)) {}
@@ -87,7 +90,7 @@ inline Value forward(const char* name, std::initializer_list<const Argument*> ar
   return ask(body);
 }
 
-#define TENSORVET_PARAMETERS                                                                    \
+#define TENSORVET_PARAMETERS                                                                      \
   In a = kAbsent, In b = kAbsent, In c = kAbsent, In d = kAbsent, In e = kAbsent, In f = kAbsent, \
      In g = kAbsent, In h = kAbsent
 #define TENSORVET_ARGUMENTS &a, &b, &c, &d, &e, &f, &g, &h
@@ -257,10 +260,8 @@ class Tensor {
   Pair max(int64_t axis, bool keepdim = false) const { return pair(call("max", axis, keepdim)); }
   Pair min(int64_t axis, bool keepdim = false) const { return pair(call("min", axis, keepdim)); }
 
-#define TENSORVET_METHOD(Result, convert, name)                                            \
-  Result name(TENSORVET_PARAMETERS) const {                                                \
-    return convert(call(#name, a, b, c, d, e, f, g, h));                                   \
-  }
+#define TENSORVET_METHOD(Result, convert, name) \
+  Result name(TENSORVET_PARAMETERS) const { return convert(call(#name, a, b, c, d, e, f, g, h)); }
 #define TENSORVET_TENSOR(name) TENSORVET_METHOD(Tensor, Tensor, name)
 #define TENSORVET_ITSELF(name) TENSORVET_METHOD(Tensor&, changed_to, name)
 #define TENSORVET_PAIR(name) TENSORVET_METHOD(Pair, pair, name)
@@ -296,8 +297,9 @@ class Tensor {
   }
 
   size_t checked(int64_t axis) const {
-    TORCH_CHECK(axis >= -dim() && axis < dim(), "Dimension out of range (expected to be in range of [",
-                -dim(), ", ", dim() - 1, "], but got ", axis, ")");
+    TORCH_CHECK(axis >= -dim() && axis < dim(),
+                "Dimension out of range (expected to be in range of [", -dim(), ", ", dim() - 1,
+                "], but got ", axis, ")");
     return axis < 0 ? axis + dim() : axis;
   }
 
@@ -308,9 +310,9 @@ using TensorBase = Tensor;
 using tensorvet_torch::In;
 using tensorvet_torch::kAbsent;
 
-#define TENSORVET_FUNCTION(name)                                     \
+#define TENSORVET_FUNCTION(name)                                      \
   inline decltype(auto) name(const Tensor& x, TENSORVET_PARAMETERS) { \
-    return x.name(a, b, c, d, e, f, g, h);                           \
+    return x.name(a, b, c, d, e, f, g, h);                            \
   }
 TENSORVET_GIVING_A_TENSOR(TENSORVET_FUNCTION)
 TENSORVET_IN_PLACE(TENSORVET_FUNCTION)
@@ -332,9 +334,9 @@ auto min(const Tensor& x, const Rest&... rest) {
   return x.min(rest...);
 }
 
-#define TENSORVET_OPERATOR(op, name, reflected)                                       \
-  inline Tensor operator op(const Tensor& x, const Tensor& y) { return x.name(y); }   \
-  inline Tensor operator op(const Tensor& x, const Scalar& y) { return x.name(y); }   \
+#define TENSORVET_OPERATOR(op, name, reflected)                                     \
+  inline Tensor operator op(const Tensor& x, const Tensor& y) { return x.name(y); } \
+  inline Tensor operator op(const Tensor& x, const Scalar& y) { return x.name(y); } \
   inline Tensor operator op(const Scalar& y, const Tensor& x) { return reflected; }
 TENSORVET_OPERATOR(+, add, x.add(y))
 TENSORVET_OPERATOR(-, sub, x.neg().add(y))
@@ -359,9 +361,9 @@ namespace torch {
 using namespace at;
 
 using Dtype = ScalarType;
-inline constexpr Dtype kUInt8 = kByte, kInt8 = kChar, kInt16 = kShort, kInt32 = kInt, kInt64 = kLong,
-                       kFloat16 = kHalf, kFloat32 = kFloat, kFloat64 = kDouble, kU8 = kByte,
-                       kI8 = kChar, kI16 = kShort, kI32 = kInt, kI64 = kLong, kF16 = kHalf,
-                       kF32 = kFloat, kF64 = kDouble;
+inline constexpr Dtype kUInt8 = kByte, kInt8 = kChar, kInt16 = kShort, kInt32 = kInt,
+                       kInt64 = kLong, kFloat16 = kHalf, kFloat32 = kFloat, kFloat64 = kDouble,
+                       kU8 = kByte, kI8 = kChar, kI16 = kShort, kI32 = kInt, kI64 = kLong,
+                       kF16 = kHalf, kF32 = kFloat, kF64 = kDouble;
 
 }  // namespace torch

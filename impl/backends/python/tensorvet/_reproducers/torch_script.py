@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from tensorvet._code import Code, assignment, spelled
 from tensorvet._dtypes import Array, dtype, name_of
 from tensorvet._errors import Unsupported, require
 from tensorvet._registry import Binding
+from tensorvet._reproducers.code import Code, assignment, spelled
+from tensorvet._reproducers.script import MAX_SPELLED_ELEMENTS, Script, is_plain
+from tensorvet._reproducers.source import copy_source
 from tensorvet._runner import Run
-from tensorvet._script import MAX_SPELLED_ELEMENTS, Script, is_plain
-from tensorvet._source import copy_source
 from tensorvet._torch import from_numpy
 from tensorvet._wire import Step
 
@@ -65,7 +65,9 @@ class _Writer:
         init, held, arguments = solution.recipe(step.extents)  # type: ignore[attr-defined]
         model = script.names.fresh("model")
         script.lines.append(f"torch.manual_seed({solution.SEED})")  # type: ignore[attr-defined]
-        script.lines.append(assignment(model, Code(model_class.__name__)(*map(_plain, init)).cuda()))
+        script.lines.append(
+            assignment(model, Code(model_class.__name__)(*map(_plain, init)).cuda())
+        )
         for path, name in held.items():
             module, _, key = path.rpartition(".")
             owner = model.get_submodule(module) if module else model
@@ -91,7 +93,9 @@ class _Writer:
         script.lines.append(f"{results} = [x for x in tree_leaves({call}) if x is not None]")
         for at, name in enumerate(step.outputs):
             target = step.in_place.get(name)
-            script.lines.append(assignment(script.names[name], script.names[target] if target else results[at]))
+            script.lines.append(
+                assignment(script.names[name], script.names[target] if target else results[at])
+            )
         if step.gradients:
             self._backward(step)
         self._assertions()
@@ -106,7 +110,10 @@ class _Writer:
             return [self._script.names[it] for it, flag in zip(names, chosen, strict=True) if flag]
 
         outputs, heads = among(step.outputs, step.heads), among(step.heads, step.heads)
-        inputs, gradients = among(step.inputs, step.gradients), among(step.gradients, step.gradients)
+        inputs, gradients = (
+            among(step.inputs, step.gradients),
+            among(step.gradients, step.gradients),
+        )
         call = _TORCH.autograd.grad(outputs, inputs, heads, materialize_grads=True)
         self._script.lines.append(assignment(spelled(gradients), call))
 
@@ -122,7 +129,8 @@ class _Writer:
                 assignment("expected", self._literal(expected.astype(np.float64))),
                 assignment("bound", self._literal(bound)),
                 "is_near = (actual == expected) | ((actual - expected).abs() <= bound)",
-                "assert (is_near | bound.isinf() | actual.isnan() & expected.isnan()).all(), actual",
+                "is_open = bound.isinf() | (actual.isnan() & expected.isnan())",
+                "assert (is_near | is_open).all(), actual",
             ]
 
 
@@ -130,7 +138,9 @@ def _plain(value: object) -> Code:
     try:
         ast.literal_eval(repr(value))
     except (ValueError, SyntaxError):
-        raise Unsupported(f"the task passes a {type(value).__name__}, which has no literal") from None
+        raise Unsupported(
+            f"the task passes a {type(value).__name__}, which has no literal"
+        ) from None
     return Code(repr(value))
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tensorvet._code import NP, Code, Names, array_code, assignment, dtype_code
 from tensorvet._dtypes import NOT_IN_NUMPY, Array, dtype, name_of
+from tensorvet._reproducers.code import NP, Code, Names, array_code, assignment, dtype_code
 from tensorvet._wire import Claim, Input, Request
 
 # A larger array goes into data.npz.

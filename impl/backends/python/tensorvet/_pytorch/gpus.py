@@ -31,7 +31,9 @@ class Gpu:
             require_device(tensors)
             self.description = torch.cuda.get_device_name()
         self.is_chosen = True
-        after_import("triton", lambda _: importlib.import_module("tensorvet._triton").install())
+        after_import(
+            "triton", lambda _: importlib.import_module("tensorvet._pytorch.autotuning").install()
+        )
 
     def _imitate(self) -> None:
         from tensorvet import _cuda_host  # noqa: PLC0415

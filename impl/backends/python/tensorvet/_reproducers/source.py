@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tensorvet._callers import Caller
-from tensorvet._code import Code, Names, assignment
 from tensorvet._dtypes import name_of_code
 from tensorvet._errors import require
 from tensorvet._graphs import OnnxCaller
 from tensorvet._registry import Argument, adapter, settings
+from tensorvet._reproducers.code import Code, Names, assignment
+from tensorvet._reproducers.script import Script
 from tensorvet._runner import Run
-from tensorvet._script import Script
 from tensorvet._wire import Step
 
 
@@ -152,7 +152,7 @@ def write_functions(run: Run, script: Script) -> None:
         adapter.binding_for(s.op, s.dtype, backward=bool(s.gradients)) for s in steps if s.dtype
     ]
     if bindings and bindings[0].trace:
-        from tensorvet._torch_script import write_traced  # noqa: PLC0415
+        from tensorvet._reproducers.torch_script import write_traced  # noqa: PLC0415
 
         write_traced(run, script, bindings[0])
         return

@@ -1,6 +1,7 @@
 """Calls a function of torch tensors: on the CPU, on a GPU or on cuda-host."""
 
 import contextlib
+import gc
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +10,9 @@ from typing import Any
 from tensorvet import _torch
 from tensorvet._codec import Record
 from tensorvet._errors import FaultError, Unsupported
-from tensorvet._gpus import gpu
 from tensorvet._memory import GuardedStorage, MappedStorage, unfilled_heap
 from tensorvet._patience import taking_long
+from tensorvet._pytorch.gpus import gpu
 from tensorvet._registry import OTHER_SHAPES, TASK_SHAPE, Binding, Call
 from tensorvet._wire import Request, Step
 
@@ -47,6 +48,7 @@ class TorchCall:
         with taking_long(), unfilled_heap():
             with contextlib.suppress(_NothingKnownError):
                 return self._watched()
+            gc.collect()  # An exception's frames hold the sample's tensors.
             return self._watched(is_for_values=True)
 
     def _with(self, tensors: Mapping[str, Any]) -> Call:
@@ -73,9 +75,7 @@ class TorchCall:
     def _giant(shape: tuple[int, ...], pattern: Any) -> Any:
         from tensorvet._cuda_host import memory  # noqa: PLC0415
 
-        tensor = memory.vast(shape, _torch.torch_dtype(pattern.dtype.name), pattern.tobytes())
-        memory.move_in(tensor)
-        return tensor
+        return memory.vast(shape, _torch.torch_dtype(pattern.dtype.name), pattern.tobytes())
 
     @staticmethod
     def _brought_back(bridge: _torch.Bridge, results: Sequence[Any]) -> list[object]:
@@ -83,7 +83,7 @@ class TorchCall:
         bridge.write_back()
         return arrays
 
-    def _mark_operands(self, tensors: Mapping[str, Any]) -> None:
+    def _move_in(self, tensors: Mapping[str, Any]) -> None:
         from tensorvet._cuda_host import memory  # noqa: PLC0415
 
         written = self.binding.written_by(self.step)
@@ -91,6 +91,7 @@ class TorchCall:
         for name, tensor in tensors.items():
             aliases.setdefault(id(memory.storage_of(tensor)), []).append(name)
         for names in aliases.values():
+            memory.move_in(tensors[names[0]])
             is_input = not any(name in written for name in names)
             memory.mark_operand(names[0], [tensors[name] for name in names], is_input=is_input)
 
@@ -112,14 +113,14 @@ class TorchCall:
         )
 
     def _watched(self, *, is_for_values: bool = False) -> list[object]:
-        from tensorvet._cuda_host import calls, tensors  # noqa: PLC0415
+        from tensorvet._cuda_host import tensors  # noqa: PLC0415
 
         request, step = self.request, self.step
         session = self._session(is_for_values=is_for_values)
-        bridge = _torch.Bridge(self.binding.tensors)
+        bridge = _torch.Bridge("torch", copies=True)
+        arguments = self._tensors(bridge)
+        self._move_in(arguments)
         with tensors.imitating():
-            arguments = self._tensors(bridge)
-            self._mark_operands(arguments)
             results, error = session.run(lambda: self.binding.run(self._with(arguments)))
         self.notes |= session.notes
         self.notes["may_be_spoilt"] = session.blocks_run < session.blocks
@@ -131,7 +132,11 @@ class TorchCall:
         if not (request.is_giant or session.is_undetermined or session.blocks_run < session.blocks):
             return self._brought_back(bridge, results)
         known = [] if session.is_undetermined else self._known(results, arguments)
-        if step.op == TASK_SHAPE and not is_for_values and not any(each["begins"] for each in known):
+        if (
+            step.op == TASK_SHAPE
+            and not is_for_values
+            and not any(each["begins"] for each in known)
+        ):
             raise _NothingKnownError
         counts = {"blocks": session.blocks, "blocks_run": session.blocks_run}
         self.notes["sample"] = counts | {"results": known}
@@ -161,9 +166,9 @@ def _excuse_a_solution(op: str, session: Any, error: Exception | None) -> None:
     kinds = {fault["kind"] for fault in session.faults}
     # A launch that CUDA refuses is a clean refusal too, if the solution checks for that.
     has_refused = (error and kinds <= {"error"}) or kinds == {"crash"}
-    if op == OTHER_SHAPES and has_refused and not isinstance(error, Unsupported | FaultError):
-        if not session.is_undetermined:
-            raise Unsupported("it refuses other shapes")
+    is_its_own = not isinstance(error, Unsupported | FaultError) and not session.is_undetermined
+    if op == OTHER_SHAPES and has_refused and is_its_own:
+        raise Unsupported("it refuses other shapes")
     if op == TASK_SHAPE and any("time has run out" in it["summary"] for it in session.faults[:1]):
         raise Unsupported("one of its blocks has too much work for the CPU")
     if not kinds and not error and session.blocks == 0:

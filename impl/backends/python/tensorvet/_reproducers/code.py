@@ -9,9 +9,8 @@ import numpy as np
 
 from tensorvet._dtypes import NOT_IN_NUMPY, Array, name_of
 
-
-_IN_A_REPRODUCER = """np io copy torch jax jnp lax mx ort f data actual expected bound session sum type
-    F options ml_dtypes ctypes Path as_tensor list len range print float isinstance"""
+_IN_A_REPRODUCER = """np io copy torch jax jnp lax mx ort f data actual expected bound session
+    sum type F options ml_dtypes ctypes Path as_tensor list len range print float isinstance"""
 
 
 class Code:

@@ -1,0 +1,1 @@
+"""Kernels that take torch's tensors. Only `modes` and `autotuning` import torch as they load."""
