@@ -2,7 +2,7 @@
 
 ci/tensorvet check docs/examples/swiglu_triton.py --python PYTHON_WITH_TRITON
 
-Without a GPU, set TRITON_INTERPRET=1.
+Without a GPU it runs on cuda-host, or with TRITON_INTERPRET=1 in Triton's interpreter.
 """
 
 import os

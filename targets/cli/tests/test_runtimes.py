@@ -79,7 +79,7 @@ def neg(x):
 
 
 def check_with_torch_on_a_gpu(*arguments):
-    result = tensorvet("check", *arguments, "--python", python_with("torch"))
+    result = tensorvet("check", *arguments, "--set=device=cuda", "--python", python_with("torch"))
     if "finds no CUDA device" in result.err:
         assert result.status == 2
         pytest.skip("there is no GPU")

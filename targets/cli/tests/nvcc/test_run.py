@@ -87,8 +87,8 @@ def test_an_executable_runs_under_a_script():
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["train.py"], "does not take a Python script"),
-        (["main.CU"], "is not executable, and its name does not end in .cu"),
+        (["train.py"], "train.py"),
+        (["main.CU"], "is not executable, and its name ends in neither .cu nor .py"),
         (["absent.cu"], "cannot read absent.cu"),
         (["./absent"], "cannot run ./absent"),
         (["--set", "flags=-O3", "true"], "flags are for the compiler of a .cu file"),

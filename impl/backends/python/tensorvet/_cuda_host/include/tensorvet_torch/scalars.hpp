@@ -146,12 +146,13 @@ struct Float8_e5m2 {
 };
 
 // In the order of DTYPES in forwarding.py.
-#define TENSORVET_DTYPES(X)                                                                      \
-  X(uint8_t, Byte)                                                                               \
-  X(int8_t, Char)                                                                                \
-  X(int16_t, Short) X(int, Int) X(int64_t, Long) X(Half, Half) X(float, Float) X(double, Double) \
-      X(bool, Bool) X(BFloat16, BFloat16) X(Float8_e4m3fn, Float8_e4m3fn)                        \
-          X(Float8_e5m2, Float8_e5m2) X(uint16_t, UInt16) X(uint32_t, UInt32) X(uint64_t, UInt64)
+#define TENSORVET_DTYPES(X)                                                                  \
+  X(uint8_t, Byte)                                                                           \
+  X(int8_t, Char)                                                                            \
+  X(int16_t, Short)                                                                          \
+  X(int, Int) X(int64_t, Long) X(Half, Half) X(float, Float) X(double, Double) X(bool, Bool) \
+      X(BFloat16, BFloat16) X(Float8_e4m3fn, Float8_e4m3fn) X(Float8_e5m2, Float8_e5m2)      \
+          X(uint16_t, UInt16) X(uint32_t, UInt32) X(uint64_t, UInt64)
 
 #define TENSORVET_NAME(type, name) name,
 enum class ScalarType : int8_t { TENSORVET_DTYPES(TENSORVET_NAME) Undefined };
@@ -238,11 +239,11 @@ __device__ auto __ldg(const tensorvet_torch::ShortFloat<Native>* address) {
   AT_DISPATCH_CASE(::c10::kDouble, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kFloat, __VA_ARGS__)
 #define AT_DISPATCH_CASE_REDUCED_FLOATING_TYPES(...) \
   AT_DISPATCH_CASE(::c10::kHalf, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kBFloat16, __VA_ARGS__)
-#define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)                                              \
-  AT_DISPATCH_CASE(::c10::kByte, __VA_ARGS__)                                             \
-  AT_DISPATCH_CASE(::c10::kChar, __VA_ARGS__)                                             \
-  AT_DISPATCH_CASE(::c10::kShort, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kInt, __VA_ARGS__) \
-      AT_DISPATCH_CASE(::c10::kLong, __VA_ARGS__)
+#define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)   \
+  AT_DISPATCH_CASE(::c10::kByte, __VA_ARGS__)  \
+  AT_DISPATCH_CASE(::c10::kChar, __VA_ARGS__)  \
+  AT_DISPATCH_CASE(::c10::kShort, __VA_ARGS__) \
+  AT_DISPATCH_CASE(::c10::kInt, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kLong, __VA_ARGS__)
 #define AT_DISPATCH_CASE_ALL_TYPES(...) \
   AT_DISPATCH_CASE_INTEGRAL_TYPES(__VA_ARGS__) AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)
 
