@@ -130,6 +130,8 @@ Json report_json(const Report& whole) {
               {"wrong_alone", Json::object()}};
   if (!results.error.empty()) report["error"] = results.error;
   if (results.model) report["model"] = coverage_json(*results.model);
+  if (const std::string verdict = whole.verdict_on_a_solution(); !verdict.empty())
+    report["verdict"] = verdict;
   if (results.launches) report["launches"] = *results.launches;
   for (const auto& [file, lines] : results.coverage)
     report["lines"][file] = {{"run", lines_that(true, lines)},

@@ -36,6 +36,11 @@ def wrong_tail(x):
     return extension.scale(x, 2, lost=1)
 
 
+@against(lambda x: x * 2, shapes={"x": ["n"]})
+def wrong_rank(x):
+    return extension.centre(x, None)
+
+
 @against(lambda x: x * 2)
 def wrong_device(x):
     return extension.scale(x.cpu(), 2)

@@ -31,6 +31,7 @@ __global__ void transpose_kernel(const Matrix x, Matrix y) {
 // Much of it is torch's own work, between kernels.
 std::tuple<torch::Tensor, torch::Tensor> centre(torch::Tensor x,
                                                 c10::optional<torch::Tensor> bias) {
+  assert(x.dim() == 2);
   auto y = torch::zeros({x.size(1), x.size(0)}, torch::dtype(torch::kFloat32).device(torch::kCUDA));
   transpose_kernel<<<x.size(0), 32>>>(x.packed_accessor32<float, 2, torch::RestrictPtrTraits>(),
                                       y.packed_accessor32<float, 2, torch::RestrictPtrTraits>());

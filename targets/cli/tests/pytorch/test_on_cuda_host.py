@@ -27,9 +27,11 @@ def test_an_extension_is_built_unmodified():
     assert kinds_of(found) == {
         "wrong_tail": "value",
         "wrong_device": "error",
+        "wrong_rank": "error",
         "wrong_host_read": "memory",
     }
     assert found["wrong_tail"]["summary"].endswith("never written")
+    assert "x.dim() == 2" in found["wrong_rank"]["summary"]
     assert "x must be on the GPU, not cpu" in found["wrong_device"]["summary"]
     assert line_with(HERE / "operators.cu", "double first(") in found["wrong_host_read"]["summary"]
 

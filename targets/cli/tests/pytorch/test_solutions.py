@@ -26,7 +26,8 @@ def check_solution(*changes, task=TASK):
 
 
 def verdict_of(result):
-    return result.status, result.out.splitlines()[-2]
+    assert result.report["verdict"] + "." in result.out
+    return result.status, result.report["verdict"] + "."
 
 
 def test_a_right_solution_passes_at_its_own_shape_by_a_sample():
@@ -77,7 +78,9 @@ def test_what_is_wrong_only_for_nan_or_infinity_is_a_convention():
 
 
 def test_the_structure_of_a_tasks_inputs_is_kept():
-    task = changed(TASK, ("features)]\n\n\ndef get_init", "features).triu()]\n\n\ndef get_init"))
+    task = changed(
+        TASK, ("features)]\n\n\ndef get_init", "features).cuda().triu()]\n\n\ndef get_init")
+    )
     result = check_solution(
         (CALL, CALL.replace("(x,", "(x.triu(),")), task=task.replace("8192", "64")
     )

@@ -7,6 +7,7 @@ import hashlib
 import inspect
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -85,16 +86,21 @@ def _flags(name: str, options: dict[str, Any]) -> list[str]:
     flags += [each for each in words("extra_ldflags") if each.startswith(("-l", "-L"))]
     if not any(each.startswith(("-std", "--std")) for each in flags):
         flags.append("-std=c++17")
-    return flags
+    if not _name_a_gpu(flags):
+        for gpu in re.findall(r"\d+\.\d[af]?", os.environ.get("TORCH_CUDA_ARCH_LIST", "")):
+            flags.append("-gencode=arch=compute_{0},code=compute_{0}".format(gpu.replace(".", "")))
+    return [*flags, "-Xlinker=--wrap=__assert_fail,--wrap=exit"]
+
+
+def _name_a_gpu(flags: list[str]) -> bool:
+    return any(each.startswith(("-arch", "-gencode", "--gpu-arch", "--generate")) for each in flags)
 
 
 def _build(sources: Sequence[str], flags: list[str]) -> Path:
     """Once in a run, by whichever process first needs it."""
-    asked = settings.get("arch") or os.environ.get("TENSORVET_ASKED_ARCH")
-    names_a_gpu = any(
-        each.startswith(("-arch", "-gencode", "--gpu-arch", "--generate")) for each in flags
-    )
-    arch = [f"arch={asked or f'sm_{runtime.architecture()}'}"] if asked or not names_a_gpu else []
+    asked = settings.get("arch")
+    wanted = asked or (not _name_a_gpu(flags) and f"sm_{runtime.architecture()}")
+    arch = [f"arch={wanted}"] if wanted else []
     contents = [Path(source).read_bytes() for source in sources]
     stem = Path(os.environ["TENSORVET_SCRATCH"]) / _folder_for(sources, contents, flags, arch).name
     library, result = stem.with_suffix(".so"), stem.with_suffix(".json")

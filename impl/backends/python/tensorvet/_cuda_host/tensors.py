@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 from tensorvet._cuda_host import graphs, memory
 from tensorvet._cuda_host.runtime import library
 from tensorvet._errors import Unsupported
-from tensorvet._pytorch.modes import OperatorMode
+from tensorvet._pytorch.modes import OperatorMode, names_the_gpu
 
 GPU = torch.device("cuda", 0)
 _CPU = torch.device("cpu")
@@ -60,10 +60,6 @@ def _tensors_among(arguments: Any) -> list[Any]:
 
 def is_cuda(tensor: Any) -> bool:
     return memory.residence_of(tensor) is not None
-
-
-def _names_the_gpu(device: Any) -> bool:
-    return isinstance(device, int) or torch.device(device).type == "cuda"
 
 
 @contextlib.contextmanager
@@ -115,15 +111,12 @@ class _Devices(TorchFunctionMode):  # type: ignore[misc]
         device = kwargs.get("device")
         if device is None:
             on_the_device = any(map(is_cuda, _tensors_among([*args, *kwargs.values()])))
-        elif on_the_device := _names_the_gpu(device):
+        elif on_the_device := names_the_gpu(device):
             kwargs = {**kwargs, "device": _CPU}
         if kwargs.get("pin_memory"):
             kwargs = {**kwargs, "pin_memory": False}
-        before, state.makes_on_the_device = state.makes_on_the_device, on_the_device
-        try:
+        with _making(on_the_device=on_the_device):
             result = function(*args, **kwargs)
-        finally:
-            state.makes_on_the_device = before
         if device is None or not isinstance(result, torch.Tensor) or result.is_meta:
             return result
         if is_cuda(result) == on_the_device:

@@ -1,11 +1,9 @@
 """Reproducers that need only torch, for kernels whose reference is PyTorch code."""
 
 import ast
-import inspect
 import io
 import math
 import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,6 +31,7 @@ class _Writer:
     def __init__(self, run: Run, script: Script, binding: Binding) -> None:
         self._run, self._script, self._binding = run, script, binding
         self._device = binding.tensors.partition(":")[2] or "cpu"
+        self._bound: Any = binding.run  # A Solution, or a Caller.
         self._stored: dict[str, Any] = {}
 
     def _literal(self, array: Array) -> Code:
@@ -57,14 +56,13 @@ class _Writer:
             self._script.lines.append(assignment(self._script.names[spec.name], value))
 
     def _call_of_a_solution(self, step: Step) -> Code:
-        script, solution = self._script, self._binding.run
-        model_class = solution.model_class  # type: ignore[attr-defined]
-        source = Path(inspect.getsourcefile(sys.modules[model_class.__module__]) or "")
-        script.files["solution.py"] = source.read_bytes()
+        script, solution = self._script, self._bound
+        model_class = solution.model_class
+        script.files["solution.py"] = solution.path.read_bytes()
         script.imports.append(f"from solution import {model_class.__name__}")
-        init, held, arguments = solution.recipe(step.extents)  # type: ignore[attr-defined]
+        init, held, arguments = solution.recipe(step.extents)
         model = script.names.fresh("model")
-        script.lines.append(f"torch.manual_seed({solution.SEED})")  # type: ignore[attr-defined]
+        script.lines.append(f"torch.manual_seed({solution.SEED})")
         script.lines.append(
             assignment(model, Code(model_class.__name__)(*map(_plain, init)).cuda())
         )
@@ -75,7 +73,7 @@ class _Writer:
         return model(*[script.names[name] if name else _plain(it) for name, it in arguments])
 
     def _call_of_a_kernel(self, step: Step) -> Code:
-        function = self._binding.run.function  # type: ignore[attr-defined]
+        function = self._bound.function
         names = self._script.names
         for name, gradient in zip(step.inputs, step.gradients, strict=False):
             self._script.lines += [f"{names[name]}.requires_grad_()"] * bool(gradient)
@@ -86,7 +84,7 @@ class _Writer:
         script.imports = ["import torch", "from torch.utils._pytree import tree_leaves"]
         is_a_task = self._binding.source == "task"
         if not is_a_task:
-            copy_source(script, [self._binding.run.function])  # type: ignore[attr-defined]
+            copy_source(script, [self._bound.function])
         self._define_inputs()
         call = self._call_of_a_solution(step) if is_a_task else self._call_of_a_kernel(step)
         results = script.names.fresh("results")

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from tensorvet._callers import parameters_of
-from tensorvet._pytorch.modes import OperatorMode
+from tensorvet._pytorch.modes import OperatorMode, WithoutGpu
 from tensorvet._reproducers.code import Names
 
 Extents = Mapping[str, int]
@@ -138,17 +138,22 @@ class Instance:
 
     def init_arguments(self) -> list[Any]:
         torch.manual_seed(SEED)
-        return [*self._module.get_init_inputs()]
+        with WithoutGpu():
+            return [*self._module.get_init_inputs()]
 
-    def build(self, model_class: Any = None) -> Any:
-        """With one seed, as KernelBench's own check builds both."""
+    def build(self, solution: Any = None) -> Any:
+        """The task's model or a solution's class, with one seed, as KernelBench builds both."""
         arguments = self.init_arguments()
         torch.manual_seed(SEED)
-        return (model_class or self._module.Model)(*arguments)
+        if solution:
+            return solution(*arguments)
+        with WithoutGpu():
+            return self._module.Model(*arguments)
 
     def arguments(self) -> list[Any]:
         torch.manual_seed(SEED)
-        return [*self._module.get_inputs()]
+        with WithoutGpu():
+            return [*self._module.get_inputs()]
 
     def integer_arguments(self) -> list[Any]:
         """Those of floats, which may take gigabytes, have no values."""
@@ -204,7 +209,8 @@ class Task:
     def _instance(self, extents: tuple[tuple[str, int], ...]) -> Instance:
         module = sys.modules["tensorvet_task"] = types.ModuleType("tensorvet_task")
         vars(module).update({"__file__": str(self.path), _NUMBERS: self.numbers | dict(extents)})
-        exec(self._code, vars(module))  # noqa: S102
+        with WithoutGpu():
+            exec(self._code, vars(module))  # noqa: S102
         if lacking := [name for name in ("Model", *_FUNCTIONS) if name not in vars(module)]:
             raise ValueError(f"{self.path} is no task: it defines no {lacking[0]}")
         return Instance(module)

@@ -9,7 +9,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tensorvet._codec import Record
-from tensorvet._pytorch.modes import OperatorMode
+from tensorvet._pytorch.modes import OperatorMode, WithoutGpu
 from tensorvet._spec import Symbol
 from tensorvet._torch import dtype_name, to_numpy
 from tensorvet._tracing import indexing
@@ -340,7 +340,7 @@ def trace(
             for name, x in tensors.items()
             if x.is_meta
         }
-        with tracer:
+        with WithoutGpu(), tracer:
             results = _tensors_in(function(*tensors.values()))
         changed = {
             id(value.tensor): name

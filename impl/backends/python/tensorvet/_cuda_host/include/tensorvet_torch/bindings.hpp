@@ -129,35 +129,59 @@ void tell(const char* name, const Items&... items) {
   ask((json_string(name) + ... + ("," + Argument(items).json)));
 }
 
+inline std::string failure(const char* type, const std::string& text) {
+  return json_string(type) + "," + json_string(text);
+}
+
+// Its caller was compiled to expect no exception. The tensors that it holds are never released.
+TENSORVET_PRIVATE inline void leave(const std::string& why) {
+  if (extension().way_out == nullptr) std::abort();
+  extension().reply = failure("RuntimeError", why);
+  std::longjmp(*extension().way_out, 1);
+}
+
 struct Initializer {
   explicit Initializer(void (*run)()) { extension().initializers.push_back(run); }
 };
 
 }  // namespace tensorvet_torch
 
+#define TENSORVET_EXPORT extern "C" inline __attribute__((used, visibility("default")))
+
 // Function -1 is the initializers. A failure comes back as the name of an exception, and its text.
-extern "C" inline __attribute__((used, visibility("default"))) const char* tensorvet_call(
-    const char* (*ask_python)(const char*), int64_t function, const char* arguments) {
+TENSORVET_EXPORT const char* tensorvet_call(const char* (*ask_python)(const char*),
+                                            int64_t function, const char* arguments) {
   using namespace tensorvet_torch;
   Extension& it = extension();
   it.ask_python = ask_python;
-  const auto failure = [](const char* type, const char* text) {
-    return json_string(type) + "," + json_string(text);
-  };
-  std::string reply = "null";
+  std::jmp_buf way_out;
+  std::jmp_buf* const outer = std::exchange(it.way_out, &way_out);
   try {
-    if (function >= 0) reply = it.functions[function](Value::read(arguments));
-    for (size_t i = 0; function < 0 && i < it.initializers.size(); ++i) it.initializers[i]();
+    if (setjmp(way_out) == 0) {
+      for (size_t i = 0; function < 0 && i < it.initializers.size(); ++i) it.initializers[i]();
+      it.reply = function < 0 ? "null" : it.functions[function](Value::read(arguments));
+    }
   } catch (const PythonError& error) {
-    reply = failure("Python", error.what());
+    it.reply = failure("Python", error.what());
   } catch (const TypeError& error) {
-    reply = failure("TypeError", error.what());
+    it.reply = failure("TypeError", error.what());
   } catch (const std::exception& error) {
-    reply = failure("RuntimeError", error.what());
+    it.reply = failure("RuntimeError", error.what());
   } catch (...) {
-    reply = failure("RuntimeError", "an unknown exception");
+    it.reply = failure("RuntimeError", "an unknown exception");
   }
-  return (it.reply = message_of(reply)).c_str();
+  it.way_out = outer;
+  return (it.reply = message_of(it.reply)).c_str();
+}
+
+// The linker puts these two in place of the C library's. Host code often refuses a shape by one.
+TENSORVET_EXPORT void __wrap___assert_fail(const char* condition, const char*, unsigned line,
+                                           const char*) {
+  tensorvet_torch::leave(c10::str("the assertion `", condition, "' failed, at line ", line));
+}
+
+TENSORVET_EXPORT void __wrap_exit(int status) {
+  tensorvet_torch::leave(c10::str("it calls exit(", status, ")"));
 }
 
 namespace pybind11 {

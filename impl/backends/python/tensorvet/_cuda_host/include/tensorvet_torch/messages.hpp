@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <csetjmp>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -54,6 +55,7 @@ struct Extension {
   std::vector<void (*)()> initializers;
   std::vector<std::function<std::string(const Value&)>> functions;
   std::string reply;
+  std::jmp_buf* way_out = nullptr;  // Of the call that is running.
 };
 
 TENSORVET_PRIVATE inline Extension& extension() {
