@@ -129,16 +129,11 @@ void Touch::report(Race race) const {
     return formatted("{}, and {} there; nothing orders the two", text_of(*this),
                      access_text(machine, race.earlier));
   };
-  // Such a compiler has several threads hold one element, and uses the value of only one.
+  // Such a compiler has several threads hold one element, and uses the value of only one. A race
+  // that matters shows in the values, since the seed picks the order of the warps.
   if (execution.launch.is_a_tile_program && race.earlier.time() >= machine.timeline.task_begin() &&
-      machine.ordering.block_of(race.earlier) == warp.block->order.index) {
-    const bool is_between_warps =
-        race.earlier.thread() / kWarpSize != warp.thread_of(lane) / kWarpSize;
-    if (area.variable == nullptr && is_between_warps && !race.is_harmless &&
-        machine.reporter.is_new("a race in a program", access.site))
-      machine.reporter.report(Fault::Kind::remark, "a race in a program", both());
+      machine.ordering.block_of(race.earlier) == warp.block->order.index)
     return;
-  }
   const Stamp own = Stamp::of(machine.timeline.now(), access.site, warp.thread_of(lane));
   if (access.writes ? leave_open(*this, race.earlier, access.site, both)
                     : leave_open(*this, own, race.earlier.site(), both))

@@ -100,14 +100,13 @@ std::vector<TensorType> infer_reshape(const Inference& in) {
 // The shape must fit a piece too, and so cannot spell that extent out.
 std::optional<InputAxes> axis_of_reshape(const Inference& in, const Dims& result, int64_t axis) {
   std::optional<InputAxes> axes = relabelled_axis(in, result, axis);
-  if (!axes || !in[1].values) return std::nullopt;
-  const Dims& asked = *in[1].values;
-  const int64_t own = axes->at(0);
-  const bool copies_it = own < std::ssize(asked) && asked[own] == 0;
-  return (own == axis ? copies_it || asked[axis] == kInferredExtent
-                      : !copies_it && asked[axis] == kInferredExtent)
-             ? axes
-             : std::nullopt;
+  const std::optional<Dims>& shape = in[1].values;
+  if (!axes || !shape) return std::nullopt;
+  const Dims& asked = *shape;
+  const bool is_copied = asked[axis] == 0 && axes->at(0) == axis;
+  // Any other 0 must not copy the extent that is cut.
+  const bool is_inferred = asked[axis] == kInferredExtent && std::ranges::count(asked, 0) == 0;
+  return is_copied || is_inferred ? axes : std::nullopt;
 }
 
 }  // namespace

@@ -183,8 +183,8 @@ Operator slice() {
                        breach::repeated_axis(kAxes), breach::longer(kEnds, 0, "equally long")},
           .moves = Moves::copying,
           .independence = [](const Inference& in, const Dims&, int64_t axis) {
-            return in.has(kAxes) && in[kAxes].values ? axis_apart_from(*in[kAxes].values, in, axis)
-                                                     : std::nullopt;
+            const std::optional<Dims> axes = in.has(kAxes) ? in[kAxes].values : std::nullopt;
+            return axes ? axis_apart_from(*axes, in, axis) : std::nullopt;
           }};
 }
 

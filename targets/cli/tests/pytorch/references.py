@@ -70,6 +70,13 @@ def wrong_place(x, y, *, alpha):
     return x + y.float() * alpha
 
 
+def scale_the_second(x, y):
+    y.mul_(x.exp())
+
+
+tensorvet.against(scale_the_second, shapes=PAIR, extents=SMALL, gradients=True)(scale_the_second)
+
+
 def through_views(x, ids):
     out = x.new_zeros(len(ids), 2, x.shape[1])
     first = out[:, 0]

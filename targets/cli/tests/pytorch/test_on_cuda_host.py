@@ -15,6 +15,7 @@ def test_triton_runs_through_its_compiler(monkeypatch):
     assert kinds_of(found) == {
         "wrong_load": "memory",
         "wrong_for_one_configuration": "value",
+        "wrong_without_a_barrier": "value",
         "wrong_between_programs": "race",
     }
     assert f"at {line_with(file, '# The load.')}, " in found["wrong_load"]["summary"]

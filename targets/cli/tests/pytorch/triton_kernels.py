@@ -100,6 +100,31 @@ def wrong_between_programs(x):
     return y
 
 
+@jit
+def _reverse(x, scratch, y, WAITS: tl.constexpr):
+    i = tl.arange(0, 128)
+    tl.store(scratch + i, tl.load(x + i))
+    if WAITS:
+        tl.debug_barrier()
+    tl.store(y + i, tl.load(scratch + 127 - i))
+
+
+def _launch_reverse(x, *, waits):
+    y = torch.empty_like(x)
+    _reverse[(1,)](x, torch.zeros_like(x), y, waits)
+    return y
+
+
+@against(lambda x: x.flip(0), shapes={"x": [128]})
+def through_memory(x):
+    return _launch_reverse(x, waits=True)
+
+
+@against(lambda x: x.flip(0), shapes={"x": [128]})
+def wrong_without_a_barrier(x):
+    return _launch_reverse(x, waits=False)
+
+
 class _Tanh(torch.autograd.Function):
     @staticmethod
     def forward(context, x):

@@ -87,10 +87,13 @@ class AutogradCaller(Caller):
         ]
         # autograd lets no leaf be written in place.
         inputs = [_written_through(x) if x.requires_grad else x for x in leaves]
+        versions = [x._version for x in inputs]
         outputs = _returned(self.function, inputs, self._keywords(call))
+        changed = [x for x, version in zip(inputs, versions, strict=True) if x._version != version]
+        outputs += [x for x in changed if not any(x is output for output in outputs)]
         pairs = [
             (output, head)
-            for output, head in zip([*outputs, *inputs], call.heads, strict=False)
+            for output, head in zip(outputs, call.heads, strict=False)
             if head is not None and output.requires_grad
         ]
         wanted = [x for x in leaves if x.requires_grad]

@@ -146,14 +146,13 @@ struct Float8_e5m2 {
 };
 
 // In the order of DTYPES in forwarding.py.
-#define TENSORVET_DTYPES(X)                                                             \
-  X(uint8_t, Byte)                                                                      \
-  X(int8_t, Char)                                                                       \
-  X(int16_t, Short)                                                                     \
-  X(int, Int)                                                                           \
-  X(int64_t, Long) X(Half, Half) X(float, Float) X(double, Double) X(bool, Bool)        \
-      X(BFloat16, BFloat16) X(Float8_e4m3fn, Float8_e4m3fn) X(Float8_e5m2, Float8_e5m2) \
-          X(uint16_t, UInt16) X(uint32_t, UInt32) X(uint64_t, UInt64)
+// clang-format off
+#define TENSORVET_DTYPES(X)                                                                        \
+  X(uint8_t, Byte) X(int8_t, Char) X(int16_t, Short) X(int, Int) X(int64_t, Long) X(Half, Half)    \
+  X(float, Float) X(double, Double) X(bool, Bool) X(BFloat16, BFloat16)                            \
+  X(Float8_e4m3fn, Float8_e4m3fn) X(Float8_e5m2, Float8_e5m2) X(uint16_t, UInt16)                  \
+  X(uint32_t, UInt32) X(uint64_t, UInt64)
+// clang-format on
 
 #define TENSORVET_NAME(type, name) name,
 enum class ScalarType : int8_t { TENSORVET_DTYPES(TENSORVET_NAME) Undefined };
