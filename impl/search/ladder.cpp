@@ -56,8 +56,10 @@ constexpr double kEffortOfALongRung = 3 << 20;
 constexpr double kEffortOfALadder = 1 << 26;
 
 // A task's own shape has no size to choose, and may be dear. So it meets a few kinds of values.
-constexpr std::array kFillsOfATask{LargeFill::normal, LargeFill::dominant, LargeFill::large_mean,
-                                   LargeFill::whole,  LargeFill::wide,     LargeFill::tiny};
+constexpr std::array kFillsOfATask{LargeFill::normal,     LargeFill::rising, LargeFill::dominant,
+                                   LargeFill::large_mean, LargeFill::whole,  LargeFill::wide,
+                                   LargeFill::tiny};
+constexpr size_t kFewestFillsOfATask = 3;
 constexpr double kEffortOfATask = 1 << 24;
 constexpr size_t kRungsOfATask = 8;
 
@@ -84,6 +86,8 @@ class RungChoices final : public SeededChoices {
     reseed(mix(mix(theme_.seed, key), occurrences_[key]++));
     if (question.about == About::type && question.label.scope == 0)
       return theme_.dtype % (question.max + 1);
+    if (question.label.name == kWithoutPatternsQuestion.name)
+      return theme_.fill == LargeFill::rising ? 1 : 0;
     if (question.label.name != kLargeFillQuestion.name) return SeededChoices::answer(question);
     // A dominant element shows best beside ordinary ones.
     const bool is_mixed = theme_.fill == LargeFill::dominant || theme_.fill == LargeFill::wide;
@@ -357,10 +361,11 @@ Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
   if (domain.kernel->support.op == kTaskShape) {
     rungs_.clear();
     for (const LargeFill fill : kFillsOfATask) {
-      // A sample of the pieces costs the same at any size, so even a giant gets two.
+      // A sample of the pieces costs the same at any size, so even a giant gets a few.
       const bool is_affordable =
           static_cast<double>(rungs_.size()) * least_effort_ < kEffortOfATask;
-      if (is_affordable || rungs_.size() == 1) rungs_.push_back({whole_tiles, -1, fill});
+      if (is_affordable || rungs_.size() < kFewestFillsOfATask)
+        rungs_.push_back({whole_tiles, -1, fill});
     }
     return;
   }

@@ -9,6 +9,9 @@ namespace tensorvet {
 
 inline constexpr size_t kAllRungs = SIZE_MAX;
 
+// All rows of a pattern have the same statistics, so a kernel could take those of the wrong ones.
+inline constexpr Prompt kWithoutPatternsQuestion{"without patterns"};
+
 // One kind of large case.
 struct Rung {
   enum class Form : uint8_t {

@@ -14,6 +14,7 @@
 #include "ops/draw/mask.hpp"
 #include "properties/graphs/draw_outline.hpp"
 #include "properties/operators/draw_layout.hpp"
+#include "search/ladder.hpp"
 
 namespace tensorvet {
 namespace {
@@ -27,6 +28,9 @@ constexpr int64_t kMostVariedElements = 1 << 22;
 // A giant's larger inputs repeat so many elements. It is a prime, so that an index that is wrong by
 // a power of two reads another value.
 constexpr int64_t kPatternElements = 1021;
+
+// Of all of a task's inputs: the largest tensor that is held, and its parameters.
+constexpr int64_t kMostElementsWithoutPatterns = kMostElementsOfAHeldTensor * 5 / 4;
 
 // Moves each element that has been seen, in its row or at all, on to the next that has not.
 template <class Next>
@@ -148,10 +152,11 @@ void add_backward_pass(Draw& draw, const Limits& limits, Case& the_case, Step& c
   }
 }
 
-void draw_layouts(Choices& choices, const FusedKernel& kernel, Case& the_case) {
-  // A backward pass has none of its own, and repeats the forward pass.
-  const Step& call = the_case.steps.front();
-  const auto& in_place = call.runs_backward() ? kernel.spec.in_place : call.in_place;
+// Of the forward pass, which a backward one may repeat.
+using InPlace = decltype(Step::in_place);
+
+void draw_layouts(Choices& choices, const FusedKernel& kernel, const InPlace& in_place,
+                  Case& the_case) {
   for (size_t i = 0; i < the_case.inputs.size(); ++i) {
     Input& input = the_case.inputs[i];
     const auto is_over_it = [&](const auto& pair) { return pair.second == input.name; };
@@ -169,10 +174,10 @@ void draw_layouts(Choices& choices, const FusedKernel& kernel, Case& the_case) {
   }
 }
 
-Case varied(Case the_case, Choices& choices, const FusedKernel& kernel) {
+Case varied(Case the_case, Choices& choices, const FusedKernel& kernel, const InPlace& in_place) {
   if (!the_case.is_giant && !kernel.is_a_task()) draw_masks(choices, kernel, the_case);
   if (!the_case.is_giant && !kernel.is_a_task() && choices.chance("other layouts", 30))
-    draw_layouts(choices, kernel, the_case);
+    draw_layouts(choices, kernel, in_place, the_case);
   the_case.variant = choices.upto("variant", 255);
   return the_case;
 }
@@ -188,6 +193,9 @@ Case filled_in(Case outline, Choices& choices, const FusedKernel& kernel, const 
   Step& call = outline.steps.front();
   const Attributes extents = call.body->fixed_symbols();
   Draw draw(choices, dtypes_of(outline).members().front(), style);
+  const bool is_held = kernel.is_a_task() && outline.is_giant &&
+                       input_elements(outline) <= kMostElementsWithoutPatterns &&
+                       choices.upto(kWithoutPatternsQuestion, 1) == 1;
   const std::vector<Input> examples =
       style.scale == Scale::outline ? std::vector<Input>() : kernel.examples(extents);
   for (size_t i = 0; i < kernel.spec.inputs.size(); ++i) {
@@ -200,7 +208,7 @@ Case filled_in(Case outline, Choices& choices, const FusedKernel& kernel, const 
     const bool is_distinct = kernel.spec.inputs[i].distinct != Graph::Parameter::Distinct::no;
     if (outline.is_giant && is_distinct && tensor.size() > kMostVariedElements)
       fail("{} has too many elements for them to be drawn distinct", outline.inputs[i].name);
-    if (outline.is_giant && !is_distinct && tensor.size() > kPatternElements) {
+    if (outline.is_giant && !is_held && !is_distinct && tensor.size() > kPatternElements) {
       outline.inputs[i].repeated_to = tensor.dims();
       tensor = blank_tensor(tensor.dtype(), {kPatternElements});
     }
@@ -216,18 +224,21 @@ Case filled_in(Case outline, Choices& choices, const FusedKernel& kernel, const 
 Case draw_fused(Choices& choices, const FusedKernel& kernel, DType dtype) {
   const double work = choices.chance("a large call", 10) ? kFusedWork : kUsualWork;
   Case outline = draw_outline(choices, kernel, dtype, work);
+  const InPlace in_place = outline.steps.front().in_place;
   const Values values = std::array{Values::moderate, Values::small,
                                    Values::any}[choices.weighted("values", {3, 4, 3})];
   return varied(filled_in(std::move(outline), choices, kernel,
                           {.values = std::max(values, widest_for(kernel))}),
-                choices, kernel);
+                choices, kernel, in_place);
 }
 
 Case draw_large_fused(Choices& choices, const FusedKernel& kernel, DType dtype, Scale scale) {
-  Case the_case = filled_in(draw_large_outline(choices, kernel, dtype), choices, kernel,
+  Case outline = draw_large_outline(choices, kernel, dtype);
+  const InPlace in_place = outline.steps.front().in_place;
+  Case the_case = filled_in(std::move(outline), choices, kernel,
                             {.values = widest_for(kernel), .scale = scale});
   if (scale == Scale::large && input_elements(the_case) <= kMostVariedElements)
-    return varied(std::move(the_case), choices, kernel);
+    return varied(std::move(the_case), choices, kernel, in_place);
   the_case.variant = choices.upto("variant", 255);
   return the_case;
 }

@@ -42,6 +42,14 @@ def test_a_fault_past_the_first_rows_is_wrong_at_the_tasks_shape():
     assert verdict_of(result) == (1, "Wrong at the task's shape.")
 
 
+def test_the_rows_of_the_tasks_shape_differ_in_their_statistics():
+    task = changed(TASK, ("(x * self.gain).softmax(-1)", "x - x.mean(-1, keepdim=True)"))
+    task = changed(task, ("= 8192", "= 64"), ("= 1024", "= 1021 * 128"))
+    call = "assert x.shape == (64, 1021 * 128)\n        extension.run(x[:1, :1] + 0, self.gain)\n"
+    result = check_solution((CALL, call + "        return x - x[0].mean()"), task=task)
+    assert verdict_of(result) == (1, "Wrong at the task's shape.")
+
+
 def test_a_parameter_is_drawn_and_a_reproducer_needs_only_torch():
     result = check_solution((CALL, "return extension.run(x, torch.ones_like(self.gain))"))
     assert verdict_of(result) == (1, "Wrong at the task's shape.")
