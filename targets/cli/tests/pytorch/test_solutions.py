@@ -37,8 +37,11 @@ def test_a_right_solution_passes_at_its_own_shape_by_a_sample():
     assert "task_shape: inputs up to [8192, 1024]" in result.out
 
 
-def test_a_fault_past_the_first_rows_is_wrong_at_the_tasks_shape():
-    result = check_solution(("x += size_t(blockIdx.x) * n", "x += blockIdx.x % 8191 * n"))
+def test_a_grid_that_stops_short_is_wrong_at_the_tasks_shape_though_it_is_sampled():
+    Path("solution.py").write_text(changed(SOLUTION, ("<<<x.size(0),", "<<<65535,")))
+    Path("task.py").write_text(changed(TASK, ("8192", "65536")))
+    flags = "--against=task.py", "--op=task_shape", "--cases=1", "--python", TORCH
+    result = tensorvet("check", "solution.py", *flags)
     assert verdict_of(result) == (1, "Wrong at the task's shape.")
 
 
@@ -93,6 +96,12 @@ def test_the_structure_of_a_tasks_inputs_is_kept():
         (CALL, CALL.replace("(x,", "(x.triu(),")), task=task.replace("8192", "64")
     )
     assert result.status == 0, result.out
+
+
+def test_a_part_of_cuda_that_is_not_imitated_is_no_finding():
+    result = check_solution((CALL, f"torch.cuda.get_device_properties(0).uuid\n        {CALL}"))
+    assert result.is_refusal("no evidence for task_shape")
+    assert "cuda-host lacks what it needs" in result.out
 
 
 def test_a_fallback_to_torch_is_no_pass():

@@ -2,9 +2,12 @@
 
 import contextlib
 import functools
+import re
 import time
+import traceback
 import types
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,6 +18,10 @@ from tensorvet._errors import Unsupported
 _torchs_compile = torch.compile
 _WITHOUT_EFFECT = """_lazy_init init set_device set_stream empty_cache manual_seed
     manual_seed_all reset_peak_memory_stats graph_pool_handle"""
+
+
+class _Properties(types.SimpleNamespace):
+    pass
 
 
 class _Event:
@@ -90,6 +97,17 @@ def _within_the_modes(function: Callable[..., Any]) -> Callable[..., Any]:
     return enter
 
 
+def unless_ours(error: Exception) -> Exception:
+    """Code that needs more of CUDA than is imitated may well be right."""
+    innermost = traceback.extract_tb(error.__traceback__)[-1].filename
+    is_lacking = (
+        type(getattr(error, "obj", None)).__module__.startswith(__package__)
+        or innermost.startswith(str(Path(torch.cuda.__file__).parent))
+        or re.search(r"CUDA driver|NVIDIA driver|No CUDA GPUs|libcuda\.so", str(error))
+    )
+    return Unsupported(f"cuda-host lacks what it needs: {error}") if is_lacking else error
+
+
 def install() -> None:
     stream = _Stream()
     replacements = {
@@ -98,7 +116,7 @@ def install() -> None:
         "current_device": _giving(0),
         "get_device_name": lambda device=None: runtime.properties()["name"],
         "get_device_capability": lambda device=None: divmod(runtime.architecture(), 10),
-        "get_device_properties": lambda device=None: types.SimpleNamespace(**runtime.properties()),
+        "get_device_properties": lambda device=None: _Properties(**runtime.properties()),
         "mem_get_info": lambda device=None: (runtime.properties()["total_memory"],) * 2,
         "is_bf16_supported": _giving(True),
         "synchronize": _synchronize,

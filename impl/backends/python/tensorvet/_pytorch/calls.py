@@ -1,6 +1,5 @@
 """Calls a function of torch tensors: on the CPU, on a GPU or on cuda-host."""
 
-import contextlib
 import gc
 import math
 from collections.abc import Mapping, Sequence
@@ -19,8 +18,8 @@ from tensorvet._wire import Request, Step
 # Of a case's time, for one launch. The machine then says where a hang is, and the worker lives.
 _SHARE_OF_A_LAUNCH = 0.8
 
-# A sample of a task's own shape shows no value if torch then reads what it wrote. So it runs again,
-# for its values alone, and a launch may then take so many times a case's limit.
+# Where a sample of a task's own shape shows too little, the call runs again for its values alone.
+# A launch may then take so many times a case's limit.
 _LIMITS_OF_A_WHOLE_LAUNCH = 12
 
 
@@ -46,10 +45,21 @@ class TorchCall:
         if self.step.op != TASK_SHAPE:
             return self._watched()
         with taking_long(), unfilled_heap():
-            with contextlib.suppress(_NothingKnownError):
+            try:
                 return self._watched()
+            except SampledError:
+                if self._has_reached_the_ends():
+                    raise
             gc.collect()  # An exception's frames hold the sample's tensors.
             return self._watched(is_for_values=True)
+
+    def _has_reached_the_ends(self) -> bool:
+        """If not, torch has read what the sample left unknown, or the grid may be too small."""
+        results = self.notes["sample"]["results"]
+        return bool(results) and all(
+            it["begins"][:1] == [0] and it["begins"][-1] + it["lengths"][-1] == math.prod(shape)
+            for it, (_, shape) in zip(results, self.step.output_types, strict=True)
+        )
 
     def _with(self, tensors: Mapping[str, Any]) -> Call:
         self.call.arguments = [
@@ -113,7 +123,7 @@ class TorchCall:
         )
 
     def _watched(self, *, is_for_values: bool = False) -> list[object]:
-        from tensorvet._cuda_host import tensors  # noqa: PLC0415
+        from tensorvet._cuda_host import tensors, torch_cuda  # noqa: PLC0415
 
         request, step = self.request, self.step
         session = self._session(is_for_values=is_for_values)
@@ -122,24 +132,20 @@ class TorchCall:
         self._move_in(arguments)
         with tensors.imitating():
             results, error = session.run(lambda: self.binding.run(self._with(arguments)))
+        earlier = self.notes.pop("sample", None)
         self.notes |= session.notes
-        self.notes["may_be_spoilt"] = session.blocks_run < session.blocks
+        self.notes["may_be_spoilt"] = bool(earlier) or session.blocks_run < session.blocks
         if self.binding.source == "task":
             _excuse_a_solution(step.op, session, error)
         session.raise_its_fault()
         if error and not session.is_undetermined:
-            raise error
+            raise torch_cuda.unless_ours(error)
         if not (request.is_giant or session.is_undetermined or session.blocks_run < session.blocks):
             return self._brought_back(bridge, results)
         known = [] if session.is_undetermined else self._known(results, arguments)
-        if (
-            step.op == TASK_SHAPE
-            and not is_for_values
-            and not any(each["begins"] for each in known)
-        ):
-            raise _NothingKnownError
         counts = {"blocks": session.blocks, "blocks_run": session.blocks_run}
-        self.notes["sample"] = counts | {"results": known}
+        is_no_better = earlier and session.blocks_run < session.blocks
+        self.notes["sample"] = earlier if is_no_better else counts | {"results": known}
         raise SampledError
 
     def _known(self, results: Sequence[Any], arguments: Mapping[str, Any]) -> list[Record]:
@@ -154,10 +160,6 @@ class TorchCall:
             calls.known_elements(name, given.get(name), *kind)
             for name, kind in zip(step.outputs, step.output_types, strict=True)
         ]
-
-
-class _NothingKnownError(Exception):
-    """A sample has left every result unknown."""
 
 
 def _excuse_a_solution(op: str, session: Any, error: Exception | None) -> None:
