@@ -62,6 +62,7 @@ class ElementBudget {
   explicit ElementBudget(int64_t limit = kMaxEvaluatedElements) : limit_(limit) {}
 
   void spend(const std::string& name, const Dims& dims);
+  void refund(const Dims& dims) { spent_ -= element_count(dims); }
 
  private:
   int64_t limit_;

@@ -40,60 +40,6 @@ void refuse_float8(const Case& the_case, const Step& step) {
   }
 }
 
-// Views and strides of zero let a short file ask for hours of work.
-class WorkBudget {
- public:
-  WorkBudget(const Case& the_case, const CaseTypes& types) {
-    for (const Input& input : the_case.inputs) hold(input.name, input.tensor.dims());
-    for (const Step& step : the_case.steps) spend(step, types);
-  }
-
-  void hold(const std::string& name, const Dims& dims) { held_.spend(name, dims); }
-
- private:
-  void spend(const Step& step, const CaseTypes& types) {
-    const Operator* op = find_operator(step.op);
-    if (op == nullptr) return;
-    const auto size = [&](const std::string& name) {
-      return name.empty() ? 0
-                          : static_cast<double>(types.of(name).shape.element_count().value_or(0));
-    };
-    for (const std::string& name : step.outputs) {
-      if (!name.empty() && types.of(name).shape.is_known())
-        hold(name, types.of(name).shape.extents());
-    }
-    const double results = size(step.outputs.front());
-    for (const std::string& name : step.inputs) reads_ += op->elementwise ? results : size(name);
-    require_within(reads_, kMaxElementsRead, step, "elements read");
-    // Each step has a limit of its own, and most cases have one step.
-    if (std::exchange(is_first_, false)) return;
-    products_ += work_of(*op, types.inputs_of(step), {types.of(step.outputs.front())});
-    if (step.attributes.has("kernel_shape"))
-      products_ +=
-          results * static_cast<double>(element_count(step.attributes.get<Dims>("kernel_shape")));
-    require_within(products_, kMaxProductsInAll, step, "products");
-  }
-
-  static constexpr int64_t kMaxElementsRead = int64_t{1} << 27;
-  static constexpr int64_t kMaxProductsInAll = int64_t{1} << 31;
-
-  static void require_within(double spent, int64_t limit, const Step& step, std::string_view what) {
-    if (spent > static_cast<double>(limit))
-      fail("{} takes the case above the limit of {} {}", step.op, with_commas(limit), what);
-  }
-
-  ElementBudget held_{kMaxElementsAtOnce};
-  double reads_ = 0;
-  double products_ = 0;
-  bool is_first_ = true;
-};
-
-const Dims* chosen_for(const Step& step, const Arithmetic& arithmetic) {
-  if (arithmetic.chosen == nullptr) return nullptr;
-  const auto found = arithmetic.chosen->find(step.outputs.back());
-  return found == arithmetic.chosen->end() ? nullptr : &found->second;
-}
-
 // For each value that is not observed, the last step that reads it.
 using LastReaders = std::map<std::string, const Step*>;
 
@@ -106,6 +52,82 @@ LastReaders last_readers(const Case& the_case) {
   }
   for (const std::string& name : the_case.observe) last.erase(name);
   return last;
+}
+
+// Those of its inputs that no later step reads.
+Strings last_read_by(const Step& step, const LastReaders& last) {
+  Strings read;
+  for (const Strings* names : {&step.inputs, &step.heads}) {
+    for (const std::string& name : *names) {
+      const auto found = last.find(name);
+      if (found != last.end() && found->second == &step && !name.empty() &&
+          std::ranges::count(read, name) == 0)
+        read.push_back(name);
+    }
+  }
+  return read;
+}
+
+class WorkBudget {
+ public:
+  WorkBudget(const Case& the_case, const CaseTypes& types, const LastReaders& last,
+             const WorkLimits& limits)
+      : limits_(limits), held_(limits.elements_held) {
+    for (const Input& input : the_case.inputs) hold(input.name, input.tensor.dims());
+    for (const Step& step : the_case.steps) {
+      if (find_operator(step.op) == nullptr) continue;
+      spend(step, types);
+      for (const std::string& name : last_read_by(step, last)) {
+        if (const auto held = dims_.extract(name)) held_.refund(held.mapped());
+      }
+    }
+  }
+
+  void hold(const std::string& name, const Dims& dims) {
+    held_.spend(name, dims);
+    dims_[name] = dims;
+  }
+
+ private:
+  void spend(const Step& step, const CaseTypes& types) {
+    const Operator& op = operator_named(step.op);
+    const auto size = [&](const std::string& name) {
+      return name.empty() ? 0
+                          : static_cast<double>(types.of(name).shape.element_count().value_or(0));
+    };
+    for (const std::string& name : step.outputs) {
+      if (!name.empty() && types.of(name).shape.is_known())
+        hold(name, types.of(name).shape.extents());
+    }
+    const double results = size(step.outputs.front());
+    for (const std::string& name : step.inputs) reads_ += op.elementwise ? results : size(name);
+    require_within(reads_, limits_.elements_read, step, "elements read");
+    // Each step has a limit of its own, and most cases have one step.
+    if (std::exchange(is_first_, false)) return;
+    products_ += work_of(op, types.inputs_of(step), {types.of(step.outputs.front())});
+    if (step.attributes.has("kernel_shape"))
+      products_ +=
+          results * static_cast<double>(element_count(step.attributes.get<Dims>("kernel_shape")));
+    require_within(products_, limits_.products, step, "products");
+  }
+
+  static void require_within(double spent, int64_t limit, const Step& step, std::string_view what) {
+    if (spent > static_cast<double>(limit))
+      fail("{} takes the case above the limit of {} {}", step.op, with_commas(limit), what);
+  }
+
+  const WorkLimits& limits_;
+  ElementBudget held_;
+  std::map<std::string, Dims> dims_;  // Of what is held.
+  double reads_ = 0;
+  double products_ = 0;
+  bool is_first_ = true;
+};
+
+const Dims* chosen_for(const Step& step, const Arithmetic& arithmetic) {
+  if (arithmetic.chosen == nullptr) return nullptr;
+  const auto found = arithmetic.chosen->find(step.outputs.back());
+  return found == arithmetic.chosen->end() ? nullptr : &found->second;
 }
 
 }  // namespace
@@ -237,11 +259,13 @@ bool can_overwrite(const Case& the_case, const Step& step, const std::string& in
 }
 
 std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& arithmetic_of,
-                                    const Carry& carry) {
+                                    const Carry& carry, const WorkLimits& limits) {
   const CaseTypes types(the_case, Knowledge::full);
   if (std::ranges::any_of(the_case.inputs, &Input::is_a_pattern))
     fail("a giant case can be evaluated only in pieces");
-  WorkBudget budget(the_case, types);
+  // A single step has nothing to free early, and most cases are one.
+  const auto last = the_case.steps.size() == 1 ? LastReaders() : last_readers(the_case);
+  WorkBudget budget(the_case, types, last, limits);
   const ProductFactors factors(the_case, types);
   std::map<std::string, ReferenceTensor> values;
   std::map<std::string, ReferenceTensor> before_carry;
@@ -268,8 +292,6 @@ std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& ar
       values.emplace(names[i], std::move(results.at(i)));
     }
   };
-  // A single step has nothing to free early, and most cases are one.
-  const auto last = the_case.steps.size() == 1 ? LastReaders() : last_readers(the_case);
   for (const Step& step : the_case.steps) {
     const Operator* op = find_operator(step.op);
     if (op == nullptr) fail("{} takes only operators, not {}", the_case.property, step.op);
@@ -285,12 +307,7 @@ std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& ar
                                                 outputs.front(), arithmetic));
     }
     define(step.outputs, std::move(outputs));
-    for (const Strings* names : {&step.inputs, &step.heads}) {
-      for (const std::string& name : *names) {
-        if (const auto found = last.find(name); found != last.end() && found->second == &step)
-          values.erase(name);
-      }
-    }
+    for (const std::string& name : last_read_by(step, last)) values.erase(name);
   }
   before_carry.merge(values);
   std::vector<ReferenceTensor> observed;

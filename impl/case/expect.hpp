@@ -46,8 +46,18 @@ using ArithmeticOf = std::function<Arithmetic(const Step&, DType)>;
 // Is given each constant and each result before later steps use it, and may change what they see.
 using Carry = std::function<void(const std::string& name, ReferenceTensor&)>;
 
+// Views and strides of zero let a short file ask for hours of work.
+struct WorkLimits {
+  int64_t elements_held = kMaxElementsAtOnce;
+  int64_t elements_read = int64_t{1} << 27;
+  int64_t products = int64_t{1} << 31;
+};
+
+// A task's own shape cannot be made smaller, and is worth a minute.
+inline constexpr WorkLimits kLimitsOfATask{int64_t{1} << 27, int64_t{1} << 31, int64_t{1} << 37};
+
 // One tensor for each name that the case observes. Bounds are carried from step to step.
 std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& arithmetic_of = {},
-                                    const Carry& carry = {});
+                                    const Carry& carry = {}, const WorkLimits& limits = {});
 
 }  // namespace tensorvet

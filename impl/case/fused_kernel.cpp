@@ -54,9 +54,11 @@ FusedKernel::Outline call_of(const OperatorSupport& kernel, const Graph& declare
       fail("{} cannot be written over {}", body.typed(output), body.typed(input));
   }
 
+  const int64_t most = kernel.source == OperatorSupport::Source::task_shape
+                           ? kMostElementsOfATasksTensor
+                           : kMostElementsOfAHeldTensor;
   const auto is_vast = [&](const std::string& name) {
-    return body.types.at(name).shape.element_count() >
-           (kernel.op == kTaskShape ? kMostElementsOfATasksTensor : kMostElementsOfAHeldTensor);
+    return body.types.at(name).shape.element_count() > most;
   };
   the_case.is_giant = kernel.takes_giants && (std::ranges::any_of(call.inputs, is_vast) ||
                                               std::ranges::any_of(call.outputs, is_vast));

@@ -26,7 +26,8 @@ struct FusedKernel {
   // The inputs of a task that are not drawn, with the values that it gives them.
   std::vector<Input> examples(const Attributes& symbols) const;
 
-  bool is_a_task() const { return support.source == OperatorSupport::Source::task; }
+  bool is_a_task() const { return support.is_of_a_task(); }
+  bool has_one_shape() const { return support.source == OperatorSupport::Source::task_shape; }
 
   OperatorSupport support;
   Graph spec;

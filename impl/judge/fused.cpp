@@ -6,6 +6,9 @@
 
 #include "base/random.hpp"
 #include "case/bodies.hpp"
+#include "case/cost.hpp"
+#include "case/depth.hpp"
+#include "judge/estimate.hpp"
 #include "ops/core/axes.hpp"
 #include "ops/core/registry.hpp"
 #include "tensor/strides.hpp"
@@ -145,14 +148,8 @@ void disturb_constant(uint64_t noise, ReferenceTensor& value) {
   }
 }
 
-}  // namespace
-
-Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen& loosen) {
-  return expect_fused(the_case, inlined(the_case), backend, loosen);
-}
-
-Expected expect_fused(const Case& the_case, const Case& plain, const Backend& backend,
-                      const Loosen& loosen) {
+Expected carried_through(const Case& the_case, const Case& plain, const Backend& backend,
+                         const Loosen& loosen) {
   const Step& call = the_case.steps.front();
   const DType dtype = dtypes_of(the_case).members().front();
   Arithmetic arithmetic = declared_by(backend, loosen)(call, dtype);
@@ -171,12 +168,36 @@ Expected expect_fused(const Case& the_case, const Case& plain, const Backend& ba
       doubt_overflow(value);
     doubt(name, value);
   };
-  Expected expected = expect(plain, [&](const Step&, DType) { return arithmetic; }, carry);
+  const bool is_of_a_task = support != nullptr && support->is_of_a_task();
+  Expected expected = expect(
+      plain, [&](const Step&, DType) { return arithmetic; }, carry,
+      is_of_a_task ? kLimitsOfATask : WorkLimits());
   for (size_t i = 0; i < expected.size(); ++i) {
     doubt_overflow(expected[i]);
     doubt.conclude(plain.observe[i], expected[i], arithmetic.reading);
   }
   return expected;
+}
+
+}  // namespace
+
+Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen& loosen) {
+  return expect_fused(the_case, inlined(the_case), backend, loosen);
+}
+
+Expected expect_fused(const Case& the_case, const Case& plain, const Backend& backend,
+                      const Loosen& loosen) {
+  Arithmetic asked;
+  if (loosen) loosen(asked);
+  if (asked.values_only || asked.noise != 0 || !is_deep(plain))
+    return carried_through(the_case, plain, backend, loosen);
+  const auto evaluate = [&](const Loosen& further) {
+    return carried_through(the_case, plain, backend, [&](Arithmetic& it) {
+      if (loosen) loosen(it);
+      further(it);
+    });
+  };
+  return with_estimated_radii(evaluate, cost_of(plain).effort());
 }
 
 }  // namespace tensorvet

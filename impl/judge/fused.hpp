@@ -5,7 +5,7 @@
 namespace tensorvet {
 
 // One tensor for each result of a case that is one fused call. The bounds admit intermediates that
-// are rounded or kept wide, and equivalent formulas.
+// are rounded or kept wide, and equivalent formulas. Those of a deep case are estimates.
 Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen& loosen = {});
 
 // The same for `plain`, which is the case inlined, or a piece of that.

@@ -100,6 +100,20 @@ class GapFinder {
     return topic.subject == kernel && results_.backend.settings.contains(kAgainstSetting);
   }
 
+  // A solution declares nothing, and its task has one dtype.
+  Gap unjudged_task(const Topic& topic, const Evidence& it) const {
+    Gap gap = lack_of_evidence(topic, it);
+    const SubjectTally& tally = results_.by_subject.at(topic.subject);
+    if (!tally.strength.too_slow.empty()) {
+      gap.reason = "it takes more time or memory than a case may";
+    } else if (it.tried > 0) {
+      if (it.declined == 0 && tally.strength.undetermined.size() == 1)
+        gap.reason = "it was left undetermined by " + tally.strength.undetermined.begin()->first;
+      gap.remedy = "Check it with smaller numbers in the task, or on a GPU with --set device=cuda.";
+    }
+    return gap;
+  }
+
   bool is_by_design(const Topic& topic) const {
     return results_.declines_by_design &&
            std::ranges::count(results_.asked_ops, topic.subject) == 0;
@@ -125,7 +139,7 @@ class GapFinder {
     // A solution may be written for one shape, and no pass is worth anything without that one.
     if (is_of_a_task(topic, kOtherShapes)) return std::nullopt;
     if (is_of_a_task(topic, kTaskShape))
-      return it.telling == 0 ? std::optional(lack_of_evidence(topic, it)) : std::nullopt;
+      return it.telling == 0 ? std::optional(unjudged_task(topic, it)) : std::nullopt;
     if (it.telling == 0)
       return is_no_accident(topic, it) ? std::optional(lack_of_evidence(topic, it)) : std::nullopt;
     const uint64_t run = it.tried - it.declined - it.skipped - it.failed;

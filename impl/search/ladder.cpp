@@ -8,6 +8,7 @@
 #include "base/interrupt.hpp"
 #include "case/bodies.hpp"
 #include "case/cost.hpp"
+#include "case/depth.hpp"
 #include "case/expect.hpp"
 #include "case/fused_kernel.hpp"
 #include "case/pieces.hpp"
@@ -61,6 +62,7 @@ constexpr std::array kFillsOfATask{LargeFill::normal,     LargeFill::rising, Lar
                                    LargeFill::tiny};
 constexpr size_t kFewestFillsOfATask = 3;
 constexpr double kEffortOfATask = 1 << 24;
+constexpr double kEffortOfADearTask = 1 << 26;
 constexpr size_t kRungsOfATask = 8;
 
 // Gives the planned sizes. Any other answer depends on its question and on no earlier one, so an
@@ -89,6 +91,9 @@ class RungChoices final : public SeededChoices {
     if (question.label.name == kWithoutPatternsQuestion.name)
       return theme_.fill == LargeFill::rising ? 1 : 0;
     if (question.label.name != kLargeFillQuestion.name) return SeededChoices::answer(question);
+    // A product of two sparse factors would be zero.
+    if (theme_.fill == LargeFill::sparse && std::exchange(has_filled_, true))
+      return static_cast<uint64_t>(LargeFill::normal);
     // A dominant element shows best beside ordinary ones.
     const bool is_mixed = theme_.fill == LargeFill::dominant || theme_.fill == LargeFill::wide;
     const bool takes_it =
@@ -100,6 +105,7 @@ class RungChoices final : public SeededChoices {
   Dims sizes_;
   size_t next_ = 0;
   bool needs_theme_ = theme_.seed % 2 == 0;  // Half of the time, the first input surely has it.
+  bool has_filled_ = false;
   std::map<uint64_t, uint64_t> occurrences_;
 };
 
@@ -327,6 +333,23 @@ class Climber {
   double most_at_once_ = HUGE_VAL;  // The effort of a piece, or of a case that cannot be cut.
 };
 
+// What cannot be cut, such as a network with batch statistics, is judged whole.
+std::vector<Rung> rungs_at_one_shape(const Case& outline) {
+  const Case plain = inlined(outline);
+  const double effort = cost_of(plain).effort();
+  const bool is_dear = cost_of(Pieces(plain).at(0)).effort() > kEffortOfADearTask / 2 ||
+                       (effort > kEffortOfADearTask && is_deep(plain));
+  std::vector<Rung> rungs;
+  if (!(dtypes_of(plain) & kFloat8s).empty()) rungs.push_back({whole_tiles, -1, LargeFill::sparse});
+  for (const LargeFill fill : kFillsOfATask) {
+    // A sample of the pieces costs the same at any size, so even a giant gets a few.
+    const bool is_affordable = static_cast<double>(rungs.size()) * effort < kEffortOfATask;
+    if (is_affordable || (rungs.size() < kFewestFillsOfATask && !is_dear))
+      rungs.push_back({whole_tiles, -1, fill});
+  }
+  return rungs;
+}
+
 }  // namespace
 
 std::vector<std::pair<std::string, int64_t>> declared_extents(const Graph& spec) {
@@ -355,39 +378,35 @@ Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
 
   domain_.scale = Scale::outline;
   RungChoices smallest({}, {});
-  least_effort_ = cost_of(property.generate(smallest, domain_)).effort();
-  rungs_.resize(std::clamp<size_t>(
-      static_cast<size_t>(kEffortOfALadder / std::max(least_effort_, 1.0)), 1, rungs_.size()));
-  if (domain.kernel->support.op == kTaskShape) {
-    rungs_.clear();
-    for (const LargeFill fill : kFillsOfATask) {
-      // A sample of the pieces costs the same at any size, so even a giant gets a few.
-      const bool is_affordable =
-          static_cast<double>(rungs_.size()) * least_effort_ < kEffortOfATask;
-      if (is_affordable || rungs_.size() < kFewestFillsOfATask)
-        rungs_.push_back({whole_tiles, -1, fill});
-    }
+  const Case outline = property.generate(smallest, domain_);
+  least_effort_ = cost_of(outline).effort();
+  if (domain.kernel->has_one_shape()) {
+    rungs_ = rungs_at_one_shape(outline);
     return;
   }
   const bool is_a_task = domain.kernel->is_a_task();
-  if (is_a_task) {
-    const auto affordable = static_cast<size_t>(kEffortOfATask / std::max(least_effort_, 1.0));
-    rungs_.resize(std::clamp<size_t>(affordable, 1, std::min(rungs_.size(), kRungsOfATask)));
-    if (least_effort_ > kEffortOfARung) return;
-  }
+  const double effort = is_a_task ? kEffortOfATask : kEffortOfALadder;
+  rungs_.resize(
+      std::clamp<size_t>(static_cast<size_t>(effort / std::max(least_effort_, 1.0)), 1,
+                         is_a_task ? std::min(rungs_.size(), kRungsOfATask) : rungs_.size()));
+  if (!is_a_task || least_effort_ <= kEffortOfARung) add_declared_extents();
+  if (domain.kernel->support.takes_giants) add_giants();
+}
 
-  const Graph& spec = domain.kernel->spec;
+// The copies of a kernel share them out. A solution has only one.
+void Ladder::add_declared_extents() {
+  const Graph& spec = domain_.kernel->spec;
+  const size_t copies = domain_.kernel->is_a_task() ? 1 : kCopiesOfAKernel;
   size_t number = 0;
   for (const auto& [name, value] : declared_extents(spec)) {
     if (value <= kSurelyDrawnExtent && least_effort_ < 1000) continue;
-    if (!is_a_task && number++ % kCopiesOfAKernel != copy % kCopiesOfAKernel) continue;
+    if (number++ % copies != copy_ % copies) continue;
     const auto symbol = std::ranges::find(spec.symbols, name, &Graph::Symbol::name);
     const auto axis =
         std::count_if(spec.symbols.begin(), symbol, [](const auto& it) { return it.is_extent; });
     rungs_.insert(rungs_.begin() + std::ssize(rungs_) / 2,
                   {declared, value, LargeFill::normal, axis});
   }
-  if (domain.kernel->support.takes_giants) add_giants();
 }
 
 // Each copy of the task begins at another bound, and so may make another tensor the giant.

@@ -47,6 +47,7 @@ class Ladder {
   std::unique_ptr<Choices> choices_for(uint64_t number, uint64_t seed) const;
 
  private:
+  void add_declared_extents();
   void add_giants();
   uint64_t widest_dtype() const;  // As an answer.
 

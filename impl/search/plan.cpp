@@ -167,6 +167,8 @@ Source Task::source_on(Backend& backend) const {
   return source;
 }
 
+bool Task::has_one_shape() const { return domain.kernel && domain.kernel->has_one_shape(); }
+
 Case Task::generate_large(Choices& choices) const {
   Domain large = domain;
   large.scale = Scale::large;
@@ -266,8 +268,8 @@ bool Plan::sits_out(uint64_t index) const {
 }
 
 bool Plan::always_sits_out(uint64_t index) const {
-  return task_of(index).domain.kernel && task_of(index).subject == kTaskShape &&
-         tasks_.size() > 1 && sits_out(index) && index / tasks_.size() % kDefaultCasesInTask != 0;
+  return task_of(index).has_one_shape() && tasks_.size() > 1 && sits_out(index) &&
+         index / tasks_.size() % kDefaultCasesInTask != 0;
 }
 
 uint64_t Plan::cases_sat_out() const {
@@ -299,7 +301,7 @@ Source Plan::source_of(uint64_t index, const Case& the_case, Backend& backend) c
   const Task& task = task_of(index);
   Source source = task.source_on(backend);
   source.is_large = is_large(index);
-  source.has_one_shape = task.domain.kernel && task.subject == kTaskShape;
+  source.has_one_shape = task.has_one_shape();
   if (!source.is_large) return source;
   // No budget holds this generator, so other answers could ask for any amount of work.
   const double effort = the_case.is_giant ? kEffortOfAGiant : 3 * cost_of(the_case).effort();

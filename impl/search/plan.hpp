@@ -46,6 +46,7 @@ struct Task {
 
   Case generate(Choices& choices) const { return property->generate(choices, domain); }
   Case generate_large(Choices& choices) const;
+  bool has_one_shape() const;
 
   // Of its small cases. The task must outlast it.
   Source source_on(Backend& backend) const;

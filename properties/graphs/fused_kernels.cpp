@@ -153,8 +153,7 @@ Verdict check_fused(const Case& the_case, Backend& backend) {
   if (the_case.lacks_a_reference()) return judge_without_reference(the_case, backend);
   const OperatorSupport* support =
       backend.capabilities().find(call, dtypes_of(the_case).members().front());
-  if (support != nullptr && support->source == OperatorSupport::Source::task)
-    return judge_a_solution(the_case, backend);
+  if (support != nullptr && support->is_of_a_task()) return judge_a_solution(the_case, backend);
   return judge_case(the_case, backend,
                     [&](const Expected& expected, const std::vector<Value>& values) {
                       const std::optional<Case> alone = as_one_backward_step(the_case);

@@ -137,6 +137,25 @@ void define_16_bits(Table& table) {
   table.define("fma.rn.relu?.T", vectorized(on<Bf16>(kBf16Fma)));
 }
 
+// Every source but the last has 16 bits, and is widened first.
+template <Format Short>
+void define_mixed(Table& table, const std::string& type) {
+  using Wide = First<uint32_t>;
+  using Narrow = Last<uint32_t>;
+  static constexpr auto kWiden = [](Narrow x) {
+    return Wide{bits_of(widen<Short>(x.bits & 0xffffU))};
+  };
+  table.define("add.rnd?.sat?.f32." + type, directed([](Mode m, Narrow a, Wide c) {
+                 return on<Reals<kF32>>(kAdd)(m, kWiden(a), c);
+               }));
+  table.define("sub.rnd?.sat?.f32." + type, directed([](Mode m, Narrow a, Wide c) {
+                 return on<Reals<kF32>>(kSubtract)(m, kWiden(a), c);
+               }));
+  table.define("fma.rnd.sat?.f32." + type, directed([](Mode m, Narrow a, Narrow b, Wide c) {
+                 return on<Reals<kF32>>(kFma)(m, kWiden(a), kWiden(b), c);
+               }));
+}
+
 }  // namespace
 
 void define_reals(Table& table) {
@@ -151,6 +170,8 @@ void define_reals(Table& table) {
   table.define("rcp.rnd.ftz.f64", directed(on<Reals<kF64>, Modifiers::none>(kReciprocal)));
   define_16_bits<1>(table);
   define_16_bits<2>(table);
+  define_mixed<kF16>(table, "f16");
+  define_mixed<kBf16>(table, "bf16");
   table.define("add.rnd?.ftz?.f32x2", directed(on<Reals<kF32, 2>>(kAdd)));
   table.define("sub.rnd?.ftz?.f32x2", directed(on<Reals<kF32, 2>>(kSubtract)));
   table.define("mul.rnd?.ftz?.f32x2", directed(on<Reals<kF32, 2>>(kMultiply)));

@@ -35,10 +35,9 @@ std::string executable_for(const std::string& name) {
   return std::filesystem::is_regular_file(name, absent) ? (Path(".") / name).string() : name;
 }
 
-std::string variable_with(const char* name, const Path& first, char separator) {
-  const char* rest = std::getenv(name);
-  return rest == nullptr ? formatted("{}={}", name, first.string())
-                         : formatted("{}={}{}{}", name, first.string(), separator, rest);
+std::string python_path_with(const Path& first) {
+  const char* rest = std::getenv("PYTHONPATH");
+  return "PYTHONPATH=" + first.string() + (rest == nullptr ? "" : formatted(":{}", rest));
 }
 
 // A script, an interpreter, or a command such as pytest whose first line names one.
@@ -58,11 +57,13 @@ bool is_python(const std::string& name) {
 // Python loads the runtime for itself. Preloaded, it would take the place of torch's own too.
 std::string loading_of_the_runtime(const ProgramOptions& options, const Path& folder) {
   const FileReader readable(runtime_library());
-  if (is_python(options.program.name))
-    return variable_with("PYTHONPATH", resource("python/startup"), ':');
+  if (is_python(options.program.name)) return python_path_with(resource("python/startup"));
   // By a link, since the loader would cut a path at its spaces.
   create_symlink(runtime_library(), folder / "runtime.so");
-  return variable_with("LD_PRELOAD", folder / "runtime.so", ' ');
+  // The user's come first, as a sanitizer's runtime must.
+  const char* theirs = std::getenv("LD_PRELOAD");
+  return formatted("LD_PRELOAD={} {}", theirs == nullptr ? "" : theirs,
+                   (folder / "runtime.so").string());
 }
 
 Strings runtime_variables(const ProgramOptions& options, int architecture, const Path& folder) {

@@ -14,6 +14,7 @@ void Capture::invalidate(cudaError_t error, const char* problem) {
 }
 
 cudaStream_t Queues::create(unsigned flags, int priority) {
+  has_created_any_ = true;
   auto queue = std::make_shared<Queue>();
   queue->flags = flags;
   queue->priority = priority;

@@ -50,6 +50,7 @@ class Queues {
   cudaStream_t create(unsigned flags, int priority);
   void destroy(cudaStream_t handle) { handles_.remove(handle); }
   void reset(int device);
+  bool has_created_any() const { return has_created_any_; }
 
   // Takes the default streams' handles too.
   const std::shared_ptr<Queue>& at(cudaStream_t handle);
@@ -86,6 +87,7 @@ class Queues {
   std::array<DeviceQueues, kDeviceCount> devices_;
   std::vector<std::shared_ptr<Capture>> captures_;
   uint64_t serials_ = 0;
+  bool has_created_any_ = false;
 };
 
 inline Queue& queue_at(cudaStream_t handle) { return *the<Queues>().at(handle); }

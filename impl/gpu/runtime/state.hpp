@@ -48,6 +48,7 @@ struct HostThread {
   cudaError_t last_error = cudaSuccess;
   bool has_own_default_stream = false;
   cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
+  cudaStream_t current_stream = nullptr;  // As torch has one.
   std::optional<Backtrace> launch_place;  // Of the <<<...>>> whose stub is running.
 };
 

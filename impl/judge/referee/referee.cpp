@@ -6,6 +6,7 @@
 
 #include "case/bodies.hpp"
 #include "case/cost.hpp"
+#include "case/depth.hpp"
 #include "judge/fused.hpp"
 #include "judge/referee/inexact.hpp"
 #include "judge/referee/known_block.hpp"
@@ -14,7 +15,7 @@
 namespace tensorvet {
 namespace {
 
-// Of a giant's piece. A dearer one is left unjudged.
+// Of a giant's piece. A dearer one is left unjudged, unless it is a task's.
 constexpr double kMostEffortOfAPiece = 1 << 25;
 
 bool is_wrong(const Verdict& verdict) {
@@ -78,11 +79,18 @@ Referee::Referee(const Case& the_case, const Backend& backend)
       last_(pieces_.at(pieces_.count() - 1)) {
   if (the_case.is_giant) {
     effort_so_far += kEffortOfAGiant;
-  } else {
+  } else if (!is_a_task() || !is_deep(plain_)) {
     expected_ = expect_in(
         last_, [&](const Arithmetic& it) { has_free_ties_ = has_free_ties_ || it.has_free_ties; });
   }
   if (inlined_) has_free_ties_ = the_case.steps.front().body->has_free_ties;
+}
+
+bool Referee::is_a_task() const {
+  if (!inlined_) return false;
+  const OperatorSupport* support =
+      backend_.capabilities().find(case_.steps.front(), dtypes_of(case_).members().front());
+  return support != nullptr && support->is_of_a_task();
 }
 
 Expected Referee::expect_in(const Case& piece, const Loosen& loosen) const {
@@ -98,7 +106,7 @@ std::vector<Value> Referee::blocks_of(int64_t piece, const std::vector<Value>& v
 }
 
 Verdict Referee::judge_piece(int64_t piece, const std::vector<Value>& values) const {
-  const bool is_last = piece == pieces_.count() - 1;
+  const bool is_last = piece == pieces_.count() - 1 && !expected_.empty();
   const Case earlier = is_last ? Case() : pieces_.at(piece);
   const ExpectWith expect_with = [&](const Loosen& loosen) {
     return expect_in(is_last ? last_ : earlier, loosen);
@@ -172,7 +180,7 @@ Dims Referee::pieces_with(const Sample& sample) const {
 Verdict Referee::judge_known(int64_t piece, const Sample& sample) const {
   const Case part = pieces_.at(piece);
   if (case_.is_giant && (std::ranges::any_of(part.inputs, &Input::is_a_pattern) ||
-                         cost_of(part).effort() > kMostEffortOfAPiece))
+                         (!is_a_task() && cost_of(part).effort() > kMostEffortOfAPiece)))
     return {.vacuous = true};
   const CaseTypes types(plain_, Knowledge::full);
   Expected expected = expect_in(part, {});

@@ -26,7 +26,8 @@ class Referee {
   // The typical error of the last piece, against that of the admitted evaluations.
   std::optional<Failure> judge_typical_error(const std::vector<Value>& values) const;
 
-  // Of the last piece, which for most cases is all of it.
+  // Of the last piece, which for most cases is all of it. Empty for a giant, and for a task's deep
+  // network, whose evaluation is dear and waits for the backend's values.
   const Expected& expected() const { return expected_; }
   bool is_whole() const { return pieces_.count() == 1; }
 
@@ -34,6 +35,7 @@ class Referee {
   std::vector<Tensor> results() const;
 
  private:
+  bool is_a_task() const;
   Expected expect_in(const Case& piece, const Loosen& loosen) const;
   std::vector<Value> blocks_of(int64_t piece, const std::vector<Value>& values) const;
   Verdict judge_piece(int64_t piece, const std::vector<Value>& values) const;

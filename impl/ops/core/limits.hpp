@@ -63,8 +63,9 @@ struct OperatorSupport {
 
   // What says what a fused kernel computes. Of any but the first, `spec` has only declarations.
   TV_ENUM(friend, Source, spec,
-          trace,  // Of PyTorch code.
-          task)   // Likewise, and it gives the shapes of the inputs too.
+          trace,         // Of PyTorch code.
+          task_shape,    // Likewise, of a task, which gives the shapes of the inputs too.
+          other_shapes)  // The same task, at smaller extents.
 
   std::string op;
   DTypeSet dtypes;
@@ -75,6 +76,7 @@ struct OperatorSupport {
   Source source = Source::spec;
 
   bool covers(std::string_view name) const { return op == name || op == kEveryOperator; }
+  bool is_of_a_task() const { return source >= Source::task_shape; }
   bool operator==(const OperatorSupport&) const = default;
   TV_FIELDS(op, dtypes, arithmetic, limits, spec, takes_giants, source)
 };

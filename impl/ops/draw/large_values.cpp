@@ -15,6 +15,7 @@ namespace {
 // Elements are taken from a table, since encoding each would take most of a case's time.
 constexpr int64_t kLargestTable = 1 << 16;
 constexpr int64_t kCountingPeriod = 101;
+constexpr uint64_t kSparseness = 64;
 
 constexpr int64_t kMostCopiedElements = 1 << 26;
 
@@ -42,7 +43,7 @@ class LargeFiller {
         dtype_(dtype),
         range_(range),
         fill_(static_cast<LargeFill>(
-            choices.upto(kLargeFillQuestion, static_cast<uint64_t>(LargeFill::rising)))),
+            choices.upto(kLargeFillQuestion, static_cast<uint64_t>(LargeFill::sparse)))),
         random_(fill_ == LargeFill::counting ? 0 : choices.upto("seed", 255)) {
     if (fill_ != LargeFill::large_mean || !is_float(dtype)) return;
     const int most =
@@ -88,6 +89,7 @@ class LargeFiller {
     if (fill_ == LargeFill::counting)
       return static_cast<double>((position - 1) % kCountingPeriod + 1) / (is_small ? 32 : 1);
     if (fill_ == LargeFill::whole) return static_cast<double>(random_.upto(4)) - 2;
+    if (fill_ == LargeFill::sparse && random_.upto(kSparseness - 1) != 0) return 0;
     double x = about_normal(random_);
     if (fill_ == LargeFill::rising) x = 2 * progress - 1 + x / 8;
     if (!is_float(dtype_)) return fill_ == LargeFill::dominant ? x : 8 * x;

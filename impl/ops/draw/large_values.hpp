@@ -14,6 +14,7 @@ enum class LargeFill : uint8_t {
   tiny,        // An epsilon counts.
   wide,        // Scores lie far apart.
   rising,  // A running maximum changes in every tile, by much in some rows and little in others.
+  sparse,  // Mostly zeros, which add nothing to the bound of a long sum in 8 bits.
 };
 
 inline constexpr Prompt kLargeFillQuestion{"large fill", About::contents};

@@ -54,6 +54,15 @@ TEST(Machine, LanesPartAndMeetAgain) {
             for_lanes(32, [](int n) { return std::array{11, 10, 0}[n % 3]; }));
 }
 
+TEST(Machine, TheAddressOfAParameterFitsIn32Bits) {
+  for (const char* load :
+       {"ld.param.u64 a0, [r1];", "cvt.u64.u32 a1, r1; cvta.param.u64 a1, a1; ld.u64 a0, [a1];"}) {
+    EXPECT_EQ(
+        lanes_after({"mov.b32 r1, memory;", load, "setp.eq.u64 p0, a0, m; selp.u32 r0, 7, 0, p0;"}),
+        Words(32, 7));
+  }
+}
+
 TEST(Machine, CallsRecurseAndGoThroughPointers) {
   const std::string fibonacci = R"(
     .func (.param .b32 out) f(.param .b32 in) {

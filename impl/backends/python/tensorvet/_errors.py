@@ -5,6 +5,10 @@ class Unsupported(Exception):
     """For a case that the function does not claim to handle. It never counts as a pass."""
 
 
+class UnstatedError(Exception):
+    """The reference's operators cannot say what some PyTorch code computes."""
+
+
 class FaultError(Exception):
     """The worker itself saw the function go wrong, in a way that has its own kind of finding."""
 

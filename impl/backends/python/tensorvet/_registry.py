@@ -12,7 +12,7 @@ EVERY_OPERATOR = "*"
 
 FOREIGN_STEP = "OnnxNode"  # kForeignStep in impl/ir/step.hpp.
 
-# The two kernels that a solution is, as in impl/case/tracer.hpp.
+# The two kernels that a solution is. Each is named for its source.
 TASK_SHAPE, OTHER_SHAPES = "task_shape", "other_shapes"
 
 _MAX_MULTIPLE = 65536
@@ -148,6 +148,10 @@ class Binding:
     trace: Callable[[dict[str, Any]], dict[str, Any]] | None = None  # Answers a TraceRequest.
     scratch: Container[str] = ()  # The inputs that it may write, though no result is in them.
     takes_giants: bool = False
+
+    @property
+    def is_of_a_task(self) -> bool:
+        return self.source in (TASK_SHAPE, OTHER_SHAPES)
 
     def targets_in(self, step: Any) -> dict[int, str]:
         """For a result, the input that it is written over. The harness has seen to its room."""

@@ -20,7 +20,8 @@ import numpy as np
 from tensorvet import _wire
 from tensorvet._check import ONLY
 from tensorvet._codec import Record
-from tensorvet._errors import FaultError, Unsupported
+from tensorvet._errors import FaultError, UnstatedError, Unsupported
+from tensorvet._frames import innermost_line
 from tensorvet._functions import IN_WORKER
 from tensorvet._imports import after_import
 from tensorvet._memory import HeapFiller
@@ -84,7 +85,7 @@ def _why_it_did_not_load(name: str, error: BaseException) -> str:
         not name.endswith(".py") and isinstance(error, ValueError)
     ):
         return f"{name}: {error}"
-    if type(error).__name__ in ("UnstatedError", "ValueDependenceError"):
+    if isinstance(error, UnstatedError) and "against" in settings:
         return f"{settings['against']} cannot be a reference: {_with_its_line(error)}"
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if not Path(frame.filename).is_relative_to(_PACKAGE)]
@@ -93,11 +94,8 @@ def _why_it_did_not_load(name: str, error: BaseException) -> str:
 
 
 def _with_its_line(error: BaseException) -> str:
-    """The innermost one that is neither ours nor torch's."""
-    libraries = _PACKAGE, Path(sys.modules["torch"].__file__ or "").parent
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [it for it in frames if not any(map(Path(it.filename).is_relative_to, libraries))]
-    return f"{error} ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else str(error)
+    line = innermost_line(error)
+    return f"{error} ({line})" if line else str(error)
 
 
 def _traced(request: Record) -> Record:
@@ -106,7 +104,7 @@ def _traced(request: Record) -> Record:
     try:
         return trace(request)
     except Exception as error:  # noqa: BLE001
-        is_ours = type(error).__module__.startswith("tensorvet")
+        is_ours = isinstance(error, UnstatedError | Unsupported)
         raised = "" if is_ours else f"it raises {type(error).__name__}: "
         return {"error": (raised + _with_its_line(error))[:MAX_MESSAGE]}
 

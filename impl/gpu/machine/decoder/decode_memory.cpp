@@ -162,12 +162,17 @@ uint64_t window_of(Space space) {
 
 void decode_conversion(Modifiers& modifiers, Emitter& emitter) {
   const bool is_from_generic = modifiers.take("to");
-  const uint64_t window = window_of(modifiers.take_space());
+  const Space space = modifiers.take_space();
+  const uint64_t window = window_of(space);
   modifiers.require_one_of({"u64"});
   modifiers.finish();
   const auto all = emitter.operands(2, 2);
   const Slot from = emitter.source(all[1], kBits64);
-  emitter.compute(is_from_generic ? "sub.u64" : "add.u64", emitter.result(all[0], kBits64),
+  const Slot to = emitter.result(all[0], kBits64);
+  // A parameter's address is generic already, unless it has been kept in 32 bits.
+  if (space == Space::parameter && !is_from_generic)
+    return emitter.compute("or.b64", to, {from, emitter.constant(kParameterWindow, kBits64)});
+  emitter.compute(is_from_generic ? "sub.u64" : "add.u64", to,
                   {from, emitter.constant(window, kBits64)});
 }
 

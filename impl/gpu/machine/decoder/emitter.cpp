@@ -285,8 +285,11 @@ Slot Emitter::address_of(const ptx::Operand& operand, ptx::Type type) {
   }
   if (const std::optional<Slot> slot = special_register(operand.name, type)) return *slot;
   if (const auto number = symbols_.shared_named(operand.name)) return shared_address(*number, type);
-  if (const auto address = symbols_.address_of(operand.name)) return constant(*address, type);
-  throw Lacking{std::string(operand.name)};
+  const auto address = symbols_.address_of(operand.name);
+  if (!address) throw Lacking{std::string(operand.name)};
+  if (type.bytes < 8 && *address > UINT32_MAX)
+    throw Lacking{formatted("a 32-bit address of {}", operand.name)};
+  return constant(*address, type);
 }
 
 std::optional<Slot> Emitter::special_register(std::string_view name, ptx::Type type) {

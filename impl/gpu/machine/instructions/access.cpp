@@ -145,9 +145,11 @@ class RegisterAccess {
     };
     op_.has_a_wide_address ? from(strand_.operand<uint64_t>(position))
                            : from(strand_.operand<uint32_t>(position));
-    // A function's own parameter has a local address.
-    if (op_.space == Space::parameter && addresses_[strand_.first_lane()] >> 32 == 0) {
-      for (uint64_t& address : addresses_) address |= kLocalWindow;
+    // A function's own parameter has a local address, and no such one lies in the first stretch.
+    const uint64_t first = addresses_[strand_.first_lane()];
+    if (op_.space == Space::parameter && first >> 32 == 0) {
+      const uint64_t own = first >> (kStretchBits - 1) == 0 ? kParameterWindow : kLocalWindow;
+      for (uint64_t& address : addresses_) address |= own;
     }
   }
 

@@ -6,12 +6,14 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "gpu/runtime/queues.hpp"
 #include "gpu/runtime/registry.hpp"
 
 namespace tensorvet::gpu::runtime {
 namespace {
 
 constexpr size_t kMostStretches = 1 << 14;
+constexpr size_t kPooledStreams = 32;
 
 // It lasts until the next.
 const char* as_text(const Json& value) { return (the<std::string>() = json_text(value)).c_str(); }
@@ -107,6 +109,35 @@ void tensorvet_begin(bool (*listener)(const char* kind, const char* signature, c
   begin({tell, seed, launch_seconds, launch_steps, false, keeps_history});
 }
 
+cudaStream_t* tensorvet_current_stream() { return &host_thread.current_stream; }
+
+// As torch does, it hands out a few in turn.
+cudaStream_t tensorvet_pooled_stream() {
+  static std::array<cudaStream_t, kPooledStreams> pool{};
+  static size_t turn = 0;
+  const std::scoped_lock guard(lock());
+  cudaStream_t& stream = pool[turn++ % pool.size()];
+  if (stream == nullptr) stream = the<Queues>().create(cudaStreamNonBlocking, 0);
+  return stream;
+}
+
+bool tensorvet_has_streams() { return the<Queues>().has_created_any(); }
+
+// One of torch's operators has read or written these bytes, on the current stream. The host has the
+// same bytes at another address, so a copy between the two changes only their history.
+void tensorvet_touch(uint64_t address, uint64_t size, bool writes, const char* place) {
+  host_thread.launch_place = Backtrace::named(place);
+  call([&] {
+    const Region& region = region_at(address);
+    void* own = region.bytes + (address - region.address);
+    void* lent = std::bit_cast<void*>(address);
+    the<Queues>().submit(
+        queue_at(host_thread.current_stream),
+        linear_copy(writes ? lent : own, writes ? own : lent, size, cudaMemcpyDefault));
+  });
+  host_thread.launch_place.reset();
+}
+
 bool tensorvet_has_sampled() { return machine().share().blocks_run < machine().share().blocks; }
 
 bool tensorvet_holds_a_kernels_writes() { return machine().memory().holds_a_kernels_writes(); }
@@ -149,7 +180,8 @@ cudaError_t tensorvet_launch(const void* kernel, const uint32_t* sizes, bool is_
   attributes[1].val.programmaticStreamSerializationAllowed = is_dependent ? 1 : 0;
   attributes[2].val.clusterDim = {cluster, 1, 1};
   const cudaLaunchConfig_t launch{
-      {x * cluster, y, z}, {threads}, shared, nullptr, attributes.data(), cluster > 1 ? 3U : 2U};
+      {x * cluster, y, z},        {threads},         shared,
+      host_thread.current_stream, attributes.data(), cluster > 1 ? 3U : 2U};
   host_thread.launch_place = Backtrace::named(place);
   cudaError_t error = cudaErrorNotSupported;
   try {

@@ -60,6 +60,7 @@ struct Rules {
         sat(has_word(form, "sat")),
         relu(has_word(form, "relu")),
         satfinite(has_word(form, "satfinite")) {
+    if (!form.opcode.starts_with("cvt")) addend = form.sources - 1;
     if (from.format == kF64 && ftz && is_approximate(form)) seen_bits <<= 32;
     if (from.format == kF64 && to.format == kF64 && !is_approximate(form)) ftz = false;
     for (const auto& [word, mode] :
@@ -71,8 +72,9 @@ struct Rules {
   Values values(const Words& sources, int index) const {
     Values all;
     for (size_t i = 0; i < all.size(); ++i) {
-      const uint64_t bits = from.element(sources[i], index) & seen_bits;
-      all[i] = flushed_value(ftz, from.format, value_of(from.format, bits));
+      const NamedType& type = i == addend ? to : from;
+      const uint64_t bits = type.element(sources[i], index) & seen_bits;
+      all[i] = flushed_value(ftz, type.format, value_of(type.format, bits));
     }
     return all;
   }
@@ -124,6 +126,7 @@ struct Rules {
   MpfrOperation operation;
   NamedType to;
   NamedType from;
+  size_t addend = SIZE_MAX;  // In mixed precision, this source has the result's type.
   mpfr_rnd_t rounding = MPFR_RNDN;
   uint64_t seen_bits = ~uint64_t{0};
   bool ftz;

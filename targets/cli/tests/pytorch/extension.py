@@ -31,6 +31,26 @@ def centre(x):
     return extension.centre(x, None)
 
 
+def aside(work, x):
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        y = work(x)
+    torch.cuda.current_stream().wait_stream(side)
+    return y
+
+
+@against(lambda x: x * 2)
+def on_the_current_stream(x):
+    return aside(lambda x: extension.scale(x + 0, 2), x)
+
+
+# Its kernel names no stream.
+@against(centred, shapes={"x": "[m, n] moderate"}, extents=dict.fromkeys("mn", range(1, 9)))
+def wrong_stream(x):
+    return aside(lambda x: extension.centre(x, None), x)
+
+
 @against(lambda x: x * 2)
 def wrong_tail(x):
     return extension.scale(x, 2, lost=1)

@@ -10,26 +10,53 @@ from conftest import tensorvet
 def test_triton_runs_through_its_compiler(monkeypatch):
     monkeypatch.delenv("TRITON_INTERPRET", raising=False)
     file = HERE / "triton_kernels.py"
-    result = check(file, "--cases=3000", "--set=device=cuda-host")
+    result = check(file, "--cases=3600", "--set=device=cuda-host")
     found = findings_by_kernel(result)
     assert kinds_of(found) == {
         "wrong_load": "memory",
         "wrong_for_one_configuration": "value",
         "wrong_without_a_barrier": "value",
         "wrong_between_programs": "race",
+        "wrong_without_a_fork": "race",
+        "wrong_without_a_join": "race",
     }
     assert f"at {line_with(file, '# The load.')}, " in found["wrong_load"]["summary"]
     assert "_negate was tuned to BLOCK=32" in result.out
     assert "cuda-host" in result.report["description"]
 
 
+DESCRIBED = """
+import torch, triton, triton.language as tl, tensorvet
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+@triton.jit
+def _widen(x, bias, y):
+    i = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)
+    tl.store(y + i, x.load([0, 0]).to(tl.float32) + tl.load(bias + i).to(tl.float32))
+
+@tensorvet.against(lambda x, bias: x.float() + bias.float(), dtypes=["bfloat16"], contiguous=True,
+                   shapes={"x": [16, 16], "bias": [16, 16]}, tensors="torch:cuda")
+def widen(x, bias):
+    y = torch.empty_like(x, dtype=torch.float32)
+    _widen[(1,)](TensorDescriptor.from_tensor(x.clone(), [16, 16]), bias, y)
+    return y
+"""
+
+
+def test_a_descriptor_from_the_host_and_blackwells_mixed_sums():
+    Path("described.py").write_text(DESCRIBED)
+    result = check("described.py", "--cases=60", "--set=arch=sm_100")
+    assert result.status == 0, result.out
+
+
 def test_an_extension_is_built_unmodified():
-    found = findings_by_kernel(check(HERE / "extension.py", "--cases=2400", "--sizes=small"))
+    found = findings_by_kernel(check(HERE / "extension.py", "--cases=3000", "--sizes=small"))
     assert kinds_of(found) == {
         "wrong_tail": "value",
         "wrong_device": "error",
         "wrong_rank": "error",
         "wrong_host_read": "memory",
+        "wrong_stream": "race",
     }
     assert found["wrong_tail"]["summary"].endswith("never written")
     assert "x.dim() == 2" in found["wrong_rank"]["summary"]

@@ -98,6 +98,81 @@ def test_the_structure_of_a_tasks_inputs_is_kept():
     assert result.status == 0, result.out
 
 
+NETWORK = """
+import torch
+from torch import nn
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        block = lambda: [nn.Conv1d(24, 24, 3, padding=1), nn.BatchNorm1d(24), nn.ReLU()]
+        self.layers = nn.Sequential(*[layer for _ in range(12) for layer in block()])
+        self.gain = nn.Parameter(torch.ones(20))
+
+    def forward(self, x):
+        return (self.layers(x).flatten(0, 1) * self.gain).softmax(-1)
+
+def get_inputs():
+    return [torch.randn(4, 24, 20)]
+
+def get_init_inputs():
+    return []
+"""
+
+
+@pytest.mark.parametrize(("epsilon", "status"), [("1e-5", 0), ("1e-2", 1)])
+def test_a_deep_network_is_held_to_an_estimated_bound(epsilon, status):
+    solution = SOLUTION[: SOLUTION.index("class ModelNew")] + changed(
+        NETWORK,
+        ("class Model", "class ModelNew"),
+        ("BatchNorm1d(24)", f"BatchNorm1d(24, eps={epsilon})"),
+        (
+            "(self.layers(x).flatten(0, 1) * self.gain).softmax(-1)",
+            "extension.run(self.layers(x).flatten(0, 1), self.gain)",
+        ),
+    )
+    Path("solution.py").write_text(solution)
+    Path("task.py").write_text(NETWORK)
+    flags = "--against=task.py", "--op=task_shape", "--cases=7", "--python", TORCH
+    result = tensorvet("check", "solution.py", *flags)
+    assert result.status == status, result.out
+
+
+FLOAT8_TASK = """
+import torch
+
+class Model(torch.nn.Module):
+    def forward(self, x, w):
+        return x.float() @ w.float()
+
+def get_inputs():
+    return [x.to(torch.float8_e4m3fn) for x in (torch.randn(32, 4096), torch.randn(4096, 32))]
+
+def get_init_inputs():
+    return []
+"""
+
+
+@pytest.mark.parametrize(("terms", "status"), [(4096, 0), (4032, 1)])
+def test_a_long_product_in_8_bits_is_judged_on_sparse_inputs(terms, status):
+    Path("solution.py").write_text(
+        SOLUTION[: SOLUTION.index("class ModelNew")]
+        + changed(
+            FLOAT8_TASK,
+            ("class Model", "class ModelNew"),
+            (
+                "return x.float() @ w.float()",
+                "extension.run(x[:1].float(), w[:, 0].float())\n        "
+                f"return x.float()[:, :{terms}] @ w.float()[:{terms}]",
+            ),
+        )
+    )
+    Path("task.py").write_text(FLOAT8_TASK)
+    flags = "--against=task.py", "--op=task_shape", "--cases=1", "--python", TORCH
+    result = tensorvet("check", "solution.py", *flags)
+    assert result.status == status, result.out
+
+
 def test_a_part_of_cuda_that_is_not_imitated_is_no_finding():
     result = check_solution((CALL, f"torch.cuda.get_device_properties(0).uuid\n        {CALL}"))
     assert result.is_refusal("no evidence for task_shape")

@@ -142,6 +142,34 @@ def with_autograd(x):
     return _Tanh.apply(x)
 
 
+def _beside(x, *, forks, joins):
+    side, doubled = torch.cuda.Stream(), 2 * x
+    if forks:
+        side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        y = tanh(doubled)
+        if joins == "on the host":
+            y.sum().item()
+    if joins == "on the device":
+        torch.cuda.current_stream().wait_stream(side)
+    return y
+
+
+@of_a_vector(lambda x: (2 * x).tanh())
+def on_another_stream(x):
+    return _beside(x, forks=True, joins="on the device" if len(x) % 2 else "on the host")
+
+
+@of_a_vector(lambda x: (2 * x).tanh())
+def wrong_without_a_fork(x):
+    return _beside(x, forks=False, joins="on the device")
+
+
+@of_a_vector(lambda x: (2 * x).tanh())
+def wrong_without_a_join(x):
+    return _beside(x, forks=True, joins=None)
+
+
 @of_a_vector(lambda x: x.tanh())
 def in_a_graph(x):
     kept, graph = torch.zeros_like(x), torch.cuda.CUDAGraph()

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
+from tensorvet._cuda_host import streams
+
 Work = tuple[Callable[[], object], object]
 
 _capture: list[list[Work] | None] = [None]
@@ -37,10 +39,13 @@ class CUDAGraph:
         self._work: list[Work] = []
 
     def capture_begin(self, *_: object, **__: object) -> None:
+        # On a GPU the captured work does not run, and so can race with nothing.
+        streams.synchronize()
         _capture[0] = self._work
 
     def capture_end(self) -> None:
         _capture[0] = None
+        streams.synchronize()
 
     def replay(self) -> None:
         with torch.inference_mode():

@@ -105,6 +105,14 @@ def _span_of(view: Any) -> tuple[int, int]:
     return first * width, (first + reach + 1) * width
 
 
+def dense_span(tensor: Any) -> tuple[int, int] | None:
+    """Its address on the device and its bytes, unless it has gaps or no elements."""
+    with torch._C.DisableTorchFunction():
+        begin, end = _span_of(tensor)
+        is_dense = tensor.numel() > 0 and end - begin == tensor.nbytes
+    return (address_of(tensor), end - begin) if is_dense else None
+
+
 def known_bytes(tensor: Any) -> list[list[int]] | None:
     """The stretches of its storage that are known, unless a sample of blocks has left it all so."""
     residence = residence_of(tensor)

@@ -10,7 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
-from tensorvet._cuda_host import graphs, memory
+from tensorvet._cuda_host import graphs, memory, streams
 from tensorvet._cuda_host.runtime import library
 from tensorvet._errors import Unsupported
 from tensorvet._pytorch.modes import OperatorMode, names_the_gpu
@@ -23,6 +23,7 @@ _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 _UNWRITTEN = frozenset("empty empty_like empty_strided new_empty new_empty_strided".split())  # noqa: SIM905
 _ZEROS = frozenset("zeros zeros_like new_zeros".split())  # noqa: SIM905
+_READING_BACK = frozenset({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape})
 _BYTES_OF_A_VAST_TENSOR = 32 << 20
 
 # What Python is told of a tensor on the device.
@@ -159,9 +160,22 @@ class _Memory(OperatorMode):
                 residence.mark_written()
         elif on_the_device and not op.is_view:
             _move_in_the_new(result, given, is_written=name not in _UNWRITTEN)
+        if streams.are_in_use() and not op.is_view and name not in _UNWRITTEN:
+            _order(op, given, _written_by(op, args, kwargs), result)
         if graphs.is_capturing() and not op.is_view and name not in _UNWRITTEN:
             graphs.record(lambda: op(*args, **kwargs), result)
         return result
+
+
+def _order(op: Any, given: list[Any], changed: list[Any], result: Any) -> None:
+    made = _tensors_among([result])
+    if not state.is_large:
+        streams.touch(op.overloadpacket.__name__, given, changed or made)
+    # The host waits for a copy to or from its own memory, and for a shape that values decide.
+    sides = {is_cuda(x) for x in given + made if x.dim() > 0 or x is result}
+    is_read_back = not _READING_BACK.isdisjoint(op.tags) and any(map(is_cuda, given))
+    if is_read_back or len({*sides, *map(is_cuda, given[:1])}) > 1:
+        streams.current_stream().synchronize()
 
 
 def _require_known(given: list[Any]) -> None:

@@ -1,9 +1,8 @@
-"""What takes the place of torch.cuda. There is one GPU, and each stream is its default one."""
+"""What takes the place of torch.cuda. There is one GPU."""
 
 import contextlib
 import functools
 import re
-import time
 import traceback
 import types
 from collections.abc import Callable
@@ -12,60 +11,23 @@ from typing import Any
 
 import torch
 
-from tensorvet._cuda_host import graphs, runtime, tensors
+from tensorvet._cuda_host import graphs, runtime, streams, tensors
 from tensorvet._errors import Unsupported
 
 _torchs_compile = torch.compile
-_WITHOUT_EFFECT = """_lazy_init init set_device set_stream empty_cache manual_seed
+_WITHOUT_EFFECT = """_lazy_init init set_device empty_cache manual_seed
     manual_seed_all reset_peak_memory_stats graph_pool_handle"""
+_OF_STREAMS = """Event ExternalStream Stream current_stream default_stream set_stream stream
+    synchronize"""
 
 
 class _Properties(types.SimpleNamespace):
     pass
 
 
-class _Event:
-    def __init__(self, *_: object, **__: object) -> None:
-        self._recorded = 0.0
-
-    def record(self, stream: object = None) -> None:
-        self._recorded = time.perf_counter()
-
-    def elapsed_time(self, end: "_Event") -> float:
-        return 1000 * (end._recorded - self._recorded)
-
-    def query(self) -> bool:
-        return True
-
-    def synchronize(self, *_: object) -> None:
-        _synchronize()
-
-    wait = synchronize
-
-
-class _Stream(contextlib.nullcontext[None]):
-    cuda_stream = 0
-    device = tensors.GPU
-
-    def __init__(self, *_: object, **__: object) -> None:
+class _Device(contextlib.nullcontext[None]):
+    def __init__(self, *_: object) -> None:
         super().__init__()
-
-    def record_event(self, event: _Event | None = None) -> _Event:
-        event = event or _Event()
-        event.record()
-        return event
-
-    def query(self) -> bool:
-        return True
-
-    def synchronize(self, *_: object) -> None:
-        _synchronize()
-
-    wait_stream = wait_event = synchronize
-
-
-def _synchronize(device: object = None) -> None:
-    runtime.require_success(runtime.library().cudaDeviceSynchronize())
 
 
 def _giving(value: object) -> Callable[..., object]:
@@ -109,7 +71,6 @@ def unless_ours(error: Exception) -> Exception:
 
 
 def install() -> None:
-    stream = _Stream()
     replacements = {
         "is_available": _giving(True),
         "device_count": _giving(1),
@@ -119,16 +80,12 @@ def install() -> None:
         "get_device_properties": lambda device=None: _Properties(**runtime.properties()),
         "mem_get_info": lambda device=None: (runtime.properties()["total_memory"],) * 2,
         "is_bf16_supported": _giving(True),
-        "synchronize": _synchronize,
-        "Stream": _Stream,
-        "Event": _Event,
-        "current_stream": _giving(stream),
-        "default_stream": _giving(stream),
+        **{name: getattr(streams, name) for name in _OF_STREAMS.split()},
         "CUDAGraph": graphs.CUDAGraph,
         "graph": graphs.graph,
         "is_current_stream_capturing": graphs.is_capturing,
-        **{name: type(name, (_Stream,), {}) for name in ("ExternalStream", "device", "device_of")},
-        "stream": lambda _: contextlib.nullcontext(),
+        "device": _Device,
+        "device_of": _Device,
         **{
             name: _giving(0)
             for name in ("memory_allocated", "max_memory_allocated", "memory_reserved")
@@ -137,7 +94,7 @@ def install() -> None:
     }
     for name, replacement in replacements.items():
         setattr(torch.cuda, name, replacement)
-    torch._C._cuda_getCurrentRawStream = _giving(0)
+    torch._C._cuda_getCurrentRawStream = lambda device: streams.current_handle()
     node = torch.autograd.function.BackwardCFunction
     for name in vars(node).keys() & {"apply", "apply_boxed"}:
         setattr(node, name, _within_the_modes(getattr(node, name)))

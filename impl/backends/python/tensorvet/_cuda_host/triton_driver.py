@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 from triton.runtime import _allocation
 
-from tensorvet._cuda_host import graphs, memory, runtime, tensors
+from tensorvet._cuda_host import graphs, memory, runtime, streams, tensors
+from tensorvet._frames import users_line
 from tensorvet._pytorch.autotuning import run_once
 
 _INTEGERS = {
@@ -28,7 +30,6 @@ _SHORT_FLOATS = {"fp16": torch.float16, "bf16": torch.bfloat16}
 _INLINE_ASSEMBLY = re.compile(rb"// begin inline asm.*?// end inline asm", re.DOTALL)
 _LOCATION = re.compile(rb"^\s*\.loc\s.*$", re.MULTILINE)
 _TensorMap = ctypes.c_uint64 * 16
-_LIBRARIES = tuple(str(Path(each.__file__ or "").parent) for each in (triton, torch, runtime))
 
 
 def _leaves(types: Any, values: Any) -> Iterator[tuple[str, Any]]:
@@ -59,13 +60,6 @@ def _parameter(kind: str, value: Any) -> Any:
     return value if kind == "nvTmaDesc" else (_INTEGERS.get(kind) or _FLOATS[kind])(value)
 
 
-def _callers_line() -> bytes:
-    frame = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
-        frame = frame.f_back
-    return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}".encode(errors="replace")
-
-
 class _Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         self._types = [*source.signature.values()]
@@ -92,7 +86,7 @@ class _Launcher:
             scratch = _allocation._allocator.get()(size, it.global_scratch_align, stream)
         parameters = [*self._parameters(arguments), _pointer(scratch), _pointer(None)]
         sizes = (ctypes.c_uint32 * 6)(x, y, z, 32 * it.num_warps, it.num_ctas, it.shared)
-        place = _callers_line()
+        place = users_line(traceback.walk_stack(sys._getframe())).encode(errors="replace")
 
         def launch(held: object = (arguments, scratch)) -> None:
             addresses = (ctypes.c_void_p * len(parameters))(*map(ctypes.addressof, parameters))
@@ -205,7 +199,7 @@ class _Driver(DriverBase):  # type: ignore[misc]
         """There is only one."""
 
     def get_current_stream(self, device: int | None = None) -> int:
-        return 0
+        return streams.current_handle()
 
     def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
         return divmod(runtime.architecture(), 10)

@@ -9,6 +9,7 @@ from typing import Any
 from tensorvet import _torch
 from tensorvet._codec import Record
 from tensorvet._errors import FaultError, Unsupported
+from tensorvet._frames import innermost_line
 from tensorvet._memory import GuardedStorage, MappedStorage, unfilled_heap
 from tensorvet._patience import taking_long
 from tensorvet._pytorch.gpus import gpu
@@ -42,7 +43,7 @@ class TorchCall:
             bridge = _torch.Bridge(self.binding.tensors)
             results = self.binding.run(self._with(self._tensors(bridge)))
             return self._brought_back(bridge, results)
-        if self.step.op != TASK_SHAPE:
+        if self.binding.source != TASK_SHAPE:
             return self._watched()
         with taking_long(), unfilled_heap():
             try:
@@ -108,7 +109,7 @@ class TorchCall:
     def _session(self, *, is_for_values: bool) -> Any:
         from tensorvet._cuda_host import calls  # noqa: PLC0415
 
-        request, is_the_tasks = self.request, self.step.op == TASK_SHAPE
+        request, is_the_tasks = self.request, self.binding.source == TASK_SHAPE
         elements = sum(math.prod(spec.repeated_to or spec.shape) for spec in request.inputs)
         # Its size is not to make the sample of a task's shape any larger.
         seconds = request.usual_seconds if is_the_tasks else request.seconds
@@ -125,28 +126,37 @@ class TorchCall:
     def _watched(self, *, is_for_values: bool = False) -> list[object]:
         from tensorvet._cuda_host import tensors, torch_cuda  # noqa: PLC0415
 
-        request, step = self.request, self.step
         session = self._session(is_for_values=is_for_values)
         bridge = _torch.Bridge("torch", copies=True)
         arguments = self._tensors(bridge)
         self._move_in(arguments)
         with tensors.imitating():
-            results, error = session.run(lambda: self.binding.run(self._with(arguments)))
+            results, error = session.run(lambda: self._run_to_the_end(arguments))
         earlier = self.notes.pop("sample", None)
         self.notes |= session.notes
         self.notes["may_be_spoilt"] = bool(earlier) or session.blocks_run < session.blocks
-        if self.binding.source == "task":
-            _excuse_a_solution(step.op, session, error)
+        if self.binding.is_of_a_task:
+            _excuse_a_solution(self.binding.source, session, error)
         session.raise_its_fault()
         if error and not session.is_undetermined:
             raise torch_cuda.unless_ours(error)
-        if not (request.is_giant or session.is_undetermined or session.blocks_run < session.blocks):
+        is_partial = session.is_undetermined or session.blocks_run < session.blocks
+        if not (self.request.is_giant or is_partial):
             return self._brought_back(bridge, results)
         known = [] if session.is_undetermined else self._known(results, arguments)
         counts = {"blocks": session.blocks, "blocks_run": session.blocks_run}
         is_no_better = earlier and session.blocks_run < session.blocks
         self.notes["sample"] = earlier if is_no_better else counts | {"results": known}
         raise SampledError
+
+    def _run_to_the_end(self, arguments: Mapping[str, Any]) -> Sequence[Any]:
+        """Its caller would go on with the results, on the stream that is then current."""
+        from tensorvet._cuda_host import streams, tensors  # noqa: PLC0415
+
+        results = self.binding.run(self._with(arguments))
+        if streams.are_in_use() and not tensors.state.is_large:
+            streams.touch("clone", filter(_torch.is_tensor, results), ())
+        return results
 
     def _known(self, results: Sequence[Any], arguments: Mapping[str, Any]) -> list[Record]:
         from tensorvet._cuda_host import calls  # noqa: PLC0415
@@ -162,16 +172,24 @@ class TorchCall:
         ]
 
 
-def _excuse_a_solution(op: str, session: Any, error: Exception | None) -> None:
+def refusal_of_a_shape(error: Exception | None) -> Unsupported:
+    line = error and innermost_line(error)
+    how = f", with {type(error).__name__} at {line}" if line else ""
+    return Unsupported(f"it refuses other shapes{how}")
+
+
+def _excuse_a_solution(source: str, session: Any, error: Exception | None) -> None:
     from tensorvet._cuda_host.extensions import build_errors  # noqa: PLC0415
 
     kinds = {fault["kind"] for fault in session.faults}
     # A launch that CUDA refuses is a clean refusal too, if the solution checks for that.
     has_refused = (error and kinds <= {"error"}) or kinds == {"crash"}
     is_its_own = not isinstance(error, Unsupported | FaultError) and not session.is_undetermined
-    if op == OTHER_SHAPES and has_refused and is_its_own:
-        raise Unsupported("it refuses other shapes")
-    if op == TASK_SHAPE and any("time has run out" in it["summary"] for it in session.faults[:1]):
+    if source == OTHER_SHAPES and has_refused and is_its_own:
+        raise refusal_of_a_shape(error)
+    if source == TASK_SHAPE and any(
+        "time has run out" in it["summary"] for it in session.faults[:1]
+    ):
         raise Unsupported("one of its blocks has too much work for the CPU")
     if not kinds and not error and session.blocks == 0:
         why = f"; its extension was not built: {build_errors[-1]}" if build_errors else ""

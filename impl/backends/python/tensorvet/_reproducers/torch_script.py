@@ -82,7 +82,7 @@ class _Writer:
     def write(self) -> None:
         script, step = self._script, self._run.request.steps[0]
         script.imports = ["import torch", "from torch.utils._pytree import tree_leaves"]
-        is_a_task = self._binding.source == "task"
+        is_a_task = self._binding.is_of_a_task
         if not is_a_task:
             copy_source(script, [self._bound.function])
         self._define_inputs()

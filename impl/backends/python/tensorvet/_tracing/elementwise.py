@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
+from tensorvet._errors import UnstatedError
 from tensorvet._spec import Symbol
-from tensorvet._tracing.table import Operand, UnstatedError, Writer, aten
+from tensorvet._tracing.table import Operand, Writer, aten
 
 _FORMULAS: dict[str, Callable[[Writer, Any], Any]] = {
     "neg": lambda g, x: -x if x.dtype.is_signed else 0 - x,

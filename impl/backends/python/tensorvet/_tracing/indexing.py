@@ -5,8 +5,9 @@ from typing import Any
 
 import torch
 
+from tensorvet._errors import UnstatedError
 from tensorvet._spec import Symbol
-from tensorvet._tracing.table import Operand, UnstatedError, Writer, aten, axis_of
+from tensorvet._tracing.table import Operand, Writer, aten, axis_of
 
 # Each result is one of the first argument's elements, or zero, at a place that no value decides.
 # Run on the elements' positions, such an operator says for itself what it does.

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from tensorvet._tracing.table import Operand, UnstatedError, Writer, aten
+from tensorvet._errors import UnstatedError
+from tensorvet._tracing.table import Operand, Writer, aten
 
 _MATRIX, _HEADS = 2, 4  # Ranks.
 

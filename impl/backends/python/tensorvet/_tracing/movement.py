@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from tensorvet._tracing.table import Operand, UnstatedError, Writer, aten, axis_of
+from tensorvet._errors import UnstatedError
+from tensorvet._tracing.table import Operand, Writer, aten, axis_of
 
 _RELABELLING = """view _unsafe_view reshape _reshape_alias view_as reshape_as flatten unflatten
     squeeze unsqueeze"""

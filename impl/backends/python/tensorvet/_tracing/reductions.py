@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from tensorvet._tracing.table import Operand, UnstatedError, Writer, aten, axis_of
+from tensorvet._errors import UnstatedError
+from tensorvet._tracing.table import Operand, Writer, aten, axis_of
 
 Dim = int | Sequence[int] | None
 _MEAN, _SUM = 1, 2  # ATen's numbers for the reduction of a loss.

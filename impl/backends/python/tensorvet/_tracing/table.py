@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import torch
 
 from tensorvet._dtypes import ONNX_CODES
+from tensorvet._errors import UnstatedError
 from tensorvet._spec import Builder, Symbol
 from tensorvet._torch import dtype_name
 
@@ -18,10 +19,6 @@ _BYTES_OF_A_SHORT = 2
 _ELEMENTS_OF_A_LARGE_TENSOR = 1 << 18
 
 Statement = TypeVar("Statement", bound=Callable[..., Any])
-
-
-class UnstatedError(Exception):
-    """The reference's operators cannot say what some PyTorch code computes."""
 
 
 class Operand(Symbol):

@@ -6,14 +6,16 @@ from functools import cache
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tensorvet._codec import Record
+from tensorvet._errors import UnstatedError
 from tensorvet._pytorch.modes import OperatorMode, WithoutGpu
 from tensorvet._spec import Symbol
 from tensorvet._torch import dtype_name, to_numpy
 from tensorvet._tracing import indexing
-from tensorvet._tracing.table import TABLE, Operand, UnstatedError, Writer
+from tensorvet._tracing.table import TABLE, Operand, Writer
 from tensorvet._wire import tensor_record
 
 # What these say shows in the result's type, or changes no value.
@@ -252,10 +254,18 @@ class _Tracer(OperatorMode):
         with self:
             result = op.decompose(*args, **kwargs)
             if result is NotImplemented and not is_random and op in _decompositions():
+                # It may insist that all of its tensors are on one device.
+                args, kwargs = tree_map_only(torch.Tensor, self._as_a_value, (args, kwargs))
                 result = _decompositions()[op](*args, **kwargs)
         if result is NotImplemented:
             raise UnstatedError("it is random" if is_random else "the table lacks it")
         return result
+
+    def _as_a_value(self, tensor: Any) -> Any:
+        if tensor.is_meta:
+            return tensor
+        with _disable_current_modes():
+            return self.define(_blank(tensor), self.operand_of(tensor)).tensor
 
     def _write(self, value: _Value, operand: Operand) -> None:
         if value.base:

@@ -1,4 +1,4 @@
-// ATen's streams and guards. There is one GPU, and each of torch's streams is its default one.
+// ATen's streams and guards. There is one GPU.
 
 #pragma once
 
@@ -14,6 +14,10 @@
   } while (false)
 #define AT_CUDA_CHECK C10_CUDA_CHECK
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())
+
+// Of cuda-host's runtime, through which Python sees the same streams.
+extern "C" cudaStream_t* tensorvet_current_stream();
+extern "C" cudaStream_t tensorvet_pooled_stream();
 
 namespace tensorvet_torch {
 
@@ -32,20 +36,36 @@ using OptionalDeviceGuard = tensorvet_torch::Guard;
 namespace cuda {
 
 struct CUDAStream {
-  operator cudaStream_t() const { return nullptr; }
-  cudaStream_t stream() const { return nullptr; }
+  cudaStream_t handle = nullptr;
+
+  operator cudaStream_t() const { return handle; }
+  cudaStream_t stream() const { return handle; }
   DeviceIndex device_index() const { return 0; }
-  void synchronize() const { C10_CUDA_CHECK(cudaStreamSynchronize(nullptr)); }
+  void synchronize() const { C10_CUDA_CHECK(cudaStreamSynchronize(handle)); }
+};
+
+inline CUDAStream getCurrentCUDAStream(int /*device*/ = -1) {
+  return {*tensorvet_current_stream()};
+}
+inline CUDAStream getDefaultCUDAStream(int /*device*/ = -1) { return {}; }
+inline CUDAStream getStreamFromPool(bool /*is_urgent*/ = false, int /*device*/ = -1) {
+  return {tensorvet_pooled_stream()};
+}
+inline void setCurrentCUDAStream(CUDAStream stream) { *tensorvet_current_stream() = stream; }
+
+class CUDAStreamGuard {
+ public:
+  explicit CUDAStreamGuard(CUDAStream stream) { setCurrentCUDAStream(stream); }
+  CUDAStreamGuard(const CUDAStreamGuard&) = delete;
+  ~CUDAStreamGuard() { setCurrentCUDAStream(outer_); }
+
+ private:
+  CUDAStream outer_ = getCurrentCUDAStream();
 };
 
 using CUDAGuard = tensorvet_torch::Guard;
 using OptionalCUDAGuard = tensorvet_torch::Guard;
-using CUDAStreamGuard = tensorvet_torch::Guard;
 
-inline CUDAStream getCurrentCUDAStream(int /*device*/ = -1) { return {}; }
-inline CUDAStream getDefaultCUDAStream(int /*device*/ = -1) { return {}; }
-inline CUDAStream getStreamFromPool(bool /*is_urgent*/ = false, int /*device*/ = -1) { return {}; }
-inline void setCurrentCUDAStream(CUDAStream) {}
 inline DeviceIndex current_device() { return 0; }
 inline DeviceIndex device_count() { return 1; }
 
