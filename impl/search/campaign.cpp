@@ -209,7 +209,8 @@ class Campaign {
     const Case the_case = plan_.generate(index);
     if (is_costly(task, the_case)) return skip(topic_of(task, the_case), dtypes_of(the_case));
     const Cost cost = cost_of(the_case);
-    if (!the_case.is_giant && pace_.would_be_too_slow(paced_topic(task, the_case), cost.load()))
+    const bool is_paced = !the_case.is_giant || task.has_one_shape();
+    if (is_paced && pace_.would_be_too_slow(paced_topic(task, the_case), cost.load()))
       return count_too_slow(task, the_case);
     const Verdict verdict = [&] {
       if (cost.largest < kElementsOfAHugeCase) return task.property->check(the_case, backend);

@@ -106,8 +106,12 @@ class GapFinder {
     const SubjectTally& tally = results_.by_subject.at(topic.subject);
     if (!tally.strength.too_slow.empty()) {
       gap.reason = "it takes more time or memory than a case may";
+      gap.remedy = "Give a higher --memory-limit or --case-timeout.";
+    } else if (it.declined == it.tried && it.reasons.size() == 1) {
+      gap.reason = "it was declined: " + it.reasons.begin()->first;
+      gap.remedy = "Mend that, or check it on a GPU with --set device=cuda.";
     } else if (it.tried > 0) {
-      if (it.declined == 0 && tally.strength.undetermined.size() == 1)
+      if (tally.strength.undetermined.size() == 1)
         gap.reason = "it was left undetermined by " + tally.strength.undetermined.begin()->first;
       gap.remedy = "Check it with smaller numbers in the task, or on a GPU with --set device=cuda.";
     }

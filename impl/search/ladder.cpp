@@ -63,7 +63,12 @@ constexpr std::array kFillsOfATask{LargeFill::normal,     LargeFill::rising, Lar
 constexpr size_t kFewestFillsOfATask = 3;
 constexpr double kEffortOfATask = 1 << 24;
 constexpr double kEffortOfADearTask = 1 << 26;
-constexpr size_t kRungsOfATask = 8;
+constexpr double kRungsOfATask = 8;
+
+// A new shape is traced, and each rung traces a few dozen. The first is what that takes for a step,
+// as an effort, and the second counts the steps of all of the rungs.
+constexpr double kEffortOfATracedStep = 1 << 11;
+constexpr double kStepsOfATasksRungs = 1 << 10;
 
 // Gives the planned sizes. Any other answer depends on its question and on no earlier one, so an
 // outline has the same form as its case.
@@ -384,12 +389,20 @@ Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
     rungs_ = rungs_at_one_shape(outline);
     return;
   }
-  const bool is_a_task = domain.kernel->is_a_task();
-  const double effort = is_a_task ? kEffortOfATask : kEffortOfALadder;
-  rungs_.resize(
-      std::clamp<size_t>(static_cast<size_t>(effort / std::max(least_effort_, 1.0)), 1,
-                         is_a_task ? std::min(rungs_.size(), kRungsOfATask) : rungs_.size()));
-  if (!is_a_task || least_effort_ <= kEffortOfARung) add_declared_extents();
+  const auto keep = [&](double rungs) {
+    rungs_.resize(static_cast<size_t>(std::clamp(rungs, 1.0, static_cast<double>(rungs_.size()))));
+  };
+  if (domain.kernel->is_a_task()) {
+    const auto steps = static_cast<double>(outline.steps.front().body->steps.size());
+    keep(std::min({kRungsOfATask, kEffortOfATask / std::max(least_effort_, 1.0),
+                   kStepsOfATasksRungs / steps}));
+    if (least_effort_ <= kEffortOfARung && kRungsOfATask * steps <= kStepsOfATasksRungs)
+      add_declared_extents();
+    least_effort_ = std::max(least_effort_, kEffortOfATracedStep * steps);
+    return;
+  }
+  keep(kEffortOfALadder / std::max(least_effort_, 1.0));
+  add_declared_extents();
   if (domain.kernel->support.takes_giants) add_giants();
 }
 

@@ -263,6 +263,8 @@ Verdict judge_case(const Case& the_case, Backend& backend, const FurtherCheck& f
     name_the_instruction(*verdict.failure, verdict.inexact, [&](const Loosen& loosen) {
       return referee.admits(wrong_values, loosen);
     });
+  } else if (verdict.failure && the_case.has_a_body() && is_deep(inlined(the_case))) {
+    verdict.failure->diagnosis.clear();  // There a looser arithmetic admits any slight fault.
   }
   return verdict;
 }

@@ -12,7 +12,7 @@ import socket
 import sys
 import traceback
 import types
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -39,10 +39,10 @@ _PACKAGE = Path(__file__).parent
 _PACKAGES = {"onnxruntime": ["onnxruntime", "onnx"], "mxnet": ["mxnet==1.9.1", "numpy<1.24"]}
 
 
-def _load_file(path: Path) -> types.ModuleType:
+def _load_file(path: Path, predefined: Mapping[str, object] | None = None) -> types.ModuleType:
     """Not imported, so that no cached bytecode can stand in for a file that was just edited."""
     module = types.ModuleType("tensorvet_adapter")
-    module.__file__ = str(path)
+    vars(module).update(predefined or {}, __file__=str(path))
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(path.parent))
     exec(compile(path.read_bytes(), path, "exec"), module.__dict__)  # noqa: S102
@@ -53,9 +53,7 @@ def _load_solution(path: Path, task: Path) -> types.ModuleType:
     gpu.choose()
     from tensorvet._tasks import solution  # noqa: PLC0415
 
-    module = _load_file(path)
-    solution.bind(module, task)
-    return module
+    return solution.load(path, task, _load_file)
 
 
 def _load(name: str) -> types.ModuleType:

@@ -173,6 +173,13 @@ def test_a_long_product_in_8_bits_is_judged_on_sparse_inputs(terms, status):
     assert result.status == status, result.out
 
 
+def test_a_solution_may_use_its_tasks_globals_at_each_shape():
+    call = "return extension.run(x.view(-1, features), self.gain)"
+    result = check_solution((CALL, call), task=TASK.replace("8192", "64"))
+    assert result.status == 0, result.out
+    assert "unsupported: " not in result.out
+
+
 def test_a_part_of_cuda_that_is_not_imitated_is_no_finding():
     result = check_solution((CALL, f"torch.cuda.get_device_properties(0).uuid\n        {CALL}"))
     assert result.is_refusal("no evidence for task_shape")

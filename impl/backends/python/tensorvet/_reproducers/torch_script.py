@@ -59,7 +59,12 @@ class _Writer:
         script, solution = self._script, self._bound
         model_class = solution.model_class
         script.files["solution.py"] = solution.path.read_bytes()
-        script.imports.append(f"from solution import {model_class.__name__}")
+        loading = f"from solution import {model_class.__name__}"
+        if borrowed := solution.borrowed_at(step.extents):
+            script.imports.append("import builtins")
+            script.lines += [f"vars(builtins).update({_plain(borrowed)})", loading]
+        else:
+            script.imports.append(loading)
         init, held, arguments = solution.recipe(step.extents)
         model = script.names.fresh("model")
         script.lines.append(f"torch.manual_seed({solution.SEED})")

@@ -6,7 +6,7 @@ import functools
 import operator
 import sys
 import types
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -135,6 +135,10 @@ class Instance:
 
     def __init__(self, module: types.ModuleType) -> None:
         self._module = module
+
+    def globals(self, names: Collection[str]) -> dict[str, Any]:
+        defined = vars(self._module).items()
+        return {name: it for name, it in defined if name in names and not name.startswith("__")}
 
     def init_arguments(self) -> list[Any]:
         torch.manual_seed(SEED)
