@@ -30,7 +30,7 @@ constexpr int64_t kFewestSampled = 16;
 constexpr double kMostProductsInFull = 1 << 30;
 
 // Of a pattern, that are spelt out for one piece.
-constexpr int64_t kMostSpeltOut = 1 << 24;
+constexpr int64_t kMostSpeltOut = 1 << 25;
 
 constexpr int64_t kWhole = -1;
 

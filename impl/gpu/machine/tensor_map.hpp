@@ -34,15 +34,17 @@ struct TensorMap {
   uint64_t address = 0;
   uint64_t unused = 0;  // CUTLASS clears a bit here, to mend what some drivers write.
   std::array<uint64_t, kMostAxes> extents{};
-  std::array<uint64_t, kMostAxes> strides{};  // In bytes.
+  std::array<uint64_t, kMostAxes> strides{};  // In bytes. The first follows from the type.
   std::array<uint16_t, kMostAxes> box{};
   std::array<uint8_t, kMostAxes> steps{};
-  uint8_t rank = 0;
+  uint8_t last_axis = 0;
   uint8_t type = 0;
   uint8_t swizzle_bytes = 0;
   uint8_t fills_with_nan = 0;
   uint32_t seal = kSeal;
   uint64_t padding = 0;
+
+  int rank() const { return last_axis + 1; }
 };
 static_assert(sizeof(TensorMap) == 128);
 

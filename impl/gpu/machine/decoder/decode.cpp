@@ -120,8 +120,8 @@ void decode_instruction(const ptx::Instruction& instruction, Emitter& emitter) {
   emitter.begin(instruction);
   try {
     Modifiers modifiers(instruction.opcode);
-    constexpr std::array kFamilies{decode_control, decode_asynchronous, decode_memory,
-                                   decode_synchronization, decode_matrix};
+    constexpr std::array kFamilies{decode_control,         decode_asynchronous, decode_memory,
+                                   decode_synchronization, decode_matrix,       decode_tensor_map};
     if (std::ranges::none_of(kFamilies, [&](auto family) { return family(modifiers, emitter); }))
       decode_arithmetic(instruction, emitter);
     emitter.finish();

@@ -115,6 +115,7 @@ bool decode_memory(Modifiers& modifiers, Emitter& emitter);
 bool decode_synchronization(Modifiers& modifiers, Emitter& emitter);
 bool decode_matrix(Modifiers& modifiers, Emitter& emitter);
 bool decode_asynchronous(Modifiers& modifiers, Emitter& emitter);
+bool decode_tensor_map(Modifiers& modifiers, Emitter& emitter);
 
 // Appends a commit, or a wait that leaves so many groups.
 void add_group(Emitter& emitter, GroupKind kind, GroupForm form, int64_t left = 0);

@@ -140,12 +140,14 @@ class BulkCopy {
     read_rows(execution_, warp_, control(), footprint.rows.front(),
               reinterpret_cast<std::byte*>(&map_));
     if (map_.seal != TensorMap::kSeal || map_.type >= TensorMap::kTypes.size() ||
-        std::ranges::count(map_.steps, 0) > 0)
+        map_.last_axis >= TensorMap::kMostAxes ||
+        std::ranges::count(std::span(map_.steps).first(map_.rank()), 0) > 0)
       reject("copies by what is no tensor map");
-    if (map_.rank != strand_.op->count - kFirstArgument)
+    if (map_.rank() != strand_.op->count - kFirstArgument)
       reject(formatted("gives {} to a tensor map of rank {}",
-                       counted(strand_.op->count - kFirstArgument, "coordinate"), map_.rank));
+                       counted(strand_.op->count - kFirstArgument, "coordinate"), map_.rank()));
     type_ = TensorMap::kTypes[map_.type].name;
+    map_.strides[0] = TensorMap::kTypes[map_.type].bytes;
     if (map_.swizzle_bytes != 0 && map_.swizzle_bytes != map_.box[0] * map_.strides[0])
       decline("a box that is narrower than its swizzle");
   }
@@ -167,7 +169,7 @@ class BulkCopy {
     const auto count_along = [&](int axis) { return (map_.box[axis] - 1U) / map_.steps[axis] + 1; };
     const uint32_t line_bytes = map_.box[0] * width;
     uint64_t lines = 1;
-    for (int axis = 1; axis < map_.rank; ++axis) lines *= count_along(axis);
+    for (int axis = 1; axis < map_.rank(); ++axis) lines *= count_along(axis);
     if (lines * line_bytes > kMostCopiedBytes) reject("copies a box that no block has room for");
     flight.data.resize(lines * line_bytes);
     if (map_.fills_with_nan != 0) fill_with_nan(flight.data);
@@ -181,7 +183,7 @@ class BulkCopy {
       uint64_t first = map_.address + begin * width;
       bool is_inside = true;
       uint64_t rest = line;
-      for (int axis = 1; axis < map_.rank; rest /= count_along(axis++)) {
+      for (int axis = 1; axis < map_.rank(); rest /= count_along(axis++)) {
         const uint64_t index = corner(axis) + rest % count_along(axis) * map_.steps[axis];
         is_inside = is_inside && index < map_.extents[axis];
         first += index * map_.strides[axis];

@@ -71,11 +71,10 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* result, CUtensorMapDataType type, c
     require_of_map(reinterpret_cast<uintptr_t>(result) % kMapAlignment == 0,
                    "it does not lie at a multiple of {} bytes", kMapAlignment);
     require_of_map(rank >= 1 && rank <= TensorMap::kMostAxes, "its rank is {}", rank);
-    TensorMap map{.rank = static_cast<uint8_t>(rank),
+    TensorMap map{.last_axis = static_cast<uint8_t>(rank - 1),
                   .type = static_cast<uint8_t>(type),
                   .swizzle_bytes = static_cast<uint8_t>(swizzle == 0 ? 0 : 16 << swizzle),
                   .fills_with_nan = fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE};
-    map.steps.fill(1);
     set_address(map, address);
     const uint32_t width = TensorMap::kTypes[type].bytes;
     for (uint32_t axis = 0; axis < rank; ++axis)

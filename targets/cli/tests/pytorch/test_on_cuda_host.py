@@ -32,18 +32,20 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 @triton.jit
 def _widen(x, bias, y):
     i = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)
-    tl.store(y + i, x.load([0, 0]).to(tl.float32) + tl.load(bias + i).to(tl.float32))
+    own = tl.make_tensor_descriptor(bias, [16, 16], [16, 1], [16, 16])
+    tl.store(y + i, x.load([0, 0]).to(tl.float32) + own.load([0, 0]).to(tl.float32))
 
 @tensorvet.against(lambda x, bias: x.float() + bias.float(), dtypes=["bfloat16"], contiguous=True,
                    shapes={"x": [16, 16], "bias": [16, 16]}, tensors="torch:cuda")
 def widen(x, bias):
     y = torch.empty_like(x, dtype=torch.float32)
-    _widen[(1,)](TensorDescriptor.from_tensor(x.clone(), [16, 16]), bias, y)
+    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
+    _widen[(1,)](TensorDescriptor.from_tensor(x.clone(), [16, 16]), bias.clone(), y)
     return y
 """
 
 
-def test_a_descriptor_from_the_host_and_blackwells_mixed_sums():
+def test_descriptors_from_the_host_and_from_the_kernel_and_blackwells_mixed_sums():
     Path("described.py").write_text(DESCRIBED)
     result = check("described.py", "--cases=60", "--set=arch=sm_100")
     assert result.status == 0, result.out
