@@ -127,10 +127,23 @@ void drop_advice(Failure& failure) {
   if (uses_tf32) failure.summary += ", which --set tf32=true allows";
 }
 
+// A solution calls torch's operators too, and is not to answer for their defects.
+bool is_as_wrong_in_torch(Case the_case, const Failure& failure, Backend& backend) {
+  const auto is_of_values = [](const Failure& it) {
+    return it.kind == Kind::value || it.kind == Kind::accuracy;
+  };
+  if (!is_of_values(failure) || the_case.is_giant) return false;
+  the_case.steps.front().attributes.set("by_the_task", 1);  // As in _registry.py.
+  const std::optional<Failure> own = judge_within_limits(the_case, backend).failure;
+  return own && is_of_values(*own) && own->kind <= failure.kind;
+}
+
 // A task has no NaN or infinity among its inputs, and says nothing of them.
 Verdict judge_a_solution(const Case& the_case, Backend& backend) {
   Verdict verdict = judge_within_limits(the_case, backend);
   if (!verdict.failure) return verdict;
+  if (is_as_wrong_in_torch(the_case, *verdict.failure, backend))
+    return {.unsupported = "torch's own run of the task is wrong there too"};
   drop_advice(*verdict.failure);
   const std::optional<Case> finite = with_finite_inputs(the_case);
   if (!finite) return verdict;

@@ -14,6 +14,8 @@ FOREIGN_STEP = "OnnxNode"  # kForeignStep in impl/ir/step.hpp.
 
 # The two kernels that a solution is. Each is named for its source.
 TASK_SHAPE, OTHER_SHAPES = "task_shape", "other_shapes"
+# With this attribute, such a call runs the task's own model in the solution's place.
+BY_THE_TASK = "by_the_task"
 
 _MAX_MULTIPLE = 65536
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "gpu/machine/decoder/emitter.hpp"
-#include "gpu/machine/tensor_map.hpp"
+#include "gpu/ptx/tensor_map.hpp"
 
 namespace tensorvet::gpu {
 namespace {

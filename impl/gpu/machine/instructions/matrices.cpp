@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "gpu/machine/instructions/flights.hpp"
-#include "gpu/machine/tensor_map.hpp"
+#include "gpu/ptx/tensor_map.hpp"
 
 namespace tensorvet::gpu {
 namespace {

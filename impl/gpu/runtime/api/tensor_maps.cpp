@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
-#include "gpu/machine/tensor_map.hpp"
+#include "gpu/ptx/tensor_map.hpp"
 #include "gpu/runtime/state.hpp"
 
 namespace tensorvet::gpu::runtime {

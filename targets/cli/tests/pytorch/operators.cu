@@ -1,4 +1,5 @@
 #include <ATen/cuda/CUDAContext.h>
+#include <ATen/cuda/EmptyTensor.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <torch/extension.h>
 
@@ -13,7 +14,7 @@ torch::Tensor scale(const torch::Tensor& given, double factor, int64_t lost) {
   TORCH_CHECK(given.is_cuda(), "x must be on the GPU, not ", given.device());
   const at::cuda::OptionalCUDAGuard guard(at::device_of(given));
   const auto x = given.contiguous();
-  auto y = torch::empty(x.sizes(), x.options());
+  torch::Tensor y = at::detail::empty_cuda(x.sizes(), x.scalar_type(), x.device(), std::nullopt);
   AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, x.scalar_type(), "scale", [&] {
     scale_kernel<<<x.numel() / 64 + 1, 64, 0, at::cuda::getCurrentCUDAStream()>>>(
         x.data_ptr<scalar_t>(), y.data_ptr<scalar_t>(), factor, x.numel() - lost);

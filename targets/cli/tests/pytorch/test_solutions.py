@@ -180,6 +180,17 @@ def test_a_solution_may_use_its_tasks_globals_at_each_shape():
     assert "unsupported: " not in result.out
 
 
+def test_a_solution_is_not_blamed_where_torch_gets_the_task_wrong_too():
+    # It has values only where it is not traced.
+    faulty = "x + (not x.is_meta and len(x) == 1)"
+    task = changed(TASK, ("(x * self.gain).softmax(-1)", faulty), ("8192", "64"))
+    result = check_solution(
+        (CALL, f"extension.run(x, self.gain)\n        return {faulty}"), task=task
+    )
+    assert result.status == 0, result.out
+    assert "unsupported: torch's own run of the task is wrong there too" in result.out
+
+
 def test_a_part_of_cuda_that_is_not_imitated_is_no_finding():
     result = check_solution((CALL, f"torch.cuda.get_device_properties(0).uuid\n        {CALL}"))
     assert result.is_refusal("no evidence for task_shape")

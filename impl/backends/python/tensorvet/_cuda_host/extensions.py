@@ -28,7 +28,7 @@ _HEADERS = """
     torch/python.h torch/cuda.h ATen/ATen.h ATen/AccumulateType.h ATen/Dispatch.h ATen/Functions.h
     ATen/OpMathType.h ATen/Operators.h ATen/TensorUtils.h ATen/core/Tensor.h ATen/cuda/Atomic.cuh
     ATen/cuda/CUDAContext.h ATen/cuda/CUDAContextLight.h ATen/cuda/Exceptions.h
-    c10/core/ScalarType.h
+    ATen/cuda/EmptyTensor.h c10/core/ScalarType.h
     c10/cuda/CUDAException.h c10/cuda/CUDAFunctions.h c10/cuda/CUDAGuard.h c10/cuda/CUDAStream.h
     c10/macros/Macros.h c10/util/BFloat16.h c10/util/Exception.h c10/util/Float8_e4m3fn.h
     c10/util/Half.h c10/util/Optional.h pybind11/pybind11.h pybind11/stl.h""".split()  # noqa: SIM905

@@ -13,7 +13,7 @@ from tensorvet._frames import innermost_line
 from tensorvet._memory import GuardedStorage, MappedStorage, unfilled_heap
 from tensorvet._patience import taking_long
 from tensorvet._pytorch.gpus import gpu
-from tensorvet._registry import OTHER_SHAPES, TASK_SHAPE, Binding, Call
+from tensorvet._registry import BY_THE_TASK, OTHER_SHAPES, TASK_SHAPE, Binding, Call
 from tensorvet._wire import Request, Step
 
 # Of a case's time, for one launch. The machine then says where a hang is, and the worker lives.
@@ -39,8 +39,10 @@ class TorchCall:
     notes: Record  # Fields of the outcome.
 
     def run(self) -> list[object]:
-        if not (gpu.is_imitated and self.binding.tensors.startswith("torch:cuda")):
-            bridge = _torch.Bridge(self.binding.tensors)
+        is_by_the_task = self.binding.is_of_a_task and BY_THE_TASK in self.call.given
+        kind = "torch" if is_by_the_task and gpu.is_imitated else self.binding.tensors
+        if not (gpu.is_imitated and kind.startswith("torch:cuda")):
+            bridge = _torch.Bridge(kind)
             results = self.binding.run(self._with(self._tensors(bridge)))
             return self._brought_back(bridge, results)
         if self.binding.source != TASK_SHAPE:

@@ -351,6 +351,19 @@ TENSORVET_OPERATOR(!=, ne, x.ne(y))
 
 inline Device device_of(const Tensor& x) { return x.device(); }
 
+namespace detail {
+
+// Extensions call it to save the dispatcher's microsecond.
+inline Tensor empty_cuda(IntArrayRef sizes, const TensorOptions& options) {
+  return empty(sizes, options.device(kCUDA));
+}
+inline Tensor empty_cuda(IntArrayRef sizes, ScalarType dtype, const std::optional<Device>&,
+                         std::nullopt_t /*memory_format*/) {
+  return empty_cuda(sizes, TensorOptions().dtype(dtype));
+}
+
+}  // namespace detail
+
 }  // namespace at
 
 inline tensorvet_torch::Argument::Argument(const at::Tensor& tensor)
