@@ -60,8 +60,13 @@ FusedKernel::Outline call_of(const OperatorSupport& kernel, const Graph& declare
   const auto is_vast = [&](const std::string& name) {
     return body.types.at(name).shape.element_count() > most;
   };
-  the_case.is_giant = kernel.takes_giants && (std::ranges::any_of(call.inputs, is_vast) ||
-                                              std::ranges::any_of(call.outputs, is_vast));
+  double elements = 0;
+  for (const auto& [name, type] : body.types)
+    elements += static_cast<double>(type.shape.element_count().value_or(0));
+  const bool is_a_vast_task = kernel.is_of_a_task() && elements > kMaxElementsInACase;
+  the_case.is_giant =
+      kernel.takes_giants && (is_a_vast_task || std::ranges::any_of(call.inputs, is_vast) ||
+                              std::ranges::any_of(call.outputs, is_vast));
 
   const auto fix = [&](const std::string& name) {
     body.graph.symbols.push_back({name, {*symbols.find(name)}});

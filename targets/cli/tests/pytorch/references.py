@@ -70,6 +70,15 @@ def wrong_place(x, y, *, alpha):
     return x + y.float() * alpha
 
 
+def literals(x):
+    order = torch.as_tensor([2, 0, 1], device=x.device)
+    shifted = x * torch.tensor(2.5, device=x.device) + x.new_tensor([1, 2, 3])
+    return shifted.index_add(0, order, x)
+
+
+tensorvet.against(literals, shapes={"x": [3]})(literals)
+
+
 def scale_the_second(x, y):
     y.mul_(x.exp())
 

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -103,6 +104,20 @@ def _decompositions() -> Mapping[Any, Callable[..., Any]]:
 
 def _tensors_in(tree: Any) -> list[Any]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+class _Literals(TorchFunctionMode):  # type: ignore[misc]
+    """Keeps the values of such as `torch.tensor(2.0, device=x.device)`, where x has none."""
+
+    def __torch_function__(
+        self, function: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if function is torch.Tensor.new_tensor and not _tensors_in(args[1:]):
+            function, args, kwargs = torch.tensor, args[1:], {"dtype": args[0].dtype} | kwargs
+        if function in (torch.tensor, torch.as_tensor, torch.asarray) and not _tensors_in(args):
+            kwargs = kwargs | {"device": _CPU}
+        return function(*args, **kwargs)
 
 
 class _Tracer(OperatorMode):
@@ -350,7 +365,7 @@ def trace(
             for name, x in tensors.items()
             if x.is_meta
         }
-        with WithoutGpu(), tracer:
+        with WithoutGpu(), _Literals(), tracer:
             results = _tensors_in(function(*tensors.values()))
         changed = {
             id(value.tensor): name
