@@ -191,6 +191,13 @@ def test_a_solution_is_not_blamed_where_torch_gets_the_task_wrong_too():
     assert "unsupported: torch's own run of the task is wrong there too" in result.out
 
 
+def test_a_parameter_in_another_dtype_gets_the_tasks_values():
+    unset = "torch.ones(features)", "torch.zeros(features, dtype=torch.float16)"
+    widened = CALL, CALL.replace("gain", "gain.float()")
+    result = check_solution(unset, widened, task=TASK.replace("8192", "64"))
+    assert result.status == 0, result.out
+
+
 def test_a_part_of_cuda_that_is_not_imitated_is_no_finding():
     result = check_solution((CALL, f"torch.cuda.get_device_properties(0).uuid\n        {CALL}"))
     assert result.is_refusal("no evidence for task_shape")

@@ -74,7 +74,7 @@ class _Writer:
         for path, name in held.items():
             module, _, key = path.rpartition(".")
             owner = model.get_submodule(module) if module else model
-            script.lines.append(f"getattr({owner}, {key!r}).data = {script.names[name]}")
+            script.lines.append(f"getattr({owner}, {key!r}).data.copy_({script.names[name]})")
         return model(*[script.names[name] if name else _plain(it) for name, it in arguments])
 
     def _call_of_a_kernel(self, step: Step) -> Code:

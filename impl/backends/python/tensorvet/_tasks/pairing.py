@@ -54,4 +54,8 @@ def pair(solution: Any, reference: Any) -> tuple[dict[str, str], bool]:
                 sources[path] = other
                 break
     is_complete = all(it in sources or not mine[it].tensor.is_floating_point() for it in mine)
+    # One in another dtype gets the task's own values, as load_state_dict would give them.
+    for path in sorted((mine.keys() & theirs.keys()) - sources.keys()):
+        if mine[path].tensor.shape == theirs[path].tensor.shape:
+            sources[path] = path
     return sources, is_complete
