@@ -70,6 +70,18 @@ def wrong_place(x, y, *, alpha):
     return x + y.float() * alpha
 
 
+def contracted(x, y):
+    return torch.einsum("bijl,klb->jkbi", x, y)
+
+
+tensorvet.against(
+    contracted,
+    shapes={"x": [2, 3, "m", "n"], "y": [4, "n", 2]},
+    gradients=True,
+    extents=dict.fromkeys("mn", range(1, 6)),
+)(contracted)
+
+
 def literals(x):
     order = torch.as_tensor([2, 0, 1], device=x.device)
     shifted = x * torch.tensor(2.5, device=x.device) + x.new_tensor([1, 2, 3])

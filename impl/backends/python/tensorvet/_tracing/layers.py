@@ -1,6 +1,7 @@
 """ATen's products, convolutions, pools, norms and attention."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +18,33 @@ def _matmul(
     g: Writer, x: Operand, other: Any = None, mat2: Any = None, vec: Any = None, tensor: Any = None
 ) -> Any:
     return g.factor(x) @ g.factor(next(it for it in (other, mat2, vec, tensor) if it is not None))
+
+
+@aten("einsum", promotes=True)
+def _einsum(g: Writer, equation: str, tensors: list[Operand], path: object) -> Any:
+    """Of two factors and one summed axis. torch would merge axes, along which a case can be cut."""
+    parsed = re.fullmatch(r"(\w+),(\w+)->(\w+)", equation.replace(" ", ""))
+    if not parsed or any(len({*labels}) < len(labels) for labels in parsed.groups()):
+        return NotImplemented
+    left, right, result = parsed.groups()
+    rows, columns = (
+        [it for it in own if it not in left or it not in right] for own in (left, right)
+    )
+    summed = [it for it in left + right if it not in result]
+    if not (rows and columns and summed == summed[:1] * 2 and summed):
+        return NotImplemented
+    if tensors[0].shape[left.index(summed[0])] != tensors[1].shape[right.index(summed[0])]:
+        return NotImplemented
+    batch = [it for it in result if it not in (rows[-1], columns[-1])]
+
+    def arranged(x: Operand, labels: str, wanted: list[str]) -> Any:
+        moved = g.Transpose(g.factor(x), perm=[labels.index(it) for it in wanted if it in labels])
+        lacking = [at for at, it in enumerate(wanted) if it not in labels]
+        return g.Unsqueeze(moved, lacking) if lacking else moved
+
+    x = arranged(tensors[0], left, [*batch, rows[-1], summed[0]])
+    y = arranged(tensors[1], right, [*batch, summed[0], columns[-1]])
+    return g.Transpose(x @ y, perm=[[*batch, rows[-1], columns[-1]].index(it) for it in result])
 
 
 @aten("addmm baddbmm addmv", promotes=True)
