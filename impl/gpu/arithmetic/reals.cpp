@@ -143,7 +143,9 @@ void define_mixed(Table& table, const std::string& type) {
   using Wide = First<uint32_t>;
   using Narrow = Last<uint32_t>;
   static constexpr auto kWiden = [](Narrow x) {
-    return Wide{bits_of(widen<Short>(x.bits & 0xffffU))};
+    // While the CPU rounds down, widening would turn +0 into -0.
+    const uint32_t magnitude = kF32.magnitude(bits_of(widen<Short>(x.bits & 0xffffU)));
+    return Wide{magnitude | (x.bits & 0x8000U) << 16};
   };
   table.define("add.rnd?.sat?.f32." + type, directed([](Mode m, Narrow a, Wide c) {
                  return on<Reals<kF32>>(kAdd)(m, kWiden(a), c);
