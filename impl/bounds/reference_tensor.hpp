@@ -20,6 +20,9 @@ struct ReferenceTensor {
   Elements elements;
   Certainty shape_certainty = Certainty::specified;
 
+  // Set if the radii are estimated: the largest typical error of the evaluations behind them.
+  std::optional<double> admitted_error;
+
   template <class Number>
   const std::vector<Number>& as() const {
     return std::get<std::vector<Number>>(elements);

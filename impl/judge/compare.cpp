@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "judge/verdict.hpp"
 #include "runner/device.hpp"
 #include "tensor/strides.hpp"
 
@@ -81,6 +82,9 @@ Comparison compare_numbers(const std::vector<Number>& expected, const std::vecto
     const Difference difference = difference_of(expected[i], actual[i].value);
     if constexpr (std::is_same_v<Number, Bounded>) {
       if (difference == Difference::none) measure(expected[i], actual[i].value, result.margin);
+      if (result.is_coarse && std::isfinite(expected[i].value))
+        result.is_coarse =
+            is_within_bound(difference_of(expected[i], (1 + kTellingError) * actual[i].value));
     }
     if (difference == Difference::none) continue;
     ++result.differing;
@@ -96,11 +100,14 @@ Comparison compare_numbers(const std::vector<Number>& expected, const std::vecto
 
 Comparison compare_elements(const ReferenceTensor& expected, const Tensor& actual) {
   const ReferenceTensor observed = to_reference(actual);
-  return std::visit(
+  Comparison comparison = std::visit(
       [&]<class Number>(const std::vector<Number>& elements) {
         return compare_numbers(elements, observed.as<Number>());
       },
       expected.elements);
+  // One step of an integer, or of an 8-bit float, may be more than that share.
+  if (!kFloats.contains(expected.dtype)) comparison.is_coarse = comparison.zeros_would_pass;
+  return comparison;
 }
 
 std::vector<std::optional<Difference>> element_differences(const ReferenceTensor& expected,

@@ -30,8 +30,9 @@ struct Comparison {
   int64_t differing = 0;
   int64_t undetermined = 0;
 
-  // Both speak of the finite elements that are judged.
+  // These speak of the finite elements that are judged.
   bool zeros_would_pass = true;
+  bool is_coarse = true;  // They would pass if they were too large by kTellingError.
   bool expects_zeros = true;
   Margin margin;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "judge/typical_error.hpp"
+
 namespace tensorvet {
 namespace {
 
@@ -72,14 +74,18 @@ Expected with_estimated_radii(const ExpectWith& expect_with, double effort) {
     if (reals_of(each) == nullptr) continue;
     for (Bounded& x : *reals_of(each)) x.radius = 0;
   }
-  for (uint64_t seed = evaluations_for(expected, effort); seed > 0; --seed) {
-    Expected evaluation = expect_with([&](Arithmetic& it) { it.noise = seed; });
-    for (size_t i = 0; i < expected.size(); ++i) {
-      if (auto* exact = reals_of(expected[i])) take_errors(*exact, *reals_of(evaluation[i]));
-    }
-  }
-  for (ReferenceTensor& each : expected) {
-    if (auto* elements = reals_of(each)) add_margins(*elements);
+  std::vector<Expected> evaluations;
+  for (uint64_t seed = evaluations_for(expected, effort); seed > 0; --seed)
+    evaluations.push_back(expect_with([&](Arithmetic& it) { it.noise = seed; }));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    std::vector<Bounded>* exact = reals_of(expected[i]);
+    if (exact == nullptr) continue;
+    for (Expected& each : evaluations) take_errors(*exact, *reals_of(each[i]));
+    add_margins(*exact);
+    double admitted = 0;
+    for (const Expected& each : evaluations)
+      admitted = std::max(admitted, typical_error_of(each[i], expected[i]));
+    expected[i].admitted_error = admitted;
   }
   return expected;
 }

@@ -25,7 +25,7 @@ void Evidence::count(const Verdict& verdict) {
              (verdict.failure && verdict.failure->kind != Kind::convention)) {
     ++failed;
   } else {
-    if (!verdict.vacuous) ++telling;
+    if (!verdict.vacuous) ++(verdict.is_all_coarse ? coarse : telling);
     if (verdict.is_loose || verdict.undetermined_elements > verdict.judged_elements) ++unjudged;
   }
 }
@@ -50,7 +50,7 @@ void add_evidence(EvidenceByTopic& evidence, const Topic& whole, DTypeSet dtypes
   for (const JudgedPart& part : verdict.parts) {
     Evidence& of_part = evidence[{whole.subject, part.name}];
     ++of_part.tried;
-    if (part.is_telling) ++of_part.telling;
+    if (part.is_telling) ++(part.is_coarse ? of_part.coarse : of_part.telling);
     if (part.is_left_off) ++of_part.left_off;
   }
 }

@@ -33,7 +33,7 @@ struct Topic {
 // Counts of one topic's cases.
 struct Evidence {
   uint64_t tried = 0;
-  uint64_t telling = 0;   // Nothing was wrong, and zeros would have been.
+  uint64_t telling = 0;  // Nothing was wrong, and zeros or slightly larger results would have been.
   uint64_t unjudged = 0;  // Most of the result had no bound, or a uselessly wide one.
   uint64_t declined = 0;
   uint64_t failed = 0;
@@ -43,11 +43,12 @@ struct Evidence {
   uint64_t unanswered = 0;   // It had given none when the run's time ended.
   bool is_declared = false;  // The backend offers it, and the run set out to draw it.
   std::map<std::string, uint64_t> reasons;  // The first few for which cases were declined.
+  uint64_t coarse = 0;  // Zeros would have been wrong, but not slightly larger results.
 
   void count(const Verdict& verdict);
   Evidence& operator+=(const Evidence& other);
   TV_FIELDS(tried, telling, unjudged, declined, failed, skipped, left_off, stalled, unanswered,
-            is_declared, reasons)
+            is_declared, reasons, coarse)
 };
 
 // A subject may stall this often in a run. Its later cases are skipped.

@@ -168,10 +168,9 @@ Expected carried_through(const Case& the_case, const Case& plain, const Backend&
       doubt_overflow(value);
     doubt(name, value);
   };
-  const bool is_of_a_task = support != nullptr && support->is_of_a_task();
   Expected expected = expect(
       plain, [&](const Step&, DType) { return arithmetic; }, carry,
-      is_of_a_task ? kLimitsOfATask : WorkLimits());
+      is_of_a_task(the_case, backend) ? kLimitsOfATask : WorkLimits());
   for (size_t i = 0; i < expected.size(); ++i) {
     doubt_overflow(expected[i]);
     doubt.conclude(plain.observe[i], expected[i], arithmetic.reading);
@@ -180,6 +179,13 @@ Expected carried_through(const Case& the_case, const Case& plain, const Backend&
 }
 
 }  // namespace
+
+bool is_of_a_task(const Case& the_case, const Backend& backend) {
+  if (!the_case.has_a_body()) return false;
+  const OperatorSupport* support =
+      backend.capabilities().find(the_case.steps.front(), dtypes_of(the_case).members().front());
+  return support != nullptr && support->is_of_a_task();
+}
 
 Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen& loosen) {
   return expect_fused(the_case, inlined(the_case), backend, loosen);

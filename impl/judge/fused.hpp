@@ -12,4 +12,7 @@ Expected expect_fused(const Case& the_case, const Backend& backend, const Loosen
 Expected expect_fused(const Case& the_case, const Case& plain, const Backend& backend,
                       const Loosen& loosen);
 
+// Whether it calls a solution, whose reference is a task.
+bool is_of_a_task(const Case& the_case, const Backend& backend);
+
 }  // namespace tensorvet

@@ -48,7 +48,7 @@ class OutputJudge {
   Verdict judge(const Expected& expected) && {
     const Step& call = case_.steps.back();
     const bool has_parts = call.runs_backward() || (call.body && expected.size() > 1);
-    verdict_.vacuous = true;
+    verdict_.vacuous = verdict_.is_all_coarse = true;
     for (size_t i = 0; i < expected.size(); ++i) {
       const std::string& name = case_.observe[i];
       const bool is_left_off = std::holds_alternative<LeftOff>(values_[i]);
@@ -59,7 +59,9 @@ class OutputJudge {
             !compare_elements(expected[i], Tensor(expected[i].dtype, expected[i].dims))
                  .zeros_would_pass;
       } else if (!is_left_off || !may_be_left_off(case_, name)) {
-        part.is_telling = judge_output(i, expected[i]);
+        const Comparison comparison = judge_output(i, expected[i]);
+        part.is_telling = !comparison.zeros_would_pass;
+        part.is_coarse = comparison.is_coarse;
       }
       if (has_parts) verdict_.parts.push_back(std::move(part));
     }
@@ -83,8 +85,7 @@ class OutputJudge {
     if (!has_a_defect()) verdict_.failure = std::move(failure);
   }
 
-  // Returns whether zeros would have failed.
-  bool judge_output(size_t output, const ReferenceTensor& expected) {
+  Comparison judge_output(size_t output, const ReferenceTensor& expected) {
     auto failure =
         compare_type(case_.observe[output], expected.dtype, expected.dims, values_[output]);
     if (!failure) return judge_elements(output, expected);
@@ -98,18 +99,19 @@ class OutputJudge {
                              std::holds_alternative<Refusal>(values_[output])))
       failure->kind = Kind::convention;
     // The shape is what is reported, unless the elements are wrong even by that reading.
-    const bool is_telling = other != nullptr && judge_elements(output, *other);
+    const Comparison comparison = other != nullptr ? judge_elements(output, *other) : Comparison();
     report(std::move(*failure));
-    return is_telling;
+    return comparison;
   }
 
-  bool judge_elements(size_t output, const ReferenceTensor& expected) {
+  Comparison judge_elements(size_t output, const ReferenceTensor& expected) {
     const auto& actual = std::get<Tensor>(values_[output]);
     const Comparison comparison = compare_elements(expected, actual);
     verdict_.undetermined_elements += comparison.undetermined;
     verdict_.judged_elements += actual.size() - comparison.undetermined;
     verdict_.margin += comparison.margin;
     verdict_.vacuous = verdict_.vacuous && comparison.zeros_would_pass;
+    verdict_.is_all_coarse = verdict_.is_all_coarse && comparison.is_coarse;
     verdict_.is_loose = verdict_.is_loose || !comparison.expects_zeros;
     if (comparison.worst != Difference::none && !has_a_defect()) {
       Failure failure = failure_of(output, expected, actual, comparison);
@@ -122,7 +124,7 @@ class OutputJudge {
               describe_unwritten(case_.observe[output], expected, actual, origin_of(output)))
         report({Kind::value, std::move(*summary)});
     }
-    return !comparison.zeros_would_pass;
+    return comparison;
   }
 
   Failure failure_of(size_t output, const ReferenceTensor& expected, const Tensor& actual,

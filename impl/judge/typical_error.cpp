@@ -2,18 +2,25 @@
 
 #include <algorithm>
 #include <cmath>
-#include <list>
 
 #include "base/random.hpp"
 
 namespace tensorvet {
 namespace {
 
-constexpr int64_t kFewestElements = 1024;     // Of a result.
 constexpr int64_t kFewestOfADenseInput = 32;  // A smaller one is a parameter, and may be anything.
-
 constexpr uint64_t kEvaluations = 7;
-constexpr double kAllowedRatio = 1.5;
+
+struct Standard {
+  int64_t fewest_elements;  // Of a result.
+  double allowed_ratio;
+};
+
+// For where many roundings count, and none much more than another.
+constexpr Standard kOnDenseInputs{1024, 1.5};
+
+// An estimated radius already rests on the evaluations, whatever the inputs.
+constexpr Standard kWithEstimatedRadii{16, 3};
 
 bool is_data(const Input& input) {
   return kFloats.contains(input.tensor.dtype()) && !input.constant &&
@@ -54,7 +61,7 @@ class ErrorMeter {
     }
   }
 
-  bool has_enough() const { return std::ssize(counted_) >= kFewestElements; }
+  int64_t count() const { return std::ssize(counted_); }
 
   template <class ErrorAt>
   double of(ErrorAt error_at) const {
@@ -63,7 +70,7 @@ class ErrorMeter {
       const double share = error_at(i, expected_[i].value) / expected_[i].radius;
       squares += share * share;
     }
-    return std::sqrt(squares / static_cast<double>(counted_.size()));
+    return counted_.empty() ? 0 : std::sqrt(squares / static_cast<double>(counted_.size()));
   }
 
  private:
@@ -71,29 +78,59 @@ class ErrorMeter {
   std::vector<size_t> counted_;
 };
 
-// An output whose error is beyond that of each evaluation so far.
-struct Suspect {
-  size_t output;
-  ErrorMeter meter;
-  double error;
-  double rounding;  // The error of rounding the result once.
-  double admitted;  // The largest of the evaluations'.
-
-  bool is_cleared() const { return !(error > kAllowedRatio * admitted + rounding); }
-};
-
-}  // namespace
-
-bool has_enough_elements(const Expected& expected) {
-  return std::ranges::any_of(expected, [](const ReferenceTensor& it) {
-    return kFloats.contains(it.dtype) && element_count(it.dims) >= kFewestElements;
-  });
-}
-
 bool has_dense_inputs(const Case& the_case) {
   return std::ranges::any_of(the_case.inputs, is_data) &&
          std::ranges::all_of(the_case.inputs,
                              [](const Input& it) { return !is_data(it) || is_dense(it.tensor); });
+}
+
+// The typical errors of one output.
+struct Errors {
+  size_t output;
+  double given;
+  double if_too_large;  // By kTellingError.
+  double rounding;      // Of rounding the result once.
+  double admitted;      // The largest of the evaluations' so far.
+  double allowed_ratio;
+
+  bool is_excessive(double error) const { return error > allowed_ratio * admitted + rounding; }
+  bool is_suspect() const { return is_excessive(given); }
+};
+
+std::optional<Errors> errors_of(size_t output, const Case& the_case,
+                                const ReferenceTensor& expected, const Tensor& actual) {
+  if (!kFloats.contains(actual.dtype()) ||
+      (!expected.admitted_error && actual.size() < kOnDenseInputs.fewest_elements))
+    return std::nullopt;
+  const ErrorMeter meter(expected);
+  const bool is_dense =
+      meter.count() >= kOnDenseInputs.fewest_elements && has_dense_inputs(the_case);
+  const Standard standard = is_dense ? kOnDenseInputs : kWithEstimatedRadii;
+  if (!is_dense && (!expected.admitted_error || meter.count() < standard.fewest_elements))
+    return std::nullopt;
+  const Reals given = actual.reals();
+  const auto scaled_by = [&](double factor) {
+    return meter.of([&](size_t i, double x) { return factor * given[i] - x; });
+  };
+  const FloatFormat format = float_format(actual.dtype());
+  const double rounding =
+      meter.of([&](size_t, double x) { return format.ulp(x) / std::sqrt(12.0); });
+  return Errors{output,
+                scaled_by(1),
+                scaled_by(1 + kTellingError),
+                rounding,
+                std::max(rounding, expected.admitted_error.value_or(0)),
+                standard.allowed_ratio};
+}
+
+}  // namespace
+
+double typical_error_of(const ReferenceTensor& evaluated, const ReferenceTensor& expected) {
+  if (evaluated.dims != expected.dims) return HUGE_VAL;
+  const std::vector<Bounded>& elements = evaluated.as<Bounded>();
+  const double error = ErrorMeter(expected).of(
+      [&](size_t i, double x) { return std::abs(elements[i].value - x) + elements[i].radius; });
+  return std::isnan(error) ? HUGE_VAL : error;
 }
 
 Case with_fresh_inputs(Case the_case, uint64_t seed) {
@@ -116,42 +153,36 @@ Case with_fresh_inputs(Case the_case, uint64_t seed) {
   return the_case;
 }
 
-std::optional<Failure> excess_of_typical_error(const Strings& names, const Expected& expected,
-                                               const std::vector<Value>& values,
-                                               const ExpectWith& expect_with) {
-  std::list<Suspect> suspects;
-  for (size_t output = 0; output < expected.size(); ++output) {
-    const auto* actual = std::get_if<Tensor>(&values[output]);
-    if (actual == nullptr || !kFloats.contains(actual->dtype())) continue;
-    const ErrorMeter meter(expected[output]);
-    if (!meter.has_enough()) continue;
-    const Reals given = actual->reals();
-    const FloatFormat format = float_format(actual->dtype());
-    const double rounding =
-        meter.of([&](size_t, double x) { return format.ulp(x) / std::sqrt(12.0); });
-    suspects.push_back({output, meter, meter.of([&](size_t i, double x) { return given[i] - x; }),
-                        rounding, rounding});
+void judge_typical_error(const Case& the_case, const Expected& expected,
+                         const std::vector<Value>& values, const ExpectWith& expect_with,
+                         Verdict& verdict) {
+  std::vector<Errors> outputs;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const auto* actual = std::get_if<Tensor>(&values[i]);
+    if (actual == nullptr) continue;
+    if (auto errors = errors_of(i, the_case, expected[i], *actual)) outputs.push_back(*errors);
   }
-  suspects.remove_if(std::mem_fn(&Suspect::is_cleared));
-  for (uint64_t seed = 1; seed <= kEvaluations && !suspects.empty(); ++seed) {
+  // What the test can tell is known only from an evaluation.
+  const auto is_open = [&](const Errors& it) {
+    return it.is_suspect() || (verdict.is_coarse(it.output) && it.admitted == it.rounding &&
+                               it.is_excessive(it.if_too_large));
+  };
+  for (uint64_t seed = 1; seed <= kEvaluations && std::ranges::any_of(outputs, is_open); ++seed) {
     const Expected evaluation = expect_with([&](Arithmetic& it) { it.noise = seed; });
-    for (Suspect& suspect : suspects) {
-      const ReferenceTensor& result = evaluation[suspect.output];
-      if (result.dims != expected[suspect.output].dims) return std::nullopt;
-      const double error = suspect.meter.of([&](size_t i, double x) {
-        return std::abs(result.as<Bounded>()[i].value - x) + result.as<Bounded>()[i].radius;
-      });
-      suspect.admitted = std::isnan(error) ? HUGE_VAL : std::max(suspect.admitted, error);
-    }
-    suspects.remove_if(std::mem_fn(&Suspect::is_cleared));
+    for (Errors& it : outputs)
+      it.admitted =
+          std::max(it.admitted, typical_error_of(evaluation[it.output], expected[it.output]));
   }
-  if (suspects.empty()) return std::nullopt;
-  const Suspect& worst = suspects.front();
-  return Failure{
+  for (const Errors& it : outputs) {
+    if (it.is_excessive(it.if_too_large)) verdict.count_as_sharp(it.output);
+  }
+  const auto worst = std::ranges::find_if(outputs, &Errors::is_suspect);
+  if (worst == outputs.end()) return;
+  verdict.excess = Failure{
       .kind = Kind::accuracy,
       .summary = formatted("each element of {} is within its bound, but their typical error is "
                            "{:.2g} times that of rounding every step, and fresh inputs show it too",
-                           names[worst.output], worst.error / worst.admitted),
+                           the_case.observe[worst->output], worst->given / worst->admitted),
       .is_of_typical_error = true};
 }
 

@@ -10,16 +10,16 @@ namespace tensorvet {
 // An excess counts only if it shows on the case's own inputs and on three fresh sets.
 inline constexpr uint64_t kInputsForTypicalError = 4;
 
-// The test is valid only if both hold: many roundings count, and none much more than another.
-bool has_enough_elements(const Expected& expected);
-bool has_dense_inputs(const Case& the_case);
+// Of an admitted evaluation's result.
+double typical_error_of(const ReferenceTensor& evaluated, const ReferenceTensor& expected);
 
 // Each dense input is shuffled and scaled a little, so it keeps its signs and its range.
 Case with_fresh_inputs(Case the_case, uint64_t seed);
 
-// The values have passed their bounds.
-std::optional<Failure> excess_of_typical_error(const Strings& names, const Expected& expected,
-                                               const std::vector<Value>& values,
-                                               const ExpectWith& expect_with);
+// The values have passed their bounds. Notes an excess in the verdict, and each output that this
+// test makes telling.
+void judge_typical_error(const Case& the_case, const Expected& expected,
+                         const std::vector<Value>& values, const ExpectWith& expect_with,
+                         Verdict& verdict);
 
 }  // namespace tensorvet

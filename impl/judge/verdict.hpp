@@ -10,6 +10,9 @@
 
 namespace tensorvet {
 
+// A pass is evidence only if results that are too large by this share would have failed.
+inline constexpr double kTellingError = 0.05;
+
 // A graph failed, but so does one of its steps by itself. That is no finding about graphs.
 struct WrongAlone {
   std::string op;
@@ -21,6 +24,7 @@ struct WrongAlone {
 struct JudgedPart {
   std::string name;
   bool is_telling = false;  // Zeros in its place would have failed.
+  bool is_coarse = false;   // It would have passed if it were too large by kTellingError.
   bool is_left_off = false;
 };
 
@@ -32,8 +36,10 @@ struct Verdict {
   uint64_t undetermined_elements = 0;
   bool vacuous = false;   // Outputs of zeros would have passed too, as they do if they are empty.
   bool is_loose = false;  // They would, though the right answer is not zero.
-  std::vector<JudgedPart> parts;
-  std::string remark;  // The outcome's.
+  bool is_all_coarse = false;     // As a part may be.
+  std::vector<JudgedPart> parts;  // One for each output, or none.
+  std::optional<Failure> excess;  // Of typical error, which fresh inputs have yet to confirm.
+  std::string remark;             // The outcome's.
   std::optional<WrongAlone> wrong_alone;
   Margin margin;
   bool is_sampled = false;  // Some elements were not looked at.
@@ -41,6 +47,15 @@ struct Verdict {
   uint64_t blocks_run = 0;
   InexactInstructions inexact;  // The outcome's.
   double seconds = 0;           // That the backend took, unless it had run the case ahead.
+
+  bool is_coarse(size_t output) const {
+    return parts.empty() ? is_all_coarse : parts[output].is_coarse;
+  }
+
+  void count_as_sharp(size_t output) {
+    vacuous = is_loose = is_all_coarse = false;
+    if (!parts.empty()) parts[output] = {parts[output].name, true};
+  }
 
   static Verdict failed(Kind kind, std::string summary, std::string signature = {}) {
     return {.failure = Failure{kind, std::move(summary), std::move(signature)}};

@@ -10,6 +10,7 @@
 #include "case/cost.hpp"
 #include "case/fused_kernel.hpp"
 #include "search/gaps.hpp"
+#include "search/losses.hpp"
 #include "search/pace.hpp"
 #include "search/shard.hpp"
 #include "search/topics.hpp"
@@ -28,13 +29,6 @@ constexpr size_t kMostRelapses = 50;
 // Each takes a new worker to show that no operator is to blame. Later ones are taken on trust.
 constexpr uint64_t kExaminedAftermaths = 5;
 
-// Each crash costs a new worker, and each hang its whole time limit. Once a finding has had this
-// many, cases like it are skipped. The allowance grows as the run does, since most of them may be
-// sound.
-uint64_t allowed_losses(Kind kind, uint64_t cases_so_far) {
-  return kind == Kind::hang ? 1 + cases_so_far / 5000 : 12 + cases_so_far / 200;
-}
-
 // No large case is run that is expected to take more of --case-timeout.
 constexpr double kShareOfTheTimeLimit = 0.4;
 
@@ -44,14 +38,6 @@ constexpr int kHugeCasesAtOnce = 2;
 
 // Of a failure. The last three are hangs that could not be confirmed.
 enum class Standing : uint8_t { reported, known, stalled, unanswered, too_slow };
-
-// Graphs that cost a worker through one of their steps, and so have no finding to be counted in.
-struct LostGraphs {
-  std::string op;
-  bool has_empty_input;
-  Kind kind;
-  uint64_t count = 0;
-};
 
 class Campaign {
  public:
@@ -273,8 +259,10 @@ class Campaign {
     results_.by_subject[task.subject].strength += strength;
     add_evidence(results_.evidence, task, the_case, behind ? *behind : verdict);
     if (is_remembered) passing_[task.subject].push_back(fingerprint);
-    if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker)
-      count_lost(the_case, *verdict.wrong_alone);
+    if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker) {
+      losses_.count_graph(the_case, *verdict.wrong_alone);
+      has_costly_findings_ = true;
+    }
   }
 
   void skip(const Topic& topic, DTypeSet dtypes) {
@@ -294,45 +282,14 @@ class Campaign {
       ++evidence.unanswered;
       return;
     }
-    evidence.stalled = ++stalls_[topic.subject];
-    has_costly_findings_ = true;
-  }
-
-  void count_lost(const Case& graph, const WrongAlone& step) {
-    const LostGraphs lost{step.op, Conditions::edges_of(graph).has(Conditions::kEmpty),
-                          step.failure.kind};
-    auto known = std::ranges::find_if(lost_graphs_, [&](const LostGraphs& each) {
-      return each.op == lost.op && each.has_empty_input == lost.has_empty_input &&
-             each.kind == lost.kind;
-    });
-    if (known == lost_graphs_.end()) known = lost_graphs_.insert(known, lost);
-    ++known->count;
+    evidence.stalled = losses_.count_stall(topic.subject);
     has_costly_findings_ = true;
   }
 
   bool is_costly(const Task& task, const Case& the_case) {
     if (!has_costly_findings_) return false;
-    const Strings ops = causal_ops(the_case);
-    const Conditions edges = Conditions::edges_of(the_case);
-    const DTypeSet dtypes = dtypes_of(the_case);
     const std::scoped_lock lock(mutex_);
-    if (stalls_[task.subject] > kToleratedStalls) return true;
-    const auto is_like = [&](const LostGraphs& lost) {
-      return task.property->subject == Subject::graphs &&
-             std::ranges::binary_search(ops, lost.op) &&
-             lost.has_empty_input == edges.has(Conditions::kEmpty) &&
-             lost.count >= allowed_losses(lost.kind, 0);
-    };
-    return std::ranges::any_of(lost_graphs_, is_like) ||
-           std::ranges::any_of(results_.findings, [&](const Finding& finding) {
-             if (!finding.failure.cost_a_worker || !std::ranges::includes(ops, finding.cause.ops))
-               return false;
-             if (!finding.cause.edge_conditions.within(edges)) return false;
-             const Kind kind = finding.failure.kind;
-             return finding.cases >=
-                        allowed_losses(kind, results_.by_subject[task.subject].all.total()) &&
-                    (kind == Kind::hang || !(finding.seen_in & dtypes).empty());
-           });
+    return losses_.rule_out(task, the_case, results_);
   }
 
   Standing handle_failure(int job, uint64_t index, const Case& the_case, const Verdict& verdict,
@@ -446,11 +403,8 @@ class Campaign {
   Results results_;
   Buckets buckets_;
   std::vector<Standing> standings_;  // Of each bucket.
-  std::vector<LostGraphs> lost_graphs_;
-
-  // By subject.
-  std::map<std::string, uint64_t> stalls_;
-  std::map<std::string, std::vector<uint64_t>> passing_;
+  Losses losses_;
+  std::map<std::string, std::vector<uint64_t>> passing_;  // By subject.
 
   std::vector<uint64_t> running_;  // The position of the first case in each job's batch.
   uint64_t next_ = 0;

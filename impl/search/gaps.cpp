@@ -44,7 +44,7 @@ constexpr std::string_view kTighterBound =
 // By what became of most of its cases. Empty tensors pass whatever the code, and so come last.
 Gap lack_of_evidence(const Topic& topic, const Evidence& it) {
   const auto share = [&](uint64_t some) { return share_text(some, it.tried); };
-  const uint64_t most = std::max({it.declined, it.failed + it.skipped, it.unjudged});
+  const uint64_t most = std::max({it.declined, it.failed + it.skipped, it.unjudged, it.coarse});
   if (it.tried == 0) {
     return gap_in(topic, "no case of it ran to its end",
                   "Give a longer --time, or a higher --case-timeout or --memory-limit.");
@@ -60,6 +60,12 @@ Gap lack_of_evidence(const Topic& topic, const Evidence& it) {
                   formatted("{} were declined{}", share(most),
                             commonest == it.reasons.end() ? "" : ": " + commonest->first),
                   "Make it take those cases, or stop declaring it.");
+  }
+  if (most == it.coarse) {
+    return gap_in(topic,
+                  formatted("results that are {}% too large would have passed {} too",
+                            100 * kTellingError, share(most)),
+                  std::string(kTighterBound));
   }
   if (most == it.unjudged)
     return gap_in(topic, formatted("{} had no bound that tells right from wrong", share(most)),
@@ -111,9 +117,12 @@ class GapFinder {
       gap.reason = "it was declined: " + it.reasons.begin()->first;
       gap.remedy = "Mend that, or check it on a GPU with --set device=cuda.";
     } else if (it.tried > 0) {
-      if (tally.strength.undetermined.size() == 1)
+      if (it.coarse == 0 && tally.strength.undetermined.size() == 1)
         gap.reason = "it was left undetermined by " + tally.strength.undetermined.begin()->first;
-      gap.remedy = "Check it with smaller numbers in the task, or on a GPU with --set device=cuda.";
+      gap.remedy =
+          it.coarse > 0
+              ? "Check it with a wider dtype or fewer layers in the task."
+              : "Check it with smaller numbers in the task, or on a GPU with --set device=cuda.";
     }
     return gap;
   }

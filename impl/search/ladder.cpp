@@ -345,13 +345,14 @@ std::vector<Rung> rungs_at_one_shape(const Case& outline) {
   const bool is_dear = cost_of(Pieces(plain).at(0)).effort() > kEffortOfADearTask / 2 ||
                        (effort > kEffortOfADearTask && is_deep(plain));
   std::vector<Rung> rungs;
-  if (!(dtypes_of(plain) & kFloat8s).empty()) rungs.push_back({whole_tiles, -1, LargeFill::sparse});
   for (const LargeFill fill : kFillsOfATask) {
     // A sample of the pieces costs the same at any size, so even a giant gets a few.
     const bool is_affordable = static_cast<double>(rungs.size()) * effort < kEffortOfATask;
     if (is_affordable || (rungs.size() < kFewestFillsOfATask && !is_dear))
       rungs.push_back({whole_tiles, -1, fill});
   }
+  if (!(dtypes_of(plain) & kFloat8s).empty())
+    rungs.insert(rungs.begin(), {whole_tiles, -1, LargeFill::sparse});
   return rungs;
 }
 

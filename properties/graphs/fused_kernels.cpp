@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "case/bodies.hpp"
+#include "judge/fused.hpp"
 #include "judge/referee/referee.hpp"
 #include "properties/graphs/draw_fused.hpp"
 #include "properties/graphs/explain_fused.hpp"
@@ -164,9 +165,7 @@ Verdict check_fused(const Case& the_case, Backend& backend) {
   std::erase(results, "");
   if (results != the_case.observe) fail("the case must observe just what {} gives", call.op);
   if (the_case.lacks_a_reference()) return judge_without_reference(the_case, backend);
-  const OperatorSupport* support =
-      backend.capabilities().find(call, dtypes_of(the_case).members().front());
-  if (support != nullptr && support->is_of_a_task()) return judge_a_solution(the_case, backend);
+  if (is_of_a_task(the_case, backend)) return judge_a_solution(the_case, backend);
   return judge_case(the_case, backend,
                     [&](const Expected& expected, const std::vector<Value>& values) {
                       const std::optional<Case> alone = as_one_backward_step(the_case);

@@ -28,6 +28,11 @@ bool has_an_open_index(const Expected& expected) {
   });
 }
 
+bool is_estimated(const Expected& expected) {
+  return std::ranges::any_of(
+      expected, [](const ReferenceTensor& it) { return it.admitted_error.has_value(); });
+}
+
 // The earlier piece's failure stands, unless the later one's is of a worse kind.
 void add_piece(Verdict& whole, Verdict piece) {
   whole.judged_elements += piece.judged_elements;
@@ -35,9 +40,13 @@ void add_piece(Verdict& whole, Verdict piece) {
   whole.margin += piece.margin;
   whole.vacuous = whole.vacuous && piece.vacuous;
   whole.is_loose = whole.vacuous && (whole.is_loose || piece.is_loose);
+  whole.is_all_coarse = whole.is_all_coarse && (piece.is_all_coarse || piece.vacuous);
   if (whole.parts.empty()) whole.parts = piece.parts;
-  for (size_t i = 0; i < piece.parts.size(); ++i)
+  for (size_t i = 0; i < piece.parts.size(); ++i) {
     whole.parts[i].is_telling |= piece.parts[i].is_telling;
+    whole.parts[i].is_coarse &= piece.parts[i].is_coarse;
+  }
+  if (!whole.excess) whole.excess = std::move(piece.excess);
   if (!piece.failure || (whole.failure && whole.failure->kind <= piece.failure->kind)) return;
   whole.failure = std::move(piece.failure);
   // These are of the block, and a reproducer needs the whole.
@@ -59,11 +68,8 @@ bool recurs_on_fresh_inputs(const Case& the_case, Backend& backend) {
     const Case fresh = with_fresh_inputs(the_case, seed);
     const Referee referee(fresh, backend);
     const Verdict verdict =
-        run_call(fresh, backend, referee, [&](const std::vector<Value>& values) {
-          const Verdict of_elements = referee.judge(values);
-          return is_wrong(of_elements) ? of_elements : Verdict{referee.judge_typical_error(values)};
-        });
-    if (!is_wrong(verdict)) return false;
+        run_call(fresh, backend, referee, std::bind_front(&Referee::judge_in_full, &referee));
+    if (!is_wrong(verdict) && !verdict.excess) return false;
   }
   return true;
 }
@@ -75,22 +81,16 @@ Referee::Referee(const Case& the_case, const Backend& backend)
       backend_(backend),
       inlined_(the_case.has_a_body() ? std::optional(inlined(the_case)) : std::nullopt),
       plain_(inlined_ ? *inlined_ : the_case),
+      is_a_task_(is_of_a_task(the_case, backend)),
       pieces_(plain_),
       last_(pieces_.at(pieces_.count() - 1)) {
   if (the_case.is_giant) {
     effort_so_far += kEffortOfAGiant;
-  } else if (!is_a_task() || !is_deep(plain_)) {
+  } else if (!is_a_task_ || !is_deep(plain_)) {
     expected_ = expect_in(
         last_, [&](const Arithmetic& it) { has_free_ties_ = has_free_ties_ || it.has_free_ties; });
   }
   if (inlined_) has_free_ties_ = the_case.steps.front().body->has_free_ties;
-}
-
-bool Referee::is_a_task() const {
-  if (!inlined_) return false;
-  const OperatorSupport* support =
-      backend_.capabilities().find(case_.steps.front(), dtypes_of(case_).members().front());
-  return support != nullptr && support->is_of_a_task();
 }
 
 Expected Referee::expect_in(const Case& piece, const Loosen& loosen) const {
@@ -105,7 +105,8 @@ std::vector<Value> Referee::blocks_of(int64_t piece, const std::vector<Value>& v
   return blocks;
 }
 
-Verdict Referee::judge_piece(int64_t piece, const std::vector<Value>& values) const {
+Verdict Referee::judge_piece(int64_t piece, const std::vector<Value>& values,
+                             Scrutiny scrutiny) const {
   const bool is_last = piece == pieces_.count() - 1 && !expected_.empty();
   const Case earlier = is_last ? Case() : pieces_.at(piece);
   const ExpectWith expect_with = [&](const Loosen& loosen) {
@@ -115,18 +116,31 @@ Verdict Referee::judge_piece(int64_t piece, const std::vector<Value>& values) co
   Origins origins;
   for (size_t i = 0; i < blocks.size() && !is_whole(); ++i)
     origins.push_back(pieces_.origin(piece, case_.observe[i], std::get<Tensor>(blocks[i]).rank()));
-  if (!has_free_ties_) {
-    const Expected own = is_last ? Expected() : expect_with({});
-    const Expected& expected = is_last ? expected_ : own;
-    Verdict verdict = compare_outputs(case_, expected, blocks, expect_with, origins);
-    // A kernel's index with no one right answer must still be one that could be chosen.
-    if (verdict.failure || !inlined_ || !has_an_open_index(expected)) return verdict;
-  }
-  return compare_with_free_ties(case_, blocks, expect_with, origins);
+  const Expected own = is_last || has_free_ties_ ? Expected() : expect_with({});
+  const Expected& expected = is_last ? expected_ : own;
+  Verdict verdict;
+  if (!has_free_ties_) verdict = compare_outputs(case_, expected, blocks, expect_with, origins);
+  // A kernel's index with no one right answer must still be one that could be chosen.
+  if (has_free_ties_ || (!verdict.failure && inlined_ && has_an_open_index(expected)))
+    verdict = compare_with_free_ties(case_, blocks, expect_with, origins);
+  // That takes further evaluations, so one piece will do, unless the estimate has made them.
+  if (scrutiny == Scrutiny::in_full && !verdict.failure && !verdict.unsupported &&
+      (is_last || is_estimated(expected)))
+    judge_typical_error(is_last ? last_ : earlier, expected, blocks, expect_with, verdict);
+  return verdict;
 }
 
 Verdict Referee::judge(const std::vector<Value>& values, int threads) const {
-  if (is_whole()) return judge_piece(0, values);
+  return judge_pieces(values, Scrutiny::elements, threads);
+}
+
+Verdict Referee::judge_in_full(const std::vector<Value>& values) const {
+  return judge_pieces(values, Scrutiny::in_full, 1);
+}
+
+Verdict Referee::judge_pieces(const std::vector<Value>& values, Scrutiny scrutiny,
+                              int threads) const {
+  if (is_whole()) return judge_piece(0, values, scrutiny);
   const CaseTypes types(plain_, Knowledge::full);
   for (size_t i = 0; i < values.size(); ++i) {
     const TensorType& type = types.of(case_.observe[i]);
@@ -141,12 +155,14 @@ Verdict Referee::judge(const std::vector<Value>& values, int threads) const {
     }
   }
   const Dims sample = pieces_.sample(case_.variant);
-  Verdict whole{.vacuous = true, .is_sampled = std::ssize(sample) < pieces_.count()};
+  Verdict whole{
+      .vacuous = true, .is_all_coarse = true, .is_sampled = std::ssize(sample) < pieces_.count()};
   for (size_t first = 0; first < sample.size() && !is_wrong(whole); first += threads) {
     std::vector<std::future<Verdict>> verdicts;
     for (size_t i = first; i < std::min(first + threads, sample.size()); ++i) {
       verdicts.push_back(std::async(i == first ? std::launch::deferred : std::launch::async,
-                                    &Referee::judge_piece, this, sample[i], std::cref(values)));
+                                    &Referee::judge_piece, this, sample[i], std::cref(values),
+                                    scrutiny));
     }
     for (std::future<Verdict>& verdict : verdicts) {
       if (Verdict piece = verdict.get(); !is_wrong(whole)) add_piece(whole, std::move(piece));
@@ -180,7 +196,7 @@ Dims Referee::pieces_with(const Sample& sample) const {
 Verdict Referee::judge_known(int64_t piece, const Sample& sample) const {
   const Case part = pieces_.at(piece);
   if (case_.is_giant && (std::ranges::any_of(part.inputs, &Input::is_a_pattern) ||
-                         (!is_a_task() && cost_of(part).effort() > kMostEffortOfAPiece)))
+                         (!is_a_task_ && cost_of(part).effort() > kMostEffortOfAPiece)))
     return {.vacuous = true};
   const CaseTypes types(plain_, Knowledge::full);
   Expected expected = expect_in(part, {});
@@ -197,16 +213,20 @@ Verdict Referee::judge_known(int64_t piece, const Sample& sample) const {
     for (size_t i = 0; i < all.size(); ++i) blocks[i].excuse_in(all[i]);
     return all;
   };
-  Verdict verdict = compare_outputs(
-      case_, excused(std::move(expected)), values,
-      [&](const Loosen& loosen) { return excused(expect_in(part, loosen)); }, origins);
+  const ExpectWith expect_with = [&](const Loosen& loosen) {
+    return excused(expect_in(part, loosen));
+  };
+  expected = excused(std::move(expected));
+  Verdict verdict = compare_outputs(case_, expected, values, expect_with, origins);
+  if (!verdict.failure && (verdict.is_all_coarse || is_estimated(expected)))
+    judge_typical_error(part, expected, values, expect_with, verdict);
   for (const KnownBlock& block : blocks) verdict.undetermined_elements -= block.unknown();
   return verdict;
 }
 
 // A choice among ties can be followed only if all of it is known.
 Verdict Referee::judge(const Sample& sample) const {
-  Verdict whole{.vacuous = true, .is_sampled = true};
+  Verdict whole{.vacuous = true, .is_all_coarse = true, .is_sampled = true};
   for (const int64_t piece : has_free_ties_ ? Dims() : pieces_with(sample)) {
     if (!is_wrong(whole)) add_piece(whole, judge_known(piece, sample));
   }
@@ -220,12 +240,6 @@ bool Referee::admits(const std::vector<Value>& values, const Loosen& loosen) con
   Expected loosened = expect_in(last_, loosen);
   return !is_wrong(
       compare_outputs(case_, loosened, values, [&](const Loosen&) { return loosened; }));
-}
-
-std::optional<Failure> Referee::judge_typical_error(const std::vector<Value>& values) const {
-  if (!has_enough_elements(expected_) || !has_dense_inputs(last_)) return std::nullopt;
-  return excess_of_typical_error(case_.observe, expected_, blocks_of(pieces_.count() - 1, values),
-                                 std::bind_front(&Referee::expect_in, this, std::cref(last_)));
 }
 
 std::vector<Tensor> Referee::results() const {
@@ -248,17 +262,16 @@ std::vector<Tensor> Referee::results() const {
 
 Verdict judge_case(const Case& the_case, Backend& backend, const FurtherCheck& further) {
   const Referee referee(the_case, backend);
-  std::optional<Failure> excess;
   std::vector<Value> wrong_values;
   Verdict verdict = run_call(the_case, backend, referee, [&](const std::vector<Value>& values) {
-    Verdict judged = referee.judge(values);
+    Verdict judged = referee.judge_in_full(values);
     if (is_wrong(judged)) wrong_values = values;
     if (judged.failure || judged.unsupported) return judged;
     if (further && referee.is_whole()) judged.failure = further(referee.expected(), values);
-    if (!judged.failure) excess = referee.judge_typical_error(values);
     return judged;
   });
-  if (excess && recurs_on_fresh_inputs(the_case, backend)) verdict.failure = std::move(excess);
+  if (verdict.excess && !is_wrong(verdict) && recurs_on_fresh_inputs(the_case, backend))
+    verdict.failure = std::move(verdict.excess);
   if (verdict.failure && backend.capabilities().watches_accesses) {
     name_the_instruction(*verdict.failure, verdict.inexact, [&](const Loosen& loosen) {
       return referee.admits(wrong_values, loosen);

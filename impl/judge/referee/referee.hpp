@@ -17,14 +17,14 @@ class Referee {
   // Each element against its bound.
   Verdict judge(const std::vector<Value>& values, int threads = 1) const;
 
+  // That, and their typical error.
+  Verdict judge_in_full(const std::vector<Value>& values) const;
+
   // The same for those that are known, in as many pieces as can be afforded.
   Verdict judge(const Sample& sample) const;
 
   // Whether a whole case would pass if the backend declared that.
   bool admits(const std::vector<Value>& values, const Loosen& loosen) const;
-
-  // The typical error of the last piece, against that of the admitted evaluations.
-  std::optional<Failure> judge_typical_error(const std::vector<Value>& values) const;
 
   // Of the last piece, which for most cases is all of it. Empty for a giant, and for a task's deep
   // network, whose evaluation is dear and waits for the backend's values.
@@ -35,10 +35,12 @@ class Referee {
   std::vector<Tensor> results() const;
 
  private:
-  bool is_a_task() const;
+  enum class Scrutiny : uint8_t { elements, in_full };
+
+  Verdict judge_pieces(const std::vector<Value>& values, Scrutiny scrutiny, int threads) const;
   Expected expect_in(const Case& piece, const Loosen& loosen) const;
   std::vector<Value> blocks_of(int64_t piece, const std::vector<Value>& values) const;
-  Verdict judge_piece(int64_t piece, const std::vector<Value>& values) const;
+  Verdict judge_piece(int64_t piece, const std::vector<Value>& values, Scrutiny scrutiny) const;
   Verdict judge_known(int64_t piece, const Sample& sample) const;
   Dims pieces_with(const Sample& sample) const;
 
@@ -46,6 +48,7 @@ class Referee {
   const Backend& backend_;
   std::optional<Case> inlined_;
   const Case& plain_;
+  bool is_a_task_;
   Pieces pieces_;
   Case last_;
   Expected expected_;

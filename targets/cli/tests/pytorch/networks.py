@@ -57,3 +57,8 @@ def wrong_gelu(x, w):
 @against(perceptron, dtypes=["bfloat16"])
 def wrong_layer(x, w):
     return perceptron(x, w[[0, 1, 2, 2, 4, 5]])
+
+
+@against(attention, dtypes=["bfloat16"])
+def wrong_scale(x, w):
+    return attention(x, w) * 1.1

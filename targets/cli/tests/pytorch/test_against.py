@@ -77,4 +77,8 @@ def test_the_table_agrees_with_torch_in_float64_on_opinfos_samples():
 
 def test_a_deep_network_passes_in_any_order_and_a_slight_fault_in_it_does_not():
     found = findings_by_kernel(check(HERE / "networks.py", "--sizes=small", "--cases=630"))
-    assert kinds_of(found) == {"wrong_gelu": "accuracy", "wrong_layer": "value"}
+    assert kinds_of(found) == {
+        "wrong_gelu": "accuracy",
+        "wrong_layer": "value",
+        "wrong_scale": "accuracy",
+    }

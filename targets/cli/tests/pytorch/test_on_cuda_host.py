@@ -19,6 +19,7 @@ def test_triton_runs_through_its_compiler(monkeypatch):
         "wrong_between_programs": "race",
         "wrong_without_a_fork": "race",
         "wrong_without_a_join": "race",
+        "wrong_zeros_of_another_stream": "race",
     }
     assert f"at {line_with(file, '# The load.')}, " in found["wrong_load"]["summary"]
     assert "_negate was tuned to BLOCK=32" in result.out

@@ -37,8 +37,13 @@ def test_a_right_solution_passes_at_its_own_shape_by_a_sample():
     assert "task_shape: inputs up to [8192, 1024]" in result.out
 
 
-def test_a_grid_that_stops_short_is_wrong_at_the_tasks_shape_though_it_is_sampled():
-    Path("solution.py").write_text(changed(SOLUTION, ("<<<x.size(0),", "<<<65535,")))
+@pytest.mark.parametrize(
+    "fault",
+    [("<<<x.size(0),", "<<<65535,"), ("x += blockIdx.x * n", "x += blockIdx.x % 65535 * n")],
+    ids=["unwritten", "wrong"],
+)
+def test_a_last_row_is_judged_at_the_tasks_shape_though_it_is_sampled(fault):
+    Path("solution.py").write_text(changed(SOLUTION, fault))
     Path("task.py").write_text(changed(TASK, ("8192", "65536")))
     flags = "--against=task.py", "--op=task_shape", "--cases=1", "--python", TORCH
     result = tensorvet("check", "solution.py", *flags)

@@ -171,6 +171,13 @@ def wrong_without_a_join(x):
 
 
 @of_a_vector(lambda x: x.tanh())
+def wrong_zeros_of_another_stream(x):
+    with torch.cuda.stream(torch.cuda.Stream()):
+        zeros = torch.zeros_like(x)
+    return tanh(x) + zeros
+
+
+@of_a_vector(lambda x: x.tanh())
 def in_a_graph(x):
     kept, graph = torch.zeros_like(x), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

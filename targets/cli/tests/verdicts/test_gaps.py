@@ -37,6 +37,15 @@ def test_a_pass_that_zeros_would_get_is_no_evidence(when):
     assert (result.status, result.gaps) == (2, ["abs-gap-all"])
 
 
+@pytest.mark.parametrize(("ulps", "gaps"), [(4, []), (20, ["neg-gap-all"])])
+def test_a_pass_that_slightly_larger_results_would_get_is_no_evidence(ulps, gaps):
+    result = check_adapter(
+        f'tensorvet.op("Neg", dtypes="bfloat16", ulps={ulps})(lambda x: -x)', "--sizes=small"
+    )
+    assert result.gaps == gaps
+    assert ("5% too large would have passed" in result.out) == bool(gaps)
+
+
 @pytest.mark.parametrize(
     ("line", "status"), [("abs-gap-all", 0), ("abs-gap-*", 0), ("abs-*", 2), ("neg-gap-*", 2)]
 )

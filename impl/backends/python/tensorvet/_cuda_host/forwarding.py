@@ -25,7 +25,7 @@ FORMATS = [
     torch.channels_last,
     torch.channels_last_3d,
 ]
-_DEVICES = [torch.device("cpu"), tensors.GPU]
+_DEVICES = [torch.device("cpu"), memory.GPU]
 _EXCEPTIONS = {"TypeError": TypeError, "RuntimeError": RuntimeError}
 _INITIALIZERS = -1
 _AskPython = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)

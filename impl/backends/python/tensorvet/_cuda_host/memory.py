@@ -14,6 +14,8 @@ from tensorvet._cuda_host.runtime import library
 from tensorvet._memory import POISON
 from tensorvet._torch import dtype_name
 
+GPU = torch.device("cuda", 0)
+
 _MAP_FIXED = 0x10  # From Linux's mman.h.
 
 

@@ -6,21 +6,18 @@ import re
 import sys
 import time
 import traceback
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Iterator, Sequence
 from typing import Any
-
-import torch
 
 from tensorvet._cuda_host import memory
 from tensorvet._cuda_host.runtime import library, require_success
 from tensorvet._frames import users_line
 
-# These may touch only a part of a tensor.
-_SELECTIVE = re.compile(r"index|gather|scatter|embedding|masked|take|put|_like$|^new_")
-
-
-def _handle(number: int) -> ctypes.c_void_p:
-    return ctypes.c_void_p(number)
+# These may touch only a part of their first operand, or only its shape.
+_SELECTIVE = re.compile(
+    r"_?(index|gather|scatter|embedding|masked|take|put|unsafe_index|new)(_\w*)?|\w+_like"
+)
 
 
 def current_handle() -> int:
@@ -29,7 +26,7 @@ def current_handle() -> int:
 
 
 class Stream:
-    device = torch.device("cuda", 0)
+    device = memory.GPU
     device_index = 0
 
     def __init__(self, *_: object, **__: object) -> None:
@@ -56,13 +53,15 @@ class Stream:
         return event
 
     def wait_event(self, event: "Event") -> None:
-        require_success(library().cudaStreamWaitEvent(_handle(self.cuda_stream), event.handle, 0))
+        require_success(
+            library().cudaStreamWaitEvent(ctypes.c_void_p(self.cuda_stream), event.handle, 0)
+        )
 
     def wait_stream(self, stream: "Stream") -> None:
         self.wait_event(stream.record_event())
 
     def synchronize(self) -> None:
-        require_success(library().cudaStreamSynchronize(_handle(self.cuda_stream)))
+        require_success(library().cudaStreamSynchronize(ctypes.c_void_p(self.cuda_stream)))
 
     def query(self) -> bool:
         self.synchronize()
@@ -78,11 +77,12 @@ class Event:
     def __init__(self, *_: object, **__: object) -> None:
         self.handle = ctypes.c_void_p()
         require_success(library().cudaEventCreate(ctypes.byref(self.handle)))
+        weakref.finalize(self, library().cudaEventDestroy, self.handle).atexit = False
         self._recorded = 0.0
 
     def record(self, stream: Stream | None = None) -> None:
         handle = (stream or current_stream()).cuda_stream
-        require_success(library().cudaEventRecord(self.handle, _handle(handle)))
+        require_success(library().cudaEventRecord(self.handle, ctypes.c_void_p(handle)))
         self._recorded = time.perf_counter()
 
     def wait(self, stream: Stream | None = None) -> None:
@@ -126,10 +126,11 @@ def are_in_use() -> bool:
     return bool(library().tensorvet_has_streams())
 
 
-def touch(name: str, read: Iterable[Any], written: Iterable[Any]) -> None:
+def touch(name: str, read: Sequence[Any], written: Sequence[Any]) -> None:
     """The operator has done so on the current stream. A view with gaps is left out."""
-    if _SELECTIVE.search(name):
-        return
+    if _SELECTIVE.fullmatch(name) and read:
+        first, *read = read
+        written = [each for each in written if each is not first]
     place = users_line(traceback.walk_stack(sys._getframe())) or "the end of the call"
     for tensors, writes in (read, False), (written, True):
         for tensor in tensors:

@@ -11,11 +11,11 @@ from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from tensorvet._cuda_host import graphs, memory, streams
+from tensorvet._cuda_host.memory import GPU
 from tensorvet._cuda_host.runtime import library
 from tensorvet._errors import Unsupported
 from tensorvet._pytorch.modes import OperatorMode, names_the_gpu
 
-GPU = torch.device("cuda", 0)
 _CPU = torch.device("cpu")
 _Tensor = torch._C.TensorBase
 _CUDA_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)

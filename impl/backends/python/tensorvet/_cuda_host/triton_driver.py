@@ -184,7 +184,7 @@ class _Driver(DriverBase):  # type: ignore[misc]
         return GPUTarget("cuda", runtime.architecture(), 32)
 
     def get_active_torch_device(self) -> Any:
-        return tensors.GPU
+        return memory.GPU
 
     def get_benchmarker(self) -> Callable[..., Any]:
         return run_once  # No time here says which configuration a GPU would choose.

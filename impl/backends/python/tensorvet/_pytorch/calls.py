@@ -157,7 +157,7 @@ class TorchCall:
 
         results = self.binding.run(self._with(arguments))
         if streams.are_in_use() and not tensors.state.is_large:
-            streams.touch("clone", filter(_torch.is_tensor, results), ())
+            streams.touch("clone", [*filter(_torch.is_tensor, results)], ())
         return results
 
     def _known(self, results: Sequence[Any], arguments: Mapping[str, Any]) -> list[Record]:
