@@ -1,4 +1,4 @@
-tensorvet_library(properties FOLDERS . operators graphs state state/mxnet parsers USES plugin arrays mxnet_steps search machine)
+tensorvet_library(properties FOLDERS . operators graphs sequences state state/objects state/mxnet parsers USES plugin arrays mxnet_steps search machine)
 # Only a program waits for the kernels. The archives for a plugin are built without nvcc.
 target_link_libraries(tensorvet_properties INTERFACE tensorvet_backends)
 target_include_directories(tensorvet_properties PUBLIC "${PROJECT_SOURCE_DIR}")

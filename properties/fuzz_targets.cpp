@@ -48,6 +48,8 @@ std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, con
   static const JudgedOn kOnKernels{&kBackends.kernels(), {std::string(kCudaHostBackend)}};
   static const JudgedOn kOnReference{&kBackends.reference(), {std::string(kReferenceBackend)}};
   const JudgedOn* on = planted_fault();
+  // Our kernels promise no bits.
+  if (on == nullptr && property.subject == Subject::invariances) on = &kOnReference;
   if (on == nullptr)
     on = kBackends.name_for(the_case) == kCudaHostBackend ? &kOnKernels : &kOnReference;
   Verdict verdict = property.check(the_case, *on->backend);

@@ -12,7 +12,8 @@ Properties plugin_properties() {
                       operator_gradients(), operator_rejects(),  graph_modes(),
                       shape_round_trip(),   tensor_round_trip(), optimizer_values(),
                       optimizer_resume(),   cursor_resume(),     device_round_trip(),
-                      fused_kernels()};
+                      fused_kernels(),      call_sequences(),    invariances(),
+                      trainer_resume(),     loader_resume()};
   }();
   return kProperties;
 }

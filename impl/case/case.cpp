@@ -6,6 +6,7 @@
 
 #include "base/random.hpp"
 #include "case/bodies.hpp"
+#include "case/sequence.hpp"
 #include "case/state_step.hpp"
 #include "ir/binary_codec.hpp"
 #include "ops/core/registry.hpp"
@@ -145,7 +146,9 @@ void validate_structure(const Case& the_case) {
   for (const std::string& name : the_case.observe) {
     if (defined.erase(name) == 0) fail("'{}' is observed twice, or never defined", name);
   }
-  if (the_case.has_a_body()) validate_structure(inlined_forward(the_case));
+  validate_sequence(the_case);
+  if (the_case.has_a_body() && !the_case.is_a_sequence)
+    validate_structure(inlined_forward(the_case));
 }
 
 size_t storage_owner(const Case& the_case, size_t input) {
@@ -165,7 +168,13 @@ bool identical(const Case& a, const Case& b) {
 
 uint64_t fingerprint_of(const Case& the_case) { return stable_hash(text_of(encoded(the_case))); }
 
+const std::string* binding_of(const Case& the_case) {
+  if (the_case.steps.empty() || !is_state_step(the_case.steps.front().op)) return nullptr;
+  return std::get_if<std::string>(the_case.steps.front().attributes.find(kBindingAttribute));
+}
+
 std::string subject_of(const Case& the_case) {
+  if (const std::string* name = binding_of(the_case)) return *name;
   const Strings ops = ops_of(the_case);
   return ops.size() == 1 && !is_state_step(ops.front()) ? ops.front() : the_case.property;
 }

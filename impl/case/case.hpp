@@ -38,6 +38,9 @@ struct Case {
   // It is too large to hold. Its large inputs are patterns, and only a sample of it is run.
   bool is_giant = false;
 
+  // Its steps are calls in a row, and no graph. See case/sequence.hpp.
+  bool is_a_sequence = false;
+
   // Null if no input has that name.
   const Input* find_input(std::string_view name) const;
 
@@ -53,7 +56,7 @@ struct Case {
 
   static constexpr bool kIsSpliced = true;
   static constexpr size_t kRequiredFields = 4;
-  TV_FIELDS(property, inputs, steps, observe, variant, opset, refusal, is_giant)
+  TV_FIELDS(property, inputs, steps, observe, variant, opset, refusal, is_giant, is_a_sequence)
 };
 
 // Limits the elements of several tensors together. Strides of zero let a short file claim many.
@@ -88,7 +91,13 @@ bool identical(const Case& a, const Case& b);
 // The same for a case in every run and on every machine.
 uint64_t fingerprint_of(const Case& the_case);
 
-// The operator or kernel of a case that has one, and otherwise its property.
+// A first step with this attribute makes one of a backend's named objects, such as an optimizer.
+inline constexpr std::string_view kBindingAttribute = "binding";
+
+// Null unless the case is of such an object.
+const std::string* binding_of(const Case& the_case);
+
+// The operator, kernel or named object of a case that has one, and otherwise its property.
 std::string subject_of(const Case& the_case);
 
 // The names of the steps, each once, sorted.

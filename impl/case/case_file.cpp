@@ -61,7 +61,7 @@ bool fits_format_1(const Step& step) {
 }  // namespace
 
 std::string write_case_file(const CaseFile& file) {
-  const bool is_plain = !file.the_case.is_giant &&
+  const bool is_plain = !file.the_case.is_giant && !file.the_case.is_a_sequence &&
                         std::ranges::all_of(file.the_case.steps, fits_format_1) &&
                         std::ranges::all_of(file.the_case.inputs, [](const Input& input) {
                           return input.tensor.whole_storage().size() <= kMostSpeltElements;

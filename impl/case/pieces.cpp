@@ -129,6 +129,13 @@ Case with_table_of(Case node, Slices slices) {
 
 }  // namespace
 
+std::optional<Seam> seam_along(const Case& plain, int64_t axis) {
+  const CaseTypes types(plain, Knowledge::full);
+  if (!has_known_shapes(plain, types) || axis >= types.of(plain.observe.front()).shape.rank())
+    return std::nullopt;
+  return seam_along(plain, types, axis);
+}
+
 Pieces::Pieces(const Case& whole) : whole_(whole) {
   if (!whole.is_giant && input_elements(whole) < kFewInputElements) return;
   const Cost cost = cost_of(whole);

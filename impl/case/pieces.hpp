@@ -16,6 +16,9 @@ struct Seam {
   int64_t pieces() const { return (extent + length - 1) / length; }
 };
 
+// That of this axis of the results, in one piece. The case has no fused call.
+std::optional<Seam> seam_along(const Case& plain, int64_t axis);
+
 class Pieces {
  public:
   // The case has no fused call, and must outlive this. A small one is its own only piece, as is

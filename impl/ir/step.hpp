@@ -18,12 +18,15 @@ struct Input {
   // If set, the input is contiguous and has this shape. `tensor` is then a pattern that it repeats.
   std::optional<Dims> repeated_to;
 
+  // In a sequence: an earlier call's input, in whose very tensor this one's values are passed.
+  std::string reuses;
+
   bool is_a_pattern() const { return repeated_to.has_value(); }
   const Dims& dims() const { return repeated_to ? *repeated_to : tensor.dims(); }
   int64_t size() const { return element_count(dims()); }
 
   static constexpr size_t kRequiredFields = 2;
-  TV_FIELDS(name, tensor, declared, constant, repeated_to)
+  TV_FIELDS(name, tensor, declared, constant, repeated_to, reuses)
 };
 
 struct ValueType {

@@ -19,6 +19,7 @@ void Evidence::count(const Verdict& verdict) {
   ++tried;
   if (verdict.unsupported) {
     ++declined;
+    if (*verdict.unsupported == kUnrepeatable) ++unrepeatable;
     if (reasons.size() < kMostReasonsOfATopic || reasons.contains(*verdict.unsupported))
       ++reasons[*verdict.unsupported];
   } else if (verdict.wrong_alone ||

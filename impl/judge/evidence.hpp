@@ -30,6 +30,9 @@ struct Topic {
   TV_FIELDS(subject, part, dtype)
 };
 
+// Why a case is unsupported, if an object cannot be its own oracle.
+inline constexpr const char* kUnrepeatable = "two runs of one history differ";
+
 // Counts of one topic's cases.
 struct Evidence {
   uint64_t tried = 0;
@@ -43,12 +46,13 @@ struct Evidence {
   uint64_t unanswered = 0;   // It had given none when the run's time ended.
   bool is_declared = false;  // The backend offers it, and the run set out to draw it.
   std::map<std::string, uint64_t> reasons;  // The first few for which cases were declined.
-  uint64_t coarse = 0;  // Zeros would have been wrong, but not slightly larger results.
+  uint64_t coarse = 0;        // Zeros would have been wrong, but not slightly larger results.
+  uint64_t unrepeatable = 0;  // Of those declined.
 
   void count(const Verdict& verdict);
   Evidence& operator+=(const Evidence& other);
   TV_FIELDS(tried, telling, unjudged, declined, failed, skipped, left_off, stalled, unanswered,
-            is_declared, reasons, coarse)
+            is_declared, reasons, coarse, unrepeatable)
 };
 
 // A subject may stall this often in a run. Its later cases are skipped.

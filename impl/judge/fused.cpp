@@ -7,7 +7,6 @@
 #include "base/random.hpp"
 #include "case/bodies.hpp"
 #include "case/cost.hpp"
-#include "case/depth.hpp"
 #include "judge/estimate.hpp"
 #include "ops/core/axes.hpp"
 #include "ops/core/registry.hpp"

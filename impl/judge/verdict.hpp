@@ -13,7 +13,7 @@ namespace tensorvet {
 // A pass is evidence only if results that are too large by this share would have failed.
 inline constexpr double kTellingError = 0.05;
 
-// A graph failed, but so does one of its steps by itself. That is no finding about graphs.
+// A graph or a sequence failed, but so does one of its steps by itself, which is then the finding.
 struct WrongAlone {
   std::string op;
   Failure failure;
@@ -42,10 +42,12 @@ struct Verdict {
   std::string remark;             // The outcome's.
   std::optional<WrongAlone> wrong_alone;
   Margin margin;
-  bool is_sampled = false;  // Some elements were not looked at.
-  uint64_t blocks = 0;      // Of its launches, if only some of them ran.
+  bool is_sampled = false;                    // Some elements were not looked at.
+  std::map<std::string, std::string> shared;  // The outcome's.
+  uint64_t blocks = 0;                        // Of its launches, if only some of them ran.
   uint64_t blocks_run = 0;
   InexactInstructions inexact;  // The outcome's.
+  int runs_worth = 1;           // To a shrinker, where the check takes far more than a usual run.
   double seconds = 0;           // That the backend took, unless it had run the case ahead.
 
   bool is_coarse(size_t output) const {
@@ -84,6 +86,7 @@ Verdict run_and_judge(Backend& backend, const Case& the_case, Judge judge,
   if (!verdict.failure && !verdict.unsupported) verdict.failure = std::move(outcome.convention);
   verdict.remark = std::move(outcome.remark);
   verdict.inexact = std::move(outcome.inexact);
+  verdict.shared = std::move(outcome.shared);
   verdict.seconds = seconds;
   return verdict;
 }

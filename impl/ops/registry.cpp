@@ -124,14 +124,24 @@ std::span<const Operator> all_operators() {
   return kOperators;
 }
 
-const Operator* find_operator(std::string_view name) {
-  static const auto kByName = [] {
-    std::unordered_map<std::string_view, const Operator*> by_name;
-    for (const Operator& op : all_operators()) by_name[op.name] = &op;
-    return by_name;
+namespace {
+
+std::unordered_map<std::string_view, const Operator*>& operators_by_name() {
+  static auto by_name = [] {
+    std::unordered_map<std::string_view, const Operator*> onnx;
+    for (const Operator& op : all_operators()) onnx[op.name] = &op;
+    return onnx;
   }();
-  const auto found = kByName.find(name);
-  return found == kByName.end() ? nullptr : found->second;
+  return by_name;
+}
+
+}  // namespace
+
+void register_operator_of_specs(const Operator& op) { operators_by_name()[op.name] = &op; }
+
+const Operator* find_operator(std::string_view name) {
+  const auto found = operators_by_name().find(name);
+  return found == operators_by_name().end() ? nullptr : found->second;
 }
 
 const Operator& operator_named(std::string_view name) {

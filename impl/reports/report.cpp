@@ -65,9 +65,13 @@ std::string Report::headline() const {
 
 std::string Report::verdict_on_a_solution() const {
   if (!results.backend.settings.contains(kAgainstSetting) || !results.replayed.empty()) return "";
+  const auto needs_several_calls = [](const Finding& it) {
+    return it.the_case.is_a_sequence && it.the_case.steps.size() > 1;
+  };
   const auto is_wrong_at = [&](std::string_view kernel) {
     return std::ranges::any_of(findings, [&](const Finding& it) {
-      return it.subject == kernel && it.failure.kind != Kind::convention;
+      return it.subject == kernel && it.failure.kind != Kind::convention &&
+             !needs_several_calls(it);
     });
   };
   const auto is_shown_right_at = [&](std::string_view kernel) {
@@ -77,6 +81,7 @@ std::string Report::verdict_on_a_solution() const {
   if (is_wrong_at(kTaskShape)) return "Wrong at the task's shape";
   const std::string own = is_shown_right_at(kTaskShape) ? "Right at the task's shape"
                                                         : "Not judged at the task's shape";
+  if (std::ranges::any_of(findings, needs_several_calls)) return "Wrong from one call to the next";
   if (is_wrong_at(kOtherShapes)) return own + ", and silently wrong at other shapes";
   if (std::ranges::any_of(findings, [](const Finding& it) {
         return it.failure.signature == kOnlyForSpecialInputs;

@@ -15,32 +15,48 @@ namespace {
 // Thrown when the device has run only a sample of a call, which leaves nothing for the next.
 struct Sampled {};
 
-std::vector<Value> run_call(Device& device, const Operator& op, const Attributes& attributes,
+// Where the operands of a call lie. Those of a sequence stay there until its end.
+struct Site {
+  explicit Site(Device& its_device) : device(its_device), transfers(its_device) {}
+
+  Device& device;
+  Transfers transfers;
+  const Case* sequence = nullptr;
+
+  Tensor upload(const Step& step, size_t position, const Tensor& tensor) {
+    const Input* input =
+        sequence == nullptr ? nullptr : sequence->find_input(step.inputs[position]);
+    return input == nullptr || input->reuses.empty()
+               ? transfers.upload(tensor, "to an input")
+               : transfers.upload_over(sequence->find_input(input->reuses)->tensor, tensor);
+  }
+};
+
+std::vector<Value> run_call(Site& site, const Operator& op, const Attributes& attributes,
                             const Step& step, std::span<const Value> values,
                             const std::vector<TensorType>& output_types) {
-  Transfers transfers(device);
   std::vector<std::optional<Tensor>> inputs(values.size());
   for (size_t i = 0; i < values.size(); ++i) {
     if (const auto* tensor = std::get_if<Tensor>(&values[i]))
-      inputs[i] = transfers.upload(*tensor, "to an input");
+      inputs[i] = site.upload(step, i, *tensor);
   }
   std::vector<Tensor> outputs;
   for (const std::string& name : step.outputs) {
     const auto target = step.in_place.find(name);
     const TensorType& type = output_types.at(outputs.size());
-    const Tensor host =
+    outputs.push_back(
         target == step.in_place.end()
-            ? poisoned_output(type.dtype, type.shape.extents())
-            : std::get<Tensor>(
-                  values[std::ranges::find(step.inputs, target->second) - step.inputs.begin()]);
-    outputs.push_back(transfers.upload(host, "outside its output"));
+            ? site.transfers.upload(poisoned_output(type.dtype, type.shape.extents()),
+                                    "outside its output")
+            : inputs[std::ranges::find(step.inputs, target->second) - step.inputs.begin()].value_or(
+                  Tensor()));
   }
-  device.run({op, attributes, inputs, outputs});
-  if (device.notes().sample) throw Sampled{};
-  return transfers.download(outputs);
+  site.device.run({op, attributes, inputs, outputs});
+  if (site.device.notes().sample) throw Sampled{};
+  return site.transfers.download(outputs);
 }
 
-std::vector<Value> run_operator(Device& device, const Step& step, std::span<const Value> values) {
+std::vector<Value> run_operator(Site& site, const Step& step, std::span<const Value> values) {
   const Operator& op = operator_named(step.op);
   InputTypes types(values.size());
   for (size_t i = 0; i < values.size(); ++i) {
@@ -48,7 +64,7 @@ std::vector<Value> run_operator(Device& device, const Step& step, std::span<cons
       types[i] = known_type(op.operand_at(i), *tensor);
   }
   const std::vector<TensorType> inferred = infer(op, types, step.attributes);
-  return run_call(device, op, with_defaults(op, types, step.attributes), step, values, inferred);
+  return run_call(site, op, with_defaults(op, types, step.attributes), step, values, inferred);
 }
 
 // Its operands are made on the device, and never come back whole.
@@ -82,7 +98,7 @@ std::vector<Value> run_operator(Device& device, const Step& step, std::span<cons
 }
 
 // To a device, a fused kernel is one more operator, of which it needs only the signature.
-std::vector<Value> run_fused(Device& device, const Case& the_case, const Step& call,
+std::vector<Value> run_fused(Site& site, const Case& the_case, const Step& call,
                              std::span<const Value> values) {
   const CaseTypes types(the_case, Knowledge::full);
 
@@ -93,8 +109,8 @@ std::vector<Value> run_fused(Device& device, const Case& the_case, const Step& c
   std::vector<TensorType> outputs;
   outputs.reserve(call.outputs.size());
   for (const std::string& name : call.outputs) outputs.push_back(types.of(name));
-  if (the_case.is_giant) run_giant(device, op, the_case, call, outputs);
-  return run_call(device, op, call.attributes, call, values, outputs);
+  if (the_case.is_giant) run_giant(site.device, op, the_case, call, outputs);
+  return run_call(site, op, call.attributes, call, values, outputs);
 }
 
 // A refusal passes through every step that would have used its value.
@@ -124,8 +140,9 @@ std::vector<Value> run_backward(Device& device, const GradientProgram& program,
         const Step step{.op = std::string(node.op->name),
                         .attributes = node.attributes,
                         .outputs = Strings(node.outputs)};
+        Site site{device};
         return unless_refused(inputs, node.outputs,
-                              [&] { return run_operator(device, step, inputs); });
+                              [&] { return run_operator(site, step, inputs); });
       });
 }
 
@@ -189,12 +206,18 @@ Outcome Interpreter::run_steps(const Case& the_case) {
   const auto define = [&](const Strings& names, std::vector<Value> results) {
     for (size_t i = 0; i < results.size(); ++i) values.emplace(names[i], std::move(results[i]));
   };
+  std::optional<Site> site;
   for (const Step& step : the_case.steps) {
     const std::vector<Value> inputs = append(step.inputs, {});
+    if (!the_case.is_a_sequence || !site) {
+      site.emplace(*device_).sequence = the_case.is_a_sequence ? &the_case : nullptr;
+    } else {
+      device_->schedule(the_case.variant + (&step - the_case.steps.data()));
+    }
     try {
       define(step.outputs, unless_refused(inputs, step.outputs.size(), [&] {
-               if (step.body) return run_fused(*device_, the_case, step, inputs);
-               if (!is_state_step(step.op)) return run_operator(*device_, step, inputs);
+               if (step.body) return run_fused(*site, the_case, step, inputs);
+               if (!is_state_step(step.op)) return run_operator(*site, step, inputs);
                return run_state_ ? run_state_(step, inputs)
                                  : run_state_step_on(*device_, step, inputs);
              }));

@@ -98,9 +98,10 @@ struct Outcome {
   LineCoverage coverage;              // Of the backend's kernels, whenever it has changed.
   std::optional<Sample> sample;
   InexactInstructions inexact;
+  std::map<std::string, std::string> shared;  // In a sequence: a result, and the input it lies in.
 
   TV_FIELDS(values, unsupported, fault, remark, suspicion, needs_new_worker, convention, coverage,
-            sample, inexact)
+            sample, inexact, shared)
 };
 
 }  // namespace tensorvet

@@ -16,16 +16,24 @@ Tensor poisoned_output(DType dtype, const Dims& dims) {
 }
 
 Tensor Transfers::upload(const Tensor& host, std::string_view place) {
-  auto found = std::ranges::find(copies_, host.storage(), &Copy::before);
+  auto found = std::ranges::find(copies_, host.storage(), &Copy::host);
   if (found == copies_.end()) {
-    found = copies_.insert(found, {host.storage(), device_.to_device(*host.storage()), place});
+    found = copies_.insert(
+        found, {host.storage(), host.storage(), device_.to_device(*host.storage()), place});
   }
   return host.over(found->on_device);
 }
 
+Tensor Transfers::upload_over(const Tensor& holder, const Tensor& host) {
+  Copy& copy = *std::ranges::find(copies_, holder.storage(), &Copy::host);
+  std::tie(copy.before, copy.place) = std::pair(host.storage(), "to an input");
+  device_.upload(host.storage()->bytes(), *copy.on_device);
+  return host.over(copy.on_device);
+}
+
 std::vector<Value> Transfers::download(std::span<const Tensor> outputs) {
   std::vector<Value> results(outputs.size());
-  for (const Copy& copy : copies_) {
+  for (Copy& copy : copies_) {
     auto after = std::make_shared<Storage>(copy.before->size());
     device_.download(*copy.on_device, after->bytes());
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -36,6 +44,11 @@ std::vector<Value> Transfers::download(std::span<const Tensor> outputs) {
     }
     if (text_of(after->bytes()) != text_of(copy.before->bytes())) {
       throw DeviceError(DeviceError::Cause::memory, formatted("wrote {}", copy.place));
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].storage() != copy.on_device) continue;
+      outputs[i].over(after).assign(std::get<Tensor>(results[i]));
+      std::tie(copy.before, copy.place) = std::pair(after, "over an earlier result");
     }
   }
   return results;

@@ -37,13 +37,15 @@ constexpr int64_t kElementsOfAHugeCase = 1 << 23;
 constexpr int kHugeCasesAtOnce = 2;
 
 // Of a failure. The last three are hangs that could not be confirmed.
-enum class Standing : uint8_t { reported, known, stalled, unanswered, too_slow };
+enum class Standing : uint8_t { reported, known, unrepeatable, stalled, unanswered, too_slow };
 
 class Campaign {
  public:
-  Campaign(const Plan& plan, const ShardCases& share, const CampaignOptions& options,
-           uint64_t cases, Clock::time_point start, double slowness, Results results)
+  Campaign(const Plan& plan, const Property& sequences, const ShardCases& share,
+           const CampaignOptions& options, uint64_t cases, Clock::time_point start, double slowness,
+           Results results)
       : plan_(plan),
+        sequences_(sequences),
         share_(share),
         options_(options),
         cases_(cases),
@@ -243,6 +245,8 @@ class Campaign {
     for (const Verdict* last = &verdict; last->failure; last = &*behind) {
       const Standing standing =
           handle_failure(job, index, the_case, *last, *last->failure, backend);
+      if (standing == Standing::unrepeatable)
+        return count(job, index, the_case, {.unsupported = kUnrepeatable}, backend);
       if (standing == Standing::too_slow) return give_up(task, the_case);
       if (standing == Standing::stalled || standing == Standing::unanswered)
         return count_delay(topic, dtypes, standing);
@@ -253,7 +257,7 @@ class Campaign {
                                !verdict.failure && !verdict.unsupported && !verdict.wrong_alone;
     const uint64_t fingerprint = is_remembered ? fingerprint_of(the_case) : 0;
     Strength strength;
-    strength.count(the_case, verdict);
+    if (task.property->subject != Subject::calls) strength.count(the_case, verdict);
     const std::scoped_lock lock(mutex_);
     results_.count(task.subject, dtypes, verdict, index + 1);
     results_.by_subject[task.subject].strength += strength;
@@ -320,15 +324,25 @@ class Campaign {
                             [&] { return should_stop(kShrinkingGraceSeconds); });
       // A backend that is only slow answers the shrunk case, once it has its full time for that.
       const bool may_be_slow = failure.kind == Kind::hang && plan_.is_large(index);
-      if (needs_confirming(*finding))
-        finding =
-            confirmed(*finding, may_be_slow ? *finding : unshrunk, {task.property->check, backend});
+      const bool is_of_calls = (the_case.is_a_sequence || the_case.steps.size() == 1) &&
+                               task.property->subject != Subject::state && the_case.refusal.empty();
+      const History history{{sequences_.check, backend},
+                            sequences_.name,
+                            [&] { return plan_.calls_before(index, subject_of(the_case)); },
+                            [&] { return should_stop(kShrinkingGraceSeconds); }};
+      if (needs_confirming(*finding)) {
+        finding = confirmed(*finding, may_be_slow ? *finding : unshrunk,
+                            {task.property->check, backend}, is_of_calls ? &history : nullptr);
+      }
       if (!finding && may_be_slow) return Standing::too_slow;
     } catch (const Interrupted&) {
       // Any other failure was seen for what it is, and is reported as far as it was shrunk.
       if (failure.kind == Kind::hang) return Standing::unanswered;
     }
     if (!finding) return Standing::stalled;
+    // Two runs of an object with no fixed seed may have agreed by chance.
+    if (binding_of(the_case) != nullptr && failure.kind == Kind::state && !finding->repeats)
+      return Standing::unrepeatable;
     if (relapse) finding->relapses.push_back(*relapse);
     return begin_bucket(std::move(*finding), symptom, index);
   }
@@ -358,12 +372,16 @@ class Campaign {
   }
 
   Standing begin_bucket(Finding finding, const Symptom& symptom, uint64_t index) {
-    finding.subject = plan_.task_of(index).subject;
+    const Task& task = plan_.task_of(index);
+    finding.subject = task.subject;
     finding.seen_in = finding.seen_in | symptom.dtypes;
     finding.property_rank = symptom.property_rank;
     Symptom general{finding.cause, finding.seen_in, symptom.property_rank};
     general.cause.edge_conditions.add(Conditions::kEmpty,
                                       symptom.cause.edge_conditions.has(Conditions::kEmpty));
+    // Any later call may be spoilt by those before it, as this one was.
+    if (finding.the_case.is_a_sequence && !task.property->draws_sequences())
+      general.cause.edge_conditions = {};
     const Standing standing = is_known(finding) ? Standing::known : Standing::reported;
 
     const std::scoped_lock lock(mutex_);
@@ -388,6 +406,7 @@ class Campaign {
   }
 
   const Plan& plan_;
+  const Property& sequences_;
   const ShardCases& share_;
   const CampaignOptions& options_;
   const uint64_t cases_;
@@ -447,8 +466,8 @@ Results run_campaign(Properties properties, const BackendFactory& make_backend,
   if (listener.on_start)
     listener.on_start(results, options.cases || options.seconds || options.shard ? cases : planned);
   const double slowness = first->capabilities().slowness;
-  return Campaign(plan, share, options, cases.value_or(UINT64_MAX), start, slowness,
-                  std::move(results))
+  return Campaign(plan, property_for(properties, Subject::calls), share, options,
+                  cases.value_or(UINT64_MAX), start, slowness, std::move(results))
       .run(std::move(first), make_backend, listener);
 }
 

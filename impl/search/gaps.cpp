@@ -149,6 +149,11 @@ class GapFinder {
     }
     // A new finding says more than its gap would.
     if (has_new_findings_ && it.failed + it.skipped > 0) return std::nullopt;
+    if (it.unrepeatable > 0) {
+      return gap_in(topic,
+                    formatted("in {}, {}", share_text(it.unrepeatable, it.tried), kUnrepeatable),
+                    "Give it a fixed seed, and keep no state outside the object.");
+    }
     // A solution may be written for one shape, and no pass is worth anything without that one.
     if (is_of_a_task(topic, kOtherShapes)) return std::nullopt;
     if (is_of_a_task(topic, kTaskShape))

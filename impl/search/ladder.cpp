@@ -8,10 +8,10 @@
 #include "base/interrupt.hpp"
 #include "case/bodies.hpp"
 #include "case/cost.hpp"
-#include "case/depth.hpp"
 #include "case/expect.hpp"
 #include "case/fused_kernel.hpp"
 #include "case/pieces.hpp"
+#include "judge/estimate.hpp"
 #include "ops/core/axes.hpp"
 
 namespace tensorvet {
@@ -380,12 +380,19 @@ Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
     return;
   rungs_.assign(kRungs.begin(), kRungs.begin() + std::min(property.rungs, kRungs.size()));
   if (!domain.kernel) return;
-  if (copy % kCopiesOfAKernel > 0 || domain.kernel->is_backward) rungs_.pop_back();
+  if (!rungs_.empty() && (copy % kCopiesOfAKernel > 0 || domain.kernel->is_backward))
+    rungs_.pop_back();
 
   domain_.scale = Scale::outline;
   RungChoices smallest({}, {});
   const Case outline = property.generate(smallest, domain_);
   least_effort_ = cost_of(outline).effort();
+  if (rungs_.empty()) {
+    const auto steps = static_cast<double>(outline.steps.front().body->steps.size());
+    if (domain.kernel->is_a_task())
+      least_effort_ = std::max(least_effort_, kEffortOfATracedStep * steps);
+    return;
+  }
   if (domain.kernel->has_one_shape()) {
     rungs_ = rungs_at_one_shape(outline);
     return;
@@ -404,7 +411,7 @@ Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
   }
   keep(kEffortOfALadder / std::max(least_effort_, 1.0));
   add_declared_extents();
-  if (domain.kernel->support.takes_giants) add_giants();
+  if (domain.kernel->support.takes_giants && property.subject == Subject::kernels) add_giants();
 }
 
 // The copies of a kernel share them out. A solution has only one.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "search/topics.hpp"
+
 namespace tensorvet {
 namespace {
 
@@ -17,12 +19,14 @@ void Losses::count_graph(const Case& graph, const WrongAlone& step) {
 }
 
 bool Losses::rule_out(const Task& task, const Case& the_case, const Results& results) const {
-  if (stalls_.contains(task.subject) && stalls_.at(task.subject) > kToleratedStalls) return true;
+  const std::string subject = topic_of(task, the_case).subject;
+  if (stalls_.contains(subject) && stalls_.at(subject) > kToleratedStalls) return true;
   const Strings ops = causal_ops(the_case);
   const Conditions edges = Conditions::edges_of(the_case);
   const auto is_like_a_graph = [&](const auto& counted) {
     const auto& [lost, count] = counted;
-    return task.property->subject == Subject::graphs && std::ranges::binary_search(ops, lost.op) &&
+    return (task.property->subject == Subject::graphs || the_case.is_a_sequence) &&
+           std::ranges::binary_search(ops, lost.op) &&
            lost.has_empty_input == edges.has(Conditions::kEmpty) &&
            count >= allowed_losses(lost.kind, 0);
   };

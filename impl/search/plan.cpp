@@ -16,8 +16,10 @@ constexpr uint64_t kRedraws = 200;
 constexpr uint64_t kRedrawsOfAnEdge = 12;
 
 constexpr size_t kOperatorsForAGraphTask = 3;
+constexpr size_t kOperatorsForASequenceTask = 8;
 constexpr ptrdiff_t kTasksOfACrowd = 100;
 constexpr size_t kTasksForAKernel = 3;  // As many as an operator has.
+constexpr size_t kMostEarlierCases = 256;
 constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInTask = 500;
 constexpr uint64_t kRedrawsOfALargeCase = 3;
@@ -35,12 +37,28 @@ bool offers_one_of(const Capabilities& backend, std::string_view alternatives) {
                              [&](std::string_view step) { return backend.offers(step); });
 }
 
-void add_state_task(const Property& property, Domain domain, std::vector<Task>& tasks) {
+// The names that a backend gives its objects of the kind that the property is about.
+Strings bindings_for(const Property& property, const Capabilities& backend) {
+  const StepSupport* hook = backend.hook_for(split(property.hooks, " ").front());
+  if (hook == nullptr) return {};
+  const auto names = hook->attributes.find(kBindingAttribute);
+  return names == hook->attributes.end() ? Strings() : names->second;
+}
+
+void add_state_task(const Property& property, Domain domain, const Strings& selected,
+                    std::vector<Task>& tasks) {
   if (!has_hooks_for(property, *domain.backend)) return;
   if (!property.hooks.empty())
     domain.dtypes = domain.dtypes_for(split(property.hooks, " ").front());
   domain = property.narrowed(std::move(domain));
   if (domain.dtypes.empty()) return;
+  const Strings names =
+      property.hooks.empty() ? Strings() : bindings_for(property, *domain.backend);
+  for (const std::string& name : names) {
+    domain.binding = name;
+    if (is_selected(selected, name)) tasks.push_back({&property, domain, name});
+  }
+  if (!names.empty() || !selected.empty()) return;
   const bool is_crowded = std::ranges::count_if(tasks, [](const Task& task) {
                             return task.property->begins_with_its_case();
                           }) >= kTasksOfACrowd;
@@ -85,6 +103,45 @@ std::set<std::pair<std::string, std::string>> listed_values(const Property& prop
   return listed;
 }
 
+void add_sequence_tasks(const Property& property, Domain domain, const Selection& selection,
+                        std::vector<Task>& tasks) {
+  const Capabilities& backend = *domain.backend;
+  const bool needs_a_promise = property.subject == Subject::invariances;
+  if (selection.sizes == CaseSizes::tiny) domain.scale = Scale::tiny;
+  std::vector<Domain::Entry> operators = std::exchange(domain.operators, {});
+  for (const auto* supports : {&backend.operators, &backend.gradients}) {
+    for (const OperatorSupport& support : *supports) {
+      const DTypeSet dtypes = support.dtypes & selection.dtypes;
+      if (dtypes.empty() || (needs_a_promise && support.same_bits.empty())) continue;
+      if (support.spec.empty()) {
+        for (const auto& [op, all] : operators) {
+          if (!needs_a_promise || supports != &backend.operators || !support.covers(op->name) ||
+              (all & dtypes).empty())
+            continue;
+          Domain own = domain;
+          own.operators = {{op, all & dtypes}};
+          tasks.push_back({&property, own, std::string(op->name)});
+        }
+      } else if (is_selected(selection.ops, support.op) &&
+                 support.source != OperatorSupport::Source::task_shape) {
+        const auto kernel = std::make_shared<const FusedKernel>(
+            support, supports == &backend.gradients, backend.tracer ? *backend.tracer : Tracer());
+        tasks.push_back({&property,
+                         {.dtypes = dtypes, .kernel = kernel},
+                         support.op,
+                         kernel->is_backward ? 1U : 0U});
+      }
+    }
+  }
+  for (size_t first = 0; first < operators.size() && !needs_a_promise;
+       first += kOperatorsForASequenceTask) {
+    const auto some = std::span(operators).subspan(
+        first, std::min(kOperatorsForASequenceTask, operators.size() - first));
+    domain.operators.assign(some.begin(), some.end());
+    tasks.push_back({&property, domain, std::string(property.name), first});
+  }
+}
+
 void add_tasks(const Property& property, const Capabilities& capabilities,
                const Selection& selection, std::vector<Task>& tasks) {
   using enum Subject;
@@ -93,10 +150,9 @@ void add_tasks(const Property& property, const Capabilities& capabilities,
   if (property.subject == kernels)
     return add_kernel_tasks(property, capabilities, selection, tasks);
   if (property.subject == state) {
-    if (selection.ops.empty())
-      add_state_task(property, {Domain::everything().operators, selection.dtypes, true, backend},
-                     tasks);
-    return;
+    return add_state_task(property,
+                          {Domain::everything().operators, selection.dtypes, true, backend},
+                          selection.ops, tasks);
   }
   Domain domain = property.narrowed(
       Domain::of(property.subject == gradients ? capabilities.gradients : capabilities.operators,
@@ -105,6 +161,7 @@ void add_tasks(const Property& property, const Capabilities& capabilities,
   std::erase_if(domain.operators, [&](const Domain::Entry& entry) {
     return !is_selected(selection.ops, entry.op->name);
   });
+  if (property.draws_sequences()) return add_sequence_tasks(property, domain, selection, tasks);
   if (property.subject != graphs) {
     for (const Domain::Entry& entry : domain.operators)
       tasks.push_back({&property,
@@ -249,10 +306,14 @@ Plan::Plan(std::vector<Task> tasks, uint64_t seed, CaseSizes sizes)
   for (const Task& task : tasks_) {
     Ladder ladder(*task.property, task.domain, task.copy);
     const double least = std::max(ladder.least_effort(), 1.0);
-    const uint64_t small =
+    uint64_t small =
         sizes == CaseSizes::large || least > kEffortOfALargeCase
             ? 0
             : std::min(kDefaultCasesInTask, static_cast<uint64_t>(kEffortOfSmallCases / least));
+    if (task.property->subject == Subject::calls) {
+      const size_t subjects = std::max<size_t>(task.domain.operators.size(), 1);
+      small = std::max<uint64_t>(1, small * subjects / kOperatorsForASequenceTask);
+    }
     const uint64_t large = sizes == CaseSizes::small && small > 0 ? 0 : ladder.size();
     shares_.push_back({std::move(ladder), small, large});
     default_turns_ = std::max(default_turns_, small + large);
@@ -316,12 +377,32 @@ Source Plan::source_of(uint64_t index, const Case& the_case, Backend& backend) c
   return source;
 }
 
+std::vector<Case> Plan::calls_before(uint64_t index, const std::string& op) const {
+  std::vector<Case> cases;
+  while (index-- > 0 && cases.size() < kMostEarlierCases) {
+    const Task& task = task_of(index);
+    const auto is_of_it = [&](const Domain::Entry& entry) { return entry.op->name == op; };
+    const bool may_call_it =
+        task.subject == op || (task.property->subject == Subject::calls &&
+                               std::ranges::any_of(task.domain.operators, is_of_it));
+    if (!may_call_it || task.property->subject == Subject::refusals || is_large(index) ||
+        sits_out(index))
+      continue;
+    Case earlier = generate(index);
+    if (subject_of(earlier) == op && !task.domain.backend->why_unsupported(earlier))
+      cases.push_back(std::move(earlier));
+  }
+  std::ranges::reverse(cases);
+  return cases;
+}
+
 const Sweep& Plan::sweep_of(size_t position) const {
   const Task& task = tasks_[position];
   LazySweep& lazy = sweeps_[position];
   std::call_once(lazy.found, [&] {
     // Each operator's edges are swept in its own tasks.
-    if (task.property->subject == Subject::graphs) return;
+    if (task.property->subject == Subject::graphs || task.property->subject == Subject::calls)
+      return;
     lazy.sweep = Sweep([&](Choices& choices) { task.generate(choices); }, seed_of(task),
                        kDefaultCasesInTask);
   });

@@ -72,6 +72,9 @@ class Plan {
   // For a failure of this case. The plan must outlast it.
   Source source_of(uint64_t index, const Case& the_case, Backend& backend) const;
 
+  // The latest small cases of this operator or kernel that come before that one, the oldest first.
+  std::vector<Case> calls_before(uint64_t index, const std::string& op) const;
+
   // Enough for most tasks' sweeps, some search after them, and every rung of the ladders.
   uint64_t default_cases() const { return default_turns_ * tasks_.size(); }
 

@@ -24,6 +24,7 @@ struct Domain {
   std::shared_ptr<const Capabilities> backend = Capabilities::everything();
   std::shared_ptr<const FusedKernel> kernel;  // The one to draw calls of, if any.
   Scale scale = Scale::usual;
+  std::string binding;  // The named object to draw cases of, if any.
 
   bool offers(std::string_view step) const { return backend->offers(step); }
   bool allows(std::string_view step, std::string_view attribute, const Attribute& value) const {
@@ -67,7 +68,11 @@ struct Property {
   // Whether the first thing that `check` runs is the case itself.
   bool begins_with_its_case() const {
     return subject == Subject::operators || subject == Subject::gradients ||
-           subject == Subject::graphs;
+           subject == Subject::graphs || draws_sequences();
+  }
+
+  bool draws_sequences() const {
+    return subject == Subject::calls || subject == Subject::invariances;
   }
 
   // The part of a domain that it has cases for.
@@ -78,7 +83,7 @@ struct Property {
 
 using Properties = std::span<const Property>;
 
-// The first. There is one for operators and one for graphs.
+// The first. There is one for operators, one for graphs and one for calls.
 const Property& property_for(Properties properties, Subject subject);
 
 // Throws if there is none of that name.

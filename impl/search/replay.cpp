@@ -32,8 +32,9 @@ Finding finding_of(const Path& path, const CaseFile& file, const Verdict& verdic
 
 bool is_selected_case(const Case& the_case, const Selection& selection) {
   return is_selected(selection.properties, the_case.property) &&
-         std::ranges::all_of(the_case.steps,
-                             [&](const Step& step) { return is_selected(selection.ops, step.op); });
+         std::ranges::all_of(
+             binding_of(the_case) == nullptr ? ops_of(the_case) : causal_ops(the_case),
+             [&](const std::string& op) { return is_selected(selection.ops, op); });
 }
 
 // As in "out[1] is 7", whatever kind of finding that was taken for.

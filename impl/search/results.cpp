@@ -59,7 +59,8 @@ void Results::count(const std::string& subject, DTypeSet dtypes, const Verdict& 
   for (const DType dtype : dtypes.members()) tally.by_dtype[dtype].count(verdict, strict);
   if (const std::optional<WrongAlone>& step = verdict.wrong_alone) {
     Finding finding(*step->alone, step->failure, backend);
-    finding.origin = "a step of a graph";
+    finding.origin = "one of several steps";
+    finding.subject = step->op;
     finding.first_case = case_number;
     wrong_alone[step->op] += {1, step->failure.summary, case_number, std::move(finding)};
   }

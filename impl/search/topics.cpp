@@ -43,12 +43,16 @@ std::set<std::string> facets_of(const Task& task, const Case& the_case) {
 }  // namespace
 
 Topic topic_of(const Task& task, const Case& the_case) {
-  return whole_topic(task, !the_case.steps.empty() && the_case.steps.back().runs_backward());
+  Topic topic = whole_topic(task, !the_case.steps.empty() && the_case.steps.back().runs_backward());
+  // One task draws the sequences of several operators.
+  if (task.property->subject == Subject::calls) topic.subject = subject_of(the_case);
+  return topic;
 }
 
 void declare(const Task& task, EvidenceByTopic& evidence) {
   using enum Subject;
   const Subject subject = task.property->subject;
+  if (subject == calls) return;
   const FusedKernel* kernel = task.domain.kernel.get();
   const Topic whole =
       whole_topic(task, subject == gradients || (kernel != nullptr && kernel->is_backward));
@@ -66,7 +70,8 @@ void declare(const Task& task, EvidenceByTopic& evidence) {
 void add_evidence(EvidenceByTopic& evidence, const Task& task, const Case& the_case,
                   const Verdict& verdict) {
   const Topic whole = topic_of(task, the_case);
-  if (draws_samples(task)) return evidence[whole].count(verdict);
+  // An object may refuse any of its histories.
+  if (draws_samples(task) || binding_of(the_case) != nullptr) return evidence[whole].count(verdict);
   add_evidence(evidence, whole, dtypes_of(the_case), verdict);
   for (const std::string& facet : facets_of(task, the_case))
     evidence[{whole.subject, facet}].count(verdict);

@@ -10,7 +10,7 @@ target_link_libraries(tensorvet_array_formats PRIVATE "${ZIP_LIBRARY}")
 tensorvet_library(optimizers FOLDERS optimizers USES runner array_formats)
 tensorvet_library(datasets FOLDERS datasets USES case PARSES)
 target_include_directories(tensorvet_datasets SYSTEM PRIVATE "${PROTOZERO_INCLUDE_DIR}")
-tensorvet_library(arrays FOLDERS arrays . USES optimizers datasets)
+tensorvet_library(arrays FOLDERS arrays objects . USES optimizers datasets)
 
 tensorvet_library(mxnet FOLDERS mxnet/symbols mxnet/layers mxnet/executor USES runner)
 tensorvet_library(mxnet_formats FOLDERS mxnet/formats USES mxnet PARSES)

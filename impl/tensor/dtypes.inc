@@ -21,5 +21,5 @@ TV_DTYPE(uint64,        "uint64",        64,  unsigned_integer, (),             
 TV_DTYPE(uint16,        "uint16",        16,  unsigned_integer, (),              4,   1,     9,  "U16",  "u2")
 TV_DTYPE(uint8,         "uint8",         8,   unsigned_integer, (),              2,   1,     3,  "U8",   "u1")
 TV_DTYPE(boolean,       "bool",          8,   boolean,          (),              9,   6,     7,  "BOOL", "b1")
-TV_DTYPE(float8_e4m3fn, "float8_e4m3fn", 8,   narrow_float,     (4, 4, false),   17,  10,    -1, "",     "")
-TV_DTYPE(float8_e5m2,   "float8_e5m2",   8,   narrow_float,     (3, 5, true),    19,  12,    -1, "",     "")
+TV_DTYPE(float8_e4m3fn, "float8_e4m3fn", 8,   narrow_float,     (4, 4, false),   17,  10,    -1, "F8_E4M3", "")
+TV_DTYPE(float8_e5m2,   "float8_e5m2",   8,   narrow_float,     (3, 5, true),    19,  12,    -1, "F8_E5M2", "")

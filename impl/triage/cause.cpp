@@ -18,6 +18,7 @@ bool is_same_or_worse(Kind kind, Kind other) {
 }  // namespace
 
 Strings causal_ops(const Case& the_case) {
+  if (const std::string* name = binding_of(the_case)) return {*name};
   Strings ops = ops_of(the_case);
   for (std::string& op : ops) {
     const StateStep* step = find_state_step(op);

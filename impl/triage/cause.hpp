@@ -5,6 +5,9 @@
 
 namespace tensorvet {
 
+// Ends the signature of a loss that an object's state shows, and no result has yet.
+inline constexpr std::string_view kOnlyInItsState = "only in its state";
+
 // The signature of a failure that no one case accounts for.
 inline constexpr std::string_view kAftermath = "after other cases";
 

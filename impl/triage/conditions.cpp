@@ -28,6 +28,7 @@ constexpr std::string_view kStrided = "a strided input";
 constexpr std::string_view kOffset = "an input at an offset";
 constexpr std::string_view kScalar = "a scalar";
 constexpr std::string_view kAliased = "aliased inputs";
+constexpr std::string_view kSeveralCalls = "several calls";
 constexpr std::string_view kInPlace = "running in place";
 
 // A key that is not here is its own wording.
@@ -137,6 +138,12 @@ Conditions Conditions::edges_of(const Case& the_case) {
   // Nothing can be asked of arguments that break a rule.
   if (!the_case.refusal.empty()) return edges;
   edges.add("a giant tensor", the_case.is_giant);
+  edges.add(kSeveralCalls, the_case.is_a_sequence && the_case.steps.size() > 1);
+  edges.add(
+      "a tensor that is passed again",
+      std::ranges::any_of(the_case.inputs, [](const Input& it) { return !it.reuses.empty(); }));
+  edges.add("new processes", !the_case.steps.empty() && is_state_step(the_case.steps.front().op) &&
+                                 the_case.steps.front().attributes.has("new_processes"));
   for (const Step& step : the_case.steps) {
     const Operator* op = find_operator(step.op);
     for (size_t i = 0; i < step.inputs.size(); ++i) {

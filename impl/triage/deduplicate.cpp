@@ -54,13 +54,16 @@ std::vector<Cause> origins_of(const Finding& finding) {
                                      Kind::error};
   if (std::ranges::count(kWrongResults, cause.kind) == 0) return {};
   if (!is_state_step(finding.the_case.steps.front().op)) {
-    if (finding.the_case.steps.size() == 1) return {};
+    if (finding.the_case.steps.size() == 1 || finding.the_case.is_a_sequence) return {};
     return {{Kind::value,
              formatted("the graph of {} at {}", joined(cause.ops), joined(finding.nodes))}};
   }
 
   // The edges are held as plain conditions, so that an empty input sets nothing apart.
   const Conditions& edges = cause.edge_conditions;
+  if (binding_of(finding.the_case) != nullptr)
+    return {
+        {cause.kind, cause.signature.substr(0, cause.signature.find(kOnlyInItsState)), cause.ops}};
   if (cause.kind == Kind::error) {
     if (cause.signature.empty()) return {};
     return {{Kind::error, cause.signature, {}, {}, edges}};
@@ -87,7 +90,8 @@ bool has_its_origin(const Finding& general, const Finding& special) {
 // Of several findings of one defect, the one to show: a wrong value in a small case, under an early
 // property.
 auto plainness_of(const Finding& finding) {
-  return std::tuple(finding.cause.edge_conditions.keys().size(), finding.cause.kind == Kind::error,
+  return std::tuple(finding.cause.signature.ends_with(kOnlyInItsState),
+                    finding.cause.edge_conditions.keys().size(), finding.cause.kind == Kind::error,
                     finding.the_case.steps.size(), finding.property_rank, finding.id());
 }
 

@@ -26,6 +26,7 @@ std::string explain_input(const Case& the_case, size_t position) {
   if (const size_t owner = storage_owner(the_case, position); owner != position) {
     remarks.push_back("a view of " + the_case.inputs[owner].name);
   }
+  if (!input.reuses.empty()) remarks.push_back("in the tensor of " + input.reuses);
   if (input.constant) remarks.emplace_back("constant");
   if (input.declared) remarks.push_back("declared " + to_string(*input.declared));
   return remarks.empty() ? text : formatted("{}  ({})", text, joined(remarks, "; "));

@@ -5,6 +5,7 @@
 
 #include "base/interrupt.hpp"
 #include "case/cost.hpp"
+#include "case/sequence.hpp"
 #include "judge/diagnosis.hpp"
 #include "triage/reduce.hpp"
 #include "triage/vary.hpp"
@@ -29,15 +30,26 @@ constexpr int64_t kMostRepeatedElements = 1 << 15;
 constexpr double kHurriedTimeLimit = 0.05;
 
 int runs_worth(const Verdict& verdict, bool is_large) {
-  if (!verdict.failure) return 1;
+  if (!verdict.failure) return verdict.runs_worth;
   if (verdict.failure->kind == Kind::hang) return is_large ? kLargeHangEffort : kHangEffort;
-  return verdict.failure->cost_a_worker ? kCrashEffort : 1;
+  return verdict.failure->cost_a_worker ? kCrashEffort : verdict.runs_worth;
 }
 
 // Damaged memory kills a worker now by one signal and now by another.
 bool shows_again(const Verdict& verdict, const Failure& failure) {
   return fails_alike(verdict.failure, failure) ||
          (failure.kind == Kind::crash && verdict.failure && verdict.failure->cost_a_worker);
+}
+
+// In a new worker, until it fails in that way or has had its share of runs. Gives their count too.
+std::pair<Verdict, int> rerun_afresh(const Oracle& oracle, const Case& the_case,
+                                     const Failure& failure) {
+  oracle.backend.start_afresh();
+  const int most = failure.kind == Kind::hang ? 1 : kRunsForAFlakyCase;
+  for (int runs = 1;; ++runs) {
+    Verdict verdict = oracle(the_case);
+    if (runs == most || shows_again(verdict, failure)) return {std::move(verdict), runs};
+  }
 }
 
 // A wild write or a stale cache spoils whichever case comes next. Its operator is not to be
@@ -88,7 +100,8 @@ class Investigation {
       best_.repeats = false;
     }
     if (best_.failure.kind == Kind::crash &&
-        !shows_again(rerun_afresh(source_.oracle, best_.the_case, best_.failure), best_.failure))
+        !shows_again(rerun_afresh(source_.oracle, best_.the_case, best_.failure).first,
+                     best_.failure))
       return blame_an_earlier_case(best_);
     const bool seen_again = shrink_with(recording, kRunsForAFlakyCase);
     // The edges of a case that could not be shrunk say nothing of the cause.
@@ -144,6 +157,8 @@ class Investigation {
     // A generator of state adds steps that no answer removes, such as the other mode's save.
     if (source_.subject == Subject::state)
       CaseReducer(best_.the_case, trial).drop_steps(1, without_orphans);
+    if (source_.subject == Subject::calls)
+      CaseReducer(best_.the_case, trial).drop_steps(1, with_remaining_calls);
     return shrunk;
   }
 
@@ -180,26 +195,26 @@ Finding investigate(const Source& source, const Recording& recording, Finding fo
   return investigation.best();
 }
 
-Verdict rerun_afresh(const Oracle& oracle, const Case& the_case, const Failure& failure) {
-  oracle.backend.start_afresh();
-  const int runs = failure.kind == Kind::hang ? 1 : kRunsForAFlakyCase;
-  Verdict verdict = oracle(the_case);
-  for (int run = 1; run < runs && !shows_again(verdict, failure); ++run) verdict = oracle(the_case);
-  return verdict;
-}
-
-std::optional<Finding> confirmed(Finding shrunk, Finding unshrunk, const Oracle& oracle) {
+std::optional<Finding> confirmed(Finding shrunk, Finding unshrunk, const Oracle& oracle,
+                                 const History* history) {
   if (shrunk.cause.signature == kAftermath) return shrunk;
   const bool is_hang = unshrunk.failure.kind == Kind::hang;
+  const auto as_a_sequence = [&](const Finding& finding) {
+    return history == nullptr || is_hang ? std::nullopt
+                                         : with_its_history(shrunk, finding, *history);
+  };
   for (Finding* finding : {&shrunk, &unshrunk}) {
     if (finding == &unshrunk && identical(shrunk.the_case, unshrunk.the_case)) break;
-    const Verdict verdict = rerun_afresh(oracle, finding->the_case, finding->failure);
+    const auto [verdict, runs] = rerun_afresh(oracle, finding->the_case, finding->failure);
     if (!shows_again(verdict, finding->failure)) continue;
     // The time that it was really given.
     if (is_hang) finding->failure = verdict.failure.value_or(finding->failure);
+    // It fails every time but the first.
+    if (runs > 1 && shrunk.repeats) return as_a_sequence(*finding).value_or(*finding);
     return std::move(*finding);
   }
   if (is_hang) return std::nullopt;
+  if (std::optional<Finding> sequence = as_a_sequence(unshrunk)) return sequence;
   blame_an_earlier_case(unshrunk);
   return unshrunk;
 }

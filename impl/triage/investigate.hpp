@@ -2,8 +2,7 @@
 
 #include <functional>
 
-#include "triage/finding.hpp"
-#include "triage/oracle.hpp"
+#include "triage/history.hpp"
 
 namespace tensorvet {
 
@@ -20,12 +19,11 @@ bool always_repeats(const Oracle& oracle, const Case& the_case, const Failure& f
 Finding investigate(const Source& source, const Recording& recording, Finding found,
                     std::span<const Cause> others, const std::function<bool()>& should_stop);
 
-// Runs the case in a new worker, until it fails in that way or has had its share of runs.
-Verdict rerun_afresh(const Oracle& oracle, const Case& the_case, const Failure& failure);
-
-// What a new worker makes of a finding: the shrunk one, or else the unshrunk one, or else one that
-// accuses no operator. A hang that comes of neither was a stall, and leaves no finding.
-std::optional<Finding> confirmed(Finding shrunk, Finding unshrunk, const Oracle& oracle);
+// What a new worker makes of a finding: the shrunk one, or else the unshrunk one, or else that with
+// the calls that it needs before it, or else one that accuses no operator. A hang that comes of
+// neither was a stall, and leaves no finding.
+std::optional<Finding> confirmed(Finding shrunk, Finding unshrunk, const Oracle& oracle,
+                                 const History* history = nullptr);
 
 // While it lasts, the backend's kernels run on past the races that are added.
 class ToleratedRaces {

@@ -11,12 +11,14 @@ struct Finding;
 
 // What a property is about.
 enum class Subject : uint8_t {
-  operators,  // Any backend's, one operator at a time.
-  gradients,  // Likewise, of the operators whose gradients it offers.
-  refusals,   // Cases that break a rule, and so are only for this project's code.
-  graphs,     // Several of a backend's operators at once.
-  kernels,    // A backend's fused kernels, each against its spec.
-  state,      // Formats, optimizers, cursors and executors: ours, or a backend's with the hooks.
+  operators,    // Any backend's, one operator at a time.
+  gradients,    // Likewise, of the operators whose gradients it offers.
+  refusals,     // Cases that break a rule, and so are only for this project's code.
+  graphs,       // Several of a backend's operators at once.
+  kernels,      // A backend's fused kernels, each against its spec.
+  calls,        // Several calls in a row, of an operator or a kernel.
+  invariances,  // Two such calls, of which a binding promises the same bits.
+  state,        // Formats, optimizers, cursors and executors: ours, or a backend's with the hooks.
 };
 
 // Takes any case of valid structure, and throws an Error if it is not a case of its property.

@@ -255,6 +255,7 @@ void vary(const Source& source, const Recording& shrunk, const std::function<boo
   const bool has_telling_sizes = !finding.failure.is_of_typical_error;
   Variations variations(source, shrunk, should_stop, finding);
   variations.try_dtypes();
+  if (subject == calls || subject == invariances) return;
   if (subject == graphs) {
     variations.try_graph_conditions();
   } else if (finding.cause.has_sharp_edges() &&

@@ -88,7 +88,7 @@ void print_totals(const Results& results) {
     print(results.model ? model_text(*results.model) : commonest_reasons(results));
   if (!results.wrong_alone.empty()) {
     print(formatted(
-        "  Graphs were undetermined where a step is wrong alone; its operator has a finding: {}\n",
+        "  Cases were undetermined where one of their steps is wrong alone; it has a finding: {}\n",
         joined(results.wrong_alone, ", ", [](const auto& each) { return printable(each.first); })));
   }
   uint64_t too_slow = 0;

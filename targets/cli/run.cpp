@@ -9,13 +9,13 @@
 #include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
 #include "search/replay.hpp"
+#include "search/reproducer.hpp"
 #include "search/shard.hpp"
 #include "targets/cli/conclusion.hpp"
 #include "targets/cli/console.hpp"
 #include "targets/cli/prepare.hpp"
 #include "targets/cli/workers.hpp"
 #include "triage/explain.hpp"
-#include "triage/reproducer.hpp"
 
 namespace tensorvet::cli {
 namespace {

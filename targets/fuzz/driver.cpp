@@ -12,11 +12,11 @@
 #include "case/case_file.hpp"
 #include "choices/fuzz_input.hpp"
 #include "fuzzing/protocol.hpp"
+#include "search/reproducer.hpp"
 #include "triage/explain.hpp"
 #include "triage/finding.hpp"
 #include "triage/investigate.hpp"
 #include "triage/reduce.hpp"
-#include "triage/reproducer.hpp"
 
 // Each exception sweeps ASan's stack for use-after-return, and parsers refuse most inputs. A
 // smaller one keeps the check at a sixteenth of the cost.

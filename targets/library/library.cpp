@@ -5,8 +5,8 @@
 #include "reports/report_folder.hpp"
 #include "search/campaign.hpp"
 #include "search/replay.hpp"
+#include "search/reproducer.hpp"
 #include "triage/explain.hpp"
-#include "triage/reproducer.hpp"
 
 namespace tensorvet {
 namespace {

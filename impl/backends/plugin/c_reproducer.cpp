@@ -159,7 +159,8 @@ std::string c_reproducer(const Case& the_case, const Claim& claim, size_t bindin
                    std::pair(tensor, offset == 0 ? array : formatted("{} + {}", array, offset)));
   };
   for (size_t i = 0; i < the_case.inputs.size(); ++i) {
-    const auto& [name, tensor, declared, constant, repeated_to] = the_case.inputs[i];
+    const Input& input = the_case.inputs[i];
+    const auto& [name, tensor] = std::tie(input.name, input.tensor);
     storages.push_back(formatted("in{}", i));
     if (storage_owner(the_case, i) == i) {
       text += formatted("  static {} {}[] = {{{}}};\n", c_type(tensor.dtype()), storages[i],

@@ -133,7 +133,8 @@ class PluginBackend final : public Backend {
       return interpreter_.run(the_case);
     try {
       if (auto failure = check_inference(the_case)) return {.fault = std::move(failure)};
-      const bool is_graph = plugin_.run_graph != nullptr && the_case.steps.size() > 1;
+      const bool is_graph =
+          plugin_.run_graph != nullptr && the_case.steps.size() > 1 && !the_case.is_a_sequence;
       return is_graph ? Outcome{run_whole(the_case)} : interpreter_.run(the_case);
     } catch (const Unsupported& reason) {
       return {.unsupported = reason.what()};
@@ -257,8 +258,8 @@ std::unique_ptr<Backend> load_plugin(const Path& library, const Settings& settin
     return address;
   };
   const uint32_t version = *static_cast<const uint32_t*>(symbol("tensorvet_abi_version"));
-  // Another version may have another entry.
-  const auto entry = version == TENSORVET_ABI_VERSION
+  // A later version may have another entry.
+  const auto entry = version <= TENSORVET_ABI_VERSION
                          ? reinterpret_cast<RegisterPlugin>(symbol("tensorvet_register"))
                          : nullptr;
   return linked_plugin(version, entry, settings);

@@ -1,6 +1,8 @@
 #include "backends/plugin/registration.hpp"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
 #include <set>
 
 #include "case/state_step.hpp"
@@ -55,11 +57,15 @@ struct Registrar : tensorvet_registry {
     }
   }
 
-  void add(const tensorvet_binding& binding) {
+  void add(const tensorvet_binding* given) {
+    tensorvet_binding binding{};
+    std::memcpy(&binding, given,
+                version == 1 ? offsetof(tensorvet_binding, same_bits) : sizeof binding);
     OperatorSupport support{std::string(text_or_empty(binding.op)), dtypes_named(binding.dtypes),
                             declared_arithmetic(binding.accumulate, binding.ulps,
                                                 binding.flush_to_zero != 0, binding.tf32 != 0),
                             limits_of(binding), std::string(text_or_empty(binding.spec))};
+    support.same_bits = parse_invariances(binding.same_bits);
     if (support.spec.empty()) {
       operator_named(support.op);
     } else {
@@ -90,6 +96,7 @@ struct Registrar : tensorvet_registry {
 
   Registration* made;
   const Settings* settings;
+  uint32_t version;
   std::set<std::string> read_settings;
   std::string error;
 };
@@ -98,16 +105,16 @@ struct Registrar : tensorvet_registry {
 
 Registration::Registration(uint32_t version, RegisterPlugin register_plugin,
                            const Settings& settings) {
-  if (version != TENSORVET_ABI_VERSION) {
+  if (version < 1 || version > TENSORVET_ABI_VERSION) {
     fail(
         "the plugin was built with version {} of tensorvet_plugin.h, and this tensorvet has "
         "version {}; build it again with this one's header",
         version, TENSORVET_ABI_VERSION);
   }
-  Registrar registrar{{}, this, &settings};
+  Registrar registrar{{}, this, &settings, version};
   registrar.bind = [](tensorvet_registry* registry, const tensorvet_binding* binding) {
     Registrar::of(registry).attempt("binding", binding->op,
-                                    [&] { Registrar::of(registry).add(*binding); });
+                                    [&] { Registrar::of(registry).add(binding); });
   };
   registrar.hook = [](tensorvet_registry* registry, const tensorvet_hook* hook) {
     Registrar::of(registry).attempt("hook", hook->name,

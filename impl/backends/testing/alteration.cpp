@@ -23,7 +23,13 @@ class AlteredReference final : public Backend {
       : alteration_(std::move(alteration)),
         right_(std::make_unique<CpuDevice>()),
         altered_(std::make_unique<AlteredDevice>(alteration_.kernel), alteration_.state),
-        capabilities_(std::move(offered).value_or(right_.capabilities())) {}
+        capabilities_(std::move(offered).value_or(right_.capabilities())) {
+    if (alteration_.same_bits.empty()) return;
+    std::vector<OperatorSupport>& all = capabilities_.operators;
+    all.insert(all.begin(), {.op = std::string(alteration_.op),
+                             .dtypes = kAllDTypes,
+                             .same_bits = alteration_.same_bits});
+  }
 
   const Capabilities& capabilities() const override { return capabilities_; }
 

@@ -19,6 +19,7 @@ struct Alteration {
   Kernel kernel;
   Interpreter::StateRunner state;
   std::function<void(const Case&, StepValues&)> spoil;
+  std::vector<Invariance> same_bits;  // What it promises of that operator.
 };
 
 // It offers all that the reference does, unless it is told otherwise.

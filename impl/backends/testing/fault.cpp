@@ -16,6 +16,8 @@ std::span<const Fault> all_faults() {
                                        {"formats", format_faults},
                                        {"optimizers", optimizer_faults},
                                        {"cursors", cursor_faults},
+                                       {"resuming", object_faults},
+                                       {"sequences", sequence_faults},
                                        {"executor", executor_faults},
                                        {"CUDA", cuda_faults}}) {
       for (Fault& fault : faults()) all.emplace_back(std::move(fault)).area = area;

@@ -34,6 +34,8 @@ std::vector<Fault> graph_faults();
 std::vector<Fault> format_faults();
 std::vector<Fault> optimizer_faults();
 std::vector<Fault> cursor_faults();
+std::vector<Fault> object_faults();
+std::vector<Fault> sequence_faults();
 std::vector<Fault> executor_faults();
 std::vector<Fault> cuda_faults();
 

@@ -42,6 +42,13 @@ void change_step_counts(Updater& updater) {
   updater.set_states(states);
 }
 
+// Adam's bias correction would give it away, so here only a schedule reads the counts.
+void restart_the_schedule(Updater& updater) {
+  const Optimizer& optimizer = updater.optimizer();
+  if (optimizer.rule == Rule::sgd && optimizer.dampening == 0 && !optimizer.schedule.is_constant())
+    change_step_counts<[](int64_t /*steps*/) { return 0; }>(updater);
+}
+
 void restart_the_noise(Updater& updater) {
   Updater restarted(updater.optimizer());
   restarted.set_states(updater.states());
@@ -85,6 +92,7 @@ std::vector<Fault> optimizer_faults() {
        after_resuming(change_step_counts<kThroughFloat>),
        "",
        {.steps = 6}},
+      {"schedule_restarts", after_resuming(restart_the_schedule), "", {.steps = 6}},
       {"noise_restarts", after_resuming(restart_the_noise), "", {.steps = 6}},
       {"master_weights_narrowed",
        after_resuming(narrow_master_weights),

@@ -40,6 +40,7 @@ OperatorSupport support_of(const tensorvet_abi::Binding& binding) {
   support.arithmetic =
       declared_arithmetic(binding.accumulate, binding.ulps, binding.flush_to_zero, binding.tf32);
   support.arithmetic.fast_math = binding.fast_math;
+  support.same_bits = parse_invariances(binding.same_bits);
   return support;
 }
 

@@ -6,7 +6,7 @@
 
 #include "case/bodies.hpp"
 #include "case/cost.hpp"
-#include "case/depth.hpp"
+#include "judge/estimate.hpp"
 #include "judge/fused.hpp"
 #include "judge/referee/inexact.hpp"
 #include "judge/referee/known_block.hpp"

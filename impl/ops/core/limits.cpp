@@ -6,6 +6,16 @@
 
 namespace tensorvet {
 
+std::vector<Invariance> parse_invariances(const char* text) {
+  std::vector<Invariance> all;
+  for (const std::string_view word : split(text == nullptr ? "" : text, " ")) {
+    if (!word.empty())
+      all.push_back(
+          at_place("same_bits", [&] { return StoredAs<Invariance>::back(std::string(word)); }));
+  }
+  return all;
+}
+
 AttributeLimits parse_attribute_limits(std::string_view text) {
   AttributeLimits limits;
   for (const std::string_view entry : split(text, " ")) {

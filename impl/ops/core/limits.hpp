@@ -57,6 +57,12 @@ struct Limits {
             writable, overwrites, no_gradient)
 };
 
+// A binding may promise the same bits on every run, for a row in any batch, or for any layout.
+TV_ENUM(inline, Invariance, runs, rows, layouts)
+
+// From "runs rows". A null one has none.
+std::vector<Invariance> parse_invariances(const char* text);
+
 // The dtypes in which something runs an operator, and the arithmetic that it claims for them.
 struct OperatorSupport {
   static constexpr std::string_view kEveryOperator = "*";
@@ -74,11 +80,12 @@ struct OperatorSupport {
   std::string spec;  // Of a fused kernel, whose name is `op`: what it computes. See docs/fused.md.
   bool takes_giants = false;  // It runs a sample of a call that is too large to hold.
   Source source = Source::spec;
+  std::vector<Invariance> same_bits;
 
   bool covers(std::string_view name) const { return op == name || op == kEveryOperator; }
   bool is_of_a_task() const { return source >= Source::task_shape; }
   bool operator==(const OperatorSupport&) const = default;
-  TV_FIELDS(op, dtypes, arithmetic, limits, spec, takes_giants, source)
+  TV_FIELDS(op, dtypes, arithmetic, limits, spec, takes_giants, source, same_bits)
 };
 
 }  // namespace tensorvet

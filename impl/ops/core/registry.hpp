@@ -9,6 +9,9 @@ namespace tensorvet {
 
 std::span<const Operator> all_operators();
 
+// For one that only specs use, and that no backend is asked for. Before any thread reads a case.
+void register_operator_of_specs(const Operator& op);
+
 // Null if there is none of that name.
 const Operator* find_operator(std::string_view name);
 

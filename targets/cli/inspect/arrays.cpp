@@ -1,43 +1,15 @@
 #include <cmath>
-#include <deque>
 
 #include "base/json.hpp"
-#include "state/arrays/array_file.hpp"
 #include "state/mxnet/formats/symbol_json.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
+#include "targets/cli/inspect/summary.hpp"
 
 namespace tensorvet::cli {
 namespace {
 
 constexpr size_t kShownMetadataBytes = 200;
-
-// All that is kept of an array. Its elements are streamed.
-struct ArraySummary {
-  StorageType storage;
-  DType dtype;
-  Dims dims;
-  int64_t stored_elements;
-  double sum;
-};
-
-struct FileSummary {
-  std::string_view format;
-  std::deque<std::optional<ArraySummary>> arrays;
-  Labels labels;
-};
-
-FileSummary summarize(ByteReader& in) {
-  const ArrayFormat format = recognize_format(in);
-  FileSummary file{format.name};
-  file.labels = format.scan(in, [&](const std::optional<StoredArray>& array, ByteReader& source) {
-    file.arrays.emplace_back();
-    if (!array) return;
-    file.arrays.back() = {array->storage, array->values.dtype, array->dims,
-                          element_count(array->values.dims), sum_of_values(*array, source)};
-  });
-  return file;
-}
 
 // JSON has no numbers for these, so they are spelt as in a case file.
 Json sum_json(double sum) {
@@ -46,7 +18,8 @@ Json sum_json(double sum) {
 }
 
 void print_as_json(const FileSummary& file) {
-  const auto& [names, metadata] = file.labels;
+  const Strings& names = file.names;
+  const Metadata& metadata = file.metadata;
   std::string text = formatted(R"({{"format": {}, )", kInspectFormat);
   if (!metadata.empty()) {
     const auto member = [](const auto& pair) {
@@ -58,10 +31,10 @@ void print_as_json(const FileSummary& file) {
   for (size_t i = 0; i < file.arrays.size(); ++i) {
     const std::optional<ArraySummary>& array = file.arrays[i];
     Json entry{{"name", names.empty() ? Json() : Json(names[i])},
-               {"dtype", array ? Json(name_of(array->dtype)) : Json()},
+               {"dtype", array ? Json(array->dtype) : Json()},
                {"shape", array ? Json(array->dims) : Json()},
                {"storage", array ? name_of(array->storage) : "none"},
-               {"sum", array ? sum_json(array->sum) : Json()}};
+               {"sum", array && array->sum ? sum_json(*array->sum) : Json()}};
     if (array && array->storage != StorageType::dense) entry["stored"] = array->stored_elements;
     text += (i == 0 ? "\n  " : ",\n  ") + json_text(entry);
   }
@@ -69,7 +42,8 @@ void print_as_json(const FileSummary& file) {
 }
 
 void print_as_table(const FileSummary& file) {
-  const auto& [names, metadata] = file.labels;
+  const Strings& names = file.names;
+  const Metadata& metadata = file.metadata;
   std::vector<Strings> rows{{"name", "dtype", "shape", "storage", "sum"}};
   uint64_t elements = 0;
   for (size_t i = 0; i < file.arrays.size(); ++i) {
@@ -78,8 +52,8 @@ void print_as_table(const FileSummary& file) {
       std::string storage(name_of(array->storage));
       if (array->storage != StorageType::dense)
         storage += formatted(", {} stored", with_commas(array->stored_elements));
-      rows.push_back({name, std::string(name_of(array->dtype)), bracketed(array->dims), storage,
-                      formatted("{:.9g}", array->sum)});
+      rows.push_back({name, array->dtype, bracketed(array->dims), storage,
+                      array->sum ? formatted("{:.9g}", *array->sum) : ""});
       elements += array->stored_elements;
     } else {
       rows.push_back({name, "", "", "none", ""});
@@ -97,15 +71,12 @@ void print_as_table(const FileSummary& file) {
 }  // namespace
 
 ExitStatus inspect(const Path& file, bool as_json) {
-  FileReader reader(file);
-  const std::string start =
-      reader.read_text(std::min<uint64_t>(reader.remaining(), 256), "the start");
-  reader.seek(0);
-  if (looks_like_symbol_json(start)) {
+  std::optional<FileSummary> shards = summarize_shards(file);
+  if (!shards && looks_like_symbol_json(start_of(file))) {
     inspect_symbol(file, as_json);
     return kNothingFound;
   }
-  const FileSummary summary = at_place(file.string(), [&] { return summarize(reader); });
+  const FileSummary summary = shards ? std::move(*shards) : summarize(file);
   if (as_json) {
     print_as_json(summary);
   } else {

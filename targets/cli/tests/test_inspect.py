@@ -119,3 +119,44 @@ def test_public_files(name, count, elements):
 def test_the_oldest_public_file_holds_what_mxnet_says():
     arrays = arrays_in(public_file("legacy_ndarray.v0"))
     assert {(each["name"], each["sum"]) for each in arrays} == {(None, sum(range(128)))}
+
+
+# Those of safetensors 0.8.0 that NumPy lacks, with their bits.
+RARE_DTYPES = {"F4": 4, "F6_E2M3": 6, "F6_E3M2": 6, "F8_E8M0": 8, "C64": 64}
+RARE_DTYPES |= {"F8_E4M3FNUZ": 8, "F8_E5M2FNUZ": 8, "F8_E4M3": 8, "F8_E5M2": 8}
+
+
+def write_shard(path, name, dtype="U8", shape=(1,), size=1):
+    header = json.dumps({name: {"dtype": dtype, "shape": shape, "data_offsets": [0, size]}})
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_bytes(struct.pack("<Q", len(header)) + header.encode() + b"8" * size)
+
+
+@pytest.mark.parametrize("dtype", RARE_DTYPES)
+def test_every_dtype_of_safetensors_is_listed(dtype):
+    write_shard("a", "w", dtype, [2, 4], RARE_DTYPES[dtype])
+    assert safetensors.deserialize(Path("a").read_bytes())
+    known = {"F8_E4M3": ("float8_e4m3fn", 8), "F8_E5M2": ("float8_e5m2", 4)}
+    [array] = arrays_in("a")
+    assert (array["dtype"], array["sum"]) == known.get(dtype, (dtype, None))
+    assert array["shape"] == [2, 4]
+
+
+def test_a_sharded_checkpoint_is_listed_from_its_index_or_folder():
+    shards = {"w": "model-00001-of-00002.safetensors", "v": "model-00002-of-00002.safetensors"}
+    for name, file in shards.items():
+        write_shard(f"model/{file}", name)
+    without_index = arrays_in("model")
+    index = Path("model/model.safetensors.index.json")
+    index.write_text(json.dumps({"metadata": {}, "weight_map": shards}), encoding="utf-8-sig")
+    assert arrays_in(index) == arrays_in("model") == without_index
+    assert [each["name"] for each in without_index] == ["w", "v"]
+
+    write_shard(f"model/{shards['v']}", "other")
+    assert tensorvet("inspect", "model").is_refusal("the index has 'v' in")
+    Path("model", shards["v"]).unlink()
+    assert tensorvet("inspect", index).is_refusal(f"are missing: model/{shards['v']}")
+    index.write_text(json.dumps({"weight_map": {"w": "../elsewhere"}}))
+    assert tensorvet("inspect", index).is_refusal("is not within its folder")
+    index.unlink()
+    assert tensorvet("inspect", "model").is_refusal(f"model/{shards['v']} is missing")

@@ -19,7 +19,7 @@ extern "C" {
 #endif
 
 /* Of the structures below. A later tensorvet still loads a plugin of an earlier version. */
-#define TENSORVET_ABI_VERSION 1
+#define TENSORVET_ABI_VERSION 2
 
 #define TENSORVET_MAX_RANK 32
 
@@ -116,6 +116,9 @@ typedef struct {
   /* Makes this a fused kernel, with `op` as its name, as in "x, y: [...]; return Mul(Relu(x), y)".
    * Its scalars arrive as attributes. Of the domain above, only `layouts` applies. */
   const char* spec;
+
+  /* Since version 2. It gives the same bits for any of "runs rows layouts". */
+  const char* same_bits;
 } tensorvet_binding;
 
 /* Nodes come in an order in which they can run, and are linked by the addresses of their tensors.

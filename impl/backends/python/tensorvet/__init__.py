@@ -3,7 +3,17 @@
 from tensorvet._check import CouldNotRunError, FindingsError, check
 from tensorvet._dtypes import dtype
 from tensorvet._errors import Unsupported
-from tensorvet._functions import against, fused, gradient, graph, onnx_model, op, step
+from tensorvet._functions import (
+    against,
+    fused,
+    gradient,
+    graph,
+    loader,
+    onnx_model,
+    op,
+    optimizer,
+    step,
+)
 from tensorvet._registry import Argument, Domain, Graph, Node, Sparse, settings
 
 __all__ = [
@@ -21,8 +31,10 @@ __all__ = [
     "fused",
     "gradient",
     "graph",
+    "loader",
     "onnx_model",
     "op",
+    "optimizer",
     "settings",
     "step",
 ]

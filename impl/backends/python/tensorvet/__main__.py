@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from tensorvet._program import PACKAGED
+from tensorvet._check import PACKAGED
 
 
 def main() -> None:

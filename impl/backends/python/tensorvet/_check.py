@@ -12,7 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from tensorvet._functions import IN_WORKER
-from tensorvet._program import find_program
+
+_PACKAGE = Path(__file__).resolve().parent
+
+# Only a wheel has this.
+PACKAGED = _PACKAGE / "_native/bin/tensorvet"
 
 # The setting that tells a worker which of a file's functions to bind.
 ONLY = "tensorvet.only"
@@ -32,7 +36,9 @@ class CouldNotRunError(RuntimeError):
 
 
 def _program() -> str:
-    found = find_program()
+    launcher = _PACKAGE.joinpath("../../../../ci/tensorvet").resolve()
+    programs = (shutil.which(str(each)) for each in (PACKAGED, "tensorvet", launcher))
+    found = os.environ.get("TENSORVET_PROGRAM") or next(filter(None, programs), None)
     if not found:
         raise CouldNotRunError("put tensorvet on PATH, or name it in TENSORVET_PROGRAM")
     return found

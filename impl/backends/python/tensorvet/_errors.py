@@ -17,6 +17,9 @@ class FaultError(Exception):
         self.kind = kind
         self.signature = signature
 
+    def __reduce__(self) -> tuple[type, tuple[str, ...]]:
+        return FaultError, (self.kind, str(self), self.signature)
+
 
 def require(condition: object, reason: str) -> None:
     if not condition:

@@ -63,6 +63,13 @@ def _checked_targets(inplace: Mapping[int, int] | None) -> dict[int, int]:
     return targets
 
 
+def _checked_promises(same_bits: Iterable[str] | str) -> tuple[str, ...]:
+    promises = tuple(same_bits.split() if isinstance(same_bits, str) else same_bits)
+    if not {*promises} <= {"runs", "rows", "layouts"}:
+        raise ValueError(f'same_bits is {same_bits!r}, not any of "runs", "rows" and "layouts"')
+    return promises
+
+
 def _are_free(ties: str) -> bool:
     if ties not in ("first", "any"):
         raise ValueError(f'ties is {ties!r}, not "first" or "any"')
@@ -89,6 +96,7 @@ def op(
     flush_to_zero: bool = False,
     tf32: bool = False,
     fast_math: bool = False,
+    same_bits: Iterable[str] | str = (),
     tensors: str = "numpy",
     domain: Domain | None = None,
 ) -> Callable[[Function], Function]:
@@ -107,6 +115,7 @@ def op(
         flush_to_zero: Subnormal operands and results may be taken as zero.
         tf32: float32 matrix products keep only 11 bits of each factor.
         fast_math: It uses CUDA's fast intrinsics, such as __expf and __fdividef.
+        same_bits: It gives the same bits for any of "runs", "rows" (in any batch) and "layouts".
         tensors: "torch" or "torch:cuda" for torch tensors, on that device.
         domain: The calls that the function takes, if not all.
     """
@@ -115,7 +124,7 @@ def op(
         accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
     )
     arithmetic = replace(arithmetic, has_free_ties=_are_free(ties))
-    targets = _checked_targets(inplace)
+    targets, promises = _checked_targets(inplace), _checked_promises(same_bits)
 
     def decorate(function: Function) -> Function:
         if _is_wanted(function):
@@ -124,7 +133,7 @@ def op(
             lacking = FLOAT8S if name == "Cast" and dtypes is None and not saturates else ()
             taken = tuple(each for each in names if each not in lacking)
             binding = Binding(name, taken, Caller(function), arithmetic, targets, limits, tensors)
-            adapter.operators.append(binding)
+            adapter.operators.append(replace(binding, same_bits=promises))
         return function
 
     return decorate
@@ -190,6 +199,7 @@ def fused(
     flush_to_zero: bool = False,
     tf32: bool = False,
     fast_math: bool = False,
+    same_bits: Iterable[str] | str = (),
     tensors: str = "numpy",
 ) -> Callable[[Function], Function]:
     """Binds a function to a composition of operators. Other keywords are those of `op`.
@@ -215,7 +225,7 @@ def fused(
     arithmetic = _checked_arithmetic(
         accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
     )
-    targets = _checked_targets(inplace)
+    targets, promises = _checked_targets(inplace), _checked_promises(same_bits)
     text, inputs = write_spec(spec, shapes, extents or {}, scalars or {}, targets)
     text = f"ties: any\n{text}" if _are_free(ties) else text
     overwritten, lacking = (
@@ -228,12 +238,20 @@ def fused(
             title = name or _title_of(function, "fused")
             domain = Domain(contiguous=contiguous)
             binding = Binding(
-                title, names, Caller(function), arithmetic, targets, domain, tensors, text
+                title,
+                names,
+                Caller(function),
+                arithmetic,
+                targets,
+                domain,
+                tensors,
+                text,
+                same_bits=promises,
             )
             adapter.operators.append(binding)
             if backward:
                 adapter.gradients.append(
-                    replace(binding, run=Caller(backward), inplace=overwritten, no_gradient=lacking)
+                    binding.backward(run=Caller(backward), inplace=overwritten, no_gradient=lacking)
                 )
         return function
 
@@ -258,6 +276,7 @@ def against(
     flush_to_zero: bool = False,
     tf32: bool = False,
     fast_math: bool = False,
+    same_bits: Iterable[str] | str = (),
     tensors: str = "torch",
 ) -> Callable[[Function], Function]:
     """Binds a kernel to the PyTorch code that says what it computes. The keywords are `fused`'s.
@@ -276,7 +295,7 @@ def against(
     arithmetic = _checked_arithmetic(
         accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
     )
-    numbers = [*(scalars or {})]
+    numbers, promises = [*(scalars or {})], _checked_promises(same_bits)
     parameters = tensor_parameters(reference, shapes, numbers)
     lines, inputs = declare(parameters, shapes, extents or {}, scalars or {})
     targets, lacking = _checked_targets(inplace), _checked_positions(no_gradient, inputs)
@@ -298,10 +317,11 @@ def against(
                 spec="\n".join(lines),
                 source="trace",
                 trace=trace,
+                same_bits=promises,
             )
             adapter.operators.append(binding)
             # A backward pass may reuse what autograd has saved, and the gradient that it is given.
-            backward = replace(binding, run=AutogradCaller(function), scratch=_Everything())
+            backward = binding.backward(run=AutogradCaller(function), scratch=_Everything())
             adapter.gradients += [replace(backward, no_gradient=lacking)] * gradients
         return function
 
@@ -400,3 +420,28 @@ def step(
         return function
 
     return decorate
+
+
+def _bind_object(kind: str, make: Function) -> Function:
+    if not callable(make):
+        raise TypeError(f"put @tensorvet.{kind} above a function that makes one, with no arguments")
+    if _is_wanted(make) and os.environ.get(IN_WORKER):
+        name = _title_of(make, kind) or kind
+        if name in adapter.objects:
+            raise ValueError(f"two functions named {name} each make an optimizer or a loader")
+        adapter.objects[name] = kind, make
+    return make
+
+
+def optimizer(make: Function) -> Function:
+    """Holds a torch optimizer to resuming exactly as it would have gone on.
+
+    The function takes a list of parameters, or of groups. It returns a new optimizer, or a tuple of
+    optimizers, schedulers and a gradient scaler.
+    """
+    return _bind_object("optimizer", make)
+
+
+def loader(make: Function) -> Function:
+    """Likewise, for an iterable with `state_dict`. The function takes a list of records."""
+    return _bind_object("loader", make)

@@ -24,7 +24,7 @@ class GuardedStorage:
     """A copy of a case's storage, with poison on either side."""
 
     def __init__(self, contents: bytes) -> None:
-        self._before = _GUARD_BYTES + contents + _GUARD_BYTES
+        self._before = bytearray(_GUARD_BYTES + contents + _GUARD_BYTES)
         room = bytearray(len(self._before) + _GUARD)
         start = -ctypes.addressof(ctypes.c_char.from_buffer(room)) % _GUARD
         self._memory = memoryview(room)[start : start + len(self._before)]
@@ -43,6 +43,13 @@ class GuardedStorage:
     def restore(self, spec: Input) -> None:
         """Undoes a write to these elements, which was allowed."""
         self.view(spec)[...] = self._view_of(memoryview(self._before), spec)
+
+    def accept(self, spec: Input) -> None:
+        """Leaves such a write where it is."""
+        self._view_of(memoryview(self._before), spec)[...] = self.view(spec)
+
+    def refill(self, contents: bytes | memoryview) -> None:
+        self._before[_GUARD:-_GUARD] = self._memory[_GUARD:-_GUARD] = contents
 
     def is_unchanged(self) -> bool:
         return self._memory.tobytes() == self._before

@@ -2,15 +2,19 @@
 
 import contextlib
 import socket
+import time
 from collections.abc import Iterator
 
 from tensorvet._codec import framed
+
+_SECONDS_BETWEEN_RESTARTS = 0.1
 
 
 class _Clock:
     def __init__(self) -> None:
         self.channel: socket.socket | None = None  # To the harness, in a worker.
         self._depth = 0
+        self._restarted = 0.0
 
     def stop(self) -> None:
         self._depth += 1
@@ -19,6 +23,13 @@ class _Clock:
     def resume(self) -> None:
         self._depth -= 1
         self._tell_if(self._depth == 0)
+
+    def restart(self) -> None:
+        """For work that is long, and is seen to go on."""
+        if time.monotonic() > self._restarted + _SECONDS_BETWEEN_RESTARTS:
+            self.stop()
+            self.resume()
+            self._restarted = time.monotonic()
 
     def _tell_if(self, has_changed: bool) -> None:
         if has_changed and self.channel:

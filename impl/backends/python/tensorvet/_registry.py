@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tensorvet._dtypes import Array
@@ -108,6 +108,7 @@ class Call:
     domain: str = ""  # As in Node, as is the next.
     since: int = 0
     extents: Mapping[str, int] = field(default_factory=dict)  # Of a fused call.
+    kept: dict[str, Any] = field(default_factory=dict)  # Shared by the calls of a sequence.
 
 
 @dataclass
@@ -150,6 +151,7 @@ class Binding:
     trace: Callable[[dict[str, Any]], dict[str, Any]] | None = None  # Answers a TraceRequest.
     scratch: Container[str] = ()  # The inputs that it may write, though no result is in them.
     takes_giants: bool = False
+    same_bits: tuple[str, ...] = ()
 
     @property
     def is_of_a_task(self) -> bool:
@@ -162,8 +164,14 @@ class Binding:
         return traced if self.trace else declared
 
     def written_by(self, step: Any) -> set[str]:
-        scratch = {name for name in step.arguments() if name in self.scratch}
+        scratch = {name for name in step.arguments() if name.partition("@")[0] in self.scratch}
         return scratch | {*self.targets_in(step).values()}
+
+    def backward(self, **changes: Any) -> "Binding":
+        """A gradient adds up over a batch, so no promise about rows holds for it."""
+        return replace(
+            self, same_bits=tuple(it for it in self.same_bits if it != "rows"), **changes
+        )
 
     def covers(self, op: str, dtype: str) -> bool:
         return self.op in (op, EVERY_OPERATOR) and dtype in self.dtypes
@@ -217,6 +225,8 @@ class Adapter:
     operators: list[Binding] = field(default_factory=list)
     gradients: list[Binding] = field(default_factory=list)
     hooks: list[Hook] = field(default_factory=list)
+    # By name: "optimizer" or "loader", and the function that makes one.
+    objects: dict[str, tuple[str, Callable[..., Any]]] = field(default_factory=dict)
     run_graph: Callable[[Graph], Sequence[object]] | None = None
     takes_onnx: bool = False  # So a graph may have nodes that the reference lacks.
     slowness: float = 1  # Multiplies the time that a case may take.

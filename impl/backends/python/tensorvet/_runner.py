@@ -7,9 +7,10 @@ import numpy as np
 from tensorvet._callers import as_tuple
 from tensorvet._codec import Record
 from tensorvet._errors import FaultError, Unsupported
-from tensorvet._memory import storage_of
+from tensorvet._memory import GuardedStorage, storage_of
 from tensorvet._pytorch.calls import SampledError, TorchCall
 from tensorvet._registry import Argument, Call, Graph, Node, adapter
+from tensorvet._sequences import Sequence
 from tensorvet._values import as_output, as_value, refusal_of
 from tensorvet._wire import Refusal, Request, Step
 
@@ -30,6 +31,7 @@ class Run:
         }
         self.remark = ""
         self.notes: Record = {}  # What cuda-host has seen, as fields of the outcome.
+        self.sequence = Sequence() if request.is_a_sequence else None
 
     def is_one_graph(self) -> bool:
         """A graph with a step that another function is bound to runs step by step."""
@@ -52,6 +54,19 @@ class Run:
     def require_unchanged_inputs(self, complaint: str) -> None:
         if not all(storage.is_unchanged() for storage in self.storages.values()):
             raise FaultError("memory", complaint)
+
+    def pass_again(self, step: Step) -> None:
+        """Puts the values of each input that reuses a tensor into that."""
+        for spec in (self._inputs[name] for name in step.arguments() if name):
+            if spec.reuses:
+                holder = self.storages[spec.owner] = self.storages[self._inputs[spec.reuses].owner]
+                assert isinstance(holder, GuardedStorage)
+                if self.sequence and spec.reuses in self.sequence.tensors:
+                    self.sequence.tensors[spec.name] = self.sequence.tensor_again(
+                        spec.reuses, self.values[spec.name]
+                    )
+                holder.refill(spec.storage)
+                self.values[spec.name] = self.values[spec.reuses]
 
     def _step(self, step: Step) -> None:
         """A backward pass gives only its gradients."""
@@ -76,7 +91,7 @@ class Run:
             result = hook.function(
                 *inputs, **hook.keywords(step.attributes, outputs=len(step.outputs))
             )
-        except Unsupported:
+        except (Unsupported, FaultError):
             raise
         except Exception as error:  # noqa: BLE001
             return [refusal_of(error)] * len(step.outputs)
@@ -159,10 +174,22 @@ class Run:
             domain=step.domain,
             since=step.since,
             extents=step.extents,
+            kept=self.sequence.kept if self.sequence else {},
         )
+
+    def _excuse_writes(self, names: set[str]) -> None:
+        """A later step of a graph reads the input as it was. One of a sequence has its own."""
+        for spec in map(self._inputs.__getitem__, names):
+            storage = self.storages[spec.owner]
+            if self.sequence and isinstance(storage, GuardedStorage):
+                storage.accept(spec)
+            else:
+                storage.restore(spec)
 
     def _call(self, step: Step) -> list[Value]:
         binding = adapter.binding_for(step.op, step.dtype, backward=bool(step.gradients))
+        if self.sequence:
+            self.pass_again(step)
         call = adapter.call = self.call_of(step)
         targets = {result: self._inputs[name] for result, name in binding.targets_in(step).items()}
         try:
@@ -170,7 +197,7 @@ class Run:
                 results = list(binding.run(call))
             else:
                 case = self.request, step, call, self.values, self.storages
-                results = TorchCall(binding, *case, self.notes).run()
+                results = TorchCall(binding, *case, self.notes, self.sequence).run()
         except (Unsupported, FaultError, SampledError):
             raise
         except Exception as error:  # noqa: BLE001
@@ -180,14 +207,20 @@ class Run:
         for output, spec in targets.items():
             results += [None] * (output + 1 - len(results))
             if results[output] is None:
-                results[output] = self.values[spec.name]
+                results[output] = (self.sequence.tensors if self.sequence else {}).get(
+                    spec.name, self.values[spec.name]
+                )
         outputs: list[Value] = [as_output(step.op, result) for result in results]
         for output, spec in targets.items():
             storage, result = self.storages[spec.owner], outputs[output]
             if isinstance(result, np.ndarray) and result.tobytes() != storage.view(spec).tobytes():
                 raise FaultError("memory", f"{step.op} did not leave its result in the input")
-        for spec in map(self._inputs.__getitem__, binding.written_by(step)):
-            self.storages[spec.owner].restore(spec)
+        self._excuse_writes(binding.written_by(step))
+        if self.sequence:
+            given = self.values | self.sequence.tensors
+            named = dict(zip(step.gradients or step.outputs, results, strict=False))
+            arguments = {name: given[name] for name in step.arguments() if name}
+            self.sequence.after_a_call(named, arguments, binding.written_by(step))
         where = "outside its output" if targets else "to an input, and declares no inplace"
         self.require_unchanged_inputs(f"{step.op} wrote {where}")
         return outputs

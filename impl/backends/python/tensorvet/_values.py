@@ -19,8 +19,15 @@ _MAX_TRACEBACK = 1 << 16
 _PACKAGE = Path(__file__).parent
 
 
+class RefusedError(Exception):
+    """Carries the Refusal that another process has made of an exception."""
+
+
 def refusal_of(error: BaseException) -> Refusal:
     """The exception, the line of the user's adapter that it came through, and its traceback."""
+    if isinstance(error, RefusedError):
+        refusal: Refusal = error.args[0]
+        return refusal
     message = f"{type(error).__name__}: {' '.join(str(error)[:MAX_MESSAGE].split())}"
     whole = "".join(traceback.format_exception(error))[-_MAX_TRACEBACK:]
     for frame, line in traceback.walk_tb(error.__traceback__):

@@ -33,6 +33,7 @@ class Input:
     extents: list[int | None] | None
     constant: bool
     repeated_to: tuple[int, ...] | None  # The shape of a giant, of which this is the pattern.
+    reuses: str  # An earlier call's input, in whose tensor it is passed.
 
 
 @dataclass
@@ -84,6 +85,7 @@ class Request:
     seconds: float  # That it may take.
     usual_seconds: float  # That a small case may.
     is_giant: bool
+    is_a_sequence: bool
 
     def has_state(self) -> bool:
         return not all(step.dtype for step in self.steps)
@@ -149,6 +151,7 @@ def _input(position: int, given: Record) -> Input:
         extents=given.get("declared"),
         constant="constant" in given,
         repeated_to=tuple(given["repeated_to"]) if "repeated_to" in given else None,
+        reuses=given.get("reuses", ""),
     )
 
 
@@ -203,6 +206,7 @@ def request_of(request: Record) -> Request:
         seconds=request.get("seconds", _USUAL_SECONDS) * request.get("size_factor", 1),
         usual_seconds=request.get("seconds", _USUAL_SECONDS),
         is_giant="is_giant" in case,
+        is_a_sequence="is_a_sequence" in case,
     )
 
 
@@ -238,6 +242,7 @@ def _binding(binding: Binding, *, backward: bool = False) -> Record:
         "spec": binding.spec,
         "source": binding.source,
         "takes_giants": binding.takes_giants,
+        "same_bits": binding.same_bits,
     }
 
 

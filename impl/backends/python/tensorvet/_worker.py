@@ -25,6 +25,7 @@ from tensorvet._frames import innermost_line
 from tensorvet._functions import IN_WORKER
 from tensorvet._imports import after_import
 from tensorvet._memory import HeapFiller
+from tensorvet._objects.hooks import bind_the_objects
 from tensorvet._patience import clock
 from tensorvet._pytorch.calls import SampledError
 from tensorvet._pytorch.gpus import gpu
@@ -118,6 +119,8 @@ class _Worker:
         self.error = self.description = ""
         try:
             module = _load(name)
+            if adapter.objects:
+                bind_the_objects()
         except (Exception, SystemExit) as error:  # noqa: BLE001
             self.error = _why_it_did_not_load(name, error)
             return
@@ -167,6 +170,8 @@ class _Worker:
             failure = {"kind": fault.kind, "summary": str(fault), "signature": fault.signature}
             outcome = {"fault": failure}
         remarks = filter(None, (run.remark, run.notes.get("remark")))
+        if run.sequence:
+            outcome["shared"] = run.sequence.shared
         return run.notes | outcome | {"remark": "; ".join(remarks)}
 
     def _reproducer(self, request: _wire.Request, claim: _wire.Claim) -> bytes:

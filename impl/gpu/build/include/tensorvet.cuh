@@ -158,6 +158,7 @@ class Binding {
   Binding& fast_math() { return with(declared_.fast_math, true); }
   Binding& accumulate(const std::string& dtype) { return with(accumulate_, dtype); }
   Binding& spec(const std::string& text) { return with(spec_, text); }
+  Binding& same_bits(const std::string& words) { return with(same_bits_, words); }
 
  private:
   friend struct Registry;
@@ -173,6 +174,7 @@ class Binding {
   std::vector<const char*> dtype_names_;
   std::string accumulate_;
   std::string spec_;
+  std::string same_bits_;
   std::function<void(const Call&)> launcher_;
   tensorvet_abi::Binding declared_{};
 };
@@ -211,6 +213,7 @@ struct Registry {
         each.declared_.dtypes = {each.dtype_names_.data(), each.dtype_names_.size()};
         each.declared_.accumulate = each.accumulate_.empty() ? nullptr : each.accumulate_.c_str();
         each.declared_.spec = each.spec_.c_str();
+        each.declared_.same_bits = each.same_bits_.c_str();
         declared.push_back(each.declared_);
       }
       *result = {declared.data(), declared.size()};

@@ -58,6 +58,7 @@ struct Binding {
   bool aligned;
   bool in_place;
   const char* spec;  // Empty unless it is a fused kernel.
+  const char* same_bits;
 };
 
 // A message lasts until the next call.

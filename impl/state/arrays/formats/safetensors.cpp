@@ -39,29 +39,49 @@ Dims naturals_of(const HeaderJson& entry, const char* key) {
   return list.get<Dims>();
 }
 
+// The format's dtypes that the reference lacks, with their bits.
+constexpr std::array<std::pair<std::string_view, int64_t>, 7> kOpaqueDTypes{{{"F4", 4},
+                                                                             {"F6_E2M3", 6},
+                                                                             {"F6_E3M2", 6},
+                                                                             {"F8_E8M0", 8},
+                                                                             {"F8_E4M3FNUZ", 8},
+                                                                             {"F8_E5M2FNUZ", 8},
+                                                                             {"C64", 64}}};
+
+int64_t bits_of_opaque(const std::string& name) {
+  const auto* found =
+      std::ranges::find(kOpaqueDTypes, name, [](const auto& it) { return it.first; });
+  if (found != kOpaqueDTypes.end()) return found->second;
+  std::vector<std::string_view> names;
+  names.reserve(std::size(kDTypeRows) + kOpaqueDTypes.size());
+  for (const DTypeRow& row : kDTypeRows) names.push_back(row.safetensors_name);
+  for (const auto& [opaque, bits] : kOpaqueDTypes) names.push_back(opaque);
+  fail("the dtype is {}, and not one of {}", name, joined(names));
+}
+
+int64_t bytes_in(const OpaqueType& type) {
+  const int64_t bits = size_in_bytes(
+      DType::uint8, {size_in_bytes(DType::uint8, type.dims), bits_of_opaque(type.dtype)});
+  if (bits % 8 != 0) fail("{}{} does not fill whole bytes", type.dtype, bracketed(type.dims));
+  return bits / 8;
+}
+
 // Its offset counts from the end of the header.
-StoredTensor tensor_of_entry(const HeaderJson& entry) {
+std::pair<StoredTensor, std::optional<OpaqueType>> tensor_of_entry(const HeaderJson& entry) {
   if (!entry.is_object()) fail("the entry is not an object");
   const HeaderJson& dtype = member_of(entry, "dtype");
   if (!dtype.is_string()) fail("\"dtype\" is not a string");
-  const std::string name = dtype.get<std::string>();
-  const std::optional<DType> found = find_dtype(&DTypeRow::safetensors_name, name);
-  if (!found || name.empty()) {
-    std::vector<std::string_view> names;
-    names.reserve(std::size(kDTypeRows));
-    for (const DTypeRow& row : kDTypeRows) names.push_back(row.safetensors_name);
-    std::erase(names, "");
-    fail("the dtype is {}, and not one of {}", name, joined(names));
-  }
-  StoredTensor stored{*found, naturals_of(entry, "shape")};
+  const OpaqueType type{dtype.get<std::string>(), naturals_of(entry, "shape")};
+  const std::optional<DType> known = find_dtype(&DTypeRow::safetensors_name, type.dtype);
+  StoredTensor stored{known.value_or(DType::uint8), known ? type.dims : Dims{bytes_in(type)}};
   const Dims range = naturals_of(entry, "data_offsets");
   const int64_t size = size_in_bytes(stored.dtype, stored.dims);
   if (range.size() != 2 || range[1] - range[0] != size) {
-    fail("\"data_offsets\" is {}, but {} has {}", bracketed(range), stored.field(),
-         counted(size, "byte"));
+    fail("\"data_offsets\" is {}, but {} has {}", bracketed(range),
+         known ? stored.field() : type.dtype + bracketed(type.dims), counted(size, "byte"));
   }
   stored.offset = range[0];
-  return stored;
+  return {stored, known ? std::nullopt : std::optional(type)};
 }
 
 // Each entry is dropped from the JSON as soon as it is parsed: as a tree, the header would take
@@ -101,7 +121,10 @@ class SafetensorsHeader {
       return true;
     }
     if (name_ != kMetadataKey) {
-      at_place(formatted("tensor '{}'", name_), [&] { tensors.push_back(tensor_of_entry(value)); });
+      auto [stored, opaque] =
+          at_place(formatted("tensor '{}'", name_), [&] { return tensor_of_entry(value); });
+      if (opaque) labels.opaque[tensors.size()] = std::move(*opaque);
+      tensors.push_back(std::move(stored));
       labels.names.push_back(name_);
     } else if (!value.is_null()) {
       if (!value.is_object()) fail("{} is not an object", name_);
@@ -185,20 +208,24 @@ Labels scan_safetensors(ByteReader& in, const ArrayVisitor& visit) {
 void write_safetensors(ByteSink& out, const ArrayList& list) {
   const Strings names = distinct_names_of_dense_arrays(list, "safetensors");
   const auto tensor = [&](size_t i) -> const Tensor& { return std::get<Tensor>(list.arrays[i]); };
-  const std::vector<size_t> data_order =
-      positions_sorted_by(names.size(), [&](size_t i) { return -size_of(tensor(i).dtype()); });
+  const std::map<size_t, OpaqueType>& opaque = list.labels.opaque;
+  const std::vector<size_t> data_order = positions_sorted_by(names.size(), [&](size_t i) {
+    return opaque.contains(i) ? -bits_of_opaque(opaque.at(i).dtype)
+                              : -8 * int64_t{size_of(tensor(i).dtype())};
+  });
 
   Strings entries(names.size());
   int64_t offset = 0;
   for (const size_t i : data_order) {
     if (names[i] == kMetadataKey) fail("safetensors keeps the name '{}' for itself", names[i]);
     const DType dtype = tensor(i).dtype();
-    if (row_of(dtype).safetensors_name.empty())
-      fail("'{}' is {}, which is not written as safetensors", names[i], name_of(dtype));
+    const OpaqueType type =
+        opaque.contains(i)
+            ? opaque.at(i)
+            : OpaqueType{std::string(row_of(dtype).safetensors_name), tensor(i).dims()};
     const int64_t end = offset + size_in_bytes(dtype, tensor(i).dims());
     entries[i] = formatted(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                           json_string(names[i]), row_of(dtype).safetensors_name,
-                           joined(tensor(i).dims(), ","), offset, end);
+                           json_string(names[i]), type.dtype, joined(type.dims, ","), offset, end);
     offset = end;
   }
   if (const Metadata& metadata = list.labels.metadata; !metadata.empty()) {

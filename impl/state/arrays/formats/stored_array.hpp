@@ -19,10 +19,19 @@ inline constexpr uint64_t kMaxArraysInFile = 4'000'000;
 
 using Metadata = std::map<std::string, std::string>;
 
+// Of an array whose dtype the reference lacks. The array itself is then its bytes, as uint8.
+struct OpaqueType {
+  std::string dtype;  // As the file spells it.
+  Dims dims;
+
+  bool operator==(const OpaqueType&) const = default;
+};
+
 // What a file says beside its arrays.
 struct Labels {
   Strings names;  // One for each array, or none at all.
   Metadata metadata;
+  std::map<size_t, OpaqueType> opaque;  // By position.
 
   bool operator==(const Labels&) const = default;
 };

@@ -177,6 +177,27 @@ def wrong_zeros_of_another_stream(x):
     return tanh(x) + zeros
 
 
+@jit
+def _signum(w, g, m, n, momentum):
+    i = tl.program_id(0) * 128 + tl.arange(0, 128)
+    mean = momentum * tl.load(m + i, mask=i < n) - (1 - momentum) * tl.load(g + i, mask=i < n)
+    sign = (mean > 0).to(tl.float32) - (mean < 0).to(tl.float32)
+    tl.store(m + i, mean, mask=i < n)
+    tl.store(w + i, tl.load(w + i, mask=i < n) + 0.01 * sign, mask=i < n)
+
+
+@tensorvet.fused(
+    lambda g, w, dw, m: g.UpdateRule(w, dw, m, rule="signum", variant="mxnet", outputs=2),
+    shapes=dict.fromkeys(["w", "dw", "m"], "[n] moderate"),
+    extents={"n": range(1, 300)},
+    inplace={0: 0, 1: 2},
+    contiguous=True,
+    tensors="torch:cuda",
+)
+def signum(w, dw, m):
+    _signum[(triton.cdiv(len(w), 128),)](w, dw, m, len(w), 0.9)
+
+
 @of_a_vector(lambda x: x.tanh())
 def in_a_graph(x):
     kept, graph = torch.zeros_like(x), torch.cuda.CUDAGraph()

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tensorvet import _sequences as sequences
 from tensorvet import _torch
 from tensorvet._codec import Record
 from tensorvet._errors import FaultError, Unsupported
@@ -37,12 +38,13 @@ class TorchCall:
     values: Mapping[str, Any]
     storages: Mapping[int, GuardedStorage | MappedStorage]
     notes: Record  # Fields of the outcome.
+    sequence: "sequences.Sequence | None"
 
     def run(self) -> list[object]:
         is_by_the_task = self.binding.is_of_a_task and BY_THE_TASK in self.call.given
         kind = "torch" if is_by_the_task and gpu.is_imitated else self.binding.tensors
         if not (gpu.is_imitated and kind.startswith("torch:cuda")):
-            bridge = _torch.Bridge(kind)
+            bridge = self._bridge(kind)
             results = self.binding.run(self._with(self._tensors(bridge)))
             return self._brought_back(bridge, results)
         if self.binding.source != TASK_SHAPE:
@@ -55,6 +57,12 @@ class TorchCall:
                     raise
             gc.collect()  # An exception's frames hold the sample's tensors.
             return self._watched(is_for_values=True)
+
+    def _bridge(self, kind: str, *, copies: bool = False) -> _torch.Bridge:
+        bridge = _torch.Bridge(kind, copies=copies)
+        if self.sequence:
+            bridge = self.sequence.bridge = self.sequence.bridge or bridge
+        return bridge
 
     def _has_reached_the_ends(self) -> bool:
         """If not, torch has read what the sample left unknown, or the grid may be too small."""
@@ -75,13 +83,17 @@ class TorchCall:
     def _tensors(self, bridge: _torch.Bridge) -> dict[str, Any]:
         inputs = {spec.name: spec for spec in self.request.inputs}
         tensors = {}
+        known = self.sequence.tensors if self.sequence else {}
         for name in filter(None, self.step.arguments()):
             spec = inputs.get(name)
             if spec and spec.repeated_to:
                 tensors[name] = self._giant(spec.repeated_to, self.values[name])
+            elif name in known:
+                tensors[name] = known[name]
             else:
                 storage = self.storages[spec.owner].with_guards() if spec else None
                 tensors[name] = bridge.tensor(self.values[name], storage)
+        known.update(tensors)
         return tensors
 
     @staticmethod
@@ -92,9 +104,8 @@ class TorchCall:
 
     @staticmethod
     def _brought_back(bridge: _torch.Bridge, results: Sequence[Any]) -> list[object]:
-        arrays = [_torch.to_numpy(x) if _torch.is_tensor(x) else x for x in results]
         bridge.write_back()
-        return arrays
+        return [*results]
 
     def _move_in(self, tensors: Mapping[str, Any]) -> None:
         from tensorvet._cuda_host import memory  # noqa: PLC0415
@@ -104,7 +115,8 @@ class TorchCall:
         for name, tensor in tensors.items():
             aliases.setdefault(id(memory.storage_of(tensor)), []).append(name)
         for names in aliases.values():
-            memory.move_in(tensors[names[0]])
+            if not memory.residence_of(tensors[names[0]]):
+                memory.move_in(tensors[names[0]])
             is_input = not any(name in written for name in names)
             memory.mark_operand(names[0], [tensors[name] for name in names], is_input=is_input)
 
@@ -118,7 +130,7 @@ class TorchCall:
         steps = calls.STEPS_A_SECOND * seconds * (_LIMITS_OF_A_WHOLE_LAUNCH if is_for_values else 1)
         return calls.Session(
             self.step.op,
-            request.variant,
+            request.variant + (self.sequence.calls if self.sequence else 0),
             request.tolerated,
             int(steps) if elements >= calls.ELEMENTS_OF_A_LARGE_CALL else calls.EVERY_STEP,
             seconds * (_LIMITS_OF_A_WHOLE_LAUNCH if is_the_tasks else _SHARE_OF_A_LAUNCH),
@@ -129,7 +141,7 @@ class TorchCall:
         from tensorvet._cuda_host import tensors, torch_cuda  # noqa: PLC0415
 
         session = self._session(is_for_values=is_for_values)
-        bridge = _torch.Bridge("torch", copies=True)
+        bridge = self._bridge("torch", copies=True)
         arguments = self._tensors(bridge)
         self._move_in(arguments)
         with tensors.imitating():

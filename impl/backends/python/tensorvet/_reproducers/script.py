@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorvet._dtypes import NOT_IN_NUMPY, Array, dtype, name_of
 from tensorvet._reproducers.code import NP, Code, Names, array_code, assignment, dtype_code
-from tensorvet._wire import Claim, Input, Request
+from tensorvet._wire import Claim, Input, Request, Step
 
 # A larger array goes into data.npz.
 MAX_SPELLED_ELEMENTS = 40
@@ -70,17 +70,48 @@ class Script:
     def add_assertions(self, readable: Callable[[Code, str], Code]) -> None:
         """`readable` turns a value of that dtype into something that NumPy takes."""
         claim = self.claim
-        first_word = re.split(r"[\[ ]", claim.summary)[0]
-        if claim.kind == "memory":
+        if self.assert_of_a_sequence(readable):
+            return
+        if claim.kind == "memory" and not self.request.is_a_sequence:
             for spec in self.request.inputs:
                 if is_plain(spec, self.request):
                     arrays = readable(self.names[spec.name], spec.dtype), self.contents(spec)
                     self.lines.append(str(NP.testing.assert_array_equal(*arrays)))
         if not claim.outputs:
             self.lines.append(str(Code("print")(self.names[self.request.observe[-1]])))
-        for name, (kind, *_) in claim.outputs.items():
-            if first_word == name or first_word not in claim.outputs:
-                self._assert(name, readable(self.names[name], kind))
+        for name in self.outputs_to_assert():
+            self._assert(name, readable(self.names[name], claim.outputs[name][0]))
+
+    def outputs_to_assert(self) -> list[str]:
+        first_word = re.split(r"[\[ ]", self.claim.summary)[0]
+        return [first_word] if first_word in self.claim.outputs else [*self.claim.outputs]
+
+    def pass_again(self, step: Step, statement: str = "{}[...] = {}") -> None:
+        for spec in self.request.inputs:
+            if spec.reuses and spec.name in step.arguments():
+                holder, own = self.names[spec.reuses], self.names[spec.name]
+                self.lines += [statement.format(holder, own), assignment(own, holder)]
+
+    def assert_of_a_sequence(self, readable: Callable[[Code, str], Code]) -> bool:
+        """Whether the claim is one about two values, which its summary names."""
+        claim, names = self.claim, self.names
+        if pair := re.match(
+            r"(\S+)\[(.*?)\] is .*, and (\S+)\[(.*?)\] is .* other bits$", claim.summary
+        ):
+            kind = claim.outputs[pair[1]][0]
+            a, b = (
+                f"{readable(names[pair[at]], kind)}[{pair[at + 1] or '()'}].item()" for at in (1, 3)
+            )
+            self.lines += [f"a, b = {a}, {b}", "assert repr(a) == repr(b), (a, b)"]
+        elif pair := re.match(r"(\S+) lies in the memory of (\S+),", claim.summary):
+            result, source, kind = names[pair[1]], names[pair[2]], claim.outputs[pair[1]][0]
+            shown = f"repr({readable(result, kind)}.tolist())"
+            self.lines += [
+                f"before = {shown}",
+                f"{source}[...] = {source} == 0",
+                f"assert {shown} == before",
+            ]
+        return pair is not None
 
     def _assert(self, output: str, readable: Code) -> None:
         claim, value = self.claim, self.names[output]
@@ -136,7 +167,8 @@ class Script:
             np.savez_compressed(archive, **self._arrays)  # type: ignore[arg-type]
             self.files["data.npz"] = archive.getvalue()
             body = f"data = np.load({self.beside('data.npz')})\n{body}"
-        text = "\n".join([*comment, *dict.fromkeys(self.imports), "", body, ""])
+        imports = sorted(dict.fromkeys(self.imports), key=lambda it: "__future__" not in it)
+        text = "\n".join([*comment, *imports, "", body, ""])
         return {"reproduce.py": text.encode(), **self.files}
 
     def beside(self, name: str) -> Code:

@@ -102,7 +102,7 @@ def _call(run: Run, step: Step, names: Names) -> Code:
     assert isinstance(binding.run, Caller)
 
     def passed(name: str) -> Code:
-        if binding.tensors == "numpy":
+        if binding.tensors == "numpy" or run.sequence:
             return names[name]
         return Code("as_tensor")(names[name])
 
@@ -148,6 +148,11 @@ def write_model(run: Run, script: Script, caller: OnnxCaller) -> tuple[dict[str,
 
 def write_functions(run: Run, script: Script) -> None:
     steps = run.request.steps
+    if "binding" in steps[0].attributes and not steps[0].dtype:
+        from tensorvet._reproducers.objects import write_object  # noqa: PLC0415
+
+        write_object(run, script)
+        return
     bindings = [
         adapter.binding_for(s.op, s.dtype, backward=bool(s.gradients)) for s in steps if s.dtype
     ]
@@ -175,7 +180,12 @@ def write_functions(run: Run, script: Script) -> None:
         script.imports.append("import torch")
         script.lines += _as_tensor(devices[0])
     script.define_numpy_inputs()
+    for spec in run.request.inputs if devices and run.sequence else ():
+        script.lines.append(
+            assignment(script.names[spec.name], Code("as_tensor")(script.names[spec.name]))
+        )
     for step in steps:
+        script.pass_again(step)
         names = [script.names[name or "unused"] for name in step.gradients or step.outputs]
         result = script.names.fresh("result") if len(names) > 1 else names[0]
         script.lines.append(assignment(result, _call(run, step, script.names)))

@@ -27,14 +27,14 @@ def _numbers(values: Any) -> object:
     return values if math.isfinite(values) else Code(f"float('{values}')")
 
 
-class _Writer:
-    def __init__(self, run: Run, script: Script, binding: Binding) -> None:
-        self._run, self._script, self._binding = run, script, binding
-        self._device = binding.tensors.partition(":")[2] or "cpu"
-        self._bound: Any = binding.run  # A Solution, or a Caller.
+class Literals:
+    """Tensors as code. A large one goes into data.pt."""
+
+    def __init__(self, script: Script) -> None:
+        self._script = script
         self._stored: dict[str, Any] = {}
 
-    def _literal(self, array: Array) -> Code:
+    def of(self, array: Array) -> Code:
         tensor = from_numpy(array)
         if array.size > MAX_SPELLED_ELEMENTS:
             self._stored[key := f"a{len(self._stored)}"] = tensor
@@ -44,14 +44,30 @@ class _Writer:
             return _TORCH.empty(array.shape, dtype=kind)
         return _TORCH.tensor(_numbers(tensor.tolist()), dtype=kind)
 
+    def finish(self) -> None:
+        if self._stored:
+            archive = io.BytesIO()
+            sys.modules["torch"].save(self._stored, archive)
+            self._script.files["data.pt"] = archive.getvalue()
+            self._script.lines.insert(0, f"data = torch.load({self._script.beside('data.pt')})")
+
+
+class _Writer:
+    def __init__(self, run: Run, script: Script, binding: Binding) -> None:
+        self._run, self._script, self._binding = run, script, binding
+        self._device = binding.tensors.partition(":")[2] or "cpu"
+        self._bound: Any = binding.run  # A Solution, or a Caller.
+        self._literals = Literals(script)
+        self._model: tuple[object, Code] | None = None  # What it was made from, and its name.
+
     def _define_inputs(self) -> None:
         request = self._run.request
         for spec in request.inputs:
             flat = np.frombuffer(request.inputs[spec.owner].storage, dtype(spec.dtype))
             if is_plain(spec, request):
-                value = self._literal(flat.reshape(spec.shape)).to(self._device)
+                value = self._literals.of(flat.reshape(spec.shape)).to(self._device)
             else:
-                storage = self._literal(flat).to(self._device)
+                storage = self._literals.of(flat).to(self._device)
                 value = storage.as_strided(spec.shape, spec.strides, spec.offset)
             self._script.lines.append(assignment(self._script.names[spec.name], value))
 
@@ -66,16 +82,23 @@ class _Writer:
         else:
             script.imports.append(loading)
         init, held, arguments = solution.recipe(step.extents)
-        model = script.names.fresh("model")
-        script.lines.append(f"torch.manual_seed({solution.SEED})")
-        script.lines.append(
-            assignment(model, Code(model_class.__name__)(*map(_plain, init)).cuda())
+        suffix = "".join(step.outputs[0].partition("@")[1:])
+        recipe = step.extents, [self._run.values[name + suffix].tobytes() for name in held.values()]
+        if not self._model or self._model[0] != recipe:
+            self._model = recipe, (model := script.names.fresh("model"))
+            script.lines.append(f"torch.manual_seed({solution.SEED})")
+            script.lines.append(
+                assignment(model, Code(model_class.__name__)(*map(_plain, init)).cuda())
+            )
+            for path, name in held.items():
+                module, _, key = path.rpartition(".")
+                owner = model.get_submodule(module) if module else model
+                script.lines.append(
+                    f"getattr({owner}, {key!r}).data.copy_({script.names[name + suffix]})"
+                )
+        return self._model[1](
+            *[script.names[name + suffix] if name else _plain(it) for name, it in arguments]
         )
-        for path, name in held.items():
-            module, _, key = path.rpartition(".")
-            owner = model.get_submodule(module) if module else model
-            script.lines.append(f"getattr({owner}, {key!r}).data.copy_({script.names[name]})")
-        return model(*[script.names[name] if name else _plain(it) for name, it in arguments])
 
     def _call_of_a_kernel(self, step: Step) -> Code:
         function = self._bound.function
@@ -85,12 +108,19 @@ class _Writer:
         return Code(function.__name__)(*[names[name] for name in step.inputs], **step.attributes)
 
     def write(self) -> None:
-        script, step = self._script, self._run.request.steps[0]
+        script = self._script
         script.imports = ["import torch", "from torch.utils._pytree import tree_leaves"]
-        is_a_task = self._binding.is_of_a_task
-        if not is_a_task:
+        if not self._binding.is_of_a_task:
             copy_source(script, [self._bound.function])
         self._define_inputs()
+        for step in self._run.request.steps:
+            script.pass_again(step, "{}.data.copy_({})" if step.gradients else "{}.copy_({})")
+            self._call(step)
+        self._assertions()
+        self._literals.finish()
+
+    def _call(self, step: Step) -> None:
+        script, is_a_task = self._script, self._binding.is_of_a_task
         call = self._call_of_a_solution(step) if is_a_task else self._call_of_a_kernel(step)
         results = script.names.fresh("results")
         script.lines.append(f"{results} = [x for x in tree_leaves({call}) if x is not None]")
@@ -101,12 +131,6 @@ class _Writer:
             )
         if step.gradients:
             self._backward(step)
-        self._assertions()
-        if self._stored:
-            archive = io.BytesIO()
-            sys.modules["torch"].save(self._stored, archive)
-            script.files["data.pt"] = archive.getvalue()
-            script.lines.insert(0, f"data = torch.load({script.beside('data.pt')})")
 
     def _backward(self, step: Step) -> None:
         def among(names: list[str], chosen: list[str]) -> list[Code]:
@@ -124,13 +148,16 @@ class _Writer:
         script = self._script
         if script.claim.kind in ("memory", "race") and self._device != "cpu":
             script.lines.append("# A GPU may hide this fault. compute-sanitizer shows it.")
-        for output, (kind, expected, bound, _) in script.claim.outputs.items():
+        if script.assert_of_a_sequence(lambda value, _: value.detach().cpu()):
+            return
+        for output in script.outputs_to_assert():
+            kind, expected, bound, _ = script.claim.outputs[output]
             name = script.names[output]
             script.lines += [
                 f"assert ({name}.dtype, {name}.shape) == (torch.{kind}, {expected.shape})",
                 f"actual = {name}.detach().cpu().double()",
-                assignment("expected", self._literal(expected.astype(np.float64))),
-                assignment("bound", self._literal(bound)),
+                assignment("expected", self._literals.of(expected.astype(np.float64))),
+                assignment("bound", self._literals.of(bound)),
                 "is_near = (actual == expected) | ((actual - expected).abs() <= bound)",
                 "is_open = bound.isinf() | (actual.isnan() & expected.isnan())",
                 "assert (is_near | is_open).all(), actual",

@@ -131,6 +131,10 @@ class Dialect:
     def view(self, storage: Code, spec: Input, program: Program) -> Code:
         return self.tensor(numpy_view(storage, spec), spec, program)
 
+    def overwrite(self, target: Code, source: Code) -> object:
+        """The statement, unless its tensors cannot change."""
+        return assignment(Code(f"{target}[...]"), source)
+
     def write_back(self, value: Any, spec: Input, run: Run) -> None:
         """Where a tensor is a copy of the case's storage, brings back what was done to it."""
 
@@ -193,8 +197,15 @@ class Dialect:
             try:
                 # Later steps would meet the names that a refused one has left undefined.
                 if not refusal:
+                    if run.sequence and self.overwrite(Code(""), Code("")):
+                        run.pass_again(steps[0])
                     exec(compile("\n".join(lines), __file__, "exec"), scope)  # noqa: S102
                     results = [self.to_numpy(scope[str(program.names[n])]) for n in outputs]
+                    if run.sequence:
+                        arguments = {it: run.values[it] for it in steps[0].inputs if it}
+                        run.sequence.after_a_call(
+                            dict(zip(outputs, results, strict=True)), arguments
+                        )
                     take = as_value if request.has_state() else as_output
                     run.values.update(
                         zip(outputs, [take(steps[0].op, x) for x in results], strict=True)
@@ -244,8 +255,12 @@ class Dialect:
                 require(not step.dtype, "operators and hooks are in one case")
                 self._add_hook(step, program)
                 program.parts.append(([step], program.take_lines(), step.outputs))
+        elif request.is_a_sequence:
+            for step in request.steps:
+                self._add_operators([step], program)
+                program.parts[-1][1][:0] = self._passing_again(step, program)
         else:
-            self._add_operators(program)
+            self._add_operators(request.steps, program)
         used = set(re.findall(r"\w+", " ".join(x for _, lines, _ in program.parts for x in lines)))
         self.opening(program)
         storages: dict[int, Code] = {}
@@ -263,6 +278,15 @@ class Dialect:
             program.do(assignment(names[spec.name], made))
         program.parts[0][1][:0] = program.take_lines()
         return program
+
+    def _passing_again(self, step: Step, program: Program) -> list[str]:
+        lines = []
+        for spec in program.run.request.inputs:
+            if spec.reuses and spec.name in step.arguments():
+                holder, own = program.names[spec.reuses], program.names[spec.name]
+                if statement := self.overwrite(holder, own):
+                    lines += [str(statement), assignment(own, holder)]
+        return lines
 
     def _check_design(self, call: Call) -> None:
         for entry in self._by_design:
@@ -297,9 +321,11 @@ class Dialect:
                 target, note=each.note if isinstance(each, Value) else None
             )
 
-    def _add_operators(self, program: Program) -> None:
-        request, names = program.run.request, program.names
-        for step in request.steps:
+    def _add_operators(self, steps: list[Step], program: Program) -> None:
+        names = program.names
+        made = {name for step in steps for name in step.outputs + step.gradients}
+        observed = [name for name in program.run.request.observe if name in made]
+        for step in steps:
             require(all(not n or n in program.values for n in step.inputs), "an output is left off")
             results = adapter.binding_for(step.op, step.dtype).run(self._call_of(step, program))
             for name, result, (kind, shape) in zip(
@@ -310,16 +336,15 @@ class Dialect:
                     program.do(assignment(names[name], result))
                     program.values[name] = Value(names[name], kind, shape)
         lines = program.take_lines()
-        if request.steps[-1].gradients:
-            require(len(request.steps) == 1, "a backward pass is one of several steps")
-            self.backward(request.steps[0], program, lines)
-            outputs = request.observe
+        if steps[-1].gradients:
+            require(len(steps) == 1, "a backward pass is one of several steps")
+            self.backward(steps[0], program, lines)
+            outputs = observed
         else:
-            outputs = [name for name in request.observe if name in program.values]
-            is_enough = outputs == request.observe or (outputs and len(request.steps) == 1)
-            require(is_enough, "an output is left off")
+            outputs = [name for name in observed if name in program.values]
+            require(outputs == observed or (outputs and len(steps) == 1), "an output is left off")
             self.call_as_function(program, lines, outputs)
-        program.parts.append((request.steps, program.take_lines(), outputs))
+        program.parts.append((steps, program.take_lines(), outputs))
 
     def call_as_function(self, program: Program, lines: list[str], outputs: list[str]) -> None:
         compiled = self.compiled(Code("f"), program)

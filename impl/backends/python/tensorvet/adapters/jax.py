@@ -52,6 +52,9 @@ class _Jax(Dialect):
     def tensor(self, array: Code, spec: Input, program: Program) -> Code:
         return _JNP.asarray(array)
 
+    def overwrite(self, target: Code, source: Code) -> None:
+        return None
+
     def to_numpy(self, value: Any) -> object:
         return np.asarray(value)
 

@@ -87,6 +87,9 @@ class _MxNet(Dialect):
     def view(self, storage: Code, spec: Input, program: Program) -> Code:
         return self.tensor(numpy_view(storage, spec).copy(), spec, program)
 
+    def overwrite(self, target: Code, source: Code) -> Code:
+        return source.copyto(target)
+
     def to_numpy(self, value: Any) -> object:
         if not isinstance(value, mx.nd.NDArray):
             return value

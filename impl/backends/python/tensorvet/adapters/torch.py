@@ -92,6 +92,9 @@ class _Torch(Dialect):
             return self.tensor(numpy_view(storage, spec).copy(), spec, program)
         return self.tensor(storage, spec, program).as_strided(spec.shape, spec.strides, spec.offset)
 
+    def overwrite(self, target: Code, source: Code) -> Code:
+        return target.copy_(source)
+
     def write_back(self, value: Any, spec: Input, run: Run) -> None:
         # An empty tensor, or one with a negative stride, is not a view of the whole storage.
         if _DEVICE == "cpu" or value is None or 0 in spec.shape or min([0, *spec.strides]) < 0:

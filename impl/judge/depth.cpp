@@ -1,4 +1,4 @@
-#include "case/depth.hpp"
+#include "judge/estimate.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,9 +1,10 @@
-#include "triage/reproducer.hpp"
+#include "search/reproducer.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "case/cost.hpp"
+#include "case/sequence.hpp"
 #include "case/state_step.hpp"
 #include "judge/fused.hpp"
 #include "judge/judge.hpp"
@@ -44,6 +45,12 @@ class Witness final : public Backend {
     return runs_.emplace_back(the_case, backend_.run(the_case)).second;
   }
 
+  // A named object's check runs it without interruptions, and then with them.
+  const Case& second_case() const {
+    if (runs_.size() < 2) throw Unsupported("it fails with no interruption");
+    return runs_[1].first;
+  }
+
   std::optional<std::pair<Case, std::string>> source_of(const Failure& failure) const {
     for (const auto& [the_case, outcome] : runs_) {
       for (size_t i = 0; i < outcome.values.size(); ++i) {
@@ -63,8 +70,12 @@ class Witness final : public Backend {
 Files reproducer_of_state(const Finding& finding, const Oracle& oracle) {
   Case shown = finding.the_case;
   Failure failure = finding.failure;
+  Witness witness(oracle.backend);
+  if (binding_of(shown) != nullptr) {
+    oracle.check(shown, witness);
+    return oracle.backend.reproducer(witness.second_case(), {failure});
+  }
   if (failure.actual) {
-    Witness witness(oracle.backend);
     const std::optional<Failure> again = oracle.check(shown, witness).failure;
     if (auto source = again ? witness.source_of(*again) : std::nullopt) {
       failure = *again;
@@ -75,6 +86,19 @@ Files reproducer_of_state(const Finding& finding, const Oracle& oracle) {
   if (failure.expected && std::ranges::count(shown.observe, failure.output) > 0)
     claim.outputs.push_back(claimed_output(failure.output, *failure.expected, failure.kind));
   return oracle.backend.reproducer(shown, claim);
+}
+
+void add_outputs(const Case& the_case, const Backend& backend, Claim& claim) {
+  const Failure& failure = claim.failure;
+  const auto regroup = [&](Arithmetic& it) { it.regrouped = the_case.steps.size() > 1; };
+  const Expected expected = the_case.has_a_body() ? expect_fused(the_case, backend)
+                                                  : expect(the_case, declared_by(backend, regroup));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const bool is_settled = failure.expected && failure.output == the_case.observe[i];
+    claim.outputs.push_back(claimed_output(
+        the_case.observe[i], is_settled ? *failure.expected : expected[i], failure.kind));
+    if (is_settled && failure.others) claim.outputs.back().others = *failure.others;
+  }
 }
 
 Files reproducer_of(const Finding& finding, const Oracle& oracle) {
@@ -88,15 +112,11 @@ Files reproducer_of(const Finding& finding, const Oracle& oracle) {
       cost_of(the_case).largest > kMostReproducedElements)
     throw Unsupported("its tensors are too large");
   Claim claim{finding.failure};
-  const auto regroup = [&](Arithmetic& it) { it.regrouped = the_case.steps.size() > 1; };
-  const Expected expected = the_case.has_a_body() ? expect_fused(the_case, backend)
-                                                  : expect(the_case, declared_by(backend, regroup));
-  for (size_t i = 0; i < expected.size(); ++i) {
-    const Failure& failure = finding.failure;
-    const bool is_settled = failure.expected && failure.output == the_case.observe[i];
-    claim.outputs.push_back(claimed_output(
-        the_case.observe[i], is_settled ? *failure.expected : expected[i], failure.kind));
-    if (is_settled && failure.others) claim.outputs.back().others = *failure.others;
+  if (the_case.is_a_sequence) {
+    for (size_t i = 0; i < the_case.steps.size(); ++i)
+      add_outputs(call_in(the_case, i), backend, claim);
+  } else {
+    add_outputs(the_case, backend, claim);
   }
   return oracle.backend.reproducer(the_case, claim);
 }

@@ -1,0 +1,1 @@
+"""Optimizers and loaders, each held to its own uninterrupted run."""
