@@ -240,6 +240,8 @@ std::optional<Gap> unchecked_operator(const OperatorSupport& support, bool is_gr
                             did_you_mean(support.op, all_operators(), &Operator::name)),
                   "Use a name from `tensorvet list ops`, or bind it as a fused kernel.");
   }
+  if (op->draw == nullptr)
+    return gap_in(topic, "only a spec can use it", "Bind it as a fused kernel.");
   if (is_gradient && op->gradient == nullptr)
     return gap_in(topic, "the reference has no gradient of it",
                   "Bind it as a fused kernel with a backward pass, or not at all.");

@@ -16,7 +16,8 @@ constexpr uint64_t kRedraws = 200;
 constexpr uint64_t kRedrawsOfAnEdge = 12;
 
 constexpr size_t kOperatorsForAGraphTask = 3;
-constexpr size_t kOperatorsForASequenceTask = 8;
+constexpr size_t kOperatorsForASequenceTask = 4;
+constexpr uint64_t kCallsOfAKernelForASequence = 8;
 constexpr ptrdiff_t kTasksOfACrowd = 100;
 constexpr size_t kTasksForAKernel = 3;  // As many as an operator has.
 constexpr size_t kMostEarlierCases = 256;
@@ -311,8 +312,9 @@ Plan::Plan(std::vector<Task> tasks, uint64_t seed, CaseSizes sizes)
             ? 0
             : std::min(kDefaultCasesInTask, static_cast<uint64_t>(kEffortOfSmallCases / least));
     if (task.property->subject == Subject::calls) {
-      const size_t subjects = std::max<size_t>(task.domain.operators.size(), 1);
-      small = std::max<uint64_t>(1, small * subjects / kOperatorsForASequenceTask);
+      small = task.domain.kernel
+                  ? std::max<uint64_t>(1, small / kCallsOfAKernelForASequence)
+                  : small * task.domain.operators.size() / kOperatorsForASequenceTask;
     }
     const uint64_t large = sizes == CaseSizes::small && small > 0 ? 0 : ladder.size();
     shares_.push_back({std::move(ladder), small, large});

@@ -59,6 +59,9 @@ class TrainingDrawer {
     if (!interrupted) {
       interrupt(static_cast<TrainingEvent>(1 + choices_.weighted("last event", {3, 3, 1})), false);
     }
+    // What an interruption loses may show only in the next updates, as a count does.
+    const size_t last = trained_.empty() ? 0 : *trained_.begin();
+    for (size_t left = choices_.weighted("last updates", {1, 3, 3}); left > 0; --left) update(last);
     const size_t ending = choices_.weighted("ending", {1, 6, 3});
     for (const Run& run : runs_) {
       if (ending == 0) continue;

@@ -284,9 +284,9 @@ int run(Strings arguments) {
   CLI::App* inspect_command = add_command(app, "inspect", "List the arrays or the symbol in a file",
                                           {"model.safetensors --json"});
   inspect_command
-      ->add_option(
-          "FILE", word,
-          "An MXNet array or symbol file, .npy, .npz, safetensors or a Scala updater stream")
+      ->add_option("FILE", word,
+                   "An MXNet array or symbol file, .npy, .npz, safetensors, a sharded checkpoint's "
+                   "index or folder, or a Scala updater stream")
       ->required();
   inspect_command->add_flag("--json", as_json, "For programs");
   CLI::App* list_command = add_command(app, "list", "List what there is", {"ops"});

@@ -75,12 +75,12 @@ TEST(Npy, HeadersReadHoweverTheyAreWritten) {
             "uint8[2, 1] 0, 1");
 }
 
-TEST(ArrayFiles, NoWriterTakesFloat8) {
+TEST(ArrayFiles, OnlySafetensorsTakesFloat8) {
   const Tensor tensor(DType::float8_e5m2, Dims{1});
   EXPECT_REFUSED(write_to_memory([&](ByteSink& out) { write_npy(out, tensor); }), "float8_e5m2");
-  EXPECT_REFUSED(
-      write_to_memory([&](ByteSink& out) { write_safetensors(out, {{tensor}, {{"x"}}}); }),
-      "float8_e5m2");
+  const Bytes file =
+      write_to_memory([&](ByteSink& out) { write_safetensors(out, {{tensor}, {{"x"}}}); });
+  EXPECT_TRUE(same_array(recognized(file).arrays.at(0), tensor));
   EXPECT_REFUSED(write_to_memory([&](ByteSink& out) { write_mxnet_arrays(out, {{tensor}}); }),
                  "float8_e5m2");
 }
@@ -166,6 +166,15 @@ TEST(Safetensors, AHeaderAsLongAsMxnetsMagicIsStillRecognised) {
                   .arrays.empty());
 }
 
+TEST(Safetensors, ADTypeThatTheReferenceLacksIsWrittenBackAsItWas) {
+  const std::string entries =
+      R"("a":{"dtype":"F6_E2M3","shape":[2,2],"data_offsets":[8,11]},"b":{"dtype":"C64","shape":[],"data_offsets":[0,8]})";
+  const ArrayList list = recognized(safetensors_of("{" + entries + "}", 11));
+  const Bytes file = write_to_memory([&](ByteSink& out) { write_safetensors(out, list); });
+  EXPECT_TRUE(contains(std::string(text_of(file)), entries));
+  EXPECT_TRUE(std::ranges::equal(recognized(file).arrays, list.arrays, same_array));
+}
+
 TEST(Safetensors, WhatTheFormatForbidsIsRefused) {
   const auto read = [](const std::string& members, size_t data_bytes) {
     return recognized(safetensors_of("{" + members + "}", data_bytes));
@@ -176,8 +185,9 @@ TEST(Safetensors, WhatTheFormatForbidsIsRefused) {
   EXPECT_REFUSED(read(u8_entry("a", 0, 1), 2), "but 1 more follow");
   EXPECT_REFUSED(read(u8_entry("a", 0, 1) + "," + u8_entry("a", 1, 2), 2), "'a' is given twice");
   EXPECT_REFUSED(read(u8_entry("a", 0, INT32_MAX), 0), "needs 2,147,483,647 bytes");
-  EXPECT_REFUSED(read(R"("a": {"dtype": "F8_E4M3", "shape": [], "data_offsets": [0, 1]})", 1),
-                 "is F8_E4M3");
+  EXPECT_REFUSED(read(R"("a": {"dtype": "F7", "shape": [], "data_offsets": [0, 1]})", 1), "is F7");
+  EXPECT_REFUSED(read(R"("a": {"dtype": "F4", "shape": [3], "data_offsets": [0, 2]})", 2),
+                 "F4[3] does not fill whole bytes");
   EXPECT_REFUSED(read(R"("a": {"dtype": "F32", "shape": [], "data_offsets": [0, 1]})", 1),
                  "has 4 bytes");
   EXPECT_REFUSED(read(R"("__metadata__": {"a": 1})", 0), "is not a string");

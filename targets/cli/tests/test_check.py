@@ -29,7 +29,7 @@ def test_without_a_backend_it_checks_the_kernels_and_every_property():
         *("shape_round_trip", "tensor_round_trip", "case_round_trip", "graph_modes"),
         *("optimizer_values", "optimizer_resume", "cursor_resume", "device_round_trip"),
         *("symbol_round_trip", "executor_modes", "executor_sequences", "custom_op"),
-        "fused_kernels",
+        *("fused_kernels", "call_sequences", "trainer_resume", "loader_resume"),
     }
 
 
@@ -49,7 +49,7 @@ def test_a_sound_softmax_passes():
 
 def test_numpy_agrees_with_the_reference_on_the_operators_that_it_binds():
     adapter = Path(__file__).parent / "adapters/numpy_ops.py"
-    result = tensorvet("check", adapter, "--python", sys.executable, "--cases", 40_000)
+    result = tensorvet("check", adapter, "--python", sys.executable, "--cases", 43_500)
     assert result.status == 0, result.out
     subjects = result.report["subjects"]
     # A newer operator has its second opinion from ONNX's own tests, in test_onnx_nodes.py.

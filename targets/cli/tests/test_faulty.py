@@ -16,6 +16,7 @@ MORE_CASES = {
     "relu_lost_in_clip": 5000,
     "last_warp_lost": 1200,
     "cast_chain_removed": 1200,
+    "tall_grid": 1200,
 }
 
 # The steps and elements that are reached, where the fault needs less.
@@ -23,6 +24,8 @@ NOT_SHRUNK_IN_FULL = {
     "one_byte_offsets": (7, 1),
     "storage_of_input_zero": (3, 0),
     "mean_overflows": (1, 1302),
+    "one_count_for_all": (5, 1),
+    "epoch_repeated": (5, 0),
 }
 
 

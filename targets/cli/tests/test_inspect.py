@@ -40,7 +40,7 @@ def test_damage_is_refused_with_its_place():
     terabyte.write_bytes(terabyte.read_bytes()[:40])
     assert tensorvet("inspect", terabyte).is_refusal("params: array 0: an extent at byte 36")
     assert tensorvet("inspect", __file__).is_refusal("not the 0x112 of an MXNet array file")
-    assert tensorvet("inspect", ".").is_refusal("cannot read .: Is a directory")
+    assert tensorvet("inspect", ".").is_refusal(". is a folder with no .safetensors file")
 
 
 def test_each_format_is_recognised_whatever_the_file_is_called():

@@ -198,7 +198,7 @@ TENSORVET_KERNELS {
 
 
 def test_a_kernel_with_no_reference_is_judged_by_its_accesses():
-    result = check_source(SHIFT, "--op", "sound")
+    result = check_source(SHIFT, "--op", "sound", "--property=fused_kernels")
     assert result.status == 0, result.out + result.err
     assert "sound: no reference, so no value was judged" in result.out
     assert result.report["strength"]["sound"]["without_reference"] == 60

@@ -89,7 +89,7 @@ def test_cases_are_drawn_inside_the_domain():
         ("const unsigned tensorvet_abi_version = 1;", "has no symbol tensorvet_register"),
         (
             "const unsigned tensorvet_abi_version = 7;",
-            "version 7 of tensorvet_plugin.h, and this tensorvet has version 1",
+            "version 7 of tensorvet_plugin.h, and this tensorvet has version 2",
         ),
         ("void lost(void); void f(void) { lost(); }", "undefined symbol: lost"),
         ("#include <tensorvet_plugin.h>\nTENSORVET_PLUGIN(r) {}", "binds no operator"),

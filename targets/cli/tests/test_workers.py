@@ -46,7 +46,7 @@ def test_printing_is_harmless_and_kept_within_a_limit():
 )
 def test_a_worker_that_is_lost_is_one_finding_and_the_run_goes_on(action, kind, words, tmp_path):
     limits = ("--case-timeout", 0.8, "--memory-limit", 200)
-    result = check_adapter(misbehaving(action), "--cases", 300, *limits)
+    result = check_adapter(misbehaving(action), "--cases", 350, *limits)
     assert (result.finding["kind"], result.finding["ops"]) == (kind, ["Abs"])
     assert words in result.finding["summary"]
     subjects = result.report["subjects"]
@@ -133,8 +133,8 @@ def test_a_sticky_error_blames_only_the_call_that_caused_it():
 
         tensorvet.op("Abs", dtypes=["float32"])(lambda x: on_device(abs(x)))
     """
-    result = check_adapter(source, "--cases", 400)
-    assert (result.finding["ops"], result.report["subjects"]["Abs"]["passed"]) == (["Neg"], 200)
+    result = check_adapter(source, "--cases", 490)
+    assert (result.finding["ops"], result.report["subjects"]["Abs"]["passed"]) == (["Neg"], 210)
 
 
 def test_a_finding_keeps_the_traceback_and_says_why_it_has_no_reproducer():

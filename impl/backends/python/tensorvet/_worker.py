@@ -25,7 +25,6 @@ from tensorvet._frames import innermost_line
 from tensorvet._functions import IN_WORKER
 from tensorvet._imports import after_import
 from tensorvet._memory import HeapFiller
-from tensorvet._objects.hooks import bind_the_objects
 from tensorvet._patience import clock
 from tensorvet._pytorch.calls import SampledError
 from tensorvet._pytorch.gpus import gpu
@@ -120,6 +119,8 @@ class _Worker:
         try:
             module = _load(name)
             if adapter.objects:
+                from tensorvet._objects.hooks import bind_the_objects  # noqa: PLC0415
+
                 bind_the_objects()
         except (Exception, SystemExit) as error:  # noqa: BLE001
             self.error = _why_it_did_not_load(name, error)
