@@ -1,7 +1,6 @@
 #include "properties/state/objects/interruptions.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "judge/evidence.hpp"
 #include "properties/state/round_trip.hpp"
@@ -50,8 +49,6 @@ Differences differences_of(const StateLines& straight, const StateLines& other) 
   return all;
 }
 
-using Loss = std::pair<std::string, Differences::mapped_type>;
-
 // After each step.
 std::vector<Differences> differences_along(const Case& interrupted, Backend& backend) {
   std::vector<Step> steps;
@@ -69,48 +66,61 @@ std::vector<Differences> differences_along(const Case& interrupted, Backend& bac
   return all;
 }
 
-// What comes to differ at an interruption, and still does a step later. An object may put off
-// loading until it is used, so failing that it is what differs only then.
-void name_what_is_lost(const Case& interrupted, Backend& backend, Failure& failure) {
+struct Loss {
+  std::string name;
+  std::string was;
+  std::string is;
+  bool shows_at_once;
+  const Step* culprit;
+
+  // The least is the likeliest cause. An object may put off loading until it is used, and loading
+  // often adds flags of its own.
+  auto remoteness() const {
+    const bool is_private = name.find("._") != std::string::npos;
+    return std::tuple(is_private && is == kMissing, !shows_at_once, was == kMissing, is_private);
+  }
+};
+
+// What comes to differ at an interruption, and still does a step later.
+std::vector<Loss> losses_in(const Case& interrupted, Backend& backend) {
   const std::vector<Differences> along = differences_along(interrupted, backend);
-  std::vector<Loss> lost;
-  std::vector<Loss> later;
-  std::set<std::string> seen;
-  const Step* culprit = nullptr;
+  std::vector<Loss> losses;
   for (size_t i = 1; i < along.size(); ++i) {
     if (!is_an_interruption(interrupted.steps[i])) continue;
     size_t next = i;
     while (next + 1 < along.size() && is_an_interruption(interrupted.steps[next])) ++next;
-    for (const auto& each : along[next]) {
-      const auto& [was, is] = each.second;
+    for (const auto& [name, later] : along[next]) {
+      const bool shows_at_once = along[i].contains(name);
+      const auto& [was, is] = shows_at_once ? along[i].at(name) : later;
       const bool is_a_default = was == kMissing && (is == "False" || is == "None");
-      if (is_a_default || along[i - 1].contains(each.first) || !seen.insert(each.first).second)
+      const bool is_a_result = name.find('.') == std::string::npos && !shows_at_once;
+      if (is_a_default || is_a_result || along[i - 1].contains(name) ||
+          (!shows_at_once && next > i + 1))
         continue;
-      const auto at_once = along[i].find(each.first);
-      at_once == along[i].end() ? later.emplace_back(each) : lost.emplace_back(*at_once);
-      if (culprit == nullptr) culprit = &interrupted.steps[i];
+      losses.push_back({name, was, is, shows_at_once, &interrupted.steps[i]});
     }
   }
-  if (lost.empty()) lost = std::move(later);
-  if (culprit == nullptr) {
+  return losses;
+}
+
+void name_what_is_lost(const Case& interrupted, Backend& backend, Failure& failure) {
+  const std::vector<Loss> losses = losses_in(interrupted, backend);
+  if (losses.empty()) {
     failure.summary += "; no attribute of the object shows why, so the state may be global";
     return;
   }
-  // Loading often adds defaults, and flags of its own.
-  const auto remoteness = [](const Loss& it) {
-    return std::pair(it.second.first == kMissing, it.first.find("._") != std::string::npos);
-  };
-  const auto nearest = remoteness(std::ranges::min(lost, {}, remoteness));
+  const Loss& nearest = *std::ranges::min_element(losses, {}, &Loss::remoteness);
   Strings named;
-  for (const auto& each : lost) {
-    if (remoteness(each) != nearest || named.size() == kMostNamedLosses) continue;
-    if (named.empty()) failure.signature.insert(0, signature_of(each.first));
-    named.push_back(formatted("{}, which was {} and is {}", each.first,
-                              shown_value(each.second.first), shown_value(each.second.second)));
+  for (const Loss& it : losses) {
+    if (it.remoteness() == nearest.remoteness() && it.culprit == nearest.culprit &&
+        named.size() < kMostNamedLosses)
+      named.push_back(formatted("{}, which was {} and is {}", it.name, shown_value(it.was),
+                                shown_value(it.is)));
   }
-  failure.summary +=
-      formatted("; the {} {}", culprit->op == "Resume" ? "resume loses" : "checkpoint changes",
-                joined(named, "; and "));
+  failure.signature.insert(0, signature_of(nearest.name));
+  failure.summary += formatted(
+      "; the {} {}", nearest.culprit->op == "Resume" ? "resume loses" : "checkpoint changes",
+      joined(named, "; and "));
 }
 
 }  // namespace

@@ -39,7 +39,10 @@ def test_a_right_solution_passes_at_its_own_shape_by_a_sample():
 
 @pytest.mark.parametrize(
     "fault",
-    [("<<<x.size(0),", "<<<65535,"), ("x += size_t(blockIdx.x)", "x += size_t(blockIdx.x % 65535)")],
+    [
+        ("<<<x.size(0),", "<<<65535,"),
+        ("x += size_t(blockIdx.x)", "x += size_t(blockIdx.x % 65535)"),
+    ],
     ids=["unwritten", "wrong"],
 )
 def test_a_last_row_is_judged_at_the_tasks_shape_though_it_is_sampled(fault):

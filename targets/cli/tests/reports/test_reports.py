@@ -69,7 +69,12 @@ def test_junit_has_a_test_for_each_finding_and_each_other_subject(result):
     suite = ElementTree.parse(result.folder / "junit.xml").find("testsuite")
     outcomes = {test.get("name"): [each.tag for each in test] for test in suite.iter("testcase")}
     failures = {finding["id"]: ["failure"] for finding in result.findings}
-    assert outcomes == failures | {"call_sequences": [], "Sign": [], "Relu": ["skipped"], "relu-gap-all": ["error"]}
+    assert outcomes == failures | {
+        "call_sequences": [],
+        "Sign": [],
+        "Relu": ["skipped"],
+        "relu-gap-all": ["error"],
+    }
     counts = [suite.get(key) for key in ("tests", "failures", "errors", "skipped")]
     assert counts == ["5", "2", "1", "1"]
     assert MARKUP in suite.findall("testcase/failure")[1].get("message")

@@ -80,6 +80,8 @@ class _Host:
         names |= {id(part): name for name, part in parts.items()}
         if of == "state_dict":
             parts = {name: it.state_dict() for name, it in parts.items()}
+        else:
+            parts |= {names[id(it)]: it for it in getattr(self.script, "params", ())}
         return Describer(names, tells_dtypes=of != "state_dict").text(parts)
 
 
