@@ -7,7 +7,6 @@
 namespace tensorvet {
 namespace {
 
-constexpr uint64_t kProbes = 32;
 constexpr size_t kSweptOccurrences = 6;  // One for each axis.
 constexpr int kSweptOperands = 3;
 constexpr uint64_t kMaxSweptRange = 32;
@@ -116,9 +115,9 @@ void add_edges(std::span<const Asked> probes, std::vector<Edge>& sweep) {
   }
 }
 
-std::vector<Edge> find_edges(const Asker& ask, uint64_t seed) {
+std::vector<Edge> find_edges(const Asker& ask, uint64_t seed, uint64_t probes) {
   std::vector<Asked> found;
-  for (uint64_t probe = 0; probe < kProbes; ++probe) {
+  for (uint64_t probe = 0; probe < probes; ++probe) {
     SweepChoices choices(mix(~seed, probe), found);
     ask(choices);
   }
@@ -146,8 +145,8 @@ std::vector<Edge> find_edges(const Asker& ask, uint64_t seed) {
 
 uint64_t Edge::hash() const { return mix(hash_of_question(*this), option); }
 
-Sweep::Sweep(const Asker& ask, uint64_t seed, uint64_t end) : end_(end) {
-  for (const Edge& edge : find_edges(ask, seed)) {
+Sweep::Sweep(const Asker& ask, uint64_t seed, uint64_t end, uint64_t probes) : end_(end) {
+  for (const Edge& edge : find_edges(ask, seed, probes)) {
     const bool waits =
         edge.is_costly && edge.occurrence + edge.repeat > 0 && late_.size() < kMostLateCases;
     (waits ? late_ : edges_).push_back(edge);

@@ -27,9 +27,12 @@ using Asker = std::function<void(Choices&)>;
 // running the generator, so that a new one needs no list of its edges.
 class Sweep {
  public:
+  static constexpr uint64_t kUsualProbes = 32;
+
   Sweep() = default;
   // The costly edges come just before turn `end`, so that a shorter run is not held up by them.
-  Sweep(const Asker& ask, uint64_t seed, uint64_t end);
+  // An edge's case begins as one of the `probes` does.
+  Sweep(const Asker& ask, uint64_t seed, uint64_t end, uint64_t probes = kUsualProbes);
 
   // Null for a turn of random search.
   const Edge* at(uint64_t turn) const;

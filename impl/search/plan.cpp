@@ -25,6 +25,10 @@ constexpr uint64_t kStretchLength = 32;
 constexpr uint64_t kDefaultCasesInTask = 500;
 constexpr uint64_t kRedrawsOfALargeCase = 3;
 
+// Such a sweep may fill a default run. With few probes, its cases would share a few optimizers or
+// formats, since those are drawn first.
+constexpr uint64_t kProbesOfState = 256;
+
 // After a default run's cases, each climb of the ladder follows this many small ones.
 constexpr uint64_t kSmallCasesBetweenClimbs = 8000;
 
@@ -406,7 +410,7 @@ const Sweep& Plan::sweep_of(size_t position) const {
     if (task.property->subject == Subject::graphs || task.property->subject == Subject::calls)
       return;
     lazy.sweep = Sweep([&](Choices& choices) { task.generate(choices); }, seed_of(task),
-                       kDefaultCasesInTask);
+                       kDefaultCasesInTask, task.property->subject == Subject::state ? kProbesOfState : Sweep::kUsualProbes);
   });
   return lazy.sweep;
 }

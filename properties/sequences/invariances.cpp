@@ -96,7 +96,7 @@ const OperatorSupport* support_for(const Case& call, const Capabilities& backend
 }
 
 Case draw_twins(Choices& choices, const Domain& domain) {
-  const Case first = draw_call(choices, domain).the_case;
+  Case first = draw_call(choices, domain).the_case;
   if (domain.scale == Scale::outline) return first;
   const OperatorSupport& support =
       domain.kernel ? domain.kernel->support : *support_for(first, *domain.backend);

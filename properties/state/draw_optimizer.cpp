@@ -80,7 +80,7 @@ Attributes draw_settings(Choices& choices, std::span<const Key> keys, const Doma
     settings.set("variant", std::string(name_of(definition.variant)));
 
   constexpr std::array kSchedules{"constant", "step", "milestones", "polynomial", "cosine"};
-  std::string schedule = kSchedules[choices.weighted("schedule", {12, 2, 1, 1, 1})];
+  std::string schedule = kSchedules[choices.weighted("schedule", {8, 3, 2, 2, 2})];
   if (!allows("schedule", schedule)) schedule = "constant";
   if (schedule != "constant") settings.set("schedule", schedule);
   const Attributes defaults = definition.defaults.over(Schedule::defaults_of(schedule));

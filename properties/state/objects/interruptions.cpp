@@ -119,7 +119,7 @@ void name_what_is_lost(const Case& interrupted, Backend& backend, Failure& failu
   }
   failure.signature.insert(0, signature_of(nearest.name));
   failure.summary += formatted(
-      "; the {} {}", nearest.culprit->op == "Resume" ? "resume loses" : "checkpoint changes",
+      "; the {} {}", nearest.culprit->op != "Resume" ? "checkpoint changes" : nearest.was == kMissing ? "resume adds" : "resume loses",
       joined(named, "; and "));
 }
 

@@ -93,7 +93,7 @@ class HistoryDrawer {
 
   // The first rows of a sparse one are absent.
   Tensor draw_gradient_of(const Tensor& weight, bool is_sparse) {
-    const Tensor gradient = draw_tensor(weight.dtype(), weight.dims());
+    Tensor gradient = draw_tensor(weight.dtype(), weight.dims());
     Reals values = gradient.reals();
     if (values.empty()) return gradient;
     if (is_sparse && weight.rank() > 0) {

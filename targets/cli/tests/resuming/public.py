@@ -88,7 +88,11 @@ class Distributed:
         with tempfile.TemporaryDirectory() as folder:
             dcp.save(saved, checkpoint_id=folder, no_dist=True)
             loaded = self.state_dict()
-            dcp.load(loaded, checkpoint_id=folder, no_dist=True)
+            try:
+                dcp.load(loaded, checkpoint_id=folder, no_dist=True)
+            except dcp.CheckpointException as error:
+                # Its own message is a traceback, whose paths would be part of the finding's id.
+                raise error.failures[0][0] from None
         set_optimizer_state_dict(self.model, self.optimizer, loaded)
 
 

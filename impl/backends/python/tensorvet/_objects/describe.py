@@ -28,7 +28,9 @@ def plain(value: Any, depth: int = 0) -> Any:
     if depth > _DEEPEST:
         return ...
     if is_tensor(value) or isinstance(value, np.ndarray | np.generic):
-        value = (value.to_dense() if is_tensor(value) else value).tolist()
+        # Flags become numbers, as loading may make them.
+        dense = value.to_dense() if is_tensor(value) else value
+        value = (dense * 1 if dtype_name(dense.dtype) == "bool" else dense).tolist()
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, Mapping):
@@ -85,7 +87,8 @@ class Describer:
         if isinstance(value, Mapping):
             return [(self._key(key), each) for key, each in value.items()]
         if isinstance(value, list | tuple | deque):
-            return [(f"[{at}]", each) for at, each in enumerate(value)]
+            items = [(f"[{at}]", each) for at, each in enumerate(value)]
+            return [*items, (".maxlen", value.maxlen)] if isinstance(value, deque) else items
         if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
             return []
         return self._members(getattr(value, "__dict__", {}))
