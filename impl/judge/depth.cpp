@@ -32,6 +32,20 @@ double terms_of_a_sum(const Operator& op, const Step& step, const CaseTypes& typ
 
 }  // namespace
 
+bool needs_an_estimate(const Case& plain, const Expected& carried) {
+  const auto is_coarse = [](const ReferenceTensor& it) {
+    return kFloats.contains(it.dtype) &&
+           std::ranges::none_of(it.as<Bounded>(), [](const Bounded& x) {
+             return x.certainty != Certainty::undetermined &&
+                    2 * x.radius < kTellingError * std::abs(x.value);
+           });
+  };
+  if (!std::ranges::all_of(carried, is_coarse)) return false;
+  const CaseTypes types(plain, Knowledge::full);
+  return std::ranges::none_of(
+      plain.steps, [&](const Step& step) { return step.runs_backward() || jumps(step, types); });
+}
+
 bool is_deep(const Case& plain) {
   const auto is_a_product = [](const Step& step) { return operator_named(step.op).is_a_product(); };
   if (std::ranges::count_if(plain.steps, is_a_product) < 2 ||

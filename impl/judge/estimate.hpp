@@ -11,6 +11,10 @@ namespace tensorvet {
 // them says little. Its results are also continuous in them, so their errors can be estimated.
 bool is_deep(const Case& plain);
 
+// Whether the bounds that were carried through a case tell next to nothing, as they do after a sum
+// of millions of terms, and its errors can be estimated.
+bool needs_an_estimate(const Case& plain, const Expected& carried);
+
 // `effort` is that of one evaluation.
 Expected with_estimated_radii(const ExpectWith& expect_with, double effort);
 

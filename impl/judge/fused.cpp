@@ -15,6 +15,9 @@
 namespace tensorvet {
 namespace {
 
+// A coarse bound on fewer comes of odd values, and not of long sums.
+constexpr int64_t kFewestInputsOfAnEstimatedTask = 1 << 16;
+
 // NaN and infinities depend on the formula and on where it rounds, and are left undetermined, with
 // three exceptions: one that is only moved, one that the spec spells out as a mask, and a NaN or a
 // mask of -inf that an elementwise step takes over from its operand.
@@ -194,8 +197,17 @@ Expected expect_fused(const Case& the_case, const Case& plain, const Backend& ba
                       const Loosen& loosen) {
   Arithmetic asked;
   if (loosen) loosen(asked);
-  if (asked.values_only || asked.noise != 0 || !is_deep(plain))
+  if (asked.values_only || asked.noise != 0)
     return carried_through(the_case, plain, backend, loosen);
+  if (!is_deep(plain)) {
+    Expected carried = carried_through(the_case, plain, backend, loosen);
+    // Any other kernel has smaller cases to give evidence.
+    const bool has_one_shape =
+        the_case.steps.front().op == kTaskShape && is_of_a_task(the_case, backend);
+    if (!has_one_shape || input_elements(the_case) < kFewestInputsOfAnEstimatedTask ||
+        !needs_an_estimate(plain, carried))
+      return carried;
+  }
   const auto evaluate = [&](const Loosen& further) {
     return carried_through(the_case, plain, backend, [&](Arithmetic& it) {
       if (loosen) loosen(it);

@@ -409,8 +409,9 @@ const Sweep& Plan::sweep_of(size_t position) const {
     // Each operator's edges are swept in its own tasks.
     if (task.property->subject == Subject::graphs || task.property->subject == Subject::calls)
       return;
-    lazy.sweep = Sweep([&](Choices& choices) { task.generate(choices); }, seed_of(task),
-                       kDefaultCasesInTask, task.property->subject == Subject::state ? kProbesOfState : Sweep::kUsualProbes);
+    lazy.sweep =
+        Sweep([&](Choices& choices) { task.generate(choices); }, seed_of(task), kDefaultCasesInTask,
+              task.property->subject == Subject::state ? kProbesOfState : Sweep::kUsualProbes);
   });
   return lazy.sweep;
 }

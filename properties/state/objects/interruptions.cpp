@@ -118,9 +118,11 @@ void name_what_is_lost(const Case& interrupted, Backend& backend, Failure& failu
                                 shown_value(it.is)));
   }
   failure.signature.insert(0, signature_of(nearest.name));
-  failure.summary += formatted(
-      "; the {} {}", nearest.culprit->op != "Resume" ? "checkpoint changes" : nearest.was == kMissing ? "resume adds" : "resume loses",
-      joined(named, "; and "));
+  failure.summary += formatted("; the {} {}",
+                               nearest.culprit->op != "Resume" ? "checkpoint changes"
+                               : nearest.was == kMissing       ? "resume adds"
+                                                               : "resume loses",
+                               joined(named, "; and "));
 }
 
 }  // namespace

@@ -195,7 +195,8 @@ class Dialect:
         refusal: Refusal | None = None
         for steps, lines, outputs in program.parts:
             try:
-                # Later steps would meet the names that a refused one has left undefined.
+                # A graph's later steps would meet the names that a refused one has left undefined.
+                refusal = None if run.sequence else refusal
                 if not refusal:
                     if run.sequence and self.overwrite(Code(""), Code("")):
                         run.pass_again(steps[0])
