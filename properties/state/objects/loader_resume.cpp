@@ -124,7 +124,9 @@ Verdict compare_batches(const Case& interrupted, const Observations& straight,
             formatted("batch {} of epoch {} is {}, and without the interruption {}", at - begun_at,
                       epoch, shown_value(batch), shown_value(expected[at])));
       }
-      if (was_interrupted && !is_an_end(batch)) verdict.vacuous = false;
+      // A batch of a kind that is opaque to the backend would look like any other.
+      if (was_interrupted && !is_an_end(batch) && batch != expected.front())
+        verdict.vacuous = false;
       advance();
     }
   }

@@ -15,6 +15,7 @@ def test_triton_runs_through_its_compiler(monkeypatch):
     assert kinds_of(found) == {
         "wrong_load": "memory",
         "wrong_for_one_configuration": "value",
+        "wrong_bits_in_another_batch": "nondeterminism",
         "wrong_without_a_barrier": "value",
         "wrong_between_programs": "race",
         "wrong_without_a_fork": "race",

@@ -88,6 +88,22 @@ def wrong_for_one_configuration(x):
     return y
 
 
+@triton.autotune([triton.Config({"BLOCK": size}) for size in (4, 8)], key=["m"])
+@jit
+def _row_sums(x, y, m, BLOCK: tl.constexpr):
+    total = 0.0
+    for first in range(0, 8, BLOCK):
+        total += tl.sum(tl.load(x + tl.program_id(0) * 8 + first + tl.arange(0, BLOCK)))
+    tl.store(y + tl.program_id(0), total)
+
+
+@against(lambda x: x.sum(1), shapes={"x": ["m", 8]}, extents={"m": range(1, 5)}, same_bits="rows")
+def wrong_bits_in_another_batch(x):
+    y = x.new_empty(len(x))
+    _row_sums[(len(x),)](x, y, len(x))
+    return y
+
+
 @jit
 def _last(x, y, n):
     tl.store(y, tl.load(x + tl.program_id(0)))

@@ -103,6 +103,11 @@ def test_a_loader_that_never_repeats_is_a_gap_and_no_finding():
     assert (result.status, result.gaps) == (2, ["shuffled-gap-all"]), result.out
 
 
+def test_batches_that_all_look_alike_are_no_evidence():
+    result = check_loader("np.array(order[self.at - 8 : self.at])", "type('Opaque', (), {})()")
+    assert result.gaps == ["shuffled-gap-all"]
+
+
 def test_a_checkpoint_that_cannot_be_saved_is_an_error():
     finding = check_loader('{"at": self.at,', '{"order": (x for x in ()), "at": self.at,').finding
     assert (finding["kind"], "cannot pickle" in finding["summary"]) == ("error", True)

@@ -27,9 +27,9 @@ def plain(value: Any, depth: int = 0) -> Any:
     """Numbers, strings, lists and dicts. A whole number is an int, whatever held it."""
     if depth > _DEEPEST:
         return ...
-    if is_tensor(value) or isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
         # Flags become numbers, as loading may make them.
-        dense = value.to_dense() if is_tensor(value) else value
+        dense = value.to_dense() if is_tensor(value) else np.asarray(value)
         value = (dense * 1 if dtype_name(dense.dtype) == "bool" else dense).tolist()
     if isinstance(value, float) and value.is_integer():
         return int(value)

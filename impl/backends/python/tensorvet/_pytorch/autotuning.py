@@ -24,7 +24,11 @@ def _choose_by_the_variant() -> None:
 
     @functools.wraps(run)
     def run_afresh(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        self.cache.clear()
+        # Within a case it keeps its choice for each key, and another key gets the next one.
+        tuned = adapter.call.kept.setdefault("tuned", []) if adapter.call else []
+        if self not in tuned:
+            tuned.append(self)
+            self.cache.clear()
         self.cache_results, self.do_bench, self.has_chosen = False, run_once, False
         result = run(self, *arguments, **keywords)
         if adapter.call and len(self.configs) > 1:
@@ -35,7 +39,8 @@ def _choose_by_the_variant() -> None:
 
     def rotated(self: Any, keywords: dict[str, Any]) -> Any:
         configs = [*prune(self, keywords)]
-        first = adapter.call.variant % len(configs) if adapter.call and configs else 0
+        turn = adapter.call.variant + len(self.cache) if adapter.call else 0
+        first = turn % max(len(configs), 1)
         return configs[first:] + configs[:first]
 
     def bench_until_one_fits(self: Any, *arguments: Any, **keywords: Any) -> Any:
