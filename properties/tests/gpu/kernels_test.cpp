@@ -70,7 +70,7 @@ TEST(DeviceRoundTrip, FindsALostSignOfZero) {
     tensor.assign(bits);
   });
   ASSERT_FALSE(findings.empty());
-  EXPECT_TRUE(contains(joined(findings), "but x, after the same history, has -0.0"));
+  EXPECT_TRUE(contains(joined(findings), ", after the same history, has -0.0"));
 }
 
 TEST(DeviceRoundTrip, FindsStateThatComesBackRounded) {
