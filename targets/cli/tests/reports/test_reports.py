@@ -76,7 +76,7 @@ def test_junit_has_a_test_for_each_finding_and_each_other_subject(result):
         "relu-gap-all": ["error"],
     }
     counts = [suite.get(key) for key in ("tests", "failures", "errors", "skipped")]
-    assert counts == ["5", "2", "1", "1"]
+    assert counts == ["6", "2", "1", "1"]
     assert MARKUP in suite.findall("testcase/failure")[1].get("message")
 
 
