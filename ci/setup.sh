@@ -81,9 +81,9 @@ build_afl() {
 
 # All that `cmake --install build/release` takes.
 build_installable() {
-  build release tensorvet tensorvet_api
   build asan fuzzers tensorvet_fuzzer
   build_afl
+  build release tensorvet tensorvet_api tensorvet_worker_libfuzzer tensorvet_worker_afl
 }
 
 build_stale() {
@@ -128,7 +128,8 @@ prepare_tests() {
   build release tensorvet_kernels tensorvet_testing_kernels
   # Each build ends in a few long compiles, beside which the other uses the idle cores.
   build release tensorvet tensorvet_api tensorvet_faults tensorvet_kernel_bench tensorvet_model_bench \
-    tensorvet_kernel_lines tensorvet_bandwidth tensorvet_bandwidth_on_host tensorvet_instructions &
+    tensorvet_kernel_lines tensorvet_bandwidth tensorvet_bandwidth_on_host tensorvet_instructions \
+    tensorvet_worker_libfuzzer tensorvet_worker_afl &
   local release=$!
   build asan fuzzers afl_fuzzers tensorvet_fuzzer tests
   wait "$release"

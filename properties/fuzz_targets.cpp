@@ -5,7 +5,6 @@
 
 #include "backends/built_in.hpp"
 #include "base/spelling.hpp"
-#include "choices/fuzz_input.hpp"
 #include "properties/parsers/parsers.hpp"
 #include "properties/registry.hpp"
 #include "triage/explain.hpp"
@@ -22,28 +21,28 @@ const JudgedOn* planted_fault() {
   return &kOn;
 }
 
-std::optional<std::string> run_property(const Property& property, const Domain& domain,
-                                        ByteView input) {
-  const Bytes bytes = with_its_tail(input);
-  ByteChoices choices(bytes);
-  const Case the_case = property.generate(choices, domain);
-  const std::optional<Failure> failure = any_failure(check_own_code(property, the_case).first);
+std::optional<std::string> run_property(const FuzzCases& cases, ByteView input) {
+  const FuzzCase drawn = cases.read(input);
+  const Property& property = *drawn.task->property;
+  const auto check = [&](Backend& backend) { return property.check(drawn.the_case, backend); };
+  const std::optional<Failure> failure =
+      any_failure(check_own_code(property, drawn.the_case, check).first);
   if (!failure) return std::nullopt;
-  return formatted("{}: {}\n{}", name_of(failure->kind), failure->summary, explain_case(the_case));
-}
-
-std::optional<std::string> run_parser(const Parser& parser, ByteView input) {
-  try {
-    if (!parser.survives(input)) return "state: the input loads, but does not survive a round trip";
-  } catch (const Error& refusal) {
-    if (printable(refusal.what()).empty()) return "error: the input is refused without a message";
-  }
-  return std::nullopt;
+  return formatted("{}: {}\n{}", name_of(failure->kind), failure->summary,
+                   explain_case(drawn.the_case));
 }
 
 }  // namespace
 
-std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, const Case& the_case) {
+FuzzCases own_cases(const Property& property) {
+  // Under the sanitizers, cuda-host takes about a second for a case of this effort.
+  constexpr double kMostEffort = 1 << 18;
+  return {fuzzed_tasks({&property, 1}, *Capabilities::everything()), kMostEffort,
+          Task{&property, property.narrowed(Domain::everything()), "any"}};
+}
+
+std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, const Case& the_case,
+ const std::function<Verdict(Backend&)>& check) {
   static const DefaultBackends kBackends;
   static const JudgedOn kOnKernels{&kBackends.kernels(), {std::string(kCudaHostBackend)}};
   static const JudgedOn kOnReference{&kBackends.reference(), {std::string(kReferenceBackend)}};
@@ -52,12 +51,12 @@ std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, con
   if (on == nullptr && property.subject == Subject::invariances) on = &kOnReference;
   if (on == nullptr)
     on = kBackends.name_for(the_case) == kCudaHostBackend ? &kOnKernels : &kOnReference;
-  Verdict verdict = property.check(the_case, *on->backend);
+  Verdict verdict = check(*on->backend);
   // An update has two implementations, and the host's is no part of the judge.
   const bool updates = std::ranges::count(the_case.steps, "Update", &Step::op) > 0;
   if (on == &kOnKernels && (verdict.unsupported || (updates && !verdict.failure))) {
     on = &kOnReference;
-    verdict = property.check(the_case, *on->backend);
+    verdict = check(*on->backend);
   }
   TV_ASSERT(!verdict.unsupported);
   return {std::move(verdict), on};
@@ -72,12 +71,14 @@ const std::vector<FuzzTarget>& all_fuzz_targets() {
     std::vector<FuzzTarget> targets;
     for (const Property& property : all_properties()) {
       targets.push_back({property.name, &property,
-                         std::bind_front(run_property, std::cref(property),
-                                         property.narrowed(Domain::everything()))});
+                         [&property, cases = std::optional<FuzzCases>()](ByteView input) mutable {
+                           if (!cases) cases = own_cases(property);
+                           return run_property(*cases, input);
+                         }});
     }
     for (const Parser& parser : all_parsers()) {
       targets.push_back(
-          {parser.name, nullptr, [&parser](ByteView input) { return run_parser(parser, input); }});
+          {parser.name, nullptr, [&parser](ByteView input) { return broken_by(input, parser.survives); }});
     }
     return targets;
   }();

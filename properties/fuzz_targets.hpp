@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "search/property.hpp"
+#include "search/fuzz_cases.hpp"
 
 namespace tensorvet {
 
 // One function of bytes for each property and each parser. RapidCheck and the replay of seeds call
-// it. So do the fuzzers for a parser; for a property their driver also shrinks and counts.
+// it.
 struct FuzzTarget {
   std::string_view name;
   const Property* property;  // Null for a parser.
@@ -26,8 +26,12 @@ struct JudgedOn {
   BackendChoice choice;
 };
 
+// Of that property's target.
+FuzzCases own_cases(const Property& property);
+
 // On the kernels if they have the case, and otherwise on the reference.
-std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, const Case& the_case);
+std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, const Case& the_case,
+ const std::function<Verdict(Backend&)>& check);
 
 // The project's own code is held to the conventions too, and to each step of a graph alone.
 std::optional<Failure> any_failure(const Verdict& verdict);

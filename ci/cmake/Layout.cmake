@@ -2,7 +2,7 @@
 #
 #   bin/tensorvet
 #   share/tensorvet/{python,gpu,corpus}
-#   lib/tensorvet/{worker,libtensorvet_cudart.so}
+#   lib/tensorvet/{worker,libtensorvet_cudart.so,afl_mutator.so,worker_libfuzzer,worker_afl}
 #   lib/tensorvet/{libfuzzer,afl}/TARGET
 
 set(backends "${PROJECT_SOURCE_DIR}/impl/backends")
@@ -30,6 +30,10 @@ if(TENSORVET_FUZZERS)
       list(APPEND wanted fuzzers)
       if(EXISTS "${TENSORVET_AFL_DIR}/libAFLDriver.a")
         list(APPEND wanted afl_fuzzers)
+        set_target_properties(tensorvet_worker_afl PROPERTIES EXCLUDE_FROM_ALL OFF)
+      endif()
+      if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+        set_target_properties(tensorvet_worker_libfuzzer PROPERTIES EXCLUDE_FROM_ALL OFF)
       endif()
     endif()
     cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)

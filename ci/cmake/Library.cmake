@@ -19,15 +19,15 @@ function(tensorvet_batch target)
   endforeach()
 endfunction()
 
-# tensorvet_library(NAME [FOLDERS folder... | SOURCES file...] [USES name...] [PARSES])
+# tensorvet_library(NAME [FOLDERS folder... | SOURCES file...] [USES name...] [GUIDE_BY what])
 #
 # Makes the static library tensorvet_NAME. By default it takes every .cpp file in the current folder
 # and below, so that a new file needs no line here. FOLDERS takes those directly in each.
 #
-# libFuzzer traces comparisons only in a library that PARSES, where they find magic numbers.
-# Elsewhere they would take most of its time.
+# Only code under test guides a fuzzer: by its EDGES, or by its COMPARISONS too. Those are too dear
+# in code that computes.
 function(tensorvet_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PARSES" "" "FOLDERS;SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "GUIDE_BY" "FOLDERS;SOURCES;USES")
   if(arg_FOLDERS)
     list(TRANSFORM arg_FOLDERS APPEND /*.cpp)
     file(GLOB arg_SOURCES CONFIGURE_DEPENDS ${arg_FOLDERS})
@@ -38,9 +38,13 @@ function(tensorvet_library name)
   add_library(tensorvet_${name} STATIC ${arg_SOURCES})
   tensorvet_batch(tensorvet_${name})
   target_link_libraries(tensorvet_${name} PUBLIC ${arg_USES})
-  target_compile_options(tensorvet_${name} PRIVATE ${TENSORVET_GUIDANCE})
-  if(TENSORVET_INSTRUMENT STREQUAL "libfuzzer" AND NOT arg_PARSES)
-    target_compile_options(tensorvet_${name} PRIVATE -fno-sanitize-coverage=trace-cmp,indirect-calls)
+  target_compile_options(tensorvet_${name} PRIVATE ${TENSORVET_GUIDE_BY_${arg_GUIDE_BY}})
+endfunction()
+
+# tensorvet_parsers(file...): those of a library that otherwise guides no fuzzer.
+function(tensorvet_parsers)
+  if(TENSORVET_GUIDE_BY_COMPARISONS)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${TENSORVET_GUIDE_BY_COMPARISONS}")
   endif()
 endfunction()
 

@@ -23,16 +23,17 @@ add_compile_options(
 # g++ lacks clang's nodebug, and takes every copy of an empty std::optional for a read of its value.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-attributes;-Wno-maybe-uninitialized>")
 
-# Flags that guide a fuzzer. They go on the libraries only, not on tests or entry points.
-set(TENSORVET_GUIDANCE "")
 include("${CMAKE_CURRENT_LIST_DIR}/Instrument.cmake")
 if(TENSORVET_INSTRUMENT STREQUAL "libfuzzer")
-  add_compile_options(${TENSORVET_SANITIZERS} -fno-omit-frame-pointer)
+  # In sections of their own, so that a parser's target is linked with no other code's counters.
+  add_compile_options(${TENSORVET_SANITIZERS} -fno-omit-frame-pointer -ffunction-sections -fdata-sections)
   add_link_options(${TENSORVET_SANITIZERS})
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
-  set(TENSORVET_GUIDANCE ${TENSORVET_FUZZER_GUIDANCE})
+  set(TENSORVET_GUIDE_BY_COMPARISONS ${TENSORVET_FUZZER_GUIDANCE})
+  set(TENSORVET_GUIDE_BY_EDGES ${TENSORVET_FUZZER_GUIDANCE} -fno-sanitize-coverage=trace-cmp)
 elseif(TENSORVET_INSTRUMENT STREQUAL "external")
-  add_compile_options(-fno-sanitize-coverage=stack-depth)
+  add_compile_options(-fno-sanitize-coverage=stack-depth,trace-cmp -ffunction-sections -fdata-sections)
+  set(TENSORVET_GUIDE_BY_COMPARISONS -fsanitize-coverage=trace-cmp)
 elseif(TENSORVET_INSTRUMENT STREQUAL "coverage")
   add_compile_options(-fprofile-instr-generate -fcoverage-mapping)
   add_link_options(-fprofile-instr-generate)

@@ -10,3 +10,4 @@ target_include_directories(tensorvet_base SYSTEM PUBLIC
 set_source_files_properties(json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(text.cpp PROPERTIES
   COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_UNITY_BUILD_INCLUSION ON)
+tensorvet_parsers(json.cpp)

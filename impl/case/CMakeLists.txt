@@ -1,1 +1,2 @@
 tensorvet_library(case USES ops)
+tensorvet_parsers(case_file.cpp)

@@ -27,12 +27,26 @@ const Band& choose_band(std::span<const Band> bands, Weight weight_of, Ticket ti
 
 }  // namespace
 
+int64_t Ruler::number_of(uint64_t answer) const {
+  const uint64_t steps = answer < none ? answer + 1 : answer == none ? 0 : answer;
+  return static_cast<int64_t>(first + step * steps);
+}
+
+uint64_t Ruler::answer_for(int64_t number) const {
+  // An answer of 64 bits may have come out negative.
+  if (first == 0 && step == 1 && none == 0) return number;
+  const uint64_t steps =
+      number <= first ? 0 : (static_cast<uint64_t>(number) - first - 1) / step + 1;
+  return steps == 0 ? none : steps <= none ? steps - 1 : steps;
+}
+
 uint64_t Choices::banded(Prompt prompt, std::span<const Band> bands, uint64_t max) {
   TV_ASSERT(bands.size() <= kMaxBands && (bands.empty() || bands.front().low == 0));
   while (!bands.empty() && bands.back().low > max) bands = bands.first(bands.size() - 1);
-  const Question question{{prompt.name, scope_}, max, bands, leaning_, prompt.about};
+  const Question question{{prompt.name, scope_}, max, bands, leaning_, prompt.about, prompt.ruler};
   const uint64_t given = std::min(answer(question), max);
   record(question, {&given, 1});
+  if (survey_ != nullptr) survey_->push_back({prompt, max, prompt.ruler.number_of(given)});
   return given;
 }
 
@@ -40,7 +54,7 @@ uint64_t Choices::upto(Prompt prompt, uint64_t max) { return banded(prompt, {}, 
 
 int64_t Choices::between(Prompt prompt, int64_t low, int64_t high) {
   TV_ASSERT(low <= high);
-  return low + static_cast<int64_t>(upto(prompt, high - low));
+  return low + static_cast<int64_t>(upto(prompt.with({low}), high - low));
 }
 
 bool Choices::chance(Prompt prompt, uint32_t percent) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iterator>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -30,14 +31,34 @@ enum class About : uint8_t {
   contents,  // One of a menu of ways to fill an item.
 };
 
+// How answers map to the numbers that the code under test sees.
+struct Ruler {
+  int64_t first = 0;
+  int64_t step = 1;
+
+  // Where no steps at all is an edge, as an extent of 0 is: the answer that stands for it. Those
+  // below stand for one step more.
+  uint64_t none = 0;
+
+  int64_t number_of(uint64_t answer) const;
+  uint64_t answer_for(int64_t number) const;  // It rounds up.
+};
+
 // A question, as a generator asks it. The name must outlive every recording.
 struct Prompt {
   constexpr Prompt(const char* its_name) : name(its_name) {}
   constexpr Prompt(std::string_view its_name, About what = About::anything)
       : name(its_name), about(what) {}
 
+  constexpr Prompt with(Ruler its_ruler) const {
+    Prompt prompt = *this;
+    prompt.ruler = its_ruler;
+    return prompt;
+  }
+
   std::string_view name;
   About about = About::anything;
+  Ruler ruler;
 };
 
 inline constexpr Prompt kPresence{"presence", About::presence};
@@ -63,6 +84,16 @@ struct Track {
 // Answers are kept by question, not in one sequence: when a shrinker changes the rank, the dtype
 // and the values still get the answers that were theirs.
 using Recording = std::vector<Track>;
+
+// One question, and the number that its answer stood for. Without one, it is to be drawn anew.
+struct Reply {
+  Prompt prompt;
+  uint64_t max;
+  std::optional<int64_t> number;
+};
+
+// The questions of one case in the order of their asking, less those for a tensor's elements.
+using Survey = std::vector<Reply>;
 
 // The only source of randomness in a generator. Zero is always the simplest answer, and a source
 // that has run out gives zeros.
@@ -102,6 +133,7 @@ class Choices {
 
   // From now on, appends every answer to `recording`.
   void record_into(Recording& recording) { recording_ = &recording; }
+  void survey_into(Survey& survey) { survey_ = &survey; }
 
   // While it lives, questions are kept apart from those of the same name for other items.
   class Scope {
@@ -138,6 +170,7 @@ class Choices {
     std::span<const Band> bands;  // Those that begin at or below max. Empty means uniform.
     uint32_t leaning = 0;
     About about = About::anything;
+    Ruler ruler;
   };
 
   // May exceed question.max, which then stands in for it.
@@ -148,11 +181,12 @@ class Choices {
   void record(const Question& question, std::span<const uint64_t> answers);
 
   Recording* recording_ = nullptr;
+  Survey* survey_ = nullptr;
   uint32_t leaning_ = 0;
   int scope_ = 0;
 };
 
-// Answers from a fuzzer's input.
+// Answers from plain bytes.
 class ByteChoices final : public Choices {
  public:
   explicit ByteChoices(ByteView bytes) : bytes_(bytes) {}

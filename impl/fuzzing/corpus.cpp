@@ -17,7 +17,7 @@ Path place_for(std::string_view contents, const Path& folder) {
   return folder / formatted("{:016x}", stable_hash(contents));
 }
 
-std::set<std::string> covering_inputs(const Path& binary, const Path& found, const Path& seeds) {
+std::set<std::string> covering_inputs(const FuzzProgram& program, const Path& found, const Path& seeds) {
   const std::shared_ptr<const Path> scratch = temporary_folder();
   const Path kept = *scratch / "kept";
   make_folder(kept);
@@ -36,13 +36,13 @@ std::set<std::string> covering_inputs(const Path& binary, const Path& found, con
         seeds.string(), found.string());
   const Path log = *scratch / "log";
   const Exit exit =
-      Process(pruning_command(binary, kept, others, *scratch), create_log(log).get()).wait();
+      Process(pruning_command(program, kept, others, *scratch), create_log(log).get()).wait();
   std::set<std::string> inputs;
   for (const Path& file : files_in(kept)) inputs.insert(read_input(file));
   // libFuzzer ignores a write that fails, and seeds would then be removed for nothing.
   if (exit.is_success() && !inputs.empty() && !inputs.contains("")) return inputs;
   const std::string printed = read_input(log);
-  fail("{} could not prune the inputs ({}):\n{}", binary.string(), exit.text(),
+  fail("{} could not prune the inputs ({}):\n{}", program.binary.string(), exit.text(),
        printed.substr(printed.size() - std::min(printed.size(), kShownLogBytes)));
 }
 
@@ -82,8 +82,8 @@ Path move_input(const Path& file, const Path& folder) {
   return stored;
 }
 
-Reseeded reseed(const Path& binary, const Path& found, const Path& seeds) {
-  std::set<std::string> wanted = covering_inputs(binary, found, seeds);
+Reseeded reseed(const FuzzProgram& program, const Path& found, const Path& seeds) {
+  std::set<std::string> wanted = covering_inputs(program, found, seeds);
   Reseeded counts;
   std::vector<Path> spare;
   for (const Path& seed : files_in(seeds)) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "fuzzing/protocol.hpp"
+#include "fuzzing/broken_property.hpp"
 
 namespace tensorvet {
 namespace {

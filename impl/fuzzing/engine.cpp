@@ -4,12 +4,11 @@
 #include <charconv>
 #include <fstream>
 
-#include "fuzzing/corpus.hpp"
+#include "base/installation.hpp"
+#include "choices/fuzz_input.hpp"
 
 namespace tensorvet {
 namespace {
-
-constexpr int kMaxInputBytes = 4096;
 
 // Leaves `number` alone if the line has no such key.
 void read_number_after(std::string_view key, std::string_view line, uint64_t& number) {
@@ -28,12 +27,12 @@ void for_each_line(const Path& path, Visit visit) {
 Path found_by_libfuzzer(const Path& scratch) { return scratch / "found"; }
 
 Command libfuzzer_command(const EngineRun& run) {
-  Strings arguments{run.binary.string(),
+  Strings arguments{run.program.binary.string(),
                     // It stops once a whole second more than this has passed.
                     formatted("-max_total_time={}", std::max(run.seconds - 1, 1)),
-                    formatted("-seed={}", run.seed), formatted("-timeout={}", kInputSeconds),
+                    formatted("-seed={}", run.seed), formatted("-timeout={}", run.program.input_seconds()),
                     formatted("-rss_limit_mb={}", kInputMegabytes),
-                    formatted("-max_len={}", kMaxInputBytes),
+                    formatted("-max_len={}", kMaxFuzzInputBytes),
                     formatted("-artifact_prefix={}/", run.scratch.string()),
                     // A few bytes can ask for a large tensor, so inputs differ greatly in cost.
                     "-entropic_scale_per_exec_time=1", "-print_final_stats=1", "-print_funcs=0",
@@ -42,7 +41,7 @@ Command libfuzzer_command(const EngineRun& run) {
   if (std::filesystem::exists(run.dictionary))
     arguments.push_back("-dict=" + run.dictionary.string());
   arguments.insert(arguments.end(), run.flags.begin(), run.flags.end());
-  return {arguments, {}};
+  return {arguments, run.program.environment};
 }
 
 EngineFigures libfuzzer_figures(const EngineRun& run) {
@@ -66,16 +65,25 @@ Command afl_command(const EngineRun& run) {
       arguments.insert(arguments.end(), {option, value});
   };
   add_default("-V", std::to_string(run.seconds));
-  add_default("-s", std::to_string(run.seed));
-  add_default("-t", std::to_string(kInputSeconds * 1000));
-  add_default("-G", std::to_string(kMaxInputBytes));
+  // It is given no seed, since it would then take every input to be as slow as any other.
+  add_default("-t", std::to_string(run.program.input_seconds() * 1000));
+  add_default("-G", std::to_string(kMaxFuzzInputBytes));
   if (std::filesystem::exists(run.dictionary)) add_default("-x", run.dictionary.string());
   arguments.insert(arguments.end(), run.flags.begin(), run.flags.end());
-  arguments.insert(arguments.end(), {"--", run.binary.string()});
+  arguments.insert(arguments.end(), {"--", run.program.binary.string()});
+  Command command{arguments, run.program.environment};
+  const auto set = [&](const Strings& variables) {
+    command.environment.insert(command.environment.end(), variables.begin(), variables.end());
+  };
   // None of the machine's settings is changed for AFL++, so it must not insist on them.
-  return {arguments,
-          {"AFL_NO_UI=1", "AFL_NO_COLOR=1", "AFL_SKIP_CPUFREQ=1", "AFL_NO_AFFINITY=1",
-           "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "AFL_FAST_CAL=1"}};
+  set({"AFL_NO_UI=1", "AFL_NO_COLOR=1", "AFL_SKIP_CPUFREQ=1", "AFL_NO_AFFINITY=1",
+       "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "AFL_FAST_CAL=1"});
+  if (run.program.runs == FuzzProgram::Runs::a_parser) return command;
+  set({"AFL_CUSTOM_MUTATOR_LIBRARY=" + (installation() / "lib/tensorvet/afl_mutator.so").string(),
+       "AFL_CUSTOM_MUTATOR_ONLY=1", "AFL_DISABLE_TRIM=1"});
+  // It would otherwise have a worker bind every symbol of torch as it starts.
+  if (stops_at_a_failure(Engine::afl, run)) set({"AFL_BENCH_UNTIL_CRASH=1", "LD_BIND_LAZY=1"});
+  return command;
 }
 
 Path afl_state(const Path& scratch) { return scratch / "default"; }
@@ -83,6 +91,7 @@ Path afl_state(const Path& scratch) { return scratch / "default"; }
 EngineFigures afl_figures(const EngineRun& run) {
   EngineFigures result;
   for_each_line(afl_state(run.scratch) / "fuzzer_stats", [&](std::string_view line) {
+    result.got_past_corpus = true;
     read_number_after("execs_done ", line, result.executions);
     read_number_after("edges_found ", line, result.edges);
   });
@@ -93,6 +102,10 @@ EngineFigures afl_figures(const EngineRun& run) {
 
 Command engine_command(Engine engine, const EngineRun& run) {
   return engine == Engine::afl ? afl_command(run) : libfuzzer_command(run);
+}
+
+bool stops_at_a_failure(Engine engine, const EngineRun& run) {
+  return engine == Engine::libfuzzer || run.program.runs == FuzzProgram::Runs::a_worker;
 }
 
 bool needs_stopping(Engine engine, const EngineRun& run) {
@@ -131,19 +144,19 @@ std::vector<Path> failing_corpus_inputs(const EngineRun& run) {
   return inputs;
 }
 
-Command pruning_command(const Path& binary, const Path& kept, const std::vector<Path>& others,
+Command pruning_command(const FuzzProgram& program, const Path& kept, const std::vector<Path>& others,
                         const Path& scratch) {
   // Counting how often an edge is taken would keep several times as many.
-  Strings arguments{binary.string(),
+  Strings arguments{program.binary.string(),
                     "-set_cover_merge=1",
                     "-use_counters=0",
-                    formatted("-timeout={}", kInputSeconds),
+                    formatted("-timeout={}", program.input_seconds()),
                     formatted("-rss_limit_mb={}", kInputMegabytes),
                     formatted("-artifact_prefix={}/", scratch.string()),
                     formatted("-merge_control_file={}", (scratch / "control").string()),
                     kept.string()};
   arguments.insert(arguments.end(), others.begin(), others.end());
-  return {arguments, {}};
+  return {arguments, program.environment};
 }
 
 }  // namespace tensorvet

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/files.hpp"
+#include "fuzzing/corpus.hpp"
 #include "runner/worker/process.hpp"
 
 // What differs between libFuzzer and AFL++: how each is started, and how each tells what it did.
@@ -11,7 +11,6 @@
 namespace tensorvet {
 
 // What OSS-Fuzz allows one input.
-inline constexpr int kInputSeconds = 25;
 inline constexpr int kInputMegabytes = 2560;
 
 enum class Engine : uint8_t { libfuzzer, afl };
@@ -22,7 +21,7 @@ inline std::string_view name_of(Engine engine) {
 
 // One engine on one target.
 struct EngineRun {
-  Path binary;
+  FuzzProgram program;
   Path dictionary;  // Need not exist.
   Path corpus;      // The engine only reads it.
   Path scratch;     // This run's own, and empty.
@@ -35,10 +34,13 @@ struct EngineRun {
 struct EngineFigures {
   uint64_t executions = 0;
   uint64_t edges = 0;
-  bool got_past_corpus = false;  // Told by libFuzzer alone.
+  bool got_past_corpus = false;
 };
 
 Command engine_command(Engine engine, const EngineRun& run);
+
+// AFL++ goes on by itself, unless each failure would cost it a new worker.
+bool stops_at_a_failure(Engine engine, const EngineRun& run);
 
 // Whether the engine should be stopped once the run's seconds have passed. AFL++ starts its own
 // clock only after calibrating the seeds, and has no figures to give before then.
@@ -59,7 +61,7 @@ Harvest harvest_of(const Path& scratch);
 std::vector<Path> failing_corpus_inputs(const EngineRun& run);
 
 // Has libFuzzer add to `kept` few enough of the other folders' inputs to reach all their edges.
-Command pruning_command(const Path& binary, const Path& kept, const std::vector<Path>& others,
+Command pruning_command(const FuzzProgram& program, const Path& kept, const std::vector<Path>& others,
                         const Path& scratch);
 
 }  // namespace tensorvet

@@ -4,24 +4,24 @@
 #include <csignal>
 
 #include "case/case_file.hpp"
-#include "choices/fuzz_input.hpp"
 #include "choices/shrink.hpp"
 #include "fuzzing/crash_report.hpp"
 #include "fuzzing/engine.hpp"
 #include "fuzzing/protocol.hpp"
 #include "runner/worker/process.hpp"
+#include "search/replay.hpp"
 
 namespace tensorvet {
 namespace {
 
-// An input's own limit, and then the time that a target takes to shrink its case.
-constexpr double kRerunSeconds = kInputSeconds + 25;
+// Beyond an input's own limit, for a target to shrink its case.
+constexpr double kSecondsToShrink = 25;
 constexpr double kTrialSeconds = 5;
 constexpr int kMinimisingRuns = 400;
 constexpr uint64_t kMaxOutputBytes = uint64_t{1} << 30;
 
 // Naming the frames takes ten times as long as a run.
-constexpr const char* kNamingAsan = "ASAN_OPTIONS=handle_abort=1";
+constexpr const char* kNamingAsan = "ASAN_OPTIONS=handle_abort=1:malloc_context_size=30";
 constexpr const char* kNamingUbsan = "UBSAN_OPTIONS=print_stacktrace=1";
 constexpr const char* kBriefAsan = "ASAN_OPTIONS=handle_abort=1:symbolize=0";
 constexpr const char* kBriefUbsan = "UBSAN_OPTIONS=symbolize=0";
@@ -42,7 +42,7 @@ class Reruns {
     std::filesystem::remove(case_file);
     std::filesystem::remove(finding_file);
     Rerun rerun{
-        run(input, kRerunSeconds,
+        run(input, patience(),
             {kNamingAsan, kNamingUbsan, formatted("{}={}", kCaseFileVariable, case_file.string()),
              formatted("{}={}", kFindingFileVariable, finding_file.string())})};
     if (std::filesystem::exists(case_file)) rerun.the_case = load_case_file(case_file).the_case;
@@ -60,17 +60,29 @@ class Reruns {
     const auto naming = [&](const char* variable) {
       return formatted("{}={}", variable, file.string());
     };
-    run(input, kRerunSeconds, {kBriefAsan, kBriefUbsan, naming(kShrunkCrashVariable)});
+    run(input, patience(), {kBriefAsan, kBriefUbsan, naming(kShrunkCrashVariable)});
     if (!std::filesystem::exists(file)) return {};
-    return {run(input, kRerunSeconds, {kNamingAsan, kNamingUbsan, naming(kGivenCaseVariable)}),
+    return {run(input, patience(), {kNamingAsan, kNamingUbsan, naming(kGivenCaseVariable)}),
             load_case_file(file).the_case};
   }
 
+  // Empty unless the case breaks its property.
+  std::optional<Finding> replayed(const Path& case_file) const {
+    const Path file = *folder_ / "replayed";
+    run("", patience(),
+        {kBriefAsan, kBriefUbsan, formatted("{}={}", kGivenCaseVariable, case_file.string()),
+         formatted("{}={}", kFindingFileVariable, file.string())});
+    return exists(file) ? std::optional(load_finding(file)) : std::nullopt;
+  }
+
  private:
+  double patience() const { return program_.input_seconds() + kSecondsToShrink; }
+
   std::optional<Failure> run(const std::string& input, double seconds, Strings variables) const {
     const Path file = *folder_ / "input";
     const Path log = *folder_ / "log";
     write_file(file, input);
+    variables.insert(variables.end(), program_.environment.begin(), program_.environment.end());
     const Exit exit = Process({{program_.binary.string(), file.string()}, std::move(variables)},
                               create_log(log).get())
                           .wait(seconds);
@@ -86,7 +98,7 @@ class Reruns {
   std::shared_ptr<const Path> folder_ = temporary_folder();
 };
 
-// An input is a recording of two questions: its length, and its bytes.
+// A parser's input is a recording of two questions: its length, and its bytes.
 std::string minimised(const std::string& input, const Reruns& reruns) {
   const std::optional<Failure> original = reruns.briefly(input);
   if (input.empty() || !original || original->kind == Kind::hang) return input;
@@ -112,21 +124,25 @@ std::string minimised(const std::string& input, const Reruns& reruns) {
   return bytes_from(choices);
 }
 
+// A worker's command lasts no longer than the run.
+Finding::Fuzzed origin_in(const FuzzProgram& program, const std::string& input) {
+  return {program.runs == FuzzProgram::Runs::a_worker ? "" : program.binary.string(), input,
+          program.name};
+}
+
 // It is known by where it fails, whatever case leads there.
 Finding finding_of_crash(const FuzzProgram& program, const std::string& input, Failure failure,
                          const std::optional<Case>& the_case) {
-  Finding finding(the_case.value_or(Case{program.name}), std::move(failure), {program.backend});
+  Finding finding(the_case.value_or(Case{program.name}), std::move(failure), program.backend);
   finding.cause = {finding.failure.kind, finding.failure.signature};
-  finding.fuzzed = {program.binary.string(), input, program.name};
+  finding.fuzzed = origin_in(program, input);
   return finding;
 }
 
 Finding minimised_crash(const FuzzProgram& program, const Finding& found, std::string input,
                         const Reruns& reruns) {
   if (found.failure.kind == Kind::hang) return found;
-  // The last zero keeps the tail from being read as the mark of another.
-  if (found.has_case()) input = std::string(text_of(with_its_tail(bytes_of(input)))) + '\0';
-  input = minimised(input, reruns);
+  if (!found.has_case()) input = minimised(input, reruns);
   Rerun rerun = reruns.in_full(input);
   if (!rerun.failure || !fails_alike(rerun.failure, found.failure)) return found;
   if (rerun.the_case) {
@@ -167,7 +183,7 @@ Examined examine_input(const FuzzProgram& program, const std::string& input, Res
   Finding finding = rerun.finding
                         ? std::move(*rerun.finding)
                         : finding_of_crash(program, input, *rerun.failure, rerun.the_case);
-  finding.fuzzed = {program.binary.string(), input, program.name};
+  finding.fuzzed = origin_in(program, input);
   count_failure(program, finding, results);
   if (rerun.finding) {
     Finding unshrunk(rerun.the_case.value_or(finding.the_case), finding.failure, finding.backend);
@@ -190,6 +206,18 @@ Examined examine_input(const FuzzProgram& program, const std::string& input, Res
   }
   const size_t count = results.findings.size();
   return results.add(std::move(finding)) == count ? Examined::is_new : Examined::is_duplicate;
+}
+
+void recheck(KnownFindings& known, const FuzzProgram& program) {
+  for (KnownFindings::Entry& entry : known.entries()) {
+    const std::optional<Path> path = entry.stored ? std::nullopt : known.case_of(entry.id);
+    if (!path) continue;
+    const CaseFile file = load_case_file(*path);
+    // Each of the project's own targets has one property.
+    if (program.backend.name.empty() && program.name != file.the_case.property) continue;
+    std::optional<Finding> finding = Reruns(program).replayed(*path);
+    if (finding && fails_as_recorded(*finding, entry.id, file)) entry.stored = std::move(finding);
+  }
 }
 
 void add_unrepeated(const FuzzProgram& program, const std::string& input, const Path& engine_log,

@@ -2,6 +2,7 @@
 
 #include "fuzzing/corpus.hpp"
 #include "search/results.hpp"
+#include "triage/known.hpp"
 
 namespace tensorvet {
 
@@ -18,6 +19,9 @@ enum class Examined : uint8_t { passes, is_new, is_duplicate };
 // finding or one more case of a finding that is there. Throws Interrupted.
 Examined examine_input(const FuzzProgram& program, const std::string& input, Results& results,
                        Obstacles& obstacles);
+
+// Runs the stored cases in the target, to learn which still fail.
+void recheck(KnownFindings& known, const FuzzProgram& program);
 
 // For an input that failed only in the engine, whose log has the account.
 void add_unrepeated(const FuzzProgram& program, const std::string& input, const Path& engine_log,

@@ -65,11 +65,14 @@ struct ActiveRun {
         process(command(engine), create_log(run.log).get()) {}
 
   Path tally() const { return run.log.string() + ".tally"; }
+  Path lines() const { return run.log.string() + ".lines"; }
 
   Command command(Engine engine) const {
     SharedTally::create(tally());
     Command command = engine_command(engine, run);
     command.environment.push_back(formatted("{}={}", kTallyFileVariable, tally().string()));
+    std::filesystem::remove(lines());
+    command.environment.push_back(formatted("{}={}", kLinesFileVariable, lines().string()));
     for (const char* variable : {kFoundFolderVariable, kAvoidedFolderVariable}) {
       if (const Path folder = run.scratch / variable; std::filesystem::exists(folder))
         command.environment.push_back(formatted("{}={}", variable, folder.string()));
@@ -123,7 +126,7 @@ class FuzzCampaign {
  private:
   void report_progress(const std::string& doing) {
     results_.seconds = seconds_since(start_);
-    listener_.on_progress(results_.seconds, doing);
+    listener_(results_, doing);
   }
 
   EngineRun prepare(size_t target, size_t instance, int seconds) const {
@@ -133,7 +136,7 @@ class FuzzCampaign {
     if (instance == 0) folder.prepare(options_.seeds.empty() ? Path() : seeds / "seeds");
     const std::string name = formatted("{}-{}", name_of(options_.engine), instance + 1);
     make_folder(folder.path() / name);
-    return {.binary = program.binary,
+    return {.program = program,
             .dictionary = options_.seeds.empty() ? Path() : seeds / "dictionary.dict",
             .corpus = folder.corpus(),
             .scratch = folder.path() / name,
@@ -158,14 +161,20 @@ class FuzzCampaign {
     FuzzedTarget& target = targets_[active.target];
     target.executions += figures.executions;
     target.edges = std::max(target.edges, figures.edges);
-    SharedTally(active.tally()).add_to(results_, target.name);
-    std::filesystem::remove(active.tally());
+    take_counts(active, figures);
 
     const TargetFolder folder(options_, options_.programs[active.target]);
     std::vector<Path> failing = folder.take_in(active.run.scratch);
     for (const Path& input : failing_corpus_inputs(active.run))
       failing.push_back(store_input(read_input(input), folder.failing()));
-    for (const Path& input : failing) engine_logs_[input] = active.run.log;
+    bool was_in_the_corpus = false;
+    for (const Path& input : failing) {
+      engine_logs_[input] = active.run.log;
+      // A parser cannot be told what to pass.
+      if (active.run.program.runs != FuzzProgram::Runs::a_parser) continue;
+      if (std::filesystem::remove(folder.corpus() / input.filename())) set_aside_.insert(input);
+      was_in_the_corpus = was_in_the_corpus || set_aside_.contains(input);
+    }
     if (failing.empty() && (!exit.is_success() || figures.executions == 0) && !interrupted()) {
       target.error = formatted("the engine ended with {} after {}; its log is {}", exit.text(),
                                counted(figures.executions, "execution"), active.run.log.string());
@@ -173,16 +182,32 @@ class FuzzCampaign {
     }
     const size_t examined = examined_.size();
     if (!interrupted()) examine_failures(active.target);
-    return !failing.empty() && (figures.got_past_corpus || examined_.size() > examined);
+    if (!stops_at_a_failure(options_.engine, active.run) || failing.empty()) return false;
+    if (was_in_the_corpus && !figures.got_past_corpus) return true;
+    // The user's flags may give the engine a limit of their own, which it would begin anew.
+    return options_.engine_flags.empty() &&
+           (figures.got_past_corpus || examined_.size() > examined);
   }
 
-  // libFuzzer ends at its first failure. It gets the rest of its time, and is told what to pass.
+  void take_counts(const ActiveRun& active, const EngineFigures& figures) {
+    const std::string& name = targets_[active.target].name;
+    if (active.run.program.runs == FuzzProgram::Runs::a_parser) {
+      const uint64_t failures = harvest_of(active.run.scratch).failing.size();
+      const uint64_t passed = figures.executions - std::min(failures, figures.executions);
+      results_.total.passed += passed;
+      results_.by_subject[name].all.passed += passed;
+    }
+    SharedTally(active.tally()).add_to(results_, name);
+    add_coverage(results_.coverage, load_lines(active.lines()));
+    std::filesystem::remove(active.tally());
+    std::filesystem::remove(active.lines());
+  }
+
+  // It gets the rest of its time, and is told what to pass.
   void restart(const ActiveRun& ended, std::list<ActiveRun>& runs) const {
     EngineRun run = ended.run;
     run.seconds = static_cast<int>(-seconds_since(ended.deadline));
-    if (options_.engine != Engine::libfuzzer || !options_.engine_flags.empty() ||
-        run.seconds < kShortestRestartSeconds || interrupted())
-      return;
+    if (run.seconds < kShortestRestartSeconds || interrupted()) return;
     run.seed += static_cast<uint32_t>(options_.jobs);
     std::filesystem::remove_all(run.scratch);
     make_folder(run.scratch);
@@ -212,12 +237,10 @@ class FuzzCampaign {
       report_progress(formatted("shrinking a failure of {}", program.name));
       const std::string input = read_input(path);
       examined_.insert(path);
-      const size_t known = results_.findings.size();
       const Examined examined = examine_input(program, input, results_, obstacles_);
       if (const auto log = engine_logs_.find(path);
           examined == Examined::passes && log != engine_logs_.end())
         add_unrepeated(program, input, log->second, results_);
-      if (results_.findings.size() > known) listener_.on_finding(results_);
       if (examined != Examined::is_new) std::filesystem::remove(path);
     }
   }
@@ -228,6 +251,7 @@ class FuzzCampaign {
   std::vector<FuzzedTarget>& targets_;
   std::map<Path, Path> engine_logs_;  // Of the inputs that failed in this run.
   std::set<Path> examined_;
+  std::set<Path> set_aside_;  // Taken out of a parser's corpus.
   Obstacles obstacles_;
   Clock::time_point start_ = Clock::now();
 };

@@ -19,10 +19,7 @@ struct FuzzOptions {
   Path out;
 };
 
-struct FuzzListener {
-  std::function<void(double seconds, const std::string& doing)> on_progress;
-  std::function<void(const Results&)> on_finding;
-};
+using FuzzListener = std::function<void(const Results& so_far, const std::string& doing)>;
 
 // Shares the time among the targets, with `jobs` engines running at once. Spare jobs go to more
 // engines on the same targets. Each goes on from what earlier runs left under `out`. An interrupt

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/model.hpp"
-#include "search/campaign.hpp"
+#include "search/campaign/campaign.hpp"
 
 namespace tensorvet {
 

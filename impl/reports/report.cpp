@@ -166,7 +166,7 @@ Strings commands_for(const Finding& finding, const Path& out) {
   // What only a sanitizer sees, or only a linked plugin does, has no backend to be replayed on.
   if (finding.backend.can_be_started())
     commands.push_back("tensorvet replay " + word(out / case_path(finding)));
-  if (finding.fuzzed)
+  if (finding.fuzzed && !finding.fuzzed->program.empty())
     commands.push_back(word(finding.fuzzed->program) + " " + word(out / input_path(finding)));
   if (commands.empty())
     commands.push_back("tensorvet replay " + word(out / case_path(finding)) +

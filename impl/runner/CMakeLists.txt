@@ -1,1 +1,2 @@
 tensorvet_library(runner USES case)
+tensorvet_parsers(worker/wire.cpp)

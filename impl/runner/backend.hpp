@@ -70,6 +70,14 @@ class Backend {
   // The case is well formed and supported. The backend may still find that it is not supported.
   virtual Outcome run(const Case& the_case) = 0;
 
+  // The same, with the outcome's feedback. It is slower.
+  virtual Outcome run_for_feedback(const Case& the_case) {
+    feedback::begin();
+    Outcome outcome = run(the_case);
+    outcome.feedback = feedback::end();
+    return outcome;
+  }
+
   // Says that these very objects will be run next, which spares a worker most of its round trips.
   // They must stay where they are until the next such call. Returns how many have been answered.
   virtual size_t run_ahead(std::span<const Case* const> /*cases*/,

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/feedback.hpp"
 #include "bounds/reference_tensor.hpp"
 #include "case/value.hpp"
 #include "runner/line_coverage.hpp"
@@ -99,9 +100,10 @@ struct Outcome {
   std::optional<Sample> sample;
   InexactInstructions inexact;
   std::map<std::string, std::string> shared;  // In a sequence: a result, and the input it lies in.
+  Feedback feedback;  // If it was asked for.
 
   TV_FIELDS(values, unsupported, fault, remark, suspicion, needs_new_worker, convention, coverage,
-            sample, inexact, shared)
+            sample, inexact, shared, feedback)
 };
 
 }  // namespace tensorvet

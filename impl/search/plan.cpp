@@ -208,22 +208,39 @@ std::string why_no_tasks(Properties properties, const Capabilities& capabilities
                    limits);
 }
 
-std::optional<Case> large_case_within(double effort, bool may_be_giant, const Task& task,
-                                      Choices& choices) {
+}  // namespace
+
+std::optional<Case> Task::generate_large_within(double effort, Choices& choices,
+                                                bool may_be_giant) const {
   try {
-    Case drawn = task.generate_large(choices);
+    Case drawn = generate_large(choices);
     const bool is_within = drawn.is_giant ? may_be_giant : cost_of(drawn).effort() <= effort;
     return is_within ? std::optional(std::move(drawn)) : std::nullopt;
   } catch (const Error&) {
-    return std::nullopt;  // It is past one of the reference's limits.
+    return std::nullopt;
   }
 }
 
-}  // namespace
+Generator Task::generator_near(const Case& the_case, bool is_large) const {
+  if (!is_large) return std::bind_front(&Task::generate, this);
+  // No budget holds this generator, so other answers could ask for any amount of work.
+  const double effort = the_case.is_giant ? kEffortOfAGiant : 3 * cost_of(the_case).effort();
+  return [this, most = std::max(effort, kEffortOfALargeCase),
+          is_giant = the_case.is_giant](Choices& choices) {
+    if (std::optional<Case> candidate = generate_large_within(most, choices, is_giant))
+      return std::move(*candidate);
+    const Recording none;
+    RecordedChoices simplest(none);
+    return generate_large(simplest);
+  };
+}
 
-Source Task::source_on(Backend& backend) const {
-  Source source{
-      property->subject, std::bind_front(&Task::generate, this), {property->check, backend}};
+Source Task::source_of(const Case& the_case, bool is_large, Backend& backend) const {
+  Source source{.subject = property->subject,
+                .generate = generator_near(the_case, is_large),
+                .oracle = {property->check, backend},
+                .is_large = is_large,
+                .has_one_shape = has_one_shape()};
   if (property->explain != nullptr)
     source.explain = [&](Finding& finding) { property->explain(domain, backend, finding); };
   return source;
@@ -364,23 +381,9 @@ Plan::Turn Plan::turn_of(uint64_t index) const {
   return {false, turn - std::min(large, (turn + 1) / spacing)};
 }
 
-Source Plan::source_of(uint64_t index, const Case& the_case, Backend& backend) const {
-  const Task& task = task_of(index);
-  Source source = task.source_on(backend);
-  source.is_large = is_large(index);
-  source.has_one_shape = task.has_one_shape();
-  if (!source.is_large) return source;
-  // No budget holds this generator, so other answers could ask for any amount of work.
-  const double effort = the_case.is_giant ? kEffortOfAGiant : 3 * cost_of(the_case).effort();
-  source.generate = [&task, most = std::max(effort, kEffortOfALargeCase),
-                     is_giant = the_case.is_giant](Choices& choices) {
-    if (std::optional<Case> candidate = large_case_within(most, is_giant, task, choices))
-      return std::move(*candidate);
-    const Recording none;
-    RecordedChoices simplest(none);
-    return task.generate_large(simplest);
-  };
-  return source;
+std::unique_ptr<Choices> Plan::swept_choices(size_t task, uint64_t turn) const {
+  const Edge* edge = sweep_of(task).at(turn);
+  return edge == nullptr ? nullptr : choices_at(*edge);
 }
 
 std::vector<Case> Plan::calls_before(uint64_t index, const std::string& op) const {

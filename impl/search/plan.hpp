@@ -48,8 +48,13 @@ struct Task {
   Case generate_large(Choices& choices) const;
   bool has_one_shape() const;
 
-  // Of its small cases. The task must outlast it.
-  Source source_on(Backend& backend) const;
+  // Empty if it would take more effort, or is past one of the reference's limits.
+  std::optional<Case> generate_large_within(double effort, Choices& choices,
+                                            bool may_be_giant = false) const;
+
+  // Both are for a failure of this case. The task must outlast them.
+  Generator generator_near(const Case& the_case, bool is_large) const;
+  Source source_of(const Case& the_case, bool is_large, Backend& backend) const;
 };
 
 // Throws if the backend has nothing of what is asked for, or lacks something asked for by name.
@@ -69,8 +74,11 @@ class Plan {
 
   bool is_large(uint64_t index) const { return turn_of(index).is_large; }
 
-  // For a failure of this case. The plan must outlast it.
-  Source source_of(uint64_t index, const Case& the_case, Backend& backend) const;
+  // The choices of a turn of a task's sweep. Null once that has ended.
+  std::unique_ptr<Choices> swept_choices(size_t task, uint64_t turn) const;
+
+  // How many small cases a default run gives that task.
+  uint64_t small_cases_of(size_t task) const { return shares_[task].small; }
 
   // The latest small cases of this operator or kernel that come before that one, the oldest first.
   std::vector<Case> calls_before(uint64_t index, const std::string& op) const;

@@ -43,6 +43,8 @@ std::string_view wrong_element_in(std::string_view summary) {
   return end == std::string_view::npos ? "" : summary.substr(0, end);
 }
 
+}  // namespace
+
 // A case that has come to fail in another way shows a new defect, which nobody has accepted. One
 // that gives the very same wrong element does not, though the judge may now call it by another
 // kind.
@@ -51,8 +53,6 @@ bool fails_as_recorded(const Finding& finding, const std::string& id, const Case
   return finding.id() == id ||
          (!wrong.empty() && wrong_element_in(file.note).ends_with(formatted(": {}", wrong)));
 }
-
-}  // namespace
 
 std::vector<Path> find_case_files(const std::vector<Path>& paths) {
   std::vector<Path> files;

@@ -23,6 +23,9 @@ void replay_case(Properties properties, const Path& path, const CaseFile& file, 
                  const BackendChoice& choice, Results& results, const KnownFindings& known = {},
                  Confirm confirm = Confirm::if_new);
 
+// Whether what a replay of the file found is the finding that was accepted under this id.
+bool fails_as_recorded(const Finding& finding, const std::string& id, const CaseFile& file);
+
 // Runs those of the stored cases that the selection covers, to learn which still fail.
 void recheck(KnownFindings& known, Properties properties, Backend& backend,
              const BackendChoice& choice, const Selection& selection = {});

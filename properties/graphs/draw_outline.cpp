@@ -110,7 +110,8 @@ class Sizes {
     if (!number.listed.empty()) return static_cast<int64_t>(choices.upto("listed value", last));
     if (number.high != Graph::Symbol::kUnbounded && choices.chance("the highest", 3))
       return number.options() - 1;
-    return static_cast<int64_t>(choices.banded(kExtentQuestion, kPositionBands,
+    const Ruler ruler{std::get<int64_t>(number.option(0)), number.step};
+    return static_cast<int64_t>(choices.banded(kExtentQuestion.with(ruler), kPositionBands,
                                                std::min(last, kPositionBands.back().high)));
   }
 

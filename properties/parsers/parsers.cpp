@@ -4,7 +4,6 @@
 #include <array>
 
 #include "case/case_file.hpp"
-#include "properties/parsers/ptx.hpp"
 #include "runner/worker/wire.hpp"
 #include "state/arrays/array_file.hpp"
 #include "state/arrays/formats/mxnet_arrays.hpp"
@@ -30,11 +29,6 @@ bool without_error(RoundTrip round_trip) {
   }
 }
 
-bool shape_record_survives(ByteView input) {
-  const Shape shape = read_shape_record(input);
-  return without_error([&] { return std::ranges::equal(write_shape_record(shape), input); });
-}
-
 ArrayList arrays_in(ByteView input, ArrayScanner scan) {
   MemoryReader reader(input);
   return read_arrays(reader, scan);
@@ -55,36 +49,6 @@ bool arrays_survive(ByteView input, ArrayScanner scan,
     const ArrayList again = read_arrays(reader);
     return again.labels == list.labels && std::ranges::equal(again.arrays, list.arrays, same_array);
   });
-}
-
-bool mxnet_arrays_survive(ByteView input) {
-  return arrays_survive(input, scan_mxnet_arrays, [&](ByteSink& out, const ArrayList& list) {
-    const auto is_sparse = [](const Array& each) {
-      return std::holds_alternative<SparseTensor>(each);
-    };
-    const bool has_sparse = std::ranges::any_of(list.arrays, is_sparse);
-    write_mxnet_arrays(
-        out, list,
-        has_sparse || input.size() % 2 == 0 ? MxnetVersion::automatic : MxnetVersion::v3);
-  });
-}
-
-bool npy_survives(ByteView input) {
-  return arrays_survive(input, scan_npy, [&](ByteSink& out, const ArrayList& list) {
-    const size_t options = input.size();
-    write_npy(out, std::get<Tensor>(list.arrays.at(0)),
-              {static_cast<int>(1 + options % 3), (options & 1) != 0, (options & 2) != 0});
-  });
-}
-
-bool npz_survives(ByteView input) {
-  return arrays_survive(input, scan_npz, [&](ByteSink& out, const ArrayList& list) {
-    write_npz(out, list, input.size() % 2 == 1);
-  });
-}
-
-bool safetensors_survive(ByteView input) {
-  return arrays_survive(input, scan_safetensors, write_safetensors);
 }
 
 // What is read must be the same once written and read again, and then give the same bytes.
@@ -110,11 +74,6 @@ bool same_scala_entries(const std::vector<ScalaEntry>& a, const std::vector<Scal
   });
 }
 
-bool scala_states_survive(ByteView input) {
-  return rewrites_alike(input, from_memory<read_scala_entries>, write_scala_entries,
-                        same_scala_entries);
-}
-
 bool same_checkpoint(const Checkpoint& a, const Checkpoint& b) {
   const auto same_weight = [](const auto& x, const auto& y) {
     return x.first == y.first && same_contents(x.second, y.second);
@@ -129,32 +88,9 @@ bool same_checkpoint(const Checkpoint& a, const Checkpoint& b) {
          std::ranges::equal(a.weights, b.weights, same_weight);
 }
 
-bool checkpoint_survives(ByteView input) {
-  const auto write = [](ByteSink& out, const Checkpoint& checkpoint) {
-    write_checkpoint(out, checkpoint.updater, checkpoint.weights);
-  };
-  return rewrites_alike(input, from_memory<read_checkpoint>, write, same_checkpoint);
-}
-
 bool same_cursor_blob(const CursorBlob& a, const CursorBlob& b) {
   return a.name == b.name && a.cursor.tree().names() == b.cursor.tree().names() &&
          a.cursor.offsets() == b.cursor.offsets();
-}
-
-bool cursor_blob_survives(ByteView input) {
-  const auto write = [](ByteSink& out, const CursorBlob& blob) {
-    write_cursor_blob(out, blob.name, blob.cursor);
-  };
-  return rewrites_alike(input, read_cursor_blob, write, same_cursor_blob);
-}
-
-bool case_file_survives(ByteView input) {
-  const CaseFile file = parse_case_file(text_of(input));
-  return without_error([&] {
-    const CaseFile again = parse_case_file(write_case_file(file));
-    return identical(again.the_case, file.the_case) && again.note == file.note &&
-           again.backend == file.backend && again.repeats == file.repeats;
-  });
 }
 
 bool bind_if_small(const Symbol& symbol) {
@@ -169,8 +105,64 @@ bool bind_if_small(const Symbol& symbol) {
   return true;
 }
 
+}  // namespace
+
+bool survives::parse_shape_record(ByteView input) {
+  const Shape shape = read_shape_record(input);
+  return without_error([&] { return std::ranges::equal(write_shape_record(shape), input); });
+}
+
+bool survives::parse_mxnet_arrays(ByteView input) {
+  return arrays_survive(input, scan_mxnet_arrays, [&](ByteSink& out, const ArrayList& list) {
+    const auto is_sparse = [](const Array& each) {
+      return std::holds_alternative<SparseTensor>(each);
+    };
+    const bool has_sparse = std::ranges::any_of(list.arrays, is_sparse);
+    write_mxnet_arrays(
+        out, list,
+        has_sparse || input.size() % 2 == 0 ? MxnetVersion::automatic : MxnetVersion::v3);
+  });
+}
+
+bool survives::parse_npy(ByteView input) {
+  return arrays_survive(input, scan_npy, [&](ByteSink& out, const ArrayList& list) {
+    const size_t options = input.size();
+    write_npy(out, std::get<Tensor>(list.arrays.at(0)),
+              {static_cast<int>(1 + options % 3), (options & 1) != 0, (options & 2) != 0});
+  });
+}
+
+bool survives::parse_npz(ByteView input) {
+  return arrays_survive(input, scan_npz, [&](ByteSink& out, const ArrayList& list) {
+    write_npz(out, list, input.size() % 2 == 1);
+  });
+}
+
+bool survives::parse_safetensors(ByteView input) {
+  return arrays_survive(input, scan_safetensors, write_safetensors);
+}
+
+bool survives::parse_scala_states(ByteView input) {
+  return rewrites_alike(input, from_memory<read_scala_entries>, write_scala_entries,
+                        same_scala_entries);
+}
+
+bool survives::parse_checkpoint(ByteView input) {
+  const auto write = [](ByteSink& out, const Checkpoint& checkpoint) {
+    write_checkpoint(out, checkpoint.updater, checkpoint.weights);
+  };
+  return rewrites_alike(input, from_memory<read_checkpoint>, write, same_checkpoint);
+}
+
+bool survives::parse_cursor_blob(ByteView input) {
+  const auto write = [](ByteSink& out, const CursorBlob& blob) {
+    write_cursor_blob(out, blob.name, blob.cursor);
+  };
+  return rewrites_alike(input, read_cursor_blob, write, same_cursor_blob);
+}
+
 // Inference and binding may refuse what loads, but must not crash on it.
-bool symbol_json_survives(ByteView input) {
+bool survives::parse_symbol_json(ByteView input) {
   const SymbolFile file = read_symbol_json(text_of(input));
   without_error([&] { return bind_if_small(file.symbol); });
   return without_error([&] {
@@ -183,9 +175,18 @@ bool symbol_json_survives(ByteView input) {
   });
 }
 
+bool survives::parse_case_file(ByteView input) {
+  const CaseFile file = tensorvet::parse_case_file(text_of(input));
+  return without_error([&] {
+    const CaseFile again = tensorvet::parse_case_file(write_case_file(file));
+    return identical(again.the_case, file.the_case) && again.note == file.note &&
+           again.backend == file.backend && again.repeats == file.repeats;
+  });
+}
+
 // What a worker sends may have been trampled by the runtime that it hosts. The first byte says
 // which message this is.
-bool worker_message_survives(ByteView input) {
+bool survives::parse_worker_message(ByteView input) {
   if (input.empty()) fail("the message is empty");
   const auto rewritten = [&](ByteView message) {
     return input.front() % 2 == 0 ? encode(decode<Outcome>(message))
@@ -195,23 +196,31 @@ bool worker_message_survives(ByteView input) {
   return without_error([&] { return rewritten(once) == once; });
 }
 
-constexpr std::array<Parser, 12> kParsers{{
-    {"parse_shape_record", shape_record_survives},
-    {"parse_mxnet_arrays", mxnet_arrays_survive},
-    {"parse_npy", npy_survives},
-    {"parse_npz", npz_survives},
-    {"parse_safetensors", safetensors_survive},
-    {"parse_scala_states", scala_states_survive},
-    {"parse_checkpoint", checkpoint_survives},
-    {"parse_cursor_blob", cursor_blob_survives},
-    {"parse_symbol_json", symbol_json_survives},
-    {"parse_case_file", case_file_survives},
-    {"parse_worker_message", worker_message_survives},
-    {"parse_ptx", ptx_survives},
-}};
+std::span<const Parser> all_parsers() {
+  static constexpr std::array<Parser, 12> kParsers{{
+      {"parse_shape_record", survives::parse_shape_record},
+      {"parse_mxnet_arrays", survives::parse_mxnet_arrays},
+      {"parse_npy", survives::parse_npy},
+      {"parse_npz", survives::parse_npz},
+      {"parse_safetensors", survives::parse_safetensors},
+      {"parse_scala_states", survives::parse_scala_states},
+      {"parse_checkpoint", survives::parse_checkpoint},
+      {"parse_cursor_blob", survives::parse_cursor_blob},
+      {"parse_symbol_json", survives::parse_symbol_json},
+      {"parse_case_file", survives::parse_case_file},
+      {"parse_worker_message", survives::parse_worker_message},
+      {"parse_ptx", survives::parse_ptx},
+  }};
+  return kParsers;
+}
 
-}  // namespace
-
-std::span<const Parser> all_parsers() { return kParsers; }
+std::optional<std::string> broken_by(ByteView input, Parser::Survives* survives) {
+  try {
+    if (!survives(input)) return "state: the input loads, but does not survive a round trip";
+  } catch (const Error& refusal) {
+    if (*refusal.what() == '\0') return "error: the input is refused without a message";
+  }
+  return std::nullopt;
+}
 
 }  // namespace tensorvet

@@ -1,9 +1,8 @@
-#include "properties/parsers/ptx.hpp"
-
 #include <algorithm>
 
 #include "gpu/machine/decoder/decode.hpp"
 #include "gpu/ptx/parser.hpp"
+#include "properties/parsers/parsers.hpp"
 
 namespace tensorvet {
 namespace {
@@ -39,7 +38,9 @@ bool keeps_within(const gpu::Code& code, const gpu::Op& op) {
 
 }  // namespace
 
-bool ptx_survives(ByteView input) {
+// PTX is never written back. What loads must decode to code that keeps within its own arrays, since
+// the machine does not check that as it runs.
+bool survives::parse_ptx(ByteView input) {
   const ptx::Module module = ptx::parse_module(text_of(input));
   AnySymbols symbols;
   return std::ranges::all_of(module.functions, [&](const ptx::Function& function) {

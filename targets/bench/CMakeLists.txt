@@ -26,3 +26,4 @@ add_executable(tensorvet_product_bench EXCLUDE_FROM_ALL product.cpp)
 target_link_libraries(tensorvet_product_bench PRIVATE tensorvet_case)
 
 add_subdirectory(instructions)
+add_subdirectory(mutants)

@@ -70,7 +70,6 @@ def libfuzzer(fault: Fault, target: str, folder: Path) -> Hunt:
     flags = [
         "-seed=1",
         "-max_len=4096",
-        "-len_control=0",
         "-entropic_scale_per_exec_time=1",
         "-print_final_stats=1",
         "-print_funcs=0",
@@ -93,6 +92,8 @@ def afl(fault: Fault, target: str, folder: Path) -> Hunt:
         "I_DONT_CARE_ABOUT_MISSING_CRASHES",
         "FAST_CAL",
         "BENCH_UNTIL_CRASH",
+        "CUSTOM_MUTATOR_ONLY",
+        "DISABLE_TRIM",
     ]
     seconds, log = _run(
         [
@@ -101,8 +102,6 @@ def afl(fault: Fault, target: str, folder: Path) -> Hunt:
             "in",
             "-o",
             "out",
-            "-s",
-            "1",
             "-t",
             "25000",
             "-G",
@@ -112,6 +111,7 @@ def afl(fault: Fault, target: str, folder: Path) -> Hunt:
         ],
         fault,
         folder,
+        AFL_CUSTOM_MUTATOR_LIBRARY=str(BUILD / "release/lib/tensorvet/afl_mutator.so"),
         **{f"AFL_{name}": "1" for name in switches},
     )
     if "results in a crash" in log:

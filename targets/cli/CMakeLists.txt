@@ -1,10 +1,10 @@
 find_package(CLI11 2.1 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp inspect/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp fuzz/*.cpp inspect/*.cpp)
 add_executable(tensorvet ${sources})
 target_link_libraries(tensorvet PRIVATE tensorvet_properties tensorvet_reports tensorvet_fuzzing
   tensorvet_models tensorvet_programs CLI11::CLI11)
-add_dependencies(tensorvet tensorvet_gpu_worker tensorvet_cudart)
+add_dependencies(tensorvet tensorvet_gpu_worker tensorvet_cudart tensorvet_afl_mutator)
 
 # A built CUDA file finds cuda-host's runtime in the program that loads it.
 set_target_properties(tensorvet PROPERTIES LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,tensorvet_runtime")

@@ -7,7 +7,7 @@
 #include "properties/registry.hpp"
 #include "runner/interpreter.hpp"
 #include "runner/worker/wire.hpp"
-#include "search/campaign.hpp"
+#include "search/campaign/campaign.hpp"
 #include "targets/cli/console.hpp"
 #include "targets/cli/graph.hpp"
 #include "targets/cli/prepare.hpp"
@@ -71,7 +71,8 @@ RunIdentity identity_of(const CampaignOptions& campaign, const Results& results,
 }
 
 ExitStatus check_in(Run& run, const CheckOptions& options) {
-  CampaignOptions campaign{.backend = {options.backend, settings_of(options.run)},
+  const std::string name = options.backend.empty() ? std::string(kCudaHostBackend) : options.backend;
+  CampaignOptions campaign{.backend = choice_of(name, options.run, options.against),
                            .selection = selection_of(options),
                            .seed = parse_seed(options.seed),
                            .cases = options.cases,
@@ -81,16 +82,8 @@ ExitStatus check_in(Run& run, const CheckOptions& options) {
                            .shard = shard_of(options),
                            .known = &run.known(),
                            .case_seconds = options.run.limits.case_seconds};
-  if (campaign.backend.name.empty()) {
-    campaign.backend.name = kCudaHostBackend;
+  if (options.backend.empty())
     say("No backend is named, so this checks the project's own kernels on cuda-host.");
-  }
-  if (!options.against.empty()) {
-    if (!options.backend.ends_with(".py"))
-      fail("--against is for a solution.py, and the backend is {}", campaign.backend.name);
-    const FileReader readable(options.against);
-    campaign.backend.settings[kAgainstSetting] = options.against;
-  }
   if (!options.graph.empty()) return check_graph(options, campaign, run);
   keep_freed_memory();
   RunIdentity identity;

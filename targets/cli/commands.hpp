@@ -55,19 +55,26 @@ struct RunCommandOptions {
   RunOptions run{.limits = {.case_seconds = 120}, .out = "tensorvet-out/run"};
 };
 
-struct FuzzCommandOptions {
+// What `fuzz` and `reseed` are to run.
+struct FuzzedOptions {
   Strings targets;
+  std::string against;
+  Strings ops;
+  Strings properties;
+  Strings passed_flags;  // For the engine, or for the compiler of a CUDA file.
+  RunOptions run{.out = "tensorvet-out/fuzz"};
+};
+
+struct FuzzCommandOptions {
+  FuzzedOptions fuzzed;
   std::string engine = "libfuzzer";
   double seconds = 60;
   std::optional<int> jobs;
   std::string seeds;
-  std::string known;
-  std::string out = "tensorvet-out/fuzz";
-  Strings engine_flags;
 };
 
 struct ReseedOptions {
-  Strings targets;
+  FuzzedOptions fuzzed;
   std::string from = "tensorvet-out/fuzz";
   std::string seeds;
 };

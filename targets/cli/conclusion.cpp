@@ -81,6 +81,16 @@ void print_findings(const Report& report, const Path& out) {
   }
 }
 
+void print_targets(const Report& report) {
+  if (!report.results.fuzzing) return;
+  std::vector<Strings> rows{{"target", "executions", "edges", "findings"}};
+  for (const FuzzedTarget& target : report.results.fuzzing->targets) {
+    rows.push_back({target.name, with_commas(target.executions), with_commas(target.edges),
+                    with_commas(count_from(target.name, report.findings))});
+  }
+  print("\n" + table(rows, "lrrr"));
+}
+
 void print_totals(const Results& results) {
   print(formatted("\n{}\n", effort_text(results)));
   // Why a program is unsupported is told at the end.

@@ -10,6 +10,7 @@ namespace tensorvet::cli {
 // All but the known ones, each with the commands that show it again, and then the gaps.
 void print_findings(const Report& report, const Path& out);
 
+void print_targets(const Report& report);  // Of fuzzing, if it was that.
 void print_totals(const Results& results);
 
 // Prints the last line, and gives the exit status. `unwritten` is why the report could not be

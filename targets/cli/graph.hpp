@@ -1,6 +1,6 @@
 #pragma once
 
-#include "search/campaign.hpp"
+#include "search/campaign/campaign.hpp"
 #include "targets/cli/run.hpp"
 
 namespace tensorvet::cli {

@@ -32,10 +32,14 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
   return command;
 }
 
-void add_run_options(CLI::App& command, RunOptions& options) {
-  command.add_option("--known", options.known, "Accepted findings, which fail no run")
-      ->type_name("FILE");
-  command.add_flag("--strict", options.strict, "Fail on conventions too");
+CLI::Option* add_filter(CLI::App& command, const std::string& flag, Strings& names,
+                        const std::string& what) {
+  return command.add_option(flag, names, "Only this " + what + "; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+}
+
+void add_worker_options(CLI::App& command, RunOptions& options) {
   command.add_option("--python", options.python, "The interpreter for a Python adapter")
       ->type_name("PATH");
   command.add_option("--set", options.settings, "A setting for the backend; may be repeated")
@@ -50,6 +54,13 @@ void add_run_options(CLI::App& command, RunOptions& options) {
       ->type_name("MB")
       ->check(kPositive)
       ->capture_default_str();
+}
+
+void add_run_options(CLI::App& command, RunOptions& options) {
+  command.add_option("--known", options.known, "Accepted findings, which fail no run")
+      ->type_name("FILE");
+  command.add_flag("--strict", options.strict, "Fail on conventions too");
+  add_worker_options(command, options);
   command.add_option("--out", options.out, "Where the report and the findings go")
       ->type_name("DIR")
       ->capture_default_str();
@@ -66,11 +77,6 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
   command->add_option(
       "BACKEND", options.backend,
       "A built-in name, an adapter.py, a plugin.so or a kernels.cu; without one, cuda-host");
-  const auto add_filter = [&](const std::string& flag, Strings& names, const std::string& what) {
-    return command->add_option(flag, names, "Only this " + what + "; may be repeated")
-        ->type_name("NAME")
-        ->allow_extra_args(false);
-  };
   CLI::Option* graph =
       command->add_option("--graph", options.graph, "Check this model: an .onnx or a case file")
           ->type_name("FILE");
@@ -82,9 +88,9 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
                    "The task that a solution.py is for, as in KernelBench")
       ->type_name("FILE")
       ->excludes(graph);
-  add_filter("--op", options.ops, "operator or fused kernel")->excludes(graph);
-  add_filter("--property", options.properties, "property")->excludes(graph);
-  add_filter("--dtype", options.dtypes, "dtype")->excludes(graph);
+  add_filter(*command, "--op", options.ops, "operator or fused kernel")->excludes(graph);
+  add_filter(*command, "--property", options.properties, "property")->excludes(graph);
+  add_filter(*command, "--dtype", options.dtypes, "dtype")->excludes(graph);
   command->add_option("--time", options.seconds, "Search for this many seconds")
       ->type_name("S")
       ->check(kPositive);
@@ -158,17 +164,26 @@ Strings take_programs_arguments(const CLI::App& command, Strings& arguments) {
   return taken;
 }
 
+void add_fuzzed_options(CLI::App& command, FuzzedOptions& options) {
+  command.add_option("TARGET", options.targets,
+                     "A .cu or .py file, the path of your fuzzer, or a name; without any, all of "
+                     "the project's");
+  command.add_option("--against", options.against, "The task that a solution.py is for")
+      ->type_name("FILE");
+  add_filter(command, "--op", options.ops, "operator or kernel of a file");
+  add_filter(command, "--property", options.properties, "property of a file");
+}
+
 CLI::App* add_fuzz(CLI::App& app, FuzzCommandOptions& options) {
   CLI::App* command =
-      add_command(app, "fuzz", "Fuzz the project's code or your plugin, guided by coverage",
-                  {"--time 600", "parse_npy --engine afl", "build/mine_libfuzzer --seeds corpus",
-                   "inference -- -runs=1000    # What follows -- goes to the engine."});
-  command->add_option("TARGET", options.targets,
-                      "A name, or the path of your fuzzer; without any, all of the project's");
+      add_command(app, "fuzz", "Fuzz your kernels, your plugin or the project, guided by coverage",
+                  {"kernels.cu --time 600", "solution.py --against reference.py --engine afl",
+                   "build/mine_libfuzzer --seeds corpus",
+                   "inference -- -runs=1000    # What follows -- goes to the engine,",
+                   "kernels.cu -- -DTILE=32    # or to the compiler."});
+  add_fuzzed_options(*command, options.fuzzed);
   command->add_option("--seeds", options.seeds, "Holds TARGET/seeds/, in place of the project's")
       ->type_name("DIR");
-  command->add_option("--known", options.known, "Accepted findings, which fail no run")
-      ->type_name("FILE");
   command->add_option("--engine", options.engine, "The fuzzer")
       ->check(CLI::IsMember({"libfuzzer", "afl"}))
       ->capture_default_str();
@@ -179,17 +194,17 @@ CLI::App* add_fuzz(CLI::App& app, FuzzCommandOptions& options) {
   command->add_option("--jobs", options.jobs, "Engines at once; without this, one for each core")
       ->type_name("N")
       ->check(CLI::Range(1, kMaxJobs).description(""));
-  command->add_option("--out", options.out, "Where the corpora, the report and the findings go")
-      ->type_name("DIR")
-      ->capture_default_str();
+  add_run_options(*command, options.fuzzed.run);
+  command->get_option("--out")->description("Where the corpora, the report and the findings go");
   return command;
 }
 
 CLI::App* add_reseed(CLI::App& app, ReseedOptions& options) {
   CLI::App* command = add_command(
       app, "reseed", "Merge a fuzzing run's new coverage into the seeds, and prune them",
-      {"parse_npy", "build/mine_libfuzzer --seeds corpus"});
-  command->add_option("TARGET", options.targets, "As for fuzz, with libFuzzer");
+      {"kernels.cu --seeds corpus", "build/mine_libfuzzer --seeds corpus", "parse_npy"});
+  add_fuzzed_options(*command, options.fuzzed);
+  add_worker_options(*command, options.fuzzed.run);
   command->add_option("--from", options.from, "The --out of fuzz")
       ->type_name("DIR")
       ->capture_default_str();
@@ -246,7 +261,7 @@ void refuse_a_misspelling(const CLI::App& app, const Strings& arguments) {
 
 // Otherwise `--` only ends the options, as in `replay -- -odd.json`.
 bool takes_passed_flags(const Strings& arguments, Strings::const_iterator dashes) {
-  if (arguments.front() == "fuzz") return true;
+  if (arguments.front() == "fuzz" || arguments.front() == "reseed") return true;
   if (arguments.front() != "check" && arguments.front() != "replay") return false;
   return dashes + 1 != arguments.end() && dashes[1].starts_with('-') &&
          !std::filesystem::exists(dashes[1]);
@@ -259,7 +274,7 @@ int run(Strings arguments) {
       "  tensorvet check onnxruntime --time 60\n"
       "  tensorvet check adapter.py\n"
       "  tensorvet run main.cu\n"
-      "  tensorvet fuzz --time 600\n"
+      "  tensorvet fuzz kernels.cu --time 600\n"
       "  tensorvet check --help\n\n"
       "Exit status: 0 checked and right, 1 findings, 2 could not run or has gaps.");
   app.set_version_flag("--version", "tensorvet " TENSORVET_VERSION);
@@ -308,9 +323,9 @@ int run(Strings arguments) {
     run_options.arguments = take_programs_arguments(*run_command, arguments);
   if (const auto dashes = std::ranges::find(arguments, "--");
       dashes != arguments.end() && takes_passed_flags(arguments, dashes)) {
-    fuzz_options.engine_flags.assign(dashes + 1, arguments.end());
-    check_options.run.compiler_flags = replay_options.run.compiler_flags =
-        fuzz_options.engine_flags;
+    const Strings passed(dashes + 1, arguments.end());
+    fuzz_options.fuzzed.passed_flags = reseed_options.fuzzed.passed_flags = passed;
+    check_options.run.compiler_flags = replay_options.run.compiler_flags = passed;
     arguments.erase(dashes, arguments.end());
   }
   try {

@@ -4,7 +4,6 @@
 #include <random>
 
 #include "backends/built_in.hpp"
-#include "base/installation.hpp"
 #include "base/interrupt.hpp"
 #include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
@@ -13,8 +12,6 @@
 #include "search/shard.hpp"
 #include "targets/cli/conclusion.hpp"
 #include "targets/cli/console.hpp"
-#include "targets/cli/prepare.hpp"
-#include "targets/cli/workers.hpp"
 #include "triage/explain.hpp"
 
 namespace tensorvet::cli {
@@ -29,6 +26,17 @@ Settings settings_of(const RunOptions& options) {
   if (!options.compiler_flags.empty())
     settings.emplace(kFlagsSetting, joined(options.compiler_flags, " ", shell_word));
   return settings;
+}
+
+BackendChoice choice_of(const std::string& backend, const RunOptions& options,
+                        const std::string& against) {
+  BackendChoice choice{backend, settings_of(options)};
+  if (against.empty()) return choice;
+  if (!backend.ends_with(".py"))
+    fail("--against is for a solution.py, and the backend is {}", backend);
+  const FileReader readable(against);
+  choice.settings[kAgainstSetting] = against;
+  return choice;
 }
 
 uint64_t parse_seed(const std::string& text) {
@@ -52,23 +60,12 @@ ExitStatus Run::perform(const std::function<ExitStatus()>& work) {
 }
 
 BackendFactory Run::factory_for(const BackendChoice& choice) {
-  Command command;
-  if (is_cuda_file(choice.name)) {
-    catch_interrupts();
-    command =
-        worker_command(libraries_.emplace_back(choice, CudaBuild::Product::library, install_wheel));
-  } else if (!options_.compiler_flags.empty()) {
-    fail("what follows -- is for the compiler of a .cu file, and the backend is {}", choice.name);
-  } else {
-    command = worker_command(choice, options_.python);
-  }
-  // Until now there was nothing to clean up, and Ctrl-C could simply end an installation.
-  catch_interrupts();
-  WorkerLimits limits = options_.limits;
-  // A GPU's driver compiles PTX at its first launch.
-  limits.may_compile = command.arguments.front() != own_program();
+  return factory_for(choice, worker_for(choice, options_));
+}
+
+BackendFactory Run::factory_for(const BackendChoice& choice, const WorkerCommand& worker) {
   declines_by_design_ = declines_by_design_ && !Path(choice.name).has_extension();
-  const auto factory = [this, command, limits] { return start_worker(command, limits, log_); };
+  const auto factory = [this, worker] { return start_worker(worker.command, worker.limits, log_); };
   return factories_.emplace_back(choice, factory).second;
 }
 
@@ -90,7 +87,7 @@ std::vector<Finding> Run::findings_of(const Results& results) const {
   return known_.marked(distinct_findings(results.findings));
 }
 
-void Run::show_progress(const Results& results) {
+void Run::show_progress(const Results& results, const std::string& doing) {
   if (stored_findings_ != results.findings.size()) {
     stored_findings_ = results.findings.size();
     const std::vector<Finding> findings = findings_of(results);
@@ -103,7 +100,7 @@ void Run::show_progress(const Results& results) {
                     summary.size() > kAnnouncedBytes ? "..." : ""));
     }
   }
-  cli::show_progress(results.seconds, tally_text(results.total));
+  cli::show_progress(results.seconds, doing.empty() ? tally_text(results.total) : doing);
 }
 
 void Run::add_reproducers(const std::vector<Finding*>& findings) {
@@ -111,7 +108,8 @@ void Run::add_reproducers(const std::vector<Finding*>& findings) {
     for (const auto& [choice, make_backend] : factories_) {
       std::unique_ptr<Backend> backend;
       for (Finding* finding : findings) {
-        if (finding->backend != choice || !finding->has_case() || interrupted()) continue;
+        // A fuzz target writes its own.
+        if (finding->backend != choice || !finding->has_case() || finding->fuzzed || interrupted()) continue;
         if (!backend) backend = make_backend();
         add_reproducer(
             *finding,
@@ -169,7 +167,7 @@ ExitStatus Run::finish(Results results, const RunIdentity& identity) {
   results.offered = offered_;
   add_coverage(results.coverage, log_.coverage());
   results.accepted_gaps = known_.gaps();
-  results.declines_by_design = declines_by_design_;
+  results.declines_by_design = declines_by_design_ && !results.fuzzing;
   results.has_ended = true;
   for (const KnownFindings::Entry& entry : known_.entries()) {
     if (entry.now_passes) results.known_now_passing.push_back(entry.id);
@@ -200,6 +198,7 @@ ExitStatus Run::finish(Results results, const RunIdentity& identity) {
   });
   print_findings(report, options_.out);
   show_known(report);
+  print_targets(report);
   print_totals(results);
   if (unwritten.empty()) unwritten = failure_to([&] { store_log(); });
   return conclude(report, options_.out, unwritten);

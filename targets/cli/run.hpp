@@ -7,6 +7,7 @@
 #include "reports/shard_file.hpp"
 #include "search/plan.hpp"
 #include "targets/cli/commands.hpp"
+#include "targets/cli/workers.hpp"
 #include "triage/known.hpp"
 
 namespace tensorvet::cli {
@@ -14,9 +15,13 @@ namespace tensorvet::cli {
 // From --set, and the compiler's flags as one more.
 Settings settings_of(const RunOptions& options);
 
+// With the task, if it is a solution's. Throws if that is not one.
+BackendChoice choice_of(const std::string& backend, const RunOptions& options,
+                        const std::string& against);
+
 uint64_t parse_seed(const std::string& text);
 
-// What `check`, `replay` and `run` share: workers, the report, and what the user is told.
+// What `check`, `fuzz`, `replay` and `run` share: workers, the report, and what the user is told.
 class Run {
  public:
   // Takes the folder of the reports, and voids what an earlier run concluded there.
@@ -28,17 +33,20 @@ class Run {
   // Throws if there is no such backend. The factory starts it in a worker.
   BackendFactory factory_for(const BackendChoice& choice);
 
+  // The same, for one whose command is in hand.
+  BackendFactory factory_for(const BackendChoice& choice, const WorkerCommand& worker);
+
   // Says what the backend is, and runs the known findings' cases on it.
   void start(const BackendChoice& choice, Backend& backend, const Selection& selection = {});
 
   // Also stores the report whenever the findings have changed.
-  void show_progress(const Results& results);
+  void show_progress(const Results& results, const std::string& doing = "");
 
   // Stores the report, prints the findings and the totals, and gives the exit status. Only a
   // shard needs an identity.
   ExitStatus finish(Results results, const RunIdentity& identity = {});
 
-  const KnownFindings& known() const { return known_; }
+  KnownFindings& known() { return known_; }
 
  private:
   std::vector<Finding> findings_of(const Results& results) const;
@@ -52,7 +60,6 @@ class Run {
   bool declines_by_design_ = true;
   WorkerLog log_;
   std::vector<std::pair<BackendChoice, BackendFactory>> factories_;
-  std::vector<CudaBuild> libraries_;  // A worker that is started again needs its own.
   std::map<std::string, DTypeSet> offered_;
   std::set<std::string> announced_;
   std::optional<size_t> stored_findings_;

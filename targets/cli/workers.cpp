@@ -5,6 +5,7 @@
 #include "backends/built_in.hpp"
 #include "backends/python/python_worker.hpp"
 #include "base/installation.hpp"
+#include "base/interrupt.hpp"
 #include "base/spelling.hpp"
 #include "targets/cli/prepare.hpp"
 
@@ -31,8 +32,6 @@ Command plugin_worker(const Path& library, const Settings& settings) {
   command.environment = {"OMP_NUM_THREADS=1"};
   return command;
 }
-
-}  // namespace
 
 Command worker_command(const CudaBuild& library) {
   if (library.settings().is_for_gpu) return {{gpu_worker(), "cuda", library.path()}};
@@ -69,6 +68,26 @@ Command worker_command(const BackendChoice& choice, const std::string& python) {
   }
   const std::string interpreter = python.empty() ? python_for(is_file ? "adapter" : name) : python;
   return python_worker_command(interpreter, name, choice.settings);
+}
+
+}  // namespace
+
+WorkerCommand worker_for(const BackendChoice& choice, const RunOptions& options) {
+  WorkerCommand worker{.limits = options.limits};
+  if (is_cuda_file(choice.name)) {
+    catch_interrupts();
+    worker.command =
+        worker_command(worker.library.emplace(choice, CudaBuild::Product::library, install_wheel));
+  } else if (!options.compiler_flags.empty()) {
+    fail("what follows -- is for the compiler of a .cu file, and the backend is {}", choice.name);
+  } else {
+    worker.command = worker_command(choice, options.python);
+  }
+  // Until now there was nothing to clean up, and Ctrl-C could simply end an installation.
+  catch_interrupts();
+  // A GPU's driver compiles PTX at its first launch.
+  worker.limits.may_compile = worker.command.arguments.front() != own_program();
+  return worker;
 }
 
 }  // namespace tensorvet::cli

@@ -1,16 +1,19 @@
 #pragma once
 
 #include "gpu/build/cuda_build.hpp"
-#include "runner/backend.hpp"
-#include "runner/worker/process.hpp"
+#include "targets/cli/commands.hpp"
 
 namespace tensorvet::cli {
 
 inline constexpr std::string_view kOneDnnBackend = "onednn";
 
-// For any backend but a CUDA file, which must first be built. Throws if there is no such backend.
-Command worker_command(const BackendChoice& choice, const std::string& python);
+struct WorkerCommand {
+  Command command;
+  WorkerLimits limits;
+  std::optional<CudaBuild> library;  // The command works for as long as this lasts.
+};
 
-Command worker_command(const CudaBuild& library);
+// Builds a CUDA file, and may install what a backend needs. Throws if there is no such backend.
+WorkerCommand worker_for(const BackendChoice& choice, const RunOptions& options);
 
 }  // namespace tensorvet::cli

@@ -3,33 +3,43 @@ set(TENSORVET_ENGINE -fsanitize=fuzzer CACHE STRING "The flag or the library tha
 add_library(tensorvet_libfuzzer INTERFACE)
 target_link_libraries(tensorvet_libfuzzer INTERFACE ${TENSORVET_ENGINE})
 
-add_library(tensorvet_afl STATIC afl_bridge.cpp)
+add_library(tensorvet_afl STATIC EXCLUDE_FROM_ALL afl_bridge.cpp)
 set_target_properties(tensorvet_afl PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
-target_compile_options(tensorvet_afl PRIVATE -O2 -fno-sanitize=all)
 target_link_options(tensorvet_afl INTERFACE ${TENSORVET_AFL_LINK_OPTIONS})
 target_link_libraries(tensorvet_afl INTERFACE ${TENSORVET_AFL_RUNTIME})
 
-add_library(tensorvet_own_fuzzer OBJECT main.cpp driver.cpp)
-target_link_libraries(tensorvet_own_fuzzer PUBLIC tensorvet_properties tensorvet_fuzzing)
+# afl-fuzz loads it, and has no sanitizer's runtime.
+add_library(tensorvet_afl_mutator MODULE afl_mutator.cpp)
+set_target_properties(tensorvet_afl_mutator PROPERTIES PREFIX "" OUTPUT_NAME afl_mutator LINK_OPTIONS ""
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/tensorvet")
 
-# One program for an engine, linked once. It is every target, by the name that it is run under.
-function(tensorvet_fuzz_program name engine folder)
-  add_executable(${name} EXCLUDE_FROM_ALL)
-  target_link_libraries(${name} PRIVATE tensorvet_own_fuzzer tensorvet_${engine})
-  add_custom_command(TARGET ${name} POST_BUILD
-    COMMAND "${CMAKE_COMMAND}" "-DPROGRAM=$<TARGET_FILE:${name}>" "-DFOLDER=${folder}"
-            -P "${PROJECT_SOURCE_DIR}/ci/cmake/NameFuzzers.cmake"
-    VERBATIM)
+foreach(target tensorvet_afl tensorvet_afl_mutator)
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/impl")
+  set_target_properties(${target} PROPERTIES COMPILE_OPTIONS -O2)
+endforeach()
+
+add_library(tensorvet_driver OBJECT EXCLUDE_FROM_ALL driver.cpp counters.cpp sanitizers.cpp)
+tensorvet_batch(tensorvet_driver)
+target_link_libraries(tensorvet_driver PUBLIC tensorvet_properties tensorvet_fuzzing)
+target_link_options(tensorvet_driver INTERFACE ${TENSORVET_FEEDBACK_LINK_OPTIONS})
+
+# tensorvet_fuzz_programs(NAME SOURCE LIBRARY...) makes tensorvet_NAME_libfuzzer and
+# tensorvet_NAME_afl of the same objects.
+function(tensorvet_fuzz_programs name source)
+  add_library(tensorvet_${name}_main OBJECT EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(tensorvet_${name}_main PUBLIC tensorvet_properties)
+  foreach(engine libfuzzer afl)
+    add_executable(tensorvet_${name}_${engine} EXCLUDE_FROM_ALL)
+    target_link_libraries(tensorvet_${name}_${engine} PRIVATE tensorvet_${name}_main ${ARGN} tensorvet_${engine})
+  endforeach()
 endfunction()
-tensorvet_fuzz_program(tensorvet_fuzz libfuzzer "${PROJECT_BINARY_DIR}/fuzz")
-tensorvet_fuzz_program(tensorvet_fuzz_afl afl "${PROJECT_BINARY_DIR}/../afl/fuzz")
-add_custom_target(fuzzers DEPENDS tensorvet_fuzz)
-add_custom_target(afl_fuzzers DEPENDS tensorvet_fuzz_afl)
 
-# All of a plugin's fuzz target but the plugin and the engine, for tensorvet_add_fuzzer.
-tensorvet_archive(tensorvet_fuzzer plugin_main.cpp driver.cpp)
+tensorvet_fuzz_programs(worker worker_main.cpp tensorvet_driver)
+foreach(engine libfuzzer afl)
+  set_target_properties(tensorvet_worker_${engine} PROPERTIES OUTPUT_NAME worker_${engine}
+    BUILD_RPATH "$ORIGIN/.." RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/tensorvet")
+endforeach()
 
-# What ci/bench measures the targets' rates against.
-add_executable(tensorvet_empty_target EXCLUDE_FROM_ALL empty.cpp)
-target_link_libraries(tensorvet_empty_target PRIVATE tensorvet_libfuzzer)
-target_compile_options(tensorvet_empty_target PRIVATE ${TENSORVET_GUIDANCE})
+if(TENSORVET_INSTRUMENT)
+  add_subdirectory(own)
+endif()

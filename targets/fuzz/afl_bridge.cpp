@@ -1,6 +1,7 @@
 // Lets AFL++ drive code that was instrumented for libFuzzer, so that one build serves both. The
 // program is linked with --wrap for each function here that is named __wrap.
 
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include <pthread.h>
@@ -12,12 +13,13 @@
 #include <cstring>
 #include <initializer_list>
 
+#include "targets/fuzz/mailbox.hpp"
+
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
 
 extern "C" {
 extern uint8_t* __afl_area_ptr;
-[[gnu::weak]] extern uint8_t __start___libfuzzer_extra_counters[];
-[[gnu::weak]] extern uint8_t __stop___libfuzzer_extra_counters[];
+[[gnu::weak]] size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed);
 void __sanitizer_cov_trace_pc_guard_init(uint32_t* first, uint32_t* end);
 int __real_LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 int __real___cxa_guard_acquire(int64_t* guard);
@@ -31,13 +33,8 @@ struct Counters {
   uint8_t* counts = nullptr;
   uint32_t* places = nullptr;  // Of each, in AFL++'s map.
   size_t size = 0;
-
-  void watch(uint8_t* first, uint8_t* end) {
-    counts = first;
-    size = end - first;
-    places = new uint32_t[size]();
-    __sanitizer_cov_trace_pc_guard_init(places, places + size);
-  }
+  uint8_t* kept = nullptr;  // While a static is made.
+  const Counters* next = nullptr;
 
   void hand_over() const {
     const auto move = [this](size_t first, size_t end) {
@@ -56,17 +53,35 @@ struct Counters {
   }
 };
 
-Counters compilers;
-Counters kernels;  // The basic blocks of PTX, which cuda-host counts.
+const Counters* all_counters = nullptr;
 thread_local int statics_in_making = 0;
 
+template <class Visit>
+void for_each_table(Visit visit) {
+  for (const Counters* each = all_counters; each != nullptr; each = each->next) visit(*each);
+}
+
 void hand_over_counters() {
-  compilers.hand_over();
-  kernels.hand_over();
+  for_each_table([](const Counters& it) { it.hand_over(); });
 }
 
 void forget_the_making_of_a_static() {
-  if (--statics_in_making == 0) std::fill_n(compilers.counts, compilers.size, 0);
+  if (--statics_in_making == 0)
+    for_each_table([](const Counters& it) { std::copy_n(it.kept, it.size, it.counts); });
+}
+
+void answer_the_mutator() {
+  using tensorvet::Mailbox;
+  static Mailbox* const kBox = []() -> Mailbox* {
+    const char* file = std::getenv(Mailbox::kVariable);
+    if (file == nullptr || LLVMFuzzerCustomMutator == nullptr) return nullptr;
+    void* mapped =
+        mmap(nullptr, sizeof(Mailbox), PROT_READ | PROT_WRITE, MAP_SHARED, std::atoi(file), 0);
+    return mapped == MAP_FAILED ? nullptr : static_cast<Mailbox*>(mapped);
+  }();
+  if (kBox == nullptr || kBox->holds != Mailbox::Holds::a_parent) return;
+  kBox->size = LLVMFuzzerCustomMutator(kBox->bytes.data(), kBox->size, kBox->bytes.size(), kBox->seed);
+  kBox->holds = Mailbox::Holds::a_mutant;
 }
 
 // AFL++ tells crashes apart by their coverage.
@@ -87,11 +102,13 @@ void end_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 }  // namespace
 
 extern "C" void __sanitizer_cov_8bit_counters_init(uint8_t* first, uint8_t* end) {
-  // The program's own come last, after those of any instrumented shared library.
-  compilers.watch(first, end);
-  if (kernels.size == 0)
-    kernels.watch(__start___libfuzzer_extra_counters, __stop___libfuzzer_extra_counters);
-  if (std::getenv("__AFL_SHM_ID") == nullptr) return;
+  bool is_known = false;
+  for_each_table([&](const Counters& it) { is_known = is_known || it.counts == first; });
+  if (is_known) return;
+  const size_t size = end - first;
+  all_counters = new Counters{first, new uint32_t[size](), size, new uint8_t[size], all_counters};
+  __sanitizer_cov_trace_pc_guard_init(all_counters->places, all_counters->places + size);
+  if (all_counters->next != nullptr || std::getenv("__AFL_SHM_ID") == nullptr) return;
   hand_over_on_a_crash();
   end_with_parent();
   pthread_atfork(nullptr, nullptr, end_with_parent);
@@ -100,13 +117,15 @@ extern "C" void __sanitizer_cov_8bit_counters_init(uint8_t* first, uint8_t* end)
 extern "C" int __wrap_LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const int result = __real_LLVMFuzzerTestOneInput(data, size);
   hand_over_counters();
+  answer_the_mutator();
   return result;
 }
 
 // A function's static is made in one run and in no later one, which AFL++ would call unstable.
 extern "C" int __wrap___cxa_guard_acquire(int64_t* guard) {
   const int must_make = __real___cxa_guard_acquire(guard);
-  if (must_make != 0 && statics_in_making++ == 0) hand_over_counters();
+  if (must_make != 0 && statics_in_making++ == 0)
+    for_each_table([](const Counters& it) { std::copy_n(it.counts, it.size, it.kept); });
   return must_make;
 }
 

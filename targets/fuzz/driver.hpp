@@ -2,9 +2,10 @@
 
 #include <functional>
 
-#include "search/plan.hpp"
+#include "search/fuzz_cases.hpp"
 
-// What the project's fuzz targets and a plugin's have in common. It speaks fuzz_protocol.hpp.
+// What all targets that run cases have in common: libFuzzer's entry points, but for the first. It
+// speaks fuzzing/protocol.hpp.
 
 namespace tensorvet {
 
@@ -15,15 +16,20 @@ struct Judged {
   const BackendChoice& choice;
 };
 
-using Judge = std::function<Judged(const Property&, const Case&)>;
+// Checks the case on the backend that it is given.
+using Checker = std::function<Verdict(Backend&)>;
 
-// Reads the environment, and exits if it cannot be followed.
-void start_driver(std::span<const Task> tasks);
+struct Fuzzed {
+  FuzzCases cases;
+  std::function<Judged(const Property&, const Case&, const Checker&)> judge;
+  std::function<void()> on_new_code;
+};
 
-// Draws a case of one of the tasks, and aborts if it breaks its property.
-void run_tasks(std::span<const Task> tasks, ByteView input, const Judge& judge);
+// `set_up` is called at the first input, which under AFL++ is after the fork: a worker belongs to
+// the process that started it. If it throws, the target exits with status 2.
+void start_driver(std::function<Fuzzed()> set_up);
 
-// Counts a parser's input, or aborts with the account of its broken property.
-void conclude_input(const std::optional<std::string>& broken_property);
+// For a user's backend, in which a convention breaks nothing.
+std::optional<Failure> defect_in(const Verdict& verdict);
 
 }  // namespace tensorvet

@@ -3,7 +3,7 @@
 #include "backends/plugin/plugin_backend.hpp"
 #include "properties/registry.hpp"
 #include "reports/report_folder.hpp"
-#include "search/campaign.hpp"
+#include "search/campaign/campaign.hpp"
 #include "search/replay.hpp"
 #include "search/reproducer.hpp"
 #include "triage/explain.hpp"

@@ -1,5 +1,6 @@
 file(GLOB bindings CONFIGURE_DEPENDS *_bindings.cpp)
-tensorvet_library(bindings SOURCES ${bindings} cuda_device.cpp queue.cpp run_update.cpp USES kernels gpu optimizers)
+tensorvet_library(bindings SOURCES ${bindings} cuda_device.cpp queue.cpp run_update.cpp USES kernels gpu optimizers
+  GUIDE_BY COMPARISONS)
 
 # cuda-host's runtime and NVIDIA's define the same names, so no program has both. Without a GPU's
 # device, a program takes no_gpu.

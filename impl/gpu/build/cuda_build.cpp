@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/feedback.hpp"
 #include "base/installation.hpp"
 #include "gpu/build/vendor_libraries.hpp"
 
@@ -28,6 +29,17 @@ std::string stubs_among(const Strings& symbols) {
       stubs += formatted("void {0}(void) {{ tensorvet_refuse(\"{0}\"); }}\n", name);
   }
   return stubs;
+}
+
+// Sends the calls that the compiler puts in a launcher to the recorder of feedback.
+std::string wrapping_of_hooks() {
+  std::string flag = "-Xlinker=";
+  for (const std::string_view hooks : {feedback::kComparisonHooks, feedback::kOtherHooks}) {
+    for (const std::string_view hook : split(hooks, " "))
+      flag += formatted("--wrap=__sanitizer_cov_{},", hook);
+  }
+  flag.pop_back();
+  return flag;
 }
 
 }  // namespace
@@ -91,6 +103,7 @@ Strings CudaBuild::runtime_for_host(const Nvcc& nvcc, const Strings& objects, co
               *folder_ / "stubs.o");
     arguments.push_back(*folder_ / "stubs.o");
   }
+  if (product != Product::program) arguments.push_back(wrapping_of_hooks());
   if (product != Product::library) {
     // By a link, whose path has nothing that nvcc's own shell would trip over.
     create_symlink(runtime_library(), *folder_ / "runtime.so");
@@ -107,8 +120,10 @@ void CudaBuild::build(const std::string& file, Product product, const InstallWhe
       concatenated({{"-lineinfo", "-Xcompiler=-fPIC,-g1,-fno-omit-frame-pointer"},
                     given.options,
                     target_flags()});
-  const Strings compiling =
+  Strings compiling =
       concatenated({common, given.language, {"-I" + resource("gpu/build/include").string()}});
+  if (!settings_.is_for_gpu && product != Product::program)
+    compiling.emplace_back("-Xcompiler=-fsanitize-coverage=trace-pc,-fsanitize-coverage=trace-cmp");
   Strings objects;
   for (const std::string& source : concatenated({{file}, given.sources}))
     objects.push_back(nvcc.compile(source, compiling));

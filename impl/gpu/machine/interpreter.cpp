@@ -1,5 +1,7 @@
 #include <cstring>
 
+#include "base/feedback.hpp"
+#include "base/random.hpp"
 #include "base/text.hpp"
 #include "gpu/machine/execution.hpp"
 
@@ -8,10 +10,6 @@ namespace {
 
 constexpr uint32_t kLoopsInATurn = 2048;
 constexpr uint32_t kDeepestCall = 1024;
-
-// libFuzzer takes these for coverage, beside the compiler's own.
-[[gnu::section("__libfuzzer_extra_counters"),
-  gnu::used]] std::array<uint8_t, 1 << 15> block_counters;
 
 LaneMask lanes_where(const uint32_t* predicate) {
   static constexpr auto kBits = [] {
@@ -90,12 +88,36 @@ void read_special(const Execution& execution, const Warp& warp, const Strand& st
   }
 }
 
+// A short branch becomes a predicate, so a kernel's blocks alone would not show it.
+template <class Integer>
+void note_comparison(const Strand& strand) {
+  const Op& op = *strand.op;
+  const uint32_t site = mix(strand.frame->routine->key, &op - strand.frame->code().ops.data());
+  const auto is_constant = [&](int i) { return (op.operands[i] & Banks::kConstant) != 0; };
+  const int other = is_constant(op.results) ? op.results : op.results + 1;
+  const Integer* values = strand.operand<Integer>(2 * op.results + 1 - other);
+  const Integer* others = strand.operand<Integer>(other);
+  const Integer flip = op.type.is_signed() ? 0 : std::numeric_limits<Integer>::min();
+  std::array<LaneMask, 3> lanes{};
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    lanes[Feedback::kLess] |= LaneMask{(values[lane] ^ flip) < (others[lane] ^ flip)} << lane;
+    lanes[Feedback::kGreater] |= LaneMask{(values[lane] ^ flip) > (others[lane] ^ flip)} << lane;
+  }
+  lanes[Feedback::kEqual] = ~(lanes[Feedback::kLess] | lanes[Feedback::kGreater]);
+  for (const auto order : {Feedback::kLess, Feedback::kEqual, Feedback::kGreater}) {
+    if ((lanes[order] & strand.lanes) != 0) feedback::note_order(site, order);
+  }
+  const int lane = strand.first_lane();
+  feedback::note_operands(site, values[lane], others[lane], is_constant(other));
+}
+
 // Runs one strand for as long as it is the one to run. It then gives the warp back what is left.
 class Interpreter {
  public:
   Interpreter(Execution& execution, Warp& warp) : execution_(execution), warp_(warp) {}
 
   // `rival` is where another strand of the frame waits to be joined.
+  template <bool kGivesFeedback>
   void run(const Strand strand, const Op* rival) {
     Frame& frame = *strand.frame;
     const Banks banks = frame.banks;
@@ -108,6 +130,10 @@ class Interpreter {
         if (lanes == 0) continue;
       }
       if (op->kind == Op::Kind::compute) {
+        if (kGivesFeedback && op->compares) {
+          op->type.bytes == 8 ? note_comparison<int64_t>({op, &frame, lanes})
+                              : note_comparison<int32_t>({op, &frame, lanes});
+        }
         op->run(banks, op->operands.data(), lanes, op->mode);
         continue;
       }
@@ -116,6 +142,7 @@ class Interpreter {
       if (op->kind == Op::Kind::enter) {
         if (op >= rival) return keep(here);
         count(*frame.routine, *op);
+        if (kGivesFeedback) feedback::visit(frame.routine->key + op->target);
       } else if (op->kind == Op::Kind::branch) {
         const bool rests = first + op->target <= op && should_rest();
         if (rests || others.lanes != 0) {
@@ -140,7 +167,6 @@ class Interpreter {
 
   void count(Routine& routine, const Op& enter) {
     execution_.steps += enter.offset;
-    ++block_counters[(routine.first_counter + enter.target) % block_counters.size()];
     if (std::exchange(routine.has_run[enter.target], 1) == 0) ++execution_.machine.covered_blocks;
     if (enter.uses_a_prefetch) warp_.entries[enter.target] = execution_.machine.timeline.now();
     if (enter.mode == 0) return;
@@ -351,6 +377,7 @@ bool runs_before(const Strand& a, const Strand& b) {
 
 void run_warp(Execution& execution, Warp& warp) {
   const auto is_ready = [](const Strand& strand) { return strand.state == Strand::State::ready; };
+  const auto run = feedback::is_on() ? &Interpreter::run<true> : &Interpreter::run<false>;
   while (true) {
     const Strand* best = nullptr;
     for (const Strand& strand : warp.strands) {
@@ -365,7 +392,7 @@ void run_warp(Execution& execution, Warp& warp) {
       if (strand.op > next.op) rival = std::min(rival, strand.op);
       return strand.op == next.op;
     });
-    Interpreter(execution, warp).run(next, rival);
+    (Interpreter(execution, warp).*run)(next, rival);
   }
 }
 

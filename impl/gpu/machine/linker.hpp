@@ -16,7 +16,7 @@ struct Routine {
   LoadedModule* module = nullptr;
   const ptx::Function* syntax = nullptr;
   uint64_t address = 0;
-  uint32_t first_counter = 0;
+  uint32_t key = 0;  // For its feedback.
   std::unique_ptr<Code> code;
   std::vector<Routine*> callees;  // By call. Null for one that no module defines.
   std::vector<uint8_t> has_run;   // By basic block.

@@ -1,1 +1,1 @@
-tensorvet_library(ptx USES base PARSES)
+tensorvet_library(ptx USES base GUIDE_BY COMPARISONS)

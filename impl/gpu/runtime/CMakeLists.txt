@@ -12,7 +12,7 @@ execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libbacktrace.a
   OUTPUT_VARIABLE backtrace OUTPUT_STRIP_TRAILING_WHITESPACE)
 cmake_path(GET backtrace PARENT_PATH gcc_folder)
 
-# It guides no fuzzer: its paths say nothing of a kernel's. Its frames lead back to the caller's line.
+# Its frames lead back to the caller's line.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp images/*.cpp)
 add_library(tensorvet_runtime STATIC ${sources} ${api} ${generated})
 tensorvet_batch(tensorvet_runtime)

@@ -321,6 +321,13 @@ class WorkerBackend final : public Backend {
     return learn_whether_it_sticks(the_case, std::move(outcome));
   }
 
+  Outcome run_for_feedback(const Case& the_case) override {
+    wants_feedback_ = true;
+    Outcome outcome = run(the_case);
+    wants_feedback_ = false;
+    return outcome;
+  }
+
   Files reproducer(const Case& the_case, const Claim& claim) override {
     post(the_case, claim);
     const auto reply = connection_->await(start_seconds(limits_));
@@ -396,7 +403,7 @@ class WorkerBackend final : public Backend {
     connection_->post(encode(Request{
         the_case,
         capabilities_.has_definitions ? std::vector<Definition>() : definitions_of(the_case),
-        tolerated_, claim, limits_.case_seconds, factor_for_size(the_case)}));
+        tolerated_, claim, limits_.case_seconds, factor_for_size(the_case), std::nullopt, wants_feedback_}));
   }
 
   Outcome run_now(const Case& the_case) {
@@ -461,6 +468,7 @@ class WorkerBackend final : public Backend {
   std::unique_ptr<Connection> connection_;
   Capabilities capabilities_;
   double time_factor_ = 1;
+  bool wants_feedback_ = false;
   Strings tolerated_;
   std::vector<RanAhead> ahead_;
   std::optional<Case> canary_;      // One that it has run without complaint.

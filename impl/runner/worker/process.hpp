@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "base/fields.hpp"
 #include "base/files.hpp"
 
 namespace tensorvet {
@@ -18,6 +19,8 @@ struct Command {
   Strings arguments;    // The first is looked up in PATH.
   Strings environment;  // Each KEY=VALUE, for the keys that this process's environment lacks.
   Strings overrides;    // The same, for any key.
+
+  TV_FIELDS(arguments, environment, overrides)
 };
 
 struct Exit {

@@ -49,8 +49,9 @@ struct Request {
   double seconds = kUsualCaseSeconds;  // That a small case may take.
   double size_factor = 1;              // How many times that this one may.
   std::optional<TraceRequest> trace;   // In place of a case.
+  bool wants_feedback = false;
 
-  TV_FIELDS(the_case, definitions, tolerated, claim, seconds, size_factor, trace)
+  TV_FIELDS(the_case, definitions, tolerated, claim, seconds, size_factor, trace, wants_feedback)
 };
 
 struct Reproducer {

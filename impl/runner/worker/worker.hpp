@@ -14,6 +14,8 @@ struct WorkerLimits {
   uint64_t memory_megabytes = 4096;  // Resident.
   bool may_compile =
       true;  // So its first call of each operator and dtype has as long as its start.
+
+  TV_FIELDS(case_seconds, memory_megabytes, may_compile)
 };
 
 // The beginning of all that a run's workers print, and the lines that their kernels have run.

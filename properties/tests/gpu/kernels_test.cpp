@@ -7,7 +7,7 @@
 #include "properties/tests/support.hpp"
 #include "runner/cpu_device.hpp"
 #include "runner/interpreter.hpp"
-#include "search/campaign.hpp"
+#include "search/campaign/campaign.hpp"
 #include "triage/explain.hpp"
 
 namespace tensorvet {

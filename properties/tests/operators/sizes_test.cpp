@@ -8,7 +8,7 @@
 #include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
 #include "properties/tests/operators/answers.hpp"
-#include "search/pace.hpp"
+#include "search/campaign/pace.hpp"
 #include "search/plan.hpp"
 
 // Large cases: which are drawn, and how they are judged.

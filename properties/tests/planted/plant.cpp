@@ -1,7 +1,7 @@
 #include "properties/tests/planted/plant.hpp"
 
 #include "properties/registry.hpp"
-#include "search/campaign.hpp"
+#include "search/campaign/campaign.hpp"
 #include "triage/explain.hpp"
 
 namespace tensorvet {

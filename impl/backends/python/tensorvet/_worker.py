@@ -149,7 +149,12 @@ class _Worker:
             request = _wire.request_of(record)
             if request.claim:
                 return self._reproducer(request, request.claim)
-            outcome = self._outcome_of(Run(request))
+            if "wants_feedback" in record and gpu.is_imitated:
+                from tensorvet._cuda_host.runtime import with_feedback  # noqa: PLC0415
+
+                outcome = with_feedback(lambda: self._outcome_of(Run(request)))
+            else:
+                outcome = self._outcome_of(Run(request))
         except Unsupported as reason:
             outcome = _unsupported(reason)
         if outcome.pop("may_be_spoilt", False):

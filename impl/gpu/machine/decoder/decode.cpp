@@ -112,6 +112,10 @@ void decode_arithmetic(const ptx::Instruction& instruction, Emitter& emitter) {
   op.run = meaning->run;
   op.mode = meaning->mode;
   op.only_moves = instruction.opcode.starts_with("mov.");
+  const std::string_view suffix = split(instruction.opcode, ".").back();
+  op.compares = instruction.opcode.starts_with("setp.") && !suffix.starts_with('f') &&
+                (suffix.ends_with("32") || suffix.ends_with("64"));
+  if (op.compares) op.type = meaning->types[results.size()];
 }
 
 void decode_instruction(const ptx::Instruction& instruction, Emitter& emitter) {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/feedback.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "gpu/runtime/queues.hpp"
@@ -158,6 +159,19 @@ const char* tensorvet_finish() {
                   {"blocks_run", it.share().blocks_run},
                   {"inexact", it.inexact_instructions()},
                   {"coverage", coverage}});
+}
+
+void tensorvet_begin_feedback() { feedback::begin(); }
+
+const char* tensorvet_end_feedback() {
+  const Feedback feedback = feedback::end();
+  Json visits = Json::array();
+  for (const auto& [place, count] : feedback.visits)
+    visits.push_back({{"place", place}, {"count", count}});
+  Json comparisons = Json::array();
+  for (const auto& [site, value, other] : feedback.comparisons)
+    comparisons.push_back({{"site", site}, {"value", value}, {"other", other}});
+  return as_text({{"visits", visits}, {"comparisons", comparisons}});
 }
 
 // It stands for the kernel in CUDA's calls, as a stub of nvcc's does.

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+from collections.abc import Callable
 from ctypes import c_bool, c_char_p, c_double, c_int, c_int64, c_uint64, c_void_p
 from functools import cache
 from pathlib import Path
@@ -27,6 +28,8 @@ _SIGNATURES: dict[str, list[Any]] = {
     "has_sampled": [c_bool],
     "holds_a_kernels_writes": [c_bool],
     "finish": [c_char_p],
+    "begin_feedback": [None],
+    "end_feedback": [c_char_p],
     "add_kernel": [c_void_p, c_char_p, c_char_p, c_char_p, c_uint64, c_bool],
     "launch": [c_int, c_void_p, c_void_p, c_bool, c_bool, c_void_p, c_char_p],
 }
@@ -64,6 +67,16 @@ def properties() -> dict[str, Any]:
 def architecture() -> int:
     number: int = 10 * properties()["major"] + properties()["minor"]
     return number
+
+
+def with_feedback(run: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """The outcome that `run` gives, with what its kernels and launchers did."""
+    library().tensorvet_begin_feedback()
+    try:
+        outcome = run()
+    finally:
+        feedback = json.loads(library().tensorvet_end_feedback())
+    return outcome | {"feedback": feedback}
 
 
 def require_success(error: int) -> None:

@@ -1,4 +1,4 @@
-#include "search/pace.hpp"
+#include "search/campaign/pace.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "search/losses.hpp"
+#include "search/campaign/losses.hpp"
 
 #include <algorithm>
 

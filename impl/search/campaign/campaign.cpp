@@ -1,4 +1,4 @@
-#include "search/campaign.hpp"
+#include "search/campaign/campaign.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -9,9 +9,11 @@
 
 #include "case/cost.hpp"
 #include "case/fused_kernel.hpp"
+#include "runner/observed_backend.hpp"
+#include "search/campaign/pursuit.hpp"
 #include "search/gaps.hpp"
-#include "search/losses.hpp"
-#include "search/pace.hpp"
+#include "search/campaign/losses.hpp"
+#include "search/campaign/pace.hpp"
 #include "search/shard.hpp"
 #include "search/topics.hpp"
 #include "triage/investigate.hpp"
@@ -35,6 +37,17 @@ constexpr double kShareOfTheTimeLimit = 0.4;
 // Such a case takes gigabytes, here and in its worker, so few jobs run one at a time.
 constexpr int64_t kElementsOfAHugeCase = 1 << 23;
 constexpr int kHugeCasesAtOnce = 2;
+
+// A task is pursued after so many of its cases, which find a plain defect sooner.
+constexpr uint64_t kTurnOfAPursuit = 31;
+
+struct Numbered {
+  uint64_t index;  // A pursuit's cases all have that of the one before them.
+  const Task& task;
+  bool is_large;
+  const Case& the_case;
+  const Recording* recording = nullptr;  // Unless the plan can draw it again.
+};
 
 // Of a failure. The last three are hangs that could not be confirmed.
 enum class Standing : uint8_t { reported, known, unrepeatable, stalled, unanswered, too_slow };
@@ -137,7 +150,8 @@ class Campaign {
       for (uint64_t position = first; position < first + size;) {
         if (plan_.is_large(share_.at(position)) || sits_out(share_.at(position))) {
           if (should_stop(0)) return;
-          judge_large(job, share_.at(position++), backend);
+          judge_large(job, share_.at(position), backend);
+          pursue_after(job, share_.at(position++), backend);
           continue;
         }
         const std::vector<Case> cases = generate_some(position, first + size);
@@ -147,14 +161,33 @@ class Campaign {
           if (is_costly(task, the_case)) {
             skip(topic_of(task, the_case), dtypes_of(the_case));
           } else {
-            count(job, share_.at(position), the_case, task.property->check(the_case, backend),
-                  backend);
+            count(job, {share_.at(position), task, false, the_case},
+                  task.property->check(the_case, backend), backend);
           }
-          ++position;
+          pursue_after(job, share_.at(position++), backend);
           // A crash or a hang may be among the answers that are in hand.
           if (should_stop(0) && (last_answered == nullptr || &the_case >= last_answered)) return;
         }
       }
+    }
+  }
+
+  void pursue_after(int job, uint64_t index, Backend& backend) {
+    const size_t position = index % plan_.tasks().size();
+    const Capabilities& offered = backend.capabilities();
+    if (index / plan_.tasks().size() != kTurnOfAPursuit || !offered.watches_accesses ||
+        offered.decomposes || options_.cases.value_or(UINT64_MAX) < plan_.default_cases() ||
+        options_.selection.sizes != CaseSizes::all || !Pursuit::suits(plan_, position))
+      return;
+    const Task& task = plan_.task_of(index);
+    Pursuit pursuit(task, options_.seed, plan_.small_cases_of(position));
+    while (const FuzzCase* drawn = should_stop(0) ? nullptr : pursuit.next()) {
+      const Case& the_case = drawn->the_case;
+      if (is_costly(task, the_case)) continue;
+      ObservedBackend observed(backend);
+      count(job, {index, task, drawn->is_large, the_case, &pursuit.recording()},
+            task.property->check(the_case, observed), backend);
+      pursuit.learn(std::move(observed.gathered));
     }
   }
 
@@ -213,7 +246,7 @@ class Campaign {
     // One that watches its accesses runs only a sample of what would be slow.
     if (!verdict.failure && !verdict.unsupported && !backend.capabilities().watches_accesses)
       pace_.answered(paced_topic(task, the_case), cost.load(), verdict.seconds);
-    count(job, index, the_case, verdict, backend);
+    count(job, {index, task, true, the_case}, verdict, backend);
   }
 
   void give_up(const Task& task, const Case& the_case) {
@@ -234,9 +267,8 @@ class Campaign {
                                   : type_of(std::ranges::max(the_case.inputs, {}, &Input::size))];
   }
 
-  void count(int job, uint64_t index, const Case& the_case, const Verdict& verdict,
-             Backend& backend) {
-    const Task& task = plan_.task_of(index);
+  void count(int job, const Numbered& drawn, const Verdict& verdict, Backend& backend) {
+    const auto& [index, task, is_large, the_case, recording] = drawn;
     const Topic topic = topic_of(task, the_case);
     const DTypeSet dtypes = dtypes_of(the_case);
     // The same, unless the failure is a race that is accepted, which must not hide a wrong value.
@@ -244,16 +276,16 @@ class Campaign {
     ToleratedRaces races(backend);
     for (const Verdict* last = &verdict; last->failure; last = &*behind) {
       const Standing standing =
-          handle_failure(job, index, the_case, *last, *last->failure, backend);
+          handle_failure(job, drawn, *last, *last->failure, backend);
       if (standing == Standing::unrepeatable)
-        return count(job, index, the_case, {.unsupported = kUnrepeatable}, backend);
+        return count(job, drawn, {.unsupported = kUnrepeatable}, backend);
       if (standing == Standing::too_slow) return give_up(task, the_case);
       if (standing == Standing::stalled || standing == Standing::unanswered)
         return count_delay(topic, dtypes, standing);
       if (standing != Standing::known || !races.add(*last->failure)) break;
       behind = task.property->check(the_case, backend);
     }
-    const bool is_remembered = index < plan_.default_cases() && !plan_.is_large(index) &&
+    const bool is_remembered = index < plan_.default_cases() && !is_large && recording == nullptr &&
                                !verdict.failure && !verdict.unsupported && !verdict.wrong_alone;
     const uint64_t fingerprint = is_remembered ? fingerprint_of(the_case) : 0;
     Strength strength;
@@ -296,9 +328,9 @@ class Campaign {
     return losses_.rule_out(task, the_case, results_);
   }
 
-  Standing handle_failure(int job, uint64_t index, const Case& the_case, const Verdict& verdict,
+  Standing handle_failure(int job, const Numbered& drawn, const Verdict& verdict,
                           const Failure& failure, Backend& backend) {
-    const Task& task = plan_.task_of(index);
+    const auto& [index, task, is_large, the_case, pursued] = drawn;
     const Symptom symptom{Cause::of(the_case, failure), dtypes_of(the_case),
                           static_cast<size_t>(task.property - plan_.tasks().front().property)};
     const std::optional<Relapse> relapse = relapse_of(task, the_case, failure, backend);
@@ -318,17 +350,17 @@ class Campaign {
     const Finding unshrunk = Finding::of(the_case, verdict, options_.backend);
     std::optional<Finding> finding = unshrunk;
     try {
-      Recording recording;
-      plan_.generate(index, &recording);
-      finding = investigate(plan_.source_of(index, the_case, backend), recording, unshrunk, others,
+      Recording recording = pursued == nullptr ? Recording() : *pursued;
+      if (pursued == nullptr) plan_.generate(index, &recording);
+      finding = investigate(task.source_of(the_case, is_large, backend), recording, unshrunk, others,
                             [&] { return should_stop(kShrinkingGraceSeconds); });
       // A backend that is only slow answers the shrunk case, once it has its full time for that.
-      const bool may_be_slow = failure.kind == Kind::hang && plan_.is_large(index);
+      const bool may_be_slow = failure.kind == Kind::hang && is_large;
       const bool is_of_calls = (the_case.is_a_sequence || the_case.steps.size() == 1) &&
                                task.property->subject != Subject::state && the_case.refusal.empty();
       const History history{{sequences_.check, backend},
                             sequences_.name,
-                            [&] { return plan_.calls_before(index, subject_of(the_case)); },
+                            [&] { return plan_.calls_before(drawn.index, subject_of(drawn.the_case)); },
                             [&] { return should_stop(kShrinkingGraceSeconds); }};
       if (needs_confirming(*finding)) {
         finding = confirmed(*finding, may_be_slow ? *finding : unshrunk,

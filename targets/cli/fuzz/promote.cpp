@@ -6,7 +6,7 @@
 #include "properties/fuzz_targets.hpp"
 #include "targets/cli/commands.hpp"
 #include "targets/cli/console.hpp"
-#include "targets/cli/fuzz_programs.hpp"
+#include "targets/cli/fuzz/fuzz_programs.hpp"
 #include "triage/explain.hpp"
 
 namespace tensorvet::cli {

@@ -1,4 +1,4 @@
-#include "targets/cli/fuzz_programs.hpp"
+#include "targets/cli/fuzz/fuzz_programs.hpp"
 
 #include <unistd.h>
 
@@ -22,6 +22,11 @@ Path own_fuzzers(Engine engine) {
 
 bool is_own_target(std::string_view name) {
   return std::ranges::count(all_fuzz_targets(), name, &FuzzTarget::name) > 0;
+}
+
+FuzzProgram program_of(const FuzzTarget& target, const Path& binary) {
+  using enum FuzzProgram::Runs;
+  return {std::string(target.name), binary, target.property == nullptr ? a_parser : linked_code};
 }
 
 }  // namespace
@@ -49,13 +54,15 @@ std::vector<FuzzProgram> fuzz_programs(const Strings& targets, Engine engine) {
     if (name.empty() || name == "findings" ||
         std::ranges::count(programs, name, &FuzzProgram::name) > 0)
       fail("{} needs a name of its own, for its folder", target);
-    programs.push_back({name, target, is_own_target(name) ? "" : kLinkedPlugin});
+    programs.push_back(is_own_target(name)
+                           ? program_of(fuzz_target_named(name), target)
+                           : FuzzProgram{name, target, FuzzProgram::Runs::linked_code, {kLinkedPlugin}});
   }
   std::optional<Path> folder;
   for (const FuzzTarget& target : all_fuzz_targets()) {
     if (!targets.empty() && std::ranges::count(targets, target.name) == 0) continue;
     if (!folder) folder = own_fuzzers(engine);
-    programs.push_back({std::string(target.name), *folder / target.name});
+    programs.push_back(program_of(target, *folder / target.name));
   }
   return programs;
 }

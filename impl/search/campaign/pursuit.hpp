@@ -1,0 +1,39 @@
+#pragma once
+
+#include "search/mutator.hpp"
+
+namespace tensorvet {
+
+// A short search for the code of one task that its planned cases may miss. It follows the leads of
+// a few cases, and of each that then reaches new code. Its cases depend on the seed and on the
+// feedback alone.
+class Pursuit {
+ public:
+  // Only a user's kernels on cuda-host are pursued, each in the first of its tasks.
+  static bool suits(const Plan& plan, size_t task);
+
+  Pursuit(const Task& task, uint64_t seed, uint64_t most_cases);
+
+  // Null at its end. The case and the recording last until the next call.
+  const FuzzCase* next();
+  const Recording& recording() const { return recording_; }
+
+  // Of that case.
+  void learn(Feedback feedback);
+
+ private:
+  std::optional<FuzzInput> next_input();
+
+  FuzzCases cases_;
+  Random random_;
+  uint64_t most_cases_;
+  Leads leads_;
+  std::vector<Parent> parents_;
+  FuzzCase drawn_{};
+  Recording recording_;
+  uint64_t count_ = 0;
+  uint64_t fruitless_ = 0;  // Mutants since the last case that reached new code.
+  double effort_ = 0;
+};
+
+}  // namespace tensorvet

@@ -1,0 +1,5 @@
+add_executable(tensorvet_allclose EXCLUDE_FROM_ALL allclose.cpp)
+target_link_libraries(tensorvet_allclose PRIVATE tensorvet_properties)
+
+add_executable(tensorvet_kernel_users EXCLUDE_FROM_ALL kernel_users.cpp)
+target_link_libraries(tensorvet_kernel_users PRIVATE tensorvet_properties)
