@@ -204,12 +204,4 @@ bool aim_at(Survey& survey, const Aim& aim, Random& random) {
   return true;
 }
 
-double volume_of(const Survey& survey) {
-  double volume = 1;
-  for (const Reply& reply : survey) {
-    if (is_an_extent(reply)) volume *= std::max<double>(extent_in(reply), 1);
-  }
-  return volume;
-}
-
 }  // namespace tensorvet

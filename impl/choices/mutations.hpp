@@ -24,7 +24,4 @@ struct Aim {
 // Changes the answer that seems to explain the value. False if none could.
 bool aim_at(Survey& survey, const Aim& aim, Random& random);
 
-// The product of its extents.
-double volume_of(const Survey& survey);
-
 }  // namespace tensorvet

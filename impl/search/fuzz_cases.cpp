@@ -15,6 +15,8 @@ void watch(Choices& choices, Survey& survey, Recording* recording) {
   choices.record_into(*recording);
 }
 
+}  // namespace
+
 double volume_of(const FuzzInput& input) {
   static const uint16_t kExtent = answers_in({{kExtentQuestion}}).front().question;
   double volume = 1;
@@ -23,8 +25,6 @@ double volume_of(const FuzzInput& input) {
   }
   return volume;
 }
-
-}  // namespace
 
 uint32_t id_of(const Task& task) {
   return mix(mix(stable_hash(task.property->name), stable_hash(task.subject)), task.copy);

@@ -16,6 +16,9 @@ struct FuzzCase {
 // Its name in an input, which stays as other tasks come and go.
 uint32_t id_of(const Task& task);
 
+// The product of the extents that it gives.
+double volume_of(const FuzzInput& input);
+
 // Those of `check`, less any that has one shape and so nothing to mutate. Throws if none is left.
 std::vector<Task> fuzzed_tasks(Properties properties, const Capabilities& capabilities,
                                const Selection& selection = {});

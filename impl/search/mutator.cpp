@@ -15,14 +15,19 @@ constexpr uint64_t kShareOfEdges = 40;
 constexpr uint64_t kShareOfNewCases = 15;
 constexpr uint64_t kShareOfOtherTasks = 5;
 
+// A case of this volume takes about twice as long as the smallest.
+constexpr double kMeanVolume = 256;
+constexpr int kTriesForACheapMutant = 8;
+
 // A generator may cut a small case's extents beyond this volume.
 constexpr double kSurelySmall = 1024;
 
 bool happens(uint64_t percent, Random& random) { return random.upto(99) < percent; }
 
 FuzzInput input_of(const Task& task, const Survey& survey, bool is_large, Random& random) {
-  return {id_of(task), is_large && volume_of(survey) > kSurelySmall,
-          static_cast<uint32_t>(random.next()), answers_in(survey)};
+  FuzzInput input{id_of(task), false, static_cast<uint32_t>(random.next()), answers_in(survey)};
+  input.is_large = is_large && volume_of(input) > kSurelySmall;
+  return input;
 }
 
 // With every answer written out, so that it keeps its meaning when a generator's odds change.
@@ -113,6 +118,10 @@ Bytes Mutator::mutate(ByteView input, uint64_t seed) {
   }
   const Parent& other = parents_.empty() ? *parent : parents_[random.upto(parents_.size() - 1)];
   FuzzInput mutant = parent->mutated(other, random);
+  credit_ += kMeanVolume;
+  for (int tries = 1; tries < kTriesForACheapMutant && volume_of(mutant) > credit_; ++tries)
+    mutant = parent->mutated(other, random);
+  credit_ = std::max(credit_ - volume_of(mutant), 0.0);
   if (happens(kShareOfOtherTasks, random)) mutant.task = id_of(any_task(random));
   return write_fuzz_input(mutant);
 }

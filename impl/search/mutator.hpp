@@ -41,6 +41,8 @@ class Mutator {
   const FuzzCases& cases_;
   Leads leads_;
 
+  double credit_ = 0;  // Elements that blind mutants may yet have.
+
   std::optional<Plan> plan_;
   std::vector<size_t> sweeping_;  // The tasks whose sweeps go on.
   size_t next_task_ = 0;

@@ -71,6 +71,7 @@ def assert_checks(command):
 def assert_fuzzes(command):
     for engine in "libfuzzer", "afl":
         run(command, "fuzz", "operator_values", "parse_npy", f"--engine={engine}", "--time=2")
+        run(command, "fuzz", "softmax.cu", f"--engine={engine}", "--time=2")
 
 
 def build_outside_project(*flags):
@@ -129,15 +130,14 @@ def test_pip(source, monkeypatch):
     assert "the wheel does not" in run("venv/bin/tensorvet", "fuzz", status=2)
 
 
-def test_clusterfuzzlites_build_contract():
-    run("git", "clone", GIT_URL, "src/tensorvet")
+def run_as_clusterfuzzlite(script):
     flags = (
         "-O1 -fno-omit-frame-pointer -gline-tables-only -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"
     )
     flags += " -fsanitize=address -fsanitize-address-use-after-scope -fsanitize=fuzzer-no-link"
     folders = {name.upper(): str(Path(name).absolute()) for name in ("src", "work", "out")}
-    Path("out").mkdir()
-    script = shutil.copy("src/tensorvet/.clusterfuzzlite/build.sh", "src")
+    for name in "work", "out":
+        Path(name).mkdir()
     run(
         "bash",
         "-eu",
@@ -148,6 +148,19 @@ def test_clusterfuzzlites_build_contract():
         **CLANG,
         **folders,
     )
+
+
+def test_a_users_clusterfuzzlite_build():
+    run("git", "clone", GIT_URL, "third_party/tensorvet")
+    shutil.copy(ROOT / "targets/cli/tests/plugins/planted.c", "plugin.c")
+    run_as_clusterfuzzlite(ROOT / "docs/examples/clusterfuzzlite/build.sh")
+    run("out/mine", "-runs=3000")
+    assert "never written" in run("out/mine", "-runs=3000", status=77, PLANTED_FAULT="tail")
+
+
+def test_clusterfuzzlites_build_contract():
+    run("git", "clone", GIT_URL, "src/tensorvet")
+    run_as_clusterfuzzlite(shutil.copy("src/tensorvet/.clusterfuzzlite/build.sh", "src"))
     shutil.rmtree("src")
     shutil.rmtree("work")
     moved = Path("out").rename("moved").absolute()
@@ -158,4 +171,4 @@ def test_clusterfuzzlites_build_contract():
         assert "timeout = 25" in (moved / f"{name}.options").read_text()
         zipfile.ZipFile(moved / f"{name}_seed_corpus.zip").extractall(name)
         limits = "-timeout=25", "-rss_limit_mb=2560", "-runs=300"
-        run(moved / name, *limits, f"-dict={moved / name}.dict", name)
+        run(moved / name, *limits, name)

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "backends/built_in.hpp"
+#include "base/files.hpp"
 #include "gpu/runtime/runtime.hpp"
 #include "ops/core/registry.hpp"
 #include "properties/registry.hpp"

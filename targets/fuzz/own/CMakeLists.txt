@@ -37,6 +37,14 @@ endforeach()
 # All of a plugin's fuzz target but the plugin and the engine, for tensorvet_add_fuzzer.
 tensorvet_archive(tensorvet_fuzzer ../plugin_main.cpp $<TARGET_OBJECTS:tensorvet_driver>)
 
+# For .clusterfuzzlite/build_plugin.sh.
+if(TENSORVET_PLUGIN_OBJECTS)
+  add_executable(tensorvet_plugin_target EXCLUDE_FROM_ALL ${TENSORVET_PLUGIN_OBJECTS})
+  set_target_properties(tensorvet_plugin_target PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_options(tensorvet_plugin_target PRIVATE ${TENSORVET_FEEDBACK_LINK_OPTIONS})
+  target_link_libraries(tensorvet_plugin_target PRIVATE tensorvet_fuzzer tensorvet_libfuzzer "${ZIP_LIBRARY}")
+endif()
+
 # What ci/bench measures the targets' rates against.
 add_executable(tensorvet_empty_target EXCLUDE_FROM_ALL empty.cpp)
 target_link_libraries(tensorvet_empty_target PRIVATE tensorvet_libfuzzer)

@@ -27,7 +27,7 @@ def built(tmp_path_factory):
         capture_output=True,
     )
     (folder / "first").rename(prefix)
-    source = Path(__file__).with_name("outside")
+    source = Path(__file__).parents[1] / "outside"
     configure = [
         "cmake",
         "-S",
@@ -66,6 +66,15 @@ def test_the_installed_command_has_its_own_files(built, monkeypatch):
     assert tensorvet("check", ROOT / "docs/examples/softmax.cu", "--cases", 20).status == 0
     assert tensorvet("fuzz", "parse_npy", "--", "-runs=100").status == 0
     assert tensorvet("promote", ".").is_refusal("--to must name")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_outside_project_fuzzes_its_own_cuda_file(engine, built, monkeypatch):
+    monkeypatch.setattr(conftest, "PROGRAM", built / "moved prefix/bin/tensorvet")
+    shutil.copy(Path(__file__).with_name("narrow.cu"), "mine.cu")
+    flags = "--op=one_width", "--engine", engine, "--jobs=1", "--", *ENGINES[engine]
+    result = tensorvet("fuzz", "mine.cu", *flags)
+    assert result.case_of(result.finding)["inputs"][0]["shape"] == [1, 3072]
 
 
 def test_a_plugins_fuzzer_has_optimizers_and_no_executor(built):

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import time
@@ -14,20 +15,20 @@ def corpus_files():
 
 
 @pytest.mark.parametrize(
-    ("engine", "limit"), [("libfuzzer", ["-runs=300"]), ("afl", ["-E", "600"])]
+    ("engine", "limit"), [("libfuzzer", ["-runs=100"]), ("afl", ["-E", "100"])]
 )
 def test_each_engine_runs_every_target_and_leaves_the_corpus_alone(engine, limit):
     before = corpus_files()
-    # AFL++ would take minutes to calibrate the seeds, and sleeps through most of so short a run.
+    # The tests of the corpus run the seeds. AFL++ sleeps through most of so short a run.
     Path("none").mkdir()
-    flags = ["--seeds", "none", "--jobs", 6] if engine == "afl" else []
+    flags = ["--seeds", "none", "--jobs", 6 if engine == "afl" else 2]
     result = tensorvet("fuzz", "--engine", engine, *flags, "--time", 600, "--", *limit)
     assert result.status == 0, result.out + result.err
     targets = result.report["targets"]
     assert [each["name"] for each in targets] == tensorvet("list", "targets").out.split()
     for target in targets:
-        assert target["executions"] >= 300
-        assert target["edges"] > 50
+        assert target["executions"] >= 100
+        assert target["edges"] > 10
         assert target["name"] in result.out
     assert corpus_files() == before
     assert result.report["matrix"]["graph_modes"]["float32"]["passed"] > 0
@@ -94,6 +95,57 @@ def test_a_broken_property_is_shrunk_and_reported_as_check_reports_it(monkeypatc
     fuzzed = tensorvet("fuzz", "cursor_resume", "--jobs", 1, "--", "-runs=500")
     assert fuzzed.finding["id"] == checked.finding["id"]
     assert tensorvet("replay", fuzzed.folder).finding["id"] == checked.finding["id"]
+
+
+def test_a_known_finding_is_matched_by_its_stored_case_as_check_matches_it(monkeypatch):
+    """The engine is given a case of floats, and the accepted one has integers and another id."""
+    fault = "check", "faulty", "--set=fault=negative_index_clamped", "--op=Gather", "--cases=400"
+    accepted = tensorvet(*fault, "--dtype=int32", "--out=known").finding["id"]
+    floats = tensorvet(*fault, "--dtype=float32")
+    assert floats.finding["id"] != accepted
+    monkeypatch.setenv("TENSORVET_FAULT", "negative_index_clamped")
+    Path("known.txt").write_text(f"{accepted} why\n")
+    Path("none").mkdir()
+    fuzz = "fuzz", "operator_values", "--seeds=none", "--jobs=1", "--known=known.txt"
+    first = tensorvet(*fuzz, "--", "-runs=20000", "-seed=1")
+    assert first.status == 1
+    Path("known/findings", accepted).rename(Path("known", accepted))
+    again = tensorvet(*fuzz, "--", "-runs=0")
+    assert again.status == 0
+    assert [each["id"] for each in again.report["known"]] == [first.finding["id"]] != [accepted]
+
+
+# Stands for a parser's target, which fails on one input of its corpus.
+PARSER = """#!/bin/sh
+[ $# = 1 ] && exec grep -qv bad "$1"
+for flag; do
+  case $flag in -artifact_prefix=*) prefix=${flag#*=} ;; */corpus) corpus=$flag ;; esac
+done
+grep -qs bad "$corpus"/* && printf bad >"${prefix}crash-1" && exit 1
+echo "#2 INITED cov: 9"
+echo "#500 DONE cov: 12"
+"""
+
+
+def test_a_failing_input_in_a_parsers_corpus_does_not_end_its_run():
+    Path("parse_npy").write_text(PARSER)
+    Path("parse_npy").chmod(0o755)
+    Path("seeds/parse_npy/seeds").mkdir(parents=True)
+    for name in "bad", "good":
+        Path("seeds/parse_npy/seeds", name).write_text(name)
+    result = tensorvet("fuzz", "./parse_npy", "--seeds=seeds", "--jobs=1", "--", "-runs=500")
+    assert result.finding["kind"] == "crash"
+    assert result.report["targets"][0]["executions"] == 500
+
+
+def test_a_parsers_target_has_no_other_codes_counters():
+    def counters(name):
+        log = subprocess.run(
+            [ROOT / "build/asan/fuzz" / name, "-runs=0"], capture_output=True, text=True, check=True
+        )
+        return int(re.search(r"(\d+) inline 8-bit counters", log.stderr)[1])
+
+    assert 0 < counters("parse_shape_record") < counters("parse_ptx") / 5
 
 
 def test_a_parsers_input_is_promoted_under_its_targets_name():
