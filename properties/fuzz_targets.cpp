@@ -42,7 +42,7 @@ FuzzCases own_cases(const Property& property) {
 }
 
 std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, const Case& the_case,
- const std::function<Verdict(Backend&)>& check) {
+                                                   const std::function<Verdict(Backend&)>& check) {
   static const DefaultBackends kBackends;
   static const JudgedOn kOnKernels{&kBackends.kernels(), {std::string(kCudaHostBackend)}};
   static const JudgedOn kOnReference{&kBackends.reference(), {std::string(kReferenceBackend)}};
@@ -77,8 +77,8 @@ const std::vector<FuzzTarget>& all_fuzz_targets() {
                          }});
     }
     for (const Parser& parser : all_parsers()) {
-      targets.push_back(
-          {parser.name, nullptr, [&parser](ByteView input) { return broken_by(input, parser.survives); }});
+      targets.push_back({parser.name, nullptr,
+                         [&parser](ByteView input) { return broken_by(input, parser.survives); }});
     }
     return targets;
   }();

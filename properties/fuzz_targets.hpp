@@ -31,7 +31,7 @@ FuzzCases own_cases(const Property& property);
 
 // On the kernels if they have the case, and otherwise on the reference.
 std::pair<Verdict, const JudgedOn*> check_own_code(const Property& property, const Case& the_case,
- const std::function<Verdict(Backend&)>& check);
+                                                   const std::function<Verdict(Backend&)>& check);
 
 // The project's own code is held to the conventions too, and to each step of a graph alone.
 std::optional<Failure> any_failure(const Verdict& verdict);

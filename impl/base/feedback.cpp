@@ -68,7 +68,9 @@ void compare(uint32_t site, int64_t value, int64_t other, bool other_is_constant
     site = mix(site, turn++);
   // A compiler tests a range by one subtraction, and a comparison with no sign.
   const bool is_less = value < other && (value >= 0 || other <= 0);
-  note_order(site, is_less ? Feedback::kLess : value == other ? Feedback::kEqual : Feedback::kGreater);
+  note_order(site, is_less          ? Feedback::kLess
+                   : value == other ? Feedback::kEqual
+                                    : Feedback::kGreater);
   note_operands(site, value, other, other_is_constant);
 }
 
@@ -118,12 +120,12 @@ void note_operands(uint32_t site, int64_t value, int64_t other, bool other_is_co
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
 // NOLINTBEGIN(bugprone-macro-parentheses)
 
-#define TV_COMPARISON_HOOKS(bytes, Integer)                                                   \
-  void __wrap___sanitizer_cov_trace_cmp##bytes(Integer a, Integer b) {                        \
-    if (is_recording) compare(site_at(__builtin_return_address(0)), a, b, false);             \
-  }                                                                                           \
-  void __wrap___sanitizer_cov_trace_const_cmp##bytes(Integer constant, Integer value) {       \
-    if (is_recording) compare(site_at(__builtin_return_address(0)), value, constant, true);   \
+#define TV_COMPARISON_HOOKS(bytes, Integer)                                                 \
+  void __wrap___sanitizer_cov_trace_cmp##bytes(Integer a, Integer b) {                      \
+    if (is_recording) compare(site_at(__builtin_return_address(0)), a, b, false);           \
+  }                                                                                         \
+  void __wrap___sanitizer_cov_trace_const_cmp##bytes(Integer constant, Integer value) {     \
+    if (is_recording) compare(site_at(__builtin_return_address(0)), value, constant, true); \
   }
 
 extern "C" {

@@ -70,11 +70,12 @@ std::optional<FuzzInput> read_fuzz_input(ByteView bytes) {
   return input;
 }
 
-InputChoices::InputChoices(const FuzzInput& input)
-    : SeededChoices(input.seed), seed_(input.seed) {
+InputChoices::InputChoices(const FuzzInput& input) : SeededChoices(input.seed), seed_(input.seed) {
   queues_.reserve(input.answers.size());
-  for (const auto& [question, number] : input.answers) queues_.push_back({question, queues_.size(), number});
-  std::ranges::sort(queues_, {}, [](const Queued& it) { return std::pair(it.question, it.position); });
+  for (const auto& [question, number] : input.answers)
+    queues_.push_back({question, queues_.size(), number});
+  std::ranges::sort(queues_, {},
+                    [](const Queued& it) { return std::pair(it.question, it.position); });
 }
 
 uint64_t InputChoices::answer(const Question& question) {

@@ -30,7 +30,8 @@ std::vector<Aim> Leads::aims_of(const Feedback::Comparison& comparison) const {
   if (!is_within_reach(value, other)) return aims;
   for (const auto order : {Feedback::kEqual, Feedback::kGreater, Feedback::kLess}) {
     // Below a range, which is tested by a subtraction, the aim is its first number.
-    const int64_t wanted = order == Feedback::kLess && value < 0 ? 0 : other + order - Feedback::kEqual;
+    const int64_t wanted =
+        order == Feedback::kLess && value < 0 ? 0 : other + order - Feedback::kEqual;
     if (cases_[Feedback::place_of(site, order)] == 0 && wanted >= 0)
       aims.push_back({value, wanted, order == Feedback::kGreater});
   }

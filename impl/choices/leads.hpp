@@ -26,7 +26,7 @@ class Leads {
  private:
   std::vector<Aim> aims_of(const Feedback::Comparison& comparison) const;
 
-  Bytes cases_ = Bytes(Feedback::kPlaces);  // That have reached each place, up to 255.
+  Bytes cases_ = Bytes(Feedback::kPlaces);        // That have reached each place, up to 255.
   std::unordered_map<uint32_t, uint32_t> tries_;  // By site.
 };
 

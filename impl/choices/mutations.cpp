@@ -84,8 +84,7 @@ std::vector<Guess> guesses_at(Survey& survey, int64_t value, int64_t wanted, Ran
     const int64_t tile = int64_t{2} << random.upto(kLargestTileBits - 1);
     for (int64_t size = 2; size <= 1 << kLargestTileBits; size *= 2) {
       // A short axis is one tile of any size.
-      if ((extent + size - 1) / size == value ? value > 1 || size == tile
-                                              : extent / size == value)
+      if ((extent + size - 1) / size == value ? value > 1 || size == tile : extent / size == value)
         guesses.push_back({&reply, tiles, value > 1 ? 8U : 2U, size});
     }
   }
@@ -116,7 +115,8 @@ void follow(const Guess& guess, Survey& survey, const Aim& aim, Random& random) 
       other.number = 1;
     }
     reply.number = (wanted + factor - 1) / factor;
-    if (may_exceed && extent_in(reply) > before) reply.number = grown(before, extent_in(reply), random);
+    if (may_exceed && extent_in(reply) > before)
+      reply.number = grown(before, extent_in(reply), random);
     if (factor > 1) return;
   }
   // An earlier condition may have needed two extents to be equal.

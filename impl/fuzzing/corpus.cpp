@@ -17,7 +17,8 @@ Path place_for(std::string_view contents, const Path& folder) {
   return folder / formatted("{:016x}", stable_hash(contents));
 }
 
-std::set<std::string> covering_inputs(const FuzzProgram& program, const Path& found, const Path& seeds) {
+std::set<std::string> covering_inputs(const FuzzProgram& program, const Path& found,
+                                      const Path& seeds) {
   const std::shared_ptr<const Path> scratch = temporary_folder();
   const Path kept = *scratch / "kept";
   make_folder(kept);

@@ -27,16 +27,16 @@ void for_each_line(const Path& path, Visit visit) {
 Path found_by_libfuzzer(const Path& scratch) { return scratch / "found"; }
 
 Command libfuzzer_command(const EngineRun& run) {
-  Strings arguments{run.program.binary.string(),
-                    // It stops once a whole second more than this has passed.
-                    formatted("-max_total_time={}", std::max(run.seconds - 1, 1)),
-                    formatted("-seed={}", run.seed), formatted("-timeout={}", run.program.input_seconds()),
-                    formatted("-rss_limit_mb={}", kInputMegabytes),
-                    formatted("-max_len={}", kMaxFuzzInputBytes),
-                    formatted("-artifact_prefix={}/", run.scratch.string()),
-                    // A few bytes can ask for a large tensor, so inputs differ greatly in cost.
-                    "-entropic_scale_per_exec_time=1", "-print_final_stats=1", "-print_funcs=0",
-                    found_by_libfuzzer(run.scratch).string(), run.corpus.string()};
+  Strings arguments{
+      run.program.binary.string(),
+      // It stops once a whole second more than this has passed.
+      formatted("-max_total_time={}", std::max(run.seconds - 1, 1)),
+      formatted("-seed={}", run.seed), formatted("-timeout={}", run.program.input_seconds()),
+      formatted("-rss_limit_mb={}", kInputMegabytes), formatted("-max_len={}", kMaxFuzzInputBytes),
+      formatted("-artifact_prefix={}/", run.scratch.string()),
+      // A few bytes can ask for a large tensor, so inputs differ greatly in cost.
+      "-entropic_scale_per_exec_time=1", "-print_final_stats=1", "-print_funcs=0",
+      found_by_libfuzzer(run.scratch).string(), run.corpus.string()};
   make_folder(found_by_libfuzzer(run.scratch));
   if (std::filesystem::exists(run.dictionary))
     arguments.push_back("-dict=" + run.dictionary.string());
@@ -144,8 +144,8 @@ std::vector<Path> failing_corpus_inputs(const EngineRun& run) {
   return inputs;
 }
 
-Command pruning_command(const FuzzProgram& program, const Path& kept, const std::vector<Path>& others,
-                        const Path& scratch) {
+Command pruning_command(const FuzzProgram& program, const Path& kept,
+                        const std::vector<Path>& others, const Path& scratch) {
   // Counting how often an edge is taken would keep several times as many.
   Strings arguments{program.binary.string(),
                     "-set_cover_merge=1",

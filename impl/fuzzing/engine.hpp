@@ -61,7 +61,7 @@ Harvest harvest_of(const Path& scratch);
 std::vector<Path> failing_corpus_inputs(const EngineRun& run);
 
 // Has libFuzzer add to `kept` few enough of the other folders' inputs to reach all their edges.
-Command pruning_command(const FuzzProgram& program, const Path& kept, const std::vector<Path>& others,
-                        const Path& scratch);
+Command pruning_command(const FuzzProgram& program, const Path& kept,
+                        const std::vector<Path>& others, const Path& scratch);
 
 }  // namespace tensorvet

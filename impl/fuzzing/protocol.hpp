@@ -30,8 +30,8 @@ inline constexpr const char* kAvoidedFolderVariable = "TENSORVET_AVOIDED_FOLDER"
 // It counts the cases that break none in this SharedTally.
 inline constexpr const char* kTallyFileVariable = "TENSORVET_TALLY_FILE";
 
-// The program for a user's file finds a FuzzedFile in the first, and adds to the LineCoverage in the
-// second.
+// The program for a user's file finds a FuzzedFile in the first, and adds to the LineCoverage in
+// the second.
 inline constexpr const char* kFuzzedFileVariable = "TENSORVET_FUZZED_FILE";
 inline constexpr const char* kLinesFileVariable = "TENSORVET_LINES_FILE";
 

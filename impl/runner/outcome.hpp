@@ -100,7 +100,7 @@ struct Outcome {
   std::optional<Sample> sample;
   InexactInstructions inexact;
   std::map<std::string, std::string> shared;  // In a sequence: a result, and the input it lies in.
-  Feedback feedback;  // If it was asked for.
+  Feedback feedback;                          // If it was asked for.
 
   TV_FIELDS(values, unsupported, fault, remark, suspicion, needs_new_worker, convention, coverage,
             sample, inexact, shared, feedback)

@@ -55,7 +55,8 @@ std::optional<FuzzInput> Parent::aimed_again(const Leads& leads, Random& random)
 FuzzInput Parent::mutated(const Parent& other, Random& random) const {
   Survey edited = survey;
   // A long history has many answers that matter little.
-  for (uint64_t edits = uint64_t{1} << random.upto(edited.size() < 100 ? 2 : 3); edits > 0; --edits) {
+  for (uint64_t edits = uint64_t{1} << random.upto(edited.size() < 100 ? 2 : 3); edits > 0;
+       --edits) {
     const uint64_t way = random.upto(9);
     if (way < 6) {
       change_an_answer(edited, random);

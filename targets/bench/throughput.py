@@ -185,10 +185,8 @@ def libfuzzer() -> Figures:
             targets(),
         )
         for name, each in zip(targets(), rates, strict=True):
-            yield (
-                f"{name}: {each:,.0f} a second, 1/{empty / each:.0f}",
-                empty / each <= (20 if name.startswith("parse_") else 200),
-            )
+            most = {"parse": 20, "operator": 200}.get(name.partition("_")[0], 2000)
+            yield f"{name}: {each:,.0f} a second, 1/{empty / each:.0f}", empty / each <= most
 
 
 def stability() -> Figures:

@@ -71,7 +71,8 @@ RunIdentity identity_of(const CampaignOptions& campaign, const Results& results,
 }
 
 ExitStatus check_in(Run& run, const CheckOptions& options) {
-  const std::string name = options.backend.empty() ? std::string(kCudaHostBackend) : options.backend;
+  const std::string name =
+      options.backend.empty() ? std::string(kCudaHostBackend) : options.backend;
   CampaignOptions campaign{.backend = choice_of(name, options.run, options.against),
                            .selection = selection_of(options),
                            .seed = parse_seed(options.seed),

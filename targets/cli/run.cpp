@@ -109,7 +109,8 @@ void Run::add_reproducers(const std::vector<Finding*>& findings) {
       std::unique_ptr<Backend> backend;
       for (Finding* finding : findings) {
         // A fuzz target writes its own.
-        if (finding->backend != choice || !finding->has_case() || finding->fuzzed || interrupted()) continue;
+        if (finding->backend != choice || !finding->has_case() || finding->fuzzed || interrupted())
+          continue;
         if (!backend) backend = make_backend();
         add_reproducer(
             *finding,

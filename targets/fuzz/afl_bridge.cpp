@@ -19,7 +19,8 @@
 
 extern "C" {
 extern uint8_t* __afl_area_ptr;
-[[gnu::weak]] size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed);
+[[gnu::weak]] size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room,
+                                             unsigned seed);
 void __sanitizer_cov_trace_pc_guard_init(uint32_t* first, uint32_t* end);
 int __real_LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 int __real___cxa_guard_acquire(int64_t* guard);
@@ -80,7 +81,8 @@ void answer_the_mutator() {
     return mapped == MAP_FAILED ? nullptr : static_cast<Mailbox*>(mapped);
   }();
   if (kBox == nullptr || kBox->holds != Mailbox::Holds::a_parent) return;
-  kBox->size = LLVMFuzzerCustomMutator(kBox->bytes.data(), kBox->size, kBox->bytes.size(), kBox->seed);
+  kBox->size =
+      LLVMFuzzerCustomMutator(kBox->bytes.data(), kBox->size, kBox->bytes.size(), kBox->seed);
   kBox->holds = Mailbox::Holds::a_mutant;
 }
 

@@ -69,8 +69,7 @@ Verdict Counters::check(const Property& property, const Case& the_case, Backend&
 Feedback Counters::publish(const FuzzCase& drawn, const Verdict& verdict) {
   if (!kept_.empty()) set_compilers_counters(kept_);
   kept_.clear();
-  for (const auto& [place, count] : feedback_.visits)
-    own_counters[place % kFoldedPlaces] = count;
+  for (const auto& [place, count] : feedback_.visits) own_counters[place % kFoldedPlaces] = count;
   mark_classes(drawn, verdict, std::span(own_counters).last<kClasses>());
   return std::exchange(feedback_, {});
 }

@@ -73,15 +73,17 @@ class Driver {
     FuzzCase drawn =
         given_task_ != nullptr
             ? FuzzCase{given_task_, false, given_.the_case}
-            : fuzzed_.cases.read(
-                  input, finding_file_ != nullptr || shrunk_crash_ != nullptr ? &recording : nullptr);
+            : fuzzed_.cases.read(input, finding_file_ != nullptr || shrunk_crash_ != nullptr
+                                            ? &recording
+                                            : nullptr);
     if (shrunk_crash_ != nullptr) return shrink_crash(drawn, recording);
     if (case_file_ != nullptr) write_file(case_file_, write_case_file({drawn.the_case}));
     const std::optional<Judged> judged = is_avoided(drawn.the_case) ? std::nullopt : judge(drawn);
     Feedback feedback = counters_.publish(drawn, judged ? judged->verdict : Verdict());
     if (judged && judged->broken && !was_found(drawn.the_case, *judged->broken))
       end_at(drawn, recording, *judged, *judged->broken);
-    if (tally_) judged ? tally_->count(drawn.the_case, judged->verdict) : tally_->skip(drawn.the_case);
+    if (tally_)
+      judged ? tally_->count(drawn.the_case, judged->verdict) : tally_->skip(drawn.the_case);
     if (mutator_.learn(input, std::move(drawn), std::move(feedback)) && fuzzed_.on_new_code)
       fuzzed_.on_new_code();
   }

@@ -18,7 +18,8 @@ Fuzzed set_up_plugin() {
   static const BackendChoice kChoice{kLinkedPlugin};
   const std::shared_ptr<Backend> plugin = linked_plugin(tensorvet_abi_version, tensorvet_register);
   for (const Gap& gap : unchecked_bindings(plugin_properties(), plugin->capabilities()))
-    std::fprintf(stderr, "tensorvet: this target does not check %s\n", printable(gap.topic).c_str());
+    std::fprintf(stderr, "tensorvet: this target does not check %s\n",
+                 printable(gap.topic).c_str());
   return {{select_tasks(plugin_properties(), plugin->capabilities(), {}), kMostEffort},
           [plugin](const Property&, const Case&, const Checker& check) {
             const Verdict verdict = check(*plugin);

@@ -33,7 +33,8 @@ Fuzzed set_up_worker() {
   const auto store_lines = [worker, lines = std::getenv(kLinesFileVariable)] {
     if (lines != nullptr) write_lines(lines, worker->log.coverage());
   };
-  return {{fuzzed_tasks(all_properties(), worker->backend->capabilities(), {worker->file.ops, worker->file.properties}),
+  return {{fuzzed_tasks(all_properties(), worker->backend->capabilities(),
+                        {worker->file.ops, worker->file.properties}),
            kMostEffort},
           judge,
           store_lines};

@@ -102,8 +102,8 @@ int64_t Draw::extent_in_multiples(int64_t multiple) {
   }
   const int64_t longest =
       std::min(longest_affordable(), style_.scale == Scale::tiny ? 6 : INT64_MAX);
-  const uint64_t answer =
-      choices_.banded(kExtentQuestion.with({0, multiple, kEmptyAnswer}), kExtentBands, std::max<uint64_t>(longest, kEmptyAnswer));
+  const uint64_t answer = choices_.banded(kExtentQuestion.with({0, multiple, kEmptyAnswer}),
+                                          kExtentBands, std::max<uint64_t>(longest, kEmptyAnswer));
   if (answer == kEmptyAnswer && style_.may_be_empty && style_.limits.empty) return 0;
   if (multiple > kMaxElementsInMultiples / spent_) multiple = 1;
   const auto wanted = static_cast<int64_t>(answer < kEmptyAnswer ? answer + 1 : answer);

@@ -403,7 +403,8 @@ class WorkerBackend final : public Backend {
     connection_->post(encode(Request{
         the_case,
         capabilities_.has_definitions ? std::vector<Definition>() : definitions_of(the_case),
-        tolerated_, claim, limits_.case_seconds, factor_for_size(the_case), std::nullopt, wants_feedback_}));
+        tolerated_, claim, limits_.case_seconds, factor_for_size(the_case), std::nullopt,
+        wants_feedback_}));
   }
 
   Outcome run_now(const Case& the_case) {

@@ -57,12 +57,13 @@ void serve_as_worker(const BackendFactory& make_backend) {
   greeting.capabilities.has_definitions = true;
   send_message(encode(greeting));
   while (const std::optional<Bytes> message = receive_message()) {
-    const auto [the_case, definitions, tolerated, claim, seconds, size_factor, trace, wants_feedback] =
-        decode<Request>(*message);
+    const auto [the_case, definitions, tolerated, claim, seconds, size_factor, trace,
+                wants_feedback] = decode<Request>(*message);
     backend->tolerate(tolerated);
     backend->allow_seconds(seconds * size_factor);
     send_message(claim ? encoded_reproducer(*backend, the_case, *claim)
-                       : encode(wants_feedback ? backend->run_for_feedback(the_case) : backend->run(the_case)));
+                       : encode(wants_feedback ? backend->run_for_feedback(the_case)
+                                               : backend->run(the_case)));
   }
 }
 

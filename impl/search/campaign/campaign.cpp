@@ -10,10 +10,10 @@
 #include "case/cost.hpp"
 #include "case/fused_kernel.hpp"
 #include "runner/observed_backend.hpp"
-#include "search/campaign/pursuit.hpp"
-#include "search/gaps.hpp"
 #include "search/campaign/losses.hpp"
 #include "search/campaign/pace.hpp"
+#include "search/campaign/pursuit.hpp"
+#include "search/gaps.hpp"
 #include "search/shard.hpp"
 #include "search/topics.hpp"
 #include "triage/investigate.hpp"
@@ -275,8 +275,7 @@ class Campaign {
     std::optional<Verdict> behind;
     ToleratedRaces races(backend);
     for (const Verdict* last = &verdict; last->failure; last = &*behind) {
-      const Standing standing =
-          handle_failure(job, drawn, *last, *last->failure, backend);
+      const Standing standing = handle_failure(job, drawn, *last, *last->failure, backend);
       if (standing == Standing::unrepeatable)
         return count(job, drawn, {.unsupported = kUnrepeatable}, backend);
       if (standing == Standing::too_slow) return give_up(task, the_case);
@@ -352,16 +351,17 @@ class Campaign {
     try {
       Recording recording = pursued == nullptr ? Recording() : *pursued;
       if (pursued == nullptr) plan_.generate(index, &recording);
-      finding = investigate(task.source_of(the_case, is_large, backend), recording, unshrunk, others,
-                            [&] { return should_stop(kShrinkingGraceSeconds); });
+      finding = investigate(task.source_of(the_case, is_large, backend), recording, unshrunk,
+                            others, [&] { return should_stop(kShrinkingGraceSeconds); });
       // A backend that is only slow answers the shrunk case, once it has its full time for that.
       const bool may_be_slow = failure.kind == Kind::hang && is_large;
       const bool is_of_calls = (the_case.is_a_sequence || the_case.steps.size() == 1) &&
                                task.property->subject != Subject::state && the_case.refusal.empty();
-      const History history{{sequences_.check, backend},
-                            sequences_.name,
-                            [&] { return plan_.calls_before(drawn.index, subject_of(drawn.the_case)); },
-                            [&] { return should_stop(kShrinkingGraceSeconds); }};
+      const History history{
+          {sequences_.check, backend},
+          sequences_.name,
+          [&] { return plan_.calls_before(drawn.index, subject_of(drawn.the_case)); },
+          [&] { return should_stop(kShrinkingGraceSeconds); }};
       if (needs_confirming(*finding)) {
         finding = confirmed(*finding, may_be_slow ? *finding : unshrunk,
                             {task.property->check, backend}, is_of_calls ? &history : nullptr);

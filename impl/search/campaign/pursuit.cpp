@@ -29,7 +29,9 @@ bool Pursuit::suits(const Plan& plan, size_t task) {
 }
 
 Pursuit::Pursuit(const Task& task, uint64_t seed, uint64_t most_cases)
-    : cases_({task}, kEffortOfAPursuedCase), random_(mix(seed, id_of(task))), most_cases_(most_cases) {}
+    : cases_({task}, kEffortOfAPursuedCase),
+      random_(mix(seed, id_of(task))),
+      most_cases_(most_cases) {}
 
 const FuzzCase* Pursuit::next() {
   const std::optional<FuzzInput> input =
@@ -47,7 +49,8 @@ std::optional<FuzzInput> Pursuit::next_input() {
   for (const uint32_t tries : {1U, 2U, kTriesOfAPursuedLead}) {
     const size_t first = tries == kTriesOfAPursuedLead ? random_.upto(parents_.size()) : 0;
     for (size_t i = 0; i < parents_.size(); ++i) {
-      const Parent& parent = parents_.rbegin()[static_cast<ptrdiff_t>((first + i) % parents_.size())];
+      const Parent& parent =
+          parents_.rbegin()[static_cast<ptrdiff_t>((first + i) % parents_.size())];
       if (std::optional<FuzzInput> aimed = parent.aimed(leads_, random_, tries)) return aimed;
     }
   }

@@ -34,7 +34,8 @@ Case with_uniform_inputs(Case the_case, Random& random) {
   for (Input& input : the_case.inputs) {
     if (!is_float(input.tensor.dtype())) continue;
     Reals values(input.tensor.size());
-    for (double& value : values) value = std::ldexp(static_cast<double>(random.upto(0xFFFFFF)), -24);
+    for (double& value : values)
+      value = std::ldexp(static_cast<double>(random.upto(0xFFFFFF)), -24);
     input.tensor = Tensor::from_reals(input.tensor.dtype(), input.tensor.dims(), values);
   }
   return the_case;
@@ -67,20 +68,23 @@ bool passes(Backend& right, Backend& mutant, const Strings& subjects) {
   const Properties properties = all_properties();
   const bool is_of_state = !subjects.empty() && find_operator(subjects.front()) == nullptr;
   Random random(0);
-  for (const Task& task : select_tasks(properties, right.capabilities(),
-                                       is_of_state ? Selection{{}, subjects} : Selection{subjects})) {
+  for (const Task& task :
+       select_tasks(properties, right.capabilities(),
+                    is_of_state ? Selection{{}, subjects} : Selection{subjects})) {
     if (task.copy > 0 || (task.property->rungs == 0 && !is_of_state) ||
         task.property->name == "operator_layouts")
       continue;
-    const DTypeSet dtypes = task.domain.kernel || is_of_state ? task.domain.dtypes
-                                                              : task.domain.operators.front().dtypes;
+    const DTypeSet dtypes = task.domain.kernel || is_of_state
+                                ? task.domain.dtypes
+                                : task.domain.operators.front().dtypes;
     for (int64_t dtype = 0; dtype < std::ssize(dtypes.members()); ++dtype) {
       const Case call = one_call(task, dtype);
       for (int run = 0; run < kRuns && !right.why_unsupported(call); ++run) {
         const Case the_case = with_uniform_inputs(call, random);
         const Outcome expected = right.run(the_case);
         if (expected.values.empty()) break;
-        if (!std::ranges::equal(expected.values, past_its_races(mutant, the_case).values, are_close))
+        if (!std::ranges::equal(expected.values, past_its_races(mutant, the_case).values,
+                                are_close))
           return false;
       }
     }

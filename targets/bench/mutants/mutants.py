@@ -1,4 +1,4 @@
-"""Scores `check`, allclose and both fuzzers on mechanical mutants. docs/benchmarks.md has the method.
+"""Scores `check`, allclose and both fuzzers on mechanical mutants, as docs/benchmarks.md says.
 
 mutants.py FOLDER [COUNT [FUZZED]]. The mutants are numbered, and the first COUNT of them are a
 random sample. Results are added to FOLDER/results.jsonl as they come, and a second run does only
@@ -59,7 +59,9 @@ class OwnKernels:
 
         def uses(subject: str) -> list[str]:
             command: Words = [BUILD / "bin/tensorvet_kernel_users", subject, *kernels]
-            return subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
+            return subprocess.run(
+                command, capture_output=True, text=True, check=False
+            ).stdout.split()
 
         with ThreadPoolExecutor(CORES) as pool:
             return dict(zip(subjects, pool.map(uses, subjects), strict=True))
@@ -80,7 +82,9 @@ class OwnKernels:
         program = folder / "bin/tensorvet"
         program.parent.mkdir()
         # A thread that forks while another has the file open would keep it from being run.
-        subprocess.run(["install", "/dev/stdin", program], input=edit.applied_to(self.contents), check=True)
+        subprocess.run(
+            ["install", "/dev/stdin", program], input=edit.applied_to(self.contents), check=True
+        )
         for name in ("lib", "share"):
             (folder / name).symlink_to(BUILD / name)
         flags = [f"--{'property' if it == STATE else 'op'}={it}" for it in self.subjects_for(edit)]
@@ -95,7 +99,9 @@ class Example:
         flags = "-lineinfo --no-compress -arch=sm_80 -Xcompiler=-fPIC,-g1".split()  # noqa: SIM905
         flags += [f"-Xcompiler=-fsanitize-coverage=trace-{it}" for it in ("pc", "cmp")]
         if not built.exists():
-            output_of(["nvcc", *flags, f"-I{ROOT}/impl/gpu/build/include", "-c", source, "-o", built])
+            output_of(
+                ["nvcc", *flags, f"-I{ROOT}/impl/gpu/build/include", "-c", source, "-o", built]
+            )
         self.empty = folder / "empty.cu"
         self.empty.touch()
         self.contents = built.read_bytes()
@@ -105,7 +111,9 @@ class Example:
 
     def _linked(self, built: Path) -> Path:
         library = built.with_suffix(".so")
-        output_of(["g++", "-shared", built, "-o", library, *(f"-Wl,--wrap={it}" for it in self.hooks)])
+        output_of(
+            ["g++", "-shared", built, "-o", library, *(f"-Wl,--wrap={it}" for it in self.hooks)]
+        )
         return library
 
     def subjects_for(self, _edit: Edit) -> list[str]:
@@ -124,13 +132,16 @@ class Mutant:
 
     @property
     def name(self) -> str:
-        return f"{' from '.join(self.edit.lines)}: {self.edit.before} => {self.edit.after or 'nothing'}"
+        edit = self.edit
+        return f"{' from '.join(edit.lines)}: {edit.before} => {edit.after or 'nothing'}"
 
 
 def drawn(sources: Sequence[OwnKernels | Example]) -> Iterator[Mutant]:
-    """Each kind is as likely, and then each source line, however often it is unrolled or inlined."""
+    """Each kind is as likely, and then each source line, however often it is inlined."""
     chance = random.Random(0)
-    left: dict[str, dict[str, list[Mutant]]] = {kind: collections.defaultdict(list) for kind in KINDS}
+    left: dict[str, dict[str, list[Mutant]]] = {
+        kind: collections.defaultdict(list) for kind in KINDS
+    }
     for source in sources:
         for edit in source.edits:
             left[edit.kind][edit.lines[0]].append(Mutant(source, edit))
@@ -145,9 +156,13 @@ def drawn(sources: Sequence[OwnKernels | Example]) -> Iterator[Mutant]:
 def hunt(command: Words) -> Row:
     """It is stopped at its first finding that is no convention."""
     start, found = time.monotonic(), None
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as run:
         for line in run.stderr or ():
-            if not found and (found := re.match(r"[\d.]+ s: [\w.]+-(?!convention)(\w+)-\w+: ", line)):
+            if not found and (
+                found := re.match(r"[\d.]+ s: [\w.]+-(?!convention)(\w+)-\w+: ", line)
+            ):
                 run.send_signal(signal.SIGINT)
     outcome = found[1] if found else {0: "passed", 1: "found"}.get(run.returncode, "no verdict")
     return {"outcome": outcome, "seconds": round(time.monotonic() - start, 1)}
@@ -185,7 +200,9 @@ def summary(mutants: Sequence[Mutant], rows: dict[tuple[int, str], Row]) -> str:
 def main(folder: Path, count: int = 2500, fuzzed: int = 200) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     examples = [Example(it, folder) for it in sorted((ROOT / "docs/examples").glob("*.cu"))]
-    mutants = [it for it, _ in zip(drawn([OwnKernels(folder), *examples]), range(count), strict=False)]
+    mutants = [
+        it for it, _ in zip(drawn([OwnKernels(folder), *examples]), range(count), strict=False)
+    ]
     log = folder / "results.jsonl"
     log.touch()
     # One that an interruption cut short, or whose kernel has changed since, is measured again.
@@ -205,7 +222,11 @@ def main(folder: Path, count: int = 2500, fuzzed: int = 200) -> None:
         running = {pool.submit(measure, mutants[at], engine): (at, engine) for at, engine in jobs}
         for done in as_completed(running):
             at, engine = running[done]
-            rows[at, engine] = {"number": at, "engine": engine, "mutant": mutants[at].name} | done.result()
+            rows[at, engine] = {
+                "number": at,
+                "engine": engine,
+                "mutant": mutants[at].name,
+            } | done.result()
             with log.open("a") as lines:
                 print(f"\n{json.dumps(rows[at, engine])}", end="", file=lines)
     finally:

@@ -36,7 +36,9 @@ def _comparisons(line: str) -> Iterator[str]:
 
 
 def _constants(line: str) -> Iterator[str]:
-    if found := re.match(rf"(?:add|sub|mul|mad|sh[lr]|and|mov|setp|selp)\S*{_INTEGERS} .*, (-?\d+);", line):
+    if found := re.match(
+        rf"(?:add|sub|mul|mad|sh[lr]|and|mov|setp|selp)\S*{_INTEGERS} .*, (-?\d+);", line
+    ):
         for step in (1, -1):
             yield f"{line[: found.start(1)]}{int(found[1]) + step};"
     for found in re.finditer(r"\b0([fd])([0-9A-F]{8,16})\b", line):
@@ -97,7 +99,9 @@ def _edits_of(module: re.Match[bytes], is_ours: Callable[[str], bool]) -> Iterat
                 for edit in edits(line):
                     after = edit if len(edit) <= len(line) else edit.replace(", ", ",")
                     if len(after) <= len(line):
-                        yield Edit(kind, kernel, chain, module.start() + found.start(1), line, after)
+                        yield Edit(
+                            kind, kernel, chain, module.start() + found.start(1), line, after
+                        )
 
 
 def edits_in(contents: bytes, is_ours: Callable[[str], bool]) -> list[Edit]:

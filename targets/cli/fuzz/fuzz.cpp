@@ -63,7 +63,8 @@ Results begin_with(const FileTarget& file, const FuzzedOptions& options, uint32_
     results.default_cases = UINT64_MAX;
   }
   results.asked_ops = options.ops;
-  if (options.ops.empty() && options.properties.empty()) results.unchecked = unchecked_bindings(all_properties(), offered);
+  if (options.ops.empty() && options.properties.empty())
+    results.unchecked = unchecked_bindings(all_properties(), offered);
   return results;
 }
 
@@ -93,15 +94,14 @@ ExitStatus fuzz_in(Run& run, const FuzzCommandOptions& options, FuzzOptions camp
 
 ExitStatus fuzz(const FuzzCommandOptions& options) {
   const FuzzedOptions& fuzzed = options.fuzzed;
-  const FuzzOptions campaign{
-      .engine = options.engine == "afl" ? Engine::afl : Engine::libfuzzer,
-      .seconds = options.seconds,
-      .jobs = options.jobs.value_or(
-          static_cast<int>(std::max(1U, std::thread::hardware_concurrency()))),
-      .seed = 1 + std::random_device()() % 1'000'000'000,
-      .engine_flags = fuzzed.passed_flags,
-      .seeds = seeds_for(options),
-      .out = fuzzed.run.out};
+  const FuzzOptions campaign{.engine = options.engine == "afl" ? Engine::afl : Engine::libfuzzer,
+                             .seconds = options.seconds,
+                             .jobs = options.jobs.value_or(static_cast<int>(
+                                 std::max(1U, std::thread::hardware_concurrency()))),
+                             .seed = 1 + std::random_device()() % 1'000'000'000,
+                             .engine_flags = fuzzed.passed_flags,
+                             .seeds = seeds_for(options),
+                             .out = fuzzed.run.out};
   Run run(fuzzed.run, joined(fuzzed.targets));
   return run.perform([&] { return fuzz_in(run, options, campaign); });
 }

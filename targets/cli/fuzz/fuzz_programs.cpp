@@ -54,9 +54,10 @@ std::vector<FuzzProgram> fuzz_programs(const Strings& targets, Engine engine) {
     if (name.empty() || name == "findings" ||
         std::ranges::count(programs, name, &FuzzProgram::name) > 0)
       fail("{} needs a name of its own, for its folder", target);
-    programs.push_back(is_own_target(name)
-                           ? program_of(fuzz_target_named(name), target)
-                           : FuzzProgram{name, target, FuzzProgram::Runs::linked_code, {kLinkedPlugin}});
+    programs.push_back(
+        is_own_target(name)
+            ? program_of(fuzz_target_named(name), target)
+            : FuzzProgram{name, target, FuzzProgram::Runs::linked_code, {kLinkedPlugin}});
   }
   std::optional<Path> folder;
   for (const FuzzTarget& target : all_fuzz_targets()) {

@@ -24,9 +24,10 @@ size_t words_of_an_engines_flag(Engine engine, std::string_view flag) {
   };
   if (engine == Engine::afl) return is_among(flag, "-E -V -p -s -t") ? 2 : 0;
   const std::string_view name = flag.substr(0, flag.find('='));
-  const bool is_its = is_among(name, "-runs -seed -timeout -reload -verbosity -entropic") ||
-                      (name.find('_') != std::string::npos &&
-                       name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", 1) == std::string::npos);
+  const bool is_its =
+      is_among(name, "-runs -seed -timeout -reload -verbosity -entropic") ||
+      (name.find('_') != std::string::npos &&
+       name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", 1) == std::string::npos);
   return is_its && name != flag ? 1 : 0;
 }
 
@@ -43,8 +44,9 @@ bool FileTarget::is_named_in(const FuzzedOptions& options) {
   const auto file = std::ranges::find_if(options.targets, is_a_users_file);
   if (file != options.targets.end() && options.targets.size() > 1)
     fail("{} needs a run of its own, with no other target", *file);
-  if (file == options.targets.end() && !(options.against.empty() && options.ops.empty() && options.properties.empty() &&
-                                         options.run.settings.empty() && options.run.python.empty()))
+  if (file == options.targets.end() &&
+      !(options.against.empty() && options.ops.empty() && options.properties.empty() &&
+        options.run.settings.empty() && options.run.python.empty()))
     fail("--against, --op, --property, --set and --python are for a .cu or a .py file");
   return file != options.targets.end();
 }
@@ -66,8 +68,8 @@ FileTarget::FileTarget(const FuzzedOptions& options, Engine engine) {
              .backend = choice_of(file, run, options.against),
              .environment = {formatted("{}={}", kFuzzedFileVariable, description.string())}};
   worker = worker_for(program.backend, run);
-  write_fuzzed_file(description,
-                    {program.backend, worker.command, worker.limits, options.ops, options.properties, run.strict});
+  write_fuzzed_file(description, {program.backend, worker.command, worker.limits, options.ops,
+                                  options.properties, run.strict});
 }
 
 }  // namespace tensorvet::cli

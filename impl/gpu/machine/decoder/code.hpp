@@ -200,7 +200,7 @@ struct Op {
   bool acquires = false;
   bool releases = false;
   bool only_moves = false;       // From one register to another.
-  bool compares = false;  // Two integers of `type`.
+  bool compares = false;         // Two integers of `type`.
   bool uses_a_prefetch = false;  // Of a basic block.
   bool is_aligned = false;       // Of a barrier: every thread must reach this very one.
   uint32_t site = 0;

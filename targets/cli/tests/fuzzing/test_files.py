@@ -13,7 +13,9 @@ TORCH = ROOT / "build/venv/torch/bin/python"
 
 
 def fuzz(*arguments, engine="libfuzzer", flags=()):
-    return tensorvet("fuzz", *arguments, "--engine", engine, "--jobs=1", "--", *ENGINES[engine], *flags)
+    return tensorvet(
+        "fuzz", *arguments, "--engine", engine, "--jobs=1", "--", *ENGINES[engine], *flags
+    )
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -70,7 +72,9 @@ def test_a_solution_is_judged_at_its_tasks_shape_and_fuzzed_at_others():
     Path("solution.py").write_text(right.replace("  return y;", fault))
     Path("task.py").write_text((examples / "softmax_task.py").read_text().replace("8192", "8"))
     result = fuzz("solution.py", "--against=task.py", "--python", TORCH)
-    assert result.report["verdict"] == "Right at the task's shape, and silently wrong at other shapes"
+    assert (
+        result.report["verdict"] == "Right at the task's shape, and silently wrong at other shapes"
+    )
     assert result.case_of(result.finding)["inputs"][0]["shape"][-1] == 777
 
 
