@@ -37,7 +37,10 @@ std::optional<std::string> run_property(const FuzzCases& cases, ByteView input) 
 FuzzCases own_cases(const Property& property) {
   // Under the sanitizers, cuda-host takes about a second for a case of this effort.
   constexpr double kMostEffort = 1 << 18;
-  return {fuzzed_tasks({&property, 1}, *Capabilities::everything()), kMostEffort,
+  Capabilities offered = *Capabilities::everything();
+  for (OperatorSupport& support : offered.operators)
+    support.same_bits = {Invariance::runs, Invariance::rows, Invariance::layouts};
+  return {fuzzed_tasks({&property, 1}, offered), kMostEffort,
           Task{&property, property.narrowed(Domain::everything()), "any"}};
 }
 

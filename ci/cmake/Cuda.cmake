@@ -41,12 +41,14 @@ function(tensorvet_kernels name)
     add_custom_command(OUTPUT "${object}" DEPENDS "${source}" DEPFILE "${object}.d"
       COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} "${TENSORVET_NVCC}" -std=c++17 -O1 -lineinfo --no-compress
         -gencode=arch=compute_75,code=compute_75 ${newer} -Xcompiler=-fPIC,-g1,-fno-omit-frame-pointer
-        "-I${PROJECT_SOURCE_DIR}/impl"
+        -Xcompiler=-fsanitize-coverage=trace-pc,-fsanitize-coverage=trace-cmp "-I${PROJECT_SOURCE_DIR}/impl"
         -MD -MF "${object}.d" -c "${source}" -o "${object}"
       WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" COMMENT "Building CUDA object ${stem}.cu.o" VERBATIM)
     list(APPEND objects "${object}")
   endforeach()
   add_library(tensorvet_${name} STATIC ${objects})
   set_target_properties(tensorvet_${name} PROPERTIES LINKER_LANGUAGE CXX)
-  target_link_libraries(tensorvet_${name} INTERFACE tensorvet_cuda_headers)
+  target_link_libraries(tensorvet_${name} INTERFACE tensorvet_cuda_headers tensorvet_base)
+  # Its launchers give feedback, as a user's do.
+  target_link_options(tensorvet_${name} INTERFACE ${TENSORVET_FEEDBACK_LINK_OPTIONS})
 endfunction()

@@ -6,7 +6,7 @@ set(TENSORVET_SANITIZERS -fsanitize=address,undefined -fno-sanitize=vptr,functio
 set(TENSORVET_FUZZER_GUIDANCE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth,indirect-calls)
 
 # In a property's target, comparisons go to impl/base/feedback.cpp and not to the engine.
-set(TENSORVET_FEEDBACK_LINK_OPTIONS switch cmp1 cmp2 cmp4 cmp8 const_cmp1 const_cmp2 const_cmp4 const_cmp8)
+set(TENSORVET_FEEDBACK_LINK_OPTIONS pc switch cmpf cmpd cmp1 cmp2 cmp4 cmp8 const_cmp1 const_cmp2 const_cmp4 const_cmp8)
 list(TRANSFORM TENSORVET_FEEDBACK_LINK_OPTIONS PREPEND "LINKER:--wrap=__sanitizer_cov_trace_")
 
 # afl-clang-fast is tied to an older clang, so only AFL++'s runtime and driver are used, through

@@ -8,33 +8,42 @@ namespace {
 // A case that passes a larger number could not be held.
 constexpr int64_t kLargestAim = 1 << 24;
 
+// Of a launch that sizes its grid by cuda-host's multiprocessors.
+constexpr int64_t kLargestGrid = 256;
+
 bool is_within_reach(int64_t value, int64_t other) {
   return value >= -kLargestAim && value <= INT32_MAX && other >= 0 && other <= kLargestAim;
 }
 
 }  // namespace
 
-bool Leads::note(const Feedback& feedback) {
-  bool is_new = false;
+std::vector<uint32_t> Leads::note(const Feedback& feedback) {
+  std::vector<uint32_t> first_reached;
   for (const Feedback::Visit& visit : feedback.visits) {
     uint8_t& cases = cases_[visit.place % Feedback::kPlaces];
-    is_new = is_new || cases == 0;
+    if (cases == 0) first_reached.push_back(visit.place);
     cases += cases < UINT8_MAX ? 1 : 0;
   }
-  return is_new;
+  return first_reached;
 }
 
 std::vector<Aim> Leads::aims_of(const Feedback::Comparison& comparison) const {
-  const auto [site, value, other] = comparison;
+  const int64_t value = comparison.value;
+  const int64_t other = comparison.other;
   std::vector<Aim> aims;
   if (!is_within_reach(value, other)) return aims;
-  for (const auto order : {Feedback::kEqual, Feedback::kGreater, Feedback::kLess}) {
-    // Below a range, which is tested by a subtraction, the aim is its first number.
-    const int64_t wanted =
-        order == Feedback::kLess && value < 0 ? 0 : other + order - Feedback::kEqual;
-    if (cases_[Feedback::place_of(site, order)] == 0 && wanted >= 0)
-      aims.push_back({value, wanted, order == Feedback::kGreater});
+  const auto is_unseen = [&](Feedback::Order order) {
+    return cases_[Feedback::place_of(comparison.site, order)] == 0;
+  };
+  if (is_unseen(Feedback::kEqual)) aims.push_back({value, other});
+  // Two variables are listed both ways round, so the aim is whichever side this one is not on.
+  if (!is_unseen(Feedback::kLess) && !is_unseen(Feedback::kGreater)) return aims;
+  if (value < 0 && is_unseen(Feedback::kLess)) {
+    aims.push_back({value, 0});  // It is below a range, which is tested by a subtraction.
+    return aims;
   }
+  if (value <= other) aims.push_back({value, other + 1, true});
+  if (value >= other && other > 0) aims.push_back({value, other - 1});
   return aims;
 }
 
@@ -51,7 +60,11 @@ bool Leads::follow(std::span<const Feedback::Comparison> comparisons, Survey& su
     const std::vector<Aim> aims = aims_of(*lead);
     // Equality comes first, and gets every other try.
     const uint32_t tries = tries_[lead->site];
-    if (!aim_at(survey, aims[tries % 2 == 0 ? 0 : (1 + tries / 2) % aims.size()], random)) continue;
+    Aim aim = aims[tries % 2 == 0 ? 0 : (1 + tries / 2) % aims.size()];
+    // The other side may grow with it for a while, as a grid does until it fills the device.
+    if (aim.may_exceed && tries > 1 && aim.wanted < kLargestGrid && random.upto(2) > 0)
+      aim.wanted = std::max<int64_t>(aim.wanted, (kLargestGrid >> random.upto(3)) + 1);
+    if (!aim_at(survey, aim, random)) continue;
     ++tries_[lead->site];
     return true;
   }

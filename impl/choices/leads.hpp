@@ -11,8 +11,8 @@ namespace tensorvet {
 // while no case has had that extent.
 class Leads {
  public:
-  // Whether it has reached a place that no earlier case did.
-  bool note(const Feedback& feedback);
+  // The places that it has reached, and no earlier case did.
+  std::vector<uint32_t> note(const Feedback& feedback);
 
   // Aims a case at the least tried of its leads. False if each has had so many tries.
   bool follow(std::span<const Feedback::Comparison> comparisons, Survey& survey, Random& random,

@@ -10,6 +10,7 @@ constexpr uint64_t kLongestMenu = 32;
 constexpr int64_t kShortExtent = 6;
 constexpr int64_t kLongExtent = 128;
 constexpr int64_t kLongestTwin = 2048;
+constexpr double kRoomyVolume = 1 << 20;
 constexpr int kLargestTileBits = 10;
 constexpr int kLongestAxisBits = 17;
 constexpr int64_t kLargestExtent = int64_t{1} << 31;
@@ -36,6 +37,13 @@ int64_t any_tile(Random& random) {
   int bits = 3;
   while (bits < kLongestAxisBits && random.upto(99) < 56) ++bits;
   return int64_t{1} << bits;
+}
+
+// A rare one is as likely as any.
+void to_another_option(Reply& reply, Random& random) {
+  const Ruler& ruler = reply.prompt.ruler;
+  const uint64_t given = ruler.answer_for(reply.number.value_or(0));
+  reply.number = ruler.number_of((given + 1 + random.upto(reply.max - 1)) % (reply.max + 1));
 }
 
 // Otherwise a long axis would not fit the case's budget.
@@ -125,12 +133,20 @@ void follow(const Guess& guess, Survey& survey, const Aim& aim, Random& random) 
   });
   if (twin != survey.end() && extent_in(reply) <= kLongestTwin && random.upto(1) == 0) {
     twin->number = reply.number;
-  } else {
+  } else if (volume_of(survey) > kRoomyVolume || random.upto(3) == 0) {
+    // It is seldom done, since the other extents may be what has led here.
     make_room_for(reply, survey, random);
   }
 }
 
 }  // namespace
+
+double volume_of(const Survey& survey) {
+  double volume = 1;
+  for (const Reply& reply : survey)
+    volume *= is_an_extent(reply) ? std::max<double>(extent_in(reply), 1) : 1;
+  return volume;
+}
 
 void change_an_answer(Survey& survey, Random& random) {
   const auto reply =
@@ -142,12 +158,18 @@ void change_an_answer(Survey& survey, Random& random) {
   if (way < 2 || (way < 4 && reply->max >= kLongestMenu)) {
     reply->number.reset();
   } else if (reply->max < kLongestMenu) {
-    // A rare option is as likely as any.
-    reply->number = ruler.number_of((given + 1 + random.upto(reply->max - 1)) % (reply->max + 1));
+    to_another_option(*reply, random);
   } else {
     const std::array<uint64_t, 4> near{0, given - 1, given + 1, reply->max};
     reply->number = ruler.number_of(near[random.upto(near.size() - 1)]);
   }
+}
+
+void change_a_dtype(Survey& survey, Random& random) {
+  const auto reply = any_reply(
+      survey, random, [](const Reply& it) { return it.max > 0 && it.prompt.about == About::type; });
+  if (reply == survey.end()) return change_an_answer(survey, random);
+  to_another_option(*reply, random);
 }
 
 void move_an_extent(Survey& survey, Random& random) {

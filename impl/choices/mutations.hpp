@@ -6,7 +6,13 @@
 
 namespace tensorvet {
 
+// The product of its extents.
+double volume_of(const Survey& survey);
+
 void change_an_answer(Survey& survey, Random& random);
+
+// A kernel is most often built once for each.
+void change_a_dtype(Survey& survey, Random& random);
 
 // To a small number, to another extent's, or to just around the end of a tile.
 void move_an_extent(Survey& survey, Random& random);

@@ -40,11 +40,12 @@ class SweepChoices final : public SeededChoices {
     asked_.push_back(question.label);
     if (forced_ && forced_->label == question.label && forced_->occurrence == occurrence) {
       // Many edges share a probe's seed, and would otherwise share the rest of the case.
-      reseed(forced_->hash());
-      if (question.bands.empty()) return forced_->option;
+      const Edge& edge = *forced_;
+      reseed(edge.hash());
+      if (question.bands.empty()) return edge.option;
       // Just past a power of two is where a tail begins.
-      const Band& band = question.bands[forced_->option];
-      return forced_->is_rare ? band.high : answer_within(band);
+      const Band& band = question.bands[edge.option];
+      return edge.is_rare ? band.high : answer_within(band);
     }
     // Code for a rare size is often written for the usual dtype alone.
     if (forced_ && forced_->is_rare && forced_->repeat % 2 == 0 && question.about == About::type) {

@@ -52,7 +52,21 @@ std::optional<FuzzInput> Parent::aimed_again(const Leads& leads, Random& random)
   return input_of(*task, edited, true, random);
 }
 
+FuzzInput Parent::with(size_t position, int64_t number, Random& random) const {
+  Survey edited = survey;
+  edited[position].number = number;
+  return input_of(*task, edited, is_large, random);
+}
+
+FuzzInput Parent::varied(Random& random) const {
+  Survey edited = survey;
+  happens(35, random) ? change_a_dtype(edited, random) : change_an_answer(edited, random);
+  while (happens(50, random)) change_an_answer(edited, random);
+  return input_of(*task, edited, is_large, random);
+}
+
 FuzzInput Parent::mutated(const Parent& other, Random& random) const {
+  if (happens(20, random)) return varied(random);
   Survey edited = survey;
   // A long history has many answers that matter little.
   for (uint64_t edits = uint64_t{1} << random.upto(edited.size() < 100 ? 2 : 3); edits > 0;
@@ -70,7 +84,7 @@ FuzzInput Parent::mutated(const Parent& other, Random& random) const {
 }
 
 bool Mutator::learn(ByteView input, FuzzCase drawn, Feedback feedback) {
-  const bool is_new = leads_.note(feedback);
+  const bool is_new = !leads_.note(feedback).empty();
   last_ = {drawn.task, drawn.is_large, std::move(drawn.survey), std::move(feedback.comparisons)};
   last_hash_ = stable_hash(text_of(input));
   if (is_new) wanted_hash_ = last_hash_;

@@ -18,6 +18,12 @@ struct Parent {
   std::optional<FuzzInput> aimed(Leads& leads, Random& random, uint32_t most_tries) const;
   std::optional<FuzzInput> aimed_again(const Leads& leads, Random& random) const;
 
+  // With another number for one answer of its survey.
+  FuzzInput with(size_t position, int64_t number, Random& random) const;
+
+  // With the same extents, and so most likely on the same path.
+  FuzzInput varied(Random& random) const;
+
   FuzzInput mutated(const Parent& other, Random& random) const;
 };
 

@@ -72,6 +72,8 @@ class Investigation {
         others_(others),
         should_stop_([&] { return effort_so_far > most_effort_ || should_stop(); }),
         best_(std::move(found)) {}
+  Investigation(const Investigation&) = delete;
+  Investigation& operator=(const Investigation&) = delete;
 
   const Finding& best() const { return best_; }
 

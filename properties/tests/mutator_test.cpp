@@ -59,10 +59,10 @@ TEST(FuzzInputs, TheAnswersOfACaseGiveThatCaseAgain) {
 
 TEST(Leads, AComparedValueIsTracedToTheExtentThatExplainsIt) {
   EXPECT_TRUE(aimed_from({5, 33}, {33, 3072}).contains({5, 3072}));
-  EXPECT_TRUE(aimed_from({5, 33}, {4 * 5 * 33, 4 * 3072}).contains({1, 3072}));  // Bytes.
-  EXPECT_TRUE(aimed_from({5, 300}, {3, 23}).contains({5, 23 * 128}));            // Tiles.
+  EXPECT_TRUE(aimed_from({5, 33}, {4L * 5 * 33, 4L * 3072}).contains({1, 3072}));  // Bytes.
+  EXPECT_TRUE(aimed_from({5, 300}, {3, 23}).contains({5, 23L * 128}));             // Tiles.
   EXPECT_TRUE(aimed_from({5, 300}, {300 % 256, 177}).contains({5, 256 + 177}));
-  EXPECT_TRUE(aimed_from({5, 96}, {96, 1001, true}).contains({5, 11 * 96}));
+  EXPECT_TRUE(aimed_from({5, 96}, {96, 1001, true}).contains({5, 11L * 96}));
   EXPECT_TRUE(aimed_from({9, 9}, {9, 601}).contains({601, 601}));
 }
 
@@ -73,7 +73,7 @@ TEST(Leads, OneEndsWhenItsComparisonHasComeOutEveryWay) {
   for (const auto order : {Feedback::kLess, Feedback::kEqual, Feedback::kGreater}) {
     Survey survey = extents({33});
     EXPECT_TRUE(leads.follow(compared, survey, random, 100));
-    EXPECT_TRUE(leads.note({{{Feedback::place_of(7, order), 1}}}));
+    EXPECT_EQ(leads.note({{{Feedback::place_of(7, order), 1}}}).size(), 1U);
   }
   Survey survey = extents({33});
   EXPECT_FALSE(leads.follow(compared, survey, random, 100));

@@ -90,11 +90,13 @@ void read_special(const Execution& execution, const Warp& warp, const Strand& st
 
 // A short branch becomes a predicate, so a kernel's blocks alone would not show it.
 template <class Integer>
-void note_comparison(const Strand& strand) {
+void note_comparison(const Warp& warp, const Strand& strand) {
   const Op& op = *strand.op;
-  const uint32_t site = mix(strand.frame->routine->key, &op - strand.frame->code().ops.data());
   const auto is_constant = [&](int i) { return (op.operands[i] & Banks::kConstant) != 0; };
   const int other = is_constant(op.results) ? op.results : op.results + 1;
+  uint32_t site = mix(strand.frame->routine->key, &op - strand.frame->code().ops.data());
+  // A loop that goes round after a barrier may race with its own last trip.
+  if (warp.has_met_a_barrier && !is_constant(other)) site = scramble(site);
   const Integer* values = strand.operand<Integer>(2 * op.results + 1 - other);
   const Integer* others = strand.operand<Integer>(other);
   const Integer flip = op.type.is_signed() ? 0 : std::numeric_limits<Integer>::min();
@@ -131,8 +133,8 @@ class Interpreter {
       }
       if (op->kind == Op::Kind::compute) {
         if (kGivesFeedback && op->compares) {
-          op->type.bytes == 8 ? note_comparison<int64_t>({op, &frame, lanes})
-                              : note_comparison<int32_t>({op, &frame, lanes});
+          op->type.bytes == 8 ? note_comparison<int64_t>(warp_, {op, &frame, lanes})
+                              : note_comparison<int32_t>(warp_, {op, &frame, lanes});
         }
         op->run(banks, op->operands.data(), lanes, op->mode);
         continue;

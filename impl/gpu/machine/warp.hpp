@@ -83,6 +83,7 @@ struct Warp {
   const std::string* awaiting_place = nullptr;
   bool has_just_waited = false;
 
+  bool has_met_a_barrier = false;
   uint32_t loops = 0;  // Gone round since a strand last rested.
   bool has_polled = false;
   uint64_t changes_at_last_loop = 0;

@@ -176,7 +176,7 @@ class Campaign {
     const size_t position = index % plan_.tasks().size();
     const Capabilities& offered = backend.capabilities();
     if (index / plan_.tasks().size() != kTurnOfAPursuit || !offered.watches_accesses ||
-        offered.decomposes || options_.cases.value_or(UINT64_MAX) < plan_.default_cases() ||
+        options_.cases.value_or(UINT64_MAX) < plan_.default_cases() ||
         options_.selection.sizes != CaseSizes::all || !Pursuit::suits(plan_, position))
       return;
     const Task& task = plan_.task_of(index);

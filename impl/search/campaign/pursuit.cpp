@@ -9,12 +9,20 @@ namespace tensorvet {
 namespace {
 
 constexpr uint64_t kFirstCases = 16;
-constexpr uint32_t kTriesOfAPursuedLead = 8;
-constexpr uint64_t kPatience = 64;
+constexpr uint32_t kTriesOfAPursuedLead = 6;
+constexpr uint32_t kTriesInAll = 24;
+constexpr uint64_t kFruitlessMutants = 64;
+constexpr uint64_t kLongestPursuit = 10;  // As a multiple of the task's small cases.
+constexpr double kTrimmedVolume = 256;
 constexpr double kEffortOfAPursuedCase = 1 << 22;
 constexpr double kEffortOfAPursuit = 1 << 24;
 
 bool is_backward(const Task& task) { return task.domain.kernel && task.domain.kernel->is_backward; }
+
+// Each new shape of it then takes a trace, which is slow.
+bool is_traced(const Task& task) {
+  return task.domain.kernel && task.domain.kernel->support.source != OperatorSupport::Source::spec;
+}
 
 }  // namespace
 
@@ -28,14 +36,16 @@ bool Pursuit::suits(const Plan& plan, size_t task) {
   });
 }
 
-Pursuit::Pursuit(const Task& task, uint64_t seed, uint64_t most_cases)
+Pursuit::Pursuit(const Task& task, uint64_t seed, uint64_t small_cases)
     : cases_({task}, kEffortOfAPursuedCase),
       random_(mix(seed, id_of(task))),
-      most_cases_(most_cases) {}
+      patience_(small_cases),
+      most_cases_(is_traced(task) ? small_cases : kLongestPursuit * small_cases) {}
 
 const FuzzCase* Pursuit::next() {
+  const bool may_go_on = count_ < std::min(last_fruit_ + patience_, most_cases_);
   const std::optional<FuzzInput> input =
-      count_ < most_cases_ && effort_ < kEffortOfAPursuit ? next_input() : std::nullopt;
+      may_go_on && effort_ < kEffortOfAPursuit ? next_input() : std::nullopt;
   if (!input) return nullptr;
   ++count_;
   drawn_ = cases_.read(*input, &recording_);
@@ -45,6 +55,12 @@ const FuzzCase* Pursuit::next() {
 
 std::optional<FuzzInput> Pursuit::next_input() {
   if (count_ < kFirstCases) return FuzzInput{.seed = static_cast<uint32_t>(random_.next())};
+  if (std::optional<FuzzInput> trimmed = next_trim()) return trimmed;
+  // Code for a rare size has its own dtypes and attributes.
+  if (count_ % 2 == 0 && !parents_.empty()) {
+    const uint64_t age = random_.upto(random_.upto(parents_.size() - 1));
+    return parents_[parents_.size() - 1 - age].varied(random_);
+  }
   // The newest first, since one condition often guards another.
   for (const uint32_t tries : {1U, 2U, kTriesOfAPursuedLead}) {
     const size_t first = tries == kTriesOfAPursuedLead ? random_.upto(parents_.size()) : 0;
@@ -54,7 +70,11 @@ std::optional<FuzzInput> Pursuit::next_input() {
       if (std::optional<FuzzInput> aimed = parent.aimed(leads_, random_, tries)) return aimed;
     }
   }
-  if (parents_.empty() || ++fruitless_ > kPatience) return std::nullopt;
+  // The case that first met a lead may lack the axis that it takes.
+  if (last_) {
+    if (std::optional<FuzzInput> aimed = last_->aimed(leads_, random_, kTriesInAll)) return aimed;
+  }
+  if (parents_.empty() || ++fruitless_ > kFruitlessMutants) return std::nullopt;
   const auto any = [&]() -> const Parent& { return parents_[random_.upto(parents_.size() - 1)]; };
   const Parent& parent = fruitless_ % 3 == 1 ? parents_.back() : any();
   if (fruitless_ % 4 != 0) {
@@ -63,11 +83,41 @@ std::optional<FuzzInput> Pursuit::next_input() {
   return parent.mutated(any(), random_);
 }
 
+// Each extent is tried at 1, and then halved for as long as that succeeds.
+std::optional<FuzzInput> Pursuit::next_trim() {
+  for (; trim_.parent < parents_.size(); trim_ = {trim_.parent + 1}) {
+    const Parent& parent = parents_[trim_.parent];
+    if (volume_of(parent.survey) <= kTrimmedVolume) continue;
+    for (; trim_.step < 2 * parent.survey.size(); ++trim_.step) {
+      const size_t position = trim_.step % parent.survey.size();
+      const bool halves = trim_.step >= parent.survey.size();
+      const Reply& reply = parent.survey[position];
+      const int64_t extent = reply.prompt.about == About::size ? reply.number.value_or(0) : 0;
+      if (extent < (halves ? 4 : 2) || extent == std::exchange(trim_.tried, 0)) continue;
+      trim_.tried = extent;
+      return parent.with(position, halves ? extent / 2 : 1, random_);
+    }
+  }
+  return std::nullopt;
+}
+
 void Pursuit::learn(Feedback feedback) {
-  if (!leads_.note(feedback)) return;
+  last_ = {drawn_.task, drawn_.is_large, std::move(drawn_.survey), std::move(feedback.comparisons)};
+  const auto has_reached = [&](uint32_t place) {
+    return std::ranges::count(feedback.visits, place, &Feedback::Visit::place) > 0;
+  };
+  const double volume = volume_of(last_->survey);
+  for (size_t i = 0; i < parents_.size(); ++i) {
+    const double before = volume_of(parents_[i].survey);
+    if (before > std::max(volume, kTrimmedVolume) && std::ranges::all_of(places_[i], has_reached))
+      parents_[i] = *last_;
+  }
+  std::vector<uint32_t> places = leads_.note(feedback);
+  if (places.empty()) return;
   fruitless_ = 0;
-  parents_.push_back(
-      {drawn_.task, drawn_.is_large, std::move(drawn_.survey), std::move(feedback.comparisons)});
+  last_fruit_ = count_;
+  parents_.push_back(*last_);
+  places_.push_back(std::move(places));
 }
 
 }  // namespace tensorvet

@@ -9,10 +9,10 @@ namespace tensorvet {
 // feedback alone.
 class Pursuit {
  public:
-  // Only a user's kernels on cuda-host are pursued, each in the first of its tasks.
+  // An operator or a kernel is pursued in the first of its tasks.
   static bool suits(const Plan& plan, size_t task);
 
-  Pursuit(const Task& task, uint64_t seed, uint64_t most_cases);
+  Pursuit(const Task& task, uint64_t seed, uint64_t small_cases);
 
   // Null at its end. The case and the recording last until the next call.
   const FuzzCase* next();
@@ -24,14 +24,26 @@ class Pursuit {
  private:
   std::optional<FuzzInput> next_input();
 
+  // A parent is cut to what its places need, or its children would soon spend the effort.
+  std::optional<FuzzInput> next_trim();
+
   FuzzCases cases_;
   Random random_;
+  uint64_t patience_;  // Cases in a row that may reach nothing new.
   uint64_t most_cases_;
   Leads leads_;
   std::vector<Parent> parents_;
+  std::vector<std::vector<uint32_t>> places_;  // That each was the first to reach.
+  struct {
+    size_t parent = 0;
+    size_t step = 0;
+    int64_t tried = 0;  // The extent at that step, if a cut of it has just run.
+  } trim_;
+  std::optional<Parent> last_;
   FuzzCase drawn_{};
   Recording recording_;
   uint64_t count_ = 0;
+  uint64_t last_fruit_ = 0;
   uint64_t fruitless_ = 0;  // Mutants since the last case that reached new code.
   double effort_ = 0;
 };

@@ -1,14 +1,12 @@
 // kernel_users SUBJECT KERNEL...
 //
 // Runs an operator's cases, or a property's, on the project's kernels. Prints those of the named
-// kernels that it launched, and then each line that ran, as FILE:LINE.
+// kernels that it launched.
 
 #include <cstdio>
 #include <set>
 
 #include "backends/built_in.hpp"
-#include "base/files.hpp"
-#include "gpu/runtime/runtime.hpp"
 #include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
 #include "search/plan.hpp"
@@ -37,10 +35,6 @@ void print_uses(const std::string& subject, const Strings& kernels) {
   for (const std::string& kernel : kernels) {
     // That of its first block.
     if (places.contains(stable_hash(kernel) % Feedback::kPlaces)) std::puts(kernel.c_str());
-  }
-  for (const auto& [file, lines] : gpu::runtime::machine().coverage()) {
-    for (const uint32_t line : lines_that(true, lines))
-      std::puts(formatted("{}:{}", Path(file).filename().string(), line).c_str());
   }
 }
 

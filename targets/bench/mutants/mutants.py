@@ -28,7 +28,6 @@ BUILD = ROOT / "build/release"
 PROGRAM = BUILD / "bin/tensorvet"
 CORES = len(os.sched_getaffinity(0))
 SECONDS = 10
-MOST_SUBJECTS = 3
 STATE = "optimizer_values"
 FUZZERS = ("libfuzzer", "afl")
 
@@ -38,6 +37,11 @@ Words = Sequence[str | Path]
 
 def output_of(command: Words) -> str:
     return subprocess.check_output(command, text=True)
+
+
+def template_of(kernel: str) -> str:
+    """A mangled name, up to its template's arguments."""
+    return re.sub(r"I(?:[dfl]|Lb[01]E)EEv.*", "", kernel)
 
 
 class OwnKernels:
@@ -67,15 +71,10 @@ class OwnKernels:
             return dict(zip(subjects, pool.map(uses, subjects), strict=True))
 
     def subjects_for(self, edit: Edit) -> list[str]:
-        """A few of those that run its kernel, and the most of its lines."""
-        reach = {
-            name: len(uses.intersection(edit.lines))
-            for name, uses in self.users.items()
-            if edit.kernel in uses
-        }
-        best = [name for name in reach if reach[name] == max(reach.values())]
-        operators = [name for name in best if name != STATE] or best
-        return random.Random(edit.after).sample(operators, min(len(operators), MOST_SUBJECTS))
+        """Those that launch its kernel, in any dtype."""
+        template = template_of(edit.kernel)
+        names = [name for name, uses in self.users.items() if template in map(template_of, uses)]
+        return [name for name in names if name != STATE] or names
 
     def build(self, edit: Edit, folder: Path) -> tuple[Words, Words, Words]:
         """Its worker's program and library, its backend, and the flags that end a command."""

@@ -108,6 +108,7 @@ void arrive_if_whole(Execution& execution, Warp& warp) {
 }  // namespace
 
 void reach_barrier(Execution& execution, Warp& warp, const Strand& strand) {
+  warp.has_met_a_barrier = true;
   if (strand.op->form != static_cast<uint8_t>(BarrierForm::arrive)) {
     warp.strands.push_back({strand.op, strand.frame, strand.lanes, Strand::State::at_barrier});
     return arrive_if_whole(execution, warp);

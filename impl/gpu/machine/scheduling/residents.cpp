@@ -114,7 +114,7 @@ void Residents::begin_block(Block& block) {
     warp.order = {.block = &block.order, .number = number, .met = std::move(warp.order.met)};
     warp.alive = threads >= kWarpSize ? kAllLanes : (LaneMask{1} << threads) - 1;
     warp.in_collective = warp.loops = warp.at_cluster_barrier = warp.past_cluster_barrier = 0;
-    warp.has_polled = warp.has_just_waited = false;
+    warp.has_polled = warp.has_just_waited = warp.has_met_a_barrier = false;
     warp.awaited = nullptr;
     warp.groups.reset();
     warp.accumulators.clear();

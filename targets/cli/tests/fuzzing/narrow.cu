@@ -39,8 +39,8 @@ void add(const char* name, bool (*is_special)(const Matrix&) = nullptr) {
     const Matrix m{x.data<float>(), call.output().data<float>(), static_cast<int>(x.extent(0)),
                    static_cast<int>(x.extent(1))};
     if (x.size() == 0) return;
-    negate<IsSpecial> < < <x.size()> kThreads ? 2 : 1,
-        kThreads >>> (m, is_special != nullptr && is_special(m) ? kLost : 0);
+    const int blocks = x.size() > kThreads ? 2 : 1;
+    negate<IsSpecial><<<blocks, kThreads>>>(m, is_special != nullptr && is_special(m) ? kLost : 0);
   }).spec("x: [rows, n]; return Neg(x)");
 }
 
