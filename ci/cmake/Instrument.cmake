@@ -9,6 +9,9 @@ set(TENSORVET_FUZZER_GUIDANCE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=s
 set(TENSORVET_FEEDBACK_LINK_OPTIONS pc switch cmpf cmpd cmp1 cmp2 cmp4 cmp8 const_cmp1 const_cmp2 const_cmp4 const_cmp8)
 list(TRANSFORM TENSORVET_FEEDBACK_LINK_OPTIONS PREPEND "LINKER:--wrap=__sanitizer_cov_trace_")
 
+# An engine's weak reference would not take it from an archive.
+set(TENSORVET_PLUGIN_LINK_OPTIONS ${TENSORVET_FEEDBACK_LINK_OPTIONS} LINKER:--undefined=LLVMFuzzerInitialize)
+
 # afl-clang-fast is tied to an older clang, so only AFL++'s runtime and driver are used, through
 # targets/fuzz/afl_bridge.cpp.
 set(TENSORVET_AFL_DIR /usr/lib/afl CACHE PATH "Holds libAFLDriver.a and afl-compiler-rt.o")

@@ -39,7 +39,7 @@ function(tensorvet_add_fuzzer name)
     add_executable(${target} ${arg_SOURCES})
     set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
     target_compile_options(${target} PRIVATE -g ${TENSORVET_SANITIZERS} ${TENSORVET_FUZZER_GUIDANCE})
-    target_link_options(${target} PRIVATE ${TENSORVET_SANITIZERS} ${TENSORVET_FEEDBACK_LINK_OPTIONS} -fuse-ld=lld)
+    target_link_options(${target} PRIVATE ${TENSORVET_SANITIZERS} ${TENSORVET_PLUGIN_LINK_OPTIONS} -fuse-ld=lld)
     target_link_libraries(${target} PRIVATE tensorvet::plugin ${arg_LIBRARIES}
       "${archives}/libtensorvet_fuzzer.a" "${ZIP_LIBRARY}")
     if(engine STREQUAL "libfuzzer")

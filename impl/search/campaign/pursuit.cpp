@@ -11,7 +11,7 @@ namespace {
 constexpr uint64_t kFirstCases = 16;
 constexpr uint32_t kTriesOfAPursuedLead = 6;
 constexpr uint32_t kTriesInAll = 24;
-constexpr uint64_t kFruitlessMutants = 64;
+constexpr uint64_t kPatienceWithTraces = 128;
 constexpr uint64_t kLongestPursuit = 10;  // As a multiple of the task's small cases.
 constexpr double kTrimmedVolume = 256;
 constexpr double kEffortOfAPursuedCase = 1 << 22;
@@ -39,7 +39,7 @@ bool Pursuit::suits(const Plan& plan, size_t task) {
 Pursuit::Pursuit(const Task& task, uint64_t seed, uint64_t small_cases)
     : cases_({task}, kEffortOfAPursuedCase),
       random_(mix(seed, id_of(task))),
-      patience_(small_cases),
+      patience_(is_traced(task) ? kPatienceWithTraces : small_cases),
       most_cases_(is_traced(task) ? small_cases : kLongestPursuit * small_cases) {}
 
 const FuzzCase* Pursuit::next() {
@@ -74,10 +74,10 @@ std::optional<FuzzInput> Pursuit::next_input() {
   if (last_) {
     if (std::optional<FuzzInput> aimed = last_->aimed(leads_, random_, kTriesInAll)) return aimed;
   }
-  if (parents_.empty() || ++fruitless_ > kFruitlessMutants) return std::nullopt;
+  if (parents_.empty()) return std::nullopt;
   const auto any = [&]() -> const Parent& { return parents_[random_.upto(parents_.size() - 1)]; };
-  const Parent& parent = fruitless_ % 3 == 1 ? parents_.back() : any();
-  if (fruitless_ % 4 != 0) {
+  const Parent& parent = random_.upto(2) == 0 ? parents_.back() : any();
+  if (random_.upto(3) > 0) {
     if (std::optional<FuzzInput> aimed = parent.aimed_again(leads_, random_)) return aimed;
   }
   return parent.mutated(any(), random_);
@@ -114,7 +114,6 @@ void Pursuit::learn(Feedback feedback) {
   }
   std::vector<uint32_t> places = leads_.note(feedback);
   if (places.empty()) return;
-  fruitless_ = 0;
   last_fruit_ = count_;
   parents_.push_back(*last_);
   places_.push_back(std::move(places));

@@ -44,7 +44,6 @@ class Pursuit {
   Recording recording_;
   uint64_t count_ = 0;
   uint64_t last_fruit_ = 0;
-  uint64_t fruitless_ = 0;  // Mutants since the last case that reached new code.
   double effort_ = 0;
 };
 

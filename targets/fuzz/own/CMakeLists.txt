@@ -41,7 +41,7 @@ tensorvet_archive(tensorvet_fuzzer ../plugin_main.cpp $<TARGET_OBJECTS:tensorvet
 if(TENSORVET_PLUGIN_OBJECTS)
   add_executable(tensorvet_plugin_target EXCLUDE_FROM_ALL ${TENSORVET_PLUGIN_OBJECTS})
   set_target_properties(tensorvet_plugin_target PROPERTIES LINKER_LANGUAGE CXX)
-  target_link_options(tensorvet_plugin_target PRIVATE ${TENSORVET_FEEDBACK_LINK_OPTIONS})
+  target_link_options(tensorvet_plugin_target PRIVATE ${TENSORVET_PLUGIN_LINK_OPTIONS})
   target_link_libraries(tensorvet_plugin_target PRIVATE tensorvet_fuzzer tensorvet_libfuzzer "${ZIP_LIBRARY}")
 endif()
 

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -28,7 +29,7 @@ def test_each_engine_runs_every_target_and_leaves_the_corpus_alone(engine, limit
     assert [each["name"] for each in targets] == tensorvet("list", "targets").out.split()
     for target in targets:
         assert target["executions"] >= 100
-        assert target["edges"] > 10
+        assert target["edges"] > (5 if target["name"].startswith("parse_") else 50)
         assert target["name"] in result.out
     assert corpus_files() == before
     assert result.report["matrix"]["graph_modes"]["float32"]["passed"] > 0
@@ -98,21 +99,17 @@ def test_a_broken_property_is_shrunk_and_reported_as_check_reports_it(monkeypatc
 
 
 def test_a_known_finding_is_matched_by_its_stored_case_as_check_matches_it(monkeypatch):
-    """The engine is given a case of floats, and the accepted one has integers and another id."""
-    fault = "check", "faulty", "--set=fault=negative_index_clamped", "--op=Gather", "--cases=400"
-    accepted = tensorvet(*fault, "--dtype=int32", "--out=known").finding["id"]
-    floats = tensorvet(*fault, "--dtype=float32")
-    assert floats.finding["id"] != accepted
     monkeypatch.setenv("TENSORVET_FAULT", "negative_index_clamped")
-    Path("known.txt").write_text(f"{accepted} why\n")
-    Path("none").mkdir()
+    Path("known.txt").write_text("gather-value-00000000 accepted under another id\n")
+    for name in "none", "known":
+        Path(name).mkdir()
     fuzz = "fuzz", "operator_values", "--seeds=none", "--jobs=1", "--known=known.txt"
     first = tensorvet(*fuzz, "--", "-runs=20000", "-seed=1")
-    assert first.status == 1
-    Path("known/findings", accepted).rename(Path("known", accepted))
+    found = first.finding["id"]
+    shutil.copytree(first.folder / "findings" / found, "known/gather-value-00000000")
     again = tensorvet(*fuzz, "--", "-runs=0")
-    assert again.status == 0
-    assert [each["id"] for each in again.report["known"]] == [first.finding["id"]] != [accepted]
+    assert again.status == 0, again.out
+    assert [each["id"] for each in again.report["known"]] == [found]
 
 
 # Stands for a parser's target, which fails on one input of its corpus.

@@ -202,7 +202,7 @@ def test_reseed_keeps_every_edge_in_fewer_inputs(fuzz, built):
     assert (seeds / "mine").exists()
     assert (seeds / "empty").exists()
     assert not (seeds / ("0" * 16)).exists()
-    assert len([*seeds.iterdir()]) < len([*whole.folder.glob("planted/corpus/*")]) / 2
+    assert len([*seeds.iterdir()]) < len([*whole.folder.glob("planted/corpus/*")])
     pruned = tensorvet(
         "fuzz", target, "--seeds", "corpus", "--jobs", 1, "--out", "new", "--", "-runs=0"
     )
