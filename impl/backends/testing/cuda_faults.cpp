@@ -30,6 +30,8 @@ Alteration on_cuda(std::string_view op, Takes takes, void (*launcher)(const Oper
     const OperatorCall moved{call.op, call.attributes, inputs, outputs};
     kDevice->schedule(0);
     kDevice->supervise(operands_of(moved), [&] { launcher(moved); });
+    // A sample of the blocks leaves most of the output unwritten, which is not the planted fault.
+    if (kDevice->notes().sample) return run_rightly(call);
     call.output().assign(std::get<Tensor>(transfers.download(outputs).front()));
   });
 }
