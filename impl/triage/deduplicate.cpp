@@ -61,20 +61,18 @@ std::vector<Cause> origins_of(const Finding& finding) {
 
   // The edges are held as plain conditions, so that an empty input sets nothing apart.
   const Conditions& edges = cause.edge_conditions;
-  if (binding_of(finding.the_case) != nullptr)
-    return {
-        {cause.kind, cause.signature.substr(0, cause.signature.find(kOnlyInItsState)), cause.ops}};
+  const std::string lost = cause.signature.substr(0, cause.signature.find(kOnlyInItsState));
+  if (binding_of(finding.the_case) != nullptr) return {{cause.kind, lost, cause.ops}};
   if (cause.kind == Kind::error) {
     if (cause.signature.empty()) return {};
     return {{Kind::error, cause.signature, {}, {}, edges}};
   }
-  std::vector<Cause> origins{{Kind::state, cause.signature, cause.ops, {}, edges}};
+  std::vector<Cause> origins{{Kind::state, lost, cause.ops, {}, edges}};
   Strings resumptions = cause.ops;
   std::erase_if(resumptions, [](const std::string& op) {
     return !is_state_step(op) || !find_state_step(op)->resumes;
   });
-  if (!resumptions.empty())
-    origins.push_back({Kind::state, "after " + joined(resumptions), {}, {}, edges});
+  if (!resumptions.empty()) origins.push_back({Kind::state, "resumed", resumptions, {}, edges});
   return origins;
 }
 

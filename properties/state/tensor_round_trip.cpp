@@ -17,6 +17,18 @@ using namespace std::string_view_literals;
 constexpr std::array kArrayNames{"w"sv,    ""sv,        "arg:fc1_weight"sv, "größe \"π\"\n"sv,
                                  "a\0b"sv, "a/b.npy"sv, "__metadata__"sv};
 
+// What a conversion leaves out is zeros, and most fills have none.
+Tensor thinned(Choices& choices, const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  const uint64_t negative_zero = is_float(dtype) ? float_format(dtype).encode(-0.0) : 0;
+  const std::vector<uint64_t> fates = choices.many("zeroed", tensor.size(), 5);
+  std::vector<uint64_t> bits = tensor.bits();
+  for (size_t i = 0; i < bits.size(); ++i) {
+    if (fates[i] > 0) bits[i] = fates[i] == 5 ? negative_zero : 0;
+  }
+  return Tensor::from_bits(dtype, tensor.dims(), bits);
+}
+
 // Adds an array of this name: an input, or a sparse array with the steps that make and expand it.
 void draw_array(Choices& choices, const Domain& domain, bool favours_sparse,
                 const std::string& name, Case& the_case) {
@@ -32,6 +44,7 @@ void draw_array(Choices& choices, const Domain& domain, bool favours_sparse,
     draw_sparse(choices, the_case, name, type, draw.dtype(), dims);
   } else {
     Tensor tensor = draw.data(dims).tensor;
+    if (!is_dense && choices.chance("thinned", 60)) tensor = thinned(choices, tensor);
     if (choices.chance("view", 30)) tensor = draw_layout(choices, tensor, true);
     the_case.inputs.push_back({is_dense ? name : name + "_source", tensor});
     if (is_dense) return;

@@ -51,6 +51,19 @@ def test_a_fault_is_found_shrunk_and_replayed(fault):
     assert tensorvet("replay", result.folder, "--backend", "reference").status == 0
 
 
+@pytest.mark.parametrize(
+    ("fault", "law"),
+    [
+        ("checkpoint_counts_a_step", "trainer_resume"),
+        ("copy_shares_state", "optimizer_resume"),
+        ("negative_zero_not_stored", "tensor_round_trip"),
+    ],
+)
+def test_a_default_run_gives_one_finding_for_one_fault_of_state(fault, law):
+    result = tensorvet("check", "faulty", f"--set=fault={fault}", f"--property={law}")
+    assert len(result.findings) == 1, result.out
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_a_sound_backend_has_no_finding(way):
     result = tensorvet("check", "sound", f"--set=way={way}", "--cases=2000", "--sizes=small")
