@@ -43,8 +43,9 @@ class SweepChoices final : public SeededChoices {
       const Edge& edge = *forced_;
       reseed(edge.hash());
       if (question.bands.empty()) return edge.option;
+      // In another dtype than its probe's, a case may have less room for this answer.
+      const Band& band = question.bands[std::min(edge.option, question.bands.size() - 1)];
       // Just past a power of two is where a tail begins.
-      const Band& band = question.bands[edge.option];
       return edge.is_rare ? band.high : answer_within(band);
     }
     // Code for a rare size is often written for the usual dtype alone.

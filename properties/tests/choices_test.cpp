@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "choices/sweep.hpp"
 #include "properties/tests/support.hpp"
 
 namespace tensorvet {
@@ -59,6 +60,20 @@ TEST(Choices, ASwarmSwitchesTheSameOptionsOffForEverySeed) {
   EXPECT_EQ(options_under(0).size(), 12U);
   EXPECT_LT(options_under(1).size(), 12U);
   EXPECT_NE(options_under(1), options_under(2));
+}
+
+TEST(Sweep, AnEdgeThatItsCaseHasNoRoomForTakesTheLargestOption) {
+  constexpr std::array<Band, 3> kBands{{{0, 1, 1000}, {2, 9, 1000}, {10, 99, 1}}};
+  const auto ask = [&](Choices& choices) {
+    const bool is_usual = choices.upto({"dtype", About::type}, 1) == 0;
+    return choices.banded("extent", kBands, is_usual ? 9 : 99);
+  };
+  const Sweep sweep(ask, 0, 100);
+  std::set<uint64_t> rare;
+  for (uint64_t turn = 0; const Edge* edge = sweep.at(turn); ++turn) {
+    if (edge->is_rare) rare.insert(ask(*choices_at(*edge)));
+  }
+  EXPECT_EQ(rare, (std::set<uint64_t>{9, 99}));
 }
 
 }  // namespace
