@@ -33,6 +33,7 @@ foreach(parser IN LISTS parsers)
     add_dependencies(${${engine}_all} tensorvet_${parser}_${engine})
   endforeach()
 endforeach()
+target_link_libraries(tensorvet_parse_ptx_main INTERFACE $<TARGET_OBJECTS:tensorvet_guiding_ptx> tensorvet_guiding_ptx)
 
 # All of a plugin's fuzz target but the plugin and the engine, for tensorvet_add_fuzzer.
 tensorvet_archive(tensorvet_fuzzer ../plugin_main.cpp $<TARGET_OBJECTS:tensorvet_driver>)
