@@ -34,14 +34,14 @@ def test_a_constant_in_a_kernel_is_found_promoted_and_known(engine):
 
 
 def test_sound_kernels_pass_and_their_corpus_is_kept_as_seeds():
-    target = NARROW, "--op=table_of_widths", "--op=pair_in_kernel"
+    target = NARROW, "--op=width_in_kernel", "--op=pair_in_kernel"
     first = fuzz(*target, flags=["-DSOUND"])
     assert first.status == 0, first.out + first.err
     assert first.report["matrix"]["pair_in_kernel"]["float32"]["passed"] > 100
     assert tensorvet("reseed", *target, "--seeds=corpus", "--", "-DSOUND").status == 0
     assert 0 < len([*Path("corpus/narrow.cu/seeds").iterdir()]) < 100
 
-    # The seeds alone have the width that the table lists.
+    # Only one width makes that comparison come out equal, so the seeds must have it.
     broken = tensorvet("fuzz", *target, "--seeds=corpus", "--out=new", "--jobs=1", "--", "-runs=0")
     assert broken.status == 1
 
