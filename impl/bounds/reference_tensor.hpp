@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -13,6 +14,14 @@ namespace tensorvet {
 
 using Elements = std::variant<std::vector<Bounded>, std::vector<Signed>, std::vector<Unsigned>>;
 
+// How one element of a random result is distributed.
+struct Lot {
+  double mean = 0;
+  double variance = 0;
+  double fourth_moment = 0;  // About the mean.
+  double reach = 0;          // From the mean. Of a normal one, its scale in Bernstein's inequality.
+};
+
 // A tensor as the reference knows it: row-major, each element with its bound and certainty.
 struct ReferenceTensor {
   DType dtype;
@@ -22,6 +31,9 @@ struct ReferenceTensor {
 
   // Set if the radii are estimated: the largest typical error of the evaluations behind them.
   std::optional<double> admitted_error;
+
+  // Of a random result, one for each element. The elements' own bounds give only their range.
+  std::shared_ptr<const std::vector<Lot>> lots;
 
   template <class Number>
   const std::vector<Number>& as() const {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "case/expect.hpp"
+#include "ops/control/unroll.hpp"
 #include "ops/core/registry.hpp"
 
 namespace tensorvet {
@@ -130,6 +131,56 @@ Case with_steps_within(Case plain, AddBackward add_backward) {
   return plain;
 }
 
+// Lists the plain steps in a case, and follows their values in the reference.
+class CaseWriter final : public StepRunner {
+ public:
+  explicit CaseWriter(Case the_case) : plain(std::move(the_case)) {
+    plain.steps.clear();
+    for (const Input& input : plain.inputs) hold(input.name, to_reference(input.tensor));
+  }
+
+  void define(const Input& constant) override {
+    plain.inputs.push_back(constant);
+    hold(constant.name, to_reference(constant.tensor));
+  }
+
+  void run(const Step& step, const Step* /*origin*/) override {
+    std::vector<const ReferenceTensor*> inputs;
+    for (const std::string& name : step.inputs)
+      inputs.push_back(name.empty() ? nullptr : &value(name));
+    std::vector<ReferenceTensor> results =
+        evaluate(operator_named(step.op), inputs, step.attributes, {.regrouped = true});
+    for (size_t i = 0; i < std::min(results.size(), step.outputs.size()); ++i)
+      hold(step.outputs[i], std::move(results[i]));
+    plain.steps.push_back(step);
+  }
+
+  Dims dims_of(const std::string& name) override { return value(name).dims; }
+
+  Reals values_of(const std::string& name) override {
+    if (value(name).least_certainty() != Certainty::specified)
+      fail("'{}' steers it, and has no one right value", name);
+    return rounded(value(name)).reals();
+  }
+
+  Case plain;
+
+ private:
+  void hold(const std::string& name, ReferenceTensor tensor) {
+    budget_.spend(name, tensor.dims);
+    values_.emplace(name, std::move(tensor));
+  }
+
+  const ReferenceTensor& value(const std::string& name) const {
+    const auto found = values_.find(name);
+    if (found == values_.end()) fail("'{}' is not defined", name);
+    return found->second;
+  }
+
+  std::map<std::string, ReferenceTensor> values_;
+  ElementBudget budget_{kMaxElementsAtOnce};
+};
+
 }  // namespace
 
 Case inlined_forward(const Case& the_case) {
@@ -159,6 +210,21 @@ GradientPaths gradient_paths(const Case& the_case, const Step& call) {
     }
   }
   return paths;
+}
+
+bool has_control_steps(const Case& the_case) {
+  return std::ranges::any_of(the_case.steps, is_control_step, &Step::op);
+}
+
+Case unrolled(const Case& the_case) {
+  if (!has_control_steps(the_case)) return the_case;
+  CaseWriter writer(the_case);
+  Unroller unroller(writer);
+  for (const Step& step : the_case.steps) unroller.run(step);
+  for (const std::string& name : the_case.observe) {
+    if (unroller.is_needed_by({.inputs = {name}})) fail("'{}' is observed, and is no tensor", name);
+  }
+  return std::move(writer.plain);
 }
 
 }  // namespace tensorvet

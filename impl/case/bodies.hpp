@@ -11,6 +11,11 @@ Case inlined(const Case& the_case);
 // Without the backward passes of those calls, and so without inference.
 Case inlined_forward(const Case& the_case);
 
+bool has_control_steps(const Case& the_case);
+
+// The same, with those unrolled. Throws if a condition has no one right value.
+Case unrolled(const Case& the_case);
+
 // For each output of the call, whether a gradient can start there; for each input, whether one
 // arrives.
 struct GradientPaths {

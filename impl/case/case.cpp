@@ -9,6 +9,7 @@
 #include "case/sequence.hpp"
 #include "case/state_step.hpp"
 #include "ir/binary_codec.hpp"
+#include "ops/control/unroll.hpp"
 #include "ops/core/registry.hpp"
 
 namespace tensorvet {
@@ -32,7 +33,8 @@ void validate_body(const Step& call) {
       fail("{} gives '{}', which no step makes", call.op, name);
   }
   for (const Step& step : body.steps) {
-    if (is_state_step(step.op) || step.runs_backward() || !step.in_place.empty() || step.body)
+    if (is_state_step(step.op) || is_control_step(step.op) || step.runs_backward() ||
+        !step.in_place.empty() || step.body)
       fail("the steps of {} must be plain operators, and {} is not", call.op, step.op);
   }
 }
@@ -43,14 +45,14 @@ void validate_step(const Step& step) {
   if (!step.types.empty()) fail("{} states its types, which are for tensorvet to infer", step.op);
   if (step.body) {
     validate_body(step);
-  } else if (!is_state_step(step.op)) {
+  } else if (!is_state_step(step.op) && !is_control_step(step.op)) {
     operator_named(step.op);
   }
 }
 
 void validate_passes(const Step& step) {
   if (step.runs_backward() &&
-      (is_state_step(step.op) || !step.in_place.empty() ||
+      (is_state_step(step.op) || is_control_step(step.op) || !step.in_place.empty() ||
        step.heads.size() != step.outputs.size() || step.gradients.size() != step.inputs.size())) {
     fail(
         "a backward pass needs an operator that is not in place, a head for each output and a "
@@ -73,7 +75,7 @@ void require_kernel_name(const std::string& name) {
   if (name.empty() || name.size() > kLongest || !std::ranges::all_of(name, is_allowed))
     fail("a fused kernel's name is 1 to {} letters, digits and _, not '{}'", kLongest,
          printable(name));
-  if (find_operator(name) != nullptr || is_state_step(name) || name == kForeignStep)
+  if (is_state_step(name) || is_control_step(name) || name == kForeignStep)
     fail("a fused kernel needs a name of its own, and {} is taken", name);
 }
 
@@ -124,8 +126,8 @@ void validate_structure(const Case& the_case) {
   }
   for (const Step& step : the_case.steps) {
     validate_step(step);
-    for (const Strings* names : {&step.inputs, &step.heads}) {
-      for (const std::string& name : *names) {
+    for (const Strings& names : {reads_of(step), step.heads}) {
+      for (const std::string& name : names) {
         if (!name.empty() && !defined.contains(name)) {
           fail("{} reads '{}', which is not defined before it", step.op, name);
         }
@@ -189,7 +191,7 @@ const Operand& operand_in(const Step& step, size_t input) {
   static constexpr Operand kData{"data"};
   static constexpr Operand kParameter{"parameter", Operand::Role::parameter};
   if (step.body) return step.body->inputs[input].dtype ? kParameter : kData;
-  const Operator* op = find_operator(step.op);
+  const Operator* op = operator_of(step);
   return op == nullptr ? kData : op->operand_at(input);
 }
 
@@ -199,7 +201,7 @@ DTypeSet dtypes_of(const Case& the_case) {
     if (operand.role == Operand::Role::data) dtypes = dtypes | DTypeSet{input.tensor.dtype()};
   });
   for (const Step& step : the_case.steps) {
-    const Operator* op = find_operator(step.op);
+    const Operator* op = operator_of(step);
     if (op != nullptr && op->dtype_made != nullptr)
       dtypes = dtypes | DTypeSet{op->dtype_made(step.attributes)};
   }

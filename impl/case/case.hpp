@@ -79,7 +79,7 @@ int64_t most_elements_in(const Case& the_case);
 // are within the size limit. Whether the steps suit their inputs is for a property to say.
 void validate_structure(const Case& the_case);
 
-// Throws unless it is an identifier that no operator or step has. It becomes part of a path.
+// Throws unless it is an identifier that no other kind of step has. It becomes part of a path.
 void require_kernel_name(const std::string& name);
 
 // The first input that shares this one's storage; itself, if no earlier one does.

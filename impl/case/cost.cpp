@@ -4,6 +4,7 @@
 
 #include "case/bodies.hpp"
 #include "case/expect.hpp"
+#include "ops/core/body.hpp"
 #include "ops/core/registry.hpp"
 
 namespace tensorvet {
@@ -27,7 +28,7 @@ Cost cost_of(const Case& the_case) {
     cost.largest = std::max(cost.largest, elements_of(types.of(input.name)));
   }
   for (const Step& step : plain.steps) {
-    const Operator* op = find_operator(step.op);
+    const Operator* op = operator_of(step);
     if (op == nullptr) continue;
     // Those that the step leaves out are computed too, such as Attention's scores.
     const InputTypes inputs = types.inputs_of(step);
@@ -38,7 +39,8 @@ Cost cost_of(const Case& the_case) {
       cost.elements += op->cost_of_an_element * elements_of(output);
       largest = std::max(largest, elements_of(output));
     }
-    cost.products += work_of(*op, inputs, outputs) - largest;
+    if (op->body != nullptr) cost.elements += cost_of_body(*op, inputs, step.attributes).elements;
+    cost.products += work_of(*op, inputs, step.attributes, outputs) - largest;
     if (std::ranges::count(plain.observe, step.outputs.front()) > 0)
       cost.largest = std::max(cost.largest, elements_of(outputs.front()));
   }

@@ -31,10 +31,10 @@ void check_outputs(const Case& the_case, const Operator& op, const Step& step,
   }
 }
 
-void refuse_float8(const Case& the_case, const Step& step) {
+void refuse_narrow_dtypes(const Case& the_case, const Step& step) {
   for (const std::string& name : step.inputs) {
     const Input* input = the_case.find_input(name);
-    if (input == nullptr || !kFloat8s.contains(input->tensor.dtype())) continue;
+    if (input == nullptr || !kNarrowDTypes.contains(input->tensor.dtype())) continue;
     fail("{} does not take {}, which is only for Cast and quantization", step.op,
          name_of(input->tensor.dtype()));
   }
@@ -75,7 +75,7 @@ class WorkBudget {
       : limits_(limits), held_(limits.elements_held) {
     for (const Input& input : the_case.inputs) hold(input.name, input.tensor.dims());
     for (const Step& step : the_case.steps) {
-      if (find_operator(step.op) == nullptr) continue;
+      if (operator_of(step) == nullptr) continue;
       spend(step, types);
       for (const std::string& name : last_read_by(step, last)) {
         if (const auto held = dims_.extract(name)) held_.refund(held.mapped());
@@ -104,7 +104,8 @@ class WorkBudget {
     require_within(reads_, limits_.elements_read, step, "elements read");
     // Each step has a limit of its own, and most cases have one step.
     if (std::exchange(is_first_, false)) return;
-    products_ += work_of(op, types.inputs_of(step), {types.of(step.outputs.front())});
+    products_ +=
+        work_of(op, types.inputs_of(step), step.attributes, {types.of(step.outputs.front())});
     if (step.attributes.has("kernel_shape"))
       products_ +=
           results * static_cast<double>(element_count(step.attributes.get<Dims>("kernel_shape")));
@@ -137,6 +138,15 @@ CaseTypes::CaseTypes(const Case& the_case, Knowledge knowledge) {
     *this = CaseTypes(inlined_forward(the_case), knowledge);
     return;
   }
+  if (has_control_steps(the_case) && the_case.steps.front().types.empty()) {
+    *this = CaseTypes(unrolled(the_case), knowledge);
+    // No one reads the type of a sequence or an optional.
+    for (const Step& step : the_case.steps) {
+      for (const std::string& name : step.outputs)
+        types_.try_emplace(name, TensorType{DType::float32});
+    }
+    return;
+  }
   const auto is_hidden = [&](const Input& input) {
     return knowledge == Knowledge::declared && input.declared.has_value();
   };
@@ -159,9 +169,9 @@ CaseTypes::CaseTypes(const Case& the_case, Knowledge knowledge) {
     for (size_t i = 0; i < step.types.size(); ++i)
       types_.emplace(step.outputs[i], TensorType{step.types[i].dtype, Shape(step.types[i].shape)});
     if (!step.types.empty()) continue;
-    const Operator* op = find_operator(step.op);
+    const Operator* op = operator_of(step);
     if (op == nullptr) {
-      if (step.op != kForeignStep) refuse_float8(the_case, step);
+      if (step.op != kForeignStep) refuse_narrow_dtypes(the_case, step);
       continue;
     }
     const std::vector<TensorType> outputs =
@@ -231,7 +241,7 @@ InputTypes CaseTypes::inputs_of(const Step& step) const {
 }
 
 DType CaseTypes::data_dtype(const Step& step) const {
-  if (const Operator* op = find_operator(step.op); op != nullptr && op->dtype_made != nullptr)
+  if (const Operator* op = operator_of(step); op != nullptr && op->dtype_made != nullptr)
     return op->dtype_made(step.attributes);
   size_t data = 0;
   while (operand_in(step, data).role != Operand::Role::data) ++data;
@@ -239,7 +249,7 @@ DType CaseTypes::data_dtype(const Step& step) const {
 }
 
 Attributes CaseTypes::attributes_of(const Step& step) const {
-  const Operator* op = find_operator(step.op);
+  const Operator* op = operator_of(step);
   return op == nullptr ? step.attributes : with_defaults(*op, inputs_of(step), step.attributes);
 }
 
@@ -260,6 +270,7 @@ bool can_overwrite(const Case& the_case, const Step& step, const std::string& in
 
 std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& arithmetic_of,
                                     const Carry& carry, const WorkLimits& limits) {
+  if (has_control_steps(the_case)) return expect(unrolled(the_case), arithmetic_of, carry, limits);
   const CaseTypes types(the_case, Knowledge::full);
   if (std::ranges::any_of(the_case.inputs, &Input::is_a_pattern))
     fail("a giant case can be evaluated only in pieces");
@@ -293,7 +304,7 @@ std::vector<ReferenceTensor> expect(const Case& the_case, const ArithmeticOf& ar
     }
   };
   for (const Step& step : the_case.steps) {
-    const Operator* op = find_operator(step.op);
+    const Operator* op = operator_of(step);
     if (op == nullptr) fail("{} takes only operators, not {}", the_case.property, step.op);
     const Arithmetic arithmetic =
         arithmetic_of ? arithmetic_of(step, types.data_dtype(step)) : Arithmetic{};

@@ -10,7 +10,7 @@ constexpr double kLargestBlock = 32;  // Of the terms that are aligned together.
 int width_of(DType dtype) { return is_float(dtype) ? size_of(dtype) : INT32_MAX; }
 
 bool only_scales_or_moves(const Step& step) {
-  const Operator* op = find_operator(step.op);
+  const Operator* op = operator_of(step);
   return op != nullptr && !step.inputs.empty() &&
          (op->moves != Moves::nothing || step.op == "Mul" || step.op == "Div" ||
           step.op == "DequantizeLinear");
@@ -28,7 +28,7 @@ ProductFactors::ProductFactors(const Case& the_case, const CaseTypes& types) {
     return name.empty() ? INT32_MAX : width_of(types.of(origin_of(name)).dtype);
   };
   const auto is_a_product = [](const Step& step) {
-    const Operator* op = find_operator(step.op);
+    const Operator* op = operator_of(step);
     return op != nullptr && op->is_a_product();
   };
   if (std::ranges::none_of(the_case.steps, is_a_product)) return;

@@ -80,7 +80,7 @@ std::optional<Seam> seam_along(const Case& whole, const CaseTypes& types, int64_
 
 bool has_known_shapes(const Case& whole, const CaseTypes& types) {
   return std::ranges::all_of(whole.steps, [&](const Step& step) {
-    return !step.runs_backward() && find_operator(step.op) != nullptr &&
+    return !step.runs_backward() && operator_of(step) != nullptr &&
            types.of(step.outputs.front()).shape.is_known();
   });
 }
@@ -98,7 +98,7 @@ Tensor spelt_out(const Input& input, const Dims& origin, const Dims& dims) {
 }
 
 bool is_one_lookup(const Case& node) {
-  return node.steps.size() == 1 && operator_named(node.steps.front().op).is_lookup &&
+  return node.steps.size() == 1 && operator_named(node.steps.front().op).is_a_lookup() &&
          node.inputs.size() == 2;
 }
 

@@ -13,7 +13,7 @@ TV_ENUM(inline, Values, any,
 using Size = std::vector<std::vector<Quantity>>;
 
 // A computation whose inputs have types, and no values yet. A spec, a Python lambda and an ONNX
-// model each become one. It is also a fused call's body, and may be an operator's.
+// model each become one. It is also a fused call's body, or a branch or a loop's.
 struct Graph {
   // Stands for any leading axes, which all the inputs that have them share.
   static constexpr std::string_view kLeadingAxes = "...";

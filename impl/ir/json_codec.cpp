@@ -12,8 +12,8 @@ namespace {
 uint64_t read_named_float(const JsonNode& node, DType dtype) {
   const FloatFormat format = float_format(dtype);
   const std::string text = node.text();
-  if (text == "nan") return format.encode(NAN);
-  if ((text == "inf" || text == "-inf") && format.has_infinity)
+  if (text == "nan" && format.has_nan()) return format.encode(NAN);
+  if ((text == "inf" || text == "-inf") && format.has_infinity())
     return format.encode(text == "inf" ? HUGE_VAL : -HUGE_VAL);
   constexpr std::string_view kPrefix = "nan(0x";
   if (text.starts_with(kPrefix)) {

@@ -38,8 +38,8 @@ struct ValueType {
   TV_FIELDS(dtype, shape)
 };
 
-// A node of a user's model that the reference lacks. Only a backend that takes ONNX can run it, and
-// no stored case has one.
+// A node of a user's model that the reference lacks, named by its attribute `op`. Only a backend
+// that takes ONNX can run it, and no stored case has one.
 inline constexpr std::string_view kForeignStep = "OnnxNode";
 
 // A call of an operator, of a fused kernel, or of a state step such as a save or a load.

@@ -78,7 +78,7 @@ std::map<std::string, Dims> chosen_indices(const Case& the_case, const std::vect
   }
   // Kernels often give their indices in 32 bits.
   for (const Step& step : inlined_forward(the_case).steps) {
-    const Operator* op = find_operator(step.op);
+    const Operator* op = operator_of(step);
     if (op != nullptr && op->moves == Moves::converting && chosen.contains(step.outputs.front()))
       chosen.emplace(step.inputs.front(), chosen.at(step.outputs.front()));
   }

@@ -104,7 +104,7 @@ const Diagnosis* find_diagnosis(std::string_view key) {
 void diagnose_narrowing(const Case& the_case, Backend& backend, Failure& failure) {
   const std::vector<DType> wide = (dtypes_of(the_case) & kWide).members();
   if ((failure.kind != Kind::value && failure.kind != Kind::accuracy) || wide.size() != 1 ||
-      the_case.steps.size() != 1 || find_operator(the_case.steps.front().op) == nullptr)
+      the_case.steps.size() != 1 || operator_of(the_case.steps.front()) == nullptr)
     return;
   const std::vector<Value> values = backend.run(the_case).values;
   if (values.empty()) return;

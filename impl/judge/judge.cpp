@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bounds/distribution.hpp"
 #include "case/expect.hpp"
 #include "judge/advice.hpp"
 #include "judge/compare.hpp"
@@ -29,7 +30,7 @@ bool may_be_refused(const Case& the_case, const ReferenceTensor& expected) {
 // Only what ONNX marks optional.
 bool may_be_left_off(const Case& the_case, const std::string& name) {
   return std::ranges::any_of(the_case.steps, [&](const Step& step) {
-    const Operator* op = find_operator(step.op);
+    const Operator* op = operator_of(step);
     return op != nullptr && op->has_optional_outputs && step.outputs.front() != name &&
            std::ranges::count(step.outputs, name) > 0;
   });
@@ -106,7 +107,13 @@ class OutputJudge {
 
   Comparison judge_elements(size_t output, const ReferenceTensor& expected) {
     const auto& actual = std::get<Tensor>(values_[output]);
-    const Comparison comparison = compare_elements(expected, actual);
+    Comparison comparison = compare_elements(expected, actual);
+    if (expected.lots && comparison.worst == Difference::none) {
+      if (auto summary = describe_bias(case_.observe[output], expected, actual))
+        report({Kind::value, std::move(*summary), "moments"});
+      if (describe_bias("", expected, Tensor(expected.dtype, expected.dims)))
+        comparison.zeros_would_pass = comparison.is_coarse = false;
+    }
     verdict_.undetermined_elements += comparison.undetermined;
     verdict_.judged_elements += actual.size() - comparison.undetermined;
     verdict_.margin += comparison.margin;

@@ -99,7 +99,7 @@ struct Errors {
 
 std::optional<Errors> errors_of(size_t output, const Case& the_case,
                                 const ReferenceTensor& expected, const Tensor& actual) {
-  if (!kFloats.contains(actual.dtype()) ||
+  if (!kFloats.contains(actual.dtype()) || expected.lots ||
       (!expected.admitted_error && actual.size() < kOnDenseInputs.fewest_elements))
     return std::nullopt;
   const ErrorMeter meter(expected);

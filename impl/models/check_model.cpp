@@ -6,10 +6,15 @@
 #include <cmath>
 #include <set>
 
+#include "models/drift.hpp"
 #include "models/feeds.hpp"
 #include "models/hidden_run.hpp"
+#include "models/ledger.hpp"
 #include "models/node_run.hpp"
+#include "models/range_loss.hpp"
 #include "models/small_finding.hpp"
+#include "ops/control/unroll.hpp"
+#include "runner/cpu_device.hpp"
 #include "search/gaps.hpp"
 #include "tensor/mapped_storage.hpp"
 
@@ -21,6 +26,8 @@ constexpr uint64_t kDefaultInputs = 12;
 constexpr double kDefaultWork = 3e9;
 
 constexpr int kSuspectsInARun = 4;
+
+using Nodes = std::vector<const Step*>;
 
 // A crash is wrong whatever the nodes were to compute.
 bool needs_no_bound(const Failure& failure) {
@@ -42,7 +49,7 @@ double guessed_work(const Case& node, const std::vector<Tensor>& results) {
   return largest + std::sqrt(sizes[0] * sizes[1] * largest);
 }
 
-class ModelCheck {
+class ModelCheck final : public StepRunner {
  public:
   ModelCheck(Properties properties, const Graph& model, Backend& backend,
              const ModelOptions& options, const CampaignListener& listener, Results& results,
@@ -55,90 +62,118 @@ class ModelCheck {
         listener_(listener),
         results_(results),
         coverage_(coverage),
-        nodes_(model.steps.size()),
-        run_{model, options.variant} {}
+        stand_in_(options.make_stand_in),
+        ledger_(model),
+        run_{model, options.variant} {
+    coverage.nodes = ledger_.size();
+    if (options.original != nullptr)
+      at_place(options.file, [&] {
+        drift_.emplace(model, *options.original, graph_property_.name, backend, stand_in_);
+      });
+  }
 
   bool should_stop(double grace_seconds = 0) const {
     const std::optional<double>& seconds = options_.campaign.seconds;
     return interrupted() || (seconds && seconds_since(start_) >= *seconds + grace_seconds);
   }
 
-  void run(const Feeds& feeds) {
-    run_.values.clear();
-    for (const auto* inputs : {&model_.constants, &feeds.inputs}) {
-      for (const Input& input : *inputs) run_.values.emplace(input.name, input);
-    }
+  void check(const Feeds& feeds) {
+    run_.begin(feeds.inputs);
     coverage_.inputs.push_back(feeds.extents);
-    run_.work.assign(model_.steps.size(), 0);
     // A node that never runs may be most of the model.
     for (size_t node = 0; node < model_.steps.size(); ++node) {
-      if (feeds.work_by_node[node] > 0) weigh(node, feeds.work_by_node[node]);
+      if (feeds.work_by_node[node] > 0) ledger_.weigh(model_.steps[node], feeds.work_by_node[node]);
     }
+    Unroller unroller(*this);
     NodeSet right;
-    for (size_t node = 0; node < model_.steps.size(); ++node) {
+    for (position_ = 0; position_ < model_.steps.size(); ++position_) {
       if (should_stop()) return;
-      if (run_alone(node)) right.push_back(node);
-      results_.seconds = seconds_since(start_);
-      if (listener_.on_progress) listener_.on_progress(results_);
+      if (run_outermost(unroller)) right.push_back(position_);
     }
-    if (backend_.capabilities().graphs && right.size() > 1) run_hidden(right, feeds);
+    if (backend_.capabilities().graphs && (right.size() > 1 || !control_steps_.empty()))
+      run_hidden(right, feeds);
+    control_steps_.clear();
+    if (drift_) drift_->measure(run_, feeds.inputs);
     coverage_.is_finished = true;
   }
 
   void sum_up() {
     results_.seconds = seconds_since(start_);
-    double all = 0;
-    double judged = 0;
-    double failed = 0;
-    size_t measured = 0;
-    for (const NodeRecord& node : nodes_) {
-      // One that only ever met empty tensors was judged in all that it did.
-      const bool is_judged = node.is_judged || (node.ran_empty && node.work == 0);
-      is_judged ? ++coverage_.judged_nodes : ++coverage_.unjudged_reasons[node.why_unjudged];
-      all += node.work.value_or(0);
-      judged += is_judged ? node.work.value_or(0) : 0;
-      failed += node.has_failed ? node.work.value_or(0) : 0;
-      measured += node.work ? 1 : 0;
-    }
-    if (all == 0) return;
-    // A node that never ran, and whose work could not be foreseen, counts as an average one.
-    if (measured < nodes_.size())
-      all *= static_cast<double>(nodes_.size()) / static_cast<double>(measured);
-    coverage_.judged_share = judged / all;
-    coverage_.failed_share = failed / all;
+    ledger_.sum_up(coverage_);
+    if (drift_ && coverage_.is_finished) judge_drift();
   }
 
  private:
-  // Over all the sets of inputs.
-  struct NodeRecord {
-    std::optional<double> work;  // The most.
-    bool is_judged = false;
-    bool has_failed = false;
-    bool ran_empty = false;
-    std::string why_unjudged = "the run ended before it";
-  };
-
   struct Suspect {
     NodeSet nodes;
     std::optional<size_t> finding;  // Empty if its bounds admit the difference.
   };
 
-  // Returns whether later nodes read the backend's own results, and those are not wrong.
-  bool run_alone(size_t position) {
-    const Step& node = model_.steps[position];
-    const auto is_there = [&](const std::string& name) {
-      return name.empty() || run_.values.contains(name);
-    };
-    if (!std::ranges::all_of(node.inputs, is_there)) {
-      count(position, {}, {.unsupported = "it reads what a node that could not run would give"});
-      return false;
+  // Returns whether it can be part of one program: its results are the backend's own, and right.
+  bool run_outermost(Unroller& unroller) {
+    const Step& node = model_.steps[position_];
+    is_right_ = run_.has_inputs_of(node);
+    if (!is_right_ || !unroller.is_needed_by(node)) {
+      run(node, &node);
+      return is_right_;
     }
-    Case alone = run_.cut_out({position});
-    for (Input& input : alone.inputs) input.declared.reset();
-    return is_foreign(node) ? run_foreign(position, alone) : run_native(position, alone);
+    try {
+      unroller.run(node);
+    } catch (const WorkerLost&) {
+      throw;
+    } catch (const Error& error) {
+      is_right_ = std::ranges::none_of(
+          reads_of(node), [&](const std::string& it) { return run_.containers.contains(it); });
+      const std::string reason = formatted("the reference refuses it: {}", error.what());
+      is_right_ ? run_foreign(node, node, reason) : count(node, {}, {.unsupported = reason});
+      return is_right_;
+    }
+    for (const std::string& name : node.outputs) {
+      if (!name.empty() && !run_.values.contains(name)) run_.containers[name] = position_;
+    }
+    const bool runs_whole = is_right_ && backend_.capabilities().onnx;
+    for_each_step_within({&node, 1}, [&](const Step& inner) {
+      if (&inner != &node && !is_control_step(inner.op)) return;
+      ledger_.count_as_part(inner, {.unsupported = backend_.capabilities().onnx
+                                                       ? "it never ran as part of a right program"
+                                                       : "it does not take ONNX models"});
+      if (runs_whole) control_steps_.push_back(&inner);
+    });
+    return runs_whole;
   }
 
-  bool run_native(size_t position, Case& alone) {
+  void define(const Input& constant) override { run_.values.emplace(constant.name, constant); }
+
+  const Tensor& tensor_named(const std::string& name) const {
+    if (!run_.values.contains(name)) fail("it reads what a node that could not run would give");
+    return run_.values.at(name).tensor;
+  }
+  Dims dims_of(const std::string& name) override { return tensor_named(name).dims(); }
+  Reals values_of(const std::string& name) override { return tensor_named(name).reals(); }
+
+  void run(const Step& step, const Step* origin) override {
+    if (origin == nullptr) {
+      std::vector<Tensor> inputs;
+      for (const std::string& name : step.inputs) inputs.push_back(tensor_named(name));
+      return run_.keep(
+          step.outputs,
+          {step.op == "Identity" ? inputs[0] : compute_on_host(step.op, inputs, step.attributes)});
+    }
+    if (!std::ranges::all_of(reads_of(step), [&](const std::string& it) {
+          return it.empty() || run_.values.contains(it);
+        })) {
+      is_right_ = false;
+      return count(*origin, {},
+                   {.unsupported = "it reads what a node that could not run would give"});
+    }
+    is_foreign(step) ? run_foreign(*origin, step, "the reference has no " + op_of(step))
+                     : run_native(*origin, step);
+    results_.seconds = seconds_since(start_);
+    if (listener_.on_progress) listener_.on_progress(results_);
+  }
+
+  void run_native(const Step& node, const Step& step) {
+    Case alone = run_.alone(step);
     alone.property = node_property_.name;
     NodeRun run;
     try {
@@ -146,113 +181,133 @@ class ModelCheck {
     } catch (const WorkerLost&) {
       throw;
     } catch (const Error& error) {
-      run.verdict.unsupported = formatted("the reference refuses it: {}", error.what());
+      return run_foreign(node, step, formatted("the reference refuses it: {}", error.what()));
     }
-    keep(alone.observe, run.results);
-    weigh(position, run.results.empty() ? guessed_work(alone, {}) : run.work);
-    if (run.verdict.failure && !record(position, alone, run, *run.verdict.failure))
+    run_.keep(alone.observe, run.results);
+    weigh(node, run.results.empty() ? guessed_work(alone, {}) : run.work);
+    if (run.verdict.failure && !record(node, alone, run, *run.verdict.failure))
       run.verdict = {.unsupported = "it stalled, and did not in a new worker"};
-    count(position, dtypes_of(alone), run.verdict);
-    results_.by_subject[op_of(model_.steps[position])].strength.count(alone, run.verdict);
-    if (run.verdict.is_sampled) coverage_.sampled_nodes.insert(name_of(position));
+    count(node, dtypes_of(alone), run.verdict);
+    results_.by_subject[op_of(node)].strength.count(alone, run.verdict);
+    if (run.verdict.is_sampled) coverage_.sampled_nodes.insert(name_of_node(node));
+    if (const auto overflow = overflow_in(run_, step)) note_overflow(node, *overflow);
     for (const Input& input : alone.inputs) release_pages(input.tensor.storage());
-    return !run.verdict.unsupported && !run.verdict.failure;
+    is_right_ = is_right_ && !run.verdict.unsupported && !run.verdict.failure && !run.is_random;
   }
 
-  bool run_foreign(size_t position, Case& alone) {
+  void run_foreign(const Step& node, const Step& step, const std::string& reason) {
+    if (&node == &model_.steps[position_]) run_.refused.insert(position_);
+    Case alone = run_.alone(as_foreign(step));
     alone.property = graph_property_.name;
-    const auto outcome_on = [&](Backend& backend) {
-      const TimeAllowance allowance(backend, kDefaultWork / 10);
-      return backend.run(alone);
-    };
-    const auto keeps = [&](const Outcome& outcome) {
-      std::vector<Tensor> results;
-      for (const Value& value : outcome.values) {
-        if (const auto* tensor = std::get_if<Tensor>(&value)) results.push_back(*tensor);
-      }
-      weigh(position, guessed_work(alone, results));
-      if (results.size() == alone.observe.size()) keep(alone.observe, results);
-      return results.size() == alone.observe.size();
-    };
-    Verdict verdict{.unsupported = "the reference has no " + op_of(model_.steps[position])};
-    const Outcome outcome = backend_.capabilities().onnx ? outcome_on(backend_) : Outcome{};
+    Verdict verdict{.unsupported = reason};
+    const Outcome outcome =
+        backend_.capabilities().onnx ? run_unjudged(alone, backend_) : Outcome{};
     if (outcome.fault &&
-        add_unstorable({position}, alone, [&] { return outcome_on(backend_).fault; })) {
+        add_unstorable({&node}, alone, [&] { return run_unjudged(alone, backend_).fault; })) {
       verdict = {outcome.fault};
-      blame(position, outcome.fault->kind);
+      blame(node, outcome.fault->kind);
     }
-    count(position, {}, verdict);
-    if (backend_.capabilities().onnx && keeps(outcome)) return true;
-    if (!stand_in_) stand_in_ = options_.make_stand_in();
-    keeps(outcome_on(*stand_in_));
-    return false;
+    count(node, {}, verdict);
+    std::vector<Tensor> results = tensors_in(outcome);
+    is_right_ = is_right_ && !results.empty();
+    if (results.empty()) results = tensors_in(run_unjudged(alone, stand_in_.backend()));
+    weigh(node, guessed_work(alone, results));
+    run_.keep(alone.observe, results);
   }
 
-  void weigh(size_t position, double work) {
-    run_.work[position] = work;
-    nodes_[position].work = std::max(nodes_[position].work.value_or(0), work);
+  void weigh(const Step& node, double work) {
+    run_.work[position_] += work;
+    ledger_.weigh(node, work);
   }
 
-  void keep(const Strings& names, const std::vector<Tensor>& results) {
-    for (size_t i = 0; i < results.size(); ++i)
-      run_.values.emplace(names[i], Input{names[i], results[i]});
-  }
-
-  void count(size_t position, DTypeSet dtypes, const Verdict& verdict) {
-    results_.count(op_of(model_.steps[position]), dtypes, verdict);
+  void count(const Step& node, DTypeSet dtypes, const Verdict& verdict) {
+    results_.count(op_of(node), dtypes, verdict);
     // Of the model as a whole. Many an operator rightly gives nothing but zeros in it.
     results_.evidence[{"model"}].count(verdict.unsupported ? Verdict{.vacuous = true} : verdict);
-    if (!is_foreign(model_.steps[position]) &&
-        std::ranges::count(backend_.capabilities().operators, op_of(model_.steps[position]),
-                           &OperatorSupport::op) > 0)
-      coverage_.bound_operators[op_of(model_.steps[position])].count(verdict);
-    NodeRecord& node = nodes_[position];
-    const bool has_failed = verdict.failure && verdict.failure->kind != Kind::convention;
-    const bool has_a_bound =
-        !verdict.is_loose && verdict.judged_elements > verdict.undetermined_elements;
-    const bool is_empty =
-        !verdict.unsupported && verdict.judged_elements + verdict.undetermined_elements == 0;
-    node.has_failed = node.has_failed || has_failed;
-    node.is_judged = node.is_judged || verdict.failure || (!verdict.unsupported && has_a_bound);
-    node.ran_empty = node.ran_empty || is_empty;
-    if (!is_empty)
-      node.why_unjudged =
-          verdict.unsupported.value_or("most of it has no bound that tells right from wrong");
+    if (!is_foreign(node) &&
+        std::ranges::count(backend_.capabilities().operators, node.op, &OperatorSupport::op) > 0)
+      coverage_.bound_operators[node.op].count(verdict);
+    ledger_.count(node, verdict);
+  }
+
+  // The backend is right to overflow. Only beside an original is that known to be unwanted.
+  void note_overflow(const Step& node, const std::string& how) {
+    if (!overflowing_.insert(&node).second) return;
+    const std::string text = formatted("the {} overflows: it {}", title_of(node), how);
+    drift_ ? add_loss({&node}, {Kind::value, text, "overflow"}) : coverage_.notes.push_back(text);
+  }
+
+  // A finding about the model, and not about the backend.
+  void add_loss(const Nodes& nodes, const Failure& failure) {
+    Finding finding(Case{std::string(graph_property_.name)}, failure, options_.campaign.backend);
+    finding.why_no_reproducer = "the two models show it";
+    for (const Step* node : nodes) finding.cause.ops.push_back(op_of(*node));
+    place_at(nodes, finding);
+    results_.add(std::move(finding));
+  }
+
+  void judge_drift() {
+    Drift& drift = coverage_.drift.emplace(Drift{options_.original_file});
+    drift_->sum_up(drift);
+    if (const auto output = drift_->unmeasured_output())
+      coverage_.open_differences.push_back(
+          formatted("its output '{}' could not be compared with the original's", *output));
+    const std::vector<NodeDrift> ranked = drift.ranked();
+    for (const auto& [output, error] : drift.output_errors) {
+      if (std::isinf(error) ? !overflowing_.empty()
+                            : error <= options_.max_error.value_or(HUGE_VAL))
+        continue;
+      const std::string culprit =
+          ranked.empty() ? "" : formatted("; '{}' adds the most", ranked.front().node);
+      return add_loss(
+          {},
+          std::isinf(error)
+              ? Failure{Kind::value,
+                        formatted("'{}' is not finite where the original's is{}", output, culprit),
+                        "not finite"}
+              : Failure{Kind::accuracy,
+                        formatted("the error of '{}' is {:.3g}, above --max-error{}", output, error,
+                                  culprit),
+                        "drift"});
+    }
   }
 
   // Returns false for a stall, which leaves no finding.
-  bool record(size_t position, const Case& alone, const NodeRun& run, const Failure& failure) {
+  bool record(const Step& node, const Case& alone, const NodeRun& run, const Failure& failure) {
     const bool is_empty =
         std::ranges::any_of(alone.inputs, [](const Input& it) { return it.tensor.size() == 0; });
     Cause cause{failure.kind, failure.signature, ops_of(alone)};
     cause.edge_conditions.add(Conditions::kEmpty, is_empty);
     if (buckets_.count({{cause}}, results_.findings) != nullptr) return true;
     const TimeAllowance allowance(backend_, run.work);
-    std::optional<Finding> finding = finding_at({position}, alone, run.verdict, node_property_);
+    std::optional<Finding> finding = finding_at({&node}, alone, run.verdict, node_property_);
     if (!finding) return false;
     buckets_.begin({{cause}, std::move(*finding)}, {{cause}}, results_.findings);
-    blame(position, failure.kind);
+    blame(node, failure.kind);
     return true;
   }
 
   // An early node that is an ulp off is not the one that matters, if a later one is broken.
-  void blame(size_t position, Kind kind) {
+  void blame(const Step& node, Kind kind) {
     if (kind >= worst_) return;
     worst_ = kind;
-    if (!coverage_.first_wrong_node.empty() && position > first_blamed_)
-      coverage_.first_lesser_node = name_of(first_blamed_);
-    first_blamed_ = std::min(first_blamed_, position);
-    coverage_.first_wrong_node = name_of(position);
+    if (first_blamed_ != nullptr && ledger_.rank_of(node) > ledger_.rank_of(*first_blamed_)) {
+      coverage_.first_lesser_node = name_of_node(*first_blamed_);
+    } else {
+      first_blamed_ = &node;
+    }
+    coverage_.first_wrong_node = name_of_node(node);
   }
 
-  std::string name_of(size_t position) const {
-    const Step& node = model_.steps[position];
-    return node.name.empty() ? node.outputs.front() : node.name;
+  Nodes nodes_at(const NodeSet& positions) const {
+    Nodes nodes;
+    for (const size_t position : positions) nodes.push_back(&model_.steps[position]);
+    return nodes;
   }
 
   // Empty for a stall.
-  std::optional<Finding> finding_at(const NodeSet& nodes, const Case& failing,
-                                    const Verdict& verdict, const Property& property) {
+  std::optional<Finding> finding_at(const Nodes& nodes, const Case& failing, const Verdict& verdict,
+                                    const Property& property) {
     std::optional<Finding> finding = small_finding(
         Finding::of(failing, verdict, options_.campaign.backend), {property.check, backend_},
         [&] { return should_stop(kShrinkingGraceSeconds); });
@@ -261,12 +316,13 @@ class ModelCheck {
   }
 
   // For nodes that no case file can hold. `rerun` is given a new worker, to confirm the failure.
-  std::optional<size_t> add_unstorable(const NodeSet& nodes, const Case& part,
+  std::optional<size_t> add_unstorable(const Nodes& nodes, const Case& part,
                                        const std::function<std::optional<Failure>()>& rerun) {
     std::set<std::string> ops;
-    for (const size_t node : nodes) ops.insert(op_of(model_.steps[node]));
+    for (const Step* node : nodes) ops.insert(op_of(*node));
     const auto known = std::ranges::find_if(results_.findings, [&](const Finding& it) {
-      return !it.has_case() && std::ranges::equal(it.cause.ops, ops);
+      return !it.has_case() && it.failure.signature != "overflow" &&
+             std::ranges::equal(it.cause.ops, ops);
     });
     if (known != results_.findings.end()) {
       ++known->cases;
@@ -286,9 +342,9 @@ class ModelCheck {
     return results_.add(std::move(finding));
   }
 
-  void place_at(const NodeSet& nodes, Finding& finding) const {
+  void place_at(const Nodes& nodes, Finding& finding) const {
     finding.origin = options_.file;
-    for (const size_t node : nodes) finding.nodes.push_back(name_of(node));
+    for (const Step* node : nodes) finding.nodes.push_back(name_of_node(*node));
   }
 
   // Each suspect is taken out in turn, so that one hides no other.
@@ -297,6 +353,7 @@ class ModelCheck {
     malloc_trim(0);
     const HiddenRuns runs(run_, graph_property_.name, backend_);
     Verdict verdict = runs.compare(nodes);
+    for (const Step* node : control_steps_) ledger_.count_as_part(*node, verdict);
     std::optional<Failure> difference = std::exchange(verdict.failure, std::nullopt);
     for (int round = 0; difference && round < kSuspectsInARun; ++round) {
       const Suspect& suspect = suspect_among(nodes, *difference, runs, feeds);
@@ -332,10 +389,10 @@ class ModelCheck {
     if (verdict && verdict->failure) {
       const TimeAllowance allowance(backend_, run_.work_in(suspect.nodes));
       if (std::optional<Finding> finding =
-              finding_at(suspect.nodes, part, *verdict, graph_property_))
+              finding_at(nodes_at(suspect.nodes), part, *verdict, graph_property_))
         suspect.finding = results_.add(std::move(*finding));
     } else if (needs_no_bound(difference)) {
-      suspect.finding = add_unstorable(suspect.nodes, runs.part_of(suspect.nodes),
+      suspect.finding = add_unstorable(nodes_at(suspect.nodes), runs.part_of(suspect.nodes),
                                        [&] { return runs.compare(suspect.nodes).failure; });
     } else {
       const bool is_decided = verdict && !verdict->unsupported && !verdict->vacuous &&
@@ -347,8 +404,9 @@ class ModelCheck {
               formatted("{}{}as one program, {}; that comes down to {} from '{}' to '{}', where no "
                         "bound shows it to be wrong",
                         feeds.extents, feeds.extents.empty() ? "" : ": ", difference.summary,
-                        counted(suspect.nodes.size(), "node"), name_of(suspect.nodes.front()),
-                        name_of(suspect.nodes.back())));
+                        counted(suspect.nodes.size(), "node"),
+                        name_of_node(model_.steps[suspect.nodes.front()]),
+                        name_of_node(model_.steps[suspect.nodes.back()])));
     }
     return suspects_.emplace_back(std::move(suspect));
   }
@@ -374,16 +432,21 @@ class ModelCheck {
   Results& results_;
   ModelCoverage& coverage_;
   const Clock::time_point start_ = Clock::now();
-  std::unique_ptr<Backend> stand_in_;
+  StandIn stand_in_;
+  std::optional<DriftMeter> drift_;
 
-  std::vector<NodeRecord> nodes_;
+  NodeLedger ledger_;
+  std::set<const Step*> overflowing_;
   Buckets buckets_;
   Kind worst_ = Kind::convention;
-  size_t first_blamed_ = SIZE_MAX;
+  const Step* first_blamed_ = nullptr;
   std::deque<Suspect> suspects_;
 
   // On the inputs at hand.
   ModelRun run_;
+  Nodes control_steps_;   // Those that will be part of one program.
+  size_t position_ = 0;   // Of the outermost node that is running.
+  bool is_right_ = true;  // Of all that it has run so far.
 };
 
 void run_drawn(ModelCheck& check, FeedDrawer& drawer, const CampaignOptions& limits) {
@@ -394,7 +457,7 @@ void run_drawn(ModelCheck& check, FeedDrawer& drawer, const CampaignOptions& lim
         !drawer.has_edges_left() && (done >= kDefaultInputs || work >= kDefaultWork);
     if (!limits.cases && !limits.seconds && is_enough) return;
     const Feeds feeds = drawer.next();
-    check.run(feeds);
+    check.check(feeds);
     work += feeds.work();
   }
 }
@@ -409,23 +472,23 @@ Results check_model(Properties properties, const Graph& model, const BackendFact
   if (options.inputs) {
     given = read_feeds(model, *options.inputs);
   } else {
-    at_place(options.file, [&] { drawer.emplace(model, campaign.seed); });
+    at_place(options.file, [&] { drawer.emplace(model, options.extents, campaign.seed); });
   }
   const std::unique_ptr<Backend> backend = make_backend();
   if (listener.on_backend) listener.on_backend(*backend);
   Results results{campaign.backend, backend->capabilities().description, campaign.seed,
                   campaign.strict};
   results.unchecked = unchecked_bindings(properties, backend->capabilities());
-  ModelCoverage& coverage = results.model.emplace(ModelCoverage{options.file, model.steps.size()});
+  ModelCoverage& coverage = results.model.emplace(ModelCoverage{options.file});
   for (const Step& node : model.steps) {
     if (is_foreign(node)) ++coverage.missing_operators[op_of(node)];
   }
+  ModelCheck check(properties, model, *backend, options, listener, results, coverage);
   if (listener.on_start) listener.on_start(results, campaign.cases);
 
   const Deadline deadline = deadline_of(campaign);
-  ModelCheck check(properties, model, *backend, options, listener, results, coverage);
   try {
-    if (given) check.run(*given);
+    if (given) check.check(*given);
     if (drawer) run_drawn(check, *drawer, campaign);
     results.complete = !interrupted();
   } catch (const Interrupted&) {
@@ -434,6 +497,8 @@ Results check_model(Properties properties, const Graph& model, const BackendFact
     results.error = error.what();
   }
   check.sum_up();
+  for (const std::string& sum : drawer ? drawer->rules().sums_found() : Strings())
+    coverage.notes.push_back("its extents were drawn with " + sum);
   for (const std::string& reason : drawer ? drawer->refused() : Strings())
     coverage.notes.push_back("the model does not take " + reason);
   return results;

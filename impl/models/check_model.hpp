@@ -6,11 +6,15 @@
 namespace tensorvet {
 
 struct ModelOptions {
-  CampaignOptions campaign;      // Its `cases` counts sets of inputs.
-  std::string file;              // For the report.
-  std::optional<Path> inputs;    // Instead of drawn ones.
-  uint64_t variant = 0;          // Of the case file that is the model, if one is.
-  BackendFactory make_stand_in;  // For foreign nodes that the backend does not run.
+  CampaignOptions campaign;         // Its `cases` counts sets of inputs.
+  std::string file;                 // For the report.
+  std::optional<Path> inputs;       // Instead of drawn ones.
+  Strings extents;                  // Of drawn ones, as in "batch=4".
+  const Graph* original = nullptr;  // To compare it with.
+  std::string original_file;
+  std::optional<double> max_error;  // Of each output, against the original's.
+  uint64_t variant = 0;             // Of the case file that is the model, if one is.
+  BackendFactory make_stand_in;     // For foreign nodes that the backend does not run.
 };
 
 // Runs each node alone, on the backend's own results, and then all of them as one program. Throws

@@ -14,12 +14,14 @@ class DryRun {
  public:
   void know(const Input& input, bool may_follow) {
     const Tensor& tensor = input.tensor;
-    types_.emplace(input.name, TensorType{tensor.dtype(), Shape(tensor.dims())});
+    if (!types_.emplace(input.name, TensorType{tensor.dtype(), Shape(tensor.dims())}).second)
+      return;
     if (may_follow && tensor.size() <= kFollowedElements)
       values_.emplace(input.name, to_reference(tensor));
   }
 
   double run(const Step& step) {
+    if (operator_of(step) == nullptr) return 0;
     const Operator& op = operator_named(step.op);
     InputTypes inputs(step.inputs.size());
     std::vector<const ReferenceTensor*> given(inputs.size());
@@ -32,18 +34,32 @@ class DryRun {
       inputs[i] = given[i] == nullptr ? types_.at(name) : known_type(op.operand_at(i), *given[i]);
       has_all_values = has_all_values && given[i] != nullptr;
     }
+    if (is_beyond_the_reference(step, inputs)) return 0;
     const std::vector<TensorType> outputs = infer(op, inputs, step.attributes, step.outputs.size());
     for (size_t i = 0; i < std::min(outputs.size(), step.outputs.size()); ++i)
       types_.emplace(step.outputs[i], outputs[i]);
-    if (op.is_lookup && given[1] != nullptr) check_indices(step, *given[1]);
-    const double work = work_of(op, inputs, outputs);
+    if (op.is_a_lookup() && given[1] != nullptr) check_indices(step, *given[1]);
+    const double work = work_of(op, inputs, step.attributes, outputs);
     if (op.reads_only_shape) follow_shape(op, step);
-    if (has_all_values && work <= kFollowedElements)
+    if (has_all_values && work <= kFollowedElements && op.is_random == nullptr)
       follow(step, evaluate(op, given, step.attributes, {}));
     return work;
   }
 
  private:
+  // Such a node is refused whatever its shapes, so the feeds are not at fault.
+  static bool is_beyond_the_reference(const Step& step, InputTypes inputs) {
+    for (std::optional<TensorType>& input : inputs) {
+      if (input) input = TensorType{input->dtype};
+    }
+    try {
+      infer(operator_named(step.op), inputs, step.attributes, step.outputs.size());
+    } catch (const Error&) {
+      return true;
+    }
+    return false;
+  }
+
   void follow(const Step& step, std::vector<ReferenceTensor> results) {
     for (size_t i = 0; i < std::min(results.size(), step.outputs.size()); ++i)
       values_.emplace(step.outputs[i], std::move(results[i]));
@@ -71,17 +87,20 @@ class DryRun {
 
 }  // namespace
 
-std::vector<double> dry_run(const Graph& model, const std::vector<Input>& feeds) {
+Forecast dry_run(const Graph& model, const std::vector<Input>& feeds) {
   DryRun run;
-  for (const Input& weight : model.constants) run.know(weight, true);
   for (const Input& feed : feeds) run.know(feed, !is_float(feed.tensor.dtype()));
-  std::vector<double> work;
-  work.reserve(model.steps.size());
+  for (const Input& weight : model.constants) run.know(weight, true);
+  Forecast forecast;
   for (const Step& node : model.steps) {
-    work.push_back(
-        is_foreign(node) ? 0 : at_place("the " + title_of(node), [&] { return run.run(node); }));
+    try {
+      forecast.work.push_back(run.run(node));
+    } catch (const Error& error) {
+      forecast.refusal = formatted("the {}: {}", title_of(node), error.what());
+      break;
+    }
   }
-  return work;
+  return forecast;
 }
 
 }  // namespace tensorvet

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "models/dry_run.hpp"
+#include "ops/control/unroll.hpp"
 #include "ops/core/axes.hpp"
 #include "ops/core/registry.hpp"
 #include "ops/draw/values.hpp"
@@ -24,16 +25,19 @@ std::optional<int64_t> index_limit_of(const Graph& model, const std::string& fee
                                       const std::map<std::string, Dims>& tables) {
   std::set<std::string> same{feed};
   std::optional<int64_t> limit;
-  for (const Step& step : model.steps) {
+  for_each_step_within(model.steps, [&](const Step& step) {
     const Operator* op = find_operator(step.op);
-    if (op == nullptr || step.inputs.empty()) continue;
+    if (op == nullptr || step.inputs.empty()) return;
     if (op->moves != Moves::nothing && same.contains(step.inputs[0])) same.insert(step.outputs[0]);
-    if (!op->is_lookup || !same.contains(step.inputs.back()) || !tables.contains(step.inputs[0]))
-      continue;
-    const Dims& dims = tables.at(step.inputs[0]);
-    const int64_t axis = step.attributes.over({{"axis", 0}}).integer("axis");
-    limit = std::min(limit.value_or(INT64_MAX), dims[normalize_axis(axis, std::ssize(dims))]);
-  }
+    for (const auto& [indices, table] : op->lookups) {
+      if (std::max(indices, table) >= step.inputs.size() || !same.contains(step.inputs[indices]) ||
+          !tables.contains(step.inputs[table]))
+        continue;
+      const Dims& dims = tables.at(step.inputs[table]);
+      const int64_t axis = step.attributes.over({{"axis", 0}}).integer("axis");
+      limit = std::min(limit.value_or(INT64_MAX), dims[normalize_axis(axis, std::ssize(dims))]);
+    }
+  });
   return limit;
 }
 
@@ -65,7 +69,7 @@ Input fed(const Graph::Parameter& feed, Tensor tensor) {
 
 Feeds checked_feeds(const Graph& model, std::vector<Input> inputs) {
   std::map<std::string, std::pair<int64_t, std::string>> bound;  // An extent, and who gave it.
-  for (size_t i = 0; i < inputs.size(); ++i) {
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
     const Graph::Parameter& feed = model.inputs[i];
     const Tensor& tensor = inputs[i].tensor;
     if (tensor.dtype() != dtype_of(feed) || !declared_shape(feed).admits(tensor.dims()))
@@ -84,8 +88,10 @@ Feeds checked_feeds(const Graph& model, std::vector<Input> inputs) {
   feeds.extents = joined(model.symbols, ", ", [&](const Graph::Symbol& symbol) {
     return formatted("{}={}", symbol.name, bound.at(symbol.name).first);
   });
-  feeds.work_by_node = at_place(feeds.extents.empty() ? "these inputs" : feeds.extents,
-                                [&] { return dry_run(model, feeds.inputs); });
+  Forecast forecast = dry_run(model, feeds.inputs);
+  if (!forecast.refusal.empty())
+    fail("{}: {}", feeds.extents.empty() ? "these inputs" : feeds.extents, forecast.refusal);
+  feeds.work_by_node = std::move(forecast.work);
   return feeds;
 }
 
@@ -102,9 +108,16 @@ Feeds read_feeds(const Graph& model, const Path& file) {
       names = {model.inputs[0].name};
     const std::string wanted =
         joined(model.inputs, ", ", [](const Graph::Parameter& feed) { return feed.name; });
-    for (const std::string& name : names) {
-      if (std::ranges::count(model.inputs, name, &Graph::Parameter::name) == 0)
-        fail("the model has no input '{}'; it takes {}", name, wanted);
+    std::vector<Input> overrides;
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (std::ranges::count(model.inputs, names[i], &Graph::Parameter::name) > 0) continue;
+      const auto usual = std::ranges::find(model.constants, names[i], &Input::name);
+      if (usual == model.constants.end() || usual->constant)
+        fail("the model has no input '{}'; it takes {}", names[i], wanted);
+      const auto* tensor = std::get_if<Tensor>(&list.arrays[i]);
+      if (tensor == nullptr || tensor->dtype() != usual->tensor.dtype())
+        fail("'{}' must be a dense array of {}", names[i], name_of(usual->tensor.dtype()));
+      overrides.push_back({names[i], tensor->plain()});
     }
     std::vector<Input> inputs;
     for (const Graph::Parameter& feed : model.inputs) {
@@ -116,16 +129,18 @@ Feeds read_feeds(const Graph& model, const Path& file) {
              declared_type(feed));
       inputs.push_back(fed(feed, tensor->plain()));
     }
+    inputs.insert(inputs.end(), overrides.begin(), overrides.end());
     return checked_feeds(model, std::move(inputs));
   });
 }
 
-FeedDrawer::FeedDrawer(const Graph& model, uint64_t seed) : model_(model), choices_(seed) {
+FeedDrawer::FeedDrawer(const Graph& model, const Strings& given_extents, uint64_t seed)
+    : model_(model), rules_(model, given_extents), choices_(seed) {
   ordinary_ = smallest_ordinary_extents();
   edges_ = {ordinary_};
   for (const int64_t edge : {1, 0}) {
     for (size_t i = 0; i < model_.symbols.size(); ++i) {
-      if (ordinary_[i] != edge) edges_.emplace_back(ordinary_)[i] = edge;
+      if (ordinary_[i] != edge && rules_.is_free(i)) edges_.emplace_back(ordinary_)[i] = edge;
     }
     if (edge == 1 && model_.symbols.size() > 1) edges_.emplace_back(model_.symbols.size(), 1);
   }
@@ -140,13 +155,14 @@ Dims FeedDrawer::smallest_ordinary_extents() {
     return feeds.has_value();
   };
   // Unlike extents show a swapped axis.
-  Dims unlike = counting(std::ssize(extents));
-  for (int64_t& extent : unlike) extent += 2;
-  if (is_valid(unlike)) return extents;
+  if (is_valid(rules_.unlike_extents())) return extents;
   const std::string first_refusal = last_refusal_;
+  rules_.find_sums(
+      [&](const Dims& it) { return dry_run(model_, draw_inputs(it, false)).work.size(); });
+  if (is_valid(rules_.unlike_extents())) return extents;
   if (std::ranges::none_of(kOrdinaryExtents,
                            [&](int64_t all) { return is_valid(Dims(extents.size(), all)); }))
-    fail("no input that was drawn suits it; give one with --inputs. With {}", first_refusal);
+    fail("no input that was drawn suits it; give --extent or --inputs. With {}", first_refusal);
   for (size_t i = 0; i < extents.size(); ++i) {
     for (const int64_t smaller : kOrdinaryExtents) {
       Dims candidate = extents;
@@ -193,6 +209,10 @@ std::optional<Feeds> FeedDrawer::attempt(const Dims& extents) {
 }
 
 Feeds FeedDrawer::draw(const Dims& extents, bool as_stored) {
+  return checked_feeds(model_, draw_inputs(rules_.applied_to(extents), as_stored));
+}
+
+std::vector<Input> FeedDrawer::draw_inputs(const Dims& extents, bool as_stored) {
   std::map<std::string, Dims> shapes;
   for (const Input& weight : model_.constants) shapes[weight.name] = weight.tensor.dims();
   Attributes values;
@@ -210,7 +230,7 @@ Feeds FeedDrawer::draw(const Dims& extents, bool as_stored) {
         fed(feed, is_kept ? *feed.example
                           : draw_tensor(feed, dims, index_limit_of(model_, feed.name, shapes))));
   }
-  return checked_feeds(model_, std::move(inputs));
+  return inputs;
 }
 
 Tensor FeedDrawer::draw_tensor(const Graph::Parameter& feed, const Dims& dims,
@@ -236,6 +256,9 @@ Tensor FeedDrawer::draw_tensor(const Graph::Parameter& feed, const Dims& dims,
   // An image, or something quantized.
   if (size_of(dtype_of(feed)) == 1 && dtype_of(feed) != DType::boolean)
     return Tensor::from_bits(dtype_of(feed), dims, choices_.many("element", count, UINT8_MAX));
+  // A switch, such as an If's.
+  if (dtype_of(feed) == DType::boolean && declared_shape(feed).element_count() == 1)
+    return Tensor::from_integers(DType::boolean, dims, Dims{drawn_ % 2 == 0 ? 1 : 0});
   // Most likely a mask. Runtimes assume that each row of one begins with a 1, and is padded at its
   // end.
   std::vector<uint64_t> mask(count, 1);

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "choices/choices.hpp"
-#include "models/model.hpp"
+#include "models/extents.hpp"
 
 namespace tensorvet {
 
@@ -25,24 +25,26 @@ Feeds read_feeds(const Graph& model, const Path& file);
 class FeedDrawer {
  public:
   // Throws if it finds no extents that the model takes.
-  FeedDrawer(const Graph& model, uint64_t seed);
+  FeedDrawer(const Graph& model, const Strings& given_extents, uint64_t seed);
 
   Feeds next();
   bool has_edges_left() const { return !edges_.empty(); }
 
   // The edges that the model has turned out not to take, each with the reason.
   const Strings& refused() const { return refused_; }
+  const ExtentRules& rules() const { return rules_; }
 
  private:
   Dims smallest_ordinary_extents();
   Dims random_extents();
   std::optional<Feeds> attempt(const Dims& extents);
   Feeds draw(const Dims& extents, bool as_stored);
+  std::vector<Input> draw_inputs(const Dims& extents, bool as_stored);
   Tensor draw_tensor(const Graph::Parameter& feed, const Dims& dims,
                      std::optional<int64_t> index_limit);
 
   const Graph& model_;
-
+  ExtentRules rules_;
   SeededChoices choices_;
   Dims ordinary_;
   double ordinary_work_ = 0;

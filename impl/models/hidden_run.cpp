@@ -54,7 +54,7 @@ Case HiddenRuns::part_of(const NodeSet& nodes) const {
   part.property = property_;
   for (Step& step : part.steps) {
     for (const std::string& name : step.outputs) {
-      const Tensor tensor = name.empty() ? Tensor() : run_.values.at(name).tensor;
+      const Tensor tensor = run_.values.contains(name) ? run_.values.at(name).tensor : Tensor();
       step.types.push_back({tensor.dtype(), tensor.dims()});
     }
   }
@@ -63,6 +63,7 @@ Case HiddenRuns::part_of(const NodeSet& nodes) const {
 
 Verdict HiddenRuns::compare(const NodeSet& nodes) const {
   const Case part = part_of(nodes);
+  if (part.observe.empty()) return {};
   const TimeAllowance allowance(
       backend_, run_.work_in(nodes) + kWorkToLoadANode * static_cast<double>(nodes.size()));
   return run_and_judge(backend_, part, [&](const std::vector<Value>& results) {
@@ -89,10 +90,15 @@ NodeSet HiddenRuns::bisect(const NodeSet& nodes, Kind kind,
     return some;
   };
   int effort = kBisectingEffort;
+  size_t fewest = SIZE_MAX;
   CaseReducer reducer(part_of(nodes), [&](const Case& part) {
     if (effort-- <= 0 || should_stop()) return Trial::stop;
+    // The maker of a sequence comes back for as long as its reader stays.
+    if (part.steps.size() >= std::min(fewest, nodes.size())) return Trial::does_not;
     const std::optional<Failure> failure = compare(nodes_of(part)).failure;
-    return failure && Cause{failure->kind}.covers({kind}) ? Trial::still_fails : Trial::does_not;
+    if (!failure || !Cause{failure->kind}.covers({kind})) return Trial::does_not;
+    fewest = part.steps.size();
+    return Trial::still_fails;
   });
   const auto mend = [&](const Case& rest) { return part_of(nodes_of(rest)); };
   for (auto length = (std::ssize(nodes) + 1) / 2; reducer.drop_steps(length, mend) || length > 1;)

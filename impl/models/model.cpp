@@ -5,6 +5,7 @@
 
 #include "case/bodies.hpp"
 #include "case/state_step.hpp"
+#include "ops/control/unroll.hpp"
 #include "runner/worker/wire.hpp"
 
 namespace tensorvet {
@@ -19,7 +20,7 @@ void require_runnable(const Graph& model) {
   for (const Input& weight : model.constants) defined.insert(weight.name);
   for (const Step& node : model.steps) {
     if (node.outputs.empty()) fail("the {} has no output", title_of(node));
-    for (const std::string& name : node.inputs) {
+    for (const std::string& name : reads_of(node)) {
       if (!name.empty() && !defined.contains(name))
         fail("the {} reads '{}', which is not defined before it", title_of(node), name);
     }
@@ -77,6 +78,15 @@ Graph model_of(const Case& the_case) {
   return model;
 }
 
+Step as_foreign(Step node) {
+  if (!is_foreign(node)) node.attributes.set("op", std::exchange(node.op, kForeignStep));
+  return node;
+}
+
+std::string name_of_node(const Step& node) {
+  return node.name.empty() ? node.outputs.front() : node.name;
+}
+
 std::string op_of(const Step& node) {
   return is_foreign(node) ? node.attributes.get<std::string>("op") : node.op;
 }
@@ -87,22 +97,63 @@ std::string title_of(const Step& node) {
   return formatted("{} node that makes '{}'", op_of(node), node.outputs.front());
 }
 
-Case ModelRun::cut_out(const NodeSet& nodes) const {
+void ModelRun::begin(const std::vector<Input>& inputs) {
+  values.clear();
+  for (const auto* given : {&inputs, &model.constants}) {
+    for (const Input& input : *given) values.emplace(input.name, input);
+  }
+  work.assign(model.steps.size(), 0);
+  containers.clear();
+  refused.clear();
+}
+
+bool ModelRun::has_inputs_of(const Step& step) const {
+  return std::ranges::all_of(reads_of(step), [&](const std::string& name) {
+    return name.empty() || values.contains(name) || containers.contains(name);
+  });
+}
+
+void ModelRun::keep(const Strings& names, const std::vector<Tensor>& results) {
+  for (size_t i = 0; i < results.size(); ++i)
+    values.insert_or_assign(names[i], Input{names[i], results[i]});
+}
+
+Case ModelRun::alone(const Step& step) const {
+  Case part{.steps = {step}, .observe = step.outputs, .variant = variant, .opset = model.opset};
+  part.steps.front().name.clear();
+  std::erase(part.observe, "");
+  for (const std::string& name : reads_of(step)) {
+    if (!name.empty() && part.find_input(name) == nullptr)
+      part.inputs.emplace_back(values.at(name)).declared.reset();
+  }
+  return part;
+}
+
+Case ModelRun::cut_out(NodeSet nodes) const {
+  for (size_t i = 0; i < nodes.size() && !containers.empty(); ++i) {
+    for (const std::string& name : reads_of(model.steps[nodes[i]])) {
+      if (containers.contains(name) && std::ranges::count(nodes, containers.at(name)) == 0)
+        nodes.push_back(containers.at(name));
+    }
+  }
+  std::ranges::sort(nodes);
   Case part{.variant = variant, .opset = model.opset};
-  std::set<std::string_view> defined{""};
-  std::set<std::string_view> read{""};
+  std::set<std::string> defined{""};
+  std::set<std::string> read{""};
   for (const size_t node : nodes) {
     const Step& step = model.steps[node];
-    for (const std::string& name : step.inputs) {
+    for (const std::string& name : reads_of(step)) {
       read.insert(name);
       if (defined.insert(name).second) part.inputs.push_back(values.at(name));
     }
     defined.insert(step.outputs.begin(), step.outputs.end());
-    part.steps.emplace_back(step).name.clear();  // A finding names its nodes itself.
+    // A finding names its nodes itself.
+    part.steps.emplace_back(refused.contains(node) ? as_foreign(step) : step).name.clear();
   }
   for (const Step& step : part.steps) {
     for (const std::string& name : step.outputs) {
-      if (!read.contains(name) || std::ranges::count(model.outputs, name) > 0)
+      if (!containers.contains(name) &&
+          (!read.contains(name) || std::ranges::count(model.outputs, name) > 0))
         part.observe.push_back(name);
     }
   }

@@ -19,13 +19,36 @@ TimeAllowance::TimeAllowance(Backend& backend, double work) : backend_(backend) 
   backend.scale_time_limit(1 + work / kWorkInACase);
 }
 
+std::vector<Tensor> tensors_in(const Outcome& outcome) {
+  std::vector<Tensor> tensors;
+  for (const Value& value : outcome.values) {
+    if (!std::holds_alternative<Tensor>(value)) return {};
+    tensors.push_back(std::get<Tensor>(value));
+  }
+  return tensors;
+}
+
+Outcome run_unjudged(const Case& node, Backend& backend) {
+  constexpr double kWorkOfAnUnknownNode = 3e8;
+  const TimeAllowance allowance(backend, kWorkOfAnUnknownNode);
+  return backend.run(node);
+}
+
+Backend& StandIn::backend() {
+  if (!backend_) backend_ = make_();
+  return *backend_;
+}
+
 NodeRun run_node(const Case& node, Backend& backend, int threads) {
   const Step& step = node.steps.front();
   const CaseTypes types(node, Knowledge::full);
   std::vector<TensorType> observed;
   for (const std::string& name : node.observe) observed.push_back(types.of(name));
   const Referee referee(node, backend);
-  NodeRun run{.work = work_of(operator_named(step.op), types.inputs_of(step), observed)};
+  NodeRun run{
+      .work = work_of(operator_named(step.op), types.inputs_of(step), step.attributes, observed)};
+  const Operator& op = operator_named(step.op);
+  run.is_random = op.is_random != nullptr && op.is_random({types.inputs_of(step), step.attributes});
   const TimeAllowance allowance(backend, run.work);
   run.verdict = run_and_judge(backend, node, [&](const std::vector<Value>& values) {
     for (size_t i = 0; i < values.size(); ++i) {

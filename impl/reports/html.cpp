@@ -42,6 +42,12 @@ summary { cursor: pointer }
 .undetermined, .convention { background: #d4a72c66; fill: #d4a72c99 }
 .unsupported, .known { background: #8883; fill: #8885 }
 .untried { outline: 1px dashed var(--line); outline-offset: -1px }
+.drift { width: 100%; height: auto; font-size: 12px }
+.drift text { fill: currentColor }
+.drift line { stroke: var(--line) }
+.drift rect { fill: #0969da }
+.drift rect.failed { fill: #cf222e }
+.drift polyline { fill: none; stroke: currentColor; stroke-width: 1.5 }
 .problem { border-left: 4px solid #cf222e; padding-left: .8rem }
 </style>
 )";
@@ -131,6 +137,7 @@ std::string as_html(const Report& report) {
   for (const auto& [name, value] : report.facts())
     html += formatted("<dt>{}</dt><dd>{}</dd>\n", name, as_markup_text(value));
   html += "</dl>\n" + gaps_html(report);
+  if (results.model && results.model->drift) html += drift_html(*results.model->drift);
   if (!report.findings.empty()) {
     html +=
         "<p><a href=\"#matrix\">Skip to the operators and dtypes</a></p>\n<h2>Findings</h2>\n"

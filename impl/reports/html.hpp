@@ -6,6 +6,7 @@
 
 namespace tensorvet {
 
+std::string drift_html(const Drift& drift);
 std::string matrix_html(const Report& report);
 std::string picture_html(const Picture& picture);
 

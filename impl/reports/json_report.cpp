@@ -73,6 +73,18 @@ Json finding_json(const Finding& finding) {
   return json;
 }
 
+// JSON has no infinity, so the error of a result that is not finite is null.
+Json drift_json(const Drift& drift) {
+  Json nodes = Json::array();
+  for (const NodeDrift& it : drift.nodes)
+    nodes.push_back({{"node", it.node},
+                     {"op", it.op},
+                     {"added", it.added},
+                     {"error", it.error},
+                     {"cause", it.cause}});
+  return {{"original", drift.original}, {"output_errors", drift.output_errors}, {"nodes", nodes}};
+}
+
 Json coverage_json(const ModelCoverage& model) {
   return {{"file", model.file},
           {"nodes", model.nodes},
@@ -84,7 +96,8 @@ Json coverage_json(const ModelCoverage& model) {
           {"first_wrong_node", model.first_wrong_node},
           {"first_lesser_node", model.first_lesser_node},
           {"inputs", model.inputs},
-          {"notes", model.notes}};
+          {"notes", model.notes},
+          {"drift", model.drift ? drift_json(*model.drift) : Json()}};
 }
 
 Json targets_json(const Fuzzing& fuzzing, const std::vector<Finding>& findings) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "reports/report.hpp"
+#include "triage/explain.hpp"
 
 // Text from a backend or a file appears only as code, where no dialect finds links or markup.
 

@@ -131,6 +131,20 @@ std::string too_slow_text(const Results& results) {
          (shown < sizes.size() ? formatted(", and {} more", sizes.size() - shown) : "");
 }
 
+std::string drift_text(const Drift& drift) {
+  constexpr size_t kShownNodes = 5;
+  std::string text = formatted("Against {}, at {}:\n", printable(drift.original),
+                               counted(drift.nodes.size(), "node"));
+  for (const auto& [name, error] : drift.output_errors)
+    text += formatted("  the error of '{}' is {:.3g}\n", printable(name), error);
+  const std::vector<NodeDrift> ranked = drift.ranked();
+  for (const NodeDrift& it : std::span(ranked).first(std::min(ranked.size(), kShownNodes))) {
+    text += formatted("  {} '{}' adds {:.3g}{}{}\n", printable(it.op), printable(it.node), it.added,
+                      it.cause.empty() ? "" : ", as ", printable(it.cause));
+  }
+  return text;
+}
+
 std::string judged_text(const ModelCoverage& model) {
   // Rounded down, so that 100% means all.
   return formatted("{} of {} judged ({}%), by their arithmetic", with_commas(model.judged_nodes),

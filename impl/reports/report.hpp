@@ -62,6 +62,9 @@ std::string too_slow_text(const Results& results);
 // "25 of 46 nodes judged (80%), by their arithmetic"
 std::string judged_text(const ModelCoverage& model);
 
+// The outputs' errors, and the few nodes that add the most.
+std::string drift_text(const Drift& drift);
+
 // Relative to the report's folder. For a finding that has no case, the last is its input or empty.
 Path folder_of(const Finding& finding);
 Path input_path(const Finding& finding);

@@ -5,6 +5,7 @@
 
 #include "case/bodies.hpp"
 #include "case/expect.hpp"
+#include "ops/control/unroll.hpp"
 #include "ops/core/registry.hpp"
 #include "runner/cpu_device.hpp"
 #include "runner/interpreter.hpp"
@@ -98,18 +99,38 @@ std::optional<std::string> why_no_hook(const Capabilities& offered, const Case& 
   return std::nullopt;
 }
 
+// A form from a later opset than the binding's, or a dtype that it would have had to name.
+std::optional<std::string> why_too_new(const OperatorSupport& support, const Operator& op,
+                                       const Step& step, const CaseTypes& types,
+                                       int64_t model_opset) {
+  for (const Strings* names : {&step.inputs, &step.outputs}) {
+    for (const std::string& name : *names) {
+      if (!name.empty() && !(kDefaultDTypes | support.dtypes).contains(types.of(name).dtype))
+        return std::string(name_of(types.of(name).dtype));
+    }
+  }
+  const int64_t opset = std::max(support.limits.opset, model_opset);
+  const bool is_newer = !op.dtypes_in(opset).contains(types.data_dtype(step)) ||
+                        (op.call_since != nullptr &&
+                         op.call_since({types.inputs_of(step), types.attributes_of(step)}) > opset);
+  return is_newer ? std::optional(formatted("this form, which opset {} lacks", opset))
+                  : std::nullopt;
+}
+
 // Most cases are one operator that is offered without limits, and then nothing need be inferred.
 bool is_plainly_offered(const Capabilities& offered, const Case& the_case) {
   if (the_case.steps.size() != 1 || !the_case.refusal.empty()) return false;
   const Step& step = the_case.steps.front();
-  const Operator* op = find_operator(step.op);
+  const Operator* op = operator_of(step);
   if (op == nullptr || op->dtype_made != nullptr || step.inputs.empty() ||
       op->operand_at(0).role != Operand::Role::data)
     return false;
   const Input* data = the_case.find_input(step.inputs.front());
   const OperatorSupport* support =
       data == nullptr ? nullptr : offered.find(step, data->tensor.dtype());
-  return support != nullptr && support->limits == Limits() &&
+  const bool has_one_form = op->call_since == nullptr && op->later_dtypes.empty() &&
+                            (op->dtypes & kNarrowDTypes).empty() && op->moves != Moves::converting;
+  return support != nullptr && !support->limits.narrows() && has_one_form &&
          (step.in_place.empty() || offered.in_place);
 }
 
@@ -130,7 +151,7 @@ const OperatorSupport* Capabilities::find(const Step& step, DType dtype) const {
   const std::vector<OperatorSupport>& offered = step.runs_backward() ? gradients : operators;
   const auto found = std::ranges::find_if(offered, [&](const OperatorSupport& support) {
     return support.covers(step.op) && support.dtypes.contains(dtype) &&
-           support.spec.empty() == (find_operator(step.op) != nullptr);
+           support.spec.empty() == (operator_of(step) != nullptr);
   });
   return found == offered.end() ? nullptr : &*found;
 }
@@ -165,10 +186,11 @@ std::optional<std::string> Capabilities::why_unsupported(const Case& the_case) c
   if (the_case.lacks_a_reference() && (decomposes || !watches_accesses))
     return "its spec gives no result, and only a CUDA file on cuda-host is checked without one";
   if (decomposes && the_case.has_a_body()) return why_unsupported(inlined(the_case));
+  if (!onnx && has_control_steps(the_case)) return "it does not take ONNX models";
   const CaseTypes types(the_case, Knowledge::full);
   bool needs_hooks = false;
   for (const Step& step : the_case.steps) {
-    if (step.op == kForeignStep) {
+    if (step.op == kForeignStep || is_control_step(step.op)) {
       if (onnx) continue;
       return "it does not take ONNX models";
     }
@@ -186,9 +208,13 @@ std::optional<std::string> Capabilities::why_unsupported(const Case& the_case) c
     }
     if (!step.in_place.empty() && !in_place && !step.body)
       return "it does not run in place on request";
-    if (support->limits == Limits()) continue;
-    if (const auto why = why_outside(support->limits, the_case, step, types))
-      return formatted("its {} does not take {}", step.op, *why);
+    const Operator* op = operator_of(step);
+    std::optional<std::string> why =
+        op == nullptr ? std::nullopt
+                      : why_too_new(*support, *op, step, types, onnx ? the_case.opset : 0);
+    if (!why && support->limits.narrows())
+      why = why_outside(support->limits, the_case, step, types);
+    if (why) return formatted("its {} does not take {}", step.op, *why);
   }
   if (!validates &&
       (!the_case.refusal.empty() || (needs_hooks && is_refused_by_the_reference(the_case))))

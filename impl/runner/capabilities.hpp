@@ -15,7 +15,7 @@ struct StepSupport {
   static constexpr std::string_view kEveryStep = "*";
 
   std::string name;
-  DTypeSet dtypes = kAllDTypes;  // Of the case's inputs that it is given.
+  DTypeSet dtypes = kDefaultDTypes;  // Of the case's inputs that it is given.
   AttributeLimits attributes;
   bool takes_others = false;  // Attributes that are not named there.
 

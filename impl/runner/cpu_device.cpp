@@ -9,7 +9,9 @@ namespace tensorvet {
 std::string CpuDevice::description() const { return "the reference, rounded"; }
 
 std::vector<OperatorSupport> CpuDevice::operators() const {
-  return {{std::string(OperatorSupport::kEveryOperator), kAllDTypes, {}}};
+  const Limits newest{.opset = kNewestOpset};
+  return {{std::string(OperatorSupport::kEveryOperator), kAllDTypes, {}, newest},
+          {formatted("{}.*", kContribDomain), kAllDTypes, {}, newest}};
 }
 
 std::shared_ptr<Storage> CpuDevice::allocate(size_t size) {

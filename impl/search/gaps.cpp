@@ -231,7 +231,7 @@ void add_model_gaps(const ModelCoverage& model, bool has_new_findings, std::vect
 }
 
 std::optional<Gap> unchecked_operator(const OperatorSupport& support, bool is_gradient) {
-  if (support.op == OperatorSupport::kEveryOperator || !support.spec.empty()) return std::nullopt;
+  if (support.is_a_pattern() || !support.spec.empty()) return std::nullopt;
   const Topic topic{support.op, is_gradient ? Topic::kGradient : ""};
   const Operator* op = find_operator(support.op);
   if (op == nullptr) {

@@ -45,6 +45,7 @@ constexpr std::array<Rung, 16> kRungs{{
 constexpr std::array<int64_t, 2> kGiantSizes{int64_t{1} << 33, int64_t{9} << 28};
 constexpr double kBytesOfAGiant = 0x1p31;
 
+constexpr double kCostOfASearch = 10;  // Of an element.
 constexpr size_t kCopiesOfAKernel = 3;
 constexpr int64_t kSurelyDrawnExtent = 16;
 constexpr int64_t kShortExtent = 32;
@@ -113,6 +114,18 @@ class RungChoices final : public SeededChoices {
   bool has_filled_ = false;
   std::map<uint64_t, uint64_t> occurrences_;
 };
+
+// A formula keeps each of its steps whole, and a random result the distribution of each element.
+size_t rungs_for(const Operator& op) {
+  constexpr size_t kRungsOfTiles = 8;
+  // Where costly work on the values decides the shape, each outline would be as dear as its case.
+  if (std::ranges::any_of(op.operands,
+                          [](const Operand& it) { return it.is_measured && !it.is_scalar; }) &&
+      op.cost_of_an_element >= kCostOfASearch)
+    return 0;
+  if (op.body != nullptr && !op.elementwise) return kRungsOfTiles;
+  return kRungs.size() - (op.body != nullptr || op.is_random != nullptr ? 1 : 0);
+}
 
 // The position among a spec's extents of each that has an upper bound, and that bound.
 std::vector<std::pair<size_t, int64_t>> upper_bounds(const Graph& spec) {
@@ -351,7 +364,7 @@ std::vector<Rung> rungs_at_one_shape(const Case& outline) {
     if (is_affordable || (rungs.size() < kFewestFillsOfATask && !is_dear))
       rungs.push_back({whole_tiles, -1, fill});
   }
-  if (!(dtypes_of(plain) & kFloat8s).empty())
+  if (!(dtypes_of(plain) & kNarrowFloats).empty())
     rungs.insert(rungs.begin(), {whole_tiles, -1, LargeFill::sparse});
   return rungs;
 }
@@ -379,7 +392,11 @@ Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
   if (domain.scale != Scale::usual || (property.subject == Subject::kernels && !domain.kernel))
     return;
   rungs_.assign(kRungs.begin(), kRungs.begin() + std::min(property.rungs, kRungs.size()));
-  if (!domain.kernel) return;
+  if (!domain.kernel) {
+    for (const Domain::Entry& entry : domain.operators)
+      rungs_.resize(std::min(rungs_.size(), rungs_for(*entry.op)));
+    return;
+  }
   if (!rungs_.empty() && (copy % kCopiesOfAKernel > 0 || domain.kernel->is_backward))
     rungs_.pop_back();
 

@@ -199,8 +199,7 @@ std::string why_no_tasks(Properties properties, const Capabilities& capabilities
                        property.hooks);
   }
   for (const OperatorSupport& support : capabilities.operators) {
-    if (support.op != OperatorSupport::kEveryOperator && support.spec.empty() &&
-        find_operator(support.op) == nullptr)
+    if (!support.is_a_pattern() && support.spec.empty() && find_operator(support.op) == nullptr)
       return formatted("the reference has no operator '{}'; see `tensorvet list ops`",
                        printable(support.op));
   }

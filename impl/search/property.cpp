@@ -18,12 +18,21 @@ Domain Domain::of(std::span<const OperatorSupport> offered, DTypeSet dtypes, boo
   for (const Operator& op : all_operators()) {
     DTypeSet usable;
     for (const OperatorSupport& support : offered) {
-      if (support.covers(op.name)) usable = usable | support.dtypes;
+      const bool is_for_onnx_alone = support.op == OperatorSupport::kEveryOperator;
+      if (!support.covers(op.name) || !support.spec.empty() ||
+          (is_for_onnx_alone && !op.domain.empty()))
+        continue;
+      usable = usable | (support.dtypes & op.dtypes_in(support.limits.opset));
     }
-    usable = usable & op.dtypes & dtypes;
+    usable = usable & dtypes;
     if (!usable.empty()) domain.operators.push_back({&op, usable});
   }
   return domain;
+}
+
+DTypeSet Domain::dtypes_of(std::string_view op) const {
+  const auto found = std::ranges::find(operators, op, [](const Entry& it) { return it.op->name; });
+  return found == operators.end() ? DTypeSet() : found->dtypes;
 }
 
 DTypeSet Domain::dtypes_for(std::string_view step) const {
@@ -31,10 +40,11 @@ DTypeSet Domain::dtypes_for(std::string_view step) const {
   return hook == nullptr ? DTypeSet() : dtypes & hook->dtypes;
 }
 
-Limits Domain::limits_of(const Operator& op, DType dtype, bool backward) const {
+const OperatorSupport& Domain::support_of(const Operator& op, DType dtype, bool backward) const {
+  static const OperatorSupport kUnbound{};
   const OperatorSupport* support =
       backend->find({.op = std::string(op.name), .heads = Strings(backward ? 1 : 0)}, dtype);
-  return support == nullptr ? Limits() : support->limits;
+  return support == nullptr ? kUnbound : *support;
 }
 
 Domain Property::narrowed(Domain domain) const {

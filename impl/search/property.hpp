@@ -31,10 +31,13 @@ struct Domain {
     return backend->allows(step, attribute, value);
   }
 
+  // Empty if that operator is not among them.
+  DTypeSet dtypes_of(std::string_view op) const;
+
   // The dtypes that this step is offered in.
   DTypeSet dtypes_for(std::string_view step) const;
 
-  Limits limits_of(const Operator& op, DType dtype, bool backward) const;
+  const OperatorSupport& support_of(const Operator& op, DType dtype, bool backward) const;
 
   static Domain everything();
   static Domain of(std::span<const OperatorSupport> offered, DTypeSet dtypes, bool in_place);

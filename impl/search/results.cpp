@@ -51,6 +51,13 @@ std::string ReplayedCase::name() const {
                                                          : file.stem();
 }
 
+std::vector<NodeDrift> Drift::ranked() const {
+  std::vector<NodeDrift> adding = nodes;
+  std::erase_if(adding, [](const NodeDrift& it) { return it.added == 0; });
+  std::ranges::sort(adding, {}, [](const NodeDrift& it) { return std::pair(-it.added, it.node); });
+  return adding;
+}
+
 void Results::count(const std::string& subject, DTypeSet dtypes, const Verdict& verdict,
                     uint64_t case_number) {
   total.count(verdict, strict);

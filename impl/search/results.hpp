@@ -53,6 +53,25 @@ struct SpoiltGraphs {
   TV_FIELDS(count, example, first_case, finding)
 };
 
+// How far a node's result lies from the one of the same name in an original model. An error is the
+// root mean square of the differences, over that of the original.
+struct NodeDrift {
+  std::string node;  // Of the original.
+  std::string op;
+  double added = 0;   // On the same inputs.
+  double error = 0;   // With all that came before it.
+  std::string cause;  // An overflow or a saturation, if there is one.
+};
+
+struct Drift {
+  std::string original;
+  std::vector<NodeDrift> nodes;  // In the original's order.
+  std::map<std::string, double> output_errors;
+
+  // Those that add an error, the largest first.
+  std::vector<NodeDrift> ranked() const;
+};
+
 // How much of a user's model a run has reached.
 struct ModelCoverage {
   std::string file;
@@ -70,6 +89,7 @@ struct ModelCoverage {
   double judged_share = 0;   // Of its arithmetic.
   double failed_share = 0;   // That part of it which lies in wrong nodes.
   bool is_finished = false;  // For one set of inputs at least.
+  std::optional<Drift> drift;
 };
 
 struct FuzzedTarget {

@@ -12,19 +12,8 @@ namespace tensorvet {
 namespace {
 
 // ONNX's other types, by number.
-constexpr std::array<std::pair<int64_t, std::string_view>, 11> kOutOfScope{{
-    {8, "string"},
-    {14, "complex64"},
-    {15, "complex128"},
-    {18, "float8_e4m3fnuz"},
-    {20, "float8_e5m2fnuz"},
-    {21, "uint4"},
-    {22, "int4"},
-    {23, "float4_e2m1"},
-    {24, "float8_e8m0"},
-    {25, "uint2"},
-    {26, "int2"},
-}};
+constexpr std::array<std::pair<int64_t, std::string_view>, 3> kOutOfScope{
+    {{8, "string"}, {14, "complex64"}, {15, "complex128"}}};
 
 int unused_bits(DType dtype) { return 64 - row_of(dtype).bits; }
 
@@ -57,7 +46,6 @@ std::vector<std::string> DTypeSet::names() const {
 DType parse_dtype(std::string_view name) {
   if (const auto dtype = find_dtype(&DTypeRow::name, name)) return *dtype;
   const bool is_onnx =
-      name == "sequence" || name == "optional" ||
       std::ranges::count(kOutOfScope, name, [](const auto& each) { return each.second; }) > 0;
   fail("{} dtype '{}'{}; the dtypes are {}", is_onnx ? "out-of-scope" : "unknown", name,
        is_onnx ? "" : did_you_mean(name, kAllDTypes.names()), joined(kAllDTypes.names()));

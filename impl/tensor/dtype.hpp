@@ -22,7 +22,15 @@ enum class DType : uint8_t {
 
 // A row of dtypes.inc.
 struct DTypeRow {
-  enum class Kind : uint8_t { floating, narrow_float, signed_integer, unsigned_integer, boolean };
+  enum class Kind : uint8_t {
+    floating,
+    signed_integer,
+    unsigned_integer,
+    boolean,
+    narrow_float,
+    narrow_signed,
+    narrow_unsigned
+  };
 
   std::string_view name;
   int bits;
@@ -35,7 +43,9 @@ struct DTypeRow {
   std::string_view numpy_code;
 };
 
-inline constexpr std::array kDTypeRows{
+inline constexpr std::array kDTypeRows = [] {
+  using enum FloatFormat::Specials;
+  return std::array{
 #define TV_FORMAT(...) \
   FloatFormat { __VA_ARGS__ }
 #define TV_DTYPE(enumerator, name, bits, kind, format, ...) \
@@ -43,7 +53,8 @@ inline constexpr std::array kDTypeRows{
 #include "tensor/dtypes.inc"
 #undef TV_DTYPE
 #undef TV_FORMAT
-};
+  };
+}();
 inline constexpr int kDTypeCount = kDTypeRows.size();
 
 constexpr const DTypeRow& row_of(DType dtype) { return kDTypeRows[static_cast<size_t>(dtype)]; }
@@ -73,6 +84,7 @@ class DTypeSet {
   constexpr bool contains(DType dtype) const { return !(*this & DTypeSet{dtype}).empty(); }
   constexpr DTypeSet operator|(DTypeSet other) const { return with_mask(mask_ | other.mask_); }
   constexpr DTypeSet operator&(DTypeSet other) const { return with_mask(mask_ & other.mask_); }
+  constexpr DTypeSet operator-(DTypeSet other) const { return with_mask(mask_ & ~other.mask_); }
   bool operator==(const DTypeSet&) const = default;
 
   std::vector<DType> members() const;
@@ -96,16 +108,25 @@ inline constexpr DTypeSet kWideIntegers{DType::int32, DType::int64, DType::uint3
 inline constexpr DTypeSet kNumbers = kFloats | kSignedIntegers | kUnsignedIntegers;
 inline constexpr DTypeSet kCommonDTypes = kNumbers | DTypeSet{DType::boolean};
 
-// Only Cast and the quantization operators take these. Nothing computes in them.
-inline constexpr DTypeSet kFloat8s = DTypeSet::of_kind(DTypeRow::Kind::narrow_float);
-inline constexpr DTypeSet kAllDTypes = kCommonDTypes | kFloat8s;
+// Only casts and the quantization operators take these. Nothing computes in them.
+inline constexpr DTypeSet kNarrowFloats = DTypeSet::of_kind(DTypeRow::Kind::narrow_float);
+inline constexpr DTypeSet kNarrowDTypes = kNarrowFloats |
+                                          DTypeSet::of_kind(DTypeRow::Kind::narrow_signed) |
+                                          DTypeSet::of_kind(DTypeRow::Kind::narrow_unsigned);
+inline constexpr DTypeSet kAllDTypes = kCommonDTypes | kNarrowDTypes;
 
-constexpr bool is_float(DType dtype) { return (kFloats | kFloat8s).contains(dtype); }
-constexpr bool is_signed_integer(DType dtype) { return kSignedIntegers.contains(dtype); }
+// A binding gets any other dtype only if it names it.
+inline constexpr DTypeSet kDefaultDTypes =
+    kCommonDTypes | DTypeSet{DType::float8_e4m3fn, DType::float8_e5m2};
+
+constexpr bool is_float(DType dtype) { return (kFloats | kNarrowFloats).contains(dtype); }
+constexpr bool is_signed_integer(DType dtype) {
+  return (kSignedIntegers | DTypeSet::of_kind(DTypeRow::Kind::narrow_signed)).contains(dtype);
+}
 
 constexpr std::string_view name_of(DType dtype) { return row_of(dtype).name; }
 DType parse_dtype(std::string_view name);
-// In bytes, in a Tensor. One of fewer than 8 bits is packed only in files and for backends.
+// In bytes, in a Tensor. One of fewer than 8 bits is packed only in an ONNX model.
 constexpr int size_of(DType dtype) { return (row_of(dtype).bits + 7) / 8; }
 
 // The number in ONNX's TensorProto.DataType, which Cast's `to` attribute holds.

@@ -16,15 +16,29 @@ inline double power_of_two(int exponent) {
 
 // A binary format like those of IEEE 754. Every value of every such format here is also a double.
 struct FloatFormat {
+  enum class Specials : uint8_t {
+    ieee,
+    only_nan,     // The top exponent holds numbers, and one NaN of each sign.
+    one_zero,     // The pattern of -0 is the only NaN.
+    none,         // Every pattern is a number.
+    only_powers,  // Of two, with no sign and no zero. All ones is the NaN.
+  };
+
   int precision;  // Significant bits, the hidden one included.
   int exponent_bits;
-  bool has_infinity = true;  // Otherwise the top exponent holds numbers, and one NaN of each sign.
+  Specials specials = Specials::ieee;
 
   bool operator==(const FloatFormat&) const = default;
 
-  int bias() const { return (1 << (exponent_bits - 1)) - 1; }
-  int max_exponent() const { return has_infinity ? bias() : bias() + 1; }
-  int min_exponent() const { return 1 - bias(); }
+  bool has_infinity() const { return specials == Specials::ieee; }
+  bool has_nan() const { return specials != Specials::none; }
+
+  int bias() const { return (1 << (exponent_bits - 1)) - (specials == Specials::one_zero ? 0 : 1); }
+  int max_exponent() const {
+    const bool top_is_special = has_infinity() || specials == Specials::only_powers;
+    return (1 << exponent_bits) - (top_is_special ? 2 : 1) - bias();
+  }
+  int min_exponent() const { return (specials == Specials::only_powers ? 0 : 1) - bias(); }
 
   int exponent_of(double x) const {
     return std::max(static_cast<int>(std::bit_cast<uint64_t>(x) >> 52 & 0x7ff) - 1023,
@@ -35,7 +49,8 @@ struct FloatFormat {
   double smallest_normal() const { return power_of_two(min_exponent()); }
   double smallest_subnormal() const { return ulp(0); }
   double largest() const {
-    return (2 - power_of_two((has_infinity ? 1 : 2) - precision)) * power_of_two(max_exponent());
+    const double step = power_of_two((specials == Specials::only_nan ? 2 : 1) - precision);
+    return (2 - step) * power_of_two(max_exponent());
   }
 
   // The spacing of the format's values at a finite x.
@@ -45,7 +60,7 @@ struct FloatFormat {
   double round(double x) const;
 
   // Rounds. Every NaN becomes the quiet one without a payload, and keeps its sign. So does an
-  // infinity, in a format that has none.
+  // infinity, in a format that has none. With no NaN either, both become the largest number.
   uint64_t encode(double x) const;
   double decode(uint64_t bits) const;
 

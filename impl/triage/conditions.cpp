@@ -112,7 +112,7 @@ void add_operator_edges(const Case& the_case, const Operator& op, const Step& st
 void add_special_paths(const Case& the_case, Conditions& edges) {
   const CaseTypes types(the_case, Knowledge::full);
   for (const Step& step : the_case.steps) {
-    const Operator* op = find_operator(step.op);
+    const Operator* op = operator_of(step);
     if (op == nullptr || op->special_paths == nullptr) continue;
     const InputTypes inputs = types.inputs_of(step);
     if (!std::ranges::all_of(inputs,
@@ -145,7 +145,7 @@ Conditions Conditions::edges_of(const Case& the_case) {
   edges.add("new processes", !the_case.steps.empty() && is_state_step(the_case.steps.front().op) &&
                                  the_case.steps.front().attributes.has("new_processes"));
   for (const Step& step : the_case.steps) {
-    const Operator* op = find_operator(step.op);
+    const Operator* op = operator_of(step);
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       const Input* input = the_case.find_input(step.inputs[i]);
       if (input == nullptr) continue;
@@ -167,7 +167,7 @@ Conditions Conditions::edges_of(const Case& the_case) {
     // A kernel's use of memory is the same in every case, and so is no edge.
     if (step.body) continue;
     edges.add(kInPlace, !step.in_place.empty());
-    if (const Operator* op = find_operator(step.op)) {
+    if (const Operator* op = operator_of(step)) {
       add_operator_edges(the_case, *op, step, edges);
     } else {
       add_state_edges(step, edges);

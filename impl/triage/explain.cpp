@@ -37,10 +37,24 @@ Strings with_blanks(Strings names) {
   return names;
 }
 
+std::string explain_step(const Step& step);
+
+// "{a, b: c = Add(a, b); return c}"
+std::string explain_graph(const Graph& graph) {
+  constexpr size_t kShownSteps = 6;
+  if (graph.steps.size() > kShownSteps) return "a graph of " + counted(graph.steps.size(), "step");
+  const std::string inputs =
+      joined(graph.inputs, ", ", [](const Graph::Parameter& it) { return it.name; });
+  return formatted("{{{}{}{}; return {}}}", inputs, inputs.empty() ? "" : ": ",
+                   joined(graph.steps, "; ", explain_step), joined(graph.outputs));
+}
+
 std::string explain_step(const Step& step) {
   Strings arguments = with_blanks(step.inputs);
   for (const auto& [name, value] : step.attributes) {
-    arguments.push_back(name + "=" + to_string(value));
+    const auto* graph = std::get_if<Subgraph>(&value);
+    arguments.push_back(name + "=" +
+                        (graph != nullptr && *graph ? explain_graph(**graph) : to_string(value)));
   }
   std::string text =
       formatted("{} = {}({})", joined(with_blanks(step.outputs)), step.op, joined(arguments));

@@ -110,7 +110,7 @@ class GraphDrawer {
       const uint32_t percent = op == values_[anchor].maker ? 80 : 25;
       const Choices::Leaning leaning(choices_,
                                      choices_.chance("any settings", percent) ? 0 : kLeaning);
-      op->draw(candidate.draw);
+      candidate.draw.call(*op);
     }
     const bool stands_alone = !link(candidate, anchor);
     // An operator that cannot be linked only makes tensors, which later steps can use.

@@ -1,7 +1,10 @@
 #include <cmath>
 
+#include "case/bodies.hpp"
 #include "judge/judge.hpp"
+#include "properties/graphs/draw_control.hpp"
 #include "properties/graphs/draw_graph.hpp"
+#include "properties/graphs/draw_quantized.hpp"
 #include "properties/registry.hpp"
 #include "triage/investigate.hpp"
 
@@ -61,7 +64,8 @@ Case step_alone(const Case& graph, const Step& step, const std::map<std::string,
 }
 
 // Runs the steps one at a time, each on the backend's own results. Empty if all are right.
-std::optional<WrongAlone> step_wrong_alone(const Case& graph, Backend& backend, uint64_t variant) {
+std::optional<WrongAlone> step_wrong_alone(const Case& whole, Backend& backend, uint64_t variant) {
+  const Case graph = unrolled(whole);
   std::map<std::string, Input> known;
   for (const Input& input : graph.inputs) known.emplace(input.name, input);
   for (const Step& step : graph.steps) {
@@ -90,14 +94,16 @@ std::optional<WrongAlone> step_wrong_alone(const Case& graph, Backend& backend, 
 }
 
 Verdict judge_whole(const Case& graph, Backend& backend) {
-  return run_and_judge(backend, graph, [&](const std::vector<Value>& values) {
-    const auto expect_with = [&](const Loosen& loosen) {
-      return expect_from(graph, backend, values, loosen);
-    };
-    Expected expected = expect_with({});
-    for (ReferenceTensor& each : expected) each.doubt_special_values();
-    return compare_outputs(graph, expected, values, expect_with);
-  });
+  const Case plain = unrolled(graph);
+  return run_and_judge(backend, backend.capabilities().decomposes ? plain : graph,
+                       [&](const std::vector<Value>& values) {
+                         const auto expect_with = [&](const Loosen& loosen) {
+                           return expect_from(plain, backend, values, loosen);
+                         };
+                         Expected expected = expect_with({});
+                         for (ReferenceTensor& each : expected) each.doubt_special_values();
+                         return compare_outputs(graph, expected, values, expect_with);
+                       });
 }
 
 // A step that reads stray memory is wrong only now and then, alone as in the graph.
@@ -131,6 +137,19 @@ Verdict check_graph(const Case& graph, Backend& backend) {
   return verdict;
 }
 
+Case draw_any_graph(Choices& choices, const Domain& domain) {
+  switch (choices.weighted("kind of graph", {16, 3, 1})) {
+    case 1:
+      if (can_quantize(domain)) return draw_quantized_graph(choices, domain);
+      break;
+    case 2:
+      if (can_draw_control(domain)) return draw_control_graph(choices, domain);
+      break;
+    default: break;
+  }
+  return draw_graph(choices, domain);
+}
+
 }  // namespace
 
 Property graph_modes() {
@@ -138,7 +157,7 @@ Property graph_modes() {
           .claim = "steps that are right one at a time are right as one graph",
           .subject = Subject::graphs,
           .dtypes = kCommonDTypes,
-          .draw = draw_graph,
+          .draw = draw_any_graph,
           .check = check_graph};
 }
 

@@ -34,14 +34,17 @@ void take_listed_values(Choices& choices, const Operator& op, const Limits& limi
 OperatorCase draw_operator_case(Choices& choices, const Domain& domain, DrawStyle style) {
   const auto [op, dtypes] = choices.pick("operator", domain.operators);
   // A backend that names its dtypes means them for every operand.
-  style.mixes_dtypes = dtypes == op->dtypes && !style.needs_gradient;
+  style.mixes_dtypes =
+      ((op->dtypes_in(kDefaultOpset) & kDefaultDTypes) - dtypes).empty() && !style.needs_gradient;
   const DType dtype = draw_dtype(choices, kDTypeQuestion, dtypes);
-  style.limits = domain.limits_of(*op, dtype, style.needs_gradient);
+  const OperatorSupport& support = domain.support_of(*op, dtype, style.needs_gradient);
+  style.limits = support.limits;
+  style.dtypes = kDefaultDTypes | support.dtypes;
   style.scale = domain.scale;
   if (domain.scale == Scale::tiny)
     style.limits.max_rank = std::min<int64_t>(style.limits.max_rank, 4);
   Draw draw(choices, dtype, std::move(style));
-  op->draw(draw);
+  draw.call(*op);
 
   OperatorCase drawn{.limits = draw.style().limits};
   Step step{.op = std::string(op->name), .attributes = std::move(draw.attributes)};
@@ -64,7 +67,8 @@ OperatorCase draw_operator_case(Choices& choices, const Domain& domain, DrawStyl
   drawn.the_case.steps.push_back(std::move(step));
   if (!drawn.limits.attributes.empty() && choices.chance("listed values", 70))
     take_listed_values(choices, *op, drawn.limits, drawn.the_case);
-  drawn.the_case.variant = choices.upto("variant", 255);
+  // To an ONNX adapter, the upper half of these stands for the opsets after 25.
+  drawn.the_case.variant = choices.upto("variant", drawn.limits.opset > 25 ? 511 : 255);
   return drawn;
 }
 

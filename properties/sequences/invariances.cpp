@@ -6,6 +6,7 @@
 #include "case/fused_kernel.hpp"
 #include "case/pieces.hpp"
 #include "case/sequence.hpp"
+#include "ops/core/registry.hpp"
 #include "properties/operators/draw_layout.hpp"
 #include "properties/registry.hpp"
 #include "properties/sequences/calls.hpp"
@@ -98,8 +99,12 @@ const OperatorSupport* support_for(const Case& call, const Capabilities& backend
 Case draw_twins(Choices& choices, const Domain& domain) {
   Case first = draw_call(choices, domain).the_case;
   if (domain.scale == Scale::outline) return first;
+  // A case that is only to be stored may have an operator that the backend lacks.
+  const Step& step = first.steps.front();
   const OperatorSupport& support =
-      domain.kernel ? domain.kernel->support : *support_for(first, *domain.backend);
+      domain.kernel ? domain.kernel->support
+                    : domain.support_of(operator_named(step.op),
+                                        CaseTypes(first, Knowledge::full).data_dtype(step), false);
   using enum Invariance;
   // A fuzzer of the project's own code draws all three.
   const Invariance promise = choices.pick(

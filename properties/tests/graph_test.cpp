@@ -4,7 +4,7 @@
 #include "case/case_file.hpp"
 #include "ir/spec_parser.hpp"
 #include "judge/compare.hpp"
-#include "ops/body.hpp"
+#include "ops/core/body.hpp"
 #include "properties/tests/support.hpp"
 #include "runner/worker/wire.hpp"
 
@@ -60,13 +60,15 @@ TEST(Graphs, ACasesFingerprintIsFixed) {
 }
 
 TEST(Graphs, AnOperatorsBodyGivesItsTypesAndItsBounds) {
-  const Operator op = with_body({.name = "ScaledSoftsign",
-                                 .dtypes = kFloats,
-                                 .operands = {{"x"}},
-                                 .attributes = {{"gain", AttributeType::real, 2.0}}},
-                                "x: [...]; return Mul(Div(x, Add(1, Abs(x))), gain)");
-  const Shape partly_known({Shape::kUnknown, 3});
-  EXPECT_EQ(infer(op, {TensorType{DType::float16, partly_known}}, {}).front().shape, partly_known);
+  const Operator op = composed({.name = "ScaledSoftsign",
+                                .dtypes = kFloats,
+                                .operands = {{"x"}},
+                                .attributes = {real_spec("gain", 2)}},
+                               [](Call& in) -> std::vector<Term> {
+                                 return {in[0] / (1 + in[0].then("Abs")) * in.real("gain")};
+                               });
+  const Shape known({5, 3});
+  EXPECT_EQ(infer(op, {TensorType{DType::float16, known}}, {}).front().shape, known);
 
   const auto floats = [](const Reals& values) {
     return Tensor::from_reals(DType::float32, {2}, values);

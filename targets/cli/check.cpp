@@ -73,16 +73,17 @@ RunIdentity identity_of(const CampaignOptions& campaign, const Results& results,
 ExitStatus check_in(Run& run, const CheckOptions& options) {
   const std::string name =
       options.backend.empty() ? std::string(kCudaHostBackend) : options.backend;
-  CampaignOptions campaign{.backend = choice_of(name, options.run, options.against),
-                           .selection = selection_of(options),
-                           .seed = parse_seed(options.seed),
-                           .cases = options.cases,
-                           .seconds = options.seconds,
-                           .jobs = options.jobs,
-                           .strict = options.run.strict,
-                           .shard = shard_of(options),
-                           .known = &run.known(),
-                           .case_seconds = options.run.limits.case_seconds};
+  CampaignOptions campaign{
+      .backend = choice_of(name, options.run, options.graph.empty() ? options.against : ""),
+      .selection = selection_of(options),
+      .seed = parse_seed(options.seed),
+      .cases = options.cases,
+      .seconds = options.seconds,
+      .jobs = options.jobs,
+      .strict = options.run.strict,
+      .shard = shard_of(options),
+      .known = &run.known(),
+      .case_seconds = options.run.limits.case_seconds};
   if (options.backend.empty())
     say("No backend is named, so this checks the project's own kernels on cuda-host.");
   if (!options.graph.empty()) return check_graph(options, campaign, run);

@@ -31,7 +31,9 @@ struct CheckOptions {
   Strings dtypes;
   std::string graph;
   std::string inputs;
+  Strings extents;
   std::string against;
+  std::optional<double> max_error;
   std::optional<double> seconds;
   std::optional<uint64_t> cases;
   std::string seed = "0";

@@ -45,6 +45,7 @@ std::string model_text(const ModelCoverage& model) {
     text += formatted("  {} judged by a sample of the elements\n",
                       counted(model.sampled_nodes.size(), "node"));
   for (const std::string& note : model.notes) text += indented(note, "  ");
+  if (model.drift) text += drift_text(*model.drift);
   if (!model.first_lesser_node.empty()) {
     text += formatted(
         "The node that matters is {}\n  {} comes before it, and is wrong in a lesser way\n",

@@ -1,5 +1,6 @@
 #include "backends/built_in.hpp"
 #include "backends/python/python_worker.hpp"
+#include "ops/control/unroll.hpp"
 #include "ops/core/registry.hpp"
 #include "properties/fuzz_targets.hpp"
 #include "properties/registry.hpp"
@@ -45,6 +46,7 @@ ExitStatus list(const std::string& what) {
     for (const Property& property : all_properties()) add(property.name, property.claim);
   } else if (what == "ops") {
     for (const Operator& op : all_operators()) add(op.name, signature_text(op));
+    for (const std::string_view name : control_steps()) add(name, "only within a graph");
   } else {
     for (const BuiltInBackend& backend : built_in_backends())
       add(backend.name, backend.description);

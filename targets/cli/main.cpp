@@ -67,27 +67,38 @@ void add_run_options(CLI::App& command, RunOptions& options) {
 }
 
 CLI::App* add_check(CLI::App& app, CheckOptions& options) {
-  CLI::App* command =
-      add_command(app, "check", "Check a backend against the reference",
-                  {"onnxruntime --time 60", "adapter.py --op Softmax --dtype float16",
-                   "solution.py --against reference.py",
-                   "plugin.so --known known.txt --shard 2/4 --out shard-2",
-                   "kernels.cu -- -DTILE=32    # What follows -- goes to the compiler.",
-                   "onnxruntime --graph model.onnx"});
+  CLI::App* command = add_command(
+      app, "check", "Check a backend against the reference",
+      {"onnxruntime --time 60", "adapter.py --op Softmax --dtype float16",
+       "solution.py --against reference.py",
+       "plugin.so --known known.txt --shard 2/4 --out shard-2",
+       "kernels.cu -- -DTILE=32    # What follows -- goes to the compiler.",
+       "onnxruntime --graph model.onnx", "onnxruntime --graph int8.onnx --against model.onnx"});
   command->add_option(
       "BACKEND", options.backend,
       "A built-in name, an adapter.py, a plugin.so or a kernels.cu; without one, cuda-host");
   CLI::Option* graph =
       command->add_option("--graph", options.graph, "Check this model: an .onnx or a case file")
           ->type_name("FILE");
-  command->add_option("--inputs", options.inputs, "The model's inputs by name, as in an .npz")
-      ->type_name("FILE")
-      ->needs(graph);
+  CLI::Option* inputs =
+      command->add_option("--inputs", options.inputs, "The model's inputs by name, as in an .npz")
+          ->type_name("FILE")
+          ->needs(graph);
+  command->add_option("--extent", options.extents, "Fix one of the model's dynamic extents")
+      ->type_name("NAME=N")
+      ->needs(graph)
+      ->excludes(inputs);
+  CLI::Option* against =
+      command
+          ->add_option("--against", options.against,
+                       "The task that a solution.py is for, or the original of a model")
+          ->type_name("FILE");
   command
-      ->add_option("--against", options.against,
-                   "The task that a solution.py is for, as in KernelBench")
-      ->type_name("FILE")
-      ->excludes(graph);
+      ->add_option("--max-error", options.max_error,
+                   "The most that an output may differ from the original's")
+      ->type_name("SHARE")
+      ->check(kPositive)
+      ->needs(graph, against);
   add_filter(*command, "--op", options.ops, "operator or fused kernel")->excludes(graph);
   add_filter(*command, "--property", options.properties, "property")->excludes(graph);
   add_filter(*command, "--dtype", options.dtypes, "dtype")->excludes(graph);

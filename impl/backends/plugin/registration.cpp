@@ -20,7 +20,10 @@ DTypeSet dtypes_named(const char* text) {
   for (const std::string_view name : split(spaced, " ")) {
     if (!name.empty()) dtypes = dtypes | DTypeSet{parse_dtype(name)};
   }
-  return dtypes.empty() ? kAllDTypes : dtypes;
+  for (const DType dtype : dtypes.members()) {
+    if (row_of(dtype).bits < 8) fail("a plugin cannot take {}, which is packed", name_of(dtype));
+  }
+  return dtypes.empty() ? kDefaultDTypes : dtypes;
 }
 
 Limits limits_of(const tensorvet_binding& binding) {

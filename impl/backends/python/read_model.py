@@ -1,11 +1,11 @@
-"""The harness starts this to read an ONNX model: MODEL FOLDER DOMAIN:OPERATOR:SINCE..."""
+"""The harness starts this to read an ONNX model: MODEL FOLDER OPERATOR:SINCE..."""
 
 import sys
 from pathlib import Path
 
 if __name__ == "__main__":
     try:
-        from tensorvet._model import ModelError, unpack
+        from tensorvet._onnx.read import ModelError, unpack
     except ModuleNotFoundError as missing:
         sys.exit(f"{sys.executable} has no {missing.name}; install it, or choose with --python")
     try:

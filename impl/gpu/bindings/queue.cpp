@@ -12,7 +12,8 @@ namespace {
 constexpr int64_t kShortestPart = 2048;
 
 Encoding encoding_of(DType dtype) {
-  if (kFloat8s.contains(dtype)) throw Unsupported(formatted("no kernel takes {}", name_of(dtype)));
+  if (kNarrowDTypes.contains(dtype))
+    throw Unsupported(formatted("no kernel takes {}", name_of(dtype)));
   switch (dtype) {
     case DType::float32: return Encoding::float32;
     case DType::float64: return Encoding::float64;

@@ -26,6 +26,13 @@ AttentionLayout::AttentionLayout(const Shape& query, const Shape& key, const Sha
 
 namespace {
 
+constexpr int64_t kOpsetOfWindows = 25;
+
+bool has_a_window(const Attributes& attributes) {
+  return std::ranges::any_of(kWindowSides,
+                             [&](std::string_view side) { return attributes.integer(side) >= 0; });
+}
+
 // Heads are few: the long axes of attention are its tokens and its vectors.
 Heads draw_query(Draw& draw) {
   if (const auto anchor = draw.take_anchor(3, 4)) {
@@ -103,6 +110,9 @@ void draw_attention(Draw& draw) {
     draw.list(lengths);
   }
   draw.flag("is_causal", false);
+  for (const std::string_view side : kWindowSides) {
+    if (draw.takes_form(side, kOpsetOfWindows)) draw.set(side, choices.between("window", 0, 5));
+  }
   if (choices.chance("scaled", 40)) draw.real("scale", {1, 0.25, 0.3, 2});
   if (choices.chance("capped", 25)) draw.real("softcap", {2, 30});
   if (choices.chance("softmax_precision given", 8))
@@ -130,6 +140,7 @@ void check_attention_attributes(const Attributes& attributes) {
     if (attributes.has(name) && attributes.real(name) < 0)
       fail("attribute {} must not be negative, as {} is", name, attributes.real(name));
   }
+  for (const std::string_view side : kWindowSides) integer_at_least(attributes, side, -1);
   if (attributes.has("softmax_precision"))
     dtype_attribute(attributes, "softmax_precision", kFloats);
 }
@@ -179,6 +190,7 @@ std::vector<TensorType> infer_attention(const Inference& in) {
 
 // Opset 24 is the first to pad a mask that is shorter than the keys.
 int64_t opset_of_attention(const Inference& in) {
+  if (has_a_window(in.attributes)) return kOpsetOfWindows;
   if (!in.has(kMask)) return 0;
   const auto from_the_end = [&](size_t input, int64_t axis) {
     const Shape& shape = in[input].shape;
@@ -192,8 +204,9 @@ int64_t opset_of_attention(const Inference& in) {
 std::optional<InputAxes> axis_of_attention(const Inference& in, const Dims& result, int64_t axis) {
   const bool is_head = axis == 1 && result.size() == 4;
   const bool is_query = axis == std::ssize(result) - 2;
-  const bool is_independent = axis == 0 || (is_head && in[kKey].shape[1] == result[1]) ||
-                              (is_query && !in.attributes.flag("is_causal"));
+  const bool is_independent =
+      axis == 0 || (is_head && in[kKey].shape[1] == result[1]) ||
+      (is_query && !in.attributes.flag("is_causal") && !has_a_window(in.attributes));
   if (!is_independent) return std::nullopt;
   InputAxes axes{{kQuery, axis}};
   if (!is_query) axes.insert({{kKey, axis}, {kValue, axis}, {kPastKey, axis}, {kPastValue, axis}});
@@ -274,6 +287,8 @@ Operator attention() {
                        {"nonpad_kv_seqlen", index, optional, {DType::int64}}},
           .attributes = {flag_spec("is_causal", false),
                          {"kv_num_heads", AttributeType::integer},
+                         integer_spec(kWindowSides[0], -1),
+                         integer_spec(kWindowSides[1], -1),
                          {"q_num_heads", AttributeType::integer},
                          {"qk_matmul_output_mode", AttributeType::integer, 0},
                          {"scale", AttributeType::real},

@@ -6,6 +6,9 @@ namespace tensorvet::ops {
 
 enum AttentionInput : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kLengths };
 
+inline constexpr std::array<std::string_view, 2> kWindowSides{"left_window_size",
+                                                              "right_window_size"};
+
 // What the last output holds.
 enum AttentionStage : uint8_t { kProducts, kCapped, kMasked, kProbabilities };
 

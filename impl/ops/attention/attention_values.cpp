@@ -36,6 +36,10 @@ RealMath softmax_math(const Evaluation& in) {
                                                                    : usual;
 }
 
+int64_t window_size(const Evaluation& in, std::string_view side) {
+  return in.attributes.integer(side) < 0 ? INT64_MAX : in.attributes.integer(side);
+}
+
 // One query of one head.
 struct QueryRow {
   int64_t sample;
@@ -68,7 +72,8 @@ class AttentionEvaluator {
         open_(in.reading()),
         queries_(in.loaded(kQuery)),
         stage_(in.attributes.integer("qk_matmul_output_mode")),
-        is_causal_(in.attributes.flag("is_causal")),
+        most_behind_(window_size(in, kWindowSides[0])),
+        most_ahead_(in.attributes.flag("is_causal") ? 0 : window_size(in, kWindowSides[1])),
         has_cap_(in.attributes.real("softcap") != 0) {
     // ONNX's function takes this root in float32, and multiplies both q and k by it.
     const double root = std::sqrt(in.attributes.real("scale"));
@@ -240,7 +245,8 @@ class AttentionEvaluator {
         in_.has(kLengths) ? in_[kLengths].as<Signed>()[row.sample].value : layout_.total;
     // The keys that come before the first query's own.
     const int64_t earlier = valid - (in_.has(kLengths) ? layout_.q.tokens : layout_.k.tokens);
-    if (key >= valid || (is_causal_ && key > row.token + earlier)) return RealMath::lowest();
+    const int64_t ahead = key - row.token - earlier;
+    if (key >= valid || ahead > most_ahead_ || -ahead > most_behind_) return RealMath::lowest();
     if (!in_.has(kMask)) return {};
     const DType dtype = in_[kMask].dtype;
     const int64_t length = in_[kMask].dims.back();
@@ -330,7 +336,8 @@ class AttentionEvaluator {
   OpenQuestions open_;
   std::vector<Bounded> queries_;
   int64_t stage_;
-  bool is_causal_;
+  int64_t most_behind_;
+  int64_t most_ahead_;
   bool has_cap_;
   Bounded root_of_scale_;
   std::vector<Bounded> mask_;

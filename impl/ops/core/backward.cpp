@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
+
+#include "ops/core/body.hpp"
 
 namespace tensorvet {
 
@@ -13,7 +16,7 @@ Backward::Backward(const Operator& op, const InputTypes& inputs, const Attribute
       inputs_(inputs.size()) {
   for (const auto& input : inputs) declare(input);
   for (const auto& head : heads) declare(head);
-  program_.gradients.resize(inputs_);
+  program_.results.resize(inputs_);
   std::vector<Term> arguments(inputs_);
   for (size_t i = 0; i < inputs_; ++i) arguments[i] = (*this)[i];
   outputs_ = call(op.name, arguments, given);
@@ -26,29 +29,68 @@ GradientProgram Backward::program(const Operator& op, const InputTypes& inputs,
   Backward g(op, inputs, given, heads, subgradient);
   op.gradient(g);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    size_t& gradient = g.program_.gradients[i];
+    size_t& gradient = g.program_.results[i];
     if (!wanted[i]) gradient = 0;
     if (wanted[i] && gradient == 0) gradient = g.filled(g[i].dims(), 0, g[i].dtype()).number();
   }
-  g.drop_unused_nodes();
+  g.program_.values = g.types().size();
+  g.program_.drop_unused_steps();
   return std::move(g.program_);
 }
 
-void Backward::drop_unused_nodes() {
-  program_.values = types().size();
-  std::vector<bool> used(types().size());
-  for (const size_t gradient : program_.gradients) used[gradient] = true;
-  std::vector<TermStep> kept;
-  while (!program_.nodes.empty()) {
-    TermStep node = std::move(program_.nodes.back());
-    program_.nodes.pop_back();
-    const auto first = used.begin() + static_cast<ptrdiff_t>(node.first_output);
-    if (std::count(first, first + static_cast<ptrdiff_t>(node.outputs), true) == 0) continue;
-    for (const size_t input : node.inputs) used[input] = true;
-    kept.push_back(std::move(node));
+std::vector<Term> Backward::reverse(const TermStep& step, const std::vector<Term>& totals,
+                                    const std::vector<bool>& varies) {
+  std::vector<Term> known(1);
+  InputTypes inputs;
+  InputTypes heads;
+  std::vector<bool> wanted;
+  for (const size_t input : step.inputs) {
+    wanted.push_back(varies[input] && has_gradient(*step.op, inputs.size(), type_of(input).dtype));
+    inputs.push_back(types()[input]);
+    known.emplace_back(*this, input);
   }
-  std::ranges::reverse(kept);
-  program_.nodes = std::move(kept);
+  for (const Term& head : std::span(totals).subspan(step.first_output, step.outputs)) {
+    heads.push_back(types()[head.number()]);
+    known.push_back(head);
+  }
+  if (std::ranges::count(heads, true, &std::optional<TensorType>::has_value) == 0) return {};
+  return program(*step.op, inputs, step.attributes, heads, wanted, subgradient())
+      .execute(std::move(known), [&](const TermStep& inner, const std::vector<Term>& arguments) {
+        return inner.op == nullptr ? std::vector{constant(*inner.constant)}
+                                   : call(inner.op->name, arguments, inner.attributes);
+      });
+}
+
+void Backward::differentiate(Formula formula) {
+  std::vector<Term> arguments(inputs_);
+  for (size_t i = 0; i < inputs_; ++i) arguments[i] = (*this)[i];
+  const auto first = std::ssize(program_.steps);
+  Call forward(*this, op_, arguments, attributes_);
+  const Term result = formula(forward).front();
+  const std::vector<TermStep> steps(program_.steps.begin() + first, program_.steps.end());
+
+  std::vector<bool> varies(types().size());
+  for (size_t i = 0; i < inputs_; ++i)
+    varies[1 + i] = has(i) && has_gradient(op_, i, (*this)[i].dtype());
+  for (const TermStep& step : steps) {
+    const bool is_moved = step.op != nullptr && step.op->gradient != nullptr &&
+                          std::ranges::any_of(step.inputs, [&](size_t it) { return varies[it]; });
+    for (size_t i = 0; is_moved && i < step.outputs; ++i)
+      varies[step.first_output + i] = takes_head(*step.op, i, type_of(step.first_output + i).dtype);
+  }
+  std::vector<Term> totals(varies.size());
+  if (varies[result.number()]) totals[result.number()] = head();
+  for (const TermStep& step : std::views::reverse(steps)) {
+    if (!varies[step.first_output]) continue;
+    const std::vector<Term> gradients = reverse(step, totals, varies);
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      Term& total = totals[step.inputs[i]];
+      if (gradients[i]) total = total ? total + gradients[i] : gradients[i];
+    }
+  }
+  for (size_t i = 0; i < inputs_; ++i) {
+    if (totals[1 + i]) give(i, totals[1 + i]);
+  }
 }
 
 bool Backward::has_head(size_t output) const { return types()[1 + inputs_ + output].has_value(); }
@@ -62,7 +104,7 @@ void Backward::give(size_t input, Term gradient) {
   if (!has(input) || !is_float((*this)[input].dtype())) return;
   const Term x = (*this)[input];
   gradient = gradient.summed_to(x.dims()).as(x.dtype());
-  size_t& total = program_.gradients[input];
+  size_t& total = program_.results[input];
   total = (total == 0 ? gradient : Term(*this, total) + gradient).number();
 }
 
@@ -71,9 +113,9 @@ Term Backward::attribute(std::string_view name) {
 }
 
 bool has_gradient(const Operator& op, size_t input, DType dtype) {
-  const Operand::Role role = op.operand_at(input).role;
-  return op.gradient != nullptr && kFloats.contains(dtype) &&
-         (role == Operand::Role::data || role == Operand::Role::parameter);
+  const Operand& operand = op.operand_at(input);
+  return op.gradient != nullptr && kFloats.contains(dtype) && !operand.is_measured &&
+         (operand.role == Operand::Role::data || operand.role == Operand::Role::parameter);
 }
 
 // Only Split's later outputs are results in their own right. The others are by-products.

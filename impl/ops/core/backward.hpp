@@ -6,27 +6,9 @@
 
 namespace tensorvet {
 
-// The call's inputs are the values from 1 on, and then comes one head gradient for each output.
-struct GradientProgram {
-  // `known` holds the values before the first node's. `run(node, inputs)` gives a node's outputs.
-  template <class Value, class Run>
-  std::vector<Value> execute(std::vector<Value> known, Run run) const {
-    known.resize(values);
-    for (const TermStep& node : nodes) {
-      std::vector<Value> arguments(node.inputs.size());
-      for (size_t i = 0; i < arguments.size(); ++i) arguments[i] = known[node.inputs[i]];
-      std::ranges::move(run(node, arguments),
-                        known.begin() + static_cast<ptrdiff_t>(node.first_output));
-    }
-    std::vector<Value> results(gradients.size());
-    for (size_t i = 0; i < results.size(); ++i) results[i] = known[gradients[i]];
-    return results;
-  }
-
-  std::vector<TermStep> nodes;
-  std::vector<size_t> gradients;  // For each input; 0 unless it is wanted.
-  size_t values = 0;
-
+// The call's inputs are the values from 1 on, and then comes one head gradient for each output. It
+// has a result for each input, which is 0 unless that gradient is wanted.
+struct GradientProgram : TermProgram {
   // The gradients of these inputs add up to the head gradients, however ties are shared out.
   std::vector<size_t> conserving;
 };
@@ -58,12 +40,18 @@ class Backward final : public Composer {
 
   Term attribute(std::string_view name);
 
+  // Gives every gradient, by the chain rule over the steps of a formula for the outputs.
+  void differentiate(Formula formula);
+
  private:
   Backward(const Operator& op, const InputTypes& inputs, const Attributes& given,
            const InputTypes& heads, Subgradient subgradient);
 
-  void record(TermStep step) override { program_.nodes.push_back(std::move(step)); }
-  void drop_unused_nodes();
+  void record(TermStep step) override { program_.steps.push_back(std::move(step)); }
+
+  // The gradients of a step's inputs, stated here. `totals` has those of its outputs.
+  std::vector<Term> reverse(const TermStep& step, const std::vector<Term>& totals,
+                            const std::vector<bool>& varies);
 
   const Operator& op_;
   Attributes attributes_;

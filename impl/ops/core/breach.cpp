@@ -46,7 +46,8 @@ void add_operand_breaches(const Operator& op, size_t input, std::vector<Breach>&
   if (is_data && input > 0 && is_earlier_data(input - 1) && op.dtypes.members().size() > 1) {
     all.push_back(retyped(input, op.dtypes.members().front(), "must share a dtype"));
   }
-  if (operand.is_scalar) all.push_back(breach::rank(input, 1, "must be a scalar"));
+  if (operand.is_scalar)
+    all.push_back(breach::rank(input, is_data && !op.elementwise ? 2 : 1, "must be a scalar"));
   if (operand.role == Operand::Role::steering)
     all.push_back(breach::rank(input, 2, "must have rank 1"));
 }

@@ -101,10 +101,11 @@ class Instantiator {
     return inputs;
   }
 
-  // Nothing computes in fp8, and every wider float holds it exactly.
+  // Nothing computes in a narrow dtype.
   std::string widened_for(const Operator& op, const std::string& name) {
     const DType dtype = instance_.types.at(name).dtype;
-    return kFloat8s.contains(dtype) && !op.dtypes.contains(dtype) ? cast_to(dtype_, name) : name;
+    return kNarrowDTypes.contains(dtype) && !op.dtypes.contains(dtype) ? cast_to(dtype_, name)
+                                                                       : name;
   }
 
   std::string cast_to(DType dtype, const std::string& name) {
@@ -205,7 +206,7 @@ class Instantiator {
         step.outputs.push_back(fresh_name(op.name));
       for (size_t i = 0; i < step.outputs.size(); ++i)
         instance_.types.emplace(step.outputs[i], outputs[i]);
-      instance_.work += work_of(op, inputs, outputs);
+      instance_.work += work_of(op, inputs, step.attributes, outputs);
     } catch (const Error& error) {
       fail("{}({}): {}", op.name,
            joined(step.inputs, ", ", std::bind_front(&Instance::typed, std::cref(instance_))),

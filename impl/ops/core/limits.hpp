@@ -21,6 +21,11 @@ std::optional<Attribute> listed_value(const std::string& text, AttributeType typ
 
 bool is_among(const Attribute& value, const Strings& allowed);
 
+inline constexpr int64_t kNewestOpset = 29;
+
+// A binding gets what later opsets added to an operator only if it asks for that.
+inline constexpr int64_t kDefaultOpset = 24;
+
 // The part of an operator's domain that a binding takes. Shapes are those of its first input.
 struct Limits {
   // Each is a part of the one before.
@@ -43,6 +48,10 @@ struct Limits {
   // the inputs' gradients, and the arguments begin with the head gradients.
   std::map<int64_t, int64_t> overwrites;
   Dims no_gradient;  // The inputs whose gradient it does not give.
+  int64_t opset = kDefaultOpset;
+
+  // Whether it limits anything but the opset.
+  bool narrows() const { return *this != Limits{.opset = opset}; }
 
   bool can_write(const Tensor& input) const;
   bool gives_gradient(size_t input) const;
@@ -54,7 +63,7 @@ struct Limits {
 
   bool operator==(const Limits&) const = default;
   TV_FIELDS(min_rank, max_rank, multiple, multiples, empty, broadcast, layouts, attributes,
-            writable, overwrites, no_gradient)
+            writable, overwrites, no_gradient, opset)
 };
 
 // A binding may promise the same bits on every run, for a row in any batch, or for any layout.
@@ -65,6 +74,8 @@ std::vector<Invariance> parse_invariances(const char* text);
 
 // The dtypes in which something runs an operator, and the arithmetic that it claims for them.
 struct OperatorSupport {
+  // Alone, it runs every operator and is drawn those of ONNX. After a domain's name and a dot, it
+  // stands for those of that domain.
   static constexpr std::string_view kEveryOperator = "*";
 
   // What says what a fused kernel computes. Of any but the first, `spec` has only declarations.
@@ -82,7 +93,11 @@ struct OperatorSupport {
   Source source = Source::spec;
   std::vector<Invariance> same_bits;
 
-  bool covers(std::string_view name) const { return op == name || op == kEveryOperator; }
+  bool is_a_pattern() const { return op.ends_with(kEveryOperator); }
+  bool covers(std::string_view name) const {
+    return op == name ||
+           (is_a_pattern() && name.starts_with(std::string_view(op).substr(0, op.size() - 1)));
+  }
   bool is_of_a_task() const { return source >= Source::task_shape; }
   bool operator==(const OperatorSupport&) const = default;
   TV_FIELDS(op, dtypes, arithmetic, limits, spec, takes_giants, source, same_bits)

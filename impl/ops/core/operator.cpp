@@ -6,6 +6,7 @@
 
 #include "base/checked.hpp"
 #include "base/interrupt.hpp"
+#include "ops/core/body.hpp"
 #include "ops/core/effort.hpp"
 
 namespace tensorvet {
@@ -41,11 +42,14 @@ void check_operands(const Operator& op, const InputTypes& inputs) {
            name_of(input->dtype));
     }
     if (is_data) data_dtype = input->dtype;
-    if (operand.is_scalar && input->shape.has_rank() && input->shape.rank() != 0) {
+    // ONNX's own functions give a list of one for a value to fill with, and a scalar for one axis.
+    const bool is_one_value = is_data && !op.elementwise && input->shape.has_rank() &&
+                              input->shape.rank() == 1 && merge_extents(input->shape[0], 1);
+    if (operand.is_scalar && input->shape.has_rank() && input->shape.rank() != 0 && !is_one_value) {
       fail("input {} must be a scalar, not of shape {}", operand.name, to_string(input->shape));
     }
     if (operand.role == Operand::Role::steering && input->shape.has_rank() &&
-        input->shape.rank() != 1) {
+        input->shape.rank() != 1 && (input->shape.rank() != 0 || operand.name != "axes")) {
       fail("input {} must have rank 1, not shape {}", operand.name, to_string(input->shape));
     }
   }
@@ -227,7 +231,9 @@ InputAxes broadcast_axes(const Inference& in, const Dims& result, int64_t axis) 
 }
 
 // ONNX gives each of the names in these three one meaning, in all its operators.
-bool Operand::holds_positions() const { return role == Role::index || name == "axes"; }
+bool Operand::holds_positions() const {
+  return (role == Role::index && (dtypes & kFloats).empty()) || name == "axes";
+}
 
 bool AttributeSpec::is_position() const {
   return name == "axis" || name == "start" || name == "end";
@@ -253,13 +259,14 @@ TensorType known_type(const Operand& operand, const ReferenceTensor& tensor) {
   return type;
 }
 
-double work_of(const Operator& op, const InputTypes& inputs,
+double work_of(const Operator& op, const InputTypes& inputs, const Attributes& attributes,
                const std::vector<TensorType>& outputs) {
   const auto size = [](const std::optional<TensorType>& type) {
     return type ? static_cast<double>(type->shape.element_count().value_or(0)) : 0;
   };
   double largest = 0;
   for (const TensorType& output : outputs) largest = std::max(largest, size(output));
+  if (op.body != nullptr) return largest + cost_of_body(op, inputs, attributes).products;
   return op.cost == nullptr ? largest
                             : largest + op.cost(size(inputs[0]), size(inputs[1]), largest);
 }
@@ -310,7 +317,8 @@ std::vector<ReferenceTensor> evaluate(const Operator& op,
       elements += op.cost_of_an_element * static_cast<double>(element_count(output.dims));
     for (const ReferenceTensor* input : inputs)
       elements += input == nullptr ? 0 : static_cast<double>(element_count(input->dims));
-    effort_so_far += effort_of(elements, op.cost == nullptr ? 0 : work_of(op, types, results));
+    effort_so_far +=
+        effort_of(elements, op.cost == nullptr ? 0 : work_of(op, types, attributes, results));
     op.evaluate({inputs, attributes, arithmetic, outputs, chosen, &op});
     return outputs;
   });

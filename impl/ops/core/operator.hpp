@@ -9,12 +9,18 @@
 #include "bounds/reference_tensor.hpp"
 #include "ir/graph.hpp"
 #include "ops/core/breach.hpp"
+#include "ops/core/limits.hpp"
 
 namespace tensorvet {
 
 class Backward;
+class Call;
 class Draw;
+class Term;
 struct Operator;
+
+// That of ONNX Runtime's own operators. Their names begin with it.
+inline constexpr std::string_view kContribDomain = "com.microsoft";
 
 // Of a tensor that state holds or that an attribute asks for, and of all that a case of state has.
 inline constexpr int64_t kMaxEvaluatedElements = int64_t{1} << 24;
@@ -57,7 +63,7 @@ struct Operand {
   Arity arity = Arity::required;
   DTypeSet dtypes;  // Unless the role is data.
   bool is_scalar = false;
-  // The output's shape depends on its elements, though it does not steer.
+  // Its elements decide the output's shape or what is read, though it does not steer.
   bool is_measured = false;
   bool is_mask = false;  // Its infinities hide scores, and spoil nothing.
 
@@ -67,6 +73,26 @@ struct Operand {
 };
 
 inline constexpr DTypeSet kIndexDTypes{DType::int64, DType::int32};
+
+inline Operand parameter_operand(std::string_view name, DTypeSet dtypes) {
+  return {name, Operand::Role::parameter, Operand::Arity::required, dtypes};
+}
+inline Operand index_operand(std::string_view name, DTypeSet dtypes = kIndexDTypes) {
+  return {name, Operand::Role::index, Operand::Arity::required, dtypes};
+}
+inline Operand steering_operand(std::string_view name, DTypeSet dtypes = {DType::int64}) {
+  return {name, Operand::Role::steering, Operand::Arity::required, dtypes};
+}
+inline Operand measured_operand(std::string_view name, DTypeSet dtypes) {
+  return {name, Operand::Role::parameter, Operand::Arity::required, dtypes, false, true};
+}
+inline Operand scalar_operand(std::string_view name, DTypeSet dtypes) {
+  return {name, Operand::Role::parameter, Operand::Arity::required, dtypes, true, true};
+}
+inline Operand omissible(Operand operand) {
+  operand.arity = Operand::Arity::optional;
+  return operand;
+}
 
 struct AttributeSpec {
   std::string_view name;
@@ -84,6 +110,19 @@ struct AttributeSpec {
 inline AttributeSpec flag_spec(std::string_view name, bool fallback) {
   return {
       .name = name, .type = AttributeType::integer, .fallback = fallback ? 1 : 0, .is_flag = true};
+}
+
+// The first of the words is the default.
+inline AttributeSpec word_spec(std::string_view name, std::vector<std::string_view> words) {
+  return {name, AttributeType::string, std::string(words.front()), std::move(words)};
+}
+
+inline AttributeSpec real_spec(std::string_view name, float fallback) {
+  return {name, AttributeType::real, double{fallback}};
+}
+
+inline AttributeSpec integer_spec(std::string_view name, std::optional<Attribute> fallback = {}) {
+  return {name, AttributeType::integer, std::move(fallback)};
 }
 
 // The arguments of an operator's `infer`. They have passed the checks that its signature implies.
@@ -158,7 +197,10 @@ enum class Moves : uint8_t {
   copying,      // Some, anywhere, and it may fill in others.
 };
 
-// An operator of ONNX opset 25, defined in one place.
+// States an operator's outputs in other operators. See ops/core/body.hpp.
+using Formula = std::vector<Term> (*)(Call&);
+
+// An operator of ONNX or of ONNX Runtime, defined in one place.
 struct Operator {
   std::string_view name;
   DTypeSet dtypes;
@@ -199,7 +241,8 @@ struct Operator {
   std::vector<Breach> breaches;
 
   Moves moves = Moves::nothing;
-  bool is_lookup = false;         // It takes whole slices of a table, along its attribute `axis`.
+  // For an input of indices, the table of which it takes whole slices, along the attribute `axis`.
+  std::map<size_t, size_t> lookups;
   bool reads_only_shape = false;  // Of its input, and no element.
 
   // The count of products that a call computes, given those of its elements. Null for none.
@@ -216,8 +259,18 @@ struct Operator {
   int64_t since = 0;
   int64_t (*call_since)(const Inference&) = nullptr;
 
-  Subgraph body;  // If it is defined in other operators. See ops/body.hpp.
+  DTypeSet later_dtypes;  // Those of its dtypes that came after kDefaultOpset.
 
+  // Two runs of such a call may rightly differ.
+  bool (*is_random)(const Inference&) = nullptr;
+
+  Formula body = nullptr;
+
+  DTypeSet dtypes_in(int64_t opset) const {
+    return opset > kDefaultOpset ? dtypes : dtypes - later_dtypes;
+  }
+
+  bool is_a_lookup() const { return moves == Moves::copying && !lookups.empty(); }  // And no more.
   bool is_a_product() const { return cost != nullptr; }  // Of its first two inputs.
   bool only_moves() const { return moves == Moves::relabelling || moves == Moves::copying; }
 
@@ -243,7 +296,7 @@ TensorType known_type(const Operand& operand, const Tensor& tensor);
 TensorType known_type(const Operand& operand, const ReferenceTensor& tensor);
 
 // About the count of elements and products that a call computes. What is unknown counts as none.
-double work_of(const Operator& op, const InputTypes& inputs,
+double work_of(const Operator& op, const InputTypes& inputs, const Attributes& attributes,
                const std::vector<TensorType>& outputs);
 
 // These three throw an Error that names the operator, the rule and the offending value.

@@ -35,6 +35,23 @@ Term Term::slice(int64_t axis, int64_t start, int64_t end) const {
   return then("Slice", {owner_->list({start}), owner_->list({end}), owner_->list({axis})});
 }
 
+Term Term::unsqueezed(const Dims& axes) const { return then("Unsqueeze", {owner_->list(axes)}); }
+
+Term Term::padded(int64_t axis, int64_t before, int64_t after) const {
+  if (before == 0 && after == 0) return *this;
+  return then("Pad", {owner_->list({before, after}), {}, owner_->list({axis})});
+}
+
+Term Term::gathered(int64_t axis, Term indices) const {
+  return then("Gather", {indices}, {{"axis", axis}});
+}
+
+Term Term::at(int64_t axis, int64_t index) const {
+  return gathered(axis, owner_->integers({}, {index}));
+}
+
+Term Term::widened() const { return dtype() == DType::float64 ? *this : as(DType::float32); }
+
 Term Term::flipped() const {
   Dims perm = counting(rank());
   std::swap(perm[perm.size() - 2], perm.back());
@@ -58,6 +75,30 @@ Term Term::summed_to(const Dims& target) const {
     if (all[axis] != (axis < added ? 1 : target[axis - added])) axes.push_back(axis);
   }
   return whole.sum(axes).reshaped(target);
+}
+
+std::vector<size_t> TermProgram::uses_of_each_value() const {
+  std::vector<size_t> uses(values);
+  for (const size_t result : results) ++uses[result];
+  for (const TermStep& step : steps) {
+    for (const size_t input : step.inputs) ++uses[input];
+  }
+  return uses;
+}
+
+void TermProgram::drop_unused_steps() {
+  std::vector<bool> used(values);
+  for (const size_t result : results) used[result] = true;
+  std::vector<TermStep> kept;
+  for (; !steps.empty(); steps.pop_back()) {
+    TermStep& step = steps.back();
+    const auto first = used.begin() + static_cast<ptrdiff_t>(step.first_output);
+    if (std::count(first, first + static_cast<ptrdiff_t>(step.outputs), true) == 0) continue;
+    for (const size_t input : step.inputs) used[input] = true;
+    kept.push_back(std::move(step));
+  }
+  std::ranges::reverse(kept);
+  steps = std::move(kept);
 }
 
 const TensorType& Composer::type_of(size_t value) const {
@@ -113,6 +154,11 @@ Term Composer::integers(const Dims& dims, const Dims& values) {
   return constant(to_reference(Tensor::from_integers(DType::int64, dims, values)));
 }
 
+Term Composer::reals(const Dims& dims, std::vector<Bounded> values, DType dtype) {
+  for (Bounded& x : values) x = rounded_in(float_format(dtype), x);
+  return constant({dtype, dims, std::move(values)});
+}
+
 Term Composer::unless_overflow(Term result, Term intermediate) {
   return subgradient_ == Subgradient::one ? result : pick(intermediate.then("IsInf"), 0, result);
 }
@@ -120,6 +166,15 @@ Term Composer::unless_overflow(Term result, Term intermediate) {
 Term Composer::between(Term usual, Term low, Term high) {
   if (subgradient_ == Subgradient::one) return usual;
   return low + (high - low) * number(0.5, low.dtype(), 0.5);
+}
+
+Term concatenated(const std::vector<Term>& parts, int64_t axis) {
+  return parts.front().owner().call("Concat", parts, {{"axis", axis}}).front();
+}
+
+Term stacked(std::vector<Term> parts, int64_t axis) {
+  for (Term& part : parts) part = part.unsqueezed({axis});
+  return concatenated(parts, axis);
 }
 
 Term numbering(Composer& g, const Dims& dims, int64_t first) {

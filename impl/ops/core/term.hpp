@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
+#include <utility>
 
 #include "ops/core/operator.hpp"
 
@@ -24,6 +26,7 @@ class Term {
   Dims dims() const;
   int64_t rank() const { return std::ssize(dims()); }
   int64_t size() const { return element_count(dims()); }
+  int64_t extent(int64_t axis) const { return dims()[axis < 0 ? axis + rank() : axis]; }
 
   // An operator with this as its first input.
   Term then(std::string_view op, std::vector<Term> others = {}, Attributes attributes = {}) const;
@@ -33,6 +36,13 @@ class Term {
   Term transposed(const Dims& perm) const;
   Term expanded(const Dims& dims) const;
   Term slice(int64_t axis, int64_t start, int64_t end) const;
+  Term unsqueezed(const Dims& axes) const;
+  Term padded(int64_t axis, int64_t before, int64_t after) const;  // With zeros.
+  Term gathered(int64_t axis, Term indices) const;
+  Term at(int64_t axis, int64_t index) const;  // It drops the axis.
+
+  // In float32, if it is narrower or no float.
+  Term widened() const;
 
   // Of each matrix in a stack.
   Term flipped() const;
@@ -65,6 +75,35 @@ struct TermStep {
   std::shared_ptr<const ReferenceTensor> constant;
 };
 
+// Steps over numbered values, and the numbers of their results.
+struct TermProgram {
+  // `known` holds the values before the first step's. `run(step, inputs)` gives a step's outputs.
+  template <class Value, class Run>
+  std::vector<Value> execute(std::vector<Value> known, Run run) const {
+    known.resize(values);
+    std::vector<size_t> uses = uses_of_each_value();
+    for (const TermStep& step : steps) {
+      std::vector<Value> arguments(step.inputs.size());
+      for (size_t i = 0; i < arguments.size(); ++i) {
+        Value& value = known[step.inputs[i]];
+        arguments[i] = --uses[step.inputs[i]] == 0 ? std::exchange(value, Value()) : value;
+      }
+      std::ranges::move(run(step, arguments),
+                        known.begin() + static_cast<ptrdiff_t>(step.first_output));
+    }
+    std::vector<Value> given(results.size());
+    for (size_t i = 0; i < given.size(); ++i) given[i] = known[results[i]];
+    return given;
+  }
+
+  std::vector<size_t> uses_of_each_value() const;
+  void drop_unused_steps();
+
+  std::vector<TermStep> steps;
+  std::vector<size_t> results;
+  size_t values = 0;
+};
+
 // Numbers terms and infers their types. A subclass keeps the steps.
 class Composer {
  public:
@@ -81,6 +120,7 @@ class Composer {
   Term number(double value, DType dtype, double radius = 0);
   Term filled(const Dims& dims, double value, DType dtype);
   Term integers(const Dims& dims, const Dims& values);
+  Term reals(const Dims& dims, std::vector<Bounded> values, DType dtype);
   Term list(const Dims& values) { return integers({std::ssize(values)}, values); }
 
   // `result`, but undetermined where an intermediate of an equivalent formula overflows.
@@ -96,6 +136,7 @@ class Composer {
   Term declare(std::optional<TensorType> type);
 
   const InputTypes& types() const { return types_; }
+  Subgradient subgradient() const { return subgradient_; }
 
  private:
   virtual void record(TermStep step) = 0;
@@ -149,6 +190,18 @@ Term pick(Term condition, A a, B b) {
   } else {
     return condition.then("Where", {like(b, a), b});
   }
+}
+
+inline Term matrix_product(Term a, Term b) { return a.then("MatMul", {b}); }
+
+Term concatenated(const std::vector<Term>& parts, int64_t axis);
+
+// Along a new axis.
+Term stacked(std::vector<Term> parts, int64_t axis);
+
+// Zeros that stand for any number up to `radii` in size.
+inline Term anything_within(Term radii) {
+  return radii * radii.owner().number(0, radii.dtype(), 1);
 }
 
 // x over counts of terms, which broadcast along its last axis. A count may be past float16's range

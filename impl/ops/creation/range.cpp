@@ -10,7 +10,7 @@ namespace {
 void draw_range(Draw& draw) {
   Choices& choices = draw.choices();
   const DType dtype = draw.dtype();
-  const int64_t count = std::min<int64_t>(draw.extent(), dtype == DType::int16 ? 4097 : INT64_MAX);
+  const int64_t count = std::min<int64_t>(draw.extent(), size_of(dtype) == 2 ? 4097 : INT64_MAX);
   const bool falls_short = choices.chance("limit between steps", 50);
   const Tensor start =
       draw.tensor(dtype, {}, is_float(dtype) ? Values::moderate : Values::any).tensor;
@@ -20,8 +20,14 @@ void draw_range(Draw& draw) {
   if (is_float(dtype)) {
     const double first = start.reals().front();
     const double delta = choices.pick("delta", std::array{1.0, -1.0, 2.0, 0.5, 0.1, -0.3});
+    const bool is_short = dtype == DType::float16;
+    if (size_of(dtype) == 2 && choices.chance("stash_type", 25))
+      draw.attributes.set("stash_type", onnx_code(DType::float64));
     const double scale =
-        std::array{1.0, -1.0, 0x1p100, 0x1p-130}[choices.weighted("scale", {7, 1, 1, 1})];
+        std::array{1.0, -1.0, is_short ? 2.0 : 0x1p100,
+                   is_short              ? 0x1p-18
+                   : size_of(dtype) == 2 ? 0x1p-128
+                                         : 0x1p-130}[choices.weighted("scale", {7, 1, 1, 1})];
     for (const double each :
          {first, first + delta * (static_cast<double>(count) - (falls_short ? 0.5 : 0)), delta}) {
       draw.inputs.emplace_back(
@@ -60,7 +66,12 @@ int64_t range_length(const ReferenceTensor& start, const ReferenceTensor& limit,
   return static_cast<int64_t>(steps);
 }
 
+// ONNX's own functions give it vectors of one.
 std::vector<TensorType> infer_range(const Inference& in) {
+  for (size_t i = 0; i < in.inputs.size(); ++i) {
+    if (!in[i].shape.admits({1}))
+      require_shape(in.op->operands[i].name, in[i].shape, Shape(Dims{}));
+  }
   const bool is_known = in[0].contents && in[1].contents && in[2].contents;
   return {{in[0].dtype,
            Shape({is_known ? range_length(*in[0].contents, *in[1].contents, *in[2].contents)
@@ -76,7 +87,9 @@ void evaluate_range(const Evaluation& in) {
     y.elements = std::move(elements);
     return;
   }
-  const RealMath math(y.dtype, in.arithmetic);
+  Arithmetic arithmetic = in.arithmetic;
+  arithmetic.accumulate = dtype_attribute(in.attributes, "stash_type", kFloats);
+  const RealMath math(y.dtype, arithmetic);
   const Bounded start = in.loaded(0).front();
   const Bounded delta = in.loaded(2).front();
   const double limit = in.loaded(1).front().value;
@@ -103,15 +116,17 @@ void evaluate_range(const Evaluation& in) {
 
 Operator range() {
   const auto scalar = [](std::string_view name) {
-    return Operand{.name = name, .is_scalar = true, .is_measured = true};
+    return Operand{.name = name, .is_measured = true};
   };
   return {.name = "Range",
-          .dtypes = {DType::float32, DType::float64, DType::int16, DType::int32, DType::int64},
+          .dtypes = kFloats | DTypeSet{DType::int16, DType::int32, DType::int64},
           .operands = {scalar("start"), scalar("limit"), scalar("delta")},
+          .attributes = {integer_spec("stash_type", 1)},
           .draw = draw_range,
           .infer = infer_range,
           .evaluate = evaluate_range,
-          .breaches = {breach::first_element(2, 0, "delta must not be")}};
+          .breaches = {breach::first_element(2, 0, "delta must not be")},
+          .later_dtypes = {DType::float16, DType::bfloat16}};
 }
 
 }  // namespace tensorvet::ops

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/core/operator.hpp"
 #include "ops/draw/large_values.hpp"
 #include "ops/draw/mask.hpp"
 #include "ops/draw/values.hpp"
@@ -54,9 +55,26 @@ int64_t Draw::longest_affordable() const {
       1, std::min<int64_t>(spent_ <= 3 ? 200'000 : 20'000, style_.budget) / spent_);
 }
 
+void Draw::call(const Operator& op) {
+  op.draw(*this);
+  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+}
+
 DType Draw::own_dtype(std::string_view question, DType usual, DTypeSet allowed) {
   if (!style_.mixes_dtypes || !choices_.chance("mixed dtypes", 12)) return usual;
-  return draw_dtype(choices_, question, allowed);
+  return any_dtype(question, allowed);
+}
+
+DType Draw::any_dtype(std::string_view question, DTypeSet allowed) {
+  return draw_dtype(choices_, question, allowed & style_.dtypes);
+}
+
+bool Draw::takes_form(std::string_view question, int64_t opset) {
+  return style_.limits.opset >= opset && choices_.chance(question, 20);
+}
+
+Values Draw::mostly(Values range) {
+  return choices_.chance("any values", 15) ? Values::any : range;
 }
 
 int64_t Draw::few(std::string_view question, int64_t most) {
@@ -229,6 +247,30 @@ void Draw::integers(DType dtype, const Dims& dims, const Dims& values) {
 }
 
 void Draw::list(const Dims& values, DType dtype) { integers(dtype, {std::ssize(values)}, values); }
+
+void Draw::reals(DType dtype, const Dims& dims, const Reals& values) {
+  inputs.emplace_back(DrawnInput{Tensor::from_reals(dtype, dims, values), false});
+}
+
+void Draw::spread(DType dtype, const Dims& dims, double low, double high, uint64_t levels) {
+  const Choices::Scope scope(choices_, inputs.size());
+  Reals values;
+  for (const uint64_t level : choices_.many("element", element_count(dims), levels))
+    values.push_back(low + (high - low) * static_cast<double>(level) / static_cast<double>(levels));
+  reals(dtype, dims, values);
+}
+
+void Draw::indices(DType dtype, const Dims& dims, int64_t count) {
+  const Choices::Scope scope(choices_, inputs.size());
+  const std::vector<uint64_t> drawn = choices_.many("index", element_count(dims), count - 1);
+  integers(dtype, dims, Dims(drawn.begin(), drawn.end()));
+}
+
+bool Draw::gives(std::string_view question, uint32_t percent) {
+  const bool is_given = choices_.chance(question, percent);
+  if (!is_given) omit();
+  return is_given;
+}
 
 void Draw::set(std::string_view name, int64_t value, std::optional<int64_t> fallback) {
   if (value != fallback || choices_.chance("default spelled out", 50)) attributes.set(name, value);

@@ -11,6 +11,8 @@
 
 namespace tensorvet {
 
+struct Operator;
+
 inline constexpr int64_t kMaxDrawnRank = 6;
 
 // The answer to kExtentQuestion that gives this one, which is not 0.
@@ -44,6 +46,9 @@ struct DrawStyle {
   // Operands that ONNX lets differ in dtype from the data may do so.
   bool mixes_dtypes = false;
 
+  // All that an operand or a result may have.
+  DTypeSet dtypes = kDefaultDTypes;
+
   // The shape of a tensor that exists already, and that one of the inputs should have.
   std::optional<Dims> anchor;
 
@@ -59,6 +64,9 @@ class Draw {
   Draw(Choices& choices, DType dtype, DrawStyle style = {})
       : choices_(choices), dtype_(dtype), style_(std::move(style)) {}
 
+  // Draws all the arguments of one call.
+  void call(const Operator& op);
+
   Choices& choices() const { return choices_; }
 
   // Of the data operands.
@@ -70,7 +78,19 @@ class Draw {
   // For an operand with a dtype of its own: `usual`, or now and then any of `allowed`.
   DType own_dtype(std::string_view question, DType usual, DTypeSet allowed);
 
+  // Any of `allowed`, for an operand or a result whose dtype is its own.
+  DType any_dtype(std::string_view question, DTypeSet allowed);
+
+  // Now and then, if the binding takes what this opset added.
+  bool takes_form(std::string_view question, int64_t opset);
+
+  // That range, or now and then any values.
+  Values mostly(Values range);
+
   int64_t extent();
+
+  // One that is not 0.
+  int64_t positive_extent() { return std::max<int64_t>(extent(), 1); }
 
   // A few, such as of heads or groups: 1 to `most`.
   int64_t few(std::string_view question, int64_t most);
@@ -108,6 +128,16 @@ class Draw {
   void positive(DType dtype, const Dims& dims, bool or_zero, Values values = Values::any);
   void integers(DType dtype, const Dims& dims, const Dims& values);
   void list(const Dims& values, DType dtype = DType::int64);
+  void reals(DType dtype, const Dims& dims, const Reals& values);
+
+  // Each is one of `levels` even steps from `low` to `high`.
+  void spread(DType dtype, const Dims& dims, double low, double high, uint64_t levels);
+
+  // Each is below `count`.
+  void indices(DType dtype, const Dims& dims, int64_t count);
+
+  // Whether the next input, which is optional, is to be added. If not, it is omitted.
+  bool gives(std::string_view question, uint32_t percent = 50);
   void omit() { inputs.emplace_back(); }
 
   // Omits optional inputs until the next one has this position.

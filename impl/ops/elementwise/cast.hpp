@@ -4,7 +4,7 @@
 
 namespace tensorvet {
 
-// To a float dtype. If `saturate`, an 8-bit one gives its largest number in place of an overflow.
+// To a float dtype. If `saturate`, a narrow one gives its largest number in place of an overflow.
 Bounded cast_real(Bounded x, DType dtype, bool saturate);
 
 }  // namespace tensorvet

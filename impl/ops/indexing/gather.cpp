@@ -71,7 +71,7 @@ Operator gather() {
           .gradient = gradient_of_copying,
           .breaches = {breach::axis(), breach::first_element(1, -1000000, "out of range")},
           .moves = Moves::copying,
-          .is_lookup = true,
+          .lookups = {{1, 0}},
           .independence = [](const Inference& in, const Dims&,
                              int64_t axis) -> std::optional<InputAxes> {
             const int64_t along = normalize_axis(in.attributes.integer("axis"), in[0].shape.rank());
@@ -103,8 +103,7 @@ Operator gather_elements() {
 Operator gather_nd() {
   return {.name = "GatherND",
           .dtypes = kCommonDTypes,
-          .operands = {{"x"},
-                       {"indices", Operand::Role::index, Operand::Arity::required, {DType::int64}}},
+          .operands = {{"x"}, index_operand("indices")},
           .attributes = {{"batch_dims", AttributeType::integer, 0}},
           .draw = [](Draw& draw) { draw_slice_indices(draw, false, true); },
           .infer = [](const Inference& in) -> std::vector<TensorType> {
@@ -118,7 +117,8 @@ Operator gather_nd() {
           .breaches = {breach::first_element(1, -1000000, "out of range"),
                        breach::longer(1, -1, "last extent of indices"),
                        breach::attribute("batch_dims", 40, "more axes")},
-          .moves = Moves::copying};
+          .moves = Moves::copying,
+          .call_since = opset_of_slice_indices};
 }
 
 }  // namespace tensorvet::ops

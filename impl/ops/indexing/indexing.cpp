@@ -10,6 +10,8 @@
 namespace tensorvet {
 namespace {
 
+constexpr int64_t kOpsetOfNarrowIndices = 29;
+
 // Moves each position that has been taken to the next free one. There must be room for all.
 void make_distinct(std::span<int64_t> positions, int64_t extent) {
   Dims next_free = counting(extent);
@@ -102,7 +104,8 @@ Dims draw_slice_indices(Draw& draw, bool distinct, bool batched) {
   }
   Dims index_dims = outer;
   index_dims.push_back(depth);
-  draw.integers(DType::int64, index_dims, indices);
+  const bool is_narrow = draw.takes_form("int32 indices", kOpsetOfNarrowIndices);
+  draw.integers(is_narrow ? DType::int32 : DType::int64, index_dims, indices);
   outer.insert(outer.end(), dims.begin() + batch + depth, dims.end());
   return outer;
 }
@@ -128,6 +131,10 @@ Shape shape_of_slices(const Inference& in, int64_t batch_dims) {
   }
   extents.insert(extents.end(), data.extents().begin() + batch_dims + depth, data.extents().end());
   return Shape(extents);
+}
+
+int64_t opset_of_slice_indices(const Inference& in) {
+  return in[1].dtype == DType::int32 ? kOpsetOfNarrowIndices : 0;
 }
 
 Dims positions_of_slices(const Evaluation& in, int64_t batch_dims) {

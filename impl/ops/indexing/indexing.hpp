@@ -18,5 +18,6 @@ Dims positions_of_elements(const Evaluation& in);
 Dims draw_slice_indices(Draw& draw, bool distinct, bool batched);
 Shape shape_of_slices(const Inference& in, int64_t batch_dims);
 Dims positions_of_slices(const Evaluation& in, int64_t batch_dims);
+int64_t opset_of_slice_indices(const Inference& in);
 
 }  // namespace tensorvet

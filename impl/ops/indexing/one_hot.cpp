@@ -75,7 +75,7 @@ void evaluate_one_hot(const Evaluation& in) {
 Operator one_hot() {
   return {
       .name = "OneHot",
-      .dtypes = kOneHotNumbers | DTypeSet{DType::boolean},
+      .dtypes = kCommonDTypes,
       .operands = {{.name = "indices", .role = Operand::Role::parameter, .dtypes = kOneHotNumbers},
                    {.name = "depth",
                     .role = Operand::Role::parameter,
@@ -94,7 +94,8 @@ Operator one_hot() {
           },
       .breaches = {breach::axis(), breach::rank(0, 0, "rank 1 or more"),
                    breach::first_element(1, -3, "depth must lie between"),
-                   breach::longer(2, 0, "values must have shape")}};
+                   breach::longer(2, 0, "values must have shape")},
+      .later_dtypes = {DType::bfloat16}};
 }
 
 }  // namespace tensorvet::ops

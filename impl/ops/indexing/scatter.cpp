@@ -7,6 +7,20 @@
 namespace tensorvet::ops {
 namespace {
 
+constexpr int64_t kOpsetOfMean = 29;
+
+// An integer one is rounded down.
+Bounded mean_of(const RealMath::Sum& sum, size_t /*count*/) { return sum.mean(); }
+
+template <class Sum>
+auto mean_of(const Sum& sum, size_t count) {
+  auto total = sum.total();
+  const auto divisor = static_cast<decltype(total.value)>(count);
+  if (total.certainty != Certainty::specified) total.certainty = Certainty::undetermined;
+  total.value = total.value / divisor - (total.value % divisor < decltype(divisor){0} ? 1 : 0);
+  return total;
+}
+
 // The first of the group is the element that was there, and the rest come in any order.
 template <class Math>
 typename Math::Number combined(const Math& math, std::string_view reduction,
@@ -34,6 +48,7 @@ typename Math::Number combined(const Math& math, std::string_view reduction,
     sum.add(each);
     extreme = reduction == "max" ? math.maximum(extreme, each) : math.minimum(extreme, each);
   }
+  if (reduction == "mean") return math.store(mean_of(sum, group.size()));
   return math.store(reduction == "add" ? sum.total() : extreme);
 }
 
@@ -61,16 +76,26 @@ void scatter_to(const Evaluation& in, const Dims& positions) {
 
 // Without a reduction, ONNX forbids naming an element twice.
 bool draw_needs_distinct(Draw& draw) {
+  if (draw.dtype() != DType::boolean && draw.takes_form("mean", kOpsetOfMean)) {
+    draw.attributes.set("reduction", "mean");
+    return false;
+  }
   return draw.word("reduction", {"none", "add", "mul", "max", "min"}) == "none";
 }
 
 std::vector<TensorType> scattered_type(const Inference& in, const Shape& named) {
+  if (in[0].dtype == DType::boolean && in.attributes.get<std::string>("reduction") == "mean")
+    fail("bool has no mean");
   at_place("updates must have the shape that the indices name", [&] { merge(named, in[2].shape); });
   return {{in[0].dtype, in[0].shape}};
 }
 
 AttributeSpec reduction_attribute() {
-  return {"reduction", AttributeType::string, "none", {"none", "add", "mul", "max", "min"}};
+  return word_spec("reduction", {"none", "add", "mul", "max", "min", "mean"});
+}
+
+int64_t opset_of_reduction(const Inference& in) {
+  return in.attributes.get<std::string>("reduction") == "mean" ? kOpsetOfMean : 0;
 }
 
 // All candidates for the elements, as one list: those that were there, and then the updates.
@@ -102,6 +127,8 @@ void gradient_of_scatter(Backward& g) {
                         .then("ScatterElements", {targets, factors}, {{"reduction", "mul"}}));
     };
     gradient = gradient_of_factors(gradient, x, tally, product);
+  } else if (reduction == "mean") {
+    gradient = gradient / tally(g.filled(x.dims(), 1, x.dtype()));
   } else if (reduction != "add") {
     const Term wins = is_equal(x, spread(g.output()));
     gradient = gradient * share_of(wins, tally(wins));
@@ -130,16 +157,15 @@ Operator scatter_elements() {
       .evaluate = [](const Evaluation& in) { scatter_to(in, positions_of_elements(in)); },
       .gradient = gradient_of_scatter,
       .breaches = {breach::axis(), breach::first_element(1, -1000000, "out of range"),
-                   breach::longer(2, 0, "updates must have the shape")}};
+                   breach::longer(2, 0, "updates must have the shape")},
+      .call_since = opset_of_reduction};
 }
 
 Operator scatter_nd() {
   return {
       .name = "ScatterND",
       .dtypes = kCommonDTypes,
-      .operands = {{"x"},
-                   {"indices", Operand::Role::index, Operand::Arity::required, {DType::int64}},
-                   {"updates"}},
+      .operands = {{"x"}, index_operand("indices"), {"updates"}},
       .attributes = {reduction_attribute()},
       .draw =
           [](Draw& draw) { draw.data(draw_slice_indices(draw, draw_needs_distinct(draw), false)); },
@@ -148,7 +174,11 @@ Operator scatter_nd() {
       .gradient = gradient_of_scatter,
       .breaches = {breach::first_element(1, -1000000, "out of range"),
                    breach::longer(1, -1, "last extent of indices"),
-                   breach::longer(2, 0, "updates must have the shape")}};
+                   breach::longer(2, 0, "updates must have the shape")},
+      .call_since =
+          [](const Inference& in) {
+            return std::max(opset_of_reduction(in), opset_of_slice_indices(in));
+          }};
 }
 
 }  // namespace tensorvet::ops

@@ -54,4 +54,20 @@ Operator shape() {
           .reads_only_shape = true};
 }
 
+Operator size() {
+  return {.name = "Size",
+          .dtypes = kCommonDTypes,
+          .operands = {{"x"}},
+          .draw = [](Draw& draw) { draw.data(draw.shape()); },
+          .infer = [](const Inference&) -> std::vector<TensorType> {
+            return {{DType::int64, Shape(Dims{})}};
+          },
+          .evaluate =
+              [](const Evaluation& in) {
+                in.output().elements =
+                    std::vector{Signed{element_count(in[0].dims), in[0].shape_certainty}};
+              },
+          .reads_only_shape = true};
+}
+
 }  // namespace tensorvet::ops

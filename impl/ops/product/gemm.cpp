@@ -1,19 +1,26 @@
 #include <cmath>
 
 #include "bounds/product.hpp"
-#include "ops/core/backward.hpp"
+#include "ops/core/body.hpp"
 #include "ops/elementwise/elementwise.hpp"
 
 namespace tensorvet::ops {
 namespace {
 
+constexpr int64_t kOpsetOfAnyRank = 29;
+
+// As the product uses it.
+Dims as_used(Dims extents, bool is_transposed) {
+  if (is_transposed && extents.size() > 1) std::swap(extents.back(), extents[extents.size() - 2]);
+  return extents;
+}
+
 void draw_gemm(Draw& draw) {
-  const Dims a = draw.shape(2, 2);
-  const bool a_is_transposed = draw.flag("transA", false);
-  const int64_t inner = a[a_is_transposed ? 0 : 1];
-  const Dims result{a[a_is_transposed ? 1 : 0], draw.extent()};
+  const Dims a = draw.takes_form("any rank", kOpsetOfAnyRank) ? draw.shape(1, 4) : draw.shape(2, 2);
+  Dims result = as_used(a, draw.flag("transA", false));
+  const int64_t inner = std::exchange(result.back(), draw.extent());
   draw.data(a);
-  draw.data(draw.flag("transB", false) ? Dims{result[1], inner} : Dims{inner, result[1]});
+  draw.data(as_used({inner, result.back()}, draw.flag("transB", false)));
   if (draw.choices().chance("c given", 70)) draw.data(draw_narrower(draw, result));
   if (is_float(draw.dtype())) {
     draw.real("alpha", {2, 0.5, -0.3});
@@ -24,20 +31,28 @@ void draw_gemm(Draw& draw) {
   }
 }
 
-// As the product uses it.
-Shape matrix_shape(const Inference& in, size_t input, std::string_view flag) {
-  const Shape shape(in.extents(input, input == 0 ? "a" : "b", 2));
-  return in.attributes.flag(flag) ? Shape({shape[1], shape[0]}) : shape;
+std::vector<TensorType> infer_gemm(const Inference& in) {
+  require_min_rank("a", in[0].shape, 1);
+  const Dims b = as_used(in.extents(1, "b", 2), in.attributes.flag("transB"));
+  if (!in[0].shape.has_rank()) return {{in[0].dtype, in[0].shape}};
+  Dims result = as_used(in[0].shape.extents(), in.attributes.flag("transA"));
+  if (!merge_extents(result.back(), b[0]))
+    fail("the inner extents must match, not be {} and {}", result.back(), b[0]);
+  result.back() = b[1];
+  if (in.has(2)) require_broadcast_to("c", in[2].shape, Shape(result));
+  return {{in[0].dtype, Shape(result)}};
 }
 
-std::vector<TensorType> infer_gemm(const Inference& in) {
-  const Shape a = matrix_shape(in, 0, "transA");
-  const Shape b = matrix_shape(in, 1, "transB");
-  if (!merge_extents(a[1], b[0]))
-    fail("the inner extents must match, not be {} and {}", a[1], b[0]);
-  const Shape result({a[0], b[1]});
-  if (in.has(2)) require_broadcast_to("c", in[2].shape, result);
-  return {{in[0].dtype, result}};
+// With `a` of another rank than 2.
+std::vector<Term> gemm_of_rows(Call& in) {
+  const Term a = in.attributes.flag("transA") && in[0].rank() > 1 ? in[0].flipped() : in[0];
+  Dims result = a.dims();
+  result.back() = in[1].extent(in.attributes.flag("transB") ? 0 : 1);
+  const int64_t rows = element_count(std::span(result).first(result.size() - 1));
+  const Term c = in.has(2) ? in[2].expanded(result).reshaped({rows, result.back()}) : Term();
+  return {a.reshaped({rows, a.extent(-1)})
+              .then("Gemm", {in[1], c}, Attributes{{"transA", 0}}.over(in.attributes))
+              .reshaped(result)};
 }
 
 Bounded scale_of(const RealMath& /*math*/, const Evaluation& in, std::string_view name) {
@@ -89,6 +104,7 @@ Vectors<Number> rows_or_columns(const Number* matrix, const Dims& dims, bool row
 
 // alpha may scale the finished sum or each term, and c may be added last or be the sum's start.
 void evaluate_gemm(const Evaluation& in) {
+  if (in[0].dims.size() != 2) return evaluate_formula(in, gemm_of_rows);
   const Dims& dims = in.output().dims;
   const bool a_is_transposed = in.attributes.flag("transA");
   require_affordable(element_count(dims), in[0].dims[a_is_transposed ? 0 : 1]);
@@ -124,6 +140,7 @@ void evaluate_gemm(const Evaluation& in) {
 
 std::optional<InputAxes> rows_or_columns_of_gemm(const Inference& in, const Dims& result,
                                                  int64_t axis) {
+  if (result.size() != 2) return std::nullopt;
   const bool is_transposed = in.attributes.flag(axis == 0 ? "transA" : "transB");
   InputAxes axes{{axis, is_transposed ? 1 - axis : axis}};
   if (in.has(2)) add_if_it_spans(axes, 2, in[2].shape.extents(), result, axis);
@@ -131,12 +148,13 @@ std::optional<InputAxes> rows_or_columns_of_gemm(const Inference& in, const Dims
 }
 
 void gradient_of_gemm(Backward& g) {
-  const auto as_used = [&](Term x, std::string_view flag) {
+  if (g[0].rank() != 2) return g.differentiate(gemm_of_rows);
+  const auto turned = [&](Term x, std::string_view flag) {
     return g.attributes().flag(flag) ? x.flipped() : x;
   };
   const Term head = g.head() * g.attribute("alpha");
-  g.give(0, as_used(head.then("MatMul", {as_used(g[1], "transB").flipped()}), "transA"));
-  g.give(1, as_used(as_used(g[0], "transA").flipped().then("MatMul", {head}), "transB"));
+  g.give(0, turned(head.then("MatMul", {turned(g[1], "transB").flipped()}), "transA"));
+  g.give(1, turned(turned(g[0], "transA").flipped().then("MatMul", {head}), "transB"));
   g.give(2, g.head() * g.attribute("beta"));
 }
 
@@ -155,12 +173,15 @@ Operator gemm() {
       .infer = infer_gemm,
       .evaluate = evaluate_gemm,
       .gradient = gradient_of_gemm,
-      .breaches = {breach::rank(0, 3, "must have rank 2"), breach::longer(2, -1, "must broadcast"),
-                   breach::longer(0, 1, "inner extents").when([](Arguments& call) {
+      .breaches = {breach::rank(1, 3, "must have rank 2"), breach::longer(2, -1, "must broadcast"),
+                   breach::longer(0, -1, "inner extents").when([](Arguments& call) {
                      return !call.attributes.has("transA");
                    })},
       .cost = cost_of_a_product,
-      .independence = rows_or_columns_of_gemm};
+      .independence = rows_or_columns_of_gemm,
+      .call_since = [](const Inference& in) {
+        return in[0].shape.has_rank() && in[0].shape.rank() != 2 ? kOpsetOfAnyRank : 0;
+      }};
 }
 
 }  // namespace tensorvet::ops

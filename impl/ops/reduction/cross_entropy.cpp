@@ -1,13 +1,14 @@
 #include <cmath>
 
 #include "ops/core/axes.hpp"
+#include "ops/core/body.hpp"
 #include "ops/draw/draw.hpp"
 #include "ops/reduction/softmax.hpp"
 
 namespace tensorvet::ops {
 namespace {
 
-void draw_cross_entropy(Draw& draw) {
+void draw_scores_and_labels(Draw& draw) {
   Choices& choices = draw.choices();
   Dims dims = draw.shape(2);
   const int64_t classes = dims[1] = std::max<int64_t>(dims[1], 1);
@@ -28,7 +29,11 @@ void draw_cross_entropy(Draw& draw) {
   if (choices.chance("weights given", 45))
     draw.positive(draw.dtype(), {classes}, true, Values::moderate);
   draw.word("reduction", {"mean", "none", "sum"});
-  if (choices.chance("log_prob wanted", 25)) draw.outputs = 2;
+}
+
+void draw_cross_entropy(Draw& draw) {
+  draw_scores_and_labels(draw);
+  if (draw.choices().chance("log_prob wanted", 25)) draw.outputs = 2;
 }
 
 std::vector<TensorType> infer_cross_entropy(const Inference& in) {
@@ -115,6 +120,21 @@ void gradient_of_cross_entropy(Backward& g) {
   g.give(2, pick(chosen, head * losses, 0).summed_to(class_axis).reshaped({classes}));
 }
 
+std::vector<Term> likelihood_loss(Call& in) {
+  const Term given = in[1].as(DType::int64);
+  const Term is_ignored =
+      in.attributes.has("ignore_index")
+          ? is_equal(given, in.g.integers({}, {in.attributes.integer("ignore_index")}))
+          : in.g.filled(given.dims(), 0, DType::boolean);
+  const Term labels = pick(is_ignored, 0, given);
+  const Term weights = pick(is_ignored, 0, in.has(2) ? in[2].gathered(0, labels) : like(in[0], 1));
+  const Term chosen = in[0].then("GatherElements", {labels.unsqueezed({1})}, {{"axis", 1}});
+  const Term losses = -pick(is_ignored, 0, chosen.reshaped(labels.dims())) * weights;
+  if (in.word("reduction") == "none") return {losses};
+  const Term total = losses.summed_to({});
+  return {in.word("reduction") == "sum" ? total : total / weights.summed_to({})};
+}
+
 }  // namespace
 
 Operator softmax_cross_entropy_loss() {
@@ -135,6 +155,21 @@ Operator softmax_cross_entropy_loss() {
                        breach::longer(1, 0, "labels must have shape"),
                        breach::longer(2, 0, "weights must have shape"),
                        breach::first_element(1, -7, "out of range")}};
+}
+
+Operator negative_log_likelihood_loss() {
+  const Operator with_softmax = softmax_cross_entropy_loss();
+  return differentiable(
+      {.name = "NegativeLogLikelihoodLoss",
+       .dtypes = kFloats,
+       .operands = with_softmax.operands,
+       .attributes = with_softmax.attributes,
+       .draw = draw_scores_and_labels,
+       .infer = [](const Inference& in) { return std::vector{infer_cross_entropy(in).front()}; },
+       .breaches = {breach::rank(0, 1, "rank 2 or more"),
+                    breach::longer(1, 0, "labels must have shape"),
+                    breach::longer(2, 0, "weights must have shape")}},
+      likelihood_loss);
 }
 
 }  // namespace tensorvet::ops

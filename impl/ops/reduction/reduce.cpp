@@ -31,6 +31,19 @@ Reduction split_for_reduction(const Dims& dims, const Dims& axes, const Attribut
   return reduction;
 }
 
+Term lp_norm(Term x, const Dims& axes, int64_t p) {
+  Composer& g = x.owner();
+  if (p < 1) fail("attribute p must be at least 1, not {}", p);
+  if (p <= 2) return x.then(p == 1 ? "ReduceL1" : "ReduceL2", {g.list(axes)});
+  const double root = 1 / static_cast<double>(p);
+  return x.widened()
+      .then("Abs")
+      .then("Pow", {g.integers({}, {p})})
+      .sum(axes)
+      .then("Pow", {g.number(root, DType::float32, kFloat32.unit_roundoff() * root)})
+      .as(x.dtype());
+}
+
 namespace ops {
 namespace {
 
@@ -152,6 +165,17 @@ Whole<T> norm_of(const WholeMath<T>& math, const std::vector<Whole<T>>& group) {
   const Whole<T> squares = sum_of_squares(math, group);
   if (squares.certainty != Certainty::specified) return {0, Certainty::undetermined};
   return truncated(math, std::sqrt(static_cast<double>(squares.value)), squares.certainty);
+}
+
+template <class Math>
+typename Math::Number log_sum_of(const Math& math,
+                                 const std::vector<typename Math::Number>& group) {
+  if constexpr (std::is_same_v<Math, RealMath>) {
+    const Bounded sum = math.intermediate(summed(math, group).total());
+    if (sum.straddles_zero()) return Bounded::undetermined(NAN);
+    return math.elementary([](double v) { return std::log(v); }, sum, {4, 0, kErrorOfFastLog});
+  }
+  return {};
 }
 
 Bounded log_sum_exp_of(const RealMath& math, const std::vector<Bounded>& group) {
@@ -293,6 +317,15 @@ Operator reduce_sum_square() {
       .with([](Backward& g) {
         const Folding f(g);
         g.give(0, 2 * f.head * f.x);
+      });
+}
+
+Operator reduce_log_sum() {
+  return reduction("ReduceLogSum", kFloats, draw_reduce,
+                   [](const auto& math, const auto& group) { return log_sum_of(math, group); })
+      .with([](Backward& g) {
+        const Folding f(g);
+        g.give(0, f.head / f.x.sum(f.axes).then("Relu"));
       });
 }
 

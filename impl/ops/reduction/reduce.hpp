@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/attributes.hpp"
+#include "ops/core/term.hpp"
 
 namespace tensorvet {
 
@@ -12,5 +12,8 @@ struct Reduction {
 
 // `axes` is empty if that input is omitted.
 Reduction split_for_reduction(const Dims& dims, const Dims& axes, const Attributes& attributes);
+
+// It keeps the axes.
+Term lp_norm(Term x, const Dims& axes, int64_t p);
 
 }  // namespace tensorvet

@@ -39,7 +39,7 @@ void draw_output_extents(Draw& draw, const Dims& x, const Dims& kernel) {
 }
 
 template <bool kTransposed>
-void draw_conv(Draw& draw) {
+std::pair<Dims, Dims> draw_conv_shapes(Draw& draw) {
   Dims x = draw.shape(3);
   const int64_t group = draw.choices().chance("grouped", 35) ? draw.divisor("group", x[1]) : 1;
   const int64_t outputs = draw.extent();  // In each group.
@@ -53,9 +53,16 @@ void draw_conv(Draw& draw) {
   if (kTransposed) draw_output_extents(draw, x, kernel);
   Dims w = kTransposed ? Dims{x[1], outputs} : Dims{group * outputs, x[1] / group};
   w.insert(w.end(), kernel.begin(), kernel.end());
+  return {x, w};
+}
+
+template <bool kTransposed>
+void draw_conv(Draw& draw) {
+  const auto [x, w] = draw_conv_shapes<kTransposed>(draw);
   draw.data(x);
   draw.data(w);
-  if (draw.choices().chance("bias given", 55)) draw.data({group * outputs});
+  const int64_t group = draw.attributes.over({{"group", 1}}).integer("group");
+  if (draw.choices().chance("bias given", 55)) draw.data({kTransposed ? group * w[1] : w[0]});
 }
 
 template <bool kTransposed>
@@ -254,3 +261,7 @@ Operator conv_transpose() {
 }
 
 }  // namespace tensorvet::ops
+
+std::pair<tensorvet::Dims, tensorvet::Dims> tensorvet::draw_convolution_shapes(Draw& draw) {
+  return ops::draw_conv_shapes<false>(draw);
+}

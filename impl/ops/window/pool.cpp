@@ -2,7 +2,9 @@
 #include <cmath>
 
 #include "ops/core/axes.hpp"
+#include "ops/core/body.hpp"
 #include "ops/core/order.hpp"
+#include "ops/reduction/reduce.hpp"
 #include "ops/window/window.hpp"
 #include "tensor/strides.hpp"
 
@@ -211,6 +213,34 @@ std::optional<InputAxes> planes_of_pool(const Inference& /*in*/, const Dims& /*r
   return axis < 2 ? std::optional(InputAxes{{0, axis}}) : std::nullopt;
 }
 
+Dims spatial_axes(Term x) {
+  Dims axes = counting(x.rank());
+  return {axes.begin() + 2, axes.end()};
+}
+
+void draw_power(Draw& draw) { draw.set("p", draw.choices().pick("p", std::array{2, 1, 3}), 2); }
+
+std::vector<Term> norms_of_windows(Call& in) {
+  const Dims x = in[0].dims();
+  const Window window =
+      Window::over(x, in.attributes.get<Dims>("kernel_shape"), in.attributes, in.reading);
+  in.certainty = window.certainty;
+  in.shape_certainty = window.shape_certainty;
+  return {lp_norm(unfolded(in[0], window, 0), {1}, in.attributes.integer("p"))
+              .reshaped(window.extents(&WindowAxis::stops, {x[0], x[1]}))};
+}
+
+Operator global_pool(std::string_view name, void (*draw)(Draw&), Formula body) {
+  return differentiable({.name = name,
+                         .dtypes = kFloats,
+                         .operands = {{"x"}},
+                         .draw = draw,
+                         .infer = infer_global_pool,
+                         .breaches = {breach::rank(0, 2, "rank 3 or more")},
+                         .independence = planes_of_pool},
+                        body);
+}
+
 // Before opset 22, a window could start in the padding.
 int64_t opset_of_pool(const Inference& in) { return in.attributes.flag("ceil_mode") ? 22 : 0; }
 
@@ -279,6 +309,50 @@ Operator global_average_pool() {
               },
           .breaches = {breach::rank(0, 2, "rank 3 or more")},
           .independence = planes_of_pool};
+}
+
+Operator global_max_pool() {
+  return global_pool(
+      "GlobalMaxPool", [](Draw& draw) { draw.data(draw.shape(3)); },
+      [](Call& in) -> std::vector<Term> {
+        return {in[0].then("ReduceMax", {in.g.list(spatial_axes(in[0]))})};
+      });
+}
+
+Operator global_lp_pool() {
+  Operator op = global_pool(
+      "GlobalLpPool",
+      [](Draw& draw) {
+        draw.data(draw.shape(3));
+        draw_power(draw);
+      },
+      [](Call& in) -> std::vector<Term> {
+        return {lp_norm(in[0], spatial_axes(in[0]), in.attributes.integer("p"))};
+      });
+  op.attributes = {integer_spec("p", 2)};
+  return op;
+}
+
+Operator lp_pool() {
+  return differentiable(
+      {.name = "LpPool",
+       .dtypes = kFloats,
+       .operands = {{"x"}},
+       .attributes = window_attributes({flag_spec("ceil_mode", false), integer_spec("p", 2)}),
+       .draw =
+           [](Draw& draw) {
+             draw_pool(draw);
+             draw_power(draw);
+           },
+       .infer = [](const Inference& in) -> std::vector<TensorType> {
+         return {{in[0].dtype, pooled_shape(in)}};
+       },
+       .derive_attributes = derive_window_attributes,
+       .special_paths = window_paths,
+       .breaches = pool_breaches(),
+       .independence = planes_of_pool,
+       .call_since = opset_of_pool},
+      norms_of_windows);
 }
 
 }  // namespace tensorvet::ops

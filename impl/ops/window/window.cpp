@@ -70,8 +70,7 @@ Term cell_positions(Composer& g, const Window& window, const Dims& dims) {
   const int64_t plane = window.count(&WindowAxis::covered);
   if (checked_multiply(checked_multiply(channels, cells, "a count"), stops, "a count") >
       kMaxEvaluatedElements) {
-    fail("its gradient needs more than the limit of {} elements",
-         with_commas(kMaxEvaluatedElements));
+    fail("its windows hold more than the limit of {} elements", with_commas(kMaxEvaluatedElements));
   }
   Dims positions(channels * cells * stops);
   for (int64_t stop = 0; stop < stops && channels > 0; ++stop) {
@@ -309,6 +308,22 @@ Dims draw_window(Draw& draw, Dims& x, WindowUse use) {
   if (!is_automatic)
     set_list("pads", window.extents(&WindowAxis::after, window.extents(&WindowAxis::before)), 0);
   return window.extents(&WindowAxis::kernel);
+}
+
+std::vector<AttributeSpec> explicit_window_attributes(std::vector<AttributeSpec> others) {
+  for (const std::string_view name : {"dilations", "pads", "strides"})
+    others.push_back({name, AttributeType::integers});
+  return others;
+}
+
+Window explicit_window(const Dims& x, const Dims& kernel, const Attributes& attributes) {
+  return Window::over(x, kernel, attributes.over({{"auto_pad", "NOTSET"}}));
+}
+
+Dims draw_explicit_window(Draw& draw, Dims& x, WindowUse use) {
+  const Dims kernel = draw_window(draw, x, use);
+  draw.attributes.erase("auto_pad");
+  return kernel;
 }
 
 Term unfolded(Term x, const Window& window, double filler) {

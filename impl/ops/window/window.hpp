@@ -60,6 +60,14 @@ enum class WindowUse : uint8_t { convolution, transposed_convolution, pooling };
 // Sets all of those but kernel_shape, which it returns. It may lengthen an empty axis of `x`.
 Dims draw_window(Draw& draw, Dims& x, WindowUse use);
 
+// For an operator that has no auto_pad.
+std::vector<AttributeSpec> explicit_window_attributes(std::vector<AttributeSpec> others);
+Window explicit_window(const Dims& x, const Dims& kernel, const Attributes& attributes);
+Dims draw_explicit_window(Draw& draw, Dims& x, WindowUse use);
+
+// Draws the attributes of a Conv, and gives the shapes of its x and w.
+std::pair<Dims, Dims> draw_convolution_shapes(Draw& draw);
+
 // [batch, channels, ...] as [batch · channels, kernel cells, stops], with `filler` for padding.
 Term unfolded(Term x, const Window& window, double filler);
 

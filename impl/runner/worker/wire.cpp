@@ -2,6 +2,7 @@
 
 #include "case/expect.hpp"
 #include "ir/binary_codec.hpp"
+#include "ops/control/unroll.hpp"
 #include "ops/core/registry.hpp"
 
 namespace tensorvet {
@@ -19,8 +20,9 @@ Strings changed_attributes(const Operator* op, const Step& step, const InputType
 }
 
 Definition definition_of(const Step& step, const CaseTypes& types) {
-  const Operator* op = find_operator(step.op);
-  if (op == nullptr && !step.body) return {attributes_for_hook(step)};
+  const Operator* op = operator_of(step);
+  if (op == nullptr && !step.body)
+    return {is_control_step(step.op) ? Attributes() : attributes_for_hook(step)};
 
   const InputTypes inputs = types.inputs_of(step);
   Definition it{types.attributes_of(step), types.data_dtype(step)};

@@ -9,7 +9,9 @@ namespace {
 class FixedAnswer final : public Backend {
  public:
   FixedAnswer(Value answer, const Arithmetic& declared)
-      : answer_(std::move(answer)), capabilities_{.operators = {{"*", kCommonDTypes, declared}}} {
+      : answer_(std::move(answer)),
+        capabilities_{.operators = {{"*", kAllDTypes, declared, {.opset = kNewestOpset}},
+                                    {"com.microsoft.*", kCommonDTypes, declared}}} {
     capabilities_.gradients = capabilities_.operators;
   }
 

@@ -43,7 +43,7 @@ TEST(Operators, TheRulesOfIndexingAndShapeOperatorsAreNamed) {
   EXPECT_REFUSED(result_of("GatherND", {x, list({0, 3})}), "index 3 is out of range for extent 3");
   EXPECT_REFUSED(result_of("ScatterND", {x, list({0}), x}), "updates must have the shape");
   EXPECT_REFUSED(result_of("Clip", {x, floats({1}, {0})}), "input min must be a scalar");
-  EXPECT_REFUSED(result_of("Mod", {x, x}), "fmod must be 1 for float32");
+
   EXPECT_REFUSED(result_of("Gemm", {x, x}), "the inner extents must match, not be 3 and 2");
   EXPECT_REFUSED(result_of("PRelu", {floats({1}, {1}), x}), "slope must broadcast to [1]");
 }

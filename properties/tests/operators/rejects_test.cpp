@@ -77,10 +77,10 @@ TEST(Rejects, NotAWindowThatFitsOnlyByRoundingUp) {
 }
 
 TEST(Rejects, TypesOutOfScopeAreNamed) {
-  for (const char* name : {"string", "sequence", "optional", "complex64", "int4"}) {
+  for (const char* name : {"string", "complex64", "complex128"}) {
     EXPECT_REFUSED(parse_dtype(name), formatted("out-of-scope dtype '{}'", name));
   }
-  EXPECT_REFUSED(dtype_of_onnx_code(23), "23 (float4_e2m1)");
+  EXPECT_REFUSED(dtype_of_onnx_code(14), "14 (complex64)");
 }
 
 }  // namespace

@@ -18,7 +18,11 @@ namespace {
 
 Plan values_plan(std::string_view op, CaseSizes sizes) {
   const auto reference = find_built_in_backend(kReferenceBackend)->make();
-  const Selection selection{{std::string(op)}, {"operator_values"}, {DType::float32}, sizes};
+  const DTypeSet dtypes = operator_named(op).dtypes;
+  const Selection selection{{std::string(op)},
+                            {"operator_values"},
+                            dtypes.contains(DType::float32) ? DTypeSet{DType::float32} : dtypes,
+                            sizes};
   return {select_tasks(all_properties(), reference->capabilities(), selection), 0, sizes};
 }
 

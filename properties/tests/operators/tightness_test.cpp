@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/core/registry.hpp"
 #include "ops/reduction/reduce.hpp"
 #include "properties/tests/planted/plant.hpp"
 #include "runner/cpu_device.hpp"
@@ -86,9 +87,16 @@ TEST(Tightness, AOnePassVarianceIsFound) {
 }
 
 TEST(Tightness, FewCasesOfOneOperatorAreUndetermined) {
-  const Tally total = results_for({}, {.properties = {"operator_values"}}, 5000).total;
-  EXPECT_EQ(total.failed, 0U);
-  EXPECT_LT(total.undetermined, total.total() / 20);
+  // A formula says nothing where a NaN or an infinity passes through its steps.
+  for (const auto& [is_a_formula, one_in] : {std::pair{false, 20U}, {true, 7U}}) {
+    Selection selection{.properties = {"operator_values"}};
+    for (const Operator& op : all_operators()) {
+      if ((op.body != nullptr) == is_a_formula) selection.ops.emplace_back(op.name);
+    }
+    const Tally total = results_for({}, selection, is_a_formula ? 1500 : 4000).total;
+    EXPECT_EQ(total.failed, 0U);
+    EXPECT_LT(total.undetermined, total.total() / one_in);
+  }
 }
 
 void start_from_zero(const OperatorCall& call) {

@@ -1,40 +1,58 @@
 import pickle
+import re
 import sys
 from pathlib import Path
 
 from conftest import tensorvet
 from onnx_nodes import all_node_tests
 
-# Its stored answer has four decimal places.
-ROUNDED = "test_averagepool_2d_ceil_last_window_starts_on_pad"
-# Its divisor counts cells beyond the padding. onnx 1.21, ONNX Runtime and PyTorch do not.
-OVERHANGING = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+# docs/operators.md gives the reason for each of these three lists.
+REFUSED = re.compile("test_scan_sum|test_range_b?float(16)?_type_positive_delta_expanded")
+DIFFERENT = re.compile(
+    "test_averagepool_(2d_ceil_last_window_starts_on_pad|3d_dilations_large_.*_is_1_.*_is_True)"
+    "|test_roialign_aligned_|test_(mish|selu|softplus).*_expanded_ver29"
+)
+UNDETERMINED = re.compile(
+    "test_(bernoulli|training_dropout|logcumsumexp.*_expanded|mvn_zero_variance"
+    "|dynamicquantizelinear_zero_input|nonmaxsuppression_(identical_boxes|iou_threshold_boundary))"
+)
+WITHOUT_A_TEST = {
+    "ConcatFromSequence",
+    "MaxRoiPool",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "SequenceErase",
+}
+
+
+def replayed(tests):
+    folder = Path(f"cases-{len(tests)}")
+    folder.mkdir()
+    for number, test in enumerate(tests):
+        (folder / f"{test.test.name}.json").write_text(test.case(number))
+    Path("answers.pickle").write_bytes(pickle.dumps([test.answers() for test in tests]))
+    adapter = Path(__file__).parent / "adapters/onnx_answers.py"
+    return tensorvet("replay", folder, "--backend", adapter, "--python", sys.executable, "--strict")
 
 
 def test_onnxs_own_answers_lie_within_the_references_bounds():
-    operators = tensorvet("list", "ops").out.split()
-    Path("cases").mkdir()
-    tests = [test for test in all_node_tests() if test.is_in_scope(operators)]
-    for number, test in enumerate(tests):
-        Path(f"cases/{test.test.name}.json").write_text(test.case(number))
-    Path("answers.pickle").write_bytes(pickle.dumps([test.answers() for test in tests]))
-    assert {test.graph.node[-1].op_type for test in tests} == set(operators)
-    adapter = Path(__file__).parent / "adapters/onnx_answers.py"
-    result = tensorvet(
-        "replay", "cases", "--backend", adapter, "--python", sys.executable, "--strict"
-    )
-    overhanging, rounded = result.findings
-    assert ROUNDED in result.out
-    assert "y[0, 0, 0, 0] is 0.1511, expected 0.15105554" in rounded["summary"]
-    assert OVERHANGING in result.out
-    assert "217 of 729 elements differ" in overhanging["summary"]
-    # Two tests divide a rounding error by nearly zero.
-    counts = {
-        "passed": len(tests) - 4,
-        "failed": 2,
-        "undetermined": 2,
-        "unsupported": 0,
-        "skipped": 0,
-    }
+    tests = [test for test in all_node_tests() if test.is_in_scope()]
+    operators = {name for name in tensorvet("list", "ops").out.split() if "." not in name}
+    assert set().union(*(test.operators() for test in tests)) == operators - WITHOUT_A_TEST
+
+    taken = [test for test in tests if not REFUSED.match(test.test.name)]
+    assert (len(tests), len(taken)) == (2171, 2167)
+    result = replayed([test for test in taken if not DIFFERENT.match(test.test.name)])
+    assert result.findings == []
+    assert all(UNDETERMINED.match(gap["id"]) for gap in result.report["gaps"])
+    assert {op for each in result.report["findings"] for op in each["ops"]} == {"Cast", "CastLike"}
+    counts = {"passed": 2122, "failed": 12, "undetermined": 23, "unsupported": 0, "skipped": 0}
     assert result.report["cases"] == counts
-    assert len(tests) >= 1063
+
+    result = replayed([test for test in taken if DIFFERENT.match(test.test.name)])
+    assert (result.report["cases"]["failed"], result.report["cases"]["passed"]) == (10, 0)
+    [overhanging] = [each for each in result.findings if each["kind"] == "value"]
+    assert "217 of 729 elements differ" in overhanging["summary"]
+    assert {each["kind"] for each in result.findings} == {"value", "accuracy"}

@@ -19,7 +19,11 @@ _ROWS = re.findall(
     re.MULTILINE,
 )
 ONNX_CODES: dict[str, int] = {name: int(code) for name, _, code, _ in _ROWS}
-FLOAT8S: tuple[str, ...] = tuple(name for name, kind, _, _ in _ROWS if kind == "narrow_float")
+FLOAT8S: tuple[str, ...] = tuple(name for name in ONNX_CODES if name.startswith("float8"))
+NARROW: tuple[str, ...] = tuple(name for name, kind, _, _ in _ROWS if kind.startswith("narrow"))
+# kDefaultDTypes in impl/tensor/dtype.hpp.
+DEFAULT_DTYPES = (*(it for it in ONNX_CODES if it not in NARROW), "float8_e4m3fn", "float8_e5m2")
+PACKED: tuple[str, ...] = tuple(name for name in NARROW if name not in FLOAT8S)
 NOT_IN_NUMPY: tuple[str, ...] = tuple(name for name, _, _, in_numpy in _ROWS if not in_numpy)
 _NAMES = {code: name for name, code in ONNX_CODES.items()}
 

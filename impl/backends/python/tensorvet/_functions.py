@@ -5,11 +5,12 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from tensorvet._callers import Caller, hook_of, parameters_of
-from tensorvet._dtypes import FLOAT8S, ONNX_CODES, checked_name
-from tensorvet._graphs import GraphCaller, OnnxCaller
+from tensorvet._dtypes import DEFAULT_DTYPES, FLOAT8S, NARROW, checked_name
+from tensorvet._graphs import USUAL_EXPORT_OPSET, GraphCaller, OnnxCaller
 from tensorvet._pytorch.against import (
     AutogradCaller,
     ForwardCaller,
@@ -18,7 +19,7 @@ from tensorvet._pytorch.against import (
     wait_for_torch_compile,
 )
 from tensorvet._pytorch.gpus import gpu
-from tensorvet._registry import EVERY_OPERATOR, Arithmetic, Binding, Domain, adapter
+from tensorvet._registry import DEFAULT_OPSET, EVERY_OPERATOR, Arithmetic, Binding, Domain, adapter
 from tensorvet._spec import Choices, Shape, declare, write_spec
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,7 +42,9 @@ def _checked_dtypes(
         gpu.choose(tensors)
     elif tensors != "numpy" and os.environ.get(IN_WORKER):
         importlib.import_module("torch")  # So that its lack is told at once.
-    spellings = ONNX_CODES if dtypes is None else [dtypes] if isinstance(dtypes, str) else dtypes
+    spellings = (
+        DEFAULT_DTYPES if dtypes is None else [dtypes] if isinstance(dtypes, str) else dtypes
+    )
     return tuple(map(checked_name, spellings))
 
 
@@ -51,7 +54,7 @@ def _checked_arithmetic(
     if not 0 <= ulps < float("inf"):
         raise ValueError(f"ulps is {ulps}, not a finite number of 0 or more")
     name = checked_name(accumulate)
-    if "float" not in name or name in FLOAT8S:
+    if "float" not in name or name in NARROW:
         raise ValueError(f"accumulate is {name}, not a floating type of 16 bits or more")
     return Arithmetic(name, ulps, flush_to_zero, tf32, fast_math=fast_math)
 
@@ -338,20 +341,24 @@ def _title_of(function: Callable[..., Any], otherwise: str) -> str:
 
 
 def _bind_graphs(
-    caller: type[GraphCaller],
+    caller: Callable[[Callable[..., Any]], GraphCaller],
     ops: Iterable[str] | str | None,
     dtypes: Iterable[object] | str | None,
     arithmetic: Arithmetic,
+    opset: int,
 ) -> Callable[[Function], Function]:
+    domain = Domain(opset=opset)
     names = _checked_dtypes(EVERY_OPERATOR, dtypes, "numpy")
     offered = [EVERY_OPERATOR] if ops is None else [ops] if isinstance(ops, str) else ops
 
     def decorate(function: Function) -> Function:
         if _is_wanted(function):
             run = caller(function)
-            adapter.operators += [Binding(name, names, run, arithmetic) for name in offered]
+            adapter.operators += [
+                Binding(name, names, run, arithmetic, domain=domain) for name in offered
+            ]
             adapter.run_graph = run.run_graph
-            adapter.takes_onnx = caller is OnnxCaller
+            adapter.takes_onnx = isinstance(run, OnnxCaller)
         return function
 
     return decorate
@@ -360,6 +367,7 @@ def _bind_graphs(
 def graph(
     *,
     ops: Iterable[str] | str | None = None,
+    opset: int = DEFAULT_OPSET,
     dtypes: Iterable[object] | str | None = None,
     accumulate: object = "float32",
     ulps: float = 0,
@@ -374,12 +382,13 @@ def graph(
     arithmetic = _checked_arithmetic(
         accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
     )
-    return _bind_graphs(GraphCaller, ops, dtypes, arithmetic)
+    return _bind_graphs(GraphCaller, ops, dtypes, arithmetic, opset)
 
 
 def onnx_model(
     *,
     ops: Iterable[str] | str | None = None,
+    opset: int = USUAL_EXPORT_OPSET,
     dtypes: Iterable[object] | str | None = None,
     accumulate: object = "float32",
     ulps: float = 0,
@@ -387,11 +396,15 @@ def onnx_model(
     tf32: bool = False,
     fast_math: bool = False,
 ) -> Callable[[Function], Function]:
-    """As `graph`, for a function that takes a model's bytes and a dict of its inputs."""
+    """As `graph`, for a function that takes a model's bytes and a dict of its inputs.
+
+    Drawn cases are exported at the opsets from 18 to `opset`.
+    """
     arithmetic = _checked_arithmetic(
         accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
     )
-    return _bind_graphs(OnnxCaller, ops, dtypes, arithmetic)
+    caller = partial(OnnxCaller, accepts=lambda each: each <= opset)
+    return _bind_graphs(caller, ops, dtypes, arithmetic, opset)
 
 
 def step(

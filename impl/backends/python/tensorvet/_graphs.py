@@ -9,6 +9,9 @@ from tensorvet._dtypes import Array, name_of
 from tensorvet._errors import require
 from tensorvet._registry import FOREIGN_STEP, Call, Graph, Node, settings
 
+USUAL_EXPORT_OPSET = 25
+_LOWER_VARIANTS = 128
+
 
 class GraphCaller:
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -67,13 +70,14 @@ class OnnxCaller(GraphCaller):
         takes_folder: bool = False,
     ) -> None:
         """If `takes_folder`, large weights stay in their file, whose folder is a third argument."""
-        from tensorvet import _onnx  # noqa: PLC0415
+        from tensorvet._onnx import export  # noqa: PLC0415
 
         super().__init__(function)
-        self._onnx = _onnx
+        self._onnx = export
         self._takes_folder = takes_folder
-        accepted = list(filter(accepts, _onnx.OPSETS))
+        accepted = list(filter(accepts, export.OPSETS))
         wanted = settings.get("opset")
+        self.newest = max(accepted, default=0)
         self._opsets = [opset for opset in accepted if wanted in (None, str(opset))]
         if not self._opsets:
             raise ValueError(f"opset must be one that the runtime accepts: {sorted(accepted)}")
@@ -95,18 +99,23 @@ class OnnxCaller(GraphCaller):
         return self._onnx.model_of(graph, opset, external=external), feeds
 
     def _opset_for(self, graph: Graph) -> int:
-        if any(node.op == FOREIGN_STEP for node in graph.nodes):
+        if graph.opset and (
+            "opset" not in settings or any(it.op == FOREIGN_STEP for it in graph.nodes)
+        ):
             return graph.opset
         opsets = self._onnx.opsets_for(graph, self._opsets)
         subject = graph.nodes[0].op if graph.is_one_step else "graph"
         require(opsets, f"no usable opset can express this {subject}")
-        if graph.opset:
-            return min(opsets, key=lambda opset: abs(opset - graph.opset))
         if graph.is_one_step:
-            return opsets[graph.variant % len(opsets)]
+            # Stored cases have the lower variants, which must go on meaning the same opsets.
+            usual = [
+                it for it in opsets if it <= USUAL_EXPORT_OPSET and graph.variant < _LOWER_VARIANTS
+            ]
+            return (usual or opsets)[graph.variant % len(usual or opsets)]
         # Optimiser passes list the opsets that they know, and lag behind: the oldest meets the
         # most. A step alone must get the opset that its graph got, so the only other choice is the
         # newest.
+        usual = [it for it in self._opsets if it <= USUAL_EXPORT_OPSET] or self._opsets
         variant, takes_oldest = divmod(graph.variant, 2)
-        wanted = self._opsets[-1 if takes_oldest else variant % len(self._opsets)]
-        return wanted if wanted in opsets else opsets[0]
+        wanted = usual[-1 if takes_oldest else variant % len(usual)]
+        return wanted if wanted in opsets else next((it for it in opsets if it in usual), opsets[0])

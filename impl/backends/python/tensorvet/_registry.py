@@ -10,6 +10,9 @@ from tensorvet._dtypes import Array
 # As the operator of a binding: each one that the harness knows.
 EVERY_OPERATOR = "*"
 
+CONTRIB_DOMAIN = "com.microsoft"  # The names of ONNX Runtime's own operators begin with it.
+DEFAULT_OPSET = 24  # kDefaultOpset in impl/ops/core/limits.hpp.
+
 FOREIGN_STEP = "OnnxNode"  # kForeignStep in impl/ir/step.hpp.
 
 # The two kernels that a solution is. Each is named for its source.
@@ -41,6 +44,7 @@ class Domain:
         empty: An input may have no elements.
         broadcast: The inputs of an elementwise operator may differ in shape.
         attributes: For an attribute, the values that it may have.
+        opset: The newest whose additions to the operator it takes.
     """
 
     ranks: int | range | None = None
@@ -49,8 +53,11 @@ class Domain:
     empty: bool = True
     broadcast: bool = True
     attributes: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    opset: int = DEFAULT_OPSET
 
     def __post_init__(self) -> None:
+        if not isinstance(self.opset, int) or not 0 < self.opset < 2**31:
+            raise ValueError(f"opset is {self.opset!r}, not the number of one")
         ranks = self.rank_range()
         if not isinstance(ranks, range) or not ranks or ranks.step != 1 or ranks.start < 0:
             raise ValueError(f"ranks is {self.ranks!r}, not a rank or a range such as range(1, 4)")
@@ -123,6 +130,16 @@ class Node:
 
 
 @dataclass
+class Subgraph:
+    """A branch or a body, as an attribute. It may read the values around it by name."""
+
+    inputs: dict[str, tuple[str | None, int | None]]  # With the dtype and the rank, if known.
+    nodes: list[Node]
+    outputs: list[str]
+    constants: dict[str, Array]
+
+
+@dataclass
 class Graph:
     """A whole case, for a backend that builds one program of it."""
 
@@ -174,7 +191,9 @@ class Binding:
         )
 
     def covers(self, op: str, dtype: str) -> bool:
-        return self.op in (op, EVERY_OPERATOR) and dtype in self.dtypes
+        return (
+            self.op in (op, EVERY_OPERATOR, f"{op.rpartition('.')[0]}.*") and dtype in self.dtypes
+        )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorvet._codec import SCHEMA_VARIABLE, Codec, Record, framed
 from tensorvet._dtypes import Array, dtype, name_of
-from tensorvet._registry import Binding, Hook, Sparse, adapter
+from tensorvet._registry import DEFAULT_OPSET, Binding, Hook, Node, Sparse, Subgraph, adapter
 
 # The alternatives of Value in impl/case/value.hpp.
 _LEFT_OFF, _TENSOR, _BYTES, _REFUSAL, _SPARSE, _HANDLE = range(6)
@@ -123,8 +123,32 @@ def _array(tensor: Record) -> Array:
     return flat.reshape(tensor["shape"]).copy()
 
 
+def _subgraph(graph: Record) -> Subgraph:
+    return Subgraph(
+        {
+            it["name"]: (
+                it.get("dtype"),
+                None if it.get("has_leading_axes", True) else len(it.get("shape", ())),
+            )
+            for it in graph["inputs"]
+        },
+        [
+            Node(it["op"], _attributes(it.get("attributes", {})), it["inputs"], it["outputs"])
+            for it in graph["steps"]
+        ],
+        graph["outputs"],
+        {it["name"]: _array(it["tensor"]) for it in graph.get("constants", ())},
+    )
+
+
+def _attribute(value: Any) -> Any:
+    if type(value) is not dict:
+        return value
+    return _array(value["tensor"]) if "tensor" in value else _subgraph(value)
+
+
 def _attributes(given: Record) -> dict[str, Any]:
-    return {name: _array(it["tensor"]) if type(it) is dict else it for name, it in given.items()}
+    return {name: _attribute(value) for name, value in given.items()}
 
 
 def _input(position: int, given: Record) -> Input:
@@ -233,6 +257,7 @@ def _binding(binding: Binding, *, backward: bool = False) -> Record:
         "attributes": _attribute_limits(domain.attributes),
         "overwrites": binding.inplace if backward or not binding.spec else {},
         "no_gradient": binding.no_gradient,
+        "opset": max(domain.opset, DEFAULT_OPSET),
     }
     return {
         "op": binding.op,

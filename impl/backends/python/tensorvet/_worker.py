@@ -36,7 +36,11 @@ from tensorvet._values import MAX_MESSAGE
 
 _CHANNEL = 3  # kWorkerChannel in impl/runner/worker/wire.hpp.
 _PACKAGE = Path(__file__).parent
-_PACKAGES = {"onnxruntime": ["onnxruntime", "onnx"], "mxnet": ["mxnet==1.9.1", "numpy<1.24"]}
+_PACKAGES = {
+    "onnxruntime": ["onnxruntime", "onnx"],
+    "openvino": ["openvino", "onnx"],
+    "mxnet": ["mxnet==1.9.1", "numpy<1.24"],
+}
 
 
 def _load_file(path: Path, predefined: Mapping[str, object] | None = None) -> types.ModuleType:

@@ -55,6 +55,7 @@ int64_t bits_of_opaque(const std::string& name) {
   std::vector<std::string_view> names;
   names.reserve(std::size(kDTypeRows) + kOpaqueDTypes.size());
   for (const DTypeRow& row : kDTypeRows) names.push_back(row.safetensors_name);
+  std::erase(names, "");
   for (const auto& [opaque, bits] : kOpaqueDTypes) names.push_back(opaque);
   fail("the dtype is {}, and not one of {}", name, joined(names));
 }
@@ -72,7 +73,8 @@ std::pair<StoredTensor, std::optional<OpaqueType>> tensor_of_entry(const HeaderJ
   const HeaderJson& dtype = member_of(entry, "dtype");
   if (!dtype.is_string()) fail("\"dtype\" is not a string");
   const OpaqueType type{dtype.get<std::string>(), naturals_of(entry, "shape")};
-  const std::optional<DType> known = find_dtype(&DTypeRow::safetensors_name, type.dtype);
+  const std::optional<DType> known =
+      type.dtype.empty() ? std::nullopt : find_dtype(&DTypeRow::safetensors_name, type.dtype);
   StoredTensor stored{known.value_or(DType::uint8), known ? type.dims : Dims{bytes_in(type)}};
   const Dims range = naturals_of(entry, "data_offsets");
   const int64_t size = size_in_bytes(stored.dtype, stored.dims);

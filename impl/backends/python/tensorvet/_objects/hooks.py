@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorvet._callers import hook_of
-from tensorvet._dtypes import ONNX_CODES, Array
+from tensorvet._dtypes import DEFAULT_DTYPES, Array
 from tensorvet._errors import require
 from tensorvet._objects.describe import Describer, plain, shortened
 from tensorvet._objects.processes import Nursery
@@ -176,9 +176,9 @@ def bind_the_objects() -> None:
         if names := [name for name, (its, _) in adapter.objects.items() if its == kind]:
             for step, function in own.items():
                 limits = {"binding": names} if step.startswith("Create") else {}
-                adapter.hooks.append(hook_of(step, function, tuple(ONNX_CODES), limits))
+                adapter.hooks.append(hook_of(step, function, DEFAULT_DTYPES, limits))
         if names and kind == "optimizer":
             # torch's optimizers import it as they are made, which takes a new process seconds.
             importlib.import_module("torch._dynamo")
-    adapter.hooks += [hook_of(step, it, tuple(ONNX_CODES), {}) for step, it in steps.items()]
+    adapter.hooks += [hook_of(step, it, DEFAULT_DTYPES, {}) for step, it in steps.items()]
     _nurseries.append(Nursery(_host))

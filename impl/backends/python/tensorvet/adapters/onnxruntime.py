@@ -8,13 +8,24 @@ import ctypes
 import numpy as np
 import onnx
 import onnxruntime as ort
+from onnx import numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as ort_errors
 
-from tensorvet._dtypes import NOT_IN_NUMPY, ONNX_CODES, Array, dtype, name_of
+from tensorvet._dtypes import NOT_IN_NUMPY, ONNX_CODES, PACKED, Array, dtype, name_of
 from tensorvet._errors import Unsupported
 from tensorvet._graphs import OnnxCaller
-from tensorvet._onnx import model_of
-from tensorvet._registry import EVERY_OPERATOR, Argument, Binding, Graph, Node, adapter, flag
+from tensorvet._onnx.export import model_of
+from tensorvet._registry import (
+    CONTRIB_DOMAIN,
+    EVERY_OPERATOR,
+    Argument,
+    Binding,
+    Domain,
+    Graph,
+    Node,
+    adapter,
+    flag,
+)
 from tensorvet._reproducers.code import NP, Code, assignment, dtype_code
 from tensorvet._reproducers.script import Script
 from tensorvet._reproducers.source import write_model
@@ -32,6 +43,10 @@ BY_DESIGN = {
     "may be too large for stride": "its output_padding is less than the stride",
     "Pad reflect": "it reflects only once",
     "QuantizeLinear only supports precision": "it quantizes in float32 or float16",
+    "layout==1": "its recurrent layers have no batch-first layout",
+    "does not support double yet": "it has no kernel for this",
+    "Non per-tensor quantization": "it has one zero point for this operand",
+    "zero point must be a scalar or 1D tensor of size 1": "it has one zero point for this operand",
     # With no kernel it expands ONNX's function, which takes fewer dtypes than the schema does.
     "Type parameter (T) of Optype": "it has no kernel for this",
     "of input parameter (_inlfunc_": "it has no kernel for this",
@@ -70,11 +85,19 @@ def _to_ort(array: Array) -> ort.OrtValue:
     if name not in NOT_IN_NUMPY:
         return ort.OrtValue.ortvalue_from_numpy(array)
     bits = np.array(array, order="C").view(f"u{array.itemsize}")
+    if name in PACKED:  # It takes the shape from the array, and reads only its first bytes.
+        bits = np.resize(np.frombuffer(numpy_helper.from_array(array).raw_data, "u1"), array.shape)
     return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, ONNX_CODES[name])
 
 
 def _from_ort(value: ort.OrtValue) -> Array:
     result = np.empty(value.shape(), dtype(value.element_type()))
+    if result.size and name_of(result.dtype) in PACKED:
+        packed = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+        tensor = onnx.TensorProto(
+            data_type=value.element_type(), dims=result.shape, raw_data=packed
+        )
+        return numpy_helper.to_array(tensor)
     if result.size:
         ctypes.memmove(result.ctypes.data, value.data_ptr(), result.nbytes)
     return result
@@ -110,19 +133,33 @@ def write_case(run: Run, script: Script) -> None:
     def as_value(array: Code) -> Code:
         kind = dtypes[str(array)]
         bits = NP.array(array, order="C").view(f"u{dtype(kind).itemsize}")
+        if kind in PACKED:
+            packed = Code("onnx").numpy_helper.from_array(array).raw_data
+            bits = NP.resize(NP.frombuffer(packed, "u1"), array.shape)
         return Code("ort").OrtValue.ortvalue_from_numpy_with_onnx_type(bits, ONNX_CODES[kind])
 
     def readable(value: Code, kind: str) -> Code:
         contents = Code("ctypes").string_at(value.data_ptr(), value.tensor_size_in_bytes())
+        if kind in PACKED:
+            tensor = Code("onnx").TensorProto(
+                data_type=ONNX_CODES[kind], dims=value.shape(), raw_data=contents
+            )
+            return Code("onnx").numpy_helper.to_array(tensor)
         return NP.frombuffer(contents, dtype_code(kind)).reshape(value.shape())
 
-    script.imports.append("import ctypes")
+    script.imports += [
+        "import ctypes",
+        *["import onnx"] * any(it in PACKED for it in dtypes.values()),
+    ]
     values = {name: as_value(array) for name, array in feeds.items()}
     script.lines.append(assignment(targets, Code("session").run_with_ort_values(None, values)))
     script.add_assertions(readable)
 
 
 _CALLER = OnnxCaller(_execute, _is_accepted, takes_folder=True)
-adapter.operators.append(Binding(EVERY_OPERATOR, tuple(ONNX_CODES), _CALLER))
+adapter.operators += [
+    Binding(pattern, tuple(ONNX_CODES), _CALLER, domain=Domain(opset=_CALLER.newest))
+    for pattern in (EVERY_OPERATOR, f"{CONTRIB_DOMAIN}.*")
+]
 adapter.run_graph = _CALLER.run_graph
 adapter.takes_onnx = True

@@ -11,8 +11,9 @@ namespace tensorvet::ops {
 namespace {
 
 constexpr DTypeSet kScaleDTypes{DType::float32, DType::float16, DType::bfloat16};
+constexpr DTypeSet kPowers{DType::float8_e8m0fnu};  // The block scales of the MX formats.
 constexpr DTypeSet kQuantized =
-    DTypeSet{DType::int8, DType::uint8, DType::int16, DType::uint16} | kFloat8s;
+    DTypeSet{DType::int8, DType::uint8, DType::int16, DType::uint16} | (kNarrowDTypes - kPowers);
 
 int64_t blocks_in(int64_t extent, int64_t block_size) {
   return extent == Shape::kUnknown ? extent
@@ -45,7 +46,7 @@ Dims draw_scaled(Draw& draw, DType usual_scale, DTypeSet scale_dtypes) {
   return scale;
 }
 
-// ONNX expects zero for 8-bit floats and for int32.
+// ONNX expects zero for floats and for int32.
 void draw_zero_point(Draw& draw, DType dtype, const Dims& dims) {
   if (!is_float(dtype) && dtype != DType::int32) {
     draw.tensor(dtype, dims);
@@ -108,11 +109,12 @@ DType optional_dtype(const Attributes& attributes, std::string_view name, DType 
 void draw_quantize(Draw& draw) {
   Choices& choices = draw.choices();
   const Dims scale = draw_scaled(draw, is_float(draw.dtype()) ? draw.dtype() : DType::float32,
-                                 kScaleDTypes | DTypeSet{DType::int32});
-  const DType target =
-      choices.pick("quantized dtype",
-                   std::array{DType::uint8, DType::int8, DType::uint8, DType::int8, DType::int16,
-                              DType::uint16, DType::float8_e4m3fn, DType::float8_e5m2});
+                                 kScaleDTypes | kPowers | DTypeSet{DType::int32});
+  std::vector targets{DType::uint8, DType::int8,   DType::uint8,         DType::int8,
+                      DType::int16, DType::uint16, DType::float8_e4m3fn, DType::float8_e5m2};
+  std::ranges::copy(((kQuantized - kDefaultDTypes) & draw.style().dtypes).members(),
+                    std::back_inserter(targets));
+  const DType target = choices.pick("quantized dtype", targets);
   const bool has_zero_point = !choices.chance("zero_point omitted", 30);
   if (has_zero_point) draw_zero_point(draw, target, scale);
   if ((!has_zero_point && target != DType::uint8) || choices.chance("output_dtype given", 15))
@@ -152,9 +154,10 @@ Whole<T> saturated(const Bounded& quotient, const Bounded& zero_point, DType dty
 }
 
 void evaluate_quantize(const Evaluation& in) {
-  const RealMath math(optional_dtype(in.attributes, "precision",
-                                     is_float(in[1].dtype) ? in[1].dtype : DType::float32, kFloats),
-                      in.arithmetic);
+  const RealMath math(
+      optional_dtype(in.attributes, "precision",
+                     kFloats.contains(in[1].dtype) ? in[1].dtype : DType::float32, kFloats),
+      in.arithmetic);
   const DType dtype = in.output().dtype;
   const bool saturate = in.attributes.flag("saturate");
   in.output().elements = with_math(dtype, {}, [&]<class Target>(const Target&) {
@@ -173,15 +176,17 @@ void evaluate_quantize(const Evaluation& in) {
 }
 
 void draw_dequantize(Draw& draw) {
-  const Dims scale = draw_scaled(draw, DType::float32, kScaleDTypes);
+  const Dims scale = draw_scaled(draw, DType::float32, kScaleDTypes | kPowers);
+  const bool scale_is_no_output_type = kPowers.contains(draw.inputs[1]->tensor.dtype());
   if (!draw.choices().chance("zero_point omitted", 30)) draw_zero_point(draw, draw.dtype(), scale);
-  if (draw.choices().chance("output_dtype given", 15))
+  if (draw.choices().chance("output_dtype given", 15) || scale_is_no_output_type)
     draw.set("output_dtype", onnx_code(draw_dtype(draw.choices(), "output_dtype", kScaleDTypes)));
 }
 
 std::vector<TensorType> infer_dequantize(const Inference& in) {
   check_granularity(in);
-  return {{optional_dtype(in.attributes, "output_dtype", in[1].dtype, kScaleDTypes), in[0].shape}};
+  const DType usual = kPowers.contains(in[1].dtype) ? DType::float32 : in[1].dtype;
+  return {{optional_dtype(in.attributes, "output_dtype", usual, kScaleDTypes), in[0].shape}};
 }
 
 void evaluate_dequantize(const Evaluation& in) {
@@ -195,11 +200,19 @@ void evaluate_dequantize(const Evaluation& in) {
 
 std::vector<Breach> granularity_breaches() {
   return {breach::attribute("block_size", -2, "must be at least 0"),
-          breach::attribute("output_dtype", 21, "uint4"),
+          breach::attribute("output_dtype", 7, "int64"),
           breach::rank(2, 7, "zero_point must have shape"),
           breach::longer(1, 0, "scale must have shape").when([](Arguments& call) {
             return call.input(2) == nullptr;
           })};
+}
+
+std::optional<InputAxes> axis_beside_scales(const Inference& in, const Dims& result, int64_t axis) {
+  if (in[1].shape.element_count() == 1) return InputAxes{{0, axis}};
+  const bool is_scaled = axis == normalize_axis(in.attributes.integer("axis"), std::ssize(result));
+  if (in.attributes.integer("block_size") == 0)
+    return is_scaled ? InputAxes{{0, axis}, {1, 0}, {2, 0}} : InputAxes{{0, axis}};
+  return is_scaled ? std::nullopt : std::optional(InputAxes{{0, axis}, {1, axis}, {2, axis}});
 }
 
 Strings granularity_paths(const Inference& in) {
@@ -215,7 +228,8 @@ Operator quantize_linear() {
       .name = "QuantizeLinear",
       .dtypes = kSources,
       .operands = {{"x"},
-                   {"scale", Operand::Role::parameter, Operand::Arity::required, kSources},
+                   {"scale", Operand::Role::parameter, Operand::Arity::required,
+                    kSources | kPowers},
                    {"zero_point", Operand::Role::parameter, Operand::Arity::optional, kQuantized}},
       .attributes = {{"axis", AttributeType::integer, 1},
                      {"block_size", AttributeType::integer, 0},
@@ -226,14 +240,16 @@ Operator quantize_linear() {
       .infer = infer_quantize,
       .evaluate = evaluate_quantize,
       .special_paths = granularity_paths,
-      .breaches = granularity_breaches()};
+      .breaches = granularity_breaches(),
+      .independence = axis_beside_scales};
 }
 
 Operator dequantize_linear() {
   return {.name = "DequantizeLinear",
           .dtypes = kQuantized | DTypeSet{DType::int32},
           .operands = {{"x"},
-                       {"scale", Operand::Role::parameter, Operand::Arity::required, kScaleDTypes},
+                       {"scale", Operand::Role::parameter, Operand::Arity::required,
+                        kScaleDTypes | kPowers},
                        {.name = "zero_point", .arity = Operand::Arity::optional}},
           .attributes = {{"axis", AttributeType::integer, 1},
                          {"block_size", AttributeType::integer, 0},
@@ -242,7 +258,8 @@ Operator dequantize_linear() {
           .infer = infer_dequantize,
           .evaluate = evaluate_dequantize,
           .special_paths = granularity_paths,
-          .breaches = granularity_breaches()};
+          .breaches = granularity_breaches(),
+          .independence = axis_beside_scales};
 }
 
 }  // namespace tensorvet::ops

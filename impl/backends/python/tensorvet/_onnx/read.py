@@ -2,7 +2,7 @@
 
 import mmap
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,18 +10,20 @@ import numpy as np
 import onnx
 import onnx.inliner
 from google.protobuf.message import DecodeError
-from onnx import external_data_helper, helper, numpy_helper, version_converter
+from onnx import external_data_helper, helper, numpy_helper
 
 from tensorvet._codec import Record
 from tensorvet._dtypes import ONNX_CODES, Array, name_of
-from tensorvet._onnx import OPSETS
-from tensorvet._registry import FOREIGN_STEP
+from tensorvet._onnx.export import MISPLACED, OPSETS
+from tensorvet._onnx.opsets import current_name, subgraphs_of, upgrade
+from tensorvet._registry import CONTRIB_DOMAIN, FOREIGN_STEP
 from tensorvet._wire import codec, tensor_record
 
 _NAMES = {code: name for name, code in ONNX_CODES.items()}
 _MAPPED_BYTES = 1 << 16  # A weight this large goes into the file that is mapped.
 _MAX_NODES = 20_000  # kMaxModelNodes in impl/models/model.hpp.
 _MAX_NESTING = 100
+_IR_WITH_DEFAULTS = 4  # Until then every weight was listed as an input, and none could be given.
 _Attribute = onnx.AttributeProto
 # In the order of Attribute's alternatives in impl/ir/attributes.hpp.
 _ATTRIBUTE_TYPES = [
@@ -32,6 +34,7 @@ _ATTRIBUTE_TYPES = [
     _Attribute.STRINGS,
     _Attribute.FLOATS,
     _Attribute.TENSOR,
+    _Attribute.GRAPH,
 ]
 _WHOLE, _SYMBOL = 0, 2  # Of Quantity's, there too.
 
@@ -57,28 +60,25 @@ def _opset_of(model: onnx.ModelProto) -> int:
     return max(versions, default=min(OPSETS))
 
 
-def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    for attribute in node.attribute:
-        yield from [attribute.g] if attribute.type == _Attribute.GRAPH else attribute.graphs
-
-
 def _reads(node: onnx.NodeProto) -> list[str]:
     """Its inputs, and what its subgraphs take from outside."""
     names = [*node.input]
-    for graph in _subgraphs(node):
+    for graph in subgraphs_of(node):
         own = {each.name for each in [*graph.input, *graph.initializer]}
         own.update(name for inner in graph.node for name in inner.output)
         names += [name for inner in graph.node for name in _reads(inner) if name not in own]
+        names += [each.name for each in graph.output if each.name not in own]
     return [name for name in dict.fromkeys(names) if name]
 
 
 class _Weights:
-    """Takes the large weights out of a model one at a time, so that converting it copies none."""
+    """Takes the large weights out of a model one at a time, so that rewriting it copies none."""
 
     def __init__(self, source: Path, file: BinaryIO) -> None:
         self._folder = source.parent
         self._file = file
         self.entries: dict[str, Record] = {}
+        self._inputs: set[str] = set()  # The weights that a caller may override.
 
     def whole(self, tensor: onnx.TensorProto) -> onnx.TensorProto:
         if not external_data_helper.uses_external_data(tensor):
@@ -86,10 +86,15 @@ class _Weights:
         loaded = onnx.TensorProto()
         loaded.CopyFrom(tensor)
         try:
-            file = self._folder / external_data_helper.ExternalDataInfo(tensor).location
-            if not file.exists():
+            location = Path(external_data_helper.ExternalDataInfo(tensor).location)
+            if location.is_absolute() or ".." in location.parts:
+                raise ModelError(f"the weight {tensor.name} lies outside its folder, in {location}")
+            if not (file := self._folder / location).exists():
                 raise ModelError(f"the weights file {file} is missing; it holds {tensor.name}")
-            external_data_helper.load_external_data_for_tensor(loaded, str(self._folder))
+            # onnx follows no link, and Hugging Face's cache is made of them.
+            file = file.resolve()
+            next(it for it in loaded.external_data if it.key == "location").value = file.name
+            external_data_helper.load_external_data_for_tensor(loaded, str(file.parent))
         except (OSError, ValueError, onnx.checker.ValidationError) as error:
             raise ModelError(f"the weight {tensor.name} cannot be read: {error}") from None
         loaded.ClearField("external_data")
@@ -111,11 +116,13 @@ class _Weights:
             self._file.write(array.reshape(-1).view(np.uint8).data)
             path = os.fsencode(self._file.name)
             tensor["place"] = {"path": path, "offset": offset, "size": array.nbytes}
-        self.entries[name] = {"name": name, "tensor": tensor, "constant": True}
+        self.entries[name] = {"name": name, "tensor": tensor, "constant": name not in self._inputs}
 
     def lightened(self, model: onnx.ModelProto) -> onnx.ModelProto:
         graph = model.graph
         tensors = {each.name: each for each in graph.initializer}
+        if model.ir_version >= _IR_WITH_DEFAULTS:
+            self._inputs = tensors.keys() & {each.name for each in graph.input}
         nodes = []
         for node in graph.node:
             if node.op_type == "Constant" and [each.name for each in node.attribute] == ["value"]:
@@ -139,7 +146,7 @@ class _Weights:
 
     def _load_within(self, node: onnx.NodeProto) -> None:
         tensors = [each.t for each in node.attribute if each.type == _Attribute.TENSOR]
-        for graph in _subgraphs(node):
+        for graph in subgraphs_of(node):
             tensors += graph.initializer
             for inner in graph.node:
                 self._load_within(inner)
@@ -164,7 +171,7 @@ def _require_few_nodes(model: onnx.ModelProto) -> None:
             if (own := counts.get(key, 1)) is None:
                 raise ModelError(f"its function {node.op_type} calls itself")
             # A body may use a graph that it is passed in each of its nodes.
-            within = sum(count(each.node, depth + 1) for each in _subgraphs(node))
+            within = sum(count(each.node, depth + 1) for each in subgraphs_of(node))
             total += max(own, 1) * (1 + within)
             if total > _MAX_NODES:
                 raise ModelError(f"with its functions inlined, it has over {_MAX_NODES:,} nodes")
@@ -173,20 +180,16 @@ def _require_few_nodes(model: onnx.ModelProto) -> None:
     count(model.graph.node, 0)
 
 
-def _converted(model: onnx.ModelProto) -> onnx.ModelProto:
+def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With the types that onnx can infer, which an old opset's meaning may depend on."""
     try:
         if model.functions:
             _require_few_nodes(model)
-            model = onnx.inliner.inline_local_functions(model)
-        if _opset_of(model) < min(OPSETS):
-            model = version_converter.convert_version(model, min(OPSETS))
-    except (
-        RuntimeError,
-        onnx.shape_inference.InferenceError,
-        version_converter.ConvertError,
-    ) as error:
-        raise ModelError(f"onnx cannot convert it from opset {_opset_of(model)}: {error}") from None
-    return model
+            typed = onnx.shape_inference.infer_shapes(model)
+            model = onnx.inliner.inline_local_functions(typed, convert_version=True)
+        return onnx.shape_inference.infer_shapes(model) if _opset_of(model) < min(OPSETS) else model
+    except (RuntimeError, onnx.shape_inference.InferenceError) as error:
+        raise ModelError(f"onnx cannot inline its functions or infer its types: {error}") from None
 
 
 def _input(value: onnx.ValueInfoProto) -> Record:
@@ -207,39 +210,69 @@ def _input(value: onnx.ValueInfoProto) -> Record:
     }
 
 
-def _is_plain(attribute: onnx.AttributeProto) -> bool:
-    codes = [attribute.t.data_type] if attribute.type == _Attribute.TENSOR else []
-    codes += [attribute.i] if attribute.name in ("to", "output_dtype") and attribute.i else []
-    return attribute.type in _ATTRIBUTE_TYPES and all(code in _NAMES for code in codes)
+def _parameter(value: onnx.ValueInfoProto) -> Record:
+    """Of a subgraph, whose caller gives the extents."""
+    kind = value.type.tensor_type
+    if kind.elem_type not in _NAMES:
+        return {"name": value.name}
+    rank = (
+        {"has_leading_axes": False, "shape": [[]] * len(kind.shape.dim)}
+        if kind.HasField("shape")
+        else {}
+    )
+    return {"name": value.name, "dtype": _NAMES[kind.elem_type]} | rank
 
 
-class _Steps:
+def _name_of(node: onnx.NodeProto) -> str:
+    if node.domain in ("", "ai.onnx"):
+        return f"{CONTRIB_DOMAIN}.{MISPLACED}" if node.op_type == MISPLACED else node.op_type
+    return f"{node.domain}.{node.op_type}"
+
+
+class Steps:
+    """Turns nodes into the harness's steps. `operators` are the reference's, as NAME:SINCE."""
+
     def __init__(self, model: onnx.ModelProto, operators: list[str]) -> None:
         self._imports = model.opset_import
         self._odd = {t.name: t for t in model.graph.initializer if t.data_type not in _NAMES}
-        self._operators = {
-            (domain, name)
-            for domain, name, since in (each.split(":") for each in operators)
-            if domain or int(since) <= _opset_of(model)
-        }
+        pairs = (each.split(":") for each in operators)
+        self._operators = {name for name, since in pairs if int(since) <= _opset_of(model)}
+
+    def is_known(self, node: onnx.NodeProto) -> bool:
+        return (
+            current_name(_name_of(node)) in self._operators
+            and self._odd.keys().isdisjoint(node.input)
+            and all(map(self._is_plain, node.attribute))
+        )
+
+    def _is_plain(self, it: onnx.AttributeProto) -> bool:
+        tensors = [it.t] if it.type == _Attribute.TENSOR else it.g.initializer
+        return (
+            (it.type in _ATTRIBUTE_TYPES or it.type == _Attribute.TYPE_PROTO)
+            and all(each.data_type in _NAMES for each in tensors)
+            and all(map(self.is_known, it.g.node))
+        )
 
     def step(self, node: onnx.NodeProto) -> Record:
-        domain = "" if node.domain == "ai.onnx" else node.domain
-        op = node.op_type
-        inputs, outputs, attributes = [*node.input], [*node.output], [*node.attribute]
-        odd = [self._odd[name] for name in _reads(node) if name in self._odd]
-        if (domain, op) not in self._operators or odd or not all(map(_is_plain, attributes)):
+        op, inputs, outputs, attributes = (
+            _name_of(node),
+            [*node.input],
+            [*node.output],
+            [*node.attribute],
+        )
+        if not self.is_known(node):
+            odd = [self._odd[name] for name in _reads(node) if name in self._odd]
             graph = onnx.GraphProto(node=[node], initializer=odd)
             carried = onnx.ModelProto(graph=graph, opset_import=self._imports).SerializeToString()
             attributes = [
-                helper.make_attribute("op", f"{domain}.{op}" if domain else op),
-                helper.make_attribute(
-                    "model", numpy_helper.from_array(np.frombuffer(carried, "u1"))
-                ),
+                helper.make_attribute("op", op),
+                helper.make_attribute("carried", _bytes_as_tensor(carried)),
             ]
             op, inputs = FOREIGN_STEP, [name for name in _reads(node) if name not in self._odd]
         while outputs and not outputs[-1]:
             outputs.pop()
+        if outputs and not outputs[0] and op != FOREIGN_STEP:
+            outputs[0] = f"{outputs[-1]}/first"  # A step always gives its first output.
         named = {each.name: self._attribute(each) for each in attributes}
         return {
             "op": op,
@@ -249,25 +282,39 @@ class _Steps:
             "name": node.name,
         }
 
-    @staticmethod
-    def _attribute(it: onnx.AttributeProto) -> tuple[int, Any]:
+    def _attribute(self, it: onnx.AttributeProto) -> tuple[int, Any]:
+        if it.type == _Attribute.TYPE_PROTO:
+            it = helper.make_attribute(it.name, _bytes_as_tensor(it.tp.SerializeToString()))
         value = helper.get_attribute_value(it)
         if it.type == _Attribute.TENSOR:
             value = {"tensor": tensor_record(numpy_helper.to_array(value))}
+        elif it.type == _Attribute.GRAPH:
+            value = {
+                "inputs": [*map(_parameter, value.input)],
+                "steps": [*map(self.step, value.node)],
+                "outputs": [each.name for each in value.output],
+                "constants": [
+                    {"name": each.name, "tensor": tensor_record(numpy_helper.to_array(each))}
+                    for each in value.initializer
+                ],
+            }
         return _ATTRIBUTE_TYPES.index(it.type), value
+
+
+def _bytes_as_tensor(contents: bytes) -> onnx.TensorProto:
+    return numpy_helper.from_array(np.frombuffer(contents, "u1"))
 
 
 def unpack(path: Path, folder: Path, operators: list[str]) -> None:
     """Writes `model`, and `weights` that it refers to. `operators` are those of the reference."""
     with (folder / "weights").open("wb") as file:
         weights = _Weights(path, file)
-        model = _converted(weights.lightened(_load(path)))
-        # The converter makes constants of its own.
-        model = weights.lightened(model)
-        for tensor in model.graph.initializer:
+        model = _inlined(weights.lightened(_load(path)))
+        graph, steps = model.graph, Steps(model, operators)
+        upgrade(graph, _opset_of(model), {}, steps.is_known)
+        for tensor in graph.initializer:
             if tensor.data_type in _NAMES:
                 weights.add(tensor.name, weights.array(tensor))
-    graph, steps = model.graph, _Steps(model, operators)
     inputs = [_input(each) for each in graph.input if each.name not in weights.entries]
     extents = [size[0][0] for each in inputs for size in each["shape"]]
     symbols = dict.fromkeys(name for kind, name in extents if kind == _SYMBOL)

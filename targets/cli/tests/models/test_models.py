@@ -8,39 +8,13 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from onnx import numpy_helper
+from small_models import check, is_all_judged, normal, save
 
 from conftest import OLD_ONNXRUNTIME, ROOT, reproduce, tensorvet, write_adapter
 
 DEPTH = 30
-
-
-def save(signature, body, weights=None, opset=18, **options):
-    header = f'<ir_version: 8, opset_import: ["": {opset}, "com.microsoft": 1]>'
-    model = onnx.parser.parse_model(f"{header} model {signature} {{ {body} }}")
-    model.graph.initializer.extend(
-        numpy_helper.from_array(x, n) for n, x in (weights or {}).items()
-    )
-    for node in model.graph.node:
-        node.name = f"/{node.output[0]}"
-    onnx.save(model, "model.onnx", **options)
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32) / np.float32(
-        shape[0] ** 0.5
-    )
-
-
-def check(*arguments, backend="onnxruntime"):
-    return tensorvet(
-        "check", backend, "--graph", "model.onnx", "--python", OLD_ONNXRUNTIME, *arguments
-    )
-
-
-def is_all_judged(result):
-    assert (result.status, result.report["findings"]) == (0, []), result.out + result.err
-    return result.report["model"]["judged_share"] == 1
+# A unary operator that the reference lacks.
+MISSING = "ai.onnx.ml.Binarizer"
 
 
 def save_text_model(**options):
@@ -161,13 +135,14 @@ def test_a_fault_of_the_optimiser_is_bisected_to_its_two_nodes():
 
 
 def test_a_difference_that_no_bound_condemns_is_a_gap_and_no_finding():
-    save("(float[4] x) => (float[4] y)", "noise = RandomUniformLike(x) y = Add(x, noise)")
+    save("(float[4] x) => (float[4] y)", f"b = {MISSING}(x) y = Add(x, b)")
     adapter = write_adapter("""
         import onnx.reference
 
         @tensorvet.onnx_model()
         def run(model, feeds):
-            return onnx.reference.ReferenceEvaluator(model).run(None, feeds)
+                        [y] = onnx.reference.ReferenceEvaluator(model).run(None, feeds)
+            return [y + 1 if b"Binarizer" in model and b"Add" in model else y]
         """)
     result = tensorvet("check", *adapter, "--graph", "model.onnx", "--cases", 1)
     assert (result.findings, result.report["subjects"]["graph_modes"]["undetermined"]) == ([], 1)
@@ -175,32 +150,19 @@ def test_a_difference_that_no_bound_condemns_is_a_gap_and_no_finding():
     assert "no bound shows it to be wrong" in result.out
 
 
-@pytest.fixture
-def missing():
-    """A unary operator of ONNX that the reference lacks."""
-    return min({"Mish", "Selu", "Softsign"} - set(tensorvet("list", "ops").out.split()))
-
-
-@pytest.mark.parametrize(("backend", "judged"), [("onnxruntime", 3), ("cuda-host", 2)])
-def test_missing_operators_are_listed_and_the_rest_is_judged(backend, judged, missing):
+@pytest.mark.parametrize("backend", ["onnxruntime", "cuda-host"])
+def test_missing_operators_are_listed_and_the_rest_is_judged(backend):
     save(
-        "(float[n, 4] x, bool flag) => (float[n, 4] y)",
-        f"a = {missing}(x) b = {missing}(a)"
-        """
-        c = Exp(b)
-        d = If(flag) <then_branch = yes () => (float[n, 4] t) { t = Neg(c) },
-                      else_branch = no () => (float[n, 4] f) { f = Abs(a) }>
-        e = Sigmoid(d)
-        g = com.microsoft.FastGelu(e)
-        y = Tanh(g)
-        """,
+        "(float[n, 4] x) => (float[n, 4] y)",
+        f"a = {MISSING}(x) b = {MISSING}(a) c = Exp(b) d = ai.onnx.ml.Normalizer(c)"
+        f" e = {MISSING}(d) y = Tanh(e)",
     )
     result = check("--cases", 2, backend=backend)
     model = result.report["model"]
-    assert (result.findings, model["judged_nodes"], model["nodes"]) == ([], judged, 7), result.out
+    assert (result.findings, model["judged_nodes"], model["nodes"]) == ([], 2, 6), result.out
     assert (result.status, result.gaps) == (2, ["model-gap-unjudged"])
-    assert model["missing_operators"] == {"If": 1, missing: 2, "com.microsoft.FastGelu": 1}
-    assert f"If (1), {missing} (2), com.microsoft.FastGelu (1)" in result.err
+    assert model["missing_operators"] == {MISSING: 3, "ai.onnx.ml.Normalizer": 1}
+    assert f"{MISSING} (3), ai.onnx.ml.Normalizer (1)" in result.err
 
 
 def test_a_refusal_of_a_large_node_of_one_piece_is_a_finding():
@@ -242,7 +204,8 @@ def test_files_that_are_no_models_are_refused():
 def test_the_share_that_is_judged_is_of_the_arithmetic():
     save(
         "(float[64, 64] x) => (float[64, 64] y)",
-        'a = Neg(x) b = Einsum<equation = "ij,jk->ik">(a, w) c = Abs(b) d = Neg(c) y = Abs(d)',
+        'a = Neg(x) b = com.microsoft.FusedGemm<activation = "Relu">(a, w)'
+        " c = Abs(b) d = Neg(c) y = Abs(d)",
         {"w": normal(64, 64)},
     )
     result = check("--cases", 1)
@@ -292,9 +255,9 @@ def test_a_product_with_a_large_transposed_weight_is_judged():
 
 def test_a_node_that_never_runs_counts_with_all_its_arithmetic():
     save(
-        "(float[64, 8200] x, float[1, 8200] row) => (float[64, 8200] y)",
+        "(float[64, 8200] x, float[8200, 1] row) => (float[64, 800000] y)",
         "a = Neg(x) b = Abs(a) c = Neg(b) w = Expand(row, shape) y = MatMul(c, w)",
-        {"shape": np.array([8200, 8200])},
+        {"shape": np.array([8200, 800000])},
     )
     result = check("--cases", 1)
     assert (result.status, result.gaps) == (2, ["model-gap-unjudged"])
@@ -361,14 +324,14 @@ def test_an_unfinished_model_is_a_gap():
     assert (result.status, result.gaps) == (2, ["model-gap-unfinished"])
 
 
-def test_a_crash_in_a_node_that_the_reference_lacks_is_a_finding(missing):
-    save("(float[4] x) => (float[4] y)", f"a = Neg(x) b = {missing}(a) y = Abs(b)")
-    adapter = write_adapter(f"""
+def test_a_crash_in_a_node_that_the_reference_lacks_is_a_finding():
+    save("(float[4] x) => (float[4] y)", f"a = Neg(x) b = {MISSING}(a) y = Abs(b)")
+    adapter = write_adapter("""
         import onnx.reference
 
         @tensorvet.onnx_model()
         def run(model, feeds):
-            if b"{missing}" in model:
+            if b"Binarizer" in model:
                 os.abort()
             return onnx.reference.ReferenceEvaluator(model).run(None, feeds)
         """)

@@ -1,0 +1,1 @@
+"""Reading and writing ONNX models. Only these modules need the onnx package."""
