@@ -100,7 +100,7 @@ class ModelCheck final : public StepRunner {
   void sum_up() {
     results_.seconds = seconds_since(start_);
     ledger_.sum_up(coverage_);
-    if (drift_ && coverage_.is_finished) judge_drift();
+    if (drift_ && coverage_.is_finished) judge_drift(*drift_);
   }
 
  private:
@@ -246,10 +246,10 @@ class ModelCheck final : public StepRunner {
     results_.add(std::move(finding));
   }
 
-  void judge_drift() {
+  void judge_drift(const DriftMeter& meter) {
     Drift& drift = coverage_.drift.emplace(Drift{options_.original_file});
-    drift_->sum_up(drift);
-    if (const auto output = drift_->unmeasured_output())
+    meter.sum_up(drift);
+    if (const auto output = meter.unmeasured_output())
       coverage_.open_differences.push_back(
           formatted("its output '{}' could not be compared with the original's", *output));
     const std::vector<NodeDrift> ranked = drift.ranked();

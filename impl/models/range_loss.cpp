@@ -49,7 +49,7 @@ std::optional<std::string> overflow_in(const ModelRun& run, const Step& node) {
   }
   double farthest = 0;
   for (const double x : in_float32(alone, dtype)) {
-    if (std::isfinite(x) && std::abs(x) > std::abs(farthest) && !(has_a_mask && x < 0))
+    if (std::isfinite(x) && std::abs(x) > std::abs(farthest) && (x > 0 || !has_a_mask))
       farthest = x;
   }
   if (std::abs(farthest) <= largest) return std::nullopt;

@@ -49,8 +49,8 @@ class GraphQuantizer {
         add_input(*graph_.find_input(name), op.operand_at(i),
                   is_a_bias ? scales[0] * scales[1] : 0);
       }
-      if (quantizations_.contains(name)) last_ = quantizations_.at(name);
-      if (quantizations_.contains(name)) scales.push_back(last_->scale);
+      if (quantizations_.contains(name))
+        scales.push_back(last_.emplace(quantizations_.at(name)).scale);
       name = renamed_.at(name);
     }
     run(step);

@@ -14,8 +14,10 @@ struct ControlCall {
   bool has(size_t input) const { return input < arguments.size() && arguments[input].has_value(); }
 
   const Held& operator[](size_t input) const {
-    if (!has(input)) fail("input {} is required", input);
-    return *arguments[input];
+    static const std::optional<Held> kOmitted;
+    const std::optional<Held>& argument = input < arguments.size() ? arguments[input] : kOmitted;
+    if (!argument) fail("input {} is required", input);
+    return *argument;
   }
 
   Helds from(size_t first, size_t end) const {

@@ -1,5 +1,6 @@
 #include "ops/control/unroll.hpp"
 
+#include <ranges>
 #include <set>
 
 #include "ops/core/registry.hpp"
@@ -76,8 +77,8 @@ void Unroller::run(const Step& step) {
 }
 
 Held Unroller::find(const std::string& name) const {
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    if (const auto found = scope->find(name); found != scope->end()) return found->second;
+  for (const Scope& scope : std::views::reverse(scopes_)) {
+    if (const auto found = scope.find(name); found != scope.end()) return found->second;
   }
   return {{name}};
 }
@@ -89,9 +90,9 @@ std::vector<Held> Unroller::results_of(const Step& step) {
   std::vector<Held> results;
   if (is_control_step(step.op)) {
     results = at_place(step.op, [&] { return run_control_step(*this, step, arguments); });
-  } else if (step.op == "Identity" && arguments.size() == 1 && arguments[0] &&
-             !arguments[0]->is_a_tensor()) {
-    results = {*arguments[0]};
+  } else if (step.op == "Identity" && step.inputs.size() == 1 &&
+             !find(step.inputs[0]).is_a_tensor()) {
+    results = {find(step.inputs[0])};
   } else {
     Step plain{step.op, step.attributes};
     for (const std::optional<Held>& each : arguments)

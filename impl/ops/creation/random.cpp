@@ -57,7 +57,8 @@ Distribution discrete(const Reals& odds, double unit, Random& random) {
     mean += odds[i] * unit * static_cast<double>(i);
   }
   Distribution it{{mean / total}, HUGE_VAL, -HUGE_VAL};
-  if (!(std::ranges::min(odds) >= 0 && total > 0 && std::isfinite(mean)))
+  if (const bool is_valid = std::ranges::min(odds) >= 0 && total > 0 && std::isfinite(mean);
+      !is_valid)
     return {{}, 0, 0, Certainty::undetermined};
   double left = total * fraction_from(random);
   for (size_t i = 0; i < odds.size(); ++i) {
@@ -240,7 +241,8 @@ void evaluate_multinomial(const Evaluation& in) {
 double ratio_of(const ReferenceTensor* ratio, const ReferenceTensor* training_mode) {
   if (training_mode == nullptr || training_mode->reals().front().value == 0) return 0;
   const double share = ratio == nullptr ? 0.5 : ratio->reals().front().value;
-  if (!(share >= 0 && share < 1)) fail("ratio must be at least 0 and below 1, not {}", share);
+  if (const bool is_valid = share >= 0 && share < 1; !is_valid)
+    fail("ratio must be at least 0 and below 1, not {}", share);
   return share;
 }
 

@@ -24,7 +24,7 @@ class Suppression {
     most_boxes_ = setting(kMostBoxes, 0);
     most_overlap_ = setting(kMostOverlap, 0);
     least_score_ = setting(kLeastScore, -HUGE_VAL);
-    if (!(most_overlap_ >= 0 && most_overlap_ <= 1))
+    if (const bool is_valid = most_overlap_ >= 0 && most_overlap_ <= 1; !is_valid)
       fail("iou_threshold must lie between 0 and 1, not be {}", most_overlap_);
     const Dims& dims = inputs[kScores]->dims;
     require_affordable(element_count(dims), static_cast<int64_t>(std::clamp<double>(

@@ -128,9 +128,10 @@ std::vector<Term> contracted(Call& in) {
                .reshaped({equation.count_of(batch), equation.count_of(summed),
                           equation.count_of(columns)});
   if (last > 0) {
-    Term left = equation.arranged(operand(0), equation.inputs[0], batch + rows + summed);
+    const std::string order = batch + rows + summed;
+    Term left = equation.arranged(operand(0), equation.inputs[0], order);
     for (size_t i = 1; i < last; ++i)
-      left = left * equation.arranged(operand(i), equation.inputs[i], batch + rows + summed);
+      left = left * equation.arranged(operand(i), equation.inputs[i], order);
     // A runtime may sum an operand's own labels first, and round that to the dtype.
     const auto is_shared = [&](char it) {
       return has_label(earlier, it) && has_label(equation.inputs[last], it);

@@ -3,7 +3,7 @@
 #include "base/checked.hpp"
 #include "ops/core/axes.hpp"
 #include "ops/core/operator.hpp"
-#include "ops/draw/draw.hpp"
+#include "ops/draw/drawn_input.hpp"
 
 // Codes go in groups, each a number in some radix. The groups' bits lie end to end, lowest first.
 
@@ -132,7 +132,7 @@ void evaluate_pack(const Evaluation& in) {
 // Only packed codes are sure to be valid words.
 void draw_unpack(Draw& draw) {
   const int64_t axis = draw_codes(draw);
-  const ReferenceTensor codes = to_reference(draw.inputs.back()->tensor);
+  const ReferenceTensor codes = to_reference(drawn_input(draw, -1).tensor);
   const Attributes attributes = draw.attributes.over({{"axis", -1}});
   std::vector<ReferenceTensor> words{{draw.dtype(), codes.dims}};
   words[0].dims[axis] = Packing(attributes, draw.dtype()).words_of(codes.dims[axis]);

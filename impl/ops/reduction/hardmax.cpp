@@ -18,7 +18,11 @@ std::vector<Term> first_largest(Call& in) {
   if (x.size() == 0) return {x};
   Dims line(x.rank(), 1);
   line[axis] = x.extent(axis);
-  return {is_equal(x.then("ArgMax", {}, {{"axis", axis}}), numbering(in.g, line)).as(x.dtype())};
+  const Term marks =
+      is_equal(x.then("ArgMax", {}, {{"axis", axis}}), numbering(in.g, line)).as(x.dtype());
+  // A line with a NaN has no largest element, and is left open.
+  const Term nans = pick(x.then("IsNaN"), x, 0).sum({axis});
+  return {pick(nans.then("IsNaN"), nans, marks)};
 }
 
 }  // namespace

@@ -75,6 +75,7 @@ std::vector<Term> deformed_convolution(Call& in) {
                            .reshaped({batch * offset_group, cells, axes, stops})
                            .widened();
   std::vector<Term> coordinates;
+  coordinates.reserve(axes);
   for (int64_t axis = 0; axis < axes; ++axis) {
     coordinates.push_back(
         (offsets.at(2, axis) + regular_coordinates(in.g, window, axis).as(offsets.dtype()))

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "ops/core/body.hpp"
-#include "ops/draw/draw.hpp"
+#include "ops/draw/drawn_input.hpp"
 
 // Pooling over regions of interest. The regions are measured, so they have no gradient.
 
@@ -36,7 +36,7 @@ Reals draw_image_and_regions(Draw& draw, int64_t regions) {
 
 Term image_of(const Call& in, double sample) {
   const int64_t batch = in.extents(0, 4)[0];
-  if (!(sample >= 0 && sample < static_cast<double>(batch)))
+  if (const bool is_valid = sample >= 0 && sample < static_cast<double>(batch); !is_valid)
     fail("sample {} is out of range for a batch of {}", sample, batch);
   return in[0].at(0, static_cast<int64_t>(sample));
 }
@@ -133,7 +133,7 @@ void draw_roi_align(Draw& draw) {
   draw.set("output_height", draw.choices().between("bins", 1, 4), 1);
   draw.set("output_width", draw.choices().between("bins", 1, 4), 1);
   draw.reals(draw.dtype(), {regions, 4}, draw_image_and_regions(draw, regions));
-  draw.indices(DType::int64, {regions}, draw.inputs[0]->tensor.dims()[0]);
+  draw.indices(DType::int64, {regions}, drawn_input(draw, 0).tensor.dims()[0]);
   draw.set("sampling_ratio", draw.choices().between("sampling_ratio", 0, 3), 0);
   draw.word("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"});
   if (!draw.style().needs_gradient) draw.word("mode", {"avg", "max"});
@@ -159,7 +159,7 @@ void draw_max_roi_pool(Draw& draw) {
   draw.attributes.set("pooled_shape", Dims{draw.choices().between("bins", 1, 4),
                                            draw.choices().between("bins", 1, 4)});
   Reals rows = draw_image_and_regions(draw, regions);
-  const int64_t batch = std::min<int64_t>(draw.inputs[0]->tensor.dims()[0], 100);
+  const int64_t batch = std::min<int64_t>(drawn_input(draw, 0).tensor.dims()[0], 100);
   for (int64_t region = 0; region < regions; ++region)
     rows.insert(rows.begin() + 5 * region,
                 static_cast<double>(draw.choices().between("sample", 0, batch - 1)));

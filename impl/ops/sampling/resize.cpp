@@ -84,7 +84,7 @@ class Resizer {
     std::vector<ResizedAxis> axes;
     for (int64_t i = 0; i < count; ++i) {
       ResizedAxis& it = axes.emplace_back(ResizedAxis{listed[i], in_[0].extent(listed[i])});
-      if (!(given[i] > 0 || (source == kSizes && given[i] == 0)))
+      if (const bool is_valid = given[i] > 0 || (source == kSizes && given[i] == 0); !is_valid)
         fail("{} must be positive, not {}", in_.op.operands[source].name, given[i]);
       it.scale = source == kScales ? Bounded{given[i]}
                  : it.from == 0    ? Bounded{1}

@@ -61,7 +61,10 @@ struct Transform {
     const Term rows =
         signal.slice(-2, 0, terms).reshaped({element_count(dims), terms * parts}).widened();
     dims.insert(dims.end(), {results(), gives_reals() ? 1 : 2});
-    return matrix_product(rows, table(signal.owner(), terms, parts, rows.dtype()))
+    // Zero, unless the convolutions inside a fast transform may overflow.
+    const auto n = static_cast<double>(length);
+    const Term doubt = (rows.then("Abs") * (16 * n * n)).sum({1}) * 0;
+    return (matrix_product(rows, table(signal.owner(), terms, parts, rows.dtype())) + doubt)
         .reshaped(dims)
         .as(signal.dtype());
   }

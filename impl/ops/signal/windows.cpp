@@ -75,7 +75,7 @@ std::vector<Signed> mel_corners(const Call& in, int64_t bins, int64_t length) {
   const double rate = in.reals(2).front();
   const double lower = in.reals(3).front();
   const double upper = in.reals(4).front();
-  if (!(rate > 0 && lower >= 0 && lower <= upper && upper <= rate))
+  if (const bool is_valid = rate > 0 && lower >= 0 && lower <= upper && upper <= rate; !is_valid)
     fail("the edges must rise from 0 to sample_rate, not be {} and {} of {}", lower, upper, rate);
   const auto mel = [](double hertz) { return std::log1p(hertz / 700); };
   const double u = std::max(float_format(in[3].dtype()).unit_roundoff(), kFloat32.unit_roundoff());
