@@ -12,7 +12,8 @@ USUAL_CASES = 800
 MORE_CASES = {
     "mean_overflows": 3000,
     "scatter_not_atomic": 3000,
-    "transposes_cancelled": 6500,
+    "transposes_cancelled": 12500,
+    "scale_moved_past_relu": 1200,
     "relu_lost_in_clip": 5000,
     "last_warp_lost": 1200,
     "cast_chain_removed": 1200,

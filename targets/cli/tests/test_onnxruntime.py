@@ -44,18 +44,20 @@ def test_the_opset_can_be_fixed():
     assert tensorvet(*replay, "opset=9").is_refusal("opset must be one that")
 
 
-def test_graph_modes_finds_the_optimisers_defects():
-    operators = ("Pad", "MaxPool", "Transpose", "MatMul", "Add", "Relu")
-    selection = [word for op in operators for word in ("--op", op)]
-    selection += ["--property", "graph_modes", "--dtype", "float32", "--cases", 3000]
-    result = tensorvet("check", "onnxruntime", *PYTHON, *selection, "--jobs", 2)
-    wrong = {tuple(each["ops"]): each for each in result.findings if each["kind"] == "value"}
-    assert "a hidden intermediate" in wrong["Add", "MatMul", "Transpose"]["explanation"]
-    assert "expected 0" in wrong["MaxPool", "Pad"]["summary"]
-    assert "Pad" in result.report["wrong_alone"]
+def wrong_graph(ops, cases):
+    """The finding of a wrong value that needs all of these operators."""
+    selection = [word for op in ops for word in ("--op", op)]
+    selection += ["--property", "graph_modes", "--dtype", "float32", "--cases", cases]
+    result = tensorvet("check", "onnxruntime", *PYTHON, *selection, "--jobs", 2, "--out", ops[0])
+    return result, next(it for it in result.findings if (it["kind"], it["ops"]) == ("value", ops))
 
-    cases = [
-        result.folder / wrong[ops]["case"]
-        for ops in [("Add", "MatMul", "Transpose"), ("MaxPool", "Pad")]
-    ]
+
+def test_graph_modes_finds_the_optimisers_defects():
+    products, transposed = wrong_graph(["Add", "MatMul", "Transpose"], 1500)
+    assert "a hidden intermediate" in transposed["explanation"]
+    pools, padded = wrong_graph(["MaxPool", "Pad"], 500)
+    assert "expected 0" in padded["summary"]
+    assert "Pad" in pools.report["wrong_alone"]
+
+    cases = [products.folder / transposed["case"], pools.folder / padded["case"]]
     assert tensorvet("replay", *cases, *PYTHON, "--set", "opset=21", "--out", "new").status == 0

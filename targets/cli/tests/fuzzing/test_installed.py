@@ -134,8 +134,9 @@ def test_a_sanitizers_crash_is_minimised_decoded_and_grouped(engine, fuzz, built
     assert finding["kind"] == "memory"
     assert "heap-buffer-overflow in run planted.c:" in finding["summary"]
     case = result.case_of(finding)
-    assert len(case["steps"]) == 1
-    assert 6 <= math.prod(case["inputs"][0]["shape"]) <= 8
+    # The engine picks the property, and a sequence has two calls at the least.
+    assert len(case["steps"]) == (2 if case.get("is_a_sequence") else 1)
+    assert 6 <= max(math.prod(each["shape"]) for each in case["inputs"]) <= 8
     if engine == "afl":
         assert finding["failing_cases"] > 1
 

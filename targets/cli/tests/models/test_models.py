@@ -141,7 +141,7 @@ def test_a_difference_that_no_bound_condemns_is_a_gap_and_no_finding():
 
         @tensorvet.onnx_model()
         def run(model, feeds):
-                        [y] = onnx.reference.ReferenceEvaluator(model).run(None, feeds)
+            [y] = onnx.reference.ReferenceEvaluator(model).run(None, feeds)
             return [y + 1 if b"Binarizer" in model and b"Add" in model else y]
         """)
     result = tensorvet("check", *adapter, "--graph", "model.onnx", "--cases", 1)
