@@ -53,8 +53,10 @@ def _execute(model: bytes, feeds: dict[str, Array]) -> list[Array]:
 
 def write_case(run: Run, script: Script) -> None:
     feeds, outputs = write_model(run, script, _CALLER)
-    script.imports.append("import openvino as ov")
+    script.imports.append("import sys")
     script.lines += [
+        "sys.modules['openvino.tools.ovc'] = None  # It would send a usage report.",
+        "import openvino as ov",
         f"compiled = ov.compile_model({script.beside('model.onnx')}, 'CPU', {_CONFIG})",
         assignment("feeds", feeds),
         "names = {name for port in compiled.inputs for name in port.names} & feeds.keys()",
