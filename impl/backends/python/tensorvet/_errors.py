@@ -1,5 +1,8 @@
 """The exceptions that mean something other than "the runtime refused this case"."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
 
 class Unsupported(Exception):
     """For a case that the function does not claim to handle. It never counts as a pass."""
@@ -24,3 +27,15 @@ class FaultError(Exception):
 def require(condition: object, reason: str) -> None:
     if not condition:
         raise Unsupported(reason)
+
+
+@contextmanager
+def unsupported_on(reasons: Mapping[str, str]) -> Iterator[None]:
+    """An error that has the words of a key becomes Unsupported, for that key's reason."""
+    try:
+        yield
+    except Exception as error:
+        for words, reason in reasons.items():
+            if words in str(error):
+                raise Unsupported(reason) from None
+        raise

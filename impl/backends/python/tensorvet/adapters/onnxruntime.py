@@ -12,7 +12,7 @@ from onnx import numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as ort_errors
 
 from tensorvet._dtypes import NOT_IN_NUMPY, ONNX_CODES, PACKED, Array, dtype, name_of
-from tensorvet._errors import Unsupported
+from tensorvet._errors import unsupported_on
 from tensorvet._graphs import OnnxCaller
 from tensorvet._onnx.export import model_of
 from tensorvet._registry import (
@@ -114,13 +114,8 @@ def _from_ort(value: ort.OrtValue) -> Array:
 
 def _execute(model: bytes, feeds: dict[str, Array], folder: str = "") -> list[Array]:
     values = {name: _to_ort(array) for name, array in feeds.items()}
-    try:
+    with unsupported_on(BY_DESIGN):
         return [*map(_from_ort, _session(model, folder).run_with_ort_values(None, values))]
-    except Exception as error:
-        for words, reason in BY_DESIGN.items():
-            if words in str(error):
-                raise Unsupported(reason) from None
-        raise
 
 
 def write_case(run: Run, script: Script) -> None:

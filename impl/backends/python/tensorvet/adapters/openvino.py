@@ -10,7 +10,7 @@ import onnx
 import openvino as ov
 
 from tensorvet._dtypes import Array
-from tensorvet._errors import Unsupported, require
+from tensorvet._errors import require, unsupported_on
 from tensorvet._graphs import OnnxCaller
 from tensorvet._registry import EVERY_OPERATOR, Binding, adapter
 from tensorvet._reproducers.code import Code, assignment
@@ -39,16 +39,11 @@ _CORE = ov.Core()
 def _execute(model: bytes, feeds: dict[str, Array]) -> list[Array]:
     wide = [array for array in feeds.values() if array.dtype == np.int64]
     require(all((it == it.astype(np.int32)).all() for it in wide), "it holds an int64 in 32 bits")
-    try:
+    with unsupported_on(BY_DESIGN):
         compiled = _CORE.compile_model(_CORE.read_model(model), "CPU", _CONFIG)
         # It drops an input that nothing reads.
         names = {name for port in compiled.inputs for name in port.names}
         return [*compiled({name: feeds[name] for name in names & feeds.keys()}).to_tuple()]
-    except Exception as error:
-        for words, reason in BY_DESIGN.items():
-            if words in str(error):
-                raise Unsupported(reason) from None
-        raise
 
 
 def write_case(run: Run, script: Script) -> None:
