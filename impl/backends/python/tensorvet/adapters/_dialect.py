@@ -27,21 +27,11 @@ SIGNED = ("int32", "int64", "int16", "int8")
 UNSIGNED = ("uint32", "uint64", "uint16", "uint8")
 
 _WITHOUT_GRADIENT = {
-    *[
-        "And",
-        "ArgMax",
-        "ArgMin",
-        "Ceil",
-        "Equal",
-        "Floor",
-        "Greater",
-        "GreaterOrEqual",
-        "IsInf",
-        "IsNaN",
-        "Less",
-        "LessOrEqual",
-    ],
-    *["NonZero", "Not", "Or", "Round", "Sign", "Xor"],
+    *["And", "Or", "Xor", "Not", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot", "BitShift"],
+    *["Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "IsInf", "IsNaN"],
+    *["ArgMax", "ArgMin", "NonZero", "Unique", "Ceil", "Floor", "Round", "Sign"],
+    *["BitCast", "EyeLike", "Bernoulli", "Multinomial", "RandomNormalLike", "RandomUniformLike"],
+    *["HannWindow", "HammingWindow", "BlackmanWindow"],
 }
 
 

@@ -15,7 +15,8 @@ from tensorvet.adapters._dialect import Value, constant
 Mappings = dict[str, Callable[..., Any]]
 
 _UNARY = "Abs Neg=negative Sign Ceil Floor Round=rint Reciprocal Sqrt Exp Log Sin Cos Tanh"
-_UNARY += " IsNaN IsInf Not=logical_not Identity=copy"
+_UNARY += " Tan Asin=arcsin Acos=arccos Atan=arctan Sinh Cosh Asinh=arcsinh Acosh=arccosh"
+_UNARY += " Atanh=arctanh Expm1 Log1p IsNaN IsInf Not=logical_not Identity=copy"
 _BINARY = "Add Sub=subtract Mul=multiply MatMul Equal Less LessOrEqual=less_equal Greater"
 _BINARY += " GreaterOrEqual=greater_equal And=logical_and Or=logical_or Xor=logical_xor"
 
@@ -37,6 +38,10 @@ def reduction(function: Code, *, keeps_dtype: bool = False) -> Callable[..., Cod
         return function(x, axis=axis, keepdims=bool(keepdims), **typed)
 
     return mapping
+
+
+def running(function: Code) -> Callable[..., Code]:
+    return lambda x, axis: function(x, _shapes.only(axis), dtype_code(x.dtype))
 
 
 def elementwise(xp: Code) -> Mappings:
@@ -66,14 +71,53 @@ def of_floats(xp: Code) -> Mappings:
     return plain_calls(xp, "Div=true_divide", 2)
 
 
-def sums(xp: Code) -> Mappings:
-    def cum_sum(x: Value, axis: Value) -> Code:
-        return xp.cumsum(x, int(np.ravel(constant(axis))[0]), dtype_code(x.dtype))
+def bitwise(xp: Code) -> Mappings:
+    table = "BitwiseAnd=bitwise_and BitwiseOr=bitwise_or BitwiseXor=bitwise_xor"
+    return {
+        **plain_calls(xp, table, 2),
+        **plain_calls(xp, "BitwiseNot=bitwise_not", 1),
+        "BitShift": lambda x, y, *, direction: getattr(xp, f"{direction.lower()}_shift")(x, y),
+    }
 
+
+def products(xp: Code) -> Mappings:
+    return {
+        "CumProd": running(xp.cumprod),
+        "Einsum": lambda *xs, equation: xp.einsum(equation, *xs),
+    }
+
+
+def of_wide_floats(xp: Code) -> Mappings:
+    def dft(x: Value, length: Value | None, axis: Value | None, **how: int) -> Code:
+        result = _shapes.fourier(xp.fft, x, length, axis, **how)
+        if how["inverse"] and how["onesided"]:
+            return xp.expand_dims(result, -1)
+        return xp.stack([result.real, result.imag], -1)
+
+    return {"DFT": dft, "Det": lambda x: xp.linalg.det(x)}
+
+
+def rearrangements(xp: Code) -> Mappings:
+    def unique(x: Value, *, axis: int | None = None) -> tuple[Code, ...]:
+        parts = xp.unique(x.ravel() if axis is None else x, True, True, True, axis)
+        return tuple(parts[i] for i in range(4))
+
+    def eye_like(x: Value, *, k: int, dtype: int | None = None) -> Code:
+        return xp.eye(*x.shape, k, dtype_code(name_of_code(dtype) if dtype else x.dtype))
+
+    return {
+        "BitCast": lambda x, *, to: x.view(dtype_code(name_of_code(to))),
+        "Compress": lambda x, condition, *, axis=None: xp.compress(condition, x, axis),
+        "Unique": unique,
+        "EyeLike": eye_like,
+    }
+
+
+def sums(xp: Code) -> Mappings:
     return {
         "ReduceSum": reduction(xp.sum, keeps_dtype=True),
         "ReduceProd": reduction(xp.prod, keeps_dtype=True),
-        "CumSum": cum_sum,
+        "CumSum": running(xp.cumsum),
     }
 
 

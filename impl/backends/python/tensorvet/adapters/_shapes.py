@@ -14,6 +14,12 @@ def folded(function: Code) -> Callable[..., Code]:
     return lambda *xs: reduce(function, xs)
 
 
+def only(value: Value) -> int:
+    """Of a scalar, or a list of one."""
+    given = constant(value)
+    return int(given[0] if value.ndim else given)
+
+
 def reduced_axes(x: Value, axes: Value | None, noop_with_empty_axes: int) -> tuple[int, ...]:
     given = tuple(constant(axes, []))
     return given if given or noop_with_empty_axes else tuple(range(x.ndim))
@@ -53,6 +59,16 @@ def pad_pairs(x: Value, pads: Value, axes: Value | None) -> list[tuple[int, int]
     for i, axis in enumerate(constant(axes, range(x.ndim))):
         pairs[axis] = amounts[i], amounts[i + len(amounts) // 2]
     return pairs
+
+
+def fourier(
+    fft: Code, x: Value, length: Value | None, axis: Value | None, inverse: int, onesided: int
+) -> Code:
+    """ONNX keeps the parts of a number along the last axis."""
+    real, imaginary = (x[Code("..."), part] for part in (0, 1))
+    signal = real if x.shape[-1] == 1 else Code(f"({real} + 1j * {imaginary})")
+    function: Code = getattr(fft, f"{'i' * inverse}{'r' * onesided}fft")
+    return function(signal, constant(length), constant(axis, -2) % x.ndim)
 
 
 def window_padding(how: dict[str, Any]) -> list[tuple[int, int]]:

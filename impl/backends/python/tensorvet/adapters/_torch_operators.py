@@ -19,10 +19,11 @@ TORCH, F = Code("torch"), Code("F")
 DTYPES = (*FLOATS, *SIGNED, "uint8", "bool")
 
 _UNARY = "Abs Neg Sign Ceil Floor Round Reciprocal Sqrt Exp Log Sin Cos Tanh Erf Relu Sigmoid"
+_UNARY += " Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Expm1 Log1p BitwiseNot=bitwise_not"
 _UNARY += " IsNaN IsInf Not=logical_not Identity=clone"
 _BINARY = "Add Sub Mul Equal=eq Less=lt LessOrEqual=le Greater=gt GreaterOrEqual=ge"
 _BINARY += " And=logical_and Or=logical_or Xor=logical_xor"
-_EXPLICIT_PADDING = Domain(ranks=range(3, 6), attributes={"auto_pad": ["NOTSET"]})
+_BINARY += " BitwiseAnd=bitwise_and BitwiseOr=bitwise_or BitwiseXor=bitwise_xor"
 
 
 def _same_dtype(*xs: Value | None) -> None:
@@ -78,37 +79,6 @@ def _gemm(a: Value, b: Value, c: Value | None, **how: Any) -> Code:
         return TORCH.mm(*factors)
     require("float" in a.dtype or how["alpha"] == how["beta"] == 1, "integers take no real factor")
     return TORCH.addmm(c, *factors, **{k: how[k] for k in ("alpha", "beta") if how[k] != 1})
-
-
-def _window(how: dict[str, Any]) -> dict[str, Any]:
-    padding = _shapes.even_padding(how)
-    return {"stride": how["strides"], "padding": padding, "dilation": how["dilations"]}
-
-
-def _conv(x: Value, w: Value, b: Value | None, **how: Any) -> Code:
-    function: Code = getattr(F, f"conv{x.ndim - 2}d")
-    return function(x, w, b, groups=how["group"], **_window(how))
-
-
-def _conv_transpose(x: Value, w: Value, b: Value | None, **how: Any) -> Code:
-    require("output_shape" not in how, "it has no output_shape")
-    function: Code = getattr(F, f"conv_transpose{x.ndim - 2}d")
-    return function(
-        x, w, b, groups=how["group"], output_padding=how["output_padding"], **_window(how)
-    )
-
-
-def _max_pool(x: Value, **how: Any) -> Code:
-    function: Code = getattr(F, f"max_pool{x.ndim - 2}d")
-    return function(x, how["kernel_shape"], ceil_mode=bool(how["ceil_mode"]), **_window(how))
-
-
-def _average_pool(x: Value, **how: Any) -> Code:
-    window = _window(how)
-    require(max(window.pop("dilation")) == 1, "its average has no dilation")
-    window |= {name: bool(how[name]) for name in ("ceil_mode", "count_include_pad")}
-    function: Code = getattr(F, f"avg_pool{x.ndim - 2}d")
-    return function(x, how["kernel_shape"], **window)
 
 
 def _layer_norm(x: Value, scale: Value, b: Value | None, *, axis: int, epsilon: float) -> Code:
@@ -195,6 +165,16 @@ def _unsqueeze(x: Value, axes: Value) -> Code:
     return result
 
 
+def _unique(x: Value, *, axis: int | None = None) -> tuple[Code | None, ...]:
+    parts = TORCH.unique(x.flatten() if axis is None else x, True, True, True, axis)
+    return parts[0], None, parts[1], parts[2]
+
+
+def _response_norm(x: Value, *, size: int, alpha: float, beta: float, bias: float) -> Code:
+    require(size % 2, "its longer side is the earlier one")
+    return F.local_response_norm(x, size, alpha, beta, bias)
+
+
 def _top_k(x: Value, k: Value, *, axis: int, largest: int) -> tuple[Code, Code]:
     result = x.topk(constant(k)[0], axis, bool(largest))
     return result.values, result.indices
@@ -217,7 +197,11 @@ _ANY_DTYPE: Mappings = {
     "ReduceMin": _reduction(TORCH.amin),
     "ArgMax": lambda x, *, axis, keepdims: x.argmax(axis, bool(keepdims)),
     "ArgMin": lambda x, *, axis, keepdims: x.argmin(axis, bool(keepdims)),
-    "CumSum": lambda x, axis: x.cumsum(int(np.ravel(constant(axis))[0]), **_typed(x)),
+    "CumSum": lambda x, axis: x.cumsum(_shapes.only(axis), **_typed(x)),
+    "CumProd": lambda x, axis: x.cumprod(_shapes.only(axis), **_typed(x)),
+    "BitShift": lambda x, y, *, direction: getattr(x, f"bitwise_{direction.lower()}_shift")(y),
+    "Einsum": lambda *xs, equation: TORCH.einsum(equation, *xs),
+    "Unique": _unique,
     "Reshape": lambda x, shape, *, allowzero: x.reshape(_shapes.reshaped(x, shape, allowzero)),
     "Flatten": lambda x, *, axis: x.reshape(_shapes.flattened(x, axis)),
     "Transpose": lambda x, *, perm: x.permute(perm),
@@ -263,22 +247,32 @@ _FLOATS_ONLY: Mappings = {
     ),
     "BatchNormalization": _batch_norm,
     "SoftmaxCrossEntropyLoss": _cross_entropy,
+    "NegativeLogLikelihoodLoss": lambda scores, labels, weights, **how: F.nll_loss(
+        scores, labels.long(), weights, **how
+    ),
+    **plain_calls(F, "Selu Softsign Mish Swish=silu", 1),
+    "Celu": lambda x, *, alpha: F.celu(x, alpha),
+    "ThresholdedRelu": lambda x, *, alpha: F.threshold(x, alpha, 0),
+    "Shrink": lambda x, *, lambd: F.hardshrink(x, lambd),
+    "LogCumSumExp": lambda x, *, axis: x.logcumsumexp(axis),
+    "LRN": _response_norm,
+    "Det": lambda x: TORCH.linalg.det(x),
+    "Bernoulli": lambda x: TORCH.bernoulli(x),
+    "RandomNormalLike": lambda x, *, mean, scale: TORCH.empty_like(x).normal_(mean, scale),
+    "RandomUniformLike": lambda x, *, low, high: TORCH.empty_like(x).uniform_(low, high),
 }
 
-_POOLS: Mappings = {
-    "MaxPool": _max_pool,
-    "AveragePool": _average_pool,
+_SHUFFLES: Mappings = {
+    "DepthToSpace": lambda x, **how: F.pixel_shuffle(x, how["blocksize"]),
+    "SpaceToDepth": lambda x, **how: F.pixel_unshuffle(x, how["blocksize"]),
 }
 
 
-def bind(dialect: Dialect, *, on_gpu: bool) -> None:
+def bind(dialect: Dialect) -> None:
     dialect.bind(_ANY_DTYPE, DTYPES, gradients=True)
     # It documents that the indices of a tie are not stable.
     dialect.bind({"TopK": _top_k}, DTYPES, gradients=True, has_free_ties=True)
     dialect.bind(_FLOATS_ONLY, FLOATS, gradients=True)
-    dialect.bind(_POOLS, FLOATS, _EXPLICIT_PADDING, gradients=True)
-    # It documents that cuDNN's convolutions use TF32 by default.
-    convolutions: Mappings = {"Conv": _conv, "ConvTranspose": _conv_transpose}
-    dialect.bind(convolutions, FLOATS, _EXPLICIT_PADDING, gradients=True, tf32=on_gpu)
+    dialect.bind(_SHUFFLES, DTYPES, Domain(attributes={"mode": ["CRD"]}, opset=29), gradients=True)
     plain = Domain(ranks=4, attributes={"softcap": [0], "qk_matmul_output_mode": [0]})
     dialect.bind({"Attention": _attention}, FLOATS, plain, gradients=True)

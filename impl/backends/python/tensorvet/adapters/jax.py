@@ -139,6 +139,10 @@ def _bind(
 
 _bind(_numpy_like.elementwise(_JNP) | _numpy_like.sums(_JNP), _ALL)
 _bind(_numpy_like.selections(_JNP) | _numpy_like.movements(_JNP), _ALL)
+_bind(_numpy_like.bitwise(_JNP) | _numpy_like.products(_JNP), _ALL)
+# The sizes of the other two's results depend on values, which a jitted function does not know.
+_bind({op: _numpy_like.rearrangements(_JNP)[op] for op in ("BitCast", "EyeLike")}, _ALL)
+_bind(_numpy_like.of_wide_floats(_JNP), ("float32", "float64"))
 _bind({"ScatterND": _scatter_nd, "GatherND": _gather_nd, "TopK": _top_k}, _ALL)
 _bind(_numpy_like.plain_calls(_NN, "Relu", 1), _ALL)
 _bind(_numpy_like.of_floats(_JNP) | _numpy_like.plain_calls(_LAX, "Erf", 1), FLOATS)
@@ -149,6 +153,9 @@ _bind({"MaxPool": _max_pool}, FLOATS, Domain(attributes=_WINDOW))
 _bind(
     {
         **_numpy_like.plain_calls(_NN, "Sigmoid Softplus HardSwish=hard_swish", 1),
+        **_numpy_like.plain_calls(_NN, "Selu Softsign=soft_sign Mish Swish", 1),
+        "Celu": lambda x, *, alpha: _NN.celu(x, alpha),
+        "LogCumSumExp": lambda x, *, axis: _LAX.cumlogsumexp(x, axis % x.ndim),
         "Gelu": lambda x, *, approximate: _NN.gelu(x, approximate == "tanh"),
         "Elu": lambda x, *, alpha: _NN.elu(x, alpha),
         "LeakyRelu": lambda x, *, alpha: _NN.leaky_relu(x, alpha),

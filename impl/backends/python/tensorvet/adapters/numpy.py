@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tensorvet._dtypes import NOT_IN_NUMPY, name_of_code
+from tensorvet._dtypes import NOT_IN_NUMPY
 from tensorvet._reproducers.code import NP, Code
 from tensorvet.adapters import _numpy_like
 from tensorvet.adapters._dialect import (
@@ -18,7 +18,9 @@ from tensorvet.adapters._dialect import (
 
 BY_DESIGN = [
     ByDesign(
-        "Cast", "it has no such dtype", lambda c: name_of_code(c.attributes["to"]) in NOT_IN_NUMPY
+        "Cast BitCast EyeLike",
+        "it has no such dtype",
+        lambda c: any(name in NOT_IN_NUMPY for name in c.outputs),
     ),
     ByDesign(
         "ReduceMax ReduceMin", "an extreme of nothing is refused", words="which has no identity"
@@ -40,7 +42,10 @@ _numpy.bind(
 )
 _numpy.bind(_numpy_like.of_floats(NP) | {"ReduceMean": _numpy_like.reduction(NP.mean)}, _FLOATS)
 # Its documentation of sum says that the accumulator is the dtype.
-_numpy.bind(_numpy_like.sums(NP), _ALL, accumulate="float16")
+_RUNNING = {"LogCumSumExp": lambda x, *, axis: NP.logaddexp.accumulate(x, axis)}
+_numpy.bind(_numpy_like.sums(NP) | _numpy_like.products(NP) | _RUNNING, _ALL, accumulate="float16")
+_numpy.bind(_numpy_like.bitwise(NP) | _numpy_like.rearrangements(NP), _ALL)
+_numpy.bind(_numpy_like.of_wide_floats(NP), ("float32", "float64"))
 _numpy.bind(
     {
         "Softplus": lambda x: NP.logaddexp(x, 0),

@@ -56,6 +56,11 @@ BY_DESIGN = {
     "exclude_outside can be set to 1 when": "it has no exclude_outside in this mode",
     "mel triangle filter bank that is out of range": "its filters end below the last bin",
     "8-bit weights with floating-point zero points": "its 8-bit weights have whole zero points",
+    "tensor type 27 is not supported": "it has no 6-bit floats",
+    "tensor type 28 is not supported": "it has no 6-bit floats",
+    "is not currently registered or supported": "it has no 6-bit floats",
+    "Subgraph must have the shape set": "it must know the shapes of a Scan's results",
+    "(EmbedLayerNormalization) [ShapeInferenceError]": "it must know the shapes of the embeddings",
     # With no kernel it expands ONNX's function, which takes fewer dtypes than the schema does.
     "Type parameter (T) of Optype": "it has no kernel for this",
     "of input parameter (_inlfunc_": "it has no kernel for this",

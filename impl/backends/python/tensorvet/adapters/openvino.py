@@ -21,13 +21,24 @@ from tensorvet._runner import Run
 VERSIONS = f"openvino {ov.__version__.partition('-')[0]}, onnx {onnx.__version__}"
 
 # Words of the errors by which it says that it does not offer something.
+_NEEDS_A_SHAPE = "it must know a shape or a constant that it is not told"
 BY_DESIGN = {
     "No conversion rule found": "it does not read this operator",
     "Unsupported operation of type": "it has no kernel for this",
-    "not supported": "it says that it does not support this",
-    "nsupported": "it says that it does not support this",
-    "doesn't support": "it says that it does not support this",
-    "does not support": "it says that it does not support this",
+    "operation with dynamic rank": _NEEDS_A_SHAPE,
+    "Cannot get length of dynamic dimension": _NEEDS_A_SHAPE,
+    "to_shape was called on a dynamic shape": _NEEDS_A_SHAPE,
+    "is_static()": _NEEDS_A_SHAPE,
+    "::is_constant(": _NEEDS_A_SHAPE,
+    "is_rank_compatible_any_of": "its windows have at most three axes",
+    "is_two_elem_1d": "it takes only images here",
+    "shape_rank.compatible(4)": "it takes only images here",
+    "only supported for 4D input": "it takes only images here",
+    "batch_size.get_length() > 0": "it takes no empty batch here",
+    "channel_dim.get_length() >= 1": "it needs a channel here",
+    "% block_size == 0": "it has no partial blocks",
+    "coordinate transformation mode is not supported": "it lacks this mode of Resize",
+    "Failed to set tensor for input with precision": "its Python interface takes no 8-bit floats",
 }
 
 # Its CPU plugin documents that it computes in no wider type.

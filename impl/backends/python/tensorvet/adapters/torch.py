@@ -17,7 +17,7 @@ from tensorvet._reproducers.script import numpy_view
 from tensorvet._reproducers.source import readable_torch
 from tensorvet._runner import Run
 from tensorvet._wire import Input, Step
-from tensorvet.adapters import _torch_operators, _torch_state
+from tensorvet.adapters import _torch_operators, _torch_state, _torch_windows
 from tensorvet.adapters._dialect import ByDesign, Dialect, Program
 
 _DEVICE = settings.get("device", "cpu")
@@ -45,7 +45,12 @@ BY_DESIGN = [
         "statistics have no gradient",
         words="not (differentiable|require grad)",
     ),
-    ByDesign("SoftmaxCrossEntropyLoss", "weights have no gradient", words="not differentiable"),
+    ByDesign("AffineGrid", "a grid may not be empty", words="Expected non-zero, positive output"),
+    ByDesign(
+        "SoftmaxCrossEntropyLoss NegativeLogLikelihoodLoss",
+        "weights have no gradient",
+        words="not differentiable",
+    ),
     ByDesign(_POOLS, "a pad is at most half of the kernel", words="half of (effective )?kernel"),
     ByDesign(
         f"{_POOLS} Pad",
@@ -137,7 +142,8 @@ class _Torch(Dialect):
 warnings.simplefilter("ignore")
 _dialect = _Torch(["import copy", "import torch", "import torch.nn.functional as F"], BY_DESIGN)
 run_case, write_case = _dialect.run_case, _dialect.write_case
-_torch_operators.bind(_dialect, on_gpu=_DEVICE != "cpu")
+_torch_operators.bind(_dialect)
+_torch_windows.bind(_dialect, on_gpu=_DEVICE != "cpu")
 if _COMPILER:
     _dialect.offer_graphs()
     adapter.slowness = 24  # The first case also builds the compiler's own C++.
