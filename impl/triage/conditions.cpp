@@ -30,6 +30,8 @@ constexpr std::string_view kScalar = "a scalar";
 constexpr std::string_view kAliased = "aliased inputs";
 constexpr std::string_view kSeveralCalls = "several calls";
 constexpr std::string_view kInPlace = "running in place";
+constexpr std::array<std::pair<DType, std::string_view>, 2> kWeights{
+    {{DType::int8, "int8 weights"}, {DType::int32, "an int32 bias"}}};
 
 // A key that is not here is its own wording.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 1> kWordings{
@@ -109,6 +111,20 @@ void add_operator_edges(const Case& the_case, const Operator& op, const Step& st
   }
 }
 
+// An optimiser fuses such a product with its dequantizing, into a kernel for each dtype.
+void add_weight_edges(const Case& graph, const Step& product, Conditions& edges) {
+  for (const Step& maker : graph.steps) {
+    if (maker.inputs.size() < 2 || std::ranges::count(product.inputs, maker.outputs.front()) == 0)
+      continue;
+    const Input* stored = graph.find_input(maker.inputs[0]);
+    const Input* scale = graph.find_input(maker.inputs[1]);
+    if (stored == nullptr || !stored->constant || scale == nullptr ||
+        !is_float(scale->tensor.dtype()))
+      continue;
+    for (const auto& [dtype, key] : kWeights) edges.add(key, stored->tensor.dtype() == dtype);
+  }
+}
+
 void add_special_paths(const Case& the_case, Conditions& edges) {
   const CaseTypes types(the_case, Knowledge::full);
   for (const Step& step : the_case.steps) {
@@ -169,6 +185,7 @@ Conditions Conditions::edges_of(const Case& the_case) {
     edges.add(kInPlace, !step.in_place.empty());
     if (const Operator* op = operator_of(step)) {
       add_operator_edges(the_case, *op, step, edges);
+      if (op->is_a_product()) add_weight_edges(the_case, step, edges);
     } else {
       add_state_edges(step, edges);
     }
@@ -204,6 +221,12 @@ Conditions Conditions::without_values() const {
   for (const std::string_view name : {kNegative, kZero, kAwkward, kNotFinite, kSubnormal})
     rest.remove(name);
   return rest;
+}
+
+Conditions Conditions::of_weights() const {
+  Conditions some;
+  for (const auto& [dtype, key] : kWeights) some.add(key, has(key));
+  return some;
 }
 
 void Conditions::drop_implied(const Conditions& edges) {

@@ -30,6 +30,8 @@ class Conditions {
   void add_implied();
   // Those of shapes, layouts and attributes.
   Conditions without_values() const;
+  // Those that name how a product's weights are quantized.
+  Conditions of_weights() const;
   // Whether there are some, and all are of how tensors reach a runtime and not of one operator.
   bool are_of_layout() const;
   bool has_only_a_scalar() const;

@@ -56,7 +56,9 @@ std::vector<Cause> origins_of(const Finding& finding) {
   if (!is_state_step(finding.the_case.steps.front().op)) {
     if (finding.the_case.steps.size() == 1 || finding.the_case.is_a_sequence) return {};
     return {{Kind::value,
-             formatted("the graph of {} at {}", joined(cause.ops), joined(finding.nodes))}};
+             formatted("the graph of {} at {}", joined(cause.ops), joined(finding.nodes)),
+             {},
+             cause.edge_conditions.of_weights()}};
   }
 
   // The edges are held as plain conditions, so that an empty input sets nothing apart.

@@ -159,6 +159,8 @@ class Investigation {
     // A generator of state adds steps that no answer removes, such as the other mode's save.
     if (source_.subject == Subject::state)
       CaseReducer(best_.the_case, trial).drop_steps(1, without_orphans);
+    // So does a quantizer, around each operator.
+    if (source_.subject == Subject::graphs) CaseReducer(best_.the_case, trial).cut_graph();
     if (source_.subject == Subject::calls)
       CaseReducer(best_.the_case, trial).drop_steps(1, with_remaining_calls);
     return shrunk;

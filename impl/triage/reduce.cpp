@@ -4,6 +4,10 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <ranges>
+
+#include "case/bodies.hpp"
+#include "case/expect.hpp"
 
 namespace tensorvet {
 namespace {
@@ -33,6 +37,41 @@ std::vector<std::vector<InputAxis>> combinations_of(const std::vector<InputAxis>
     }
   }
   return all;
+}
+
+Strings results_of(const Step& step) {
+  Strings names = step.outputs;
+  std::erase(names, "");
+  return names;
+}
+
+// Only what the observed values need.
+Case pruned(Case graph) {
+  std::set<std::string> needed(graph.observe.begin(), graph.observe.end());
+  const auto is_needed = [&](const std::string& name) { return needed.contains(name); };
+  const std::vector<Step> steps = std::exchange(graph.steps, {});
+  for (const Step& step : std::views::reverse(steps)) {
+    if (std::ranges::none_of(results_of(step), is_needed)) continue;
+    needed.insert(step.inputs.begin(), step.inputs.end());
+    graph.steps.insert(graph.steps.begin(), step);
+  }
+  std::erase_if(graph.inputs, [&](const Input& input) { return !is_needed(input.name); });
+  validate_structure(graph);
+  return graph;
+}
+
+Case ending_at(Case graph, const Step& last) {
+  graph.observe = results_of(last);
+  return pruned(std::move(graph));
+}
+
+Case fed_the_results_of(Case graph, const Step& step) {
+  const Strings names = results_of(step);
+  if (std::ranges::find_first_of(names, graph.observe) != names.end()) fail("it is observed");
+  const std::vector<ReferenceTensor> values = expect(ending_at(graph, step));
+  for (size_t i = 0; i < names.size(); ++i) graph.inputs.push_back({names[i], rounded(values[i])});
+  std::erase_if(graph.steps, [&](const Step& it) { return it.outputs == step.outputs; });
+  return pruned(std::move(graph));
 }
 
 }  // namespace
@@ -74,6 +113,18 @@ bool CaseReducer::drop_steps(ptrdiff_t length, const Mend& mend) {
     if (!rest.steps.empty()) attempt([&] { return mend(std::move(rest)); });
   }
   return best_.steps.size() < before;
+}
+
+void CaseReducer::cut_graph() {
+  if (has_control_steps(best_)) return;  // Their bodies read values that are not their inputs.
+  const std::vector<Step> steps = best_.steps;
+  for (const Step& last : std::span(steps).first(steps.size() - 1)) {
+    if (attempt([&] { return ending_at(best_, last); })) break;
+  }
+  for (const Step& step : std::views::reverse(steps)) {
+    if (std::ranges::count(best_.steps, step.outputs, &Step::outputs) > 0)
+      attempt([&] { return fed_the_results_of(best_, step); });
+  }
 }
 
 // Those that decide no shape.

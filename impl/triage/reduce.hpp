@@ -28,6 +28,8 @@ class CaseReducer {
 
   // Tries it without each stretch of so many steps, from the end. Returns whether any went.
   bool drop_steps(ptrdiff_t length, const Mend& mend);
+  // Ends a graph at an earlier step, and feeds it what its first steps would have made.
+  void cut_graph();
   // The inputs become views of parts of themselves.
   void cut_axes();
   void round_values();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "case/bodies.hpp"
 #include "ops/draw/draw.hpp"
 
 namespace tensorvet {
@@ -117,9 +118,15 @@ class Variations {
     Case fed = graph;
     Case positive = graph;
     observed.observe.clear();
+    // A sequence is no tensor, and cannot be observed.
+    const Case plain = unrolled(graph);
+    const auto is_a_tensor = [&](const std::string& name) {
+      return !name.empty() && std::ranges::any_of(plain.steps, [&](const Step& step) {
+        return std::ranges::count(step.outputs, name) > 0;
+      });
+    };
     for (const Step& step : graph.steps)
-      std::ranges::copy_if(step.outputs, std::back_inserter(observed.observe),
-                           [](const std::string& name) { return !name.empty(); });
+      std::ranges::copy_if(step.outputs, std::back_inserter(observed.observe), is_a_tensor);
     for (Input& input : fed.inputs) input.constant = false;
     for_each_use(graph, [&](const Input& input, const Operand& operand) {
       if (operand.role != Operand::Role::data || operand.decides_shape() ||
@@ -134,6 +141,8 @@ class Variations {
                                        {"a constant input", &fed},
                                        {"a negative value", &positive}}) {
       if (identical(*varied, graph) || should_stop_()) continue;
+      // Other values may leave a branch's condition undecided.
+      if (varied == &positive && has_control_steps(graph)) continue;
       if (passes(source_.oracle(*varied))) finding_.other_conditions.emplace_back(name);
     }
   }

@@ -22,7 +22,7 @@ class GraphQuantizer {
     const auto offered = [&](DType dtype) { return dtypes.contains(dtype) ? dtype : DType::uint8; };
     activations_ = offered(choices.pick(
         "activation dtype", std::array{DType::uint8, DType::int8, DType::uint8, DType::uint16}));
-    weights_ = offered(choices.pick("weight dtype", std::array{DType::int8, DType::uint8}));
+    weights_ = offered(choices.pick("weight dtype", std::array{DType::uint8, DType::int8}));
     biases_ = dtypes.contains(DType::int32) ? DType::int32 : weights_;
   }
 
