@@ -23,7 +23,7 @@ namespace {
 
 // Without --cases or --time, random inputs follow the edges until either of these is reached.
 constexpr uint64_t kDefaultInputs = 12;
-constexpr double kDefaultWork = 3e9;
+constexpr double kDefaultEffort = 5e8;
 
 constexpr int kSuspectsInARun = 4;
 
@@ -97,10 +97,16 @@ class ModelCheck final : public StepRunner {
     coverage_.is_finished = true;
   }
 
+  // What the nodes and the programs that were run have taken, in the reference's units.
+  double effort() const { return effort_; }
+
   void sum_up() {
     results_.seconds = seconds_since(start_);
     ledger_.sum_up(coverage_);
-    if (drift_ && coverage_.is_finished) judge_drift(*drift_);
+    if (!drift_ || !coverage_.is_finished) return;
+    drift_->sum_up(options_.original_file, coverage_);
+    if (const auto loss = loss_of(*coverage_.drift, options_.max_error, !overflowing_.empty()))
+      add_loss({}, *loss);
   }
 
  private:
@@ -184,6 +190,7 @@ class ModelCheck final : public StepRunner {
       return run_foreign(node, step, formatted("the reference refuses it: {}", error.what()));
     }
     run_.keep(alone.observe, run.results);
+    effort_ += run.effort;
     weigh(node, run.results.empty() ? guessed_work(alone, {}) : run.work);
     if (run.verdict.failure && !record(node, alone, run, *run.verdict.failure))
       run.verdict = {.unsupported = "it stalled, and did not in a new worker"};
@@ -244,32 +251,6 @@ class ModelCheck final : public StepRunner {
     for (const Step* node : nodes) finding.cause.ops.push_back(op_of(*node));
     place_at(nodes, finding);
     results_.add(std::move(finding));
-  }
-
-  void judge_drift(const DriftMeter& meter) {
-    Drift& drift = coverage_.drift.emplace(Drift{options_.original_file});
-    meter.sum_up(drift);
-    if (const auto output = meter.unmeasured_output())
-      coverage_.open_differences.push_back(
-          formatted("its output '{}' could not be compared with the original's", *output));
-    const std::vector<NodeDrift> ranked = drift.ranked();
-    for (const auto& [output, error] : drift.output_errors) {
-      if (std::isinf(error) ? !overflowing_.empty()
-                            : error <= options_.max_error.value_or(HUGE_VAL))
-        continue;
-      const std::string culprit =
-          ranked.empty() ? "" : formatted("; '{}' adds the most", ranked.front().node);
-      return add_loss(
-          {},
-          std::isinf(error)
-              ? Failure{Kind::value,
-                        formatted("'{}' is not finite where the original's is{}", output, culprit),
-                        "not finite"}
-              : Failure{Kind::accuracy,
-                        formatted("the error of '{}' is {:.3g}, above --max-error{}", output, error,
-                                  culprit),
-                        "drift"});
-    }
   }
 
   // Returns false for a stall, which leaves no finding.
@@ -371,6 +352,7 @@ class ModelCheck final : public StepRunner {
         coverage_.open_differences.empty())
       coverage_.open_differences.push_back("as one program, " + difference->summary);
     results_.count(std::string(graph_property_.name), {}, verdict);
+    effort_ += runs.effort();
   }
 
   const Suspect& suspect_among(const NodeSet& nodes, const Failure& difference,
@@ -436,6 +418,7 @@ class ModelCheck final : public StepRunner {
   std::optional<DriftMeter> drift_;
 
   NodeLedger ledger_;
+  double effort_ = 0;
   std::set<const Step*> overflowing_;
   Buckets buckets_;
   Kind worst_ = Kind::convention;
@@ -450,15 +433,12 @@ class ModelCheck final : public StepRunner {
 };
 
 void run_drawn(ModelCheck& check, FeedDrawer& drawer, const CampaignOptions& limits) {
-  double work = 0;
   for (uint64_t done = 0; done < limits.cases.value_or(UINT64_MAX) && !check.should_stop();
        ++done) {
     const bool is_enough =
-        !drawer.has_edges_left() && (done >= kDefaultInputs || work >= kDefaultWork);
+        !drawer.has_edges_left() && (done >= kDefaultInputs || check.effort() >= kDefaultEffort);
     if (!limits.cases && !limits.seconds && is_enough) return;
-    const Feeds feeds = drawer.next();
-    check.check(feeds);
-    work += feeds.work();
+    check.check(drawer.next());
   }
 }
 

@@ -123,7 +123,8 @@ void DriftMeter::find_causes(const ModelRun& run) {
   }
 }
 
-void DriftMeter::sum_up(Drift& drift) const {
+void DriftMeter::sum_up(const std::string& original_file, ModelCoverage& coverage) const {
+  Drift& drift = coverage.drift.emplace(Drift{original_file});
   for (const Step& node : original_.steps) {
     const auto found = std::ranges::find_if(
         node.outputs, [&](const std::string& name) { return pairs_.contains(name); });
@@ -133,13 +134,30 @@ void DriftMeter::sum_up(Drift& drift) const {
         {name_of_node(node), op_of(node), pair.added.error(), pair.so_far.error(), pair.cause});
   }
   for (const std::string& name : original_.outputs) {
-    if (pairs_.contains(name)) drift.output_errors[name] = pairs_.at(name).so_far.error();
+    if (pairs_.contains(name)) {
+      drift.output_errors[name] = pairs_.at(name).so_far.error();
+    } else if (std::ranges::count(model_.outputs, name) > 0) {
+      coverage.open_differences.push_back(
+          formatted("its output '{}' could not be compared with the original's", name));
+    }
   }
 }
 
-std::optional<std::string> DriftMeter::unmeasured_output() const {
-  for (const std::string& name : original_.outputs) {
-    if (!pairs_.contains(name) && std::ranges::count(model_.outputs, name) > 0) return name;
+std::optional<Failure> loss_of(const Drift& drift, std::optional<double> max_error,
+                               bool has_overflowed) {
+  const std::vector<NodeDrift> ranked = drift.ranked();
+  const std::string culprit =
+      ranked.empty() ? "" : formatted("; '{}' adds the most", ranked.front().node);
+  for (const auto& [output, error] : drift.output_errors) {
+    if (std::isinf(error) && !has_overflowed)
+      return Failure{Kind::value,
+                     formatted("'{}' is not finite where the original's is{}", output, culprit),
+                     "not finite"};
+    if (!std::isinf(error) && error > max_error.value_or(HUGE_VAL))
+      return Failure{
+          Kind::accuracy,
+          formatted("the error of '{}' is {:.3g}, above --max-error{}", output, error, culprit),
+          "drift"};
   }
   return std::nullopt;
 }

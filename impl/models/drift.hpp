@@ -17,10 +17,7 @@ class DriftMeter {
   // The model has run on these inputs.
   void measure(const ModelRun& run, const std::vector<Input>& inputs);
 
-  void sum_up(Drift& drift) const;
-
-  // An output that could not be compared, if there is one.
-  std::optional<std::string> unmeasured_output() const;
+  void sum_up(const std::string& original_file, ModelCoverage& coverage) const;
 
  private:
   // Sums of squares, over all the sets of inputs.
@@ -48,5 +45,10 @@ class DriftMeter {
   StandIn& stand_in_;
   std::map<std::string, Pair> pairs_;  // By the name of the result.
 };
+
+// The first output that is too far from the original's. One that is not finite is left to the
+// finding of an overflow, if there is one.
+std::optional<Failure> loss_of(const Drift& drift, std::optional<double> max_error,
+                               bool has_overflowed);
 
 }  // namespace tensorvet

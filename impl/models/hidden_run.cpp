@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "case/cost.hpp"
 #include "judge/judge.hpp"
 #include "models/node_run.hpp"
 #include "triage/cause.hpp"
@@ -15,6 +16,8 @@ constexpr int kBisectingEffort = 400;  // In runs.
 
 // Loading a graph and optimising it takes about as long, for each node, as this much work.
 constexpr double kWorkToLoadANode = 1e5;
+
+constexpr double kWeightsLoadedInAnEffort = 8;
 
 // Of the largest element. No rounding explains so much.
 constexpr double kGrossShare = 0.05;
@@ -64,6 +67,8 @@ Case HiddenRuns::part_of(const NodeSet& nodes) const {
 Verdict HiddenRuns::compare(const NodeSet& nodes) const {
   const Case part = part_of(nodes);
   if (part.observe.empty()) return {};
+  effort_ += effort_of(0, kWorkToLoadANode * static_cast<double>(nodes.size())) +
+             static_cast<double>(input_elements(part)) / kWeightsLoadedInAnEffort;
   const TimeAllowance allowance(
       backend_, run_.work_in(nodes) + kWorkToLoadANode * static_cast<double>(nodes.size()));
   return run_and_judge(backend_, part, [&](const std::vector<Value>& results) {

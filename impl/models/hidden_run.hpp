@@ -22,10 +22,14 @@ class HiddenRuns {
   // A subset that still differs in this way, and from which no one node can be taken.
   NodeSet bisect(const NodeSet& nodes, Kind kind, const std::function<bool()>& should_stop) const;
 
+  // Of all its runs, in the reference's units.
+  double effort() const { return effort_; }
+
  private:
   const ModelRun& run_;
   std::string_view property_;
   Backend& backend_;
+  mutable double effort_ = 0;
 };
 
 }  // namespace tensorvet

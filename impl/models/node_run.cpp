@@ -10,6 +10,10 @@ namespace {
 // A kernel on cuda-host, which is the slowest, does this much in a case's time.
 constexpr double kWorkInACase = 1e7;
 
+// Sending a node and loading it take about as long as judging so many elements.
+constexpr double kEffortOfACall = 1e4;
+constexpr double kEffortOfASampledNode = 1 << 23;
+
 // With a larger tensor, a right backend may well outgrow its memory.
 constexpr double kMostElementsThatMustFit = 1 << 24;
 
@@ -47,6 +51,7 @@ NodeRun run_node(const Case& node, Backend& backend, int threads) {
   const Referee referee(node, backend);
   NodeRun run{
       .work = work_of(operator_named(step.op), types.inputs_of(step), step.attributes, observed)};
+  run.effort = kEffortOfACall + std::min(cost_of(node).effort(), kEffortOfASampledNode);
   const Operator& op = operator_named(step.op);
   run.is_random = op.is_random != nullptr && op.is_random({types.inputs_of(step), step.attributes});
   const TimeAllowance allowance(backend, run.work);

@@ -20,6 +20,7 @@ class TimeAllowance {
 struct NodeRun {
   Verdict verdict;
   double work = 0;
+  double effort = 0;  // Of running and judging it.
   bool is_random = false;
 
   // For later nodes to read, one for each name that the case observes: the backend's, or the

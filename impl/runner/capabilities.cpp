@@ -229,6 +229,12 @@ Arithmetic declared_arithmetic(const char* accumulate, double ulps, bool flush_t
   return {dtype, ulps, flush_to_zero, tf32};
 }
 
+void require_whole_bytes(DType dtype) {
+  if (row_of(dtype).bits >= 8) return;
+  throw Unsupported(
+      formatted("its {} operand must be declared as uint8, and go through Unpack", name_of(dtype)));
+}
+
 Attributes attributes_for_hook(const Step& step) {
   const StateStep* state_step = find_state_step(step.op);
   return state_step == nullptr || state_step->attributes_for_hook == nullptr

@@ -62,6 +62,9 @@ struct Capabilities {
 // As a binding in C or CUDA states it. A null `accumulate` is float32.
 Arithmetic declared_arithmetic(const char* accumulate, double ulps, bool flush_to_zero, bool tf32);
 
+// Throws Unsupported for a dtype under a byte. C and CUDA would expect it packed.
+void require_whole_bytes(DType dtype);
+
 // What a state step's hook is given.
 Attributes attributes_for_hook(const Step& step);
 

@@ -45,7 +45,6 @@ constexpr std::array<Rung, 16> kRungs{{
 constexpr std::array<int64_t, 2> kGiantSizes{int64_t{1} << 33, int64_t{9} << 28};
 constexpr double kBytesOfAGiant = 0x1p31;
 
-constexpr double kCostOfASearch = 10;  // Of an element.
 constexpr size_t kCopiesOfAKernel = 3;
 constexpr int64_t kSurelyDrawnExtent = 16;
 constexpr int64_t kShortExtent = 32;
@@ -118,11 +117,7 @@ class RungChoices final : public SeededChoices {
 // A formula keeps each of its steps whole, and a random result the distribution of each element.
 size_t rungs_for(const Operator& op) {
   constexpr size_t kRungsOfTiles = 8;
-  // Where costly work on the values decides the shape, each outline would be as dear as its case.
-  if (std::ranges::any_of(op.operands,
-                          [](const Operand& it) { return it.is_measured && !it.is_scalar; }) &&
-      op.cost_of_an_element >= kCostOfASearch)
-    return 0;
+  if (op.selects_by_value) return 0;  // Each outline would be as dear as its case.
   if (op.body != nullptr && !op.elementwise) return kRungsOfTiles;
   return kRungs.size() - (op.body != nullptr || op.is_random != nullptr ? 1 : 0);
 }

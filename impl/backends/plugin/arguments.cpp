@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "case/case.hpp"
+#include "runner/capabilities.hpp"
 #include "runner/device.hpp"
 #include "tensor/strides.hpp"
 
@@ -49,6 +50,7 @@ DLTensor* PluginArguments::hold(DType dtype, Dims shape, Dims strides, DLDeviceT
   // So that even a scalar's are not null.
   held.shape.push_back(0);
   held.strides.push_back(0);
+  require_whole_bytes(dtype);
   held.dl = {nullptr,           {device, 0},         rank, dl_type_of(dtype),
              held.shape.data(), held.strides.data(), 0};
   return &held.dl;

@@ -70,6 +70,7 @@ std::vector<tensorvet_abi::Attribute> attributes_of(const OperatorCall& call) {
 
 tensorvet_abi::Tensor abi_tensor(const Tensor& tensor) {
   static const Strings kNames = kAllDTypes.names();
+  require_whole_bytes(tensor.dtype());
   return {std::ranges::find(kNames, name_of(tensor.dtype()))->c_str(), tensor.data(),
           list_of(tensor.dims()), list_of(tensor.strides())};
 }

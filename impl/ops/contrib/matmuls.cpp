@@ -40,7 +40,11 @@ std::vector<Term> turned_product(Call& in) {
   const auto used = [&](size_t input, char side) {
     return in[input].transposed(permutation_of(in.attributes, side, in[input].rank()));
   };
-  return {matrix_product(used(0, 'A') * in.real("alpha"), used(1, 'B'))};
+  const Term a = used(0, 'A');
+  const Term b = used(1, 'B');
+  // Zero, unless the product overflows where a runtime scales it last.
+  const Term doubt = matrix_product(a.widened(), b.widened()) * 0;
+  return {matrix_product(a * in.real("alpha"), b) + doubt.as(a.dtype())};
 }
 
 // All the inputs after `a`.

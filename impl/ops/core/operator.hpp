@@ -244,6 +244,7 @@ struct Operator {
   // For an input of indices, the table of which it takes whole slices, along the attribute `axis`.
   std::map<size_t, size_t> lookups;
   bool reads_only_shape = false;  // Of its input, and no element.
+  bool selects_by_value = false;  // Its shape takes the values of a whole operand to work out.
 
   // The count of products that a call computes, given those of its elements. Null for none.
   double (*cost)(double first_input, double second_input, double output) = nullptr;

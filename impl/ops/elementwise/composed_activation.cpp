@@ -77,14 +77,21 @@ Operator celu() {
 }
 
 Operator selu() {
+  static constexpr float kSeluGamma = 1.05070102F;
   const auto draw = [](Draw& call) {
     draw_with_positive_alpha(call);
     call.real("gamma", {1, 3});
   };
   return activation(
-      "Selu", {real_spec("alpha", 1.67326319F), real_spec("gamma", 1.05070102F)}, draw,
+      "Selu", {real_spec("alpha", 1.67326319F), real_spec("gamma", kSeluGamma)}, draw,
       [](Call& in) -> std::vector<Term> {
-        return {in.real("gamma") * in[0].then("Elu", {}, {{"alpha", in.attributes.real("alpha")}})};
+        // The defaults are roundings of irrational numbers, which a library has in full.
+        const double gamma = kFloat32.round(in.attributes.real("gamma"));
+        const bool may_be_finer = in[0].dtype() == DType::float64 && gamma == double{kSeluGamma};
+        const Term factor = may_be_finer
+                                ? in.g.number(gamma, DType::float64, 2 * kFloat32.unit_roundoff())
+                                : in.real("gamma");
+        return {factor * in[0].then("Elu", {}, {{"alpha", in.attributes.real("alpha")}})};
       });
 }
 

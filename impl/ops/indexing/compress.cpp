@@ -45,7 +45,7 @@ Operator compress() {
                          .draw = draw_compress,
                          .breaches = {breach::axis(), breach::rank(1, 2, "must have rank 1")},
                          .moves = Moves::copying,
-                         .cost_of_an_element = 10},
+                         .selects_by_value = true},
                         compressed);
 }
 

@@ -164,6 +164,7 @@ Operator non_max_suppression() {
           .evaluate = evaluate_suppression,
           .breaches = {breach::longer(kBoxes, 2, "boxes must have shape"),
                        breach::rank(kScores, 2, "must have rank 3")},
+          .selects_by_value = true,
           .cost_of_an_element = 10};
 }
 

@@ -110,6 +110,7 @@ Operator unique() {
           .evaluate = evaluate_unique,
           .has_optional_outputs = true,
           .breaches = {breach::axis()},
+          .selects_by_value = true,
           .cost_of_an_element = 10};
 }
 

@@ -141,7 +141,7 @@ std::vector<Term> contracted(Call& in) {
           left * in.g.number(1, dtype,
                              static_cast<double>(last + 1) * float_format(dtype).unit_roundoff());
     y = matrix_product(left.reshaped({y.extent(0), equation.count_of(rows), y.extent(1)}), y);
-  } else if (!summed.empty()) {
+  } else {
     y = y.sum({1});
   }
   return {equation
