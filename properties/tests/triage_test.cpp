@@ -4,6 +4,7 @@
 #include "choices/choices.hpp"
 #include "properties/tests/support.hpp"
 #include "triage/deduplicate.hpp"
+#include "triage/reduce.hpp"
 
 namespace tensorvet {
 namespace {
@@ -37,6 +38,40 @@ Strings ids_of(const std::vector<Finding>& findings) {
   Strings ids(findings.size());
   std::ranges::transform(findings, ids.begin(), &Finding::id);
   return ids;
+}
+
+// Neg(Gemm(Abs(x), weights, bias)), where the last two are dequantized.
+Case quantized_product(DType weights, DType bias) {
+  return {.inputs = {{"x", floats({1, 1}, {-3})},
+                     {.name = "w", .tensor = integers({1, 1}, {2}, weights), .constant = true},
+                     {.name = "b", .tensor = integers({1}, {4}, bias), .constant = true},
+                     {.name = "scale", .tensor = floats({}, {0.5}), .constant = true}},
+          .steps = {{"Abs", {}, {"x"}, {"a"}},
+                    {"DequantizeLinear", {}, {"w", "scale"}, {"real_w"}},
+                    {"DequantizeLinear", {}, {"b", "scale"}, {"real_b"}},
+                    {"Gemm", {}, {"a", "real_w", "real_b"}, {"y"}},
+                    {"Neg", {}, {"y"}, {"z"}}},
+          .observe = {"z"}};
+}
+
+TEST(Reduce, AGraphIsCutFromBothEndsToTheStepsThatFail) {
+  CaseReducer reducer(quantized_product(DType::int8, DType::int32), [](const Case& graph) {
+    const bool is_fused = Conditions::edges_of(graph).has("int8 weights");
+    return is_fused ? Trial::still_fails : Trial::does_not;
+  });
+  reducer.cut_graph();
+  const Case& cut = reducer.best();
+  EXPECT_EQ(joined(cut.steps, " ", &Step::op), "DequantizeLinear Gemm");
+  EXPECT_EQ(cut.observe, Strings{"y"});
+  ASSERT_NE(cut.find_input("a"), nullptr);
+  EXPECT_EQ(cut.find_input("a")->tensor.reals(), Reals{3});
+}
+
+TEST(SameDefect, AFaultOfInt8WeightsHidesNoneOfAnInt32Bias) {
+  const Finding weights(quantized_product(DType::int8, DType::uint8), {Kind::value}, {"one"});
+  const Finding bias(quantized_product(DType::uint8, DType::int32), {Kind::value}, {"one"});
+  EXPECT_FALSE(accounts_for(weights, bias));
+  EXPECT_FALSE(accounts_for(bias, weights));
 }
 
 TEST(SameDefect, CoveringIsReflexiveAndTransitive) {

@@ -54,8 +54,10 @@ class Instantiator {
         fail("{} has no attribute or input {}", op.name, keyword);
       }
     }
+    const std::optional<int64_t> extent = extent_from(op, operands);
     step.inputs = inputs_of(op, operands);
     add_plain(op, std::move(step));
+    if (extent) extents_.emplace(written.outputs.front(), *extent);
   }
 
   // Zeros stand for it, so that the graph has its type.
@@ -72,6 +74,27 @@ class Instantiator {
  private:
   std::string fresh_name(std::string_view stem) { return formatted("{}#{}", stem, ++fresh_names_); }
 
+  std::optional<int64_t> whole_of(const std::optional<Attribute>& operand) const {
+    const std::string* name = operand ? name_in(*operand) : nullptr;
+    if (name != nullptr && extents_.contains(*name)) return extents_.at(*name);
+    const Attribute* value = name != nullptr ? values_.find(*name) : operand ? &*operand : nullptr;
+    const auto* whole = std::get_if<int64_t>(value);
+    return whole != nullptr ? std::optional(*whole) : std::nullopt;
+  }
+
+  // Such as Mul(2, n). It is a tensor too, but can stand where a shape needs a number.
+  std::optional<int64_t> extent_from(const Operator& op,
+                                     const std::vector<std::optional<Attribute>>& operands) const {
+    if (operands.size() != 2) return {};
+    const auto a = whole_of(operands[0]);
+    const auto b = whole_of(operands[1]);
+    if (!a || !b || std::max({*a, *b}) > INT32_MAX || std::min({*a, *b}) < INT32_MIN) return {};
+    if (op.name == "Div" && *b != 0 && *a % *b == 0) return *a / *b;
+    if (op.name == "Mul") return *a * *b;
+    if (op.name == "Add") return *a + *b;
+    return op.name == "Sub" ? std::optional(*a - *b) : std::nullopt;
+  }
+
   // Tensors first, since a number takes its dtype from those beside it.
   Strings inputs_of(const Operator& op, std::vector<std::optional<Attribute>>& operands) {
     Strings inputs(operands.size());
@@ -80,6 +103,7 @@ class Instantiator {
       std::optional<Attribute>& operand = operands[i];
       const std::string* name = operand ? name_in(*operand) : nullptr;
       if (name == nullptr || (*name != kOmitted && !instance_.types.contains(*name))) continue;
+      if (extents_.contains(*name) && op.operand_at(i).decides_shape()) continue;
       if (*name != kOmitted) {
         const bool is_data = op.operand_at(i).role == Operand::Role::data;
         inputs[i] = is_data ? widened_for(op, *name) : *name;
@@ -117,6 +141,7 @@ class Instantiator {
   Attribute value_of(const Quantity& term) const {
     const auto* name = std::get_if<std::string>(&term);
     if (name == nullptr) return std::visit([](const auto& held) { return Attribute(held); }, term);
+    if (extents_.contains(*name)) return extents_.at(*name);
     if (instance_.types.contains(*name))
       fail("{} is a tensor, where a number is needed", name->substr(0, name->find('#')));
     if (!values_.has(*name)) fail("{} is not defined", *name);
@@ -219,6 +244,7 @@ class Instantiator {
   DType dtype_;
   const Attributes& values_;
   Instance& instance_;
+  std::map<std::string, int64_t> extents_;  // The results that are worked out from others.
   size_t fresh_names_;  // Past those that the parser gave.
 };
 

@@ -62,6 +62,21 @@ def test_a_function_may_take_onnx_models():
     assert "AssertionError" in reproduce(result, result.finding)
 
 
+def test_a_wrong_graph_with_a_sequence_is_a_finding_with_a_reproducer():
+    Path("mine.py").write_text("""import numpy as np, onnxruntime, tensorvet
+@tensorvet.onnx_model(dtypes=["float32", "int64", "bool"])
+def run(model, feeds):
+    results = onnxruntime.InferenceSession(model).run(None, feeds)
+    return [np.asarray(each + (b"SequenceAt" in model)) for each in results]
+""")
+    selection = [f"--op={op}" for op in ("Add", "Sub", "Max", "Mul")]
+    selection += ["--property=graph_modes", "--cases=400", "--set=opset=18"]
+    result = tensorvet("check", "mine.py", "--python", OLD_ONNXRUNTIME, *selection)
+    assert result.status == 1, result.err
+    finding = next(each for each in result.findings if "SequenceAt" in each["ops"])
+    assert "AssertionError" in reproduce(result, finding, OLD_ONNXRUNTIME)
+
+
 def test_a_function_may_take_torch_tensors():
     python = python_with("torch")
     source = """import tensorvet

@@ -162,6 +162,8 @@ def write_functions(run: Run, script: Script) -> None:
         write_traced(run, script, bindings[0])
         return
     callers: list[Any] = [binding.run for binding in bindings]
+    if run.is_one_graph():  # It may have only control steps, which have no binding.
+        callers.insert(0, getattr(adapter.run_graph, "__self__", None))
     if callers and isinstance(callers[0], OnnxCaller):
         copy_source(script, [callers[0].function])
         feeds, outputs = write_model(run, script, callers[0])
