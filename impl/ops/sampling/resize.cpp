@@ -37,6 +37,12 @@ class Resizer {
     if (interpolates && dtype == DType::boolean) fail("bool takes only the mode nearest");
     Term x = interpolates && !is_float(dtype) ? in_[0].widened() : in_[0];
     const std::vector<ResizedAxis> axes = planned_axes();
+    // A kernel for images also blends along an axis that stays, with weights of 0 that keep a NaN.
+    for (int64_t axis = std::max<int64_t>(x.rank() - 3, 0); axis < x.rank(); ++axis) {
+      const bool stays = std::ranges::count(axes, axis, &ResizedAxis::axis) == 0;
+      if (interpolates && is_float(dtype) && stays && x.extent(axis) > 1)
+        x = x + (x * 0).sum({axis});
+    }
     for (const ResizedAxis& it : axes) x = interpolates ? interpolated(x, it) : nearest(x, it);
     for (const ResizedAxis& it : axes) x = extrapolated(x, it);
     if (x.dtype() == dtype) return x;

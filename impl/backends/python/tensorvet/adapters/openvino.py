@@ -13,7 +13,7 @@ from tensorvet._dtypes import Array
 from tensorvet._errors import require, unsupported_on
 from tensorvet._graphs import OnnxCaller
 from tensorvet._registry import EVERY_OPERATOR, Binding, adapter
-from tensorvet._reproducers.code import Code, assignment
+from tensorvet._reproducers.code import assignment
 from tensorvet._reproducers.script import Script
 from tensorvet._reproducers.source import write_model
 from tensorvet._runner import Run
@@ -38,11 +38,20 @@ BY_DESIGN = {
     "channel_dim.get_length() >= 1": "it needs a channel here",
     "% block_size == 0": "it has no partial blocks",
     "coordinate transformation mode is not supported": "it lacks this mode of Resize",
-    "Failed to set tensor for input with precision": "its Python interface takes no 8-bit floats",
+    "channel_count.get_length() > 0": "it needs a channel here",
+    "spatial_rank": "it takes only images here",
+    "attribute is required if data and filter": _NEEDS_A_SHAPE,
+    "Unknown activation function": "its recurrent layers lack this activation",
+    "Unsupported activation function": "its recurrent layers lack this activation",
+    "Unsupported padding mode": "it does not pad by wrapping",
+    "Training mode is not supported": "it does not train",
+    "Zero count of iteration not supported": "its loops run at least once",
+    "input_et == element::f32": "it has no kernel for this",
 }
 
 # Its CPU plugin documents that it computes in no wider type.
 _DTYPES = ("float32", "float16", "int64", "int32", "int8", "uint8", "bool")
+_IN_NUMPY = {"boolean", "f16", "f32", "f64", *(f"{s}{n}" for s in "iu" for n in (8, 16, 32, 64))}
 _CONFIG = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
 _CORE = ov.Core()
 
@@ -52,9 +61,17 @@ def _execute(model: bytes, feeds: dict[str, Array]) -> list[Array]:
     require(all((it == it.astype(np.int32)).all() for it in wide), "it holds an int64 in 32 bits")
     with unsupported_on(BY_DESIGN):
         compiled = _CORE.compile_model(_CORE.read_model(model), "CPU", _CONFIG)
-        # It drops an input that nothing reads.
-        names = {name for port in compiled.inputs for name in port.names}
-        return [*compiled({name: feeds[name] for name in names & feeds.keys()}).to_tuple()]
+        # It drops an input that nothing reads, and renames one that becomes an output.
+        names = {name for port in compiled.inputs for name in port.names} & feeds.keys()
+        is_whole = len(compiled.inputs) == len(feeds)
+        require(is_whole or len(compiled.inputs) == len(names), "its inputs cannot be told apart")
+        ports = [*compiled.inputs, *compiled.outputs]
+        require(
+            all(port.element_type.get_type_name() in _IN_NUMPY for port in ports),
+            "its Python interface has no such dtype",
+        )
+        given = [*feeds.values()] if is_whole else {name: feeds[name] for name in names}
+        return [*compiled(given).to_tuple()]
 
 
 def write_case(run: Run, script: Script) -> None:
@@ -65,11 +82,11 @@ def write_case(run: Run, script: Script) -> None:
         "import openvino as ov",
         f"compiled = ov.compile_model({script.beside('model.onnx')}, 'CPU', {_CONFIG})",
         assignment("feeds", feeds),
-        "names = {name for port in compiled.inputs for name in port.names} & feeds.keys()",
-        assignment(
-            f"[{', '.join(map(str, outputs))}]",
-            Code("compiled({name: feeds[name] for name in names})").to_tuple(),
-        ),
+        "if len(compiled.inputs) == len(feeds):",
+        "    feeds = [*feeds.values()]",
+        "else:  # It drops an input that nothing reads.",
+        "    feeds = {port.any_name: feeds[port.any_name] for port in compiled.inputs}",
+        f"[{', '.join(map(str, outputs))}] = compiled(feeds).to_tuple()",
     ]
     script.add_assertions(lambda value, _: value)
 
