@@ -42,8 +42,8 @@ std::vector<Term> turned_product(Call& in) {
   };
   const Term a = used(0, 'A');
   const Term b = used(1, 'B');
-  // Zero, unless the product overflows where a runtime scales it last.
-  const Term doubt = matrix_product(a.widened(), b.widened()) * 0;
+  // A runtime may scale the product last.
+  const Term doubt = doubt_of_overflow(matrix_product(a.widened(), b.widened()), 1);
   return {matrix_product(a * in.real("alpha"), b) + doubt.as(a.dtype())};
 }
 

@@ -45,6 +45,7 @@ bool is_fully_known(const Operator& op, const InputTypes& inputs) {
 
 // An equivalent formula overflows in other places. Of an elementwise one, it still keeps a NaN.
 void doubt_what_another_formula_changes(ReferenceTensor& tensor, const Operator& whole) {
+  if (!whole.elementwise && !is_float(tensor.dtype)) tensor.doubt_conventions();
   if (!whole.elementwise || !is_float(tensor.dtype)) return tensor.doubt_special_values();
   for (Bounded& x : std::get<std::vector<Bounded>>(tensor.elements)) {
     x.sign_of_zero = Certainty::undetermined;
@@ -178,6 +179,10 @@ BodyCost cost_of_body(const Operator& op, const InputTypes& inputs, const Attrib
     cost.products += work_of(*step.op, arguments, step.attributes, {result}) - elements;
   }
   return cost;
+}
+
+Term doubt_of_overflow(Term term, double factor) {
+  return (term.widened() * factor * 0).as(term.dtype());
 }
 
 void require_a_modest_table(int64_t rows, int64_t columns) {

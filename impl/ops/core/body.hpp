@@ -68,6 +68,10 @@ struct BodyCost {
 };
 BodyCost cost_of_body(const Operator& op, const InputTypes& inputs, const Attributes& given);
 
+// Zeros, but undetermined where `factor` times the term would overflow. Added to a formula, it
+// allows for a runtime whose steps are that much larger.
+Term doubt_of_overflow(Term term, double factor);
+
 // A formula makes its tables as it is stated, before any limit on its steps applies.
 void require_a_modest_table(int64_t rows, int64_t columns);
 

@@ -243,7 +243,8 @@ bool AttributeSpec::is_open_ended() const {
   constexpr std::array<std::string_view, 7> kNames{
       "block_size",        "group",     "output_dtype", "precision", "rotary_embedding_dim",
       "softmax_precision", "stash_type"};
-  return type == AttributeType::real || std::ranges::count(kNames, name) > 0;
+  return type == AttributeType::real || (type == AttributeType::integers && fallback) ||
+         std::ranges::count(kNames, name) > 0;
 }
 
 TensorType known_type(const Operand& operand, const Tensor& tensor) {

@@ -92,7 +92,7 @@ void fill_at_random(const Evaluation& in, ReferenceTensor& y, Distribute distrib
         const double slack = 4 * math.stored().ulp(std::max(-it.low, it.high));
         elements.push_back(within_range(
             math.stored(),
-            {it.low + half, half + (it.low == 0 && half == 0 ? 0 : slack), it.certainty}));
+            {it.low + half, half + (it.low == 0 && it.high == 0 ? 0 : slack), it.certainty}));
       } else {
         elements.push_back(Math::Number::within(std::floor((it.low + it.high) / 2), it.low, it.high,
                                                 it.certainty));

@@ -105,6 +105,16 @@ struct Equation {
 };
 
 // One product of matrices sums over every label at once, so its bound admits any order of pairs.
+// A scalar that no contraction of some of the operands exceeds, in whatever order.
+Term largest_partial_product(const Call& in) {
+  Term bound = like(in[0].widened(), 1);
+  for (const Term& operand : in.inputs) {
+    const Term total = operand.widened().then("Abs").reshaped({operand.size()}).sum({0});
+    bound = bound * (total.reshaped({}) + 1);
+  }
+  return bound;
+}
+
 std::vector<Term> contracted(Call& in) {
   const Equation equation(in.word("equation"), in.inputs);
   const DType dtype = in[0].dtype();
@@ -136,11 +146,14 @@ std::vector<Term> contracted(Call& in) {
     const auto is_shared = [&](char it) {
       return has_label(earlier, it) && has_label(equation.inputs[last], it);
     };
-    if (is_float(dtype) && (last > 1 || !std::ranges::all_of(summed, is_shared)))
-      left =
-          left * in.g.number(1, dtype,
-                             static_cast<double>(last + 1) * float_format(dtype).unit_roundoff());
+    const bool has_other_orders =
+        is_float(dtype) && (last > 1 || !std::ranges::all_of(summed, is_shared));
+    if (has_other_orders) {
+      const double rounding = static_cast<double>(last + 1) * float_format(dtype).unit_roundoff();
+      left = left * in.g.number(1, dtype, rounding);
+    }
     y = matrix_product(left.reshaped({y.extent(0), equation.count_of(rows), y.extent(1)}), y);
+    if (has_other_orders) y = y + doubt_of_overflow(largest_partial_product(in), 1).as(dtype);
   } else {
     y = y.sum({1});
   }

@@ -49,7 +49,9 @@ std::vector<Term> sampled_on_grid(Call& in) {
   const Outside mirror = is_aligned ? Outside::mirror_at_centre : Outside::mirror_at_edge;
   dims.pop_back();
   dims.insert(dims.begin() + 1, x.extent(1));
-  return {sampled_at(x, coordinates,
+  // Cubic weights overshoot, so a partial sum may overflow where the whole does not.
+  return {sampled_at(mode == "cubic" && is_float(x.dtype()) ? x + doubt_of_overflow(x, 4) : x,
+                     coordinates,
                      mode == "linear"  ? Interpolation::linear
                      : mode == "cubic" ? Interpolation::cubic
                                        : Interpolation::nearest,

@@ -16,6 +16,9 @@ enum ResizeInput : uint8_t { kRoi = 1, kScales, kSizes };
 constexpr std::string_view kTransformation = "coordinate_transformation_mode";
 constexpr std::string_view kCropping = "tf_crop_and_resize";
 
+// Of a runtime's partial sums, over the largest element.
+constexpr double kMostOvershoot = 4;
+
 struct ResizedAxis {
   int64_t axis;
   int64_t from;
@@ -37,6 +40,7 @@ class Resizer {
     if (interpolates && dtype == DType::boolean) fail("bool takes only the mode nearest");
     Term x = interpolates && !is_float(dtype) ? in_[0].widened() : in_[0];
     const std::vector<ResizedAxis> axes = planned_axes();
+    if (interpolates && is_float(dtype)) x = x + doubt_of_overflow(x, kMostOvershoot);
     // A kernel for images also blends along an axis that stays, with weights of 0 that keep a NaN.
     for (int64_t axis = std::max<int64_t>(x.rank() - 3, 0); axis < x.rank(); ++axis) {
       const bool stays = std::ranges::count(axes, axis, &ResizedAxis::axis) == 0;

@@ -61,9 +61,9 @@ struct Transform {
     const Term rows =
         signal.slice(-2, 0, terms).reshaped({element_count(dims), terms * parts}).widened();
     dims.insert(dims.end(), {results(), gives_reals() ? 1 : 2});
-    // Zero, unless the convolutions inside a fast transform may overflow.
+    // The convolutions inside a fast transform grow that much.
     const auto n = static_cast<double>(length);
-    const Term doubt = (rows.then("Abs") * (16 * n * n)).sum({1}) * 0;
+    const Term doubt = doubt_of_overflow(rows.then("Abs").sum({1}), 16 * n * n);
     return (matrix_product(rows, table(signal.owner(), terms, parts, rows.dtype())) + doubt)
         .reshaped(dims)
         .as(signal.dtype());

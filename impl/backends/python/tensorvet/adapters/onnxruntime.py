@@ -61,6 +61,7 @@ BY_DESIGN = {
     "is not currently registered or supported": "it has no 6-bit floats",
     "Subgraph must have the shape set": "it must know the shapes of a Scan's results",
     "(EmbedLayerNormalization) [ShapeInferenceError]": "it must know the shapes of the embeddings",
+    "[ShapeInferenceError] bias shape must be": "it must know the shape of this bias",
     # With no kernel it expands ONNX's function, which takes fewer dtypes than the schema does.
     "Type parameter (T) of Optype": "it has no kernel for this",
     "of input parameter (_inlfunc_": "it has no kernel for this",
@@ -118,8 +119,8 @@ def _from_ort(value: ort.OrtValue) -> Array:
 
 
 def _execute(model: bytes, feeds: dict[str, Array], folder: str = "") -> list[Array]:
-    values = {name: _to_ort(array) for name, array in feeds.items()}
     with unsupported_on(BY_DESIGN):
+        values = {name: _to_ort(array) for name, array in feeds.items()}
         return [*map(_from_ort, _session(model, folder).run_with_ort_values(None, values))]
 
 
