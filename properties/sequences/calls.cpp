@@ -52,7 +52,12 @@ bool is_a_view(const Case& call, std::string result, const std::string& input) {
   while (result != input) {
     const auto step = std::ranges::find_if(
         plain.steps, [&](const Step& it) { return std::ranges::count(it.outputs, result) > 0; });
-    if (step == plain.steps.end() || operator_named(step->op).moves == Moves::nothing) return false;
+    if (step == plain.steps.end()) return false;
+    const Operator& op = operator_named(step->op);
+    // Such as an Einsum that transposes.
+    const bool is_a_lone_operand =
+        op.body != nullptr && op.is_variadic() && step->inputs.size() == 1;
+    if (op.moves == Moves::nothing && !is_a_lone_operand) return false;
     result = std::ranges::count(step->inputs, input) > 0 ? input : step->inputs.front();
   }
   return true;

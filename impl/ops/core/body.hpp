@@ -72,6 +72,9 @@ BodyCost cost_of_body(const Operator& op, const InputTypes& inputs, const Attrib
 // allows for a runtime whose steps are that much larger.
 Term doubt_of_overflow(Term term, double factor);
 
+// The same, for each line along the axis that has a NaN or an infinity.
+inline Term doubt_along(Term term, int64_t axis) { return (term * 0).sum({axis}); }
+
 // A formula makes its tables as it is stated, before any limit on its steps applies.
 void require_a_modest_table(int64_t rows, int64_t columns);
 

@@ -101,7 +101,16 @@ void gradient_of_det(Backward& g) {
                           .gathered(1, without)
                           .transposed({0, 1, 3, 2, 4});
   const Term determinant = g.output().reshaped({matrices, 1, 1});
-  const Term cofactors = minors.then("Det") * g.integers({n, n}, signs).as(g[0].dtype());
+  Term cofactors = minors.then("Det") * g.integers({n, n}, signs).as(g[0].dtype());
+  if (n > 1) {
+    // Through an inverse, each is off by a share of the largest that any could be.
+    const Term rows = g[0].widened().reshaped({matrices, n, n}).then("ReduceL2", {g.list({2})});
+    const Term longest = rows.then("ReduceMax", {g.list({1})});
+    const double share =
+        4 * static_cast<double>(n * n) * float_format(rows.dtype()).unit_roundoff();
+    const Term largest = longest.then("Pow", {like(longest, static_cast<double>(n - 1))});
+    cofactors = cofactors + anything_within(largest * share).as(g[0].dtype());
+  }
   g.give(0, (g.head().reshaped({matrices, 1, 1}) * g.unless_overflow(cofactors, 1 / determinant))
                 .reshaped(g[0].dims()));
 }

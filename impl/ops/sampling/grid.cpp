@@ -27,7 +27,7 @@ void draw_grid_sample(Draw& draw) {
 }
 
 std::vector<Term> sampled_on_grid(Call& in) {
-  const Term x = in[0];
+  Term x = in[0];
   require_min_rank("x", Shape(x.dims()), 3);
   const int64_t axes = x.rank() - 2;
   Dims dims = in.extents(1, x.rank());
@@ -50,8 +50,11 @@ std::vector<Term> sampled_on_grid(Call& in) {
   dims.pop_back();
   dims.insert(dims.begin() + 1, x.extent(1));
   // Cubic weights overshoot, so a partial sum may overflow where the whole does not.
-  return {sampled_at(mode == "cubic" && is_float(x.dtype()) ? x + doubt_of_overflow(x, 4) : x,
-                     coordinates,
+  if (mode == "cubic" && is_float(x.dtype())) x = x + doubt_of_overflow(x, 4);
+  // A runtime brings a point inside first, and then reads its neighbours with weights of 0.
+  for (int64_t axis = 2; axis < x.rank() && mode != "nearest" && padding != "zeros"; ++axis)
+    x = x + doubt_along(x, axis);
+  return {sampled_at(x, coordinates,
                      mode == "linear"  ? Interpolation::linear
                      : mode == "cubic" ? Interpolation::cubic
                                        : Interpolation::nearest,

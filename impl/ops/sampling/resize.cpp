@@ -45,7 +45,7 @@ class Resizer {
     for (int64_t axis = std::max<int64_t>(x.rank() - 3, 0); axis < x.rank(); ++axis) {
       const bool stays = std::ranges::count(axes, axis, &ResizedAxis::axis) == 0;
       if (interpolates && is_float(dtype) && stays && x.extent(axis) > 1)
-        x = x + (x * 0).sum({axis});
+        x = x + doubt_along(x, axis);
     }
     for (const ResizedAxis& it : axes) x = interpolates ? interpolated(x, it) : nearest(x, it);
     for (const ResizedAxis& it : axes) x = extrapolated(x, it);

@@ -35,7 +35,7 @@ if _DEVICE != "cpu":
     VERSIONS += f" on {torch.cuda.get_device_name(_DEVICE)}"
 
 _NORMS = "BatchNormalization GroupNormalization InstanceNormalization"
-_POOLS = "MaxPool AveragePool"
+_POOLS = "MaxPool AveragePool LpPool"
 BY_DESIGN = [
     ByDesign("*", "it has no kernel for this dtype", words="not implemented for '"),
     ByDesign(_NORMS, "statistics need two values", words="Expected more than 1 (value|spatial)"),
@@ -45,6 +45,10 @@ BY_DESIGN = [
         "statistics have no gradient",
         words="not (differentiable|require grad)",
     ),
+    ByDesign(
+        "Resize", "only the batch may be empty", words="Non-empty .D data|greater than 0, but"
+    ),
+    ByDesign("Unique", "no other axis may be empty", words="There are 0 sized dimensions"),
     ByDesign("AffineGrid", "a grid may not be empty", words="Expected non-zero, positive output"),
     ByDesign(
         "SoftmaxCrossEntropyLoss NegativeLogLikelihoodLoss",
@@ -53,14 +57,14 @@ BY_DESIGN = [
     ),
     ByDesign(_POOLS, "a pad is at most half of the kernel", words="half of (effective )?kernel"),
     ByDesign(
-        f"{_POOLS} Pad",
+        f"{_POOLS} Pad Col2Im",
         "only the batch may be empty",
         words="non-zero size for non-batch|(optional 0 dim|possibly 0) batch size",
     ),
     ByDesign(
         "Conv ConvTranspose",
         "neither the weights nor a spatial axis may be empty",
-        words="weight to be at least . at dim|non-empty .* weight|Only zero batch or zero channel",
+        words="weight to be at least \\d+ at dim|non-empty .* weight|Only zero batch or zero channel",
     ),
     ByDesign(
         "Pad", "it reflects or wraps only once", words="should be less than the|more than once"
