@@ -139,7 +139,7 @@ Operator acosh() {
   return monotonic<std::acosh>(
       "Acosh",
       [](Backward& g) {
-        g.give(0, g.head() / ((g[0] - 1).then("Sqrt") * (g[0] + 1).then("Sqrt")));
+        g.give(0, g.head() / ((g[0] - 1) * (g[0] + 1)).then("Sqrt"));
       },
       draw_mostly_between<1, 20>);
 }

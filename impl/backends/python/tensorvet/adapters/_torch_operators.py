@@ -256,7 +256,6 @@ _FLOATS_ONLY: Mappings = {
     "Shrink": lambda x, *, lambd: F.hardshrink(x, lambd),
     "LogCumSumExp": lambda x, *, axis: x.logcumsumexp(axis),
     "LRN": _response_norm,
-    "Det": lambda x: TORCH.linalg.det(x),
     "Bernoulli": lambda x: TORCH.bernoulli(x),
     "RandomNormalLike": lambda x, *, mean, scale: TORCH.empty_like(x).normal_(mean, scale),
     "RandomUniformLike": lambda x, *, low, high: TORCH.empty_like(x).uniform_(low, high),
@@ -273,6 +272,7 @@ def bind(dialect: Dialect) -> None:
     # It documents that the indices of a tie are not stable.
     dialect.bind({"TopK": _top_k}, DTYPES, gradients=True, has_free_ties=True)
     dialect.bind(_FLOATS_ONLY, FLOATS, gradients=True)
+    dialect.bind({"Det": lambda x: TORCH.linalg.det(x)}, ("float32", "float64"), gradients=True)
     dialect.bind(_SHUFFLES, DTYPES, Domain(attributes={"mode": ["CRD"]}, opset=29), gradients=True)
     plain = Domain(ranks=4, attributes={"softcap": [0], "qk_matmul_output_mode": [0]})
     dialect.bind({"Attention": _attention}, FLOATS, plain, gradients=True)

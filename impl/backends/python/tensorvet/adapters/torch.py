@@ -48,7 +48,7 @@ BY_DESIGN = [
     ByDesign(
         "Resize", "only the batch may be empty", words="Non-empty .D data|greater than 0, but"
     ),
-    ByDesign("Unique", "no other axis may be empty", words="There are 0 sized dimensions"),
+    ByDesign("Unique", "no other axis may be empty", words="(0|zero) sized dimensions"),
     ByDesign("AffineGrid", "a grid may not be empty", words="Expected non-zero, positive output"),
     ByDesign(
         "SoftmaxCrossEntropyLoss NegativeLogLikelihoodLoss",
