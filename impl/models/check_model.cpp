@@ -49,6 +49,15 @@ double guessed_work(const Case& node, const std::vector<Tensor>& results) {
   return largest + std::sqrt(sizes[0] * sizes[1] * largest);
 }
 
+std::string command_of_a_comparison(const ModelOptions& options) {
+  Strings words{"tensorvet",  "check",     options.campaign.backend.name, "--graph",
+                options.file, "--against", options.original_file};
+  if (options.max_error) words.push_back(formatted("--max-error={}", *options.max_error));
+  if (options.inputs) words.push_back("--inputs=" + options.inputs->string());
+  for (const std::string& extent : options.extents) words.push_back("--extent=" + extent);
+  return joined(words, " ", shell_word);
+}
+
 class ModelCheck final : public StepRunner {
  public:
   ModelCheck(Properties properties, const Graph& model, Backend& backend,
@@ -248,6 +257,7 @@ class ModelCheck final : public StepRunner {
   void add_loss(const Nodes& nodes, const Failure& failure) {
     Finding finding(Case{std::string(graph_property_.name)}, failure, options_.campaign.backend);
     finding.why_no_reproducer = "the two models show it";
+    finding.command = command_of_a_comparison(options_);
     for (const Step* node : nodes) finding.cause.ops.push_back(op_of(*node));
     place_at(nodes, finding);
     results_.add(std::move(finding));

@@ -1,5 +1,7 @@
 """check --graph MODEL --against ORIGINAL"""
 
+import re
+
 import numpy as np
 import pytest
 from small_models import check, normal, save
@@ -43,7 +45,9 @@ def test_a_sound_conversion_passes_and_its_error_can_be_limited():
     assert nodes["/r"]["added"] == 0 < nodes["/r"]["error"]
     assert "<svg" in (result.folder / "report.html").read_text()
     assert compare("--max-error", 0.01)[0].status == 0
-    assert "above --max-error" in compare("--max-error", 1e-5)[0].finding["summary"]
+    limited = compare("--max-error", 1e-5)[0]
+    assert "above --max-error" in limited.finding["summary"]
+    assert re.search(r"tensorvet check .* --against \S+ --max-error=1e-05", limited.out)
 
 
 def test_an_overflow_is_a_finding_at_its_node():
