@@ -110,7 +110,8 @@ Term largest_partial_product(const Call& in) {
   Term bound = like(in[0].widened(), 1);
   for (const Term& operand : in.inputs) {
     const Term total = operand.widened().then("Abs").reshaped({operand.size()}).sum({0});
-    bound = bound * (total.reshaped({}) + 1);
+    // It rounds such a sum to the dtype, where it may overflow sooner.
+    bound = bound * (total.as(operand.dtype()).widened().reshaped({}) + 1);
   }
   return bound;
 }
