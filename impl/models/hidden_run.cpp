@@ -14,6 +14,11 @@ namespace {
 
 constexpr int kBisectingEffort = 400;  // In runs.
 
+// Halving finds a fault of a few nodes by loading a few times the model. A slight difference that
+// takes longer is spread over many nodes, as rounding is, and no bound would decide it.
+constexpr size_t kModelsLoadedForASlightDifference = 6;
+constexpr size_t kNodesLoadedInAnyCase = 10'000;
+
 // Loading a graph and optimising it takes about as long, for each node, as this much work.
 constexpr double kWorkToLoadANode = 1e5;
 
@@ -96,10 +101,16 @@ NodeSet HiddenRuns::bisect(const NodeSet& nodes, Kind kind,
   };
   int effort = kBisectingEffort;
   size_t fewest = SIZE_MAX;
+  size_t loaded = 0;
+  const size_t most_loaded =
+      kind == Kind::accuracy
+          ? kModelsLoadedForASlightDifference * nodes.size() + kNodesLoadedInAnyCase
+          : SIZE_MAX;
   CaseReducer reducer(part_of(nodes), [&](const Case& part) {
-    if (effort-- <= 0 || should_stop()) return Trial::stop;
+    if (effort-- <= 0 || loaded > most_loaded || should_stop()) return Trial::stop;
     // The maker of a sequence comes back for as long as its reader stays.
     if (part.steps.size() >= std::min(fewest, nodes.size())) return Trial::does_not;
+    loaded += part.steps.size();
     const std::optional<Failure> failure = compare(nodes_of(part)).failure;
     if (!failure || !Cause{failure->kind}.covers({kind})) return Trial::does_not;
     fewest = part.steps.size();
