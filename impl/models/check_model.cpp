@@ -113,8 +113,8 @@ class ModelCheck final : public StepRunner {
     results_.seconds = seconds_since(start_);
     ledger_.sum_up(coverage_);
     if (!drift_ || !coverage_.is_finished) return;
-    drift_->sum_up(options_.original_file, coverage_);
-    if (const auto loss = loss_of(*coverage_.drift, options_.max_error, !overflowing_.empty()))
+    const Drift& drift = drift_->sum_up(options_.original_file, coverage_);
+    if (const auto loss = loss_of(drift, options_.max_error, !overflowing_.empty()))
       add_loss({}, *loss);
   }
 

@@ -123,7 +123,7 @@ void DriftMeter::find_causes(const ModelRun& run) {
   }
 }
 
-void DriftMeter::sum_up(const std::string& original_file, ModelCoverage& coverage) const {
+const Drift& DriftMeter::sum_up(const std::string& original_file, ModelCoverage& coverage) const {
   Drift& drift = coverage.drift.emplace(Drift{original_file});
   for (const Step& node : original_.steps) {
     const auto found = std::ranges::find_if(
@@ -141,6 +141,7 @@ void DriftMeter::sum_up(const std::string& original_file, ModelCoverage& coverag
           formatted("its output '{}' could not be compared with the original's", name));
     }
   }
+  return drift;
 }
 
 std::optional<Failure> loss_of(const Drift& drift, std::optional<double> max_error,

@@ -17,7 +17,8 @@ class DriftMeter {
   // The model has run on these inputs.
   void measure(const ModelRun& run, const std::vector<Input>& inputs);
 
-  void sum_up(const std::string& original_file, ModelCoverage& coverage) const;
+  // Returns the drift that it gives the coverage.
+  const Drift& sum_up(const std::string& original_file, ModelCoverage& coverage) const;
 
  private:
   // Sums of squares, over all the sets of inputs.

@@ -61,7 +61,7 @@ TEST(Reduce, AGraphIsCutFromBothEndsToTheStepsThatFail) {
   });
   reducer.cut_graph();
   const Case& cut = reducer.best();
-  EXPECT_EQ(joined(cut.steps, " ", &Step::op), "DequantizeLinear Gemm");
+  EXPECT_EQ(joined(cut.steps, " ", [](const Step& it) { return it.op; }), "DequantizeLinear Gemm");
   EXPECT_EQ(cut.observe, Strings{"y"});
   ASSERT_NE(cut.find_input("a"), nullptr);
   EXPECT_EQ(cut.find_input("a")->tensor.reals(), Reals{3});

@@ -245,7 +245,7 @@ class Instantiator {
   const Attributes& values_;
   Instance& instance_;
   std::map<std::string, int64_t> extents_;  // The results that are worked out from others.
-  size_t fresh_names_;  // Past those that the parser gave.
+  size_t fresh_names_;                      // Past those that the parser gave.
 };
 
 }  // namespace

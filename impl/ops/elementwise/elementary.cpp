@@ -137,10 +137,7 @@ Operator asinh() {
 
 Operator acosh() {
   return monotonic<std::acosh>(
-      "Acosh",
-      [](Backward& g) {
-        g.give(0, g.head() / ((g[0] - 1) * (g[0] + 1)).then("Sqrt"));
-      },
+      "Acosh", [](Backward& g) { g.give(0, g.head() / ((g[0] - 1) * (g[0] + 1)).then("Sqrt")); },
       draw_mostly_between<1, 20>);
 }
 

@@ -45,9 +45,7 @@ BY_DESIGN = [
         "statistics have no gradient",
         words="not (differentiable|require grad)",
     ),
-    ByDesign(
-        "Resize", "only the batch may be empty", words="Non-empty .D data|greater than 0, but"
-    ),
+    ByDesign("Resize", "only the batch may be empty", words="Non-empty .D|than 0, but got"),
     ByDesign("Unique", "no other axis may be empty", words="(0|zero) sized dimensions"),
     ByDesign("AffineGrid", "a grid may not be empty", words="Expected non-zero, positive output"),
     ByDesign(
