@@ -62,7 +62,7 @@ BY_DESIGN = [
     ByDesign(
         "Conv ConvTranspose",
         "neither the weights nor a spatial axis may be empty",
-        words="weight to be at least \\d+ at dim|non-empty .* weight|Only zero batch or zero channel",
+        words="weight to be at least [0-9]+ at|non-empty .* weight|Only zero batch or zero channel",
     ),
     ByDesign(
         "Pad", "it reflects or wraps only once", words="should be less than the|more than once"
