@@ -104,7 +104,6 @@ struct Equation {
   std::map<char, int64_t> extents;
 };
 
-// One product of matrices sums over every label at once, so its bound admits any order of pairs.
 // A scalar that no contraction of some of the operands exceeds, in whatever order.
 Term largest_partial_product(const Call& in) {
   Term bound = like(in[0].widened(), 1);
@@ -116,6 +115,7 @@ Term largest_partial_product(const Call& in) {
   return bound;
 }
 
+// One product of matrices sums over every label at once, so its bound admits any order of pairs.
 std::vector<Term> contracted(Call& in) {
   const Equation equation(in.word("equation"), in.inputs);
   const DType dtype = in[0].dtype();
