@@ -5,9 +5,10 @@ if(NOT DEFINED ENV{CXX})
   find_program(CMAKE_CXX_COMPILER NAMES clang++-19 c++)
 endif()
 project(tensorvet VERSION 0.1.0 LANGUAGES CXX
-  DESCRIPTION "Finds the bugs that tensor runtimes have at their edges")
+  DESCRIPTION "Checks GPU kernels and tensor runtimes against a reference, with no GPU")
 
 include(ci/cmake/Toolchain.cmake)
+include(ci/cmake/Dependencies.cmake)
 include(ci/cmake/Library.cmake)
 include(ci/cmake/Cuda.cmake)
 

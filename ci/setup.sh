@@ -48,13 +48,17 @@ need_nvcc() {
   PATH=$PATH:$(echo "$root"/build/venv/cuda/lib/python*/site-packages/nvidia/cu13/bin)
 }
 
+# need_build_packages NAME...: what every build needs, and those.
+need_build_packages() {
+  need_packages clang-19 lld-19 g++ cmake ninja-build ccache libfmt-dev libcli11-dev nlohmann-json3-dev \
+    libzstd-dev liblz4-dev libzip-dev libprotozero-dev libdlpack-dev libeigen3-dev libboost-dev "$@"
+}
+
 # configure PRESET
 configure() {
-  local packages=(clang-19 lld-19 g++ cmake ninja-build ccache
-    libfmt-dev libcli11-dev nlohmann-json3-dev libzstd-dev liblz4-dev libzip-dev libprotozero-dev
-    libdlpack-dev libeigen3-dev libboost-dev)
-  [[ $1 == release || $1 == gcc ]] || packages+=(libclang-rt-19-dev llvm-19 libgtest-dev librapidcheck-dev libmpfr-dev)
-  need_packages "${packages[@]}"
+  local packages=()
+  [[ $1 == release || $1 == gcc ]] || packages=(libclang-rt-19-dev llvm-19 libgtest-dev librapidcheck-dev libmpfr-dev)
+  need_build_packages "${packages[@]}"
   need_nvcc
   with_lock "$1" configure_if_stale "$1"
 }
@@ -149,11 +153,11 @@ run_gtests() {
     env GTEST_SHARD_INDEX='{}' "$root/build/asan/bin/tensorvet_tests" "$@"
 }
 
-# conda_install PREFIX PACKAGE
+# conda_install PREFIX PACKAGE...
 conda_install() {
-  local install=(micromamba create --yes --quiet --prefix "$1" --channel conda-forge "$2")
+  local install=(micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:2}")
   command -v micromamba >/dev/null ||
-    die "$2 comes from conda-forge. Install micromamba, or run the like of: ${install[*]@Q}"
-  echo "Installing with micromamba in $1: $2" >&2
-  "${install[@]}" >&2 || die "could not install $2"
+    die "${*:2} comes from conda-forge. Install micromamba, or run the like of: ${install[*]@Q}"
+  echo "Installing with micromamba in $1: ${*:2}" >&2
+  "${install[@]}" >&2 || die "could not install ${*:2}"
 }

@@ -2,8 +2,9 @@
 
 install(TARGETS tensorvet EXPORT tensorvetTargets RUNTIME DESTINATION bin COMPONENT command)
 install(TARGETS tensorvet_gpu_worker tensorvet_cudart tensorvet_afl_mutator DESTINATION lib/tensorvet COMPONENT command)
+install(TARGETS tensorvet_worker_libfuzzer DESTINATION lib/tensorvet OPTIONAL COMPONENT command)
 install(DIRECTORY "${backends}/python" DESTINATION share/tensorvet COMPONENT command
-  PATTERN __pycache__ EXCLUDE PATTERN dtypes.inc EXCLUDE)
+  PATTERN __pycache__ EXCLUDE PATTERN dtypes.inc EXCLUDE PATTERN python_worker.* EXCLUDE)
 # The package has only a link to it.
 install(FILES impl/tensor/dtypes.inc DESTINATION share/tensorvet/python/tensorvet COMPONENT command)
 install(DIRECTORY "${gpu}/build/include" DESTINATION share/tensorvet/gpu/build COMPONENT command)
@@ -22,7 +23,7 @@ install(DIRECTORY docs DESTINATION share/doc/tensorvet COMPONENT rest PATTERN __
 install(DIRECTORY corpus DESTINATION share/tensorvet COMPONENT rest)
 
 if(TENSORVET_FUZZERS)
-  install(TARGETS tensorvet_worker_libfuzzer tensorvet_worker_afl DESTINATION lib/tensorvet OPTIONAL COMPONENT rest)
+  install(TARGETS tensorvet_worker_afl DESTINATION lib/tensorvet OPTIONAL COMPONENT rest)
   install(DIRECTORY "${asan_tree}/fuzz/" DESTINATION lib/tensorvet/libfuzzer
     USE_SOURCE_PERMISSIONS COMPONENT rest)
   install(DIRECTORY "${afl_tree}/fuzz/" DESTINATION lib/tensorvet/afl

@@ -1,7 +1,3 @@
-find_package(fmt 9 REQUIRED GLOBAL)
-find_package(Threads REQUIRED GLOBAL)
-find_package(nlohmann_json 3.11 REQUIRED GLOBAL)
-
 tensorvet_library(base)
 target_link_libraries(tensorvet_base PUBLIC Threads::Threads nlohmann_json::nlohmann_json)
 target_include_directories(tensorvet_base PUBLIC "${PROJECT_SOURCE_DIR}/impl")

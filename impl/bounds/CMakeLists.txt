@@ -1,5 +1,3 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-
 tensorvet_library(bounds FOLDERS . USES tensor)
 target_sources(tensorvet_bounds PRIVATE gemm/gemm.cpp)
 target_include_directories(tensorvet_bounds SYSTEM PRIVATE "${EIGEN3_INCLUDE_DIR}")

@@ -58,6 +58,8 @@ EngineFigures libfuzzer_figures(const EngineRun& run) {
 }
 
 Command afl_command(const EngineRun& run) {
+  if (!find_program("afl-fuzz"))
+    fail("there is no afl-fuzz on PATH; `apt install afl++` installs it");
   Strings arguments{"afl-fuzz", "-i", run.corpus.string(), "-o", run.scratch.string()};
   // afl-fuzz refuses some options twice, so the user's take the place of ours.
   const auto add_default = [&](const std::string& option, const std::string& value) {

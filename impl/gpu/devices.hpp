@@ -21,6 +21,12 @@ struct KernelOperand {
 
 std::vector<KernelOperand> operands_of(const OperatorCall& call);
 
+// A launcher is given its values too, as for axes, a shape or a scalar index.
+inline bool is_known_on_the_host(const Operand& operand) {
+  return operand.role == Operand::Role::steering ||
+         (operand.role == Operand::Role::index && operand.is_scalar);
+}
+
 // From the tensor's lowest byte in its storage to just past its highest: all that a call may touch.
 std::pair<int64_t, int64_t> span_of(const Tensor& tensor);
 

@@ -93,7 +93,8 @@ struct Errors {
   double admitted;      // The largest of the evaluations' so far.
   double allowed_ratio;
 
-  bool is_excessive(double error) const { return error > allowed_ratio * admitted + rounding; }
+  double limit() const { return allowed_ratio * admitted + rounding; }
+  bool is_excessive(double error) const { return error > limit(); }
   bool is_suspect() const { return is_excessive(given); }
 };
 
@@ -178,12 +179,14 @@ void judge_typical_error(const Case& the_case, const Expected& expected,
   }
   const auto worst = std::ranges::find_if(outputs, &Errors::is_suspect);
   if (worst == outputs.end()) return;
-  verdict.excess = Failure{
-      .kind = Kind::accuracy,
-      .summary = formatted("each element of {} is within its bound, but their typical error is "
-                           "{:.2g} times that of rounding every step, and fresh inputs show it too",
-                           the_case.observe[worst->output], worst->given / worst->admitted),
-      .is_of_typical_error = true};
+  verdict.excess =
+      Failure{.kind = Kind::accuracy,
+              .summary = formatted(
+                  "each element of {} is within its bound, but their typical error is "
+                  "{:.2g} times that of rounding every step, and fresh inputs show it too",
+                  the_case.observe[worst->output], worst->given / worst->admitted),
+              .typical_limit = worst->limit()}
+          .about(the_case.observe[worst->output], expected[worst->output]);
 }
 
 }  // namespace tensorvet

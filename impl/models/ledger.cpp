@@ -43,10 +43,13 @@ void NodeLedger::sum_up(ModelCoverage& coverage) const {
   double judged = 0;
   double failed = 0;
   size_t measured = 0;
+  coverage.standings.resize(nodes_.size());
   for (const auto& [step, node] : nodes_) {
     // One that only ever met empty tensors was judged in all that it did.
     const bool is_judged = node.is_judged || (node.ran_empty && node.work == 0);
     is_judged ? ++coverage.judged_nodes : ++coverage.unjudged_reasons[node.why_unjudged];
+    coverage.standings[node.rank] = {name_of_node(*step), op_of(*step), node.work.value_or(0),
+                                     node.has_failed, is_judged ? "" : node.why_unjudged};
     all += node.work.value_or(0);
     judged += is_judged ? node.work.value_or(0) : 0;
     failed += node.has_failed ? node.work.value_or(0) : 0;

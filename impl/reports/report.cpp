@@ -169,6 +169,13 @@ Path case_path(const Finding& finding) {
   return finding.fuzzed ? input_path(finding) : Path();
 }
 
+Path reproducer_path(const Finding& finding) {
+  for (const char* name : {"reproduce.sh", "reproduce.py", "reproduce.c"}) {
+    if (finding.reproducer.contains(name)) return folder_of(finding) / name;
+  }
+  return {};
+}
+
 Strings commands_for(const Finding& finding, const Path& out) {
   const auto word = [](const Path& path) { return printable(shell_word(path.string())); };
   if (!finding.command.empty()) return {printable(finding.command)};

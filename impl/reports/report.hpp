@@ -47,6 +47,7 @@ struct Report {
 
 std::string as_json(const Report& report);
 std::string as_junit(const Report& report);
+std::string as_sarif(const Report& report);
 std::string as_markdown(const Report& report);
 std::string as_html(const Report& report);
 
@@ -69,6 +70,9 @@ std::string drift_text(const Drift& drift);
 Path folder_of(const Finding& finding);
 Path input_path(const Finding& finding);
 Path case_path(const Finding& finding);
+
+// The file of its reproducer that is to be run. Empty if it has none.
+Path reproducer_path(const Finding& finding);
 
 // Shell commands that show it again, given the report's folder.
 Strings commands_for(const Finding& finding, const Path& out);

@@ -13,9 +13,10 @@
 namespace tensorvet {
 namespace {
 
-constexpr std::array<std::pair<const char*, std::string (*)(const Report&)>, 4> kReports{
+constexpr std::array<std::pair<const char*, std::string (*)(const Report&)>, 5> kReports{
     {{"report.json", as_json},
      {"junit.xml", as_junit},
+     {"report.sarif", as_sarif},
      {"summary.md", as_markdown},
      {"report.html", as_html}}};
 

@@ -37,8 +37,9 @@ struct Capabilities {
   bool has_definitions = false;  // Its worker is this program, and need not be told of operators.
   // It runs a fused call or a gradient as the operators that the reference states it in.
   bool decomposes = false;
-  bool watches_accesses = false;                // So it can judge a kernel that has no reference.
-  Local<std::shared_ptr<const Tracer>> tracer;  // For the kernels that are traced.
+  bool watches_accesses = false;                  // So it can judge a kernel that has no reference.
+  Local<std::shared_ptr<const Tracer>> tracer;    // For the kernels that are traced.
+  std::map<std::string, SourceLine> definitions;  // Of what a user has bound, by its subject.
 
   // Those of the reference.
   static const std::shared_ptr<const Capabilities>& everything();
@@ -56,7 +57,7 @@ struct Capabilities {
 
   bool operator==(const Capabilities&) const = default;
   TV_FIELDS(description, operators, in_place, validates, graphs, gradients, steps, slowness, onnx,
-            has_definitions, decomposes, watches_accesses, tracer)
+            has_definitions, decomposes, watches_accesses, tracer, definitions)
 };
 
 // As a binding in C or CUDA states it. A null `accumulate` is float32.

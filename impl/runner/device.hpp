@@ -9,7 +9,7 @@
 #include "base/bytes.hpp"
 #include "ops/core/limits.hpp"
 #include "ops/core/operator.hpp"
-#include "runner/outcome.hpp"
+#include "runner/claim.hpp"
 
 namespace tensorvet {
 
@@ -78,6 +78,9 @@ class Device {
   // A gradient is run as the operators that it is stated in.
   virtual std::vector<OperatorSupport> gradients() const { return {}; }
 
+  // Of the operators that a user has bound.
+  virtual std::map<std::string, SourceLine> definitions() const { return {}; }
+
   virtual bool runs_in_place() const { return true; }
   // It runs whatever can be stated in its operators, and not only the calls that it was bound to.
   virtual bool is_a_runtime() const { return true; }
@@ -111,6 +114,11 @@ class Device {
 
   // Of its kernels' source. Empty unless that has changed since it was last asked for.
   virtual LineCoverage new_coverage() { return {}; }
+
+  // As Backend::reproducer.
+  virtual Files reproducer(const Case& /*the_case*/, const Claim& /*claim*/) const {
+    throw Unsupported("the backend is part of tensorvet");
+  }
 
   std::shared_ptr<Storage> to_device(const Storage& host);
   Tensor to_host(const Tensor& tensor);

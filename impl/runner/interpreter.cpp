@@ -175,7 +175,8 @@ Interpreter::Interpreter(std::unique_ptr<Device> device, StateRunner run_state)
                     .graphs = device_->is_a_runtime(),
                     .gradients = device_->gradients(),
                     .decomposes = device_->is_a_runtime(),
-                    .watches_accesses = device_->watches_accesses()} {
+                    .watches_accesses = device_->watches_accesses(),
+                    .definitions = device_->definitions()} {
   if (device_->is_a_runtime())
     capabilities_.steps = {{.name = std::string(StepSupport::kEveryStep), .takes_others = true}};
 }
@@ -246,11 +247,6 @@ Outcome Interpreter::run_steps(const Case& the_case) {
     outcome.values.push_back(std::move(values.at(name)));
   }
   return outcome;
-}
-
-Files Interpreter::reproducer(const Case& the_case, const Claim& claim) {
-  if (device_->is_a_runtime()) throw Unsupported("the backend is part of tensorvet");
-  return Backend::reproducer(the_case, claim);
 }
 
 }  // namespace tensorvet

@@ -18,7 +18,9 @@ class Interpreter final : public Backend {
 
   const Capabilities& capabilities() const override { return capabilities_; }
   Outcome run(const Case& the_case) override;
-  Files reproducer(const Case& the_case, const Claim& claim) override;
+  Files reproducer(const Case& the_case, const Claim& claim) override {
+    return device_->reproducer(the_case, claim);
+  }
   void tolerate(const Strings& races) override { device_->tolerate(races); }
   void allow_seconds(double seconds) override { device_->allow_seconds(seconds); }
 

@@ -5,7 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
+
 namespace tensorvet {
+
+struct SourceLine {
+  std::string file;
+  uint32_t number = 0;
+
+  bool operator==(const SourceLine&) const = default;
+  TV_FIELDS(file, number)
+};
 
 // For each source file, each line that has device code, and whether any of that has run.
 using LineCoverage = std::map<std::string, std::map<uint32_t, bool>>;

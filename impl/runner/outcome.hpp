@@ -42,6 +42,14 @@ struct Picture {
   TV_FIELDS(name, dims, block_height, block_width, rows, actual, expected)
 };
 
+struct Element {
+  std::string name;
+  Dims index;
+
+  static constexpr size_t kRequiredFields = 2;
+  TV_FIELDS(name, index)
+};
+
 struct Failure {
   Kind kind = Kind::crash;
   std::string summary;         // One line.
@@ -64,7 +72,14 @@ struct Failure {
   // A habit of the whole backend that is shown to explain it, as in "tf32". See
   // judge/diagnosis.hpp.
   std::string diagnosis;
-  bool is_of_typical_error = false;  // Each element is within its bound.
+
+  // If each element is within its bound: the root mean square that their errors together exceed,
+  // with each as a share of its bound.
+  std::optional<double> typical_limit;
+  Dims origin;                 // Where `expected` begins, if it is a block of the output.
+  std::vector<Element> twins;  // Two that should have the same bits.
+
+  bool is_of_typical_error() const { return typical_limit.has_value(); }
 
   Failure about(std::string name, ReferenceTensor right) && {
     output = std::move(name);
@@ -74,7 +89,7 @@ struct Failure {
 
   static constexpr size_t kRequiredFields = 3;
   TV_FIELDS(kind, summary, signature, detail, cost_a_worker, fits_a_narrow_accumulator, output,
-            expected, others, actual, picture, diagnosis, is_of_typical_error)
+            expected, others, actual, picture, diagnosis, typical_limit, origin, twins)
 };
 
 // The signature of a worker that was stopped at its limit of memory.

@@ -7,12 +7,13 @@
 #include "case/sequence.hpp"
 #include "case/state_step.hpp"
 #include "judge/fused.hpp"
-#include "judge/judge.hpp"
+#include "judge/referee/referee.hpp"
 
 namespace tensorvet {
 namespace {
 
-constexpr int64_t kMostReproducedElements = 1 << 22;
+// Of a larger result, a reproducer checks one block.
+constexpr int64_t kMostElementsCheckedWhole = 1 << 22;
 
 Claim::Output claimed_output(const std::string& name, const ReferenceTensor& reference, Kind kind) {
   const Certainty loosest_held =
@@ -88,31 +89,47 @@ Files reproducer_of_state(const Finding& finding, const Oracle& oracle) {
   return oracle.backend.reproducer(shown, claim);
 }
 
+Claim::Output settled_output(const Failure& failure) {
+  Claim::Output output = claimed_output(failure.output, *failure.expected, failure.kind);
+  if (failure.others) output.others = *failure.others;
+  output.origin = failure.origin;
+  return output;
+}
+
+// Of one call.
 void add_outputs(const Case& the_case, const Backend& backend, Claim& claim) {
   const Failure& failure = claim.failure;
   const auto regroup = [&](Arithmetic& it) { it.regrouped = the_case.steps.size() > 1; };
-  const Expected expected = the_case.has_a_body() ? expect_fused(the_case, backend)
-                                                  : expect(the_case, declared_by(backend, regroup));
+  Expected expected;
+  Origins origins;
+  if (the_case.is_giant || input_elements(the_case) > kMostElementsCheckedWhole ||
+      cost_of(the_case).largest > kMostElementsCheckedWhole) {
+    std::tie(expected, origins) = Referee(the_case, backend).last_blocks();
+  } else {
+    expected = the_case.has_a_body() ? expect_fused(the_case, backend)
+                                     : expect(the_case, declared_by(backend, regroup));
+  }
   for (size_t i = 0; i < expected.size(); ++i) {
-    const bool is_settled = failure.expected && failure.output == the_case.observe[i];
-    claim.outputs.push_back(claimed_output(
-        the_case.observe[i], is_settled ? *failure.expected : expected[i], failure.kind));
-    if (is_settled && failure.others) claim.outputs.back().others = *failure.others;
+    if (failure.expected && failure.output == the_case.observe[i]) {
+      claim.outputs.push_back(settled_output(failure));
+    } else {
+      claim.outputs.push_back(claimed_output(the_case.observe[i], expected[i], failure.kind));
+      if (!origins.empty()) claim.outputs.back().origin = origins[i];
+    }
   }
 }
 
 Files reproducer_of(const Finding& finding, const Oracle& oracle) {
   const Case& the_case = finding.the_case;
+  const Failure& failure = finding.failure;
   const Backend& backend = oracle.backend;
   if (finding.cause.signature == kAftermath) throw Unsupported("no one case shows it");
   if (std::ranges::any_of(the_case.steps, is_state_step, &Step::op))
     return reproducer_of_state(finding, oracle);
-  if (finding.failure.is_of_typical_error) throw Unsupported("no one element shows it");
-  if (input_elements(the_case) > kMostReproducedElements ||
-      cost_of(the_case).largest > kMostReproducedElements)
-    throw Unsupported("its tensors are too large");
-  Claim claim{finding.failure};
-  if (the_case.is_a_sequence) {
+  Claim claim{failure};
+  if (failure.expected && (!failure.origin.empty() || failure.is_of_typical_error())) {
+    claim.outputs = {settled_output(failure)};
+  } else if (the_case.is_a_sequence) {
     for (size_t i = 0; i < the_case.steps.size(); ++i)
       add_outputs(call_in(the_case, i), backend, claim);
   } else {

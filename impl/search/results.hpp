@@ -72,6 +72,14 @@ struct Drift {
   std::vector<NodeDrift> ranked() const;
 };
 
+struct NodeStanding {
+  std::string name;
+  std::string op;
+  double work = 0;
+  bool has_failed = false;
+  std::string why_unjudged;  // Empty if it was judged.
+};
+
 // How much of a user's model a run has reached.
 struct ModelCoverage {
   std::string file;
@@ -90,6 +98,7 @@ struct ModelCoverage {
   double failed_share = 0;   // That part of it which lies in wrong nodes.
   bool is_finished = false;  // For one set of inputs at least.
   std::optional<Drift> drift;
+  std::vector<NodeStanding> standings;  // In the model's order.
 };
 
 struct FuzzedTarget {
@@ -175,8 +184,9 @@ struct Results {
   bool has_ended = false;  // Complete or not, nothing more will be added.
   std::string error;       // Why the run could not go on, if it could not.
 
-  LineCoverage coverage;                    // Of a CUDA file's or a program's kernels.
-  Local<std::optional<uint64_t>> launches;  // Of a whole program.
+  LineCoverage coverage;                          // Of a CUDA file's or a program's kernels.
+  Local<std::optional<uint64_t>> launches;        // Of a whole program.
+  std::map<std::string, SourceLine> definitions;  // As in Capabilities.
 
   void count(const std::string& subject, DTypeSet dtypes, const Verdict& verdict,
              uint64_t case_number = 0);
@@ -199,7 +209,7 @@ struct Results {
   TV_FIELDS(backend, description, seed, strict, asked_ops, offered, total, by_subject,
             unsupported_reasons, wrong_alone, findings, known_now_passing, passing, evidence,
             unchecked, accepted_gaps, declines_by_design, default_cases, model, fuzzing, replayed,
-            shard, buckets, seconds, complete, has_ended, error, coverage, launches)
+            shard, buckets, seconds, complete, has_ended, error, coverage, launches, definitions)
 };
 
 }  // namespace tensorvet

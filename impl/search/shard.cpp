@@ -51,6 +51,7 @@ Results merge_shards(const std::vector<Results>& shards) {
   Results whole{first.backend, first.description, first.seed,
                 first.strict,  first.asked_ops,   first.offered};
   whole.known_now_passing = first.known_now_passing;
+  whole.definitions = first.definitions;
   whole.unchecked = first.unchecked;
   whole.accepted_gaps = first.accepted_gaps;
   whole.declines_by_design = first.declines_by_design;

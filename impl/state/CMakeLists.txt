@@ -1,8 +1,3 @@
-# Debian's CMake package for libzip demands its command-line tools too.
-find_library(ZIP_LIBRARY zip REQUIRED)
-find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-
 tensorvet_library(array_formats FOLDERS arrays/formats USES tensor GUIDE_BY COMPARISONS)
 target_include_directories(tensorvet_array_formats SYSTEM PRIVATE "${ZIP_INCLUDE_DIR}")
 target_link_libraries(tensorvet_array_formats PRIVATE "${ZIP_LIBRARY}")

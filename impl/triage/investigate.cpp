@@ -179,7 +179,7 @@ class Investigation {
 
 bool always_repeats(const Oracle& oracle, const Case& the_case, const Failure& failure) {
   // A typical error has been seen on several inputs already.
-  if (failure.kind == Kind::hang || failure.is_of_typical_error) return true;
+  if (failure.kind == Kind::hang || failure.is_of_typical_error()) return true;
   const int reruns =
       failure.cost_a_worker || input_elements(the_case) > kMostRepeatedElements ? 1 : 4;
   for (int run = 0; run < reruns; ++run) {

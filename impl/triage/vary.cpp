@@ -261,7 +261,7 @@ void vary(const Source& source, const Recording& shrunk, const std::function<boo
   // After a crash, each variation that fails would cost a new worker.
   if (subject == state || subject == refusals || finding.failure.cost_a_worker) return;
   // The test of typical error needs many elements, whatever the defect does.
-  const bool has_telling_sizes = !finding.failure.is_of_typical_error;
+  const bool has_telling_sizes = !finding.failure.is_of_typical_error();
   Variations variations(source, shrunk, should_stop, finding);
   variations.try_dtypes();
   if (subject == calls || subject == invariances) return;

@@ -170,11 +170,12 @@ std::optional<Failure> other_bits(const Twins& twins, const std::string& name, c
   if (is_of_rows) in_the_whole.front() += twins.first_row;
   constexpr std::array kBreaches{"another run", "the row in another batch", "another layout"};
   const std::string breach = kBreaches[static_cast<size_t>(twins.promise)];
-  return Failure{Kind::nondeterminism,
-                 formatted("{}{} is {}, and {}{} is {}: {} gives other bits", twin,
-                           bracketed(index), element_text(dtype, *b), name, bracketed(in_the_whole),
-                           element_text(dtype, *a), breach),
-                 breach};
+  return Failure{.kind = Kind::nondeterminism,
+                 .summary = formatted("{}{} is {}, and {}{} is {}: {} gives other bits", twin,
+                                      bracketed(index), element_text(dtype, *b), name,
+                                      bracketed(in_the_whole), element_text(dtype, *a), breach),
+                 .signature = breach,
+                 .twins = {{twin, index}, {name, in_the_whole}}};
 }
 
 Verdict check_twins(const Case& sequence, Backend& backend) {

@@ -1,5 +1,3 @@
-find_package(CLI11 2.1 REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp fuzz/*.cpp inspect/*.cpp)
 add_executable(tensorvet ${sources})
 target_link_libraries(tensorvet PRIVATE tensorvet_properties tensorvet_reports tensorvet_fuzzing

@@ -134,13 +134,13 @@ ExitStatus worker(const std::string& backend, const std::string& library, const 
   return kNothingFound;
 }
 
-// For a Python process, which is told the GPU that it was built for.
+// For a Python process, which is told the GPU that it was built for, and the compiler.
 ExitStatus build_extension(const std::string& source, const std::string& library,
                            const Strings& settings) {
   const CudaBuild build({source, parse_settings(settings)}, CudaBuild::Product::extension,
                         install_wheel);
   write_file(library, read_file(build.path(), UINT32_MAX));
-  print(formatted("{}\n", build.settings().architecture.number()));
+  print(formatted("{}\n{}\n", build.settings().architecture.number(), build.compiler()));
   return kNothingFound;
 }
 

@@ -67,11 +67,9 @@ void print_findings(const Report& report, const Path& out) {
                     coloured(id, report.results.fails(finding) ? Colour::red : Colour::yellow),
                     explain_finding(finding).substr(id.size()) + explain_group(group),
                     indented(joined(commands_for(finding, out), "\n"), "  ")));
-    for (const auto& [name, contents] : finding.reproducer) {
-      if (!name.starts_with("reproduce.")) continue;
-      print(formatted("  without tensorvet: {}\n",
-                      printable((out / folder_of(finding) / name).string())));
-    }
+    if (const Path reproducer = reproducer_path(finding); !reproducer.empty())
+      print(formatted("  without tensorvet: {}{}\n", reproducer.extension() == ".sh" ? "sh " : "",
+                      printable((out / reproducer).string())));
     if (!finding.why_no_reproducer.empty())
       print(formatted("  no reproducer: {}\n", printable(finding.why_no_reproducer)));
   }

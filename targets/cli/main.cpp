@@ -279,13 +279,14 @@ bool takes_passed_flags(const Strings& arguments, Strings::const_iterator dashes
 }
 
 int run(Strings arguments) {
-  CLI::App app("Finds the bugs that tensor runtimes have at their edges.", "tensorvet");
+  CLI::App app("Checks GPU kernels and tensor runtimes against a reference, with no GPU.",
+               "tensorvet");
   app.footer(
       "Examples:\n"
-      "  tensorvet check onnxruntime --time 60\n"
-      "  tensorvet check adapter.py\n"
+      "  tensorvet check solution.py --against reference.py\n"
       "  tensorvet run main.cu\n"
       "  tensorvet fuzz kernels.cu --time 600\n"
+      "  tensorvet check onnxruntime --graph model.onnx\n"
       "  tensorvet check --help\n\n"
       "Exit status: 0 checked and right, 1 findings, 2 could not run or has gaps.");
   app.set_version_flag("--version", "tensorvet " TENSORVET_VERSION);

@@ -5,6 +5,8 @@
 
 #include "backends/built_in.hpp"
 #include "base/interrupt.hpp"
+#include "gpu/build/cuda_reproducer.hpp"
+#include "gpu/build/gpu_script.hpp"
 #include "ops/core/registry.hpp"
 #include "properties/registry.hpp"
 #include "search/replay.hpp"
@@ -80,6 +82,7 @@ void Run::start(const BackendChoice& choice, Backend& backend, const Selection& 
     }
   }
   offered_.merge(offered_operators(capabilities));
+  definitions_.insert(capabilities.definitions.begin(), capabilities.definitions.end());
   recheck(known_, all_properties(), backend, choice, selection);
 }
 
@@ -121,6 +124,11 @@ void Run::add_reproducers(const std::vector<Finding*>& findings) {
     say("The reproducers were not all written.");
   } catch (const Error& error) {
     say(formatted("The reproducers were not all written: {}", error.what()));
+  }
+  // A worker has only the built file, and not the flags that built it.
+  for (Finding* finding : findings) {
+    if (finding->reproducer.contains(kCudaReproducer))
+      finding->reproducer.merge(gpu_script_for_kernels(finding->backend, finding->failure.kind));
   }
 }
 
@@ -166,6 +174,7 @@ void Run::show_known(const Report& report) const {
 
 ExitStatus Run::finish(Results results, const RunIdentity& identity) {
   results.offered = offered_;
+  results.definitions = definitions_;
   add_coverage(results.coverage, log_.coverage());
   results.accepted_gaps = known_.gaps();
   results.declines_by_design = declines_by_design_ && !results.fuzzing;

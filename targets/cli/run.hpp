@@ -61,6 +61,7 @@ class Run {
   WorkerLog log_;
   std::vector<std::pair<BackendChoice, BackendFactory>> factories_;
   std::map<std::string, DTypeSet> offered_;
+  std::map<std::string, SourceLine> definitions_;
   std::set<std::string> announced_;
   std::optional<size_t> stored_findings_;
 };

@@ -40,6 +40,18 @@ foreach(engine libfuzzer afl)
     BUILD_RPATH "$ORIGIN/.." RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/tensorvet")
 endforeach()
 
+# All that the wheel holds. It can fuzz a user's file wherever the compiler has libFuzzer.
+add_custom_target(tensorvet_wheel)
+add_dependencies(tensorvet_wheel tensorvet)
+if(SKBUILD)
+  include(CheckCXXSourceCompiles)
+  set(CMAKE_REQUIRED_LINK_OPTIONS ${TENSORVET_ENGINE})
+  check_cxx_source_compiles([[extern "C" int LLVMFuzzerTestOneInput() { return 0; }]] TENSORVET_HAS_LIBFUZZER)
+  if(TENSORVET_HAS_LIBFUZZER)
+    add_dependencies(tensorvet_wheel tensorvet_worker_libfuzzer)
+  endif()
+endif()
+
 if(TENSORVET_INSTRUMENT)
   add_subdirectory(own)
 endif()

@@ -1,5 +1,3 @@
-find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
-
 tensorvet_library(plugin USES runner gpu)
 target_include_directories(tensorvet_plugin PUBLIC include)
 target_include_directories(tensorvet_plugin SYSTEM PUBLIC "${DLPACK_INCLUDE_DIR}")

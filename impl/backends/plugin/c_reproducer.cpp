@@ -1,41 +1,17 @@
 #include "backends/plugin/c_reproducer.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "backends/plugin/arguments.hpp"
+#include "case/cost.hpp"
 #include "case/expect.hpp"
 #include "ops/core/registry.hpp"
+#include "runner/c_source.hpp"
 
 namespace tensorvet {
 namespace {
 
-// Floats that C has no type for are held as their bits.
-bool is_c_float(DType dtype) {
-  return dtype == DType::float16 || dtype == DType::float32 || dtype == DType::float64;
-}
-
-std::string c_type(DType dtype) {
-  if (dtype == DType::float16) return "_Float16";
-  if (is_c_float(dtype)) return dtype == DType::float32 ? "float" : "double";
-  return formatted("{}int{}_t", is_signed_integer(dtype) ? "" : "u", 8 * size_of(dtype));
-}
-
-std::string c_real(double value) {
-  if (std::isnan(value)) return "NAN";
-  if (std::isinf(value)) return value < 0 ? "-INFINITY" : "INFINITY";
-  return formatted("{:#}", value);
-}
-
-std::string c_elements(const Tensor& tensor) {
-  if (tensor.size() == 0) return "0";
-  if (is_c_float(tensor.dtype())) return joined(tensor.reals(), ", ", c_real);
-  if (!is_signed_integer(tensor.dtype()))
-    return joined(tensor.bits(), ", ", [](uint64_t bits) { return formatted("{}u", bits); });
-  return joined(tensor.integers(), ", ", [](int64_t value) {
-    return value == INT64_MIN ? "INT64_MIN" : std::to_string(value);
-  });
-}
+constexpr int64_t kMostElementsInTheSource = 1 << 22;
 
 std::string c_integers(const Dims& values) {
   return formatted("(int64_t[]){{{}}}", values.empty() ? "0" : joined(values));
@@ -46,13 +22,6 @@ std::string c_tensor(const Tensor& tensor, const std::string& data) {
   return formatted("&(DLTensor){{{}, {{kDLCPU, 0}}, {}, {{{}, {}, 1}}, {}, {}, 0}}", data,
                    tensor.rank(), type.code, type.bits, c_integers(tensor.dims()),
                    c_integers(tensor.strides()));
-}
-
-// Text for a comment or a string, which can end neither.
-std::string c_text(std::string_view text) {
-  std::string safe = printable(text);
-  std::ranges::replace_if(safe, [](char c) { return c == '\\' || c == '"' || c == '?'; }, '_');
-  return safe;
 }
 
 std::string c_attribute(const Attributes::Entry& entry) {
@@ -132,6 +101,10 @@ int main(void) {
 
 std::string c_reproducer(const Case& the_case, const Claim& claim, size_t binding,
                          std::string_view versions) {
+  if (claim.failure.is_of_typical_error()) throw Unsupported("no one element shows it");
+  if (input_elements(the_case) > kMostElementsInTheSource ||
+      cost_of(the_case).largest > kMostElementsInTheSource)
+    throw Unsupported("its tensors are too large");
   const Step& step = the_case.steps.front();
   const CaseTypes types(the_case, Knowledge::full);
   const bool is_guarded = claim.failure.kind == Kind::memory;
@@ -203,8 +176,9 @@ std::string c_reproducer(const Case& the_case, const Claim& claim, size_t bindin
       step.op, tensors(step.inputs), tensors(outputs), attributes.size(),
       joined(attributes, ", ", c_attribute), binding, binding);
   for (const Claim::Output& output : claim.outputs) {
-    text +=
-        c_check(output, values.at(output.name).second, claim.failure.signature == "sign of zero");
+    const auto& [tensor, data] = values.at(output.name);
+    if (output.expected.dims() != tensor.dims()) throw Unsupported("its tensors are too large");
+    text += c_check(output, data, claim.failure.signature == "sign of zero");
   }
   return text + checks + "  return wrong;\n}\n";
 }

@@ -63,6 +63,18 @@ CudaSettings::CudaSettings(const Settings& settings) {
   chooses_architecture = asked.has_value();
 }
 
+// cuda-host runs the PTX, and learns from the cubin what ptxas made of it. No other GPU's code
+// is built: -arch=sm_90a would also ask for plain sm_90, which has no wgmma.
+Strings CudaSettings::flags_for_cuda_host() const {
+  return {"--no-compress", formatted("-gencode=arch=compute_{0},code=[compute_{0},sm_{1}]",
+                                     architecture.virtual_one, architecture.real)};
+}
+
+Strings CudaSettings::flags_for_a_gpu() const {
+  if (chooses_architecture) return flags_for_cuda_host();
+  return flags.gpus.empty() ? Strings{"-arch=native"} : flags.gpus;
+}
+
 Path runtime_library() { return installation() / "lib/tensorvet/libtensorvet_cudart.so"; }
 
 CudaBuild::CudaBuild(const BackendChoice& file, Product product, const InstallWheel& install)
@@ -76,16 +88,6 @@ CudaBuild::CudaBuild(const BackendChoice& file, Product product, const InstallWh
   const bool looks_like_a_flag = file.name.starts_with('-') || file.name.starts_with('@');
   at_place(file.name,
            [&] { build((looks_like_a_flag ? "./" : "") + file.name, product, install); });
-}
-
-// cuda-host runs the PTX, and learns from the cubin what ptxas made of it. No other GPU's code
-// is built: -arch=sm_90a would also ask for plain sm_90, which has no wgmma.
-Strings CudaBuild::target_flags() const {
-  if (settings_.is_for_gpu && !settings_.chooses_architecture)
-    return settings_.flags.gpus.empty() ? Strings{"-arch=native"} : settings_.flags.gpus;
-  const auto& [real, virtual_one] = settings_.architecture;
-  return {"--no-compress",
-          formatted("-gencode=arch=compute_{0},code=[compute_{0},sm_{1}]", virtual_one, real)};
 }
 
 Strings CudaBuild::runtime_for_host(const Nvcc& nvcc, const Strings& objects, const Strings& flags,
@@ -112,14 +114,15 @@ Strings CudaBuild::runtime_for_host(const Nvcc& nvcc, const Strings& objects, co
   return arguments;
 }
 
-void CudaBuild::build(const std::string& file, Product product, const InstallWheel& install) const {
+void CudaBuild::build(const std::string& file, Product product, const InstallWheel& install) {
   Nvcc nvcc(*folder_, install);
+  compiler_ = nvcc.name();
   const NvccFlags& given = settings_.flags;
   // A finding names lines of the host too, by the chain of its frames.
-  const Strings common =
-      concatenated({{"-lineinfo", "-Xcompiler=-fPIC,-g1,-fno-omit-frame-pointer"},
-                    given.options,
-                    target_flags()});
+  const Strings common = concatenated(
+      {{"-lineinfo", "-Xcompiler=-fPIC,-g1,-fno-omit-frame-pointer"},
+       given.options,
+       settings_.is_for_gpu ? settings_.flags_for_a_gpu() : settings_.flags_for_cuda_host()});
   Strings compiling =
       concatenated({common, given.language, {"-I" + resource("gpu/build/include").string()}});
   if (!settings_.is_for_gpu && product != Product::program)

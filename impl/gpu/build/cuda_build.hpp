@@ -15,6 +15,10 @@ inline constexpr std::string_view kFlagsSetting = "flags";
 struct CudaSettings {
   explicit CudaSettings(const Settings& settings);
 
+  // Those that choose its code: for the imitated GPU, and for whichever a machine has.
+  Strings flags_for_cuda_host() const;
+  Strings flags_for_a_gpu() const;
+
   NvccFlags flags{""};
   Architecture architecture;
   bool is_for_gpu = false;
@@ -38,16 +42,17 @@ class CudaBuild {
 
   const Path& path() const { return path_; }
   const CudaSettings& settings() const { return settings_; }
+  const std::string& compiler() const { return compiler_; }  // "nvcc 13.0.88"
 
  private:
-  void build(const std::string& file, Product product, const InstallWheel& install) const;
-  Strings target_flags() const;
+  void build(const std::string& file, Product product, const InstallWheel& install);
   Strings runtime_for_host(const Nvcc& nvcc, const Strings& objects, const Strings& flags,
                            Product product) const;
 
   CudaSettings settings_;
   std::shared_ptr<const Path> folder_;
   Path path_;
+  std::string compiler_;
 };
 
 }  // namespace tensorvet

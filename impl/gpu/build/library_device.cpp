@@ -5,13 +5,12 @@
 
 #include <algorithm>
 
+#include "gpu/build/cuda_reproducer.hpp"
 #include "ops/core/registry.hpp"
 #include "runner/capabilities.hpp"
 
 namespace tensorvet {
 namespace {
-
-constexpr uintptr_t kAllocationAlignment = 256;
 
 template <class T>
 tensorvet_abi::List<T> list_of(const std::vector<T>& items) {
@@ -75,6 +74,13 @@ tensorvet_abi::Tensor abi_tensor(const Tensor& tensor) {
           list_of(tensor.dims()), list_of(tensor.strides())};
 }
 
+bool takes_as_it_lies(const tensorvet_abi::Binding& binding, const Tensor& tensor) {
+  constexpr int64_t kAllocationAlignment = 256;
+  return (binding.strided || tensor.is_contiguous()) &&
+         (!binding.aligned ||
+          tensor.offset() * size_of(tensor.dtype()) % kAllocationAlignment == 0);
+}
+
 class LibraryDevice final : public Device {
  public:
   LibraryDevice(tensorvet_abi::Library library, std::unique_ptr<KernelDevice> device)
@@ -89,7 +95,14 @@ class LibraryDevice final : public Device {
   }
 
   std::string description() const override {
-    return formatted("{}, on {}", counted(operators_.size(), "binding"), device_->hardware());
+    return formatted("{}, on {}, nvcc {}", counted(operators_.size(), "binding"),
+                     device_->hardware(), joined(library_.nvcc_version, "."));
+  }
+  std::map<std::string, SourceLine> definitions() const override {
+    std::map<std::string, SourceLine> lines;
+    for (const tensorvet_abi::Binding& binding : bindings_)
+      lines.try_emplace(binding.op, SourceLine{absolute(Path(binding.file)), binding.line});
+    return lines;
   }
   std::vector<OperatorSupport> operators() const override { return operators_; }
   bool runs_in_place() const override {
@@ -112,8 +125,15 @@ class LibraryDevice final : public Device {
   const DeviceNotes& notes() const override { return device_->notes(); }
   LineCoverage new_coverage() override { return device_->new_coverage(); }
 
+  Files reproducer(const Case& the_case, const Claim& claim) const override {
+    return cuda_reproducer(
+        the_case, claim, description(), [&](std::string_view op, DType dtype, const Tensor& input) {
+          return takes_as_it_lies(bindings_.items[binding_for(op, dtype)], input);
+        });
+  }
+
   void run(const OperatorCall& given) override {
-    const size_t number = binding_for(given);
+    const size_t number = binding_for(given.op.name, given.data_dtype());
     const std::vector<std::optional<Tensor>> laid_out = inputs_for(bindings_.items[number], given);
     const OperatorCall call{given.op, given.attributes, laid_out, given.outputs};
 
@@ -122,9 +142,7 @@ class LibraryDevice final : public Device {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!call.has(i)) continue;
       inputs[i] = abi_tensor(call.input(i));
-      const Operand& operand = call.op.operand_at(i);
-      inputs[i].has_values = operand.role == Operand::Role::steering ||
-                             (operand.role == Operand::Role::index && operand.is_scalar);
+      inputs[i].has_values = is_known_on_the_host(call.op.operand_at(i));
       if (inputs[i].has_values)
         inputs[i].values = list_of(values[i] = to_host(call.input(i)).integers());
     }
@@ -150,9 +168,9 @@ class LibraryDevice final : public Device {
     operators_.push_back(std::move(support));
   }
 
-  size_t binding_for(const OperatorCall& call) const {
+  size_t binding_for(std::string_view op, DType dtype) const {
     const auto found = std::ranges::find_if(operators_, [&](const OperatorSupport& support) {
-      return support.op == call.op.name && support.dtypes.contains(call.data_dtype());
+      return support.op == op && support.dtypes.contains(dtype);
     });
     TV_ASSERT(found != operators_.end());
     return found - operators_.begin();
@@ -161,19 +179,14 @@ class LibraryDevice final : public Device {
   // A layout that the binding does not take is copied to one that it does, as a framework would.
   std::vector<std::optional<Tensor>> inputs_for(const tensorvet_abi::Binding& binding,
                                                 const OperatorCall& call) {
-    const auto suits = [&](const Tensor& tensor) {
-      return (binding.strided || tensor.is_contiguous()) &&
-             (!binding.aligned ||
-              reinterpret_cast<uintptr_t>(tensor.data()) % kAllocationAlignment == 0);
-    };
     const bool takes_in_place = binding.in_place || *binding.spec != '\0';
     for (size_t i = 0; i < call.outputs.size(); ++i) {
-      if (call.runs_in_place(i) && !(takes_in_place && suits(call.outputs[i])))
+      if (call.runs_in_place(i) && !(takes_in_place && takes_as_it_lies(binding, call.outputs[i])))
         throw Unsupported("the binding does not run in place on this layout");
     }
     std::vector<std::optional<Tensor>> inputs(call.inputs.begin(), call.inputs.end());
     for (std::optional<Tensor>& input : inputs) {
-      if (!input || suits(*input)) continue;
+      if (!input || takes_as_it_lies(binding, *input)) continue;
       const Tensor plain = to_host(*input).copy();
       input = plain.over(to_device(*plain.storage()));
     }

@@ -30,10 +30,7 @@ std::string variable_or_empty(std::string_view name) {
 Path nvidia_wheels() { return installation().parent_path().parent_path() / "nvidia"; }
 
 Path find_nvcc() {
-  const std::string path = variable_or_empty("PATH");
-  for (const std::string_view folder : split(path, ":")) {
-    if (Path program = Path(folder) / "nvcc"; access(program.c_str(), X_OK) == 0) return program;
-  }
+  if (std::optional<Path> program = find_program("nvcc")) return *program;
   if (Path program = nvidia_wheels() / "cu13/bin/nvcc"; access(program.c_str(), X_OK) == 0)
     return program;
   fail(
@@ -78,12 +75,22 @@ Nvcc::Nvcc(Path scratch, InstallWheel install)
       install_(std::move(install)),
       version_(execute(program_, {{"--version"}}).or_throw()) {}
 
+std::string Nvcc::name() const {
+  const std::vector<std::string_view> parts = split(version_, ", V");
+  return parts.size() < 2 ? "nvcc" : formatted("nvcc {}", parts[1].substr(0, parts[1].find('\n')));
+}
+
 Nvcc::Printed Nvcc::execute(const Path& program, std::initializer_list<Strings> parts) const {
   // It leaves its temporary files behind if it is killed.
   Command command{.arguments = {program}, .overrides = {"TMPDIR=" + scratch_.string(), "LC_ALL=C"}};
   for (const Strings& part : parts) std::ranges::copy(part, std::back_inserter(command.arguments));
   const Path log = scratch_ / "compiler.log";
   const Exit exit = Process(command, create_log(log).get()).wait();
+  if (!exit.is_success() && !find_program("g++") && variable_or_empty("NVCC_CCBIN").empty())
+    fail(
+        "nvcc needs a host compiler, and there is no g++ on PATH; `apt install g++` or `dnf "
+        "install gcc-c++` installs one. nvcc said:\n{}",
+        read_file(log, kMaxReadBytes).substr(0, kShownCompilerBytes));
   return {read_file(log, kMaxReadBytes),
           exit.is_success()
               ? ""

@@ -16,6 +16,9 @@ class Nvcc {
   // Its files go into `scratch`. Throws if there is none.
   Nvcc(Path scratch, InstallWheel install);
 
+  // "nvcc 13.0.88"
+  std::string name() const;
+
   // Each throws with the compiler's words. Only the first uses the cache.
   Path compile(const std::string& source, const Strings& flags);
   void make(const Strings& arguments, const Path& product) const;

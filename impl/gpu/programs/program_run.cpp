@@ -8,6 +8,7 @@
 
 #include "base/installation.hpp"
 #include "gpu/build/cuda_build.hpp"
+#include "gpu/build/gpu_script.hpp"
 #include "gpu/programs/program_log.hpp"
 
 namespace tensorvet {
@@ -125,6 +126,9 @@ void judge(const ProgramOptions& options, const std::optional<Exit>& exit, Progr
     finding.origin = options.program.name;
     finding.remark = log.remark;
     finding.command = command_line_of(options);
+    finding.reproducer =
+        gpu_script_for_program({executable_for(options.program.name), options.program.settings},
+                               options.arguments, fault.kind);
     results.add(std::move(finding));
     if (!verdict.failure || fault.kind < verdict.failure->kind) verdict.failure = fault;
   }
@@ -160,7 +164,9 @@ Results run_program(const ProgramOptions& options, const InstallWheel& install) 
     command.arguments.insert(command.arguments.begin(), options.python);
   std::ranges::copy(options.arguments, std::back_inserter(command.arguments));
 
-  Results results{program, formatted("a whole program, on the CPU as sm_{}", architecture),
+  Results results{program,
+                  formatted("a whole program, on the CPU as sm_{}{}", architecture,
+                            build ? ", " + build->compiler() : ""),
                   options.seed, options.strict};
   const Clock::time_point start = Clock::now();
   const std::optional<Exit> exit = watch(command, options.limits.memory_megabytes, results);

@@ -18,7 +18,7 @@ add_library(tensorvet_runtime STATIC ${sources} ${api} ${generated})
 tensorvet_batch(tensorvet_runtime)
 target_compile_options(tensorvet_runtime PRIVATE -fno-omit-frame-pointer "-idirafter${gcc_folder}/include")
 target_link_libraries(tensorvet_runtime
-  PUBLIC tensorvet_machine tensorvet_cuda_headers PRIVATE backtrace lz4 zstd ${CMAKE_DL_LIBS})
+  PUBLIC tensorvet_machine tensorvet_cuda_headers PRIVATE "${backtrace}" lz4 zstd ${CMAKE_DL_LIBS})
 
 # What `tensorvet run` links a program to, or preloads.
 add_library(tensorvet_cudart SHARED preload/embedding.cpp preload/preload.cpp preload/redirect.cpp)

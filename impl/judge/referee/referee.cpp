@@ -49,9 +49,20 @@ void add_piece(Verdict& whole, Verdict piece) {
   if (!whole.excess) whole.excess = std::move(piece.excess);
   if (!piece.failure || (whole.failure && whole.failure->kind <= piece.failure->kind)) return;
   whole.failure = std::move(piece.failure);
-  // These are of the block, and a reproducer needs the whole.
-  whole.failure->expected.reset();
-  whole.failure->others.reset();
+}
+
+// The whole is too dear to evaluate again for a reproducer, so a failure keeps its block.
+void keep_wrong_block(const Strings& names, const Expected& expected, const Origins& origins,
+                      Verdict& verdict) {
+  for (std::optional<Failure>* each : {&verdict.failure, &verdict.excess}) {
+    if (!*each) continue;
+    Failure& failure = **each;
+    const std::string name = failure.picture ? failure.picture->name : failure.output;
+    const size_t output = std::ranges::find(names, name) - names.begin();
+    if (output >= origins.size()) continue;
+    if (!failure.expected) failure = std::move(failure).about(name, expected[output]);
+    failure.origin = origins[output];
+  }
 }
 
 // A backend that decomposes runs a fused call as its steps.
@@ -127,6 +138,7 @@ Verdict Referee::judge_piece(int64_t piece, const std::vector<Value>& values,
   if (scrutiny == Scrutiny::in_full && !verdict.failure && !verdict.unsupported &&
       (is_last || is_estimated(expected)))
     judge_typical_error(is_last ? last_ : earlier, expected, blocks, expect_with, verdict);
+  keep_wrong_block(case_.observe, expected, origins, verdict);
   return verdict;
 }
 
@@ -193,11 +205,14 @@ Dims Referee::pieces_with(const Sample& sample) const {
   return chosen;
 }
 
+bool Referee::is_too_dear(const Case& piece) const {
+  return case_.is_giant && (std::ranges::any_of(piece.inputs, &Input::is_a_pattern) ||
+                            (!is_a_task_ && cost_of(piece).effort() > kMostEffortOfAPiece));
+}
+
 Verdict Referee::judge_known(int64_t piece, const Sample& sample) const {
   const Case part = pieces_.at(piece);
-  if (case_.is_giant && (std::ranges::any_of(part.inputs, &Input::is_a_pattern) ||
-                         (!is_a_task_ && cost_of(part).effort() > kMostEffortOfAPiece)))
-    return {.vacuous = true};
+  if (is_too_dear(part)) return {.vacuous = true};
   const CaseTypes types(plain_, Knowledge::full);
   Expected expected = expect_in(part, {});
   std::vector<KnownBlock> blocks;
@@ -221,6 +236,7 @@ Verdict Referee::judge_known(int64_t piece, const Sample& sample) const {
   if (!verdict.failure && (verdict.is_all_coarse || is_estimated(expected)))
     judge_typical_error(part, expected, values, expect_with, verdict);
   for (const KnownBlock& block : blocks) verdict.undetermined_elements -= block.unknown();
+  keep_wrong_block(case_.observe, expected, origins, verdict);
   return verdict;
 }
 
@@ -240,6 +256,16 @@ bool Referee::admits(const std::vector<Value>& values, const Loosen& loosen) con
   Expected loosened = expect_in(last_, loosen);
   return !is_wrong(
       compare_outputs(case_, loosened, values, [&](const Loosen&) { return loosened; }));
+}
+
+std::pair<Expected, Origins> Referee::last_blocks() const {
+  if (has_free_ties_ || is_too_dear(last_)) return {};
+  Expected blocks = expected_.empty() ? expect_in(last_, {}) : expected_;
+  Origins origins;
+  for (size_t i = 0; i < blocks.size(); ++i)
+    origins.push_back(
+        pieces_.origin(pieces_.count() - 1, case_.observe[i], std::ssize(blocks[i].dims)));
+  return {std::move(blocks), std::move(origins)};
 }
 
 std::vector<Tensor> Referee::results() const {

@@ -31,6 +31,10 @@ class Referee {
   const Expected& expected() const { return expected_; }
   bool is_whole() const { return pieces_.count() == 1; }
 
+  // The end of each result, where a lost tail lies. Empty if that has no one right answer, or is
+  // too dear.
+  std::pair<Expected, Origins> last_blocks() const;
+
   // The reference's own results, whole and rounded.
   std::vector<Tensor> results() const;
 
@@ -41,6 +45,7 @@ class Referee {
   Expected expect_in(const Case& piece, const Loosen& loosen) const;
   std::vector<Value> blocks_of(int64_t piece, const std::vector<Value>& values) const;
   Verdict judge_piece(int64_t piece, const std::vector<Value>& values, Scrutiny scrutiny) const;
+  bool is_too_dear(const Case& piece) const;
   Verdict judge_known(int64_t piece, const Sample& sample) const;
   Dims pieces_with(const Sample& sample) const;
 

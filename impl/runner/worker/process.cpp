@@ -140,4 +140,12 @@ Exit Process::end(double patience_seconds) {
                                            : Exit{.status = WEXITSTATUS(status)});
 }
 
+std::optional<Path> find_program(std::string_view name) {
+  const char* folders = std::getenv("PATH");
+  for (const std::string_view folder : split(folders == nullptr ? "" : folders, ":")) {
+    if (Path program = Path(folder) / name; access(program.c_str(), X_OK) == 0) return program;
+  }
+  return std::nullopt;
+}
+
 }  // namespace tensorvet

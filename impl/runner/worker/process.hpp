@@ -61,4 +61,7 @@ class Process {
   std::optional<Exit> exit_;
 };
 
+// The program of that name on PATH.
+std::optional<Path> find_program(std::string_view name);
+
 }  // namespace tensorvet

@@ -181,7 +181,7 @@ TEST(TypicalError, ShowsWhatNoElementsBoundDoes) {
   };
   EXPECT_FALSE(failure_of({1, 0}));
   const Failure failure = failure_of({1.00005F, 4}).value_or(Failure());
-  EXPECT_TRUE(failure.is_of_typical_error) << failure.summary;
+  EXPECT_TRUE(failure.is_of_typical_error()) << failure.summary;
   EXPECT_FALSE(failure_of({1.00005F, 3})) << "The last fresh inputs did not confirm it.";
 }
 

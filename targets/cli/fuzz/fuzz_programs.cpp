@@ -17,7 +17,8 @@ Path own_fuzzers(Engine engine) {
   if (std::filesystem::exists(folder)) return std::filesystem::canonical(folder);
   fail("there are no fuzz targets in {}; {}", folder.string(),
        checkout_corpus() ? "ci/tensorvet fuzz builds them"
-                         : "the .deb and `cmake --install` have them, and the wheel does not");
+                         : "name a .cu or a .py file to fuzz, or for the project's own targets "
+                           "`apt install ./tensorvet_*.deb`");
 }
 
 bool is_own_target(std::string_view name) {

@@ -35,7 +35,13 @@ Path program_for(Engine engine) {
   if (const auto built = prepare("worker", std::string(name_of(engine)))) return *built;
   Path program = installation() / formatted("lib/tensorvet/worker_{}", name_of(engine));
   if (exists(program)) return program;
-  fail("there is no {}; `ci/tensorvet fuzz` builds it, and the .deb has it", program.string());
+  if (engine == Engine::afl)
+    fail(
+        "this installation has no program for AFL++; leave out --engine, or `apt install "
+        "./tensorvet_*.deb`");
+  fail(
+      "this installation was built without libFuzzer; `apt install clang-19 libclang-rt-19-dev`, "
+      "and then install tensorvet again");
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ def dtype(name_or_code: str | int) -> np.dtype[Any]:
     try:
         import ml_dtypes  # noqa: PLC0415
     except ModuleNotFoundError:
-        raise Unsupported(f"{name} needs the ml_dtypes package") from None
+        raise Unsupported(f"{name} needs `pip install ml_dtypes`") from None
     extra: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
     return extra
 

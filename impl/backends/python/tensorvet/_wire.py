@@ -12,6 +12,7 @@ import numpy as np
 
 from tensorvet._codec import SCHEMA_VARIABLE, Codec, Record, framed
 from tensorvet._dtypes import Array, dtype, name_of
+from tensorvet._frames import definition_of
 from tensorvet._registry import DEFAULT_OPSET, Binding, Hook, Node, Sparse, Subgraph, adapter
 
 # The alternatives of Value in impl/case/value.hpp.
@@ -62,14 +63,24 @@ class Step:
 
 
 @dataclass
+class ClaimedOutput:
+    dtype: str
+    expected: Array
+    bound: Array
+    others: list[Array]  # What other conventions give.
+    block: tuple[slice, ...]  # Of the output, that those are. Empty if they are all of it.
+
+
+@dataclass
 class Claim:
     """What a reproducer is to show."""
 
     kind: str
     summary: str
     signature: str
-    # The dtype, what is expected, its bound, and what other conventions give.
-    outputs: dict[str, tuple[str, Array, Array, list[Array]]]
+    outputs: dict[str, ClaimedOutput]
+    typical_limit: float | None  # As in Failure, in impl/runner/outcome.hpp.
+    twins: list[tuple[str, tuple[int, ...]]]  # Two elements that should have the same bits.
 
 
 @dataclass
@@ -202,18 +213,28 @@ def _step(given: Record, definition: Record) -> Step:
     )
 
 
+def _claimed_output(given: Record) -> ClaimedOutput:
+    expected = _array(given["expected"])
+    corners = zip(given.get("origin", ()), expected.shape, strict=False)
+    return ClaimedOutput(
+        dtype=given["dtype"],
+        expected=expected,
+        bound=_array(given["bound"]),
+        others=[*map(_array, given["others"])],
+        block=tuple(slice(begin, begin + extent) for begin, extent in corners),
+    )
+
+
 def _claim(given: Record) -> Claim:
     failure = given["failure"]
-    outputs = {
-        it["name"]: (
-            it["dtype"],
-            _array(it["expected"]),
-            _array(it["bound"]),
-            [*map(_array, it["others"])],
-        )
-        for it in given["outputs"]
-    }
-    return Claim(failure["kind"], failure["summary"], failure["signature"], outputs)
+    return Claim(
+        kind=failure["kind"],
+        summary=failure["summary"],
+        signature=failure["signature"],
+        outputs={it["name"]: _claimed_output(it) for it in given["outputs"]},
+        typical_limit=failure.get("typical_limit"),
+        twins=[(it["name"], tuple(it["index"])) for it in failure.get("twins", ())],
+    )
 
 
 def request_of(request: Record) -> Request:
@@ -280,6 +301,14 @@ def _hook(hook: Hook) -> Record:
     }
 
 
+def _definitions() -> dict[str, Record]:
+    functions = {it.op: getattr(it.run, "function", None) for it in adapter.gradients}
+    functions |= {it.op: getattr(it.run, "function", None) for it in adapter.operators}
+    functions |= {name: make for name, (_, make) in adapter.objects.items()}
+    places = {subject: definition_of(function) for subject, function in functions.items()}
+    return {subject: {"file": it[0], "number": it[1]} for subject, it in places.items() if it}
+
+
 def encode_greeting(error: str, description: str, *, watches_accesses: bool) -> bytes:
     capabilities = {
         "description": description,
@@ -290,6 +319,7 @@ def encode_greeting(error: str, description: str, *, watches_accesses: bool) -> 
         "slowness": adapter.slowness,
         "onnx": adapter.takes_onnx,
         "watches_accesses": watches_accesses,
+        "definitions": _definitions(),
     }
     return framed(codec().encode("Greeting", {"error": error, "capabilities": capabilities}))
 

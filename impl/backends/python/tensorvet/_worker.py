@@ -41,6 +41,7 @@ _PACKAGES = {
     "openvino": ["openvino", "onnx"],
     "mxnet": ["mxnet==1.9.1", "numpy<1.24"],
 }
+_USUAL_MODULES = "jax", "ml_dtypes", "onnx", "onnxruntime", "torch", "torchdata", "triton"
 
 
 def _load_file(path: Path, predefined: Mapping[str, object] | None = None) -> types.ModuleType:
@@ -79,10 +80,13 @@ def _load(name: str) -> types.ModuleType:
 def _why_it_did_not_load(name: str, error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
         lack = f"{name} needs the module {error.name}, which {sys.executable} does not have"
-        if name.endswith(".py"):
+        missing = (error.name or "").partition(".")[0]
+        # Any other name may be the user's own module, and a stranger's package.
+        if name.endswith(".py") and missing not in _USUAL_MODULES:
             return f"{lack}; install it, or choose another interpreter with --python"
-        install = shlex.join([sys.executable, "-m", "pip", "install", *_PACKAGES.get(name, [name])])
-        return f"{lack}. Install it with\n  {install}\nor let `ci/tensorvet check {name}` do so."
+        packages = [missing] if name.endswith(".py") else _PACKAGES.get(name, [name])
+        install = shlex.join([sys.executable, "-m", "pip", "install", *packages])
+        return f"{lack}. Install it with\n  {install}\nor choose another interpreter with --python."
     if isinstance(error, Unsupported) or (
         not name.endswith(".py") and isinstance(error, ValueError)
     ):

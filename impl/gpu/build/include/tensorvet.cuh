@@ -142,8 +142,11 @@ class Call {
 class Binding {
  public:
   Binding(std::string op, std::vector<std::string> dtypes,
-          std::function<void(const Call&)> launcher)
-      : op_(std::move(op)), dtypes_(std::move(dtypes)), launcher_(std::move(launcher)) {}
+          std::function<void(const Call&)> launcher, const char* file, uint32_t line)
+      : op_(std::move(op)), dtypes_(std::move(dtypes)), launcher_(std::move(launcher)) {
+    declared_.file = file;
+    declared_.line = line;
+  }
 
   // What is declared of a copy would be lost.
   Binding(const Binding&) = delete;
@@ -234,19 +237,22 @@ struct Registry {
 // `dtypes` are those of the data operands. An operator may be bound again for other dtypes.
 // With `.spec(...)`, `op` is the name of a fused kernel, which docs/fused.md describes.
 inline Binding& bind(const char* op, std::initializer_list<const char*> dtypes,
-                     std::function<void(const Call&)> launcher) {
+                     std::function<void(const Call&)> launcher, const char* file = __builtin_FILE(),
+                     uint32_t line = __builtin_LINE()) {
   Registry::bindings().emplace_back(op, std::vector<std::string>(dtypes.begin(), dtypes.end()),
-                                    std::move(launcher));
+                                    std::move(launcher), file, line);
   return Registry::bindings().back();
 }
 
 }  // namespace kernels
 }  // namespace tensorvet
 
-#define TENSORVET_KERNELS                                                                     \
-  static void tensorvet_bind_all();                                                           \
-  extern "C" __attribute__((visibility("default"))) void tensorvet_kernels(                   \
-      tensorvet_abi::Library* library) {                                                      \
-    *library = {::tensorvet::Registry::bind<tensorvet_bind_all>, ::tensorvet::Registry::run}; \
-  }                                                                                           \
+#define TENSORVET_KERNELS                                                            \
+  static void tensorvet_bind_all();                                                  \
+  extern "C" __attribute__((visibility("default"))) void tensorvet_kernels(          \
+      tensorvet_abi::Library* library) {                                             \
+    *library = {::tensorvet::Registry::bind<tensorvet_bind_all>,                     \
+                ::tensorvet::Registry::run,                                          \
+                {__CUDACC_VER_MAJOR__, __CUDACC_VER_MINOR__, __CUDACC_VER_BUILD__}}; \
+  }                                                                                  \
   static void tensorvet_bind_all()

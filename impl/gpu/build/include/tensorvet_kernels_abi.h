@@ -59,12 +59,15 @@ struct Binding {
   bool in_place;
   const char* spec;  // Empty unless it is a fused kernel.
   const char* same_bits;
+  const char* file;
+  uint32_t line;
 };
 
 // A message lasts until the next call.
 struct Library {
   Status (*bind)(List<Binding>* bindings, const char** message);
   Status (*run)(size_t binding, const Call* call, const char** message);
+  int nvcc_version[3];
 };
 
 }  // namespace tensorvet_abi

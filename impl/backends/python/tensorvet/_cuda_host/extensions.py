@@ -34,6 +34,7 @@ _HEADERS = """
     c10/util/Half.h c10/util/Optional.h pybind11/pybind11.h pybind11/stl.h""".split()  # noqa: SIM905
 
 _loaded: dict[Path, Extension] = {}
+compilers: set[str] = set()  # As in "nvcc 13.0.88".
 build_errors: list[str] = []  # Code may catch one, and go on without its kernel.
 
 
@@ -112,10 +113,12 @@ def _build(sources: Sequence[str], flags: list[str]) -> Path:
             command += [f"flags={shlex.join([*flags, *sources[1:]])}", *arch]
             done = subprocess.run(command, capture_output=True, errors="replace", check=False)
             result.write_text(json.dumps([done.returncode, done.stdout, done.stderr]))
-    status, architecture, complaint = json.loads(result.read_text())
+    status, answer, complaint = json.loads(result.read_text())
     if status != 0:
         build_errors.append(complaint.removeprefix("tensorvet: ").strip())
         raise BuildError(build_errors[-1])
+    architecture, compiler = answer.splitlines()
+    compilers.add(compiler)
     runtime.imitate(int(architecture))
     return library
 

@@ -55,7 +55,10 @@ class Gpu:
                 after_import("torch", lambda _: self.choose())
             yield
         if self.is_imitated:
-            self.description = f"cuda-host, on the CPU as sm_{self._runtime.architecture()}"
+            from tensorvet._cuda_host.extensions import compilers  # noqa: PLC0415
+
+            hardware = f"cuda-host, on the CPU as sm_{self._runtime.architecture()}"
+            self.description = ", ".join([hardware, *compilers])
 
     def holds_a_kernels_writes(self) -> bool:
         return bool(self._runtime.library().tensorvet_holds_a_kernels_writes())

@@ -10,7 +10,8 @@ import numpy as np
 from tensorvet._dtypes import NOT_IN_NUMPY, Array, name_of
 
 _IN_A_REPRODUCER = """np io copy torch jax jnp lax mx ort f data actual expected bound session
-    sum type F options ml_dtypes ctypes Path as_tensor list len range print float isinstance"""
+    sum type F options ml_dtypes ctypes Path as_tensor list len range print float isinstance
+    shares typical_error"""
 
 
 class Code:
@@ -35,7 +36,7 @@ class Code:
         return Code(f"{self}({', '.join(parts)})")
 
     def __getitem__(self, index: object) -> "Code":
-        parts = index if isinstance(index, tuple) and len(index) > 1 else [index]
+        parts = index if isinstance(index, tuple) and index else [index]
         return Code(f"{self}[{', '.join(map(_subscript, parts))}]")
 
     __iter__ = None  # Or __getitem__ would make it endless.

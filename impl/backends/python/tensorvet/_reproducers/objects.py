@@ -51,11 +51,11 @@ def write_object(run: Run, script: Script) -> None:
             script.lines.append(assignment(names[spec.name], value))
         layout = {key: given[key] for key in ("groups", "frozen") if key in given}
         made = Code("Training")(
-            Code(make.__name__), [names[it] for it in creation.inputs], **layout
+            script.functions[make], [names[it] for it in creation.inputs], **layout
         )
     else:
         _copy_driver(script, runs.Script, runs.Loading)
-        made = Code("Loading")(Code(make.__name__), given["records"])
+        made = Code("Loading")(script.functions[make], given["records"])
     body = [f"it, seen = {made}, []", "it.start()"]
     for step in steps:
         if step.op == "Train":

@@ -41,6 +41,7 @@ class Script:
         self.files: dict[str, bytes] = {}
         self.claim = claim
         self._versions = versions
+        self.functions: dict[object, Code] = {}  # The name of each whose source it has.
         self._arrays: dict[str, Array] = {}
 
     def literal(self, array: Array) -> Code:
@@ -55,6 +56,8 @@ class Script:
     def contents(self, spec: Input) -> Code:
         """A plain input, or else the storage that it owns."""
         flat = np.frombuffer(spec.storage, dtype(spec.dtype))
+        if spec.repeated_to:
+            return NP.resize(self.literal(flat), spec.repeated_to)
         return self.literal(flat.reshape(spec.shape) if is_plain(spec, self.request) else flat)
 
     def define_numpy_inputs(self) -> None:
@@ -74,13 +77,25 @@ class Script:
             return
         if claim.kind == "memory" and not self.request.is_a_sequence:
             for spec in self.request.inputs:
-                if is_plain(spec, self.request):
+                if is_plain(spec, self.request) and not spec.repeated_to:
                     arrays = readable(self.names[spec.name], spec.dtype), self.contents(spec)
                     self.lines.append(str(NP.testing.assert_array_equal(*arrays)))
         if not claim.outputs:
             self.lines.append(str(Code("print")(self.names[self.request.observe[-1]])))
         for name in self.outputs_to_assert():
-            self._assert(name, readable(self.names[name], claim.outputs[name][0]))
+            self._assert(name, readable(self.claimed_part_of(name), claim.outputs[name].dtype))
+
+    def claimed_part_of(self, output: str) -> Code:
+        block = self.claim.outputs[output].block
+        return self.names[output][block] if block else self.names[output]
+
+    def assert_typical_error(self) -> None:
+        """Of `actual`, `expected` and `bound`, which may be arrays or tensors."""
+        self.lines += [
+            "shares = ((actual - expected) / bound)[(bound > 0) & (bound < float('inf'))]",
+            "typical_error = float((shares**2).mean()) ** 0.5",
+            f"assert typical_error <= {self.claim.typical_limit:.4g}, typical_error",
+        ]
 
     def outputs_to_assert(self) -> list[str]:
         first_word = re.split(r"[\[ ]", self.claim.summary)[0]
@@ -93,18 +108,17 @@ class Script:
                 self.lines += [statement.format(holder, own), assignment(own, holder)]
 
     def assert_of_a_sequence(self, readable: Callable[[Code, str], Code]) -> bool:
-        """Whether the claim is one about two values, which its summary names."""
+        """Whether the claim is one about two values."""
         claim, names = self.claim, self.names
-        if pair := re.match(
-            r"(\S+)\[(.*?)\] is .*, and (\S+)\[(.*?)\] is .* other bits$", claim.summary
-        ):
-            kind = claim.outputs[pair[1]][0]
+        if claim.twins:
             a, b = (
-                f"{readable(names[pair[at]], kind)}[{pair[at + 1] or '()'}].item()" for at in (1, 3)
+                readable(names[name], claim.outputs[name].dtype)[index].item()
+                for name, index in claim.twins
             )
             self.lines += [f"a, b = {a}, {b}", "assert repr(a) == repr(b), (a, b)"]
-        elif pair := re.match(r"(\S+) lies in the memory of (\S+),", claim.summary):
-            result, source, kind = names[pair[1]], names[pair[2]], claim.outputs[pair[1]][0]
+            return True
+        if pair := re.match(r"(\S+) lies in the memory of (\S+),", claim.summary):
+            result, source, kind = names[pair[1]], names[pair[2]], claim.outputs[pair[1]].dtype
             shown = f"repr({readable(result, kind)}.tolist())"
             self.lines += [
                 f"before = {shown}",
@@ -115,7 +129,8 @@ class Script:
 
     def _assert(self, output: str, readable: Code) -> None:
         claim, value = self.claim, self.names[output]
-        name, expected, bound, others = claim.outputs[output]
+        claimed = claim.outputs[output]
+        name, expected, bound = claimed.dtype, claimed.expected, claimed.bound
         if claim.kind == "dtype":
             self.lines.append(f"assert {name!r} in str({value}.dtype), {value}.dtype")
             return
@@ -126,6 +141,10 @@ class Script:
             self.lines.append(f"assert actual.shape == {expected.shape}, actual.shape")
             return
         self.lines.append(assignment("expected", self.literal(expected)))
+        if claim.typical_limit is not None:
+            self.lines.append(assignment("bound", self.literal(bound)))
+            self.assert_typical_error()
+            return
         judged = np.isfinite(bound)
         right = "(actual == expected)"
         lost_sign = claim.kind == "state" and {"0", "-0.0"} <= set(re.split(",? ", claim.summary))
@@ -141,7 +160,7 @@ class Script:
         elif bound[judged].any():
             reach = self.literal(np.where(judged, bound, 0))
             right = f"np.less_equal(abs(actual.astype(object) - expected.astype(object)), {reach})"
-        for other in others:
+        for other in claimed.others:
             # One by another convention has no bound of its own.
             answer = self.literal(other.astype(float) if is_float else other)
             is_near = f"np.isclose(actual, {answer}, rtol=0.01, atol=0, equal_nan=True)"

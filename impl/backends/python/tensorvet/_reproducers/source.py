@@ -3,6 +3,7 @@
 import ast
 import inspect
 from collections.abc import Callable, Iterator
+from types import CodeType
 from typing import Any
 
 from tensorvet._callers import Caller
@@ -10,7 +11,7 @@ from tensorvet._dtypes import name_of_code
 from tensorvet._errors import require
 from tensorvet._graphs import OnnxCaller
 from tensorvet._registry import Argument, adapter, settings
-from tensorvet._reproducers.code import Code, Names, assignment
+from tensorvet._reproducers.code import Code, assignment
 from tensorvet._reproducers.script import Script
 from tensorvet._runner import Run
 from tensorvet._wire import Step
@@ -44,15 +45,39 @@ def _one_import_each(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield statement
 
 
+def _lambda_in(tree: ast.Module, function: Any) -> ast.Lambda | None:
+    """A line may have several, so each is compiled and compared."""
+
+    def essence(code: CodeType) -> object:
+        return code.co_code, code.co_names, code.co_varnames, code.co_consts
+
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Lambda) and node.lineno == function.__code__.co_firstlineno:
+            constants = compile(ast.Expression(node), "", "eval").co_consts
+            if essence(function.__code__) in [
+                essence(it) for it in constants if inspect.iscode(it)
+            ]:
+                return node
+    return None
+
+
 def copy_source(script: Script, functions: list[Callable[..., Any]]) -> None:
-    """Raises Unsupported unless they are plain functions at the top of one file."""
+    """Raises Unsupported unless they are functions of one file that need no enclosing one."""
     require(all(map(inspect.isfunction, functions)), "the function has no Python source")
     module = inspect.getmodule(functions[0])
-    wanted = {function.__name__ for function in functions}
-    is_named = all(getattr(module, f.__name__, None) is f for f in functions)
-    require(is_named, "the function is a lambda, or is not defined at the top of its file")
     assert module
-    statements = [*_one_import_each(ast.parse(inspect.getsource(module)).body)]
+    tree = ast.parse(inspect.getsource(module))
+    statements = [*_one_import_each(tree.body)]
+    for function in dict.fromkeys(functions):
+        name = function.__name__
+        if not function.__closure__ and (node := _lambda_in(tree, function)):
+            name = f"lambda_{len(script.functions)}"
+            statements += ast.parse(f"{name} = {ast.unparse(node)}").body
+        else:
+            is_named = getattr(module, name, None) is function
+            require(is_named, "the function is not defined at the top of its file")
+        script.functions[function] = Code(name)
+    wanted = {*map(str, script.functions.values())}
     for statement in statements:
         if isinstance(statement, ast.FunctionDef):
             others = [d for d in statement.decorator_list if not _is_ours(d, vars(module))]
@@ -91,13 +116,14 @@ def _stand_in(script: Script) -> str:
     return assignment("tensorvet", Code("SimpleNamespace")(**fields))
 
 
-def _call(run: Run, step: Step, names: Names) -> Code:
+def _call(run: Run, step: Step, script: Script) -> Code:
+    names = script.names
     if not step.dtype:
         hook = adapter.hook_for(step.op)
         keywords = hook.keywords(step.attributes, outputs=len(step.outputs))
         arrays = {spec.name for spec in run.request.inputs}
         inputs = [names[n].copy("K") if n in arrays else n and names[n] for n in step.inputs]
-        return Code(hook.function.__name__)(*[each or None for each in inputs], **keywords)
+        return script.functions[hook.function](*[each or None for each in inputs], **keywords)
     binding = adapter.binding_for(step.op, step.dtype, backward=bool(step.gradients))
     assert isinstance(binding.run, Caller)
 
@@ -111,7 +137,7 @@ def _call(run: Run, step: Step, names: Names) -> Code:
         call.arguments[i] = Argument(passed(name), steers=False) if name else None
     call.heads = [passed(name) if name else None for name in step.heads]
     inputs_, keywords = binding.run.arguments(call)
-    return Code(binding.run.function.__name__)(*inputs_, **keywords)
+    return script.functions[binding.run.function](*inputs_, **keywords)
 
 
 def readable_torch(value: Code, dtype: str) -> Code:
@@ -167,7 +193,8 @@ def write_functions(run: Run, script: Script) -> None:
     if callers and isinstance(callers[0], OnnxCaller):
         copy_source(script, [callers[0].function])
         feeds, outputs = write_model(run, script, callers[0])
-        call = Code(callers[0].function.__name__)(script.beside("model.onnx").read_bytes(), feeds)
+        model = script.beside("model.onnx").read_bytes()
+        call = script.functions[callers[0].function](model, feeds)
         script.lines.append(assignment(f"[{', '.join(map(str, outputs))}]", call))
         script.add_assertions(lambda value, _: value)
         return
@@ -190,7 +217,7 @@ def write_functions(run: Run, script: Script) -> None:
         script.pass_again(step)
         names = [script.names[name or "unused"] for name in step.gradients or step.outputs]
         result = script.names.fresh("result") if len(names) > 1 else names[0]
-        script.lines.append(assignment(result, _call(run, step, script.names)))
+        script.lines.append(assignment(result, _call(run, step, script)))
         if len(names) > 1:
             listed = f"{result} if isinstance({result}, tuple) else [{result}]"
             padded = f"[*({listed}), *[None] * {len(names)}][:{len(names)}]"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensorvet._dtypes import Array, dtype, name_of
-from tensorvet._errors import Unsupported, require
+from tensorvet._errors import Unsupported
 from tensorvet._registry import Binding
 from tensorvet._reproducers.code import Code, assignment, spelled
 from tensorvet._reproducers.script import MAX_SPELLED_ELEMENTS, Script, is_plain
@@ -64,7 +64,11 @@ class _Writer:
         request = self._run.request
         for spec in request.inputs:
             flat = np.frombuffer(request.inputs[spec.owner].storage, dtype(spec.dtype))
-            if is_plain(spec, request):
+            if spec.repeated_to:
+                count = math.prod(spec.repeated_to)
+                pattern = self._literals.of(flat).to(self._device)
+                value = pattern.repeat(-(-count // flat.size))[:count].view(spec.repeated_to)
+            elif is_plain(spec, request):
                 value = self._literals.of(flat.reshape(spec.shape)).to(self._device)
             else:
                 storage = self._literals.of(flat).to(self._device)
@@ -105,7 +109,9 @@ class _Writer:
         names = self._script.names
         for name, gradient in zip(step.inputs, step.gradients, strict=False):
             self._script.lines += [f"{names[name]}.requires_grad_()"] * bool(gradient)
-        return Code(function.__name__)(*[names[name] for name in step.inputs], **step.attributes)
+        return self._script.functions[function](
+            *[names[name] for name in step.inputs], **step.attributes
+        )
 
     def write(self) -> None:
         script = self._script
@@ -151,13 +157,19 @@ class _Writer:
         if script.assert_of_a_sequence(lambda value, _: value.detach().cpu()):
             return
         for output in script.outputs_to_assert():
-            kind, expected, bound, _ = script.claim.outputs[output]
-            name = script.names[output]
+            claimed = script.claim.outputs[output]
+            wanted = f"(torch.{claimed.dtype}, {claimed.expected.shape})"
             script.lines += [
-                f"assert ({name}.dtype, {name}.shape) == (torch.{kind}, {expected.shape})",
-                f"actual = {name}.detach().cpu().double()",
-                assignment("expected", self._literals.of(expected.astype(np.float64))),
-                assignment("bound", self._literals.of(bound)),
+                assignment("actual", script.claimed_part_of(output)),
+                f"assert (actual.dtype, actual.shape) == {wanted}",
+                "actual = actual.detach().cpu().double()",
+                assignment("expected", self._literals.of(claimed.expected.astype(np.float64))),
+                assignment("bound", self._literals.of(claimed.bound)),
+            ]
+            if script.claim.typical_limit is not None:
+                script.assert_typical_error()
+                continue
+            script.lines += [
                 "is_near = (actual == expected) | ((actual - expected).abs() <= bound)",
                 "is_open = bound.isinf() | (actual.isnan() & expected.isnan())",
                 "assert (is_near | is_open).all(), actual",
@@ -175,5 +187,4 @@ def _plain(value: object) -> Code:
 
 
 def write_traced(run: Run, script: Script, binding: Binding) -> None:
-    require(not run.request.is_giant, "its tensors are too large")
     _Writer(run, script, binding).write()

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "reports/html.hpp"
+#include "reports/html/parts.hpp"
 
 namespace tensorvet {
 namespace {

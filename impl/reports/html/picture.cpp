@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "reports/html.hpp"
+#include "reports/html/parts.hpp"
 
 namespace tensorvet {
 namespace {

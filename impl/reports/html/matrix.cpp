@@ -1,8 +1,7 @@
 #include <algorithm>
-#include <set>
 
 #include "ops/core/registry.hpp"
-#include "reports/html.hpp"
+#include "reports/html/parts.hpp"
 
 namespace tensorvet {
 namespace {
@@ -40,18 +39,21 @@ std::string cell_html(const Standing& standing, const std::string& title,
 class Matrix {
  public:
   explicit Matrix(const Report& report) : results_(report.results) {
+    for (const auto& [subject, tally] : results_.by_subject) {
+      for (const auto& [dtype, cell] : tally.by_dtype) columns_ = columns_ | DTypeSet{dtype};
+    }
     for (const Finding& finding : report.findings) {
       if (finding.failure.kind != Kind::convention || results_.strict)
         findings_[subject_of(finding.the_case)].push_back(&finding);
     }
   }
 
-  std::string row(const std::string& subject) const {
-    const auto found = results_.by_subject.find(subject);
-    const SubjectTally tally = found == results_.by_subject.end() ? SubjectTally() : found->second;
+  DTypeSet columns() const { return columns_; }
+
+  std::string row(const std::string& subject, const SubjectTally& tally) const {
     std::string html = formatted(R"(<tr><th scope="row">{}</th>)", as_markup_text(subject));
     html += tried_cell(subject, subject, tally.all, {});
-    for (const DType dtype : kAllDTypes.members()) {
+    for (const DType dtype : columns_.members()) {
       const std::string place = formatted("{} in {}", subject, name_of(dtype));
       const auto cell = tally.by_dtype.find(dtype);
       html += cell == tally.by_dtype.end() ? untried_cell(subject, place, dtype)
@@ -75,7 +77,7 @@ class Matrix {
   std::string untried_cell(const std::string& subject, const std::string& place,
                            DType dtype) const {
     const Operator* op = find_operator(subject);
-    if (op != nullptr && !op->dtypes.contains(dtype)) return "<td></td>";
+    if (op == nullptr || !op->dtypes.contains(dtype)) return "<td></td>";
     const auto offered = results_.offered.find(subject);
     const bool is_lacking = offered != results_.offered.end() && !offered->second.contains(dtype);
     const Standing& standing = is_lacking ? kUnsupportedCell : kUntriedCell;
@@ -83,6 +85,7 @@ class Matrix {
   }
 
   const Results& results_;
+  DTypeSet columns_;                                             // Those that some case had.
   std::map<std::string, std::vector<const Finding*>> findings_;  // By subject.
 };
 
@@ -90,35 +93,34 @@ class Matrix {
 
 std::string matrix_html(const Report& report) {
   const Results& results = report.results;
-  std::string html = "<h2 id=\"matrix\">Operators and dtypes</h2>\n<p>";
-  for (const Standing& each :
-       {kPassedCell, kFailedCell, kUndeterminedCell, kUnsupportedCell, kUntriedCell})
-    html += formatted(R"(<span class="key {}">{} {}</span> )", each.style, each.sign, each.name);
-  html +=
-      "</p>\n<p class=\"note\">A cell has failed if one case has, known or not. It is blank where "
-      "ONNX has no such operator. Point at it for its counts.</p>\n"
-      "<div class=\"scroll\"><table class=\"matrix\">\n<thead><tr><td></td><th "
-      "scope=\"col\">all</th>";
-  for (const std::string& name : kAllDTypes.names())
-    html += formatted(R"(<th scope="col">{}</th>)", name);
-  html += "</tr></thead>\n";
-
-  std::set<std::string> subjects;
-  for (const auto& tried : results.by_subject) subjects.insert(tried.first);
-  for (const auto& offered : results.offered) subjects.insert(offered.first);
   const Matrix matrix(report);
-  for (const std::string& subject : subjects) html += matrix.row(subject);
-  html += "</table></div>\n";
-
-  Strings lacking;
-  for (const Operator& op : all_operators()) {
-    if (!subjects.contains(std::string(op.name))) lacking.emplace_back(op.name);
+  if (matrix.columns().empty()) return "";
+  std::string rows;
+  for (const auto& [subject, tally] : results.by_subject) {
+    if (tally.all.total() > 0) rows += matrix.row(subject, tally);
   }
-  if (lacking.empty()) return html;
-  std::ranges::sort(lacking);
-  return html + formatted("<details><summary>{} {}</summary><p>{}</p></details>\n",
-                          counted(lacking.size(), "other operator"),
-                          results.offered.empty() ? "not tried" : "unsupported", joined(lacking));
+  std::string html = "<h2>Operators and dtypes</h2>\n<p>";
+  for (const Standing& each :
+       {kPassedCell, kFailedCell, kUndeterminedCell, kUnsupportedCell, kUntriedCell}) {
+    if (rows.find(formatted(R"(<td class="{}")", each.style)) != std::string::npos)
+      html += formatted(R"(<span class="key {}">{} {}</span> )", each.style, each.sign, each.name);
+  }
+  html += formatted(
+      "<span class=\"note\">A cell has failed if one case has, known or not. Point at it for its "
+      "counts.</span></p>\n<div class=\"scroll\"><table class=\"matrix\">\n"
+      "<thead><tr><td></td><th scope=\"col\">all</th>{}</tr></thead>\n{}</table></div>\n",
+      joined(matrix.columns().names(), "",
+             [](const std::string& it) { return formatted(R"(<th scope="col">{}</th>)", it); }),
+      rows);
+
+  Strings untried;
+  for (const auto& [op, dtypes] : results.offered) {
+    if (!results.by_subject.contains(op)) untried.push_back(as_markup_text(op));
+  }
+  if (untried.empty()) return html;
+  return html +
+         formatted("<details><summary>{} offered and not tried</summary><p>{}</p></details>\n",
+                   counted(untried.size(), "operator"), joined(untried));
 }
 
 }  // namespace tensorvet
