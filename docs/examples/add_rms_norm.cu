@@ -1,6 +1,6 @@
 // A residual add and an RMSNorm in one kernel, with a block for each row.
 //
-//   ci/tensorvet check docs/examples/add_rms_norm.cu
+//   tensorvet check add_rms_norm.cu
 
 #include <cuda_fp16.h>
 

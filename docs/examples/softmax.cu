@@ -1,6 +1,6 @@
 // A softmax over the last axis, with a block for each row.
 //
-//   ci/tensorvet check docs/examples/softmax.cu
+//   tensorvet check softmax.cu
 
 #include <cuda_fp16.h>
 

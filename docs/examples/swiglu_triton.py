@@ -1,6 +1,6 @@
 """SwiGLU in Triton, with its backward pass.
 
-ci/tensorvet check docs/examples/swiglu_triton.py --python PYTHON_WITH_TRITON
+tensorvet check swiglu_triton.py
 
 Without a GPU it runs on cuda-host, or with TRITON_INTERPRET=1 in Triton's interpreter.
 """

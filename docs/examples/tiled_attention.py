@@ -1,6 +1,6 @@
 """Causal attention that takes the keys a tile at a time, with an online softmax.
 
-ci/tensorvet check docs/examples/tiled_attention.py
+tensorvet check tiled_attention.py
 """
 
 import numpy as np

@@ -1,5 +1,7 @@
 #include "runner/sample.hpp"
 
+#include <cmath>
+
 #include "case/expect.hpp"
 
 namespace tensorvet {
@@ -25,6 +27,24 @@ void require_a_sample_of(const Case& the_case, const Sample& sample) {
         (count > 0 && (values.dtype() != type.dtype || !values.is_plain())))
       fail("the sample of {} does not fit it", the_case.observe[i]);
   }
+}
+
+std::optional<std::string> describe_wrap(uint64_t reached_bytes, uint64_t size, int64_t width,
+                                         uint64_t blocks) {
+  constexpr double kNegligibleChance = 1e-9;
+  const double share = static_cast<double>(reached_bytes) / static_cast<double>(size);
+  if (std::pow(share, blocks) >= kNegligibleChance) return std::nullopt;
+  for (const auto& [unit, noun] : {std::pair{width, "element"}, {1, "byte"}}) {
+    for (const int power : {31, 32}) {
+      const uint64_t limit = static_cast<uint64_t>(unit) << power;
+      // A row that begins before the limit may end after it.
+      if (size > limit && reached_bytes > limit / 2 && reached_bytes <= limit + limit / 64)
+        return formatted(
+            "{} blocks from all over the grid stop at about {} 2^{}, as a 32-bit index would",
+            with_commas(blocks), noun, power);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace tensorvet

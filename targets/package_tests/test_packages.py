@@ -1,64 +1,15 @@
-"""The packages as a user gets them, far from the checkout. ci/release runs these after ci/package.
-
-Those from a git URL build the last commit.
-"""
+"""The .deb, a build from source, and ClusterFuzzLite's build."""
 
 import os
 import shutil
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
-import pytest
+from conftest import GIT_URL, ROOT, package, run
+from pages import follow, run_in_a_shell
 
-ROOT = Path(__file__).resolve().parents[2]
-GIT_URL = ROOT.as_uri()
 CLANG = {"CC": "clang-19", "CXX": "clang++-19"}
 CORES = str(len(os.sched_getaffinity(0)))
-
-TEST = """
-import pytest
-import tensorvet
-
-@tensorvet.op("Neg", dtypes=["float32"])
-def neg(x):
-    return -x
-
-@tensorvet.op("Abs", dtypes=["float32"])
-def absolute(x):
-    return x
-
-def test_both():
-    assert tensorvet.check(neg, cases=100)["cases"]["passed"] == 100
-    with pytest.raises(tensorvet.FindingsError):
-        tensorvet.check(absolute, cases=100)
-"""
-
-
-@pytest.fixture(autouse=True)
-def _far_from_the_checkout(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in [*os.environ]:
-        if name.startswith(("TENSORVET_", "PYTHON")):
-            monkeypatch.delenv(name)
-    Path("test_mine.py").write_text(TEST)
-    yield
-    shutil.rmtree(tmp_path)
-
-
-def run(*command, status=0, **variables):
-    done = subprocess.run(
-        command, env=os.environ | variables, capture_output=True, errors="replace", check=False
-    )
-    printed = done.stdout + done.stderr
-    assert done.returncode == status, printed[-5000:]
-    return printed
-
-
-def package(suffix):
-    [path] = ROOT.glob(f"build/packages/*{suffix}")
-    return path
 
 
 def assert_checks(command):
@@ -98,12 +49,23 @@ def test_the_deb():
     assert "never written" in found
 
 
-def test_an_install_from_a_git_url():
-    run("git", "clone", GIT_URL, "source")
-    run("cmake", "-S", "source", "-B", "source/build")
-    run("cmake", "--build", "source/build", "--parallel", CORES)
-    run("cmake", "--install", "source/build", "--prefix", "prefix")
-    shutil.rmtree("source")
+def test_the_page_on_plugins(monkeypatch):
+    run("dpkg-deb", "--extract", package(".deb"), "root")
+    prefix = Path("root/usr").absolute()
+    monkeypatch.setenv("PATH", f"{prefix}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("CPATH", f"{prefix}/include")
+    follow(ROOT / "docs/plugins.md", lambda it: run_in_a_shell(it.replace("--time 60", "--time 2")))
+
+
+def test_the_page_on_installing(monkeypatch):
+    monkeypatch.setenv("URL", GIT_URL)
+    monkeypatch.setenv("PREFIX", "prefix")
+    simulated = "apt install --simulate"
+    follow(
+        ROOT / "docs/installing.md", lambda it: run_in_a_shell(it.replace("apt install", simulated))
+    )
+    shutil.rmtree("tensorvet")
+    shutil.rmtree("build")
     assert_checks("prefix/bin/tensorvet")
     assert_fuzzes("prefix/bin/tensorvet")
 
@@ -111,23 +73,6 @@ def test_an_install_from_a_git_url():
 def test_fetch_content():
     commit = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
     build_outside_project(f"-DTENSORVET_GIT={GIT_URL}", f"-DTENSORVET_TAG={commit}")
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_pip(source, monkeypatch):
-    folders = os.environ["PATH"].split(":")
-    monkeypatch.setenv("PATH", ":".join(it for it in folders if not Path(it, "nvcc").exists()))
-    run(sys.executable, "-m", "venv", "venv")
-    run(
-        "venv/bin/pip",
-        "install",
-        "pytest",
-        f"{package('.whl')}[cuda]" if source == "wheel" else f"tensorvet[cuda] @ git+{GIT_URL}",
-    )
-    assert_checks("venv/bin/tensorvet")
-    run("venv/bin/tensorvet", "check", "test_mine.py", "--op=Neg")
-    run("venv/bin/pytest", "test_mine.py")
-    assert "the wheel does not" in run("venv/bin/tensorvet", "fuzz", status=2)
 
 
 def run_as_clusterfuzzlite(script):

@@ -114,7 +114,7 @@ class HostDevice : public cuda::CudaDevice {
     const gpu::Machine::Share& share = machine.share();
     const bool has_given_up = stop_ && stop_->kind == Fault::Kind::undetermined;
     if (has_given_up || (!stop_ && (regions.are_sparse() || share.blocks_run < share.blocks))) {
-      notes_.sample = {share.blocks, share.blocks_run};
+      notes_.sample = {share.blocks, share.blocks_run, {}, regions.reach_of_giants()};
       if (!has_given_up) notes_.sample->results = regions.known_results();
     }
     return launchers_error;

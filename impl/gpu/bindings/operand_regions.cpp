@@ -92,28 +92,6 @@ KnownElements known_elements(gpu::Region& region, const Tensor& tensor) {
   return known;
 }
 
-// An unsigned index that wraps is always within its tensor, and may read and write at the same
-// wrong place. All that shows is that the blocks, though spread over the grid, stop at a power of
-// two.
-std::optional<std::string> unreached_part(gpu::Region& region, int64_t width) {
-  constexpr double kNegligibleChance = 1e-9;
-  const auto stretches = region.known_stretches();
-  const uint64_t reached = stretches.empty() ? 0 : stretches.back().second;
-  for (const auto& [unit, noun] : {std::pair{width, "element"}, {1, "byte"}}) {
-    for (const int power : {31, 32}) {
-      const uint64_t limit = static_cast<uint64_t>(unit) << power;
-      // A row that begins before the limit may end after it.
-      if (reached <= limit / 2 || reached > limit + limit / 64) continue;
-      const double share = static_cast<double>(reached) / static_cast<double>(region.size);
-      if (region.size > limit && std::pow(share, region.writers) < kNegligibleChance) {
-        return formatted("{} blocks from all over the grid stop at about {} 2^{}",
-                         with_commas(region.writers), noun, power);
-      }
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 OperandRegions::OperandRegions(gpu::Machine& machine, std::span<const KernelOperand> operands)
@@ -149,14 +127,26 @@ std::vector<KnownElements> OperandRegions::known_results() const {
   return results;
 }
 
+std::map<std::string, uint64_t> OperandRegions::reach_of_giants() const {
+  std::map<std::string, uint64_t> reach;
+  for (const auto& [region, operands] : all_) {
+    if (region->sparse && machine_.share().is_fair)
+      reach[operands.front()->name] = region->sparse->reach();
+  }
+  return reach;
+}
+
 std::optional<gpu::Fault> OperandRegions::unwritten_output() const {
   for (const auto& [region, operands] : all_) {
     if (!are_all(operands, KernelOperand::Use::write)) continue;
     if (region->is_in_doubt && region->sparse && machine_.share().is_fair) {
-      if (const auto part = unreached_part(*region, size_of(operands.front()->tensor.dtype()))) {
+      const auto stretches = region->known_stretches();
+      if (const auto part =
+              describe_wrap(stretches.empty() ? 0 : stretches.back().second, region->size,
+                            size_of(operands.front()->tensor.dtype()), region->writers)) {
         return gpu::Fault{gpu::Fault::Kind::memory, "an unwritten output",
-                          formatted("never writes the end of {}, {}: {}, as a 32-bit index would",
-                                    region->title(), machine_.last_launch_text(), *part)};
+                          formatted("never writes the end of {}, {}: {}", region->title(),
+                                    machine_.last_launch_text(), *part)};
       }
     }
     if (const std::optional<uint64_t> offset = gpu::Machine::first_unwritten(*region)) {

@@ -23,6 +23,9 @@ class OperandRegions {
   // Of each operand that is written, in order.
   std::vector<KnownElements> known_results() const;
 
+  // As in Sample.
+  std::map<std::string, uint64_t> reach_of_giants() const;
+
  private:
   // Operands that share a storage.
   struct Aliases {

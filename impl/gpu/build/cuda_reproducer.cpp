@@ -141,7 +141,7 @@ class CudaWriter {
     const Tensor tensor = takes_as_it_lies_(step.op, types_.data_dtype(step), input->tensor)
                               ? input->tensor
                               : input->tensor.copy();
-    add("// {}: {}{}.", c_text(input->name), input->is_a_pattern() ? "repeats " : "",
+    add("// {}: {}{}", c_text(input->name), input->is_a_pattern() ? "repeats " : "",
         tensor_text(tensor));
     std::string fields = formatted(
         "{}, {}", braced(input->dims()),
@@ -246,7 +246,7 @@ Files cuda_reproducer(const Case& the_case, const Claim& claim, std::string_view
                       kRoundsOfARace)
           : "";
   Files files{{kCudaReproducer,
-               formatted(R"(// {}.
+               formatted(R"(// {}
 // Found with {}. reproduce.sh builds and runs this.
 
 #include "reproducer.cuh"
@@ -257,6 +257,7 @@ static void run() {{
 {}}}
 
 int main() {{
+  require_a_gpu();
   {}run();
   return status;
 }}

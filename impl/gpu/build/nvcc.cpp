@@ -152,6 +152,12 @@ std::optional<uint64_t> Nvcc::key_of(const Strings& flags,
 }
 
 Path Nvcc::compile(const std::string& source, const Strings& flags) {
+  const std::string path = absolute(Path(source));
+  if (path.find_first_of("`\"") != std::string::npos || path.find("$(") != std::string::npos)
+    fail(
+        "nvcc hands a path to a shell, which would run a part of {}; rename it, without `, \" or "
+        "$(",
+        path);
   Path object = scratch_ / formatted("{}-{}.o", ++objects_, Path(source).stem().string());
   const std::vector<Path> dependencies = dependencies_of(source, flags);
   const std::optional<uint64_t> key = key_of(flags, dependencies);

@@ -24,6 +24,7 @@ SparseBytes::~SparseBytes() { munmap(data_, is_made_.size() * kPageBytes); }
 
 uint64_t SparseBytes::make(uint64_t offset, uint64_t count) {
   const uint64_t before = made_pages_;
+  reach_ = std::max(reach_, offset + count);
   for (uint64_t page = offset / kPageBytes; page * kPageBytes < offset + count; ++page) {
     if (is_made_[page]) continue;
     is_made_[page] = true;

@@ -21,6 +21,7 @@ class SparseBytes {
 
   std::byte* data() const { return data_; }
   uint64_t held_bytes() const { return made_pages_ * kPageBytes; }
+  uint64_t reach() const { return reach_; }  // The end of the last byte that was ever touched.
 
   // Gives the number of pages that are new.
   uint64_t make(uint64_t offset, uint64_t count);
@@ -33,6 +34,7 @@ class SparseBytes {
   Bytes pattern_;
   std::vector<bool> is_made_;
   uint64_t made_pages_ = 0;
+  uint64_t reach_ = 0;
 };
 
 }  // namespace tensorvet::gpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <numeric>
 #include <set>
 
 #include "case/bodies.hpp"
@@ -11,6 +12,7 @@
 #include "judge/referee/inexact.hpp"
 #include "judge/referee/known_block.hpp"
 #include "judge/typical_error.hpp"
+#include "tensor/strides.hpp"
 
 namespace tensorvet {
 namespace {
@@ -210,6 +212,28 @@ bool Referee::is_too_dear(const Case& piece) const {
                             (!is_a_task_ && cost_of(piece).effort() > kMostEffortOfAPiece));
 }
 
+// Any long stretch of a pattern has about the same sum and the same maximum. So a reduction that
+// reads the wrong one may give the right result.
+std::optional<Failure> Referee::unread_input(int64_t piece, const Sample& sample) const {
+  for (const auto& [name, reach] : sample.reach) {
+    const Input* input = case_.find_input(name);
+    if (input == nullptr || !input->is_a_pattern()) continue;
+    const int64_t width = size_of(input->tensor.dtype());
+    const Dims corner = pieces_.origin(piece, name, std::ssize(input->dims()));
+    const Dims strides = row_major_strides(input->dims());
+    const int64_t first =
+        std::inner_product(corner.begin(), corner.end(), strides.begin(), int64_t{0});
+    if (std::cmp_less(first * width, reach)) continue;
+    if (const auto wrap = describe_wrap(reach, input->size() * width, width, sample.blocks_run)) {
+      return Failure{Kind::memory,
+                     formatted("{} gives results for {}{} and on, which it never reads: {}",
+                               case_.steps.front().op, name, bracketed(corner), *wrap),
+                     "an unread input"};
+    }
+  }
+  return std::nullopt;
+}
+
 Verdict Referee::judge_known(int64_t piece, const Sample& sample) const {
   const Case part = pieces_.at(piece);
   if (is_too_dear(part)) return {.vacuous = true};
@@ -235,6 +259,9 @@ Verdict Referee::judge_known(int64_t piece, const Sample& sample) const {
   Verdict verdict = compare_outputs(case_, expected, values, expect_with, origins);
   if (!verdict.failure && (verdict.is_all_coarse || is_estimated(expected)))
     judge_typical_error(part, expected, values, expect_with, verdict);
+  if (!is_wrong(verdict) && verdict.judged_elements > 0) {
+    if (auto failure = unread_input(piece, sample)) verdict.failure = std::move(failure);
+  }
   for (const KnownBlock& block : blocks) verdict.undetermined_elements -= block.unknown();
   keep_wrong_block(case_.observe, expected, origins, verdict);
   return verdict;

@@ -47,6 +47,7 @@ class Referee {
   Verdict judge_piece(int64_t piece, const std::vector<Value>& values, Scrutiny scrutiny) const;
   bool is_too_dear(const Case& piece) const;
   Verdict judge_known(int64_t piece, const Sample& sample) const;
+  std::optional<Failure> unread_input(int64_t piece, const Sample& sample) const;
   Dims pieces_with(const Sample& sample) const;
 
   const Case& case_;

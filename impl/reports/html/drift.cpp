@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kLeft = 48;
 constexpr double kWidth = 900;
+constexpr double kWidestBar = 32;
 constexpr double kTop = 10;
 constexpr int kDecades = 9;  // From 10 down.
 constexpr double kDecadePixels = 26;
@@ -25,18 +26,18 @@ std::string plot_of(const Drift& drift) {
         kLeft, kLeft + kWidth, height_of(std::pow(10, power)), kLeft - 6, std::pow(10, power));
   }
   const double pitch = kWidth / static_cast<double>(drift.nodes.size());
+  const double width = std::clamp(0.8 * pitch, 1.0, kWidestBar);
   std::string points;
   double x = kLeft;
   for (const NodeDrift& it : drift.nodes) {
     if (it.added > 0) {
       svg += formatted(
           R"(<rect{} x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}"><title>{} adds {:.3g}</title></rect>)",
-          it.cause.empty() ? "" : R"( class="failed")", x, height_of(it.added),
-          std::max(0.8 * pitch, 1.0), height_of(0) - height_of(it.added), as_markup_text(it.node),
-          it.added);
+          it.cause.empty() ? "" : R"( class="failed")", x, height_of(it.added), width,
+          height_of(0) - height_of(it.added), as_markup_text(it.node), it.added);
     }
     // Shapes and masks have no error, and would make a comb of the line.
-    if (it.error > 0) points += formatted("{:.1f},{:.1f} ", x + 0.4 * pitch, height_of(it.error));
+    if (it.error > 0) points += formatted("{:.1f},{:.1f} ", x + width / 2, height_of(it.error));
     x += pitch;
   }
   return svg + formatted(R"(<polyline points="{}"/></svg>)", points);

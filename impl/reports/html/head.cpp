@@ -26,6 +26,7 @@ dl { display: grid; grid-template-columns: max-content 1fr; gap: 0 1rem }
 dt, figcaption, .note { opacity: .75 }
 dd { margin: 0 }
 figure { margin: 1rem 0 }
+figcaption:last-child { margin-top: .4rem }
 summary { cursor: pointer }
 .index { border-collapse: collapse; width: 100%; font-size: 14px }
 .index th { text-align: left; font-weight: normal; opacity: .75 }
@@ -33,6 +34,7 @@ summary { cursor: pointer }
 .index .rest { max-width: 0; width: 100%; overflow: hidden; text-overflow: ellipsis }
 .index .count { text-align: right }
 .finding { border-top: 1px solid var(--line); margin-top: 1.5rem; padding-top: .8rem }
+h2 + .finding { border: 0; margin: 0; padding: 0 }
 .finding:target h3 { background: #d4a72c33 }
 .source { border: 1px solid var(--line); border-radius: 4px; overflow-x: auto }
 .source figcaption { padding: .2rem .6rem; background: var(--shade) }

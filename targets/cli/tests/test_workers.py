@@ -145,12 +145,15 @@ def test_a_finding_keeps_the_traceback_and_says_why_it_has_no_reproducer():
         def outer(depth):
             return innermost(depth)
 
-        tensorvet.op("Abs", dtypes=["float32"])(lambda x: outer(40))
+        def bind(depth):
+            tensorvet.op("Abs", dtypes=["float32"])(lambda x: outer(depth))
+
+        bind(40)
     """
     result = check_adapter(source, "--cases", 20)
     output = (result.folder / result.finding["case"]).with_name("output.txt").read_text()
     assert (output.count("in innermost"), output.count("in <lambda>")) == (41, 1)
-    assert "is a lambda" in result.finding["why_no_reproducer"]
+    assert "not defined at the top" in result.finding["why_no_reproducer"]
     assert "no reproducer: " in result.out
 
 

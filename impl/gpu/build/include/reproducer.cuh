@@ -19,9 +19,6 @@
 #include <string>
 #include <vector>
 
-// reproduce.sh renames the main function that the file with the kernels may have.
-#undef main
-
 extern "C" void tensorvet_kernels(tensorvet_abi::Library* library);
 
 namespace reproducer {
@@ -37,6 +34,15 @@ inline int status = EXIT_SUCCESS;
 
 inline void require(cudaError_t error) {
   if (error != cudaSuccess) stop(cudaGetErrorString(error));
+}
+
+// With a status of its own, so that the lack of one is not taken for the fault.
+inline void require_a_gpu() {
+  int count = 0;
+  const cudaError_t error = cudaGetDeviceCount(&count);
+  if (error == cudaSuccess) return;
+  std::fprintf(stderr, "this needs a GPU: %s\n", cudaGetErrorString(error));
+  std::exit(2);
 }
 
 // Elements that are too many to spell out.

@@ -82,6 +82,13 @@ def test_several_sources_are_linked_on_the_device_too():
     assert {Path(file).name for file in result.report["lines"]} == {"main.cu", "part.cu"}
 
 
+def test_a_name_that_nvccs_shell_would_run_is_refused():
+    name = "$(touch made).cu"
+    Path(name).write_text(PRINTER % "#define VALUE 7")
+    assert tensorvet("run", name).is_refusal("nvcc hands a path to a shell")
+    assert not Path("made").exists()
+
+
 def test_without_a_toolkit_the_scripts_use_nvidias_wheels(monkeypatch):
     folders = os.environ["PATH"].split(":")
     monkeypatch.setenv("PATH", ":".join(it for it in folders if not Path(it, "nvcc").exists()))

@@ -1,5 +1,6 @@
-"""junit.xml, summary.md and report.html."""
+"""junit.xml, report.sarif, summary.md and report.html."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 
 from conftest import ROOT, reproduce, tensorvet, write_adapter
 
-MARKUP = "<img src=x onerror=\"document.title='run'\"></pre>]]>&amp; ```` [a](b) ''' \"\"\" \\"
+MARKUP = "<img src=x onerror=\"document.title='run'\"></pre>]]>&amp; ```` [a](b) {0} ''' \"\"\" \\"
 
 ADAPTER = f"""
     @tensorvet.op("Neg", dtypes=["float32", "float64"])
@@ -91,6 +92,38 @@ def test_junit_names_are_unique_and_jenkins_knows_each_attribute():
     assert {"name", "tests", "failures", "errors"} <= set(root.find("testsuite").attrib)
 
 
+def test_sarif_has_each_finding_at_its_function_and_outside_text_only_as_text(result):
+    [run] = json.loads((result.folder / "report.sarif").read_text())["runs"]
+    results = {it["ruleId"]: it for it in run["results"]}
+    levels = {rule: it["level"] for rule, it in results.items()}
+    assert levels == {"value": "error", "error": "error", "gap": "warning"}
+    assert results.keys() <= {it["id"] for it in run["tool"]["driver"]["rules"]}
+    lines = Path(result.report["backend"]).read_text().splitlines()
+    for rule, start in ("value", '@tensorvet.op("Neg"'), ("error", "raise ValueError("):
+        place = results[rule]["locations"][0]["physicalLocation"]
+        assert place["artifactLocation"]["uri"] == "%3Cb%3E%60my%60%26.py"
+        assert lines[place["region"]["startLine"] - 1].strip().startswith(start)
+    text = results["error"]["message"]["text"]
+    assert not re.search(r"[][{}]", re.sub(r"\\.|\{\{|\}\}", "", text))
+    assert MARKUP in re.sub(r"\\(.)|([{}])\2", r"\1\2", text)
+
+
+def test_a_kernels_page_shows_its_lines_and_those_that_never_ran():
+    Path("main.cu").write_text("""
+        __global__ void k(int* x, int n) {
+          x[threadIdx.x] = 1; // <b>
+          if (n > 9)
+            x[1] = clock();
+        }
+        int main() { int* x; cudaMalloc(&x, 8); k<<<1, 3>>>(x, 1); cudaDeviceSynchronize(); }
+    """)
+    html = (tensorvet("run", "main.cu").folder / "report.html").read_text()
+    marked = re.findall(r'<tr class="(\w+)"><th>(\d+)', html)
+    assert marked == [("cited", "3"), ("cited", "7"), ("never", "5")]
+    assert "x[threadIdx.x] = 1; // <b>" in Page(html).text
+    assert re.search(r"nvcc \d+\.\d+\.\d+", html)
+
+
 def test_markdown_has_outside_text_only_as_code(result):
     text = (result.folder / "summary.md").read_text()
     assert MARKUP in text
@@ -108,10 +141,13 @@ def assert_is_the_report(page):
     assert page.cell("Neg in float32") == "failed"
     assert page.cell("Neg in float64") == "passed"
     assert page.cell("Neg in int32") == page.cell("Relu in float32") == "unsupported"
-    assert page.cell("Floor in float32") == "untried"
+    titles = [it["title"] for _, it in page.tags if "title" in it]
+    assert not [it for it in titles if it.startswith("Floor") or " in int8" in it]
+    order = "Wrong", "relu-gap-all", "neg-value-", "abs-error-", "x: float32[", "Operators and"
+    assert sorted(order, key=page.text.index) == [*order]
     assert "def neg(x):" in page.text
     picture = [it["class"] for tag, it in page.tags if tag == "td" and set(it) == {"class"}]
-    assert picture == ["passed"] * 4 + ["failed"]
+    assert picture == ["rest"] * 2 + ["passed"] * 4 + ["failed"]  # The index has two rows.
 
 
 def test_the_page_has_the_matrix_the_picture_and_the_reproducer(result):
@@ -140,6 +176,12 @@ def test_a_reproducer_has_outside_text_only_as_text(result):
     complaints = [reproduce(result, finding) for finding in result.findings]
     assert "AssertionError" in complaints[0]
     assert MARKUP in complaints[1]
+
+
+def test_a_lambda_has_a_reproducer_though_another_shares_its_line():
+    source = 'tensorvet.fused(lambda g, x: g.Neg(x), name="neg")(lambda x: np.abs(x))'
+    result = tensorvet("check", *write_adapter(source), "--cases=100", "--sizes=small")
+    assert "AssertionError" in reproduce(result, result.findings[0])
 
 
 def test_a_large_tensor_is_drawn_in_blocks():

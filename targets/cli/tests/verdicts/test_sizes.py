@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from conftest import check_adapter, python_with, tensorvet
+from conftest import check_adapter, python_with, reproduce, tensorvet
 
 DOUBLE = """
     @tensorvet.fused(lambda g, x: x + x, shapes={"x": ["rows", "n"]}, extents={%s})
@@ -52,6 +52,7 @@ def test_a_failure_past_a_million_elements_replays():
     result = check_adapter(source, "--sizes=large", "--property=operator_values")
     case = result.folder / result.finding["case"]
     assert tensorvet("replay", case, "--python", python_with("numpy")).status == 1
+    assert "AssertionError" in reproduce(result, result.finding)
 
 
 def test_a_pass_says_how_strong_it_was():
@@ -72,7 +73,12 @@ def test_a_square_must_not_overflow_float16(declared, is_found):
 
 def test_a_small_bias_in_bfloat16_is_found_by_its_typical_error():
     source = RMS_NORM % ('dtypes=["bfloat16"]', "wide * wide * 1.04")
-    assert "typical error" in check_adapter(source, "--sizes=large").finding["summary"]
+    result = check_adapter(source, "--sizes=large")
+    assert "typical error" in result.finding["summary"]
+    assert "assert typical_error <=" in reproduce(result, result.finding)
+    script = (result.folder / result.finding["case"]).with_name("reproduce.py")
+    script.write_text(script.read_text().replace("wide * 1.04", "wide"))
+    assert reproduce(result, result.finding) == ""
 
 
 def test_a_size_that_is_too_slow_is_listed_and_fails_nothing():

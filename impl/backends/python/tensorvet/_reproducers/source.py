@@ -46,19 +46,19 @@ def _one_import_each(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 def _lambda_in(tree: ast.Module, function: Any) -> ast.Lambda | None:
-    """A line may have several, so each is compiled and compared."""
+    """A line may have several, which their names and constants mostly tell apart."""
 
-    def essence(code: CodeType) -> object:
-        return code.co_code, code.co_names, code.co_varnames, code.co_consts
+    def words_of(code: CodeType) -> object:
+        return code.co_names, code.co_varnames, code.co_consts
 
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Lambda) and node.lineno == function.__code__.co_firstlineno:
-            constants = compile(ast.Expression(node), "", "eval").co_consts
-            if essence(function.__code__) in [
-                essence(it) for it in constants if inspect.iscode(it)
-            ]:
-                return node
-    return None
+    matches = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Lambda) and node.lineno == function.__code__.co_firstlineno
+        for code in compile(ast.Expression(node), "", "eval").co_consts
+        if inspect.iscode(code) and words_of(code) == words_of(function.__code__)
+    ]
+    return matches[0] if len(matches) == 1 else None
 
 
 def copy_source(script: Script, functions: list[Callable[..., Any]]) -> None:
