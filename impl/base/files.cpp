@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -24,7 +25,7 @@ class FileAside final : public ByteSink {
  public:
   explicit FileAside(const Path& target)
       : target_(target),
-        path_(formatted("{}.{}.part", target.string(), gettid())),
+        path_(formatted("{}.{}.part", target.string(), syscall(SYS_gettid))),
         descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
     if (descriptor_ < 0) fail("{}", system_error_text());
   }
