@@ -17,7 +17,7 @@ namespace {
 
 // Each line is the whole list, and the input ends when this process does.
 constexpr const char* kKeeperScript =
-    "while read -r line; do groups=$line; done; for each in $groups; do kill -9 -$each; done";
+    "cd /; while read -r line; do groups=$line; done; for each in $groups; do kill -9 -$each; done";
 
 class Keeper {
  public:
@@ -32,7 +32,6 @@ class Keeper {
     posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-    posix_spawn_file_actions_addchdir_np(&actions, "/");
     posix_spawnattr_t attributes{};
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);

@@ -71,8 +71,13 @@ Descriptor create_log(const Path& path) {
 
 std::string Exit::text() const {
   if (signal == 0) return formatted("exit status {}", status);
-  const char* name = sigabbrev_np(signal);
-  return name == nullptr ? formatted("signal {}", signal) : formatted("SIG{}", name);
+  // Linux's, from 1. The wheel's glibc is older than sigabbrev_np.
+  static const auto kNames = split(
+      "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP "
+      "TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS",
+      " ");
+  return signal > std::ssize(kNames) ? formatted("signal {}", signal)
+                                     : formatted("SIG{}", kNames[signal - 1]);
 }
 
 Process::Process(const Command& command, int output, int channel) {

@@ -1,5 +1,3 @@
-#include <cuda_profiler_api.h>
-
 #include "base/text.hpp"
 #include "gpu/runtime/queues.hpp"
 
