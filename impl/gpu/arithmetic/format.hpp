@@ -125,7 +125,6 @@ uint64_t encode_integer(Format format, bool negative, uint64_t magnitude, Roundi
 template <Format Of, int Count = 1>
 struct Reals {
   static constexpr Format kFormat = Of;
-  static constexpr int kCount = Count;
   using Word = std::conditional_t<(Of.bits() * Count > 32), uint64_t, uint32_t>;
   using Element = std::conditional_t<(Of.bits() > 32), uint64_t, uint32_t>;
 

@@ -20,7 +20,6 @@ struct Machine::State {
   std::unordered_set<const InexactInstructions*> inexact_blocks;
   uint64_t session_steps = 0;
 
-  uint64_t launches = 0;
   uint64_t covered_blocks = 0;
   uint64_t nanoseconds = 0;  // What a kernel's clock reads, less the steps of its own launch.
   std::function<std::string()> last_launch_text;

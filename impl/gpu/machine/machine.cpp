@@ -108,7 +108,6 @@ Clock& Machine::host_clock() { return state_->timeline.host_clock(); }
 bool Machine::launch(const Launch& launch, Stream& stream) {
   State& state = *state_;
   const Kernel& kernel = *launch.kernel;
-  ++state.launches;
   const auto text = [&kernel, grid = launch.grid, block = launch.block, place = launch.place] {
     return formatted("{}<<<{}, {}>>> at {}", kernel.facts.name, size_text(grid), size_text(block),
                      line_of(place));
@@ -166,7 +165,6 @@ const Machine::Share& Machine::share() const { return state_->share; }
 const std::map<std::string, std::string>& Machine::inexact_instructions() const {
   return state_->inexact;
 }
-uint64_t Machine::launches() const { return state_->launches; }
 LineCoverage Machine::coverage() const { return state_->linker.coverage(); }
 uint64_t Machine::covered_blocks() const { return state_->covered_blocks; }
 

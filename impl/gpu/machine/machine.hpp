@@ -81,8 +81,6 @@ class Machine {
   // The place of each that has run in this session, by its opcode.
   const std::map<std::string, std::string>& inexact_instructions() const;
 
-  uint64_t launches() const;  // Since the machine was made.
-
   // Of every module that has been loaded. It has changed only if the count has.
   LineCoverage coverage() const;
   uint64_t covered_blocks() const;

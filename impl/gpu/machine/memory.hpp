@@ -109,7 +109,6 @@ class Memory {
   // Whether only a device could have memory there.
   bool is_for_devices(uint64_t address) const { return address - base_ < kAddressBytes; }
 
-  uint64_t allocated_bytes() const { return allocated_bytes_; }
   uint64_t sparse_bytes() const;  // That are held.
 
   // Or what a block that did not run might have written.

@@ -57,7 +57,6 @@ class Shadow {
   explicit Shadow(uint64_t size)
       : size_(size), chapters_((size + kChapterBytes - 1) / kChapterBytes) {}
 
-  uint64_t size() const { return size_; }
   uint64_t held_bytes() const { return held_bytes_; }
 
   // What the pages that have not been made would hold.
