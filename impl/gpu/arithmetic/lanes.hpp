@@ -18,6 +18,13 @@ template <class Visit>
   for (; lanes != 0; lanes &= lanes - 1) visit(std::countr_zero(lanes));
 }
 
+// The same, with a loop that can be vectorized for a whole warp.
+template <class Visit>
+[[gnu::always_inline]] inline void in_lane_order(LaneMask lanes, Visit visit) {
+  if (lanes != kAllLanes) return for_each_lane(lanes, visit);
+  for (int lane = 0; lane < kWarpSize; ++lane) visit(lane);
+}
+
 // Where one register or constant of a whole warp lies. The lowest bit picks a bank, and the rest is
 // an offset in bytes, a multiple of 128.
 using Slot = uint32_t;

@@ -96,7 +96,7 @@ Area area_near(Execution& execution, Block& block, const Access& access, uint64_
 }
 
 bool is_within_reach(const Execution& execution, const Region& region) {
-  return region.device == execution.kernel.device || region.space > Region::Space::constant ||
+  return region.device == execution.kernel.device || region.is_seen_by_the_host() ||
          (execution.launch.peers >> region.device & 1) != 0;
 }
 

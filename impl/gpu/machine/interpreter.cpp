@@ -25,9 +25,7 @@ LaneMask lanes_where(const uint32_t* predicate) {
 template <class Value>
 void set_lanes(const Strand& strand, Value value_of) {
   const auto fill = [&]<class Word>(Word* result) {
-    if (strand.lanes != kAllLanes)
-      return for_each_lane(strand.lanes, [&](int lane) { result[lane] = value_of(lane); });
-    for (int lane = 0; lane < kWarpSize; ++lane) result[lane] = value_of(lane);
+    in_lane_order(strand.lanes, [&](int lane) { result[lane] = value_of(lane); });
   };
   strand.op->type.bytes == 8 ? fill(strand.operand<uint64_t>(0))
                              : fill(strand.operand<uint32_t>(0));
@@ -50,7 +48,7 @@ void read_special(const Execution& execution, const Warp& warp, const Strand& st
   const auto shifted = [&](LaneMask flip, LaneMask bits) {
     set_lanes(strand, [=](int lane) { return flip ^ bits << lane; });
   };
-  const Dim3 cluster = launch.cluster.value_or(Dim3());
+  const Dim3 cluster = launch.cluster_size();
   using enum Special;
   switch (static_cast<Special>(strand.op->form)) {
     case thread_index: {

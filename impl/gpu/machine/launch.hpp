@@ -47,8 +47,9 @@ struct Launch {
   bool is_a_tile_program = false;
   HostPlace place;
 
+  Dim3 cluster_size() const { return cluster.value_or(Dim3()); }
   Dim3 clusters() const {
-    const Dim3 size = cluster.value_or(Dim3());
+    const Dim3 size = cluster_size();
     return {grid.x / size.x, grid.y / size.y, grid.z / size.z};
   }
 };

@@ -58,6 +58,7 @@ struct Region {
   bool holds(uint64_t first, uint64_t count) const {
     return first - window_address < window_size && count <= window_size - (first - window_address);
   }
+  bool is_seen_by_the_host() const { return space == Space::managed || space == Space::pinned; }
   bool is_read_only() const { return space == Space::constant || (operand && operand->is_input); }
   uint64_t shadow_offset(uint64_t at) const { return at - address / kWidestAccess * kWidestAccess; }
   void forget_writes();

@@ -26,9 +26,7 @@ class TransferSide {
   bool is_giant() const {
     return region_ != nullptr && region_->sparse && size_ > kLargestSparseTransfer;
   }
-  bool is_seen_by_the_host() const {
-    return region_ == nullptr || region_->space > Region::Space::constant;
-  }
+  bool is_seen_by_the_host() const { return region_ == nullptr || region_->is_seen_by_the_host(); }
 
   // False after a fault.
   bool is_valid() const {

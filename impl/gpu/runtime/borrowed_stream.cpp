@@ -18,17 +18,12 @@ struct StreamIds {
   std::vector<Idle> idle;
 };
 
-uint64_t time_in(const Clock& clock, uint64_t id) {
-  const auto found = clock.times.find(id);
-  return found == clock.times.end() ? 0 : found->second;
-}
-
 }  // namespace
 
 BorrowedStream::BorrowedStream(Clock after) : Stream{.clock = std::move(after)} {
   auto& [count, idle] = the<StreamIds>();
   auto found = std::ranges::find_if(idle, [&](const StreamIds::Idle& other) {
-    return std::max(time_in(clock, other.id), time_in(machine().host_clock(), other.id)) >=
+    return std::max(clock.time_of(other.id), machine().host_clock().time_of(other.id)) >=
            other.last_time;
   });
   if (found == idle.end() && idle.size() > kMostIdleIds) found = idle.begin();
@@ -37,10 +32,10 @@ BorrowedStream::BorrowedStream(Clock after) : Stream{.clock = std::move(after)} 
     return;
   }
   id = found->id;
-  clock.times[id] = std::max(time_in(clock, id), found->last_time);
+  clock.times[id] = std::max(clock.time_of(id), found->last_time);
   idle.erase(found);
 }
 
-BorrowedStream::~BorrowedStream() { the<StreamIds>().idle.push_back({id, time_in(clock, id)}); }
+BorrowedStream::~BorrowedStream() { the<StreamIds>().idle.push_back({id, clock.time_of(id)}); }
 
 }  // namespace tensorvet::gpu::runtime

@@ -11,6 +11,8 @@ namespace {
 
 Dim3 extents_of(dim3 size) { return {size.x, size.y, size.z}; }
 
+std::string triple_text(Dim3 size) { return formatted("({}, {}, {})", size.x, size.y, size.z); }
+
 // A multiprocessor has four partitions, and each gives a warp its registers in units of 256.
 int threads_that_registers_allow(uint32_t registers) {
   constexpr int kPartitions = 4;
@@ -63,8 +65,8 @@ void check_threads(const Function& function, Dim3 block) {
                             threads, *facts.most_threads));
   if (const auto& required = facts.required_block; required && block != *required)
     reject_launch(function, "a block past its launch bounds",
-                  formatted("blockDim is ({}, {}, {}), and the kernel requires ({}, {}, {})",
-                            block.x, block.y, block.z, required->x, required->y, required->z));
+                  formatted("blockDim is {}, and the kernel requires {}", triple_text(block),
+                            triple_text(*required)));
   if (const uint64_t most = threads_that_registers_allow(facts.registers); threads > most)
     reject_launch(function, "many registers",
                   formatted("a block has {} threads, and at {} registers each there is room for {}",
@@ -93,7 +95,6 @@ std::optional<Dim3> checked_cluster(const Function& function, const Configuratio
   const auto reject_cluster = [&](const std::string& problem) {
     reject_launch(function, "a bad cluster", problem, cudaErrorInvalidClusterSize);
   };
-  const auto text = [](Dim3 size) { return formatted("({}, {}, {})", size.x, size.y, size.z); };
   const auto required = function.cluster ? function.cluster : function.facts().required_cluster;
   const auto cluster = configuration.cluster ? configuration.cluster : required;
   if (!cluster) {
@@ -101,16 +102,16 @@ std::optional<Dim3> checked_cluster(const Function& function, const Configuratio
     return cluster;
   }
   if (required && required != cluster)
-    reject_cluster(
-        formatted("a cluster is {}, and the kernel requires {}", text(*cluster), text(*required)));
+    reject_cluster(formatted("a cluster is {}, and the kernel requires {}", triple_text(*cluster),
+                             triple_text(*required)));
   if (const uint64_t most = most_blocks_in_a_cluster(function);
       cluster->count() == 0 || cluster->count() > most)
     reject_cluster(
         formatted("a cluster has {} blocks, where it may have 1 to {}", cluster->count(), most));
   const Dim3 grid = extents_of(configuration.grid);
   if (grid.x % cluster->x != 0 || grid.y % cluster->y != 0 || grid.z % cluster->z != 0)
-    reject_cluster(
-        formatted("gridDim is {}, which clusters of {} do not divide", text(grid), text(*cluster)));
+    reject_cluster(formatted("gridDim is {}, which clusters of {} do not divide", triple_text(grid),
+                             triple_text(*cluster)));
   return cluster;
 }
 

@@ -83,6 +83,12 @@ Value& pointee(Value* pointer) {
   return *pointer;
 }
 
+// For a result that the program may do without.
+template <class Value>
+void give_if_asked(Value* result, std::type_identity_t<Value> value) {
+  if (result != nullptr) *result = value;
+}
+
 inline int valid_device(int device) {
   require(device >= 0 && device < kDeviceCount, cudaErrorInvalidDevice);
   return device;

@@ -29,7 +29,14 @@ inline constexpr int kStretchBits = 20;
 // A shared address has zero from this bit up, or else one more than the rank of another block.
 inline constexpr int kRankShift = 27;
 
+inline constexpr int kWarpsOfAGroup = 4;  // They execute a wgmma together.
+
 enum class Space : uint8_t { generic, global, shared, local, parameter };
+
+// What makes an address in that space generic.
+inline uint64_t window_of(Space space) {
+  return space == Space::shared ? kSharedWindow : space == Space::local ? kLocalWindow : 0;
+}
 
 enum class Special : uint8_t {
   thread_index,  // These eight take an axis.

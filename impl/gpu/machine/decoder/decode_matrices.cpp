@@ -11,8 +11,6 @@ using matrices::Element;
 using matrices::Fragment;
 using matrices::Product;
 
-constexpr int kWarpsInAGroup = 4;
-
 // From a word such as m16n8k16.
 Product take_shape(Modifiers& modifiers, Product::Instruction instruction) {
   const auto words = modifiers.take_each([](std::string_view word) {
@@ -182,7 +180,7 @@ void decode_rows(Modifiers& modifiers, Emitter& emitter, MatrixOp::Form form) {
 void decode_group_product(Modifiers& modifiers, Emitter& emitter) {
   MatrixEmitter matrix(emitter, MatrixOp::Form::group_multiply);
   Product shape = take_shape(modifiers, Product::Instruction::wgmma);
-  shape.m /= kWarpsInAGroup;
+  shape.m /= kWarpsOfAGroup;
   std::vector<const Element*> types = take_elements(modifiers);
   if (types.size() != 3 || shape.m != 16 || shape.k * types[1]->bits != 256) throw Lacking{};
   types.push_back(types[0]);

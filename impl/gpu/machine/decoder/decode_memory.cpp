@@ -156,10 +156,6 @@ void decode_atomic(Modifiers& modifiers, Emitter& emitter) {
   }
 }
 
-uint64_t window_of(Space space) {
-  return space == Space::shared ? kSharedWindow : space == Space::local ? kLocalWindow : 0;
-}
-
 void decode_conversion(Modifiers& modifiers, Emitter& emitter) {
   const bool is_from_generic = modifiers.take("to");
   const Space space = modifiers.take_space();

@@ -135,9 +135,7 @@ class RegisterAccess {
  private:
   void compute_addresses(int position) {
     const uint64_t offset = op_.offset;
-    const uint64_t window = op_.space == Space::shared  ? kSharedWindow
-                            : op_.space == Space::local ? kLocalWindow
-                                                        : 0;
+    const uint64_t window = window_of(op_.space);
     const uint64_t kept = window == 0 ? UINT64_MAX : UINT32_MAX;
     const auto from = [&](const auto* bases) {
       for (int lane = 0; lane < kWarpSize; ++lane)
@@ -157,7 +155,7 @@ class RegisterAccess {
     if (batch_.site().fate != Site::Fate::polls) return;
     const Region* region = batch_.area().region;
     warp_.has_polled = true;
-    execution_.polls_the_host = region != nullptr && region->space > Region::Space::constant;
+    execution_.polls_the_host = region != nullptr && region->is_seen_by_the_host();
   }
 
   void observe(int lane) {

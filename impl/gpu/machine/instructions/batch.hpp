@@ -6,12 +6,6 @@
 
 namespace tensorvet::gpu {
 
-template <class Visit>
-[[gnu::always_inline]] inline void in_lane_order(LaneMask lanes, Visit visit) {
-  if (lanes != kAllLanes) return for_each_lane(lanes, visit);
-  for (int lane = 0; lane < kWarpSize; ++lane) visit(lane);
-}
-
 // Those lanes of an access that touch one area, and are within it. It checks their addresses
 // together, and then their histories.
 class Batch {

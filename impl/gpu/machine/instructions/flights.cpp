@@ -5,8 +5,6 @@
 namespace tensorvet::gpu {
 namespace {
 
-constexpr uint32_t kWarpsOfAGroup = 4;
-
 int actor_of(const Flight& flight, LaneMask lanes) {
   return flight.is_of_each_lane ? -1 : std::countr_zero(lanes);
 }

@@ -208,7 +208,7 @@ class MatrixInstruction {
     add_factor(*flight, MatrixDescriptor(uniform<uint64_t>(0, "descriptor")), 0, n, op_.transposes);
     if (op_.a_is_shared) {
       add_factor(*flight, MatrixDescriptor(uniform<uint64_t>(2, "descriptor")),
-                 warp_.order.number % 4 * m, m, op_.transposes_a);
+                 warp_.order.number % kWarpsOfAGroup * m, m, op_.transposes_a);
     }
     issue_reads(execution_, warp_, 1, *flight);
     const auto packed = [&](const std::byte* factor, int lines, bool is_across_k, Packed& spare) {

@@ -3,14 +3,11 @@
 #include <algorithm>
 
 namespace tensorvet::gpu {
-namespace {
 
-uint64_t time_in(const Clock& clock, uint64_t stream) {
-  const auto found = clock.times.find(stream);
-  return found == clock.times.end() ? 0 : found->second;
+uint64_t Clock::time_of(uint64_t stream) const {
+  const auto found = times.find(stream);
+  return found == times.end() ? 0 : found->second;
 }
-
-}  // namespace
 
 void Clock::join(const Clock& other) {
   for (const auto& [stream, time] : other.times) times[stream] = std::max(times[stream], time);
@@ -18,13 +15,13 @@ void Clock::join(const Clock& other) {
 
 void Timeline::begin_task(Stream& stream, std::function<std::string()> text, bool is_dependent) {
   std::erase_if(begins_by_stream_,
-                [&](const auto& each) { return each.second.back() <= time_in(host_, each.first); });
+                [&](const auto& each) { return each.second.back() <= host_.time_of(each.first); });
   if (begins_by_stream_.empty()) tasks_.clear();
   stream_ = &stream;
   stream.clock.join(host_);
   settled_ = tick();
   for (const auto& [id, begins] : begins_by_stream_) {
-    const auto unordered = std::ranges::upper_bound(begins, time_in(stream.clock, id));
+    const auto unordered = std::ranges::upper_bound(begins, stream.clock.time_of(id));
     if (unordered != begins.end()) settled_ = std::min(settled_, *unordered);
   }
   const auto own = begins_by_stream_.find(stream.id);
@@ -50,12 +47,12 @@ const Timeline::Task& Timeline::task_at(uint64_t time) const {
 }
 
 bool Timeline::precedes_task(uint64_t time) const {
-  return time <= time_in(stream_->clock, task_at(time).stream);
+  return time <= stream_->clock.time_of(task_at(time).stream);
 }
 
 bool Timeline::overlaps_until_its_wait(uint64_t time) const {
   return overlaps_from_ != 0 && time >= overlaps_from_ && task_at(time).stream == stream_->id &&
-         time > time_in(host_, stream_->id);
+         time > host_.time_of(stream_->id);
 }
 
 }  // namespace tensorvet::gpu

@@ -12,6 +12,7 @@ namespace tensorvet::gpu {
 struct Clock {
   std::map<uint64_t, uint64_t> times;
 
+  uint64_t time_of(uint64_t stream) const;
   void join(const Clock& other);
 };
 

@@ -42,7 +42,7 @@ void cast_doubt(Execution& execution, const std::unordered_set<uint64_t>& abando
     const bool is_reached =
         given.contains(&region) || region.last_writer >= begin || region.is_written_by_name;
     if (!is_reached || region.is_read_only()) return;
-    is_seen_by_the_host = is_seen_by_the_host || region.space > Region::Space::constant;
+    is_seen_by_the_host = is_seen_by_the_host || region.is_seen_by_the_host();
     region.is_in_doubt = true;
     region.shadow.blank = {kUnknownWrite};
     region.shadow.for_each_made_cell([&](Cell& cell, uint64_t, uint64_t) {

@@ -60,7 +60,7 @@ Residents::Residents(Execution& execution)
 Cluster& Residents::fresh_cluster() {
   if (made_ == machine_.clusters.size()) machine_.clusters.emplace_back();
   Cluster& cluster = machine_.clusters[made_++];
-  cluster.size = launch_.cluster.value_or(Dim3()).count();
+  cluster.size = launch_.cluster_size().count();
   if (cluster.blocks.size() < cluster.size) cluster.blocks.resize(cluster.size);
   uint32_t rank = 0;
   for (Block& block : cluster.blocks_in_use()) {
@@ -79,7 +79,7 @@ void Residents::admit(uint64_t index) {
   Cluster& cluster = *all_.emplace_back(spare_.back());
   spare_.pop_back();
   cluster = {std::move(cluster.blocks), cluster.size, index, execution_.steps};
-  const Dim3 size = launch_.cluster.value_or(Dim3());
+  const Dim3 size = launch_.cluster_size();
   const Dim3 corner = coordinates(index, launch_.clusters());
   const uint64_t birth = machine_.timeline.tick();
   for (Block& block : cluster.blocks_in_use()) {

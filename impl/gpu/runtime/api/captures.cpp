@@ -24,11 +24,6 @@ bool is_joined(const Capture& capture) {
   });
 }
 
-template <class Value>
-void give_if_asked(Value* result, std::type_identity_t<Value> value) {
-  if (result != nullptr) *result = value;
-}
-
 }  // namespace
 
 extern "C" {

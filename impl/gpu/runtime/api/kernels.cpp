@@ -161,7 +161,7 @@ cudaError_t cudaFuncGetParamInfo(const void* stub, size_t index, size_t* offset,
     const auto& parameters = the<Registry>().function(stub).facts().parameters;
     require(index < parameters.size());
     pointee(offset) = parameters[index].offset;
-    if (size != nullptr) *size = parameters[index].size;
+    give_if_asked(size, parameters[index].size);
   });
 }
 

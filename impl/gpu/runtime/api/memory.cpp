@@ -110,7 +110,7 @@ cudaError_t cudaHostUnregister(void* pointer) {
 cudaError_t cudaHostGetDevicePointer(void** on_device, void* on_host, unsigned /*flags*/) {
   return call([&] {
     const Region* region = machine().memory().at(address_of(on_host));
-    require(region != nullptr && type_of(region->space) != cudaMemoryTypeDevice);
+    require(region != nullptr && region->is_seen_by_the_host());
     pointee(on_device) = on_host;
   });
 }
@@ -136,8 +136,8 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return call([&] {
-    if (free != nullptr) *free = the<Allocations>().free_bytes(host_thread.device);
-    if (total != nullptr) *total = the<Platform>().properties.totalGlobalMem;
+    give_if_asked(free, the<Allocations>().free_bytes(host_thread.device));
+    give_if_asked(total, the<Platform>().properties.totalGlobalMem);
   });
 }
 

@@ -12,8 +12,8 @@ extern "C" {
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return call([&] {
-    if (least != nullptr) *least = kLeastPriority;
-    if (greatest != nullptr) *greatest = kGreatestPriority;
+    give_if_asked(least, kLeastPriority);
+    give_if_asked(greatest, kGreatestPriority);
   });
 }
 

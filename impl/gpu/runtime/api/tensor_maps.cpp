@@ -126,7 +126,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
     require(name != nullptr);
     if (!functions.contains(name)) tensorvet_refuse(name);
     pointee(function) = functions.at(name);
-    if (status != nullptr) *status = cudaDriverEntryPointSuccess;
+    give_if_asked(status, cudaDriverEntryPointSuccess);
   });
 }
 

@@ -1,12 +1,11 @@
 // What a Python process needs to use cuda-host beside torch: memory that both can touch, kernels
 // that Triton has compiled, and a session for each case. tensorvet/_cuda_host/runtime.py calls it.
 
-#include <cstring>
-
 #include "base/error.hpp"
 #include "base/feedback.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "gpu/runtime/preload/coverage.hpp"
 #include "gpu/runtime/queues.hpp"
 #include "gpu/runtime/registry.hpp"
 
@@ -149,12 +148,8 @@ const char* tensorvet_finish() {
   const std::scoped_lock guard(lock());
   finish();
   const Machine& it = machine();
-  Json coverage = Json::object();
-  if (std::exchange(told_blocks, it.covered_blocks()) != it.covered_blocks()) {
-    for (const auto& [file, lines] : it.coverage()) {
-      for (const auto& [line, has_run] : lines) coverage[file][std::to_string(line)] = has_run;
-    }
-  }
+  const bool has_changed = std::exchange(told_blocks, it.covered_blocks()) != it.covered_blocks();
+  const Json coverage = has_changed ? coverage_as_json() : Json::object();
   return as_text({{"blocks", it.share().blocks},
                   {"blocks_run", it.share().blocks_run},
                   {"inexact", it.inexact_instructions()},

@@ -10,6 +10,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "gpu/runtime/preload/coverage.hpp"
 #include "gpu/runtime/preload/redirect.hpp"
 #include "gpu/runtime/state.hpp"
 
@@ -50,10 +51,7 @@ class RunLog {
   }
 
   void append_coverage() const {
-    Json files = Json::object();
-    for (const auto& [file, lines] : machine().coverage()) {
-      for (const auto& [line, has_run] : lines) files[file][std::to_string(line)] = has_run;
-    }
+    const Json files = coverage_as_json();
     if (!files.empty()) append({{"coverage", files}});
   }
 
