@@ -1,4 +1,4 @@
-add_executable(tensorvet_bench EXCLUDE_FROM_ALL main.cpp)
+add_executable(tensorvet_bench EXCLUDE_FROM_ALL state.cpp)
 target_link_libraries(tensorvet_bench PRIVATE tensorvet_arrays)
 
 add_executable(tensorvet_kernel_bench EXCLUDE_FROM_ALL kernels.cpp)

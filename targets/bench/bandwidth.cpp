@@ -2,9 +2,9 @@
 // copy. Exit status 1 is a missed target.
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 
+#include "base/interrupt.hpp"
 #include "gpu/devices.hpp"
 #include "ops/core/registry.hpp"
 #include "state/optimizers/update_device.hpp"
@@ -15,12 +15,6 @@ namespace {
 
 constexpr double kTargetShareOfCopy = 0.7;
 constexpr int kTimedRuns = 7;
-
-double seconds_for(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 class Bandwidths {
  public:
@@ -61,7 +55,11 @@ class Bandwidths {
   double rate_of(int64_t passes, const std::function<void()>& work) const {
     work();
     std::array<double, kTimedRuns> seconds{};
-    for (double& each : seconds) each = seconds_for(work);
+    for (double& each : seconds) {
+      const Clock::time_point start = Clock::now();
+      work();
+      each = seconds_since(start);
+    }
     std::ranges::sort(seconds);
     return static_cast<double>(passes * bytes_) / seconds[kTimedRuns / 2];
   }

@@ -41,6 +41,7 @@ def can_express(fault: Fault) -> bool:
 class Benchmark:
     def __init__(self, folder: Path) -> None:
         self.faults = catalogue()[0]
+        self.obligatory = [fault for fault in self.faults if fault.name in OBLIGATORY]
         self.log = folder / "results.jsonl"
         self.log.touch()
         # A line that an interruption cut short is measured again.
@@ -124,7 +125,6 @@ def seconds_text(seconds: float) -> str:
 
 
 def engine_table(results: Benchmark) -> str:
-    obligatory = [fault for fault in results.faults if fault.name in OBLIGATORY]
     rows: list[list[Any]] = [
         ["Engine", "Hunts", "Found", "Within 10 s", "Median", "Slowest obligatory", "False alarms"]
     ]
@@ -141,7 +141,9 @@ def engine_table(results: Benchmark) -> str:
                     sum(map(math.isfinite, times)),
                     sum(each <= engines.ENGINE_SECONDS for each in times),
                     seconds_text(statistics.median(times)),
-                    "" if is_baseline else seconds_text(max(results.times(engine, obligatory))),
+                    ""
+                    if is_baseline
+                    else seconds_text(max(results.times(engine, results.obligatory))),
                     f"in {sum(alarms)} hunts" if is_baseline else "",
                 ]
             )
@@ -224,21 +226,20 @@ def main(folder: Path, wanted: list[str], *, is_gate: bool) -> int:
         lacking(results.is_single, "One finding"),
         lacking(results.is_shrunk, "Shrunk in full"),
     )
+    is_grouped = several <= (1 - SINGLE_SHARE) * len(results.faults)
     if is_gate:
         soonest = (min(results.times("check", [fault])) for fault in results.faults)
-        is_grouped = several <= (1 - SINGLE_SHARE) * len(results.faults)
         return 0 if is_grouped and all(map(math.isfinite, soonest)) else 1
     times = results.times("check")
-    obligatory = [fault for fault in results.faults if fault.name in OBLIGATORY]
     is_met = (
         max(times, default=math.inf) <= engines.CHECK_SECONDS
         and statistics.median(times) < MEDIAN_SECONDS
         and all(
             each <= engines.ENGINE_SECONDS
             for it in ("check", *FUZZERS)
-            for each in results.times(it, obligatory)
+            for each in results.times(it, results.obligatory)
         )
-        and several <= (1 - SINGLE_SHARE) * len(results.faults)
+        and is_grouped
         and unshrunk == 0
     )
     return 0 if is_met else 1

@@ -5,11 +5,11 @@
 //   memory SYMBOL SIDE     for an image of that side: planned bytes, unplanned bytes, seconds
 //   chain NODES            the seconds to load, infer and bind a chain
 
-#include <chrono>
 #include <cstdio>
 
 #include "backends/built_in.hpp"
 #include "base/files.hpp"
+#include "base/interrupt.hpp"
 #include "base/random.hpp"
 #include "state/arrays/array_file.hpp"
 #include "state/arrays/formats/mxnet_arrays.hpp"
@@ -25,9 +25,9 @@ Symbol load_symbol_file(const Path& path) {
 
 template <class Work>
 double seconds_for(Work work) {
-  const auto start = std::chrono::steady_clock::now();
+  const Clock::time_point start = Clock::now();
   work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return seconds_since(start);
 }
 
 // The arrays are called arg:NAME, aux:NAME and head:POSITION. With a head it trains.

@@ -1,7 +1,7 @@
 """Tiled kernels in NumPy, with their gradients. They are right, and mutations.py breaks them.
 
 Settings: tile=N, order=reversed for the tiles of a reduction, and steps=narrow to round what a
-kernel for tensor cores would.
+kernel for tensor cores would. A parameter `like` has the call's dtype, which some mutants round to.
 """
 
 from collections.abc import Iterator

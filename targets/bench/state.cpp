@@ -4,11 +4,11 @@
 //   load FILE            prints the seconds that it took
 //   keys FORMAT COUNT    the same, for making, saving and loading that many small arrays
 
-#include <chrono>
 #include <cstdio>
 #include <numeric>
 
 #include "base/files.hpp"
+#include "base/interrupt.hpp"
 #include "state/arrays/array_file.hpp"
 #include "state/arrays/formats/mxnet_arrays.hpp"
 #include "state/arrays/formats/npz.hpp"
@@ -82,7 +82,7 @@ void round_trip_of_keys(const std::string& format, Key count) {
 }
 
 void run(const Strings& arguments) {
-  const auto start = std::chrono::steady_clock::now();
+  const Clock::time_point start = Clock::now();
   ArrayList loaded;  // Freeing it is not timed.
   if (arguments.at(0) == "write") {
     write_file(arguments.at(2),
@@ -93,8 +93,7 @@ void run(const Strings& arguments) {
   } else {
     round_trip_of_keys(arguments.at(1), std::stoi(arguments.at(2)));
   }
-  std::printf("%f\n",
-              std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  std::printf("%f\n", seconds_since(start));
 }
 
 }  // namespace
