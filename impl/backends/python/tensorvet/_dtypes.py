@@ -25,13 +25,13 @@ NARROW: tuple[str, ...] = tuple(name for name, kind, _, _ in _ROWS if kind.start
 DEFAULT_DTYPES = (*(it for it in ONNX_CODES if it not in NARROW), "float8_e4m3fn", "float8_e5m2")
 PACKED: tuple[str, ...] = tuple(name for name in NARROW if name not in FLOAT8S)
 NOT_IN_NUMPY: tuple[str, ...] = tuple(name for name, _, _, in_numpy in _ROWS if not in_numpy)
-_NAMES = {code: name for name, code in ONNX_CODES.items()}
+NAMES_BY_CODE = {code: name for name, code in ONNX_CODES.items()}
 
 
 @cache
 def dtype(name_or_code: str | int) -> np.dtype[Any]:
     """The NumPy dtype for a name, or for an ONNX number such as Cast's `to`."""
-    name = name_or_code if isinstance(name_or_code, str) else _NAMES[name_or_code]
+    name = name_or_code if isinstance(name_or_code, str) else NAMES_BY_CODE[name_or_code]
     if name not in NOT_IN_NUMPY:
         return np.dtype(name)
     try:
@@ -43,7 +43,7 @@ def dtype(name_or_code: str | int) -> np.dtype[Any]:
 
 
 def name_of_code(code: int) -> str:
-    return _NAMES[code]
+    return NAMES_BY_CODE[code]
 
 
 @cache

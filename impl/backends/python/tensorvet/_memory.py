@@ -1,11 +1,9 @@
 """Memory that shows what a function did to it."""
 
-import contextlib
 import ctypes
 import itertools
 import mmap
 import zlib
-from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
@@ -119,8 +117,6 @@ class HeapFiller:
         fill_free_gpu_memory(fill)
 
 
-@contextlib.contextmanager
-def unfilled_heap() -> Iterator[None]:
+def stop_filling_the_heap() -> None:
     """Until the next case. Filling would take up the gigabytes that a sample never touches."""
     ctypes.CDLL(None).mallopt(_M_PERTURB, 0)
-    yield

@@ -22,7 +22,7 @@ _OF_STREAMS = """Event ExternalStream Stream current_stream default_stream set_s
 
 
 class _Properties(types.SimpleNamespace):
-    pass
+    """Our own type, by which `unless_ours` knows that a missing property is our lack."""
 
 
 class _Device(contextlib.nullcontext[None]):

@@ -88,6 +88,7 @@ class _Launcher:
         sizes = (ctypes.c_uint32 * 6)(x, y, z, 32 * it.num_warps, it.num_ctas, it.shared)
         place = users_line(traceback.walk_stack(sys._getframe())).encode(errors="replace")
 
+        # A graph's replay needs the tensors that the parameters point into.
         def launch(held: object = (arguments, scratch)) -> None:
             addresses = (ctypes.c_void_p * len(parameters))(*map(ctypes.addressof, parameters))
             runtime.require_success(

@@ -10,6 +10,8 @@ from onnx import helper, numpy_helper
 
 from tensorvet._dtypes import Array
 
+ONNX_DOMAINS = ("", "ai.onnx")  # Two spellings of its own.
+
 # For an operator: the opset that changed or added a default, and what it was until then.
 _OLD_DEFAULTS: dict[str, tuple[int, dict[str, Any]]] = {
     "DFT": (20, {"axis": 1}),
@@ -123,7 +125,7 @@ def upgrade(
     nodes = []
     for node in graph.node:
         if (
-            node.domain not in ("", "ai.onnx")
+            node.domain not in ONNX_DOMAINS
             or not onnx.defs.has(node.op_type, opset)
             or not is_known(node)
         ):

@@ -13,13 +13,12 @@ from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, numpy_helper
 
 from tensorvet._codec import Record
-from tensorvet._dtypes import ONNX_CODES, Array, name_of
+from tensorvet._dtypes import NAMES_BY_CODE, Array, name_of
 from tensorvet._onnx.export import MISPLACED, OPSETS
-from tensorvet._onnx.opsets import current_name, subgraphs_of, upgrade
+from tensorvet._onnx.opsets import ONNX_DOMAINS, current_name, subgraphs_of, upgrade
 from tensorvet._registry import CONTRIB_DOMAIN, FOREIGN_STEP
 from tensorvet._wire import codec, tensor_record
 
-_NAMES = {code: name for name, code in ONNX_CODES.items()}
 _MAPPED_BYTES = 1 << 16  # A weight this large goes into the file that is mapped.
 _MAX_NODES = 20_000  # kMaxModelNodes in impl/models/model.hpp.
 _MAX_NESTING = 100
@@ -56,7 +55,7 @@ def _load(path: Path) -> onnx.ModelProto:
 
 
 def _opset_of(model: onnx.ModelProto) -> int:
-    versions = [each.version for each in model.opset_import if each.domain in ("", "ai.onnx")]
+    versions = [each.version for each in model.opset_import if each.domain in ONNX_DOMAINS]
     return max(versions, default=min(OPSETS))
 
 
@@ -132,7 +131,7 @@ class _Weights:
         inputs = [each for each in graph.input if each.name not in tensors]
         light = helper.make_graph(nodes, "model", inputs, [*graph.output])
         for name, tensor in tensors.items():
-            if tensor.data_type in _NAMES and np.prod(tensor.dims) >= _MAPPED_BYTES / 8:
+            if tensor.data_type in NAMES_BY_CODE and np.prod(tensor.dims) >= _MAPPED_BYTES / 8:
                 self.add(name, self.array(tensor))
                 light.input.append(
                     helper.make_tensor_value_info(name, tensor.data_type, tensor.dims)
@@ -194,7 +193,7 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def _input(value: onnx.ValueInfoProto) -> Record:
     kind = value.type.tensor_type
-    if kind.elem_type not in _NAMES or not kind.HasField("shape"):
+    if kind.elem_type not in NAMES_BY_CODE or not kind.HasField("shape"):
         raise ModelError(f"its input {value.name} must be a tensor of numbers, with a known rank")
     extents = [
         (_WHOLE, dim.dim_value)
@@ -204,7 +203,7 @@ def _input(value: onnx.ValueInfoProto) -> Record:
     ]
     return {
         "name": value.name,
-        "dtype": _NAMES[kind.elem_type],
+        "dtype": NAMES_BY_CODE[kind.elem_type],
         "has_leading_axes": False,
         "shape": [[[extent]] for extent in extents],
     }
@@ -213,18 +212,18 @@ def _input(value: onnx.ValueInfoProto) -> Record:
 def _parameter(value: onnx.ValueInfoProto) -> Record:
     """Of a subgraph, whose caller gives the extents."""
     kind = value.type.tensor_type
-    if kind.elem_type not in _NAMES:
+    if kind.elem_type not in NAMES_BY_CODE:
         return {"name": value.name}
     rank = (
         {"has_leading_axes": False, "shape": [[]] * len(kind.shape.dim)}
         if kind.HasField("shape")
         else {}
     )
-    return {"name": value.name, "dtype": _NAMES[kind.elem_type]} | rank
+    return {"name": value.name, "dtype": NAMES_BY_CODE[kind.elem_type]} | rank
 
 
 def _name_of(node: onnx.NodeProto) -> str:
-    if node.domain in ("", "ai.onnx"):
+    if node.domain in ONNX_DOMAINS:
         return f"{CONTRIB_DOMAIN}.{MISPLACED}" if node.op_type == MISPLACED else node.op_type
     return f"{node.domain}.{node.op_type}"
 
@@ -234,7 +233,7 @@ class Steps:
 
     def __init__(self, model: onnx.ModelProto, operators: list[str]) -> None:
         self._imports = model.opset_import
-        self._odd = {t.name: t for t in model.graph.initializer if t.data_type not in _NAMES}
+        self._odd = {t.name: t for t in model.graph.initializer if t.data_type not in NAMES_BY_CODE}
         pairs = (each.split(":") for each in operators)
         self._operators = {name for name, since in pairs if int(since) <= _opset_of(model)}
 
@@ -249,7 +248,7 @@ class Steps:
         tensors = [it.t] if it.type == _Attribute.TENSOR else it.g.initializer
         return (
             (it.type in _ATTRIBUTE_TYPES or it.type == _Attribute.TYPE_PROTO)
-            and all(each.data_type in _NAMES for each in tensors)
+            and all(each.data_type in NAMES_BY_CODE for each in tensors)
             and all(map(self.is_known, it.g.node))
         )
 
@@ -313,7 +312,7 @@ def unpack(path: Path, folder: Path, operators: list[str]) -> None:
         graph, steps = model.graph, Steps(model, operators)
         upgrade(graph, _opset_of(model), {}, steps.is_known)
         for tensor in graph.initializer:
-            if tensor.data_type in _NAMES:
+            if tensor.data_type in NAMES_BY_CODE:
                 weights.add(tensor.name, weights.array(tensor))
     inputs = [_input(each) for each in graph.input if each.name not in weights.entries]
     extents = [size[0][0] for each in inputs for size in each["shape"]]

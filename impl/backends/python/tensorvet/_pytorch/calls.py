@@ -11,7 +11,7 @@ from tensorvet import _torch
 from tensorvet._codec import Record
 from tensorvet._errors import FaultError, Unsupported
 from tensorvet._frames import innermost_line
-from tensorvet._memory import GuardedStorage, MappedStorage, unfilled_heap
+from tensorvet._memory import GuardedStorage, MappedStorage, stop_filling_the_heap
 from tensorvet._patience import taking_long
 from tensorvet._pytorch.gpus import gpu
 from tensorvet._registry import BY_THE_TASK, OTHER_SHAPES, TASK_SHAPE, Binding, Call
@@ -49,7 +49,8 @@ class TorchCall:
             return self._brought_back(bridge, results)
         if self.binding.source != TASK_SHAPE:
             return self._watched()
-        with taking_long(), unfilled_heap():
+        with taking_long():
+            stop_filling_the_heap()
             try:
                 return self._watched()
             except SampledError:

@@ -1,7 +1,8 @@
 """PyTorch code as a spec. Only a worker imports this, since it needs torch."""
 
-# Each of these adds its family of operators to the table.
 from tensorvet._errors import UnstatedError
+
+# Each of these adds its family of operators to the table.
 from tensorvet._tracing import elementwise, indexing, layers, movement, reductions
 from tensorvet._tracing.table import TABLE
 from tensorvet._tracing.tracer import Traced, ValueDependenceError, trace

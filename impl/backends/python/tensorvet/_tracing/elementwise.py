@@ -1,7 +1,6 @@
 """ATen's elementwise operators."""
 
 import math
-import types
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +8,7 @@ import torch
 
 from tensorvet._errors import UnstatedError
 from tensorvet._spec import Symbol
-from tensorvet._tracing.table import Operand, Writer, aten
+from tensorvet._tracing.table import Operand, TensorType, Writer, aten
 
 _FORMULAS: dict[str, Callable[[Writer, Any], Any]] = {
     "neg": lambda g, x: -x if x.dtype.is_signed else 0 - x,
@@ -52,6 +51,11 @@ def _truncated(g: Writer, x: Any) -> Any:
 def _like(g: Writer, value: Any) -> Any:
     """A number or a tensor, in the result's dtype."""
     return g.cast(value, g.result.dtype)
+
+
+def _from_flags(g: Writer, flags: Symbol) -> Any:
+    """In the result's dtype, which in place or with `out` need not be bool."""
+    return _like(g, Operand(flags, TensorType(torch.bool, g.result.shape)))
 
 
 def _scaled(g: Writer, x: Any, factor: float) -> Any:
@@ -266,11 +270,7 @@ def _comparison(name: str, op: str, *, negated: bool = False) -> None:
         dtype = torch.result_type(blank(x), blank(other))
         dtype = torch.uint8 if dtype == torch.bool else dtype
         result = getattr(g, op)(g.cast(x, dtype), g.cast(other, dtype))
-        return _like(g, Operand(g.Not(result) if negated else result, _flags(g)))
-
-
-def _flags(g: Writer) -> Any:
-    return types.SimpleNamespace(dtype=torch.bool, shape=g.result.shape)
+        return _from_flags(g, g.Not(result) if negated else result)
 
 
 _comparison("eq", "Equal")
@@ -285,7 +285,7 @@ def _logic(name: str, op: str) -> None:
     @aten(f"logical_{name}")
     def connect(g: Writer, x: Operand, other: Any) -> Any:
         result = getattr(g, op)(g.cast(x, torch.bool), g.cast(other, torch.bool))
-        return _like(g, Operand(result, _flags(g)))
+        return _from_flags(g, result)
 
     @aten(f"bitwise_{name}")
     def connect_bits(g: Writer, x: Operand, other: Any) -> Any:
@@ -300,7 +300,7 @@ def _logic(name: str, op: str) -> None:
 _logic("and", "And")
 _logic("or", "Or")
 _logic("xor", "Xor")
-aten("logical_not")(lambda g, x: _like(g, Operand(g.Not(g.cast(x, torch.bool)), _flags(g))))
+aten("logical_not")(lambda g, x: _from_flags(g, g.Not(g.cast(x, torch.bool))))
 aten("bitwise_not")(lambda g, x: g.Not(x) if x.dtype == torch.bool else _like(g, -1) - x)
 
 

@@ -21,6 +21,12 @@ _ELEMENTS_OF_A_LARGE_TENSOR = 1 << 18
 Statement = TypeVar("Statement", bound=Callable[..., Any])
 
 
+@dataclass
+class TensorType:
+    dtype: Any
+    shape: tuple[int, ...]
+
+
 class Operand(Symbol):
     """A value of the spec that stands for a tensor, and so has a known type."""
 
@@ -74,7 +80,7 @@ class Writer(Builder):
         cast = self.Cast(x, to=dtype_name(dtype), **saturates)
         if not isinstance(x, Operand):
             return cast
-        return Operand(cast, _Type(dtype, x.shape), is_short=x.is_short)
+        return Operand(cast, TensorType(dtype, x.shape), is_short=x.is_short)
 
     def factor(self, x: Operand) -> Any:
         """A 16-bit kernel gives a tensor core 16 bits, though its reference has widened them."""
@@ -115,12 +121,6 @@ class Writer(Builder):
 
     def slice(self, x: Symbol, axis: int, start: int, stop: int, step: int = 1) -> Any:
         return self.Slice(x, [start], [stop], [axis], [step])
-
-
-@dataclass
-class _Type:
-    dtype: Any
-    shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)

@@ -246,7 +246,7 @@ class _Tracer(OperatorMode):
                     raise UnstatedError(f"the table has no {name}={it!r} for it")
             arguments = first[1], given
             if entry.promotes:
-                arguments = _map_operands(lambda x: g.cast(x, results[0].dtype), arguments)
+                arguments = tree_map_only(Operand, lambda x: g.cast(x, results[0].dtype), arguments)
             stated = entry.state(g, arguments[0], **arguments[1])
         if stated is NotImplemented and call.name in indexing.REARRANGING:
             numbers = call.run(lambda it: it, _CPU, indexing.numbered(first[1].shape))
@@ -327,10 +327,6 @@ def _blank(tensor: Any) -> Any:
 def _shares_memory(tensor: Any, other: Any) -> bool:
     is_a_tensor = isinstance(other, torch.Tensor)
     return is_a_tensor and tensor.untyped_storage()._cdata == other.untyped_storage()._cdata
-
-
-def _map_operands(change: Callable[[Operand], Any], tree: Any) -> Any:
-    return tree_map_only(Operand, change, tree)
 
 
 def trace(

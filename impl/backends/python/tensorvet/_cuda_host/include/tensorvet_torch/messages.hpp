@@ -50,8 +50,8 @@ struct Value;
 
 struct Extension {
   const char* (*ask_python)(const char*) = nullptr;
-  std::string
-      released;  // Tensors. Python may be gone by then, so it is told with the next message.
+  // Handles of tensors. Python may be gone when one is released, so the next message tells it.
+  std::string released;
   std::vector<void (*)()> initializers;
   std::vector<std::function<std::string(const Value&)>> functions;
   std::string reply;
