@@ -31,17 +31,21 @@ def _is_wanted(function: Callable[..., Any]) -> bool:
     return adapter.only in ("", getattr(function, "__qualname__", None))
 
 
-def _checked_dtypes(
-    name: object, dtypes: Iterable[object] | str | None, tensors: str
-) -> tuple[str, ...]:
+def _require_a_name(name: object) -> None:
     if not isinstance(name, str):
         raise TypeError('op needs the name of an operator, as in @tensorvet.op("Softmax")')
+
+
+def _prepare_for(tensors: str) -> None:
     if not re.fullmatch(r"numpy|torch(:\w+(:\d+)?)?", tensors):
         raise ValueError(f'tensors is {tensors!r}, not "numpy", "torch" or "torch:cuda"')
     if tensors.startswith("torch:cuda") and os.environ.get(IN_WORKER):
         gpu.choose(tensors)
     elif tensors != "numpy" and os.environ.get(IN_WORKER):
         importlib.import_module("torch")  # So that its lack is told at once.
+
+
+def _checked_dtypes(dtypes: Iterable[object] | str | None) -> tuple[str, ...]:
     spellings = (
         DEFAULT_DTYPES if dtypes is None else [dtypes] if isinstance(dtypes, str) else dtypes
     )
@@ -122,7 +126,9 @@ def op(
         tensors: "torch" or "torch:cuda" for torch tensors, on that device.
         domain: The calls that the function takes, if not all.
     """
-    names = _checked_dtypes(name, dtypes, tensors)
+    _require_a_name(name)
+    _prepare_for(tensors)
+    names = _checked_dtypes(dtypes)
     arithmetic = _checked_arithmetic(
         accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
     )
@@ -168,7 +174,9 @@ def gradient(
         no_gradient: The positions of the differentiable inputs for which it returns None.
     """
     targets, lacking = _checked_targets(inplace), _checked_positions(no_gradient, [])
-    names = _checked_dtypes(name, dtypes, tensors)
+    _require_a_name(name)
+    _prepare_for(tensors)
+    names = _checked_dtypes(dtypes)
     arithmetic = _checked_arithmetic(
         accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
     )
@@ -224,7 +232,8 @@ def fused(
     """
     if not callable(spec):
         raise TypeError("fused needs a spec, as in @tensorvet.fused(lambda g, x: g.Relu(x))")
-    names = _checked_dtypes("", dtypes, tensors)
+    _prepare_for(tensors)
+    names = _checked_dtypes(dtypes)
     arithmetic = _checked_arithmetic(
         accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
     )
@@ -294,7 +303,8 @@ def against(
         raise TypeError("against needs a reference, as in @tensorvet.against(lambda x: x.relu())")
     if not tensors.startswith("torch"):
         raise ValueError(f'tensors is {tensors!r}, not "torch" or "torch:cuda"')
-    names = _checked_dtypes("", dtypes, tensors)
+    _prepare_for(tensors)
+    names = _checked_dtypes(dtypes)
     arithmetic = _checked_arithmetic(
         accumulate, ulps, flush_to_zero=flush_to_zero, tf32=tf32, fast_math=fast_math
     )
@@ -348,7 +358,7 @@ def _bind_graphs(
     opset: int,
 ) -> Callable[[Function], Function]:
     domain = Domain(opset=opset)
-    names = _checked_dtypes(EVERY_OPERATOR, dtypes, "numpy")
+    names = _checked_dtypes(dtypes)
     offered = [EVERY_OPERATOR] if ops is None else [ops] if isinstance(ops, str) else ops
 
     def decorate(function: Function) -> Function:
@@ -357,8 +367,7 @@ def _bind_graphs(
             adapter.operators += [
                 Binding(name, names, run, arithmetic, domain=domain) for name in offered
             ]
-            adapter.run_graph = run.run_graph
-            adapter.takes_onnx = isinstance(run, OnnxCaller)
+            run.offer_graphs()
         return function
 
     return decorate
@@ -424,7 +433,8 @@ def step(
         dtypes: Those of the arrays that it takes.
         attributes: For an attribute, the values that it may have.
     """
-    names = _checked_dtypes(name, dtypes, "numpy")
+    _require_a_name(name)
+    names = _checked_dtypes(dtypes)
     limits = Domain(attributes=attributes or {}).attributes
 
     def decorate(function: Function) -> Function:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorvet._dtypes import Array, name_of
 from tensorvet._errors import require
-from tensorvet._registry import FOREIGN_STEP, Call, Graph, Node, settings
+from tensorvet._registry import FOREIGN_STEP, Call, Graph, Node, adapter, settings
 
 USUAL_EXPORT_OPSET = 25
 _LOWER_VARIANTS = 128
@@ -24,6 +24,11 @@ class GraphCaller:
         finally:
             call.remark = graph.remark
         return [next(results, None) if kind else None for kind in call.outputs]
+
+    def offer_graphs(self) -> None:
+        """It then gets whole graphs too, and not only the steps that it is bound to."""
+        adapter.run_graph, adapter.graph_caller = self.run_graph, self
+        adapter.takes_onnx = isinstance(self, OnnxCaller)
 
     def run_graph(self, graph: Graph) -> Sequence[object]:
         return self._listed(self.function(graph))

@@ -247,6 +247,7 @@ class Adapter:
     # By name: "optimizer" or "loader", and the function that makes one.
     objects: dict[str, tuple[str, Callable[..., Any]]] = field(default_factory=dict)
     run_graph: Callable[[Graph], Sequence[object]] | None = None
+    graph_caller: object = None  # The GraphCaller that it belongs to, if any.
     takes_onnx: bool = False  # So a graph may have nodes that the reference lacks.
     slowness: float = 1  # Multiplies the time that a case may take.
     only: str = ""  # The one function to bind, for tensorvet.check.

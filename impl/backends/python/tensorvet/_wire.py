@@ -118,11 +118,9 @@ def tensor_record(array: Array) -> Record:
     return {"dtype": name_of(array.dtype), "shape": array.shape, "bytes": array.tobytes()}
 
 
-def _strides_of(tensor: Record) -> tuple[int, ...]:
-    if "strides" in tensor:
-        return tuple(tensor["strides"])
+def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
     strides, step = [], 1
-    for extent in reversed(tensor["shape"]):
+    for extent in reversed(shape):
         strides.append(step)
         step *= extent or 1
     return tuple(reversed(strides))
@@ -164,6 +162,7 @@ def _attributes(given: Record) -> dict[str, Any]:
 
 def _input(position: int, given: Record) -> Input:
     tensor = given["tensor"]
+    shape = tuple(tensor["shape"])
     storage, place = tensor.get("bytes", b""), None
     if where := tensor.get("place"):
         place = os.fsdecode(where["path"]), where.get("offset", 0)
@@ -175,8 +174,8 @@ def _input(position: int, given: Record) -> Input:
     return Input(
         name=given["name"],
         dtype=tensor["dtype"],
-        shape=tuple(tensor["shape"]),
-        strides=_strides_of(tensor),
+        shape=shape,
+        strides=tuple(tensor["strides"]) if "strides" in tensor else row_major_strides(shape),
         offset=tensor.get("offset", 0),
         # The inputs are a request's first tensors.
         owner=tensor.get("view_of", position),

@@ -29,8 +29,8 @@ from tensorvet._patience import clock
 from tensorvet._pytorch.calls import SampledError
 from tensorvet._pytorch.gpus import gpu
 from tensorvet._registry import adapter, settings
+from tensorvet._reproducers.functions import write_functions
 from tensorvet._reproducers.script import Script
-from tensorvet._reproducers.source import write_functions
 from tensorvet._runner import Run
 from tensorvet._values import MAX_MESSAGE
 

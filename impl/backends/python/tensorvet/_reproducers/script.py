@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorvet._dtypes import NOT_IN_NUMPY, Array, dtype, name_of
 from tensorvet._reproducers.code import NP, Code, Names, array_code, assignment, dtype_code
-from tensorvet._wire import Claim, Input, Request, Step
+from tensorvet._wire import Claim, Input, Request, Step, row_major_strides
 
 # A larger array goes into data.npz.
 MAX_SPELLED_ELEMENTS = 40
@@ -18,11 +18,10 @@ MAX_SPELLED_ELEMENTS = 40
 
 def is_plain(spec: Input, request: Request) -> bool:
     """Row-major, and all of a storage that is its alone."""
-    dense = tuple(math.prod(max(n, 1) for n in spec.shape[i + 1 :]) for i in range(len(spec.shape)))
     return (
         sum(other.owner == spec.owner for other in request.inputs) == 1
         and len(spec.storage) == math.prod(spec.shape) * dtype(spec.dtype).itemsize
-        and (spec.strides == dense or not spec.storage)
+        and (spec.strides == row_major_strides(spec.shape) or not spec.storage)
     )
 
 

@@ -105,6 +105,7 @@ class Dialect:
     """Subclasses say how the runtime's tensors are made and read. This one's are NumPy's."""
 
     tensors = "numpy"
+    can_overwrite = True  # If not, each call of a sequence gets new tensors.
 
     def __init__(self, preamble: Sequence[str], by_design: Sequence[ByDesign] = ()) -> None:
         self._preamble = ["import io", "import numpy as np", *preamble]
@@ -122,7 +123,7 @@ class Dialect:
         return self.tensor(numpy_view(storage, spec), spec, program)
 
     def overwrite(self, target: Code, source: Code) -> object:
-        """The statement, unless its tensors cannot change."""
+        """The statement that copies one into the other."""
         return assignment(Code(f"{target}[...]"), source)
 
     def write_back(self, value: Any, spec: Input, run: Run) -> None:
@@ -155,9 +156,9 @@ class Dialect:
         gradients: bool = False,
         **arithmetic: Any,
     ) -> None:
+        declared, limits = Arithmetic(**arithmetic), domain or Domain()
         for op, mapping in mappings.items():
-            declared = Arithmetic(**arithmetic)
-            caller, limits = Caller(mapping, f"its {op}"), domain or Domain()
+            caller = Caller(mapping, f"its {op}")
             binding = Binding(op, tuple(dtypes), caller, declared, {}, limits, self.tensors)
             adapter.operators.append(binding)
             if gradients and op not in _WITHOUT_GRADIENT:
@@ -188,7 +189,7 @@ class Dialect:
                 # A graph's later steps would meet the names that a refused one has left undefined.
                 refusal = None if run.sequence else refusal
                 if not refusal:
-                    if run.sequence and self.overwrite(Code(""), Code("")):
+                    if run.sequence and self.can_overwrite:
                         run.pass_again(steps[0])
                     exec(compile("\n".join(lines), __file__, "exec"), scope)  # noqa: S102
                     results = [self.to_numpy(scope[str(program.names[n])]) for n in outputs]
@@ -273,10 +274,9 @@ class Dialect:
     def _passing_again(self, step: Step, program: Program) -> list[str]:
         lines = []
         for spec in program.run.request.inputs:
-            if spec.reuses and spec.name in step.arguments():
+            if self.can_overwrite and spec.reuses and spec.name in step.arguments():
                 holder, own = program.names[spec.reuses], program.names[spec.name]
-                if statement := self.overwrite(holder, own):
-                    lines += [str(statement), assignment(own, holder)]
+                lines += [str(self.overwrite(holder, own)), assignment(own, holder)]
         return lines
 
     def _check_design(self, call: Call) -> None:
@@ -304,7 +304,7 @@ class Dialect:
         names = [program.names[name] for name in step.outputs]
         results = [*as_tuple(result), *[None] * len(names)]
         if isinstance(result, Unpacked):
-            program.do(f"[{', '.join(map(str, names))}] = {result}")
+            program.do(assignment(spelled(names), result))
         for name, target, each in zip(step.outputs, names, results, strict=False):
             if not isinstance(result, Unpacked):
                 program.do(assignment(target, each))
@@ -343,8 +343,8 @@ class Dialect:
             program.do(*lines)
             return
         parameters = define_function(program, lines, outputs)
-        targets = ", ".join(str(program.names[name]) for name in outputs)
-        program.do(f"[{targets}] = {compiled(*[program.names[name] for name in parameters])}")
+        targets = spelled([program.names[name] for name in outputs])
+        program.do(assignment(targets, compiled(*[program.names[name] for name in parameters])))
 
 
 def define_function(program: Program, lines: list[str], outputs: list[str]) -> list[str]:

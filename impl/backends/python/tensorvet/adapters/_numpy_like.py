@@ -122,15 +122,16 @@ def sums(xp: Code) -> Mappings:
 
 
 def selections(xp: Code) -> Mappings:
+    def position(function: Code) -> Callable[..., Code]:
+        return lambda x, *, axis, keepdims: function(
+            x, axis, **{"keepdims": True} if keepdims else {}
+        )
+
     return {
         "ReduceMax": reduction(xp.max),
         "ReduceMin": reduction(xp.min),
-        "ArgMax": lambda x, *, axis, keepdims: xp.argmax(
-            x, axis, **{"keepdims": True} if keepdims else {}
-        ),
-        "ArgMin": lambda x, *, axis, keepdims: xp.argmin(
-            x, axis, **{"keepdims": True} if keepdims else {}
-        ),
+        "ArgMax": position(xp.argmax),
+        "ArgMin": position(xp.argmin),
     }
 
 

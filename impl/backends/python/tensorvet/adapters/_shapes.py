@@ -47,6 +47,11 @@ def slices(x: Value, *operands: Value | None) -> tuple[slice, ...]:
     return tuple(index)
 
 
+def components(indices: Value) -> tuple[Code, ...]:
+    """GatherND's and ScatterND's indices, as one array for each axis."""
+    return tuple(indices[Code("..."), i] for i in range(indices.shape[-1]))
+
+
 def split_lengths(x: Value, lengths: Value | None, axis: int, count: int | None) -> list[int]:
     if count is None:
         return list(constant(lengths))

@@ -126,13 +126,9 @@ def _scatter(x: Value, indices: Value, updates: Value, *, axis: int, reduction: 
     return x.scatter_reduce(axis, index, updates, how)
 
 
-def _components(indices: Value) -> tuple[Code, ...]:
-    return tuple(indices[Code("..."), i] for i in range(indices.shape[-1]))
-
-
 def _scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str) -> Code:
     require(reduction in ("none", "add") and indices.shape[-1], "index_put only sets or adds")
-    return x.index_put(_components(indices), updates, accumulate=reduction == "add")
+    return x.index_put(_shapes.components(indices), updates, accumulate=reduction == "add")
 
 
 def _slice(x: Value, *operands: Value | None) -> Code:
@@ -216,7 +212,7 @@ _ANY_DTYPE: Mappings = {
     "Trilu": lambda x, k, *, upper: (x.triu if upper else x.tril)(constant(k, 0)),
     "Gather": lambda x, at, *, axis: x[(*[slice(None)] * (axis % x.ndim), at)],
     "GatherElements": lambda x, at, *, axis: x.gather(axis, _index(at, x.shape[axis])),
-    "GatherND": lambda x, indices: x[_components(indices)],
+    "GatherND": lambda x, indices: x[_shapes.components(indices)],
     "ScatterElements": _scatter,
     "ScatterND": _scatter_nd,
     "NonZero": lambda x: x.nonzero().T,

@@ -43,6 +43,7 @@ _CASES_BETWEEN_CLEARINGS = 200  # Its caches keep every program that it compiles
 
 
 class _Jax(Dialect):
+    can_overwrite = False
     _cases = itertools.count(1)
 
     def opening(self, program: Program) -> None:
@@ -51,9 +52,6 @@ class _Jax(Dialect):
 
     def tensor(self, array: Code, spec: Input, program: Program) -> Code:
         return _JNP.asarray(array)
-
-    def overwrite(self, target: Code, source: Code) -> None:
-        return None
 
     def to_numpy(self, value: Any) -> object:
         return np.asarray(value)
@@ -101,14 +99,13 @@ def _top_k(x: Value, k: Value, *, axis: int) -> tuple[Code, Code]:
 
 
 def _scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str) -> Code:
-    index = tuple(indices[Code("..."), i] for i in range(indices.shape[-1]))
     method = {"none": "set", "mul": "multiply"}.get(reduction, reduction)
-    result: Code = getattr(x.at[index], method)(updates)
+    result: Code = getattr(x.at[_shapes.components(indices)], method)(updates)
     return result
 
 
 def _gather_nd(x: Value, indices: Value) -> Code:
-    return x[tuple(indices[Code("..."), i] for i in range(indices.shape[-1]))]
+    return x[_shapes.components(indices)]
 
 
 _jax = _Jax(

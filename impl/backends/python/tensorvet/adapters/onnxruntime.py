@@ -26,9 +26,9 @@ from tensorvet._registry import (
     adapter,
     flag,
 )
-from tensorvet._reproducers.code import NP, Code, assignment, dtype_code
+from tensorvet._reproducers.code import NP, Code, assignment, dtype_code, spelled
+from tensorvet._reproducers.functions import write_model
 from tensorvet._reproducers.script import Script
-from tensorvet._reproducers.source import write_model
 from tensorvet._runner import Run
 
 VERSIONS = f"onnxruntime {ort.__version__}, onnx {onnx.__version__}"
@@ -133,7 +133,7 @@ def write_case(run: Run, script: Script) -> None:
         "options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False",
         f"session = ort.InferenceSession({script.beside('model.onnx')}, options)",
     ]
-    targets = f"[{', '.join(map(str, outputs))}]"
+    targets = spelled(outputs)
     dtypes = {str(script.names[name]): kind for name, kind in run.graph().dtypes.items()}
     if not any(kind in NOT_IN_NUMPY for kind in dtypes.values()):
         script.lines.append(assignment(targets, Code("session").run(None, feeds)))
@@ -171,5 +171,4 @@ adapter.operators += [
     Binding(pattern, tuple(ONNX_CODES), _CALLER, domain=Domain(opset=_CALLER.newest))
     for pattern in (EVERY_OPERATOR, f"{CONTRIB_DOMAIN}.*")
 ]
-adapter.run_graph = _CALLER.run_graph
-adapter.takes_onnx = True
+_CALLER.offer_graphs()

@@ -13,9 +13,9 @@ from tensorvet._dtypes import Array
 from tensorvet._errors import require, unsupported_on
 from tensorvet._graphs import OnnxCaller
 from tensorvet._registry import EVERY_OPERATOR, Binding, adapter
-from tensorvet._reproducers.code import assignment
+from tensorvet._reproducers.code import assignment, spelled
+from tensorvet._reproducers.functions import write_model
 from tensorvet._reproducers.script import Script
-from tensorvet._reproducers.source import write_model
 from tensorvet._runner import Run
 
 VERSIONS = f"openvino {ov.__version__.partition('-')[0]}, onnx {onnx.__version__}"
@@ -86,12 +86,11 @@ def write_case(run: Run, script: Script) -> None:
         "    feeds = [*feeds.values()]",
         "else:  # It drops an input that nothing reads.",
         "    feeds = {port.any_name: feeds[port.any_name] for port in compiled.inputs}",
-        f"[{', '.join(map(str, outputs))}] = compiled(feeds).to_tuple()",
+        f"{spelled(outputs)} = compiled(feeds).to_tuple()",
     ]
     script.add_assertions(lambda value, _: value)
 
 
 _CALLER = OnnxCaller(_execute)
 adapter.operators.append(Binding(EVERY_OPERATOR, _DTYPES, _CALLER))
-adapter.run_graph = _CALLER.run_graph
-adapter.takes_onnx = True
+_CALLER.offer_graphs()

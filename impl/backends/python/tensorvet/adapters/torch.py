@@ -12,9 +12,9 @@ from tensorvet import _torch
 from tensorvet._dtypes import NOT_IN_NUMPY
 from tensorvet._errors import require
 from tensorvet._registry import adapter, settings
-from tensorvet._reproducers.code import Code, assignment
+from tensorvet._reproducers.code import Code, assignment, spelled
+from tensorvet._reproducers.functions import readable_torch
 from tensorvet._reproducers.script import numpy_view
-from tensorvet._reproducers.source import readable_torch
 from tensorvet._runner import Run
 from tensorvet._wire import Input, Step
 from tensorvet.adapters import _torch_operators, _torch_state, _torch_windows
@@ -138,7 +138,7 @@ class _Torch(Dialect):
         gradients = _TORCH.autograd.grad(
             [names[n] for n in outputs], [*wanted], heads, materialize_grads=True
         )
-        program.do(assignment(f"[{', '.join(map(str, wanted.values()))}]", gradients))
+        program.do(assignment(spelled([*wanted.values()]), gradients))
 
 
 warnings.simplefilter("ignore")
