@@ -36,8 +36,8 @@ struct Launch {
   std::span<const std::byte> parameters;  // Laid out as the kernel says.
   uint32_t peers = 0;                     // A bit for each other device whose memory it may touch.
   uint32_t multiprocessors = 1;           // For %nsmid.
-  uint64_t resident_blocks =
-      1;  // That a real GPU would run at once. More cannot wait for each other.
+  // That a real GPU would run at once. More cannot wait for each other.
+  uint64_t resident_blocks = 1;
   bool is_cooperative = false;
   std::optional<Dim3> cluster;  // Of blocks. It divides the grid.
   bool is_dependent = false;    // It may start when the kernel before it says so.

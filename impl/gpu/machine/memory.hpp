@@ -29,8 +29,8 @@ struct Region {
   struct Operand {
     std::string name;
     bool is_input = false;
-    std::function<std::string(int64_t offset)>
-        index_at;  // As in "x[2, 3]". Offsets are the window's.
+    // As in "x[2, 3]". Offsets are the window's.
+    std::function<std::string(int64_t offset)> index_at;
   };
 
   Space space = Space::global;
@@ -64,7 +64,7 @@ struct Region {
   void forget_writes();
   void doubt_all();
 
-  // The first and the last offset of each. Of a sparse one, only what a kernel has written counts.
+  // Where each begins and ends. Of a sparse one, only what a kernel has written counts.
   std::vector<std::pair<int64_t, int64_t>> known_stretches();
 
   // Of a sparse one. If it has grown too large it starts afresh, and says whether writes were lost.

@@ -79,7 +79,7 @@ class TransferSide {
     return goes_on ? region_->bytes + (address_ - region_->address) : nullptr;
   }
 
-  // The first and the last offset of each stretch that is not known.
+  // Where each stretch that is not known begins and ends.
   std::vector<std::pair<uint64_t, uint64_t>> unknown_stretches() const {
     std::vector<std::pair<uint64_t, uint64_t>> stretches;
     if (region_ == nullptr || !region_->is_in_doubt) return stretches;

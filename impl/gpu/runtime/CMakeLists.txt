@@ -12,10 +12,10 @@ execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libbacktrace.a
   OUTPUT_VARIABLE backtrace OUTPUT_STRIP_TRAILING_WHITESPACE)
 cmake_path(GET backtrace PARENT_PATH gcc_folder)
 
-# Its frames lead back to the caller's line.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp images/*.cpp)
 add_library(tensorvet_runtime STATIC ${sources} ${api} ${generated})
 tensorvet_batch(tensorvet_runtime)
+# Its frames lead back to the caller's line.
 target_compile_options(tensorvet_runtime PRIVATE -fno-omit-frame-pointer "-idirafter${gcc_folder}/include")
 target_link_libraries(tensorvet_runtime
   PUBLIC tensorvet_machine tensorvet_cuda_headers PRIVATE "${backtrace}" lz4 zstd ${CMAKE_DL_LIBS})

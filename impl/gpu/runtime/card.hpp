@@ -9,8 +9,8 @@ inline constexpr int kDeviceCount = 2;
 // The best-known GPU of an architecture, whose limits the imitated devices have.
 struct Card {
   int architecture;
-  int multiprocessors;  // The real card's. Programs are told of fewer, and so size their grids
-                        // down.
+  // The real card's. Programs are told of fewer, and so size their grids down.
+  int multiprocessors;
   int threads_per_multiprocessor;
   int blocks_per_multiprocessor;
   int shared_kib_per_multiprocessor;

@@ -36,10 +36,9 @@ cudaFuncAttributes attributes_of(const Function& function);
 // How many such blocks a multiprocessor holds at once.
 int occupancy(const Function& function, int threads, size_t dynamic_shared_bytes);
 
-// In a cluster of this kernel.
-uint64_t most_blocks_in_a_cluster(const Function& function);
-
 // The most dynamic shared memory with which it holds so many.
 size_t available_shared_bytes(const Function& function, int blocks, int threads);
+
+uint64_t most_blocks_in_a_cluster(const Function& function);
 
 }  // namespace tensorvet::gpu::runtime

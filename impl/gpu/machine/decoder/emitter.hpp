@@ -76,9 +76,10 @@ class Emitter {
   Slot computed(std::string_view opcode, ptx::Type type, std::initializer_list<Slot> sources);
   Slot special(Special which, int64_t argument, ptx::Type type);
 
-  // Where a variable of the frame, or a parameter of the kernel, lies.
-  const ptx::Variable* variable_of(const ptx::Operand& operand) const;
+  // Where a variable lies in the frame.
   Extent extent_of(const ptx::Operand& operand) const;
+
+  const ptx::Variable* variable_of(const ptx::Operand& operand) const;
   bool is_kernels_parameter(const ptx::Operand& operand) const;
   bool is_shared(const ptx::Operand& operand);
   bool is_wide(const ptx::Operand& operand) const;

@@ -71,8 +71,9 @@ class Ordering {
   void wait_for_grids(WarpOrder& warp);
   void start_dependents(const WarpOrder& warp);
 
-  // Whether a proxy fence for that space lies between a write and what a thread does now.
   void fence_proxy(const WarpOrder& warp, LaneMask lanes, bool for_shared, bool for_global);
+
+  // Whether a proxy fence for that space lies between a write and what a thread does now.
   bool has_crossed_proxies(Stamp write, bool is_shared, const WarpOrder& warp, int lane);
 
   void release(WarpOrder& warp, LaneMask lanes, Scope scope);

@@ -5,13 +5,14 @@
 namespace tensorvet::gpu::runtime {
 namespace {
 
-// With no array it gives only the count. A longer array is padded with nulls.
+// A longer array is padded with nulls.
 template <class Item>
 void give_list(const std::vector<Item>& items, Item* array, size_t room) {
   for (size_t i = 0; array != nullptr && i < room; ++i)
     array[i] = i < items.size() ? items[i] : Item{};
 }
 
+// With no array it gives only the count.
 void give_nodes(const std::vector<cudaGraphNode_t>& nodes, cudaGraphNode_t* array,
                 cudaGraphEdgeData* edges, size_t* count) {
   give_list(nodes, array, pointee(count));

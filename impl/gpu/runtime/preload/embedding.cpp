@@ -86,8 +86,8 @@ void tensorvet_mark_written(uint64_t address) {
   region_at(address).is_defined = true;
 }
 
-// Null unless a sample of some launch's blocks has left parts of it unknown. Then the first and the
-// last offset of each stretch that is known, or of some from all over it.
+// Null unless a sample of some launch's blocks has left parts of it unknown. Then the begin and
+// the end of each stretch that is known, or of some from all over it.
 const char* tensorvet_known_bytes(uint64_t address) {
   const std::scoped_lock guard(lock());
   Region& region = region_at(address);
