@@ -112,7 +112,7 @@ Operator constant() {
                          {"sparse_value", AttributeType::tensor},
                          {"value_float", AttributeType::real},
                          {"value_floats", AttributeType::reals},
-                         {"value_int", AttributeType::integer},
+                         integer_spec("value_int"),
                          {"value_ints", AttributeType::integers},
                          {"value_string", AttributeType::string},
                          {"value_strings", AttributeType::strings}},
@@ -134,18 +134,17 @@ Operator constant() {
 }
 
 Operator constant_of_shape() {
-  return {
-      .name = "ConstantOfShape",
-      .dtypes = kCommonDTypes,
-      .operands = {{"shape", Operand::Role::steering, Operand::Arity::required, {DType::int64}}},
-      .attributes = {{"value", AttributeType::tensor, Literal{Tensor(DType::float32, {1})}}},
-      .draw = draw_filled,
-      .infer = infer_filled,
-      .evaluate = evaluate_filled,
-      .dtype_made = dtype_of_constant,
-      .breaches = {
-          breach::first_element(0, -3, "must not be negative"),
-          breach::attribute("value", Literal{Tensor(DType::float32, {2})}, "one element")}};
+  return {.name = "ConstantOfShape",
+          .dtypes = kCommonDTypes,
+          .operands = {steering_operand("shape")},
+          .attributes = {{"value", AttributeType::tensor, Literal{Tensor(DType::float32, {1})}}},
+          .draw = draw_filled,
+          .infer = infer_filled,
+          .evaluate = evaluate_filled,
+          .dtype_made = dtype_of_constant,
+          .breaches = {
+              breach::first_element(0, -3, "must not be negative"),
+              breach::attribute("value", Literal{Tensor(DType::float32, {2})}, "one element")}};
 }
 
 }  // namespace tensorvet::ops

@@ -166,8 +166,7 @@ Operator softplus() {
 }
 
 Operator leaky_relu() {
-  return with_attributes("LeakyRelu", {{"alpha", AttributeType::real, double{0.01F}}},
-                         draw_with_alpha,
+  return with_attributes("LeakyRelu", {real_spec("alpha", 0.01F)}, draw_with_alpha,
                          [](const Evaluation& in) {
                            map_reals(in, [alpha = in.real_attribute("alpha")](const RealMath& math,
                                                                               const Bounded& x) {
@@ -197,8 +196,7 @@ Operator prelu() {
 }
 
 Operator elu() {
-  return with_attributes("Elu", {{"alpha", AttributeType::real, 1.0}}, draw_with_alpha,
-                         evaluate_elu)
+  return with_attributes("Elu", {real_spec("alpha", 1)}, draw_with_alpha, evaluate_elu)
       .with(gradient_of_elu);
 }
 
@@ -207,10 +205,8 @@ Operator hard_sigmoid() {
     draw_with_alpha(call);
     call.real("beta", {0, 0.6, -1});
   };
-  return with_attributes(
-             "HardSigmoid",
-             {{"alpha", AttributeType::real, double{0.2F}}, {"beta", AttributeType::real, 0.5}},
-             draw, evaluate_hard_sigmoid)
+  return with_attributes("HardSigmoid", {real_spec("alpha", 0.2F), real_spec("beta", 0.5)}, draw,
+                         evaluate_hard_sigmoid)
       .with(gradient_of_hard_sigmoid);
 }
 
@@ -234,8 +230,7 @@ Operator gelu() {
     draw_unary(call);
     call.word("approximate", {"none", "tanh"});
   };
-  return with_attributes("Gelu", {{"approximate", AttributeType::string, "none", {"none", "tanh"}}},
-                         draw, evaluate_gelu)
+  return with_attributes("Gelu", {word_spec("approximate", {"none", "tanh"})}, draw, evaluate_gelu)
       .with(gradient_of_gelu);
 }
 

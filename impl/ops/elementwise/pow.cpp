@@ -113,9 +113,9 @@ void gradient_of_pow(Backward& g) {
 }  // namespace
 
 Operator pow() {
-  const Operand exponent{.name = "y", .role = Operand::Role::parameter, .dtypes = kNumbers};
-  Operator op = elementwise_operator("Pow", kFloats | DTypeSet{DType::int32, DType::int64},
-                                     {{"x"}, exponent}, draw_pow, evaluate_pow);
+  Operator op =
+      elementwise_operator("Pow", kFloats | DTypeSet{DType::int32, DType::int64},
+                           {{"x"}, parameter_operand("y", kNumbers)}, draw_pow, evaluate_pow);
   op.infer = [](const Inference& in) -> std::vector<TensorType> {
     return {{in[0].dtype, broadcast(in[0].shape, in[1].shape)}};
   };

@@ -62,9 +62,8 @@ void evaluate_gather(const Evaluation& in) {
 Operator gather() {
   return {.name = "Gather",
           .dtypes = kCommonDTypes,
-          .operands = {{"x"},
-                       {"indices", Operand::Role::index, Operand::Arity::required, kIndexDTypes}},
-          .attributes = {{"axis", AttributeType::integer, 0}},
+          .operands = {{"x"}, index_operand("indices")},
+          .attributes = {integer_spec("axis", 0)},
           .draw = draw_gather,
           .infer = infer_gather,
           .evaluate = evaluate_gather,
@@ -85,9 +84,8 @@ Operator gather() {
 Operator gather_elements() {
   return {.name = "GatherElements",
           .dtypes = kCommonDTypes,
-          .operands = {{"x"},
-                       {"indices", Operand::Role::index, Operand::Arity::required, kIndexDTypes}},
-          .attributes = {{"axis", AttributeType::integer, 0}},
+          .operands = {{"x"}, index_operand("indices")},
+          .attributes = {integer_spec("axis", 0)},
           .draw = [](Draw& draw) { draw_element_indices(draw, false); },
           .infer = [](const Inference& in) -> std::vector<TensorType> {
             check_element_indices(in);
@@ -104,7 +102,7 @@ Operator gather_nd() {
   return {.name = "GatherND",
           .dtypes = kCommonDTypes,
           .operands = {{"x"}, index_operand("indices")},
-          .attributes = {{"batch_dims", AttributeType::integer, 0}},
+          .attributes = {integer_spec("batch_dims", 0)},
           .draw = [](Draw& draw) { draw_slice_indices(draw, false, true); },
           .infer = [](const Inference& in) -> std::vector<TensorType> {
             return {{in[0].dtype, shape_of_slices(in, in.attributes.integer("batch_dims"))}};

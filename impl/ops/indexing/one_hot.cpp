@@ -73,29 +73,25 @@ void evaluate_one_hot(const Evaluation& in) {
 }  // namespace
 
 Operator one_hot() {
-  return {
-      .name = "OneHot",
-      .dtypes = kCommonDTypes,
-      .operands = {{.name = "indices", .role = Operand::Role::parameter, .dtypes = kOneHotNumbers},
-                   {.name = "depth",
-                    .role = Operand::Role::parameter,
-                    .dtypes = kOneHotNumbers,
-                    .is_measured = true},
-                   {"values"}},
-      .attributes = {{"axis", AttributeType::integer, -1}},
-      .draw = draw_one_hot,
-      .infer = infer_one_hot,
-      .evaluate = evaluate_one_hot,
-      .special_paths =
-          [](const Inference& in) {
-            return in[0].dtype == DType::int64 && in[1].dtype == DType::int64
-                       ? Strings{}
-                       : Strings{"indices or a depth of another dtype"};
-          },
-      .breaches = {breach::axis(), breach::rank(0, 0, "rank 1 or more"),
-                   breach::first_element(1, -3, "depth must lie between"),
-                   breach::longer(2, 0, "values must have shape")},
-      .later_dtypes = {DType::bfloat16}};
+  return {.name = "OneHot",
+          .dtypes = kCommonDTypes,
+          .operands = {parameter_operand("indices", kOneHotNumbers),
+                       measured_operand("depth", kOneHotNumbers),
+                       {"values"}},
+          .attributes = {integer_spec("axis", -1)},
+          .draw = draw_one_hot,
+          .infer = infer_one_hot,
+          .evaluate = evaluate_one_hot,
+          .special_paths =
+              [](const Inference& in) {
+                return in[0].dtype == DType::int64 && in[1].dtype == DType::int64
+                           ? Strings{}
+                           : Strings{"indices or a depth of another dtype"};
+              },
+          .breaches = {breach::axis(), breach::rank(0, 0, "rank 1 or more"),
+                       breach::first_element(1, -3, "depth must lie between"),
+                       breach::longer(2, 0, "values must have shape")},
+          .later_dtypes = {DType::bfloat16}};
 }
 
 }  // namespace tensorvet::ops

@@ -144,10 +144,8 @@ Operator scatter_elements() {
   return {
       .name = "ScatterElements",
       .dtypes = kCommonDTypes,
-      .operands = {{"x"},
-                   {"indices", Operand::Role::index, Operand::Arity::required, kIndexDTypes},
-                   {"updates"}},
-      .attributes = {{"axis", AttributeType::integer, 0}, reduction_attribute()},
+      .operands = {{"x"}, index_operand("indices"), {"updates"}},
+      .attributes = {integer_spec("axis", 0), reduction_attribute()},
       .draw = [](Draw& draw) { draw.data(draw_element_indices(draw, draw_needs_distinct(draw))); },
       .infer =
           [](const Inference& in) {

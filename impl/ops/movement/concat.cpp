@@ -71,7 +71,7 @@ Operator concat() {
       .name = "Concat",
       .dtypes = kCommonDTypes,
       .operands = {{.name = "x", .arity = Operand::Arity::variadic}},
-      .attributes = {{"axis", AttributeType::integer}},
+      .attributes = {integer_spec("axis")},
       .draw = draw_concat,
       .infer = infer_concat,
       .evaluate = evaluate_concat,

@@ -34,17 +34,15 @@ void evaluate_expand(const Evaluation& in) {
 }  // namespace
 
 Operator expand() {
-  return {
-      .name = "Expand",
-      .dtypes = kCommonDTypes,
-      .operands = {{"x"},
-                   {"shape", Operand::Role::steering, Operand::Arity::required, {DType::int64}}},
-      .draw = draw_expand,
-      .infer = infer_expand,
-      .evaluate = evaluate_expand,
-      .gradient = [](Backward& g) { g.give(0, g.head()); },
-      .breaches = {breach::first_element(1, -3, "must not be negative")},
-      .moves = Moves::copying};
+  return {.name = "Expand",
+          .dtypes = kCommonDTypes,
+          .operands = {{"x"}, steering_operand("shape")},
+          .draw = draw_expand,
+          .infer = infer_expand,
+          .evaluate = evaluate_expand,
+          .gradient = [](Backward& g) { g.give(0, g.head()); },
+          .breaches = {breach::first_element(1, -3, "must not be negative")},
+          .moves = Moves::copying};
 }
 
 }  // namespace tensorvet::ops

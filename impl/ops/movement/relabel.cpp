@@ -82,10 +82,6 @@ std::vector<TensorType> infer_unsqueeze(const Inference& in) {
   return {{in[0].dtype, Shape(extents)}};
 }
 
-Operand axes_operand(Operand::Arity arity) {
-  return {"axes", Operand::Role::steering, arity, {DType::int64}};
-}
-
 }  // namespace
 
 Operator identity() {
@@ -98,7 +94,7 @@ Operator flatten() {
   return {.name = "Flatten",
           .dtypes = kCommonDTypes,
           .operands = {{"x"}},
-          .attributes = {{"axis", AttributeType::integer, 1}},
+          .attributes = {integer_spec("axis", 1)},
           .draw = draw_flatten,
           .infer = infer_flatten,
           .evaluate = keep_elements,
@@ -110,7 +106,7 @@ Operator flatten() {
 Operator squeeze() {
   return {.name = "Squeeze",
           .dtypes = kCommonDTypes,
-          .operands = {{"x"}, axes_operand(Operand::Arity::optional)},
+          .operands = {{"x"}, omissible(steering_operand("axes"))},
           .draw = draw_squeeze,
           .infer = infer_squeeze,
           .evaluate =
@@ -139,7 +135,7 @@ Operator squeeze() {
 Operator unsqueeze() {
   return {.name = "Unsqueeze",
           .dtypes = kCommonDTypes,
-          .operands = {{"x"}, axes_operand(Operand::Arity::required)},
+          .operands = {{"x"}, steering_operand("axes")},
           .draw = draw_unsqueeze,
           .infer = infer_unsqueeze,
           .evaluate = keep_elements,

@@ -112,20 +112,18 @@ std::optional<InputAxes> axis_of_reshape(const Inference& in, const Dims& result
 }  // namespace
 
 Operator reshape() {
-  return {
-      .name = "Reshape",
-      .dtypes = kCommonDTypes,
-      .operands = {{"x"},
-                   {"shape", Operand::Role::steering, Operand::Arity::required, {DType::int64}}},
-      .attributes = {flag_spec("allowzero", false)},
-      .draw = draw_reshape,
-      .infer = infer_reshape,
-      .evaluate = [](const Evaluation& in) { in.output().elements = in[0].elements; },
-      .gradient = gradient_of_relabelling,
-      .breaches = {breach::first_element(1, -7, "negative"),
-                   breach::first_element(1, 1000003, "do not fill").when(has_results)},
-      .moves = Moves::relabelling,
-      .independence = axis_of_reshape};
+  return {.name = "Reshape",
+          .dtypes = kCommonDTypes,
+          .operands = {{"x"}, steering_operand("shape")},
+          .attributes = {flag_spec("allowzero", false)},
+          .draw = draw_reshape,
+          .infer = infer_reshape,
+          .evaluate = [](const Evaluation& in) { in.output().elements = in[0].elements; },
+          .gradient = gradient_of_relabelling,
+          .breaches = {breach::first_element(1, -7, "negative"),
+                       breach::first_element(1, 1000003, "do not fill").when(has_results)},
+          .moves = Moves::relabelling,
+          .independence = axis_of_reshape};
 }
 
 }  // namespace tensorvet::ops

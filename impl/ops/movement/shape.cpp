@@ -47,7 +47,7 @@ Operator shape() {
   return {.name = "Shape",
           .dtypes = kCommonDTypes,
           .operands = {{"x"}},
-          .attributes = {{"start", AttributeType::integer, 0}, {"end", AttributeType::integer}},
+          .attributes = {integer_spec("start", 0), integer_spec("end")},
           .draw = draw_shape,
           .infer = infer_shape,
           .evaluate = evaluate_shape,

@@ -165,14 +165,13 @@ Strings slice_paths(const Inference& in) {
 }  // namespace
 
 Operator slice() {
-  constexpr auto kSteering = Operand::Role::steering;
   return {.name = "Slice",
           .dtypes = kCommonDTypes,
           .operands = {{"x"},
-                       {"starts", kSteering, Operand::Arity::required, kIndexDTypes},
-                       {"ends", kSteering, Operand::Arity::required, kIndexDTypes},
-                       {"axes", kSteering, Operand::Arity::optional, kIndexDTypes},
-                       {"steps", kSteering, Operand::Arity::optional, kIndexDTypes}},
+                       steering_operand("starts", kIndexDTypes),
+                       steering_operand("ends", kIndexDTypes),
+                       omissible(steering_operand("axes", kIndexDTypes)),
+                       omissible(steering_operand("steps", kIndexDTypes))},
           .draw = draw_slice,
           .infer = infer_slice,
           .evaluate = evaluate_slice,

@@ -98,9 +98,8 @@ Operator split() {
   return {
       .name = "Split",
       .dtypes = kCommonDTypes,
-      .operands = {{"x"},
-                   {"split", Operand::Role::steering, Operand::Arity::optional, {DType::int64}}},
-      .attributes = {{"axis", AttributeType::integer, 0}, {"num_outputs", AttributeType::integer}},
+      .operands = {{"x"}, omissible(steering_operand("split"))},
+      .attributes = {integer_spec("axis", 0), integer_spec("num_outputs")},
       .draw = draw_split,
       .infer = infer_split,
       .evaluate = evaluate_split,

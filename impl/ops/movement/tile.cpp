@@ -43,18 +43,16 @@ void evaluate_tile(const Evaluation& in) {
 }  // namespace
 
 Operator tile() {
-  return {
-      .name = "Tile",
-      .dtypes = kCommonDTypes,
-      .operands = {{"x"},
-                   {"repeats", Operand::Role::steering, Operand::Arity::required, {DType::int64}}},
-      .draw = draw_tile,
-      .infer = infer_tile,
-      .evaluate = evaluate_tile,
-      .gradient = gradient_of_copying,
-      .breaches = {breach::first_element(1, -3, "must not be negative"),
-                   breach::longer(1, 0, "one entry for each axis")},
-      .moves = Moves::copying};
+  return {.name = "Tile",
+          .dtypes = kCommonDTypes,
+          .operands = {{"x"}, steering_operand("repeats")},
+          .draw = draw_tile,
+          .infer = infer_tile,
+          .evaluate = evaluate_tile,
+          .gradient = gradient_of_copying,
+          .breaches = {breach::first_element(1, -3, "must not be negative"),
+                       breach::longer(1, 0, "one entry for each axis")},
+          .moves = Moves::copying};
 }
 
 }  // namespace tensorvet::ops

@@ -128,15 +128,12 @@ void gradient_of_batch_norm(Backward& g) {
 }  // namespace
 
 Operator batch_normalization() {
-  const auto parameter = [](std::string_view name) {
-    return Operand{.name = name, .role = Operand::Role::parameter, .dtypes = kFloats};
-  };
+  const auto parameter = [](std::string_view name) { return parameter_operand(name, kFloats); };
   return {
       .name = "BatchNormalization",
       .dtypes = kFloats,
       .operands = {{"x"}, parameter("scale"), parameter("b"), parameter("mean"), parameter("var")},
-      .attributes = {epsilon_spec(),
-                     {"momentum", AttributeType::real, double{0.9F}},
+      .attributes = {epsilon_spec(), real_spec("momentum", 0.9F),
                      flag_spec("training_mode", false)},
       .draw = draw_batch_norm,
       .infer = infer_batch_norm,

@@ -159,9 +159,7 @@ Operator layer_norm(std::string_view name, const std::vector<Operand>& operands)
   return {.name = name,
           .dtypes = kFloats,
           .operands = operands,
-          .attributes = {{"axis", AttributeType::integer, -1},
-                         epsilon_spec(),
-                         {"stash_type", AttributeType::integer, 1}},
+          .attributes = {integer_spec("axis", -1), epsilon_spec(), integer_spec("stash_type", 1)},
           .draw = draw_layer_norm<kCentred>,
           .infer = infer_layer_norm<kCentred>,
           .evaluate = evaluate_layer_norm<kCentred>,
@@ -253,14 +251,11 @@ Operator group_norm(std::string_view name, std::vector<AttributeSpec> attributes
 }  // namespace
 
 Operator layer_normalization() {
-  return layer_norm<true>("LayerNormalization",
-                          {{"x"}, {"scale"}, {.name = "b", .arity = Operand::Arity::optional}});
+  return layer_norm<true>("LayerNormalization", {{"x"}, {"scale"}, omissible({"b"})});
 }
 
 Operator rms_normalization() {
-  return layer_norm<false>(
-      "RMSNormalization",
-      {{"x"}, {.name = "scale", .role = Operand::Role::parameter, .dtypes = kFloats}});
+  return layer_norm<false>("RMSNormalization", {{"x"}, parameter_operand("scale", kFloats)});
 }
 
 Operator group_normalization() {
@@ -272,10 +267,7 @@ Operator group_normalization() {
   };
   Operator op =
       group_norm("GroupNormalization",
-                 {epsilon_spec(),
-                  {"num_groups", AttributeType::integer},
-                  {"stash_type", AttributeType::integer, 1}},
-                 draw,
+                 {epsilon_spec(), integer_spec("num_groups"), integer_spec("stash_type", 1)}, draw,
                  {breach::missing_attribute("num_groups"),
                   breach::attribute("num_groups", 1000003, "must divide").when(has_results)});
   op.since = 21;  // Until then the scale was for each group.

@@ -7,7 +7,7 @@
 
 namespace tensorvet {
 
-inline AttributeSpec epsilon_spec() { return {"epsilon", AttributeType::real, double{1e-5F}}; }
+inline AttributeSpec epsilon_spec() { return real_spec("epsilon", 1e-5F); }
 inline void draw_epsilon(Draw& draw) { draw.real("epsilon", {1e-6, 1e-3, 0.5}); }
 
 // Adds a scale, a bias or a mean. The edges that matter are those of x, and one extreme number here

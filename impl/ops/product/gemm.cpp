@@ -164,10 +164,8 @@ Operator gemm() {
   return {
       .name = "Gemm",
       .dtypes = kFloats | kWideIntegers,
-      .operands = {{"a"}, {"b"}, {.name = "c", .arity = Operand::Arity::optional}},
-      .attributes = {{"alpha", AttributeType::real, 1.0},
-                     {"beta", AttributeType::real, 1.0},
-                     flag_spec("transA", false),
+      .operands = {{"a"}, {"b"}, omissible({"c"})},
+      .attributes = {real_spec("alpha", 1), real_spec("beta", 1), flag_spec("transA", false),
                      flag_spec("transB", false)},
       .draw = draw_gemm,
       .infer = infer_gemm,

@@ -138,23 +138,21 @@ std::vector<Term> likelihood_loss(Call& in) {
 }  // namespace
 
 Operator softmax_cross_entropy_loss() {
-  return {.name = "SoftmaxCrossEntropyLoss",
-          .dtypes = kFloats,
-          .operands = {{"scores"},
-                       {"labels", Operand::Role::index, Operand::Arity::required, kIndexDTypes},
-                       {.name = "weights", .arity = Operand::Arity::optional}},
-          .attributes = {{"ignore_index", AttributeType::integer},
-                         {"reduction", AttributeType::string, "mean", {"mean", "none", "sum"}}},
-          .draw = draw_cross_entropy,
-          .infer = infer_cross_entropy,
-          .evaluate = evaluate_cross_entropy,
-          .has_optional_outputs = true,
-          .takes_masks = true,
-          .gradient = gradient_of_cross_entropy,
-          .breaches = {breach::rank(0, 1, "rank 2 or more"),
-                       breach::longer(1, 0, "labels must have shape"),
-                       breach::longer(2, 0, "weights must have shape"),
-                       breach::first_element(1, -7, "out of range")}};
+  return {
+      .name = "SoftmaxCrossEntropyLoss",
+      .dtypes = kFloats,
+      .operands = {{"scores"}, index_operand("labels"), omissible({"weights"})},
+      .attributes = {integer_spec("ignore_index"), word_spec("reduction", {"mean", "none", "sum"})},
+      .draw = draw_cross_entropy,
+      .infer = infer_cross_entropy,
+      .evaluate = evaluate_cross_entropy,
+      .has_optional_outputs = true,
+      .takes_masks = true,
+      .gradient = gradient_of_cross_entropy,
+      .breaches = {breach::rank(0, 1, "rank 2 or more"),
+                   breach::longer(1, 0, "labels must have shape"),
+                   breach::longer(2, 0, "weights must have shape"),
+                   breach::first_element(1, -7, "out of range")}};
 }
 
 Operator negative_log_likelihood_loss() {

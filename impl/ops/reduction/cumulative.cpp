@@ -74,18 +74,20 @@ Term summed_backwards(Backward& g, Term terms) {
 }
 
 Operator cumulative(std::string_view name, void (*evaluate)(const Evaluation&)) {
-  return {
-      .name = name,
-      .dtypes = kFloats | kWideIntegers,
-      .operands = {{"x"},
-                   {"axis", Operand::Role::index, Operand::Arity::required, kIndexDTypes, true}},
-      .attributes = {flag_spec("exclusive", false), flag_spec("reverse", false)},
-      .draw = draw_cumulative,
-      .infer = [](const Inference& in) -> std::vector<TensorType> {
-        return {{in[0].dtype, in[0].shape}};
-      },
-      .evaluate = evaluate,
-      .breaches = {breach::first_element(1, -40, "out of range")}};
+  return {.name = name,
+          .dtypes = kFloats | kWideIntegers,
+          .operands = {{"x"},
+                       {.name = "axis",
+                        .role = Operand::Role::index,
+                        .dtypes = kIndexDTypes,
+                        .is_scalar = true}},
+          .attributes = {flag_spec("exclusive", false), flag_spec("reverse", false)},
+          .draw = draw_cumulative,
+          .infer = [](const Inference& in) -> std::vector<TensorType> {
+            return {{in[0].dtype, in[0].shape}};
+          },
+          .evaluate = evaluate,
+          .breaches = {breach::first_element(1, -40, "out of range")}};
 }
 
 // In any order, each term is merged in once. That costs a few roundoffs of the result, and of 1.

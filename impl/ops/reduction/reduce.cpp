@@ -198,8 +198,7 @@ template <class Fold>
 Operator reduction(std::string_view name, DTypeSet dtypes, void (*draw)(Draw&), Fold /*fold*/) {
   return {.name = name,
           .dtypes = dtypes,
-          .operands = {{"x"},
-                       {"axes", Operand::Role::steering, Operand::Arity::optional, {DType::int64}}},
+          .operands = {{"x"}, omissible(steering_operand("axes"))},
           .attributes = {flag_spec("keepdims", true), flag_spec("noop_with_empty_axes", false)},
           .draw = draw,
           .infer = infer_reduce,

@@ -158,8 +158,7 @@ Operator arg_operator(std::string_view name) {
   return {.name = name,
           .dtypes = kNumbers,
           .operands = {{"x"}},
-          .attributes = {{"axis", AttributeType::integer, 0},
-                         flag_spec("keepdims", true),
+          .attributes = {integer_spec("axis", 0), flag_spec("keepdims", true),
                          flag_spec("select_last_index", false)},
           .draw = draw_arg,
           .infer = infer_arg,
@@ -248,20 +247,18 @@ Operator arg_max() { return arg_operator<true>("ArgMax"); }
 Operator arg_min() { return arg_operator<false>("ArgMin"); }
 
 Operator top_k() {
-  return {
-      .name = "TopK",
-      .dtypes = kNumbers,
-      .operands = {{"x"}, {"k", Operand::Role::steering, Operand::Arity::required, {DType::int64}}},
-      .attributes = {{"axis", AttributeType::integer, -1},
-                     flag_spec("largest", true),
-                     flag_spec("sorted", true)},
-      .draw = draw_top_k,
-      .infer = infer_top_k,
-      .evaluate = evaluate_top_k,
-      .takes_masks = true,
-      .gradient = gradient_of_top_k,
-      .breaches = {breach::axis(), breach::first_element(1, 1000003, "k must lie between"),
-                   breach::longer(1, 0, "k must have shape")}};
+  return {.name = "TopK",
+          .dtypes = kNumbers,
+          .operands = {{"x"}, steering_operand("k")},
+          .attributes = {integer_spec("axis", -1), flag_spec("largest", true),
+                         flag_spec("sorted", true)},
+          .draw = draw_top_k,
+          .infer = infer_top_k,
+          .evaluate = evaluate_top_k,
+          .takes_masks = true,
+          .gradient = gradient_of_top_k,
+          .breaches = {breach::axis(), breach::first_element(1, 1000003, "k must lie between"),
+                       breach::longer(1, 0, "k must have shape")}};
 }
 
 }  // namespace tensorvet::ops

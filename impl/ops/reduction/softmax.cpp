@@ -165,7 +165,7 @@ Operator along_an_axis(std::string_view name, void (*evaluate)(const Evaluation&
   return {.name = name,
           .dtypes = kFloats,
           .operands = {{"x"}},
-          .attributes = {{"axis", AttributeType::integer, -1}},
+          .attributes = {integer_spec("axis", -1)},
           .draw = draw_softmax,
           .infer = infer_softmax,
           .evaluate = evaluate,

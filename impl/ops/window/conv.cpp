@@ -219,11 +219,11 @@ void gradient_of_conv(Backward& g) {
 
 template <bool kTransposed>
 Operator convolution(std::string_view name, std::vector<AttributeSpec> attributes) {
-  attributes.push_back({"group", AttributeType::integer, 1});
+  attributes.push_back(integer_spec("group", 1));
   return {
       .name = name,
       .dtypes = kFloats,
-      .operands = {{"x"}, {"w"}, {.name = "b", .arity = Operand::Arity::optional}},
+      .operands = {{"x"}, {"w"}, omissible({"b"})},
       .attributes = window_attributes(std::move(attributes)),
       .draw = draw_conv<kTransposed>,
       .infer = infer_conv<kTransposed>,

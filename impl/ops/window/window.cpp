@@ -239,14 +239,12 @@ Dims Window::taps(int64_t stop) const {
 }
 
 std::vector<AttributeSpec> window_attributes(std::vector<AttributeSpec> others) {
-  others.insert(others.begin(), {{"auto_pad",
-                                  AttributeType::string,
-                                  "NOTSET",
-                                  {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}},
-                                 {"dilations", AttributeType::integers},
-                                 {"kernel_shape", AttributeType::integers},
-                                 {"pads", AttributeType::integers},
-                                 {"strides", AttributeType::integers}});
+  others.insert(others.begin(),
+                {word_spec("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}),
+                 {"dilations", AttributeType::integers},
+                 {"kernel_shape", AttributeType::integers},
+                 {"pads", AttributeType::integers},
+                 {"strides", AttributeType::integers}});
   return others;
 }
 
