@@ -19,6 +19,8 @@ constexpr double kSmallestExactResidual = 0x1p-960;
 
 // Two roundings lose one subnormal at most. Another formula may scale that by a moderate factor.
 constexpr double kRegroupedSubnormals = 4;
+// In ulps. No inexact quotient or root lies halfway between two doubles.
+constexpr double kJustUnderHalf = 0.5 - 0x1p-30;
 
 // Covers the few roundings made in computing a radius.
 double rounded_up(double radius) { return radius * (1 + 0x1p-48); }
@@ -270,8 +272,7 @@ Bounded RealMath::divide(const Bounded& a, const Bounded& b) const {
           : (a.radius + std::abs(quotient) * b.radius) / (std::abs(b.value) - b.radius);
   const bool exact =
       quotient * b.value == a.value && product_error(quotient, b.value, a.value) == 0;
-  // Just under half an ulp, which no inexact quotient reaches.
-  const double own_error = std::max(kFloat64.ulp(quotient) * (0.5 - 0x1p-30), kOwnSubnormal);
+  const double own_error = std::max(kFloat64.ulp(quotient) * kJustUnderHalf, kOwnSubnormal);
   // Another formula multiplies by the reciprocal.
   const double regrouping = regrouping_error(std::abs(quotient)) +
                             scaled_underflow(stored_, declared_, a.value, 1 / b.value);
@@ -285,7 +286,7 @@ Bounded RealMath::square_root(const Bounded& x) const {
   const bool exact = root * root == x.value && product_error(root, root, x.value) == 0;
   return if_approximated(computed(x, x, root,
                                   (x.radius == 0 ? 0 : x.radius / root) + regrouping_error(root),
-                                  exact ? 0 : kFloat64.ulp(root) * (0.5 - 0x1p-30)));
+                                  exact ? 0 : kFloat64.ulp(root) * kJustUnderHalf));
 }
 
 Bounded RealMath::product(std::span<const Bounded> factors) const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "base/bytes.hpp"
 #include "tensor/tensor.hpp"

@@ -43,7 +43,8 @@ class Shape {
   static constexpr int64_t kUnknown = -1;
 
   Shape() = default;  // Of unknown rank.
-                      // Each extent is kUnknown or at least 0. No extents make a scalar.
+
+  // Each extent is kUnknown or at least 0. No extents make a scalar.
   explicit Shape(Dims extents);
 
   static Shape unknown_rank() { return {}; }

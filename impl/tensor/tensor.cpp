@@ -59,6 +59,7 @@ void copy_from_axis(int64_t axis, const Tensor& to, uint8_t* to_data, const Tens
 void require_known(const Dims& dims) {
   if (std::ssize(dims) <= kMaxRank && std::ranges::all_of(dims, [](int64_t e) { return e >= 0; }))
     return;
+  // Shape refuses every other fault itself, and takes -1 for unknown.
   fail("shape {} has the negative extent -1", bracketed(Shape(dims).extents()));
 }
 
@@ -81,6 +82,11 @@ void Storage::grow(size_t size) {
 int64_t size_in_bytes(DType dtype, const Dims& dims) {
   require_known(dims);
   return checked_multiply(element_count(dims), size_of(dtype), "the size in bytes");
+}
+
+Tensor::Tensor() : dtype_(DType::float32), dims_{0}, strides_{1} {
+  static const auto kNothing = std::make_shared<Storage>(0);
+  storage_ = kNothing;
 }
 
 Tensor::Tensor(DType dtype, const Dims& dims)
@@ -251,11 +257,6 @@ std::string tensor_text(const Tensor& tensor) {
   const auto text_of_element = [&](uint64_t bits) { return element_text(tensor.dtype(), bits); };
   return formatted("{} = {}{}", type_text(tensor), joined(elements, ", ", text_of_element),
                    cut ? ", ..." : "");
-}
-
-Tensor::Tensor() : dtype_(DType::float32), dims_{0}, strides_{1} {
-  static const auto kNothing = std::make_shared<Storage>(0);
-  storage_ = kNothing;
 }
 
 bool same(const Tensor& a, const Tensor& b) {
