@@ -1,9 +1,9 @@
 #include "ops/core/registry.hpp"
 
+#include <unordered_map>
+
 #include "base/spelling.hpp"
 #include "ops/sampling/taps.hpp"
-
-#include <unordered_map>
 
 // One line for each operator: the function in tensorvet::ops that defines it.
 #define TENSORVET_OPERATORS(X)           \
@@ -231,11 +231,11 @@ namespace {
 
 std::unordered_map<std::string_view, const Operator*>& operators_by_name() {
   static auto by_name = [] {
-    std::unordered_map<std::string_view, const Operator*> onnx;
-    for (const Operator& op : all_operators()) onnx[op.name] = &op;
+    std::unordered_map<std::string_view, const Operator*> all;
+    for (const Operator& op : all_operators()) all[op.name] = &op;
     static const Operator kNearby = ops::nearby();
-    onnx[kNearby.name] = &kNearby;
-    return onnx;
+    all[kNearby.name] = &kNearby;
+    return all;
   }();
   return by_name;
 }

@@ -104,10 +104,7 @@ void draw_attention(Draw& draw) {
     draw.skip_to(kLengths);
     const auto& mask = draw.inputs[kMask];
     const int64_t longest = mask ? mask->tensor.dims().back() : k.tokens;
-    Dims lengths;
-    for (const uint64_t padding : choices.many("padding", q.batch, longest - 1))
-      lengths.push_back(longest - static_cast<int64_t>(padding));
-    draw.list(lengths);
+    draw.list(draw.lengths(q.batch, longest));
   }
   draw.flag("is_causal", false);
   for (const std::string_view side : kWindowSides) {
@@ -222,9 +219,7 @@ void gradient_of_attention(Backward& g) {
   const AttentionLayout layout(Shape(g[kQuery].dims()), Shape(g[kKey].dims()),
                                Shape(g[kValue].dims()), past, g.attributes());
   const auto at_stage = [&](AttentionStage stage) {
-    std::vector<Term> inputs(g.inputs());
-    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = g[i];
-    return g.call("Attention", inputs,
+    return g.call("Attention", g.arguments(),
                   Attributes{{"qk_matmul_output_mode", int64_t{stage}}}.over(g.attributes()));
   };
   // The query heads that share a key head become more rows of one matrix.

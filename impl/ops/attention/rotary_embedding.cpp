@@ -101,7 +101,7 @@ void gradient_of_rotary(Backward& g) {
   for (int64_t pair = 0; pair < pairs; ++pair)
     std::tie(firsts[pair], seconds[pair]) = places_of_pair(pair, pairs, g.attributes());
   const auto part = [&](Term whole, const Dims& places) {
-    return layout.unpack(whole).then("Gather", {g.list(places)}, {{"axis", 3}});
+    return layout.unpack(whole).gathered(3, g.list(places));
   };
   const auto give_cache = [&](size_t input, Term terms) {
     Term positions = numbering(g, g[input].dims());

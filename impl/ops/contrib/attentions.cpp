@@ -88,15 +88,10 @@ struct AttentionExtents {
   // The first key is always seen.
   void add_mask(Draw& draw, int64_t keys) const {
     if (!draw.gives("mask given", 60)) return;
-    Dims lengths;
-    Dims mask;
-    for (const uint64_t padding : draw.choices().many("padding", batch, keys - 1)) {
-      lengths.push_back(keys - static_cast<int64_t>(padding));
-      mask.resize(mask.size() + lengths.back(), 1);
-      mask.resize(mask.size() + padding, 0);
-    }
-    draw.choices().chance("as lengths", 35) ? draw.list(lengths, DType::int32)
-                                            : draw.integers(DType::int32, {batch, keys}, mask);
+    const Dims lengths = draw.lengths(batch, keys);
+    draw.choices().chance("as lengths", 35)
+        ? draw.list(lengths, DType::int32)
+        : draw.integers(DType::int32, {batch, keys}, mask_of_lengths(lengths, keys));
   }
 
   int64_t heads;

@@ -21,6 +21,16 @@ inline Dims draw_tokens(Draw& draw) {
   return dims;
 }
 
+// A row of `width` for each length: so many ones, and then zeros.
+inline Dims mask_of_lengths(const Dims& lengths, int64_t width) {
+  Dims mask;
+  for (const int64_t length : lengths) {
+    mask.resize(mask.size() + length, 1);
+    mask.resize(mask.size() + width - length, 0);
+  }
+  return mask;
+}
+
 inline Term plus_if_given(Term x, Term bias) { return bias ? x + bias : x; }
 
 }  // namespace tensorvet

@@ -5,7 +5,7 @@ namespace {
 
 constexpr float kContribEpsilon = 1e-12F;
 
-void draw_epsilon(Draw& draw) { draw.real("epsilon", {1e-5, 1e-6, 0.1}); }
+void draw_contrib_epsilon(Draw& draw) { draw.real("epsilon", {1e-5, 1e-6, 0.1}); }
 
 Attributes epsilon_of(const Call& in) { return {{"epsilon", in.attributes.real("epsilon")}}; }
 
@@ -20,7 +20,7 @@ void draw_skip_layer_norm(Draw& draw) {
   for (int i = kCentred ? 0 : 1; i < 2; ++i) {
     if (draw.gives("vector given", 60)) draw.tensor(draw.dtype(), {dims[2]}, range);
   }
-  draw_epsilon(draw);
+  draw_contrib_epsilon(draw);
   if (!draw.choices().chance("sum wanted", 35)) return;
   draw.outputs = 4;
   draw.omitted_outputs = {1, 2};
@@ -89,16 +89,10 @@ void draw_embed_layer_norm(Draw& draw) {
   has_segments ? add({2, dims[2]}) : draw.omit();
   add({dims[2]});
   add({dims[2]});
-  if (draw.gives("mask given")) {
-    Dims mask;
-    for (const uint64_t padding : choices.many("padding", dims[0], dims[1] - 1)) {
-      mask.resize(mask.size() + dims[1] - padding, 1);
-      mask.resize(mask.size() + padding, 0);
-    }
-    draw.integers(DType::int32, ids, mask);
-  }
+  if (draw.gives("mask given"))
+    draw.integers(DType::int32, ids, mask_of_lengths(draw.lengths(dims[0], dims[1]), dims[1]));
   if (draw.gives("position_ids given", 30)) draw.indices(DType::int32, ids, positions);
-  draw_epsilon(draw);
+  draw_contrib_epsilon(draw);
   draw.outputs = choices.chance("sum wanted", 30) ? 3 : 2;
 }
 

@@ -87,8 +87,6 @@ std::vector<Term> dynamically_quantized_product(Call& in) {
 
 enum NBitsInput : uint8_t { kCodes = 1, kBlockScales, kZeroPoints, kGroupIndices, kNBitsBias };
 
-int64_t parts_in(int64_t count, int64_t size) { return (count + size - 1) / size; }
-
 void draw_matmul_nbits(Draw& draw) {
   Choices& choices = draw.choices();
   const int64_t bits = choices.pick("bits", std::array{4, 8, 2});

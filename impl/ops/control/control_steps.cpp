@@ -147,7 +147,7 @@ Helds run_scan(const ControlCall& in) {
 
 Helds map_sequence(const ControlCall& in) {
   const Graph& body = in.graph("body");
-  Helds none;
+  Helds no_states;
   std::vector<Strings> lists(body.outputs.size());
   for (size_t item = 0; item < in.sequence(0).size(); ++item) {
     Helds arguments = in.from(0, in.arguments.size());
@@ -156,10 +156,12 @@ Helds map_sequence(const ControlCall& in) {
         fail("its sequences must have one length");
       if (each.is_a_sequence) each = {{each.tensors[item]}};
     }
-    ControlCall::take_results(in.unroller.call(body, arguments), none, lists);
+    ControlCall::take_results(in.unroller.call(body, arguments), no_states, lists);
   }
-  for (const Strings& list : lists) none.push_back({list, true});
-  return none;
+  Helds sequences;
+  sequences.reserve(lists.size());
+  for (const Strings& list : lists) sequences.push_back({list, true});
+  return sequences;
 }
 
 Helds split_to_sequence(const ControlCall& in) {

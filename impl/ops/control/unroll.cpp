@@ -1,9 +1,11 @@
 #include "ops/control/unroll.hpp"
 
+#include <algorithm>
+#include <memory>
 #include <ranges>
 #include <set>
 
-#include "ops/core/registry.hpp"
+#include "base/error.hpp"
 
 namespace tensorvet {
 namespace {

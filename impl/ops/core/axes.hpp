@@ -9,6 +9,11 @@ namespace tensorvet {
 // 0, 1, ..., count - 1
 Dims counting(int64_t count);
 
+// The quotient rounded up, for a positive `size`. It cannot overflow.
+inline int64_t parts_in(int64_t count, int64_t size) {
+  return count / size + (count % size > 0 ? 1 : 0);
+}
+
 // Turns an axis in [-rank, rank) into one in [0, rank). Throws for any other.
 int64_t normalize_axis(int64_t axis, int64_t rank);
 

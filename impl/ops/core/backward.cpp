@@ -17,9 +17,7 @@ Backward::Backward(const Operator& op, const InputTypes& inputs, const Attribute
   for (const auto& input : inputs) declare(input);
   for (const auto& head : heads) declare(head);
   program_.results.resize(inputs_);
-  std::vector<Term> arguments(inputs_);
-  for (size_t i = 0; i < inputs_; ++i) arguments[i] = (*this)[i];
-  outputs_ = call(op.name, arguments, given);
+  outputs_ = call(op.name, arguments(), given);
   outputs_.resize(heads.size());
 }
 
@@ -62,10 +60,8 @@ std::vector<Term> Backward::reverse(const TermStep& step, const std::vector<Term
 }
 
 void Backward::differentiate(Formula formula) {
-  std::vector<Term> arguments(inputs_);
-  for (size_t i = 0; i < inputs_; ++i) arguments[i] = (*this)[i];
   const auto first = std::ssize(program_.steps);
-  Call forward(*this, op_, arguments, attributes_);
+  Call forward(*this, op_, arguments(), attributes_);
   const Term result = formula(forward).front();
   const std::vector<TermStep> steps(program_.steps.begin() + first, program_.steps.end());
 
@@ -91,6 +87,12 @@ void Backward::differentiate(Formula formula) {
   for (size_t i = 0; i < inputs_; ++i) {
     if (totals[1 + i]) give(i, totals[1 + i]);
   }
+}
+
+std::vector<Term> Backward::arguments() {
+  std::vector<Term> all(inputs_);
+  for (size_t i = 0; i < inputs_; ++i) all[i] = (*this)[i];
+  return all;
 }
 
 bool Backward::has_head(size_t output) const { return types()[1 + inputs_ + output].has_value(); }
@@ -131,11 +133,10 @@ Term share_of(Term wins, Term ties) {
 
 // The operator itself, run on the numbers of its elements, says where each one went.
 void gradient_of_copying(Backward& g) {
-  std::vector<Term> numbered(g.inputs());
+  std::vector<Term> numbered = g.arguments();
   Dims starts(g.inputs());
   int64_t count = 1;  // Zero is no element's number.
   for (size_t i = 0; i < g.inputs(); ++i) {
-    numbered[i] = g[i];
     if (!g.has(i) || g.op().operand_at(i).role != Operand::Role::data) continue;
     numbered[i] = numbering(g, g[i].dims(), count);
     starts[i] = std::exchange(count, count + g[i].size());

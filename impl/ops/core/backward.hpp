@@ -28,6 +28,7 @@ class Backward final : public Composer {
   bool has(size_t input) const { return input < inputs_ && types()[1 + input].has_value(); }
 
   Term operator[](size_t input) { return has(input) ? Term(*this, 1 + input) : Term(); }
+  std::vector<Term> arguments();  // All the inputs, for calling the operator again.
   Term output(size_t position = 0) const { return outputs_[position]; }
   bool has_head(size_t output) const;
   Term head(size_t output = 0);  // Zeros, if there is none.

@@ -7,8 +7,6 @@
 namespace tensorvet {
 namespace {
 
-using HeldTensor = std::shared_ptr<const ReferenceTensor>;
-
 // The steps of a formula for one call. Its inputs are the values from 1 on.
 class Tape final : public Composer {
  public:
@@ -64,18 +62,13 @@ Arithmetic arithmetic_of_a_step(const Operator& op, DType dtype, Arithmetic decl
   return declared;
 }
 
-std::vector<HeldTensor> evaluate_step(const Evaluation& whole, const TermStep& step,
-                                      const std::vector<HeldTensor>& inputs) {
+std::vector<SharedTensor> evaluate_step(const Evaluation& whole, const TermStep& step,
+                                        const std::vector<SharedTensor>& inputs) {
   if (step.op == nullptr) return {step.constant};
-  std::vector<const ReferenceTensor*> arguments(inputs.size());
-  std::ranges::transform(inputs, arguments.begin(), &HeldTensor::get);
   const Arithmetic arithmetic = arithmetic_of_a_step(*step.op, inputs[0]->dtype, whole.arithmetic);
-  std::vector<HeldTensor> results;
-  for (ReferenceTensor& result : evaluate(*step.op, arguments, step.attributes, arithmetic)) {
+  return evaluate_term_step(step, inputs, arithmetic, [&](ReferenceTensor& result) {
     if (step.op->moves == Moves::nothing) doubt_what_another_formula_changes(result, *whole.op);
-    results.push_back(std::make_shared<ReferenceTensor>(std::move(result)));
-  }
-  return results;
+  });
 }
 
 }  // namespace
@@ -137,21 +130,21 @@ std::vector<TensorType> types_of_body(const Inference& in, const std::vector<DTy
 
 void evaluate_formula(const Evaluation& in, Formula formula) {
   InputTypes types(in.inputs.size());
-  std::vector<HeldTensor> known(1 + types.size());
+  std::vector<SharedTensor> known(1 + types.size());
   Certainty measured = Certainty::specified;
   for (size_t i = 0; i < types.size(); ++i) {
     if (!in.has(i)) continue;
     types[i] = known_type(in.op->operand_at(i), in[i]);
     if (in.op->operand_at(i).decides_shape()) measured = loosest(measured, in[i].least_certainty());
-    known[1 + i] = HeldTensor(HeldTensor(), &in[i]);
+    known[1 + i] = SharedTensor(SharedTensor(), &in[i]);
     if (!in.op->elementwise || in.op->moves != Moves::nothing) continue;
     auto doubted = std::make_shared<ReferenceTensor>(in[i]);
     doubt_what_another_formula_changes(*doubted, *in.op);
     known[1 + i] = std::move(doubted);
   }
   const Tape tape(*in.op, formula, types, in.attributes, in.reading());
-  const std::vector<HeldTensor> results = tape.program.execute(
-      std::move(known), [&](const TermStep& step, const std::vector<HeldTensor>& inputs) {
+  const std::vector<SharedTensor> results = tape.program.execute(
+      std::move(known), [&](const TermStep& step, const std::vector<SharedTensor>& inputs) {
         return evaluate_step(in, step, inputs);
       });
   for (size_t i = 0; i < in.outputs.size(); ++i) {

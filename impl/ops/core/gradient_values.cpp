@@ -5,8 +5,6 @@
 namespace tensorvet {
 namespace {
 
-using SharedTensor = std::shared_ptr<const ReferenceTensor>;
-
 bool is_all_finite(const ReferenceTensor* tensor) {
   return tensor == nullptr || !is_float(tensor->dtype) ||
          std::ranges::all_of(tensor->as<Bounded>(),
@@ -15,22 +13,6 @@ bool is_all_finite(const ReferenceTensor* tensor) {
 
 SharedTensor shared_copy(const ReferenceTensor* tensor) {
   return tensor == nullptr ? nullptr : std::make_shared<ReferenceTensor>(*tensor);
-}
-
-std::vector<SharedTensor> evaluate_node(const TermStep& node,
-                                        const std::vector<SharedTensor>& inputs,
-                                        const Arithmetic& arithmetic) {
-  if (node.op == nullptr) return {node.constant};
-  std::vector<const ReferenceTensor*> arguments(inputs.size());
-  std::ranges::transform(inputs, arguments.begin(), &SharedTensor::get);
-
-  std::vector<SharedTensor> results;
-  for (ReferenceTensor& result : evaluate(*node.op, arguments, node.attributes, arithmetic)) {
-    // LogSoftmax leaves a mask as it is.
-    if (!node.op->only_moves() && !node.op->takes_masks) result.doubt_special_values();
-    results.push_back(std::make_shared<ReferenceTensor>(std::move(result)));
-  }
-  return results;
 }
 
 }  // namespace
@@ -56,12 +38,16 @@ std::vector<ReferenceTensor> evaluate_gradients(const Operator& op, const Gradie
   Arithmetic inner = declared;
   inner.ulps = 0;
   inner.regrouped = true;
-  const auto run = [&](const TermStep& node, const std::vector<SharedTensor>& arguments) {
+  const auto run = [&](const TermStep& step, const std::vector<SharedTensor>& arguments) {
+    if (step.op == nullptr) return std::vector{step.constant};
     // Such an input does no harm where nothing reads it, or only what absorbs a mask.
-    if (node.op != nullptr && !node.op->takes_masks &&
+    if (!step.op->takes_masks &&
         std::ranges::find_first_of(arguments, not_finite) != arguments.end())
       certainty = Certainty::undetermined;
-    return evaluate_node(node, arguments, inner);
+    return evaluate_term_step(step, arguments, inner, [&](ReferenceTensor& result) {
+      // LogSoftmax leaves a mask as it is.
+      if (!step.op->only_moves() && !step.op->takes_masks) result.doubt_special_values();
+    });
   };
   std::vector<ReferenceTensor> gradients;
   for (const SharedTensor& result : program.execute(std::move(known), run)) {

@@ -6,6 +6,7 @@
 
 #include "base/checked.hpp"
 #include "base/interrupt.hpp"
+#include "ops/core/axes.hpp"
 #include "ops/core/body.hpp"
 #include "ops/core/effort.hpp"
 
@@ -177,26 +178,6 @@ Operator Operator::with(std::vector<Breach> its_breaches) && {
   return std::move(*this);
 }
 
-std::optional<InputAxes> relabelled_axis(const Inference& in, const Dims& result, int64_t axis) {
-  const Dims& dims = in[0].shape.extents();
-  const int64_t lines = element_count(Dims(result.begin(), result.begin() + axis));
-  for (int64_t own = 0, before = 1; own < std::ssize(dims); before *= dims[own++]) {
-    if (before == lines && dims[own] == result[axis]) return InputAxes{{0, own}};
-  }
-  return std::nullopt;
-}
-
-std::optional<InputAxes> axis_apart_from(const Dims& axes, const Inference& in, int64_t axis) {
-  const int64_t rank = in[0].shape.rank();
-  if (std::ranges::any_of(axes, [&](int64_t it) { return it == axis || it == axis - rank; }))
-    return std::nullopt;
-  InputAxes cut{{0, axis}};
-  for (size_t i = 1; i < in.inputs.size(); ++i) {
-    if (in.has(i) && in[i].shape.rank() == rank && !in[i].values) cut[i] = axis;
-  }
-  return cut;
-}
-
 Operator Operator::with(Independence its_independence) && {
   independence = its_independence;
   return std::move(*this);
@@ -228,6 +209,32 @@ InputAxes broadcast_axes(const Inference& in, const Dims& result, int64_t axis) 
     if (in.has(i)) add_if_it_spans(axes, i, in[i].shape.extents(), result, axis);
   }
   return axes;
+}
+
+std::optional<InputAxes> relabelled_axis(const Inference& in, const Dims& result, int64_t axis) {
+  const Dims& dims = in[0].shape.extents();
+  const int64_t lines = element_count(Dims(result.begin(), result.begin() + axis));
+  for (int64_t own = 0, before = 1; own < std::ssize(dims); before *= dims[own++]) {
+    if (before == lines && dims[own] == result[axis]) return InputAxes{{0, own}};
+  }
+  return std::nullopt;
+}
+
+std::optional<InputAxes> axis_apart_from(const Dims& axes, const Inference& in, int64_t axis) {
+  const int64_t rank = in[0].shape.rank();
+  if (std::ranges::any_of(axes, [&](int64_t it) { return it == axis || it == axis - rank; }))
+    return std::nullopt;
+  InputAxes cut{{0, axis}};
+  for (size_t i = 1; i < in.inputs.size(); ++i) {
+    if (in.has(i) && in[i].shape.rank() == rank && !in[i].values) cut[i] = axis;
+  }
+  return cut;
+}
+
+std::optional<InputAxes> any_other_axis(const Inference& in, const Dims& result, int64_t axis) {
+  if (axis == normalize_axis(in.attributes.integer("axis"), std::ssize(result)))
+    return std::nullopt;
+  return InputAxes{{0, axis}};
 }
 
 // ONNX gives each of the names in these three one meaning, in all its operators.

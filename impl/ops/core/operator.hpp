@@ -188,6 +188,8 @@ std::optional<InputAxes> relabelled_axis(const Inference& in, const Dims& result
 
 // For a result that is like its data operands but for the axes that are listed.
 std::optional<InputAxes> axis_apart_from(const Dims& axes, const Inference& in, int64_t axis);
+// For an operator that works on each line of its first input along the attribute `axis`.
+std::optional<InputAxes> any_other_axis(const Inference& in, const Dims& result, int64_t axis);
 
 // How an operator's outputs hold the elements of its data operands.
 enum class Moves : uint8_t {

@@ -75,6 +75,23 @@ struct TermStep {
   std::shared_ptr<const ReferenceTensor> constant;
 };
 
+using SharedTensor = std::shared_ptr<const ReferenceTensor>;
+
+// A step that is no constant, in the reference. `doubt` is given each result before it is shared.
+template <class Doubt>
+std::vector<SharedTensor> evaluate_term_step(const TermStep& step,
+                                             const std::vector<SharedTensor>& inputs,
+                                             const Arithmetic& arithmetic, Doubt doubt) {
+  std::vector<const ReferenceTensor*> arguments(inputs.size());
+  std::ranges::transform(inputs, arguments.begin(), &SharedTensor::get);
+  std::vector<SharedTensor> results;
+  for (ReferenceTensor& result : evaluate(*step.op, arguments, step.attributes, arithmetic)) {
+    doubt(result);
+    results.push_back(std::make_shared<ReferenceTensor>(std::move(result)));
+  }
+  return results;
+}
+
 // Steps over numbered values, and the numbers of their results.
 struct TermProgram {
   // `known` holds the values before the first step's. `run(step, inputs)` gives a step's outputs.

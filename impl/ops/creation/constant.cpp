@@ -26,7 +26,7 @@ void draw_constant(Draw& draw) {
     return;
   }
   // JSON has no infinity, and no type for an empty list.
-  const Tensor values = draw_literal(draw, {form == 2 ? 1 : std::max<int64_t>(draw.extent(), 1)},
+  const Tensor values = draw_literal(draw, {form == 2 ? 1 : draw.positive_extent()},
                                      is_real ? Values::moderate : Values::any)
                             .tensor;
   if (is_real) {

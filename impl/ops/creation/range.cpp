@@ -30,8 +30,7 @@ void draw_range(Draw& draw) {
                                          : 0x1p-130}[choices.weighted("scale", {7, 1, 1, 1})];
     for (const double each :
          {first, first + delta * (static_cast<double>(count) - (falls_short ? 0.5 : 0)), delta}) {
-      draw.inputs.emplace_back(
-          DrawnInput{Tensor::from_reals(dtype, {}, Reals{each * scale}), false});
+      draw.reals(dtype, {}, {each * scale});
     }
     return;
   }

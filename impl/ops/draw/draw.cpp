@@ -37,11 +37,16 @@ constexpr std::array<Band, 14> kExtentBands{{
 
 constexpr int64_t kLargestVolume = int64_t{1} << 28;  // Of a large call's extents together.
 
+// Where no extent may be 0.
+int64_t extent_for_answer(uint64_t answer) {
+  return static_cast<int64_t>(answer < kEmptyAnswer ? answer + 1 : answer);
+}
+
 }  // namespace
 
 int64_t draw_large_extent(Choices& choices) {
   const uint64_t answer = choices.upto(kExtentQuestion.with({.none = kEmptyAnswer}), INT32_MAX);
-  return static_cast<int64_t>(answer < kEmptyAnswer ? answer + 1 : answer);
+  return extent_for_answer(answer);
 }
 
 uint64_t answer_for_extent(int64_t extent) {
@@ -124,7 +129,7 @@ int64_t Draw::extent_in_multiples(int64_t multiple) {
                                           kExtentBands, std::max<uint64_t>(longest, kEmptyAnswer));
   if (answer == kEmptyAnswer && style_.may_be_empty && style_.limits.empty) return 0;
   if (multiple > kMaxElementsInMultiples / spent_) multiple = 1;
-  const auto wanted = static_cast<int64_t>(answer < kEmptyAnswer ? answer + 1 : answer);
+  const int64_t wanted = extent_for_answer(answer);
   const int64_t extent = multiple * std::min(wanted, std::max<int64_t>(longest / multiple, 1));
   spent_ *= extent;
   return extent;
@@ -209,6 +214,14 @@ Dims Draw::shuffled(Dims items) {
   return items;
 }
 
+Dims Draw::lengths(int64_t count, int64_t longest) {
+  const std::vector<uint64_t> paddings = choices_.many("padding", count, longest - 1);
+  Dims all(paddings.size());
+  std::ranges::transform(paddings, all.begin(),
+                         [&](uint64_t padding) { return longest - static_cast<int64_t>(padding); });
+  return all;
+}
+
 DrawnInput& Draw::tensor(DType dtype, const Dims& dims, Values values) {
   const Choices::Leaning upright(choices_, 0);
   const Choices::Scope scope(choices_, inputs.size());
@@ -270,6 +283,13 @@ bool Draw::gives(std::string_view question, uint32_t percent) {
   const bool is_given = choices_.chance(question, percent);
   if (!is_given) omit();
   return is_given;
+}
+
+DrawnInput& Draw::input_at(int64_t position) {
+  std::optional<DrawnInput>& input =
+      inputs.at(position < 0 ? position + std::ssize(inputs) : position);
+  TV_ASSERT(input.has_value());
+  return *input;
 }
 
 void Draw::set(std::string_view name, int64_t value, std::optional<int64_t> fallback) {

@@ -116,9 +116,12 @@ class Draw {
   // Some of the axes in [0, rank), in any order.
   Dims some_axes(int64_t rank);
   Dims shuffled(Dims items);
+  // Of `count` sequences that are padded to `longest`. None is empty.
+  Dims lengths(int64_t count, int64_t longest);
 
   // Each of these adds the next input.
   DrawnInput& data(const Dims& dims) { return tensor(dtype_, dims); }
+  void scalar() { data({}); }
   DrawnInput& tensor(DType dtype, const Dims& dims, Values values = Values::any);
 
   // As `data`, and often with a mask of -inf along the axis.
@@ -142,12 +145,11 @@ class Draw {
 
   // Omits optional inputs until the next one has this position.
   void skip_to(size_t input) { inputs.resize(input); }
+  // An input that has been drawn, and not omitted. A negative position counts from the end.
+  DrawnInput& input_at(int64_t position);
 
   // Sets an attribute. One that has its default value is sometimes left out instead.
   void set(std::string_view name, int64_t value, std::optional<int64_t> fallback = std::nullopt);
-
-  // A scalar of the data's dtype, as the next input.
-  void scalar() { data({}); }
 
   // Sometimes sets a real attribute, to one of these.
   void real(std::string_view name, std::initializer_list<double> values);

@@ -14,7 +14,6 @@ namespace {
 
 // Elements are taken from a table, since encoding each would take most of a case's time.
 constexpr int64_t kLargestTable = 1 << 16;
-constexpr int64_t kCountingPeriod = 101;
 constexpr uint64_t kSparseness = 64;
 
 constexpr int64_t kMostCopiedElements = 1 << 26;

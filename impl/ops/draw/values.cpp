@@ -98,9 +98,8 @@ class ValueDrawer {
   std::vector<uint64_t> filled(Fill fill, int64_t first) {
     switch (fill) {
       case Fill::counting: {
-        // 101 is prime, so rows of a long tensor still differ.
         int64_t position = first - 1;
-        return whole(0, [&](uint64_t) { return position++ % 101 + 1; });
+        return whole(0, [&](uint64_t) { return position++ % kCountingPeriod + 1; });
       }
       case Fill::small:
         if (!is_float(dtype_)) return whole(16, alternating);

@@ -10,6 +10,9 @@ inline constexpr Prompt kRankQuestion{"rank", About::count};
 inline constexpr Prompt kExtentQuestion{"extent", About::size};
 inline constexpr Prompt kFillQuestion{"fill", About::contents};
 
+// A fill that counts starts again after this many. It is prime, so rows of a long tensor differ.
+inline constexpr int64_t kCountingPeriod = 101;
+
 // Bit patterns for `count` elements: one pattern over all of them, then a few edge values planted.
 // The simplest choices count up from `first`, so that a shrunk case is easy to read and no two
 // elements can be confused.

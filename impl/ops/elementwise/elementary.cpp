@@ -2,7 +2,6 @@
 #include <numbers>
 
 #include "ops/core/backward.hpp"
-#include "ops/draw/drawn_input.hpp"
 #include "ops/elementwise/elementwise.hpp"
 
 namespace tensorvet::ops {
@@ -48,7 +47,7 @@ template <int kLow, int kHigh>
 void draw_mostly_between(Draw& draw) {
   if (draw.is_large() || draw.choices().chance("any values", 35)) return draw_unary(draw);
   draw.spread(draw.dtype(), draw.shape(), kHigh, kLow, 1 << 20);
-  drawn_input(draw, -1).any_values = true;
+  draw.input_at(-1).any_values = true;
 }
 
 Term one_less_square(Term x) { return 1 - x * x; }

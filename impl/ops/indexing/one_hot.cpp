@@ -12,10 +12,8 @@ constexpr DTypeSet kOneHotNumbers =
     DTypeSet{DType::float32, DType::float64, DType::float16} | kSignedIntegers | kUnsignedIntegers;
 
 void draw_whole_numbers(Draw& draw, DType dtype, const Dims& dims, const Dims& values) {
-  draw.inputs.emplace_back(DrawnInput{
-      is_float(dtype) ? Tensor::from_reals(dtype, dims, Reals(values.begin(), values.end()))
-                      : Tensor::from_integers(dtype, dims, values),
-      false});
+  is_float(dtype) ? draw.reals(dtype, dims, Reals(values.begin(), values.end()))
+                  : draw.integers(dtype, dims, values);
 }
 
 void draw_one_hot(Draw& draw) {

@@ -112,7 +112,7 @@ void gradient_of_scatter(Backward& g) {
           ? own.then("GatherElements", {g[1]}, {{"axis", g.attributes().integer("axis")}})
           : own.then("GatherND", {g[1]});
   const auto joined = [](Term a, Term b) {
-    return a.reshaped({a.size()}).then("Concat", {b.reshaped({b.size()})}, {{"axis", 0}});
+    return concatenated({a.reshaped({a.size()}), b.reshaped({b.size()})}, 0);
   };
   const Term targets = joined(own, named);
   const Term x = joined(g[0], g[2]);

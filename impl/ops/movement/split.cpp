@@ -14,8 +14,7 @@ constexpr int64_t kMaxParts = 10'000;
 
 // Equal parts, but for a smaller last one. That one is negative if the extent cannot be split so.
 Dims even_parts(int64_t extent, int64_t count) {
-  Dims parts(count,
-             extent == Shape::kUnknown ? extent : extent / count + (extent % count != 0 ? 1 : 0));
+  Dims parts(count, extent == Shape::kUnknown ? extent : parts_in(extent, count));
   if (extent != Shape::kUnknown) parts.back() = extent - parts.front() * (count - 1);
   return parts;
 }

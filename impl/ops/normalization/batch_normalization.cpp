@@ -32,13 +32,13 @@ std::vector<TensorType> infer_batch_norm(const Inference& in) {
   const Shape& x = in[kBatch].shape;
   require_min_rank("x", x, 1);
   const Shape channels({x.has_rank() ? with_a_channel_axis(x.extents())[1] : Shape::kUnknown});
-  constexpr std::array kNames{"x", "scale", "b", "mean", "var"};
+  const std::vector<Operand>& operands = in.op->operands;
   for (size_t input = kGain; input <= kRunningVariance; ++input)
-    require_shape(kNames[input], in[input].shape, channels);
+    require_shape(operands[input].name, in[input].shape, channels);
   for (const size_t input : {kGain, kRunningMean}) {
     if (in[input].dtype == in[input + 1].dtype) continue;
-    fail("{} and {} must share a dtype, not {} and {}", kNames[input], kNames[input + 1],
-         name_of(in[input].dtype), name_of(in[input + 1].dtype));
+    fail("{} and {} must share a dtype, not {} and {}", operands[input].name,
+         operands[input + 1].name, name_of(in[input].dtype), name_of(in[input + 1].dtype));
   }
   std::vector<TensorType> outputs{{in[kBatch].dtype, x}};
   if (in.attributes.flag("training_mode")) outputs.resize(3, {in[kRunningMean].dtype, channels});

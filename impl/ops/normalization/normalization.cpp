@@ -175,9 +175,12 @@ Operator layer_norm(std::string_view name, const std::vector<Operand>& operands)
           }};
 }
 
+// GroupNormalization has a default for this attribute, and InstanceNormalization lacks it.
+bool is_grouped(const Attributes& attributes) { return attributes.has("stash_type"); }
+
 // InstanceNormalization has one group for each channel.
 int64_t groups_of(const Attributes& attributes, int64_t channels) {
-  return attributes.has("stash_type") ? integer_at_least(attributes, "num_groups", 1) : channels;
+  return is_grouped(attributes) ? integer_at_least(attributes, "num_groups", 1) : channels;
 }
 
 void draw_per_channel(Draw& draw, const Dims& dims) {
@@ -188,15 +191,14 @@ void draw_per_channel(Draw& draw, const Dims& dims) {
 }
 
 std::vector<TensorType> infer_group_norm(const Inference& in) {
-  const bool is_grouped = in.attributes.has("stash_type");
-  require_min_rank("x", in[0].shape, is_grouped ? 2 : 3);
+  require_min_rank("x", in[0].shape, is_grouped(in.attributes) ? 2 : 3);
   const int64_t channels = in[0].shape.has_rank() ? in[0].shape[1] : Shape::kUnknown;
   require_shape("scale", in[1].shape, Shape({channels}));
   require_shape("bias", in[2].shape, Shape({channels}));
   const int64_t groups = groups_of(in.attributes, channels);
   if (channels > 0 && channels % groups != 0)
     fail("num_groups must divide the {} channels, not be {}", channels, groups);
-  if (is_grouped) dtype_attribute(in.attributes, "stash_type", kFloats);
+  if (is_grouped(in.attributes)) dtype_attribute(in.attributes, "stash_type", kFloats);
   return {{in[0].dtype, in[0].shape}};
 }
 
@@ -243,7 +245,7 @@ Operator group_norm(std::string_view name, std::vector<AttributeSpec> attributes
           .independence = [](const Inference& in, const Dims&,
                              int64_t axis) -> std::optional<InputAxes> {
             if (axis == 0) return InputAxes{{0, 0}};
-            if (axis > 1 || in.attributes.has("stash_type")) return std::nullopt;
+            if (axis > 1 || is_grouped(in.attributes)) return std::nullopt;
             return InputAxes{{0, 1}, {1, 0}, {2, 0}};
           }};
 }

@@ -3,7 +3,7 @@
 #include "base/checked.hpp"
 #include "ops/core/axes.hpp"
 #include "ops/core/operator.hpp"
-#include "ops/draw/drawn_input.hpp"
+#include "ops/draw/draw.hpp"
 
 // Codes go in groups, each a number in some radix. The groups' bits lie end to end, lowest first.
 
@@ -25,11 +25,10 @@ struct Packing {
     width = std::bit_width(static_cast<uint64_t>(numbers - 1));
   }
 
-  int64_t groups_of(int64_t codes) const { return codes / group + (codes % group != 0 ? 1 : 0); }
   int64_t words_of(int64_t codes) const {
     if (codes == Shape::kUnknown) return codes;
-    const int64_t bits = checked_multiply(groups_of(codes), width, "the count of bits");
-    return bits / word_bits + (bits % word_bits != 0 ? 1 : 0);
+    return parts_in(checked_multiply(parts_in(codes, group), width, "the count of bits"),
+                    word_bits);
   }
 
   std::vector<Unsigned> packed(const std::vector<Unsigned>& codes) const {
@@ -132,7 +131,7 @@ void evaluate_pack(const Evaluation& in) {
 // Only packed codes are sure to be valid words.
 void draw_unpack(Draw& draw) {
   const int64_t axis = draw_codes(draw);
-  const ReferenceTensor codes = to_reference(drawn_input(draw, -1).tensor);
+  const ReferenceTensor codes = to_reference(draw.input_at(-1).tensor);
   const Attributes attributes = draw.attributes.over({{"axis", -1}});
   std::vector<ReferenceTensor> words{{draw.dtype(), codes.dims}};
   words[0].dims[axis] = Packing(attributes, draw.dtype()).words_of(codes.dims[axis]);
@@ -160,12 +159,6 @@ std::vector<AttributeSpec> packing_attributes(std::vector<AttributeSpec> others)
   return others;
 }
 
-std::optional<InputAxes> axis_beside_codes(const Inference& in, const Dims& result, int64_t axis) {
-  if (axis == normalize_axis(in.attributes.integer("axis"), std::ssize(result)))
-    return std::nullopt;
-  return InputAxes{{0, axis}};
-}
-
 }  // namespace
 
 Operator pack() {
@@ -177,7 +170,7 @@ Operator pack() {
           .infer = infer_pack,
           .evaluate = evaluate_pack,
           .breaches = {breach::axis(), breach::attribute("output_type", 1, "float32")},
-          .independence = axis_beside_codes};
+          .independence = any_other_axis};
 }
 
 Operator unpack() {
@@ -196,7 +189,7 @@ Operator unpack() {
                     });
               },
           .breaches = {breach::axis(), breach::first_element(1, -3, "must not be negative")},
-          .independence = axis_beside_codes};
+          .independence = any_other_axis};
 }
 
 }  // namespace tensorvet::ops

@@ -1,5 +1,4 @@
 #include "ops/quantization/products.hpp"
-#include "ops/draw/drawn_input.hpp"
 
 #include <cmath>
 
@@ -38,7 +37,7 @@ void draw_quantized(Draw& draw, DType dtype, const Dims& dims) {
     return;
   }
   draw.indices(dtype, dims, static_cast<int64_t>(truncate_bits(dtype, UINT64_MAX)) + 1);
-  drawn_input(draw, -1).any_values = true;
+  draw.input_at(-1).any_values = true;
 }
 
 void draw_scale(Draw& draw, DType dtype, const Dims& dims) {
@@ -125,7 +124,7 @@ double draw_scaled_factor(Draw& draw, DType dtype, const Dims& dims, DType real,
                           const Dims& granularity) {
   draw_quantized(draw, dtype, dims);
   draw_scale(draw, real, granularity);
-  const Reals scales = drawn_input(draw, -1).tensor.reals();
+  const Reals scales = draw.input_at(-1).tensor.reals();
   if (is_float(dtype)) {
     draw.reals(dtype, granularity, Reals(element_count(granularity)));
   } else {

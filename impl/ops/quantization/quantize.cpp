@@ -4,7 +4,7 @@
 #include "ops/core/axes.hpp"
 #include "ops/core/operator.hpp"
 #include "ops/core/remap.hpp"
-#include "ops/draw/drawn_input.hpp"
+#include "ops/draw/draw.hpp"
 #include "ops/elementwise/cast.hpp"
 
 namespace tensorvet::ops {
@@ -16,8 +16,7 @@ constexpr DTypeSet kQuantized =
     DTypeSet{DType::int8, DType::uint8, DType::int16, DType::uint16} | (kNarrowDTypes - kPowers);
 
 int64_t blocks_in(int64_t extent, int64_t block_size) {
-  return extent == Shape::kUnknown ? extent
-                                   : extent / block_size + (extent % block_size != 0 ? 1 : 0);
+  return extent == Shape::kUnknown ? extent : parts_in(extent, block_size);
 }
 
 bool is_one_number(const Shape& shape) { return shape.admits({}) || shape.admits({1}); }
@@ -177,7 +176,7 @@ void evaluate_quantize(const Evaluation& in) {
 
 void draw_dequantize(Draw& draw) {
   const Dims scale = draw_scaled(draw, DType::float32, kScaleDTypes | kPowers);
-  const bool scale_is_no_output_type = kPowers.contains(drawn_input(draw, 1).tensor.dtype());
+  const bool scale_is_no_output_type = kPowers.contains(draw.input_at(1).tensor.dtype());
   if (!draw.choices().chance("zero_point omitted", 30)) draw_zero_point(draw, draw.dtype(), scale);
   if (draw.choices().chance("output_dtype given", 15) || scale_is_no_output_type)
     draw.set("output_dtype", onnx_code(draw_dtype(draw.choices(), "output_dtype", kScaleDTypes)));

@@ -250,12 +250,7 @@ void draw_layer(Draw& draw, const Layer& layer) {
   add({directions, width, features});
   add({directions, width, hidden});
   if (draw.gives("bias given", 60)) add({directions, 2 * width});
-  if (draw.gives("lengths given", 35)) {
-    Dims lengths;
-    for (const uint64_t padding : choices.many("padding", batch, steps - 1))
-      lengths.push_back(steps - static_cast<int64_t>(padding));
-    draw.list(lengths, DType::int32);
-  }
+  if (draw.gives("lengths given", 35)) draw.list(draw.lengths(batch, steps), DType::int32);
   for (size_t i = 0; i < layer.states; ++i) {
     if (draw.gives("state given"))
       add(batch_first ? Dims{batch, directions, hidden} : Dims{directions, batch, hidden});

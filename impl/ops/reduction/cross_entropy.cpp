@@ -101,7 +101,7 @@ void evaluate_cross_entropy(const Evaluation& in) {
 void gradient_of_cross_entropy(Backward& g) {
   if (g[0].size() == 0) return;
   const DType dtype = g[0].dtype();
-  const Term labels = g[1].as(DType::int64).then("Unsqueeze", {g.list({1})});
+  const Term labels = g[1].as(DType::int64).unsqueezed({1});
   Dims class_axis(g[0].rank(), 1);
   const int64_t classes = class_axis[1] = g[0].dims()[1];
   Term chosen = is_equal(labels, numbering(g, class_axis));

@@ -60,7 +60,11 @@ void draw_reduction(Draw& draw, bool may_fold_nothing, bool takes_scores = false
     if (reduced[axis] && dims[axis] == 0 && !may_fold_nothing) dims[axis] = 1;
   }
   const auto folded = std::ranges::find(reduced, true) - reduced.begin();
-  takes_scores&& folded < rank ? draw.scores(dims, folded) : draw.data(dims);
+  if (takes_scores && folded < rank) {
+    draw.scores(dims, folded);
+  } else {
+    draw.data(dims);
+  }
   if (!omitted) draw.list(axes);
 }
 

@@ -234,10 +234,9 @@ void evaluate_top_k(const Evaluation& in) {
 // An element that has an equal may have been passed over for it, or have any of their places.
 void gradient_of_top_k(Backward& g) {
   const int64_t axis = normalize_axis(g.attributes().integer("axis"), g[0].rank());
-  const auto unsqueezed = [&](Term x, int64_t at) { return x.then("Unsqueeze", {g.list({at})}); };
-  const Term holds = is_equal(unsqueezed(g[0], axis + 1), unsqueezed(g.output(), axis));
+  const Term holds = is_equal(g[0].unsqueezed({axis + 1}), g.output().unsqueezed({axis}));
   const Term shares = share_of(holds, holds.as(g[0].dtype()).sum({axis}));
-  g.give(0, (shares * unsqueezed(g.head(), axis)).sum({axis + 1}).reshaped(g[0].dims()));
+  g.give(0, (shares * g.head().unsqueezed({axis})).sum({axis + 1}).reshaped(g[0].dims()));
   g.conserve({0});
 }
 

@@ -171,11 +171,7 @@ Operator along_an_axis(std::string_view name, void (*evaluate)(const Evaluation&
           .evaluate = evaluate,
           .takes_masks = true,
           .breaches = {breach::axis()},
-          .independence = [](const Inference& in, const Dims& result, int64_t axis) {
-            const bool is_along =
-                axis == normalize_axis(in.attributes.integer("axis"), std::ssize(result));
-            return is_along ? std::nullopt : std::optional(InputAxes{{0, axis}});
-          }};
+          .independence = any_other_axis};
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ std::vector<Term> sampled_on_grid(Call& in) {
   dims.pop_back();
   dims.insert(dims.begin() + 1, x.extent(1));
   // Cubic weights overshoot, so a partial sum may overflow where the whole does not.
-  if (mode == "cubic" && is_float(x.dtype())) x = x + doubt_of_overflow(x, 4);
+  if (mode == "cubic" && is_float(x.dtype())) x = x + doubt_of_overflow(x, kMostOvershoot);
   // A runtime brings a point inside first, and then reads its neighbours with weights of 0.
   for (int64_t axis = 2; axis < x.rank() && mode != "nearest" && padding != "zeros"; ++axis)
     x = x + doubt_along(x, axis);

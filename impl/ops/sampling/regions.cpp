@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "ops/core/body.hpp"
-#include "ops/draw/drawn_input.hpp"
+#include "ops/draw/draw.hpp"
 
 // Pooling over regions of interest. The regions are measured, so they have no gradient.
 
@@ -133,7 +133,7 @@ void draw_roi_align(Draw& draw) {
   draw.set("output_height", draw.choices().between("bins", 1, 4), 1);
   draw.set("output_width", draw.choices().between("bins", 1, 4), 1);
   draw.reals(draw.dtype(), {regions, 4}, draw_image_and_regions(draw, regions));
-  draw.indices(DType::int64, {regions}, drawn_input(draw, 0).tensor.dims()[0]);
+  draw.indices(DType::int64, {regions}, draw.input_at(0).tensor.dims()[0]);
   draw.set("sampling_ratio", draw.choices().between("sampling_ratio", 0, 3), 0);
   draw.word("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"});
   if (!draw.style().needs_gradient) draw.word("mode", {"avg", "max"});
@@ -159,7 +159,7 @@ void draw_max_roi_pool(Draw& draw) {
   draw.attributes.set("pooled_shape", Dims{draw.choices().between("bins", 1, 4),
                                            draw.choices().between("bins", 1, 4)});
   Reals rows = draw_image_and_regions(draw, regions);
-  const int64_t batch = std::min<int64_t>(drawn_input(draw, 0).tensor.dims()[0], 100);
+  const int64_t batch = std::min<int64_t>(draw.input_at(0).tensor.dims()[0], 100);
   for (int64_t region = 0; region < regions; ++region)
     rows.insert(rows.begin() + 5 * region,
                 static_cast<double>(draw.choices().between("sample", 0, batch - 1)));

@@ -4,6 +4,7 @@
 #include "ops/core/axes.hpp"
 #include "ops/core/body.hpp"
 #include "ops/draw/draw.hpp"
+#include "ops/sampling/taps.hpp"
 
 // Runtimes work out coordinates in float32, whatever the dtype. So each coordinate has a bound, and
 // each weight has what follows from that.
@@ -15,9 +16,6 @@ enum ResizeInput : uint8_t { kRoi = 1, kScales, kSizes };
 
 constexpr std::string_view kTransformation = "coordinate_transformation_mode";
 constexpr std::string_view kCropping = "tf_crop_and_resize";
-
-// Of a runtime's partial sums, over the largest element.
-constexpr double kMostOvershoot = 4;
 
 struct ResizedAxis {
   int64_t axis;

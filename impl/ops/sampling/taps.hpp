@@ -7,6 +7,9 @@
 
 namespace tensorvet {
 
+// The most by which interpolating weights let a runtime's partial sums exceed the largest element.
+inline constexpr double kMostOvershoot = 4;
+
 enum class Interpolation : uint8_t { nearest, linear, cubic };
 
 // What lies outside. A mirror stands at the outer edge of the last element, or at its centre.

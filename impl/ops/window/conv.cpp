@@ -179,7 +179,6 @@ void evaluate_conv(const Evaluation& in) {
   y.loosen(window.certainty);
 }
 
-// Each is a matrix product of the weights and the unfolded tensor on the side that is covered.
 // The gradient of Conv's input, as one sum over the channels and the kernel's cells.
 Term spread_back(Backward& g, const Window& window) {
   if (g.head().size() == 0 || g[0].size() == 0) return g.filled(g[0].dims(), 0, g[0].dtype());
@@ -197,6 +196,8 @@ Term spread_back(Backward& g, const Window& window) {
   return spread;
 }
 
+// The weights' gradient, and that of ConvTranspose's input, are matrix products with the unfolded
+// tensor that the window covers.
 template <bool kTransposed>
 void gradient_of_conv(Backward& g) {
   const Window window = window_of<kTransposed>(g[0].dims(), g[1].dims(), g.attributes());

@@ -11,8 +11,8 @@
 namespace tensorvet::ops {
 namespace {
 
-Window pool_window(const Dims& x, const Attributes& attributes) {
-  return Window::over(x, attributes.get<Dims>("kernel_shape"), attributes);
+Window pool_window(const Dims& x, const Attributes& attributes, Reading reading = {}) {
+  return Window::over(x, attributes.get<Dims>("kernel_shape"), attributes, reading);
 }
 
 void draw_pool(Draw& draw) {
@@ -46,8 +46,7 @@ void for_each_window(const Evaluation& in, const Window& window, Visit visit) {
 // It also gives the outputs their dims, which depend on the reading.
 Window evaluated_window(const Evaluation& in) {
   const Dims& x = in[0].dims;
-  Window window =
-      Window::over(x, in.attributes.get<Dims>("kernel_shape"), in.attributes, in.reading());
+  Window window = pool_window(x, in.attributes, in.reading());
   for (ReferenceTensor& output : in.outputs)
     output.dims = window.extents(&WindowAxis::stops, {x[0], x[1]});
   return window;
@@ -222,8 +221,7 @@ void draw_power(Draw& draw) { draw.set("p", draw.choices().pick("p", std::array{
 
 std::vector<Term> norms_of_windows(Call& in) {
   const Dims x = in[0].dims();
-  const Window window =
-      Window::over(x, in.attributes.get<Dims>("kernel_shape"), in.attributes, in.reading);
+  const Window window = pool_window(x, in.attributes, in.reading);
   in.certainty = window.certainty;
   in.shape_certainty = window.shape_certainty;
   return {lp_norm(unfolded(in[0], window, 0), {1}, in.attributes.integer("p"))

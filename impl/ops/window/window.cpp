@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "base/checked.hpp"
+#include "ops/core/axes.hpp"
 #include "tensor/strides.hpp"
 
 namespace tensorvet {
 namespace {
-
-int64_t divided_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 void check_window_list(std::string_view name, const Dims& list, size_t length, int64_t least) {
   if (list.size() != length) fail("{} must have {} entries, not {}", name, length, bracketed(list));
@@ -132,7 +131,7 @@ WindowAxis draw_window_axis(Choices& choices, int64_t extent, WindowUse use, boo
   const int64_t reach = use == WindowUse::transposed_convolution
                             ? axis.stride * extent + axis.span() + axis.dilation
                             : extent + axis.before + axis.after;
-  const int64_t growth = axis.kernel * divided_up(reach, std::max<int64_t>(extent, 1));
+  const int64_t growth = axis.kernel * parts_in(reach, std::max<int64_t>(extent, 1));
   if (!fit() || growth > room) return {std::max<int64_t>(extent, 1), 1};
   room /= growth;
   return axis;
@@ -153,7 +152,7 @@ Window Window::over(const Dims& x, const Dims& kernel, const Attributes& attribu
   for (WindowAxis& axis : window.axes) {
     if (axis.covered == Shape::kUnknown || axis.kernel == Shape::kUnknown) continue;
     if (auto_pad.starts_with("SAME")) {
-      axis.stops = divided_up(axis.covered, axis.stride);
+      axis.stops = parts_in(axis.covered, axis.stride);
       share_padding(window, axis, (axis.stops - 1) * axis.stride + axis.span() - axis.covered,
                     auto_pad, reading);
       continue;
@@ -169,7 +168,7 @@ Window Window::over(const Dims& x, const Dims& kernel, const Attributes& attribu
       if (travel % axis.stride != 0) window.shape_certainty = Certainty::conventional;
       if (reading.after(3).pick({true, false})) continue;
     }
-    axis.stops = divided_up(travel, axis.stride) + 1;
+    axis.stops = parts_in(travel, axis.stride) + 1;
     // A window that would start in the padding behind is dropped.
     if ((axis.stops - 1) * axis.stride >= axis.covered + axis.before) --axis.stops;
   }
