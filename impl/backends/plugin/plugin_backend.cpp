@@ -10,7 +10,6 @@
 #include "backends/plugin/hooks.hpp"
 #include "case/expect.hpp"
 #include "gpu/devices.hpp"
-#include "ops/core/registry.hpp"
 #include "runner/cpu_device.hpp"
 #include "runner/interpreter.hpp"
 #include "runner/transfers.hpp"
@@ -166,14 +165,14 @@ class PluginBackend final : public Backend {
                            ? arguments.described(input->tensor.dtype(), *input->declared)
                            : arguments.tensor(input->tensor.copy()));
     }
-    tensorvet_call call = arguments.call(step.op, attributes_of(step, types), inputs,
+    tensorvet_call call = arguments.call(step.op, types.attributes_of(step), inputs,
                                          std::vector<const DLTensor*>(step.outputs.size()));
     call.context = binding.context;
     std::vector<tensorvet_shape> shapes(step.outputs.size(), {-1});
     const tensorvet_status status = binding.infer(&call, shapes.data());
-    at_place("infer",
-             [&] { status == TENSORVET_UNSUPPORTED ? void() : require_ok(status, call.message); });
-    for (size_t i = 0; i < shapes.size() && status == TENSORVET_OK; ++i) {
+    if (status == TENSORVET_UNSUPPORTED) return std::nullopt;
+    at_place("infer", [&] { require_ok(status, call.message); });
+    for (size_t i = 0; i < shapes.size(); ++i) {
       if (step.outputs[i].empty() || shapes[i].ndim == -1) continue;
       const Dims said(shapes[i].extents,
                       shapes[i].extents + std::clamp(shapes[i].ndim, 0, TENSORVET_MAX_RANK));
@@ -187,10 +186,6 @@ class PluginBackend final : public Backend {
                      std::string(kInference)};
     }
     return std::nullopt;
-  }
-
-  static Attributes attributes_of(const Step& step, const CaseTypes& types) {
-    return with_defaults(operator_named(step.op), types.inputs_of(step), step.attributes);
   }
 
   std::vector<Value> run_whole(const Case& graph) {
@@ -223,7 +218,7 @@ class PluginBackend final : public Backend {
         }
         outputs.push_back(tensors[name]);
       }
-      nodes.push_back(arguments.call(step.op, attributes_of(step, types), inputs, outputs));
+      nodes.push_back(arguments.call(step.op, types.attributes_of(step), inputs, outputs));
       nodes.back().context = plugin_.binding_for(step.op, types.data_dtype(step)).context;
     }
     std::vector<Tensor> results;

@@ -1,8 +1,8 @@
 #include "backends/testing/fault.hpp"
 
-#include "base/spelling.hpp"
-
 #include <algorithm>
+
+#include "base/spelling.hpp"
 
 namespace tensorvet::faulty {
 

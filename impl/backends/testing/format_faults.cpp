@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "backends/testing/fault.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include "backends/testing/alteration.hpp"
 
@@ -61,6 +62,14 @@ Kernel folding_rows(Formula formula) {
                                [&](const Dims& row) { return formula(taken<Real>(x, row), call); });
       });
 }
+
+// It accumulates in the dtype, which is sound only if the backend declares it.
+inline constexpr auto kNarrowSum = []<class Real>(const std::vector<Real>& row,
+                                                  const OperatorCall& call) {
+  const FloatFormat format = float_format(call.data_dtype());
+  return std::accumulate(row.begin(), row.end(), 0.0,
+                         [&](double sum, Real x) { return format.round(sum + x); });
+};
 
 // `formula(row, call)` changes the row.
 template <class Formula>

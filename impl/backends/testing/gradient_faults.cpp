@@ -1,8 +1,7 @@
+#include <algorithm>
 #include <cmath>
 
 #include "backends/testing/fault.hpp"
-#include "backends/testing/formulas.hpp"
-#include "runner/cpu_device.hpp"
 
 namespace tensorvet::faulty {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backends/testing/fault.hpp"
-#include "ops/core/axes.hpp"
 
 namespace tensorvet::faulty {
 namespace {

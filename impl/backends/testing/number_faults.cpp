@@ -17,12 +17,6 @@ constexpr auto kMaxFromMin = []<class Real>(const std::vector<Real>& row, const 
   return highest;
 };
 
-constexpr auto kNarrowSum = []<class Real>(const std::vector<Real>& row, const OperatorCall& call) {
-  const FloatFormat format = float_format(call.data_dtype());
-  return std::accumulate(row.begin(), row.end(), 0.0,
-                         [&](double sum, Real x) { return format.round(sum + x); });
-};
-
 constexpr auto kMeanOfStoredSum = []<class Real>(const std::vector<Real>& row,
                                                  const OperatorCall& call) {
   const Real sum = std::accumulate(row.begin(), row.end(), Real{0});

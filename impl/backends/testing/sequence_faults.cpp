@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "backends/testing/fault.hpp"
+#include "backends/testing/formulas.hpp"
 
 namespace tensorvet::faulty {
 namespace {
@@ -71,7 +72,7 @@ Alteration off_by_an_ulp(std::string_view op, Invariance promise,
     for (double& x : values) {
       if (std::isnormal(static_cast<float>(x))) x = std::nextafter(static_cast<float>(x), 0.0F);
     }
-    call.output().assign(Tensor::from_reals(DType::float32, call.output().dims(), values));
+    write_output(call, values);
   });
   alteration.same_bits = {promise};
   return alteration;

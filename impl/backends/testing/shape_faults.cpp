@@ -1,6 +1,5 @@
 // Operators that go wrong on some shape, layout or attribute.
 
-#include <cmath>
 #include <csignal>
 #include <cstring>
 

@@ -86,12 +86,6 @@ constexpr auto kMeanOfShares = []<class Real>(const Row<Real>& row, const Operat
   return kInOrder(each_of(row, [&](Real x) { return x * share; }));
 };
 
-constexpr auto kNarrowTotal = []<class Real>(const Row<Real>& row, const OperatorCall& call) {
-  const FloatFormat format = float_format(call.data_dtype());
-  return std::accumulate(row.begin(), row.end(), 0.0,
-                         [&](double sum, Real x) { return format.round(sum + x); });
-};
-
 constexpr auto kFusedDot = []<class Real>(const Row<Real>& a, const Row<Real>& b) {
   Real sum = 0;
   for (size_t i = 0; i < a.size(); ++i) sum = std::fma(a[i], b[i], sum);
@@ -222,7 +216,7 @@ std::span<const SoundWay> all_sound_ways() {
       summing("extended_precision", kExtended),
       {"mean_of_shares", {{"ReduceMean", folding_rows(kMeanOfShares)}}},
       {"16_bit_accumulator",
-       {{"ReduceSum", folding_rows(kNarrowTotal)}},
+       {{"ReduceSum", folding_rows(kNarrowSum)}},
        {.accumulate = DType::float16}},
       {"fused_multiply_add", {{"MatMul", multiplying_rows(kFusedDot)}}},
       {"flush_to_zero", {{"MatMul", multiplying_rows(kFlushedDot)}}, {.flush_to_zero = true}},
