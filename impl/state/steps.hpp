@@ -2,7 +2,7 @@
 
 namespace tensorvet {
 
-// Gives the engine the steps of arrays, optimizers and datasets.
+// Gives the engine the operator UpdateRule, and every state step but MXNet's.
 void register_state();
 
 }  // namespace tensorvet

@@ -1,7 +1,5 @@
 #include "state/arrays/array_file.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "state/arrays/formats/mxnet_arrays.hpp"
 #include "state/arrays/formats/npz.hpp"

@@ -16,8 +16,7 @@ ShapeMode mode_of(const Step& step) {
 }
 
 Strings names_of(const Step& step) {
-  return step.attributes.find("names") == nullptr ? Strings{}
-                                                  : step.attributes.get<Strings>("names");
+  return step.attributes.has("names") ? step.attributes.get<Strings>("names") : Strings{};
 }
 
 // No reader or writer takes the mode, which is how they keep the property. The attribute is there
@@ -85,7 +84,7 @@ std::vector<Value> save_arrays(const StepCall& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) list.arrays.push_back(call.array(i));
   return {write_to_memory([&](ByteSink& out) {
     if (format == "safetensors") return write_safetensors(out, list);
-    if (format == "native") return write_mxnet_arrays(out, list, MxnetVersion{});
+    if (format == "native") return write_mxnet_arrays(out, list);
     if (format != "mxnet") return write_numpy_file(out, call, list);
     const int64_t version = call.step.attributes.integer("version");
     if (version != 0 && version != 2 && version != 3) fail("version is {}, not 0, 2 or 3", version);

@@ -289,6 +289,10 @@ ReshapeOptions reshape_options_of(const Step& reshape) {
   return {flag_of(reshape, "partial_shaping"), flag_of(reshape, "allow_up_sizing")};
 }
 
+size_t count_of_arrays(const SymbolGraph& graph) {
+  return 2 * graph.variables().size() + graph.heads.size();
+}
+
 bool flag_of(const Step& step, std::string_view name) {
   return step.attributes.has(name) && step.attributes.flag(name);
 }

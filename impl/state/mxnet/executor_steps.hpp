@@ -33,6 +33,9 @@ std::vector<Array> heads_of(const StepCall& backward);
 NamedShapes new_shapes_of(const Step& reshape);
 ReshapeOptions reshape_options_of(const Step& reshape);
 
+// How many outputs an Arrays step has: the variables, their gradients, and the results.
+size_t count_of_arrays(const SymbolGraph& graph);
+
 // An attribute that is 0 unless it is given.
 bool flag_of(const Step& step, std::string_view name);
 

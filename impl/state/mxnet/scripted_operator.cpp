@@ -24,12 +24,16 @@ int64_t arity_of(Parameters& p, std::string_view key) {
   return count;
 }
 
+void throw_if_scripted(const OperatorScript& script, std::string_view hook) {
+  if (script.throwing_hook == hook) throw std::runtime_error("as scripted");
+}
+
 class ScriptedOperator final : public CustomOperator {
  public:
   explicit ScriptedOperator(OperatorScript script) : script_(std::move(script)) {}
 
   void forward(const CustomForward& call) override {
-    if (script_.throwing_hook == "forward") throw std::runtime_error("as scripted");
+    throw_if_scripted(script_, "forward");
     std::vector<StorageType> types(call.inputs.size());
     std::ranges::transform(call.inputs, types.begin(), storage_type_of);
     ScriptBody::Values values = script_.constants(types);
@@ -38,7 +42,7 @@ class ScriptedOperator final : public CustomOperator {
   }
 
   void backward(const CustomBackward& call) override {
-    if (script_.throwing_hook == "backward") throw std::runtime_error("as scripted");
+    throw_if_scripted(script_, "backward");
     ScriptBody::Values values = script_.constants({});
     name(values, "head", call.heads);
     name(values, "in", call.inputs);
@@ -122,7 +126,7 @@ class ScriptedDefinition final : public CustomDefinition {
 
   std::unique_ptr<CustomOperator> create_operator(
       const std::vector<TensorType>& inputs) const override {
-    if (script_.throwing_hook == "create_operator") throw std::runtime_error("as scripted");
+    throw_if_scripted(script_, "create_operator");
     if (std::ssize(inputs) != script_.arguments + script_.states)
       fail("it is told of {}", counted(inputs.size(), "input"));
     return std::make_unique<ScriptedOperator>(script_);
@@ -137,7 +141,7 @@ class ScriptedDefinition final : public CustomDefinition {
 
   template <class Answer>
   Answer chosen(std::string_view hook, Answer by_default, Answer own) const {
-    if (script_.throwing_hook == hook) throw std::runtime_error("as scripted");
+    throw_if_scripted(script_, hook);
     Answer answer = script_.overrides(hook) ? std::move(own) : std::move(by_default);
     if (script_.miscounting_hook != hook) return answer;
     if constexpr (std::same_as<Answer, CustomFacts<Shape>>) {

@@ -61,6 +61,9 @@ struct Optimizer {
   // Whether an update depends on more than the tensors: on a step count, or on the random stream.
   bool needs_counts() const;
 
+  // What its library keeps the settings in.
+  FloatFormat setting_format() const { return variant == Variant::torch ? kFloat64 : kFloat32; }
+
   Attributes settings;  // With the defaults filled in.
   Rule rule;
   Variant variant;

@@ -18,9 +18,8 @@ std::vector<AttributeSpec> rule_attributes() {
                                    {"step", AttributeType::integer, int64_t{1}}};
   for (const OptimizerDefinition& definition : all_optimizers()) {
     for (const auto& [name, value] : definition.defaults) {
-      if (std::ranges::count(specs, name, &AttributeSpec::name) +
-              std::ranges::count(kSettingsOfAnUpdater, name) ==
-          0)
+      if (std::ranges::count(kSettingsOfAnUpdater, name) > 0) continue;
+      if (std::ranges::count(specs, name, &AttributeSpec::name) == 0)
         specs.push_back({name, type_of(value)});
     }
   }
@@ -52,8 +51,7 @@ void evaluate_rule(const Evaluation& call) {
   Arithmetic declared = call.arithmetic;
   declared.regrouped = false;
   declared.noise = 0;
-  const EstimateMath math(call[0].dtype, declared,
-                          optimizer.variant == Variant::torch ? kFloat64 : kFloat32);
+  const EstimateMath math(call[0].dtype, declared, optimizer.setting_format());
   std::vector<ParameterElement<Estimate>> elements(element_count(call[0].dims));
   for (size_t input = 0; input < call.inputs.size(); ++input) {
     const std::vector<Bounded> values = call.loaded(input);

@@ -129,6 +129,20 @@ std::vector<Key> keys_of(const ScalaTable& table) {
   return keys;
 }
 
+// The order in which Scala 2.11's mutable.HashMap lists keys that were added in the given order.
+std::vector<Key> in_scala_order(const std::vector<Key>& keys) {
+  ScalaTable table(16);
+  const auto add = [&](Key key) { table[scala_bucket(key, table.size())].push_back(key); };
+  for (size_t i = 0; i < keys.size(); ++i) {
+    add(keys[i]);
+    if (i + 1 <= table.size() * 3 / 4) continue;
+    const std::vector<Key> so_far = keys_of(table);
+    table = ScalaTable(2 * table.size());
+    std::ranges::for_each(so_far, add);
+  }
+  return keys_of(table);
+}
+
 void require_no_master_weights(const Updater& updater) {
   if (updater.optimizer().master_weights) {
     fail("the Scala stream has no place for master weights; use a checkpoint");
@@ -177,19 +191,6 @@ void write_scala_entries(ByteSink& out, const std::vector<ScalaEntry>& entries) 
     stream.put_size(states[i].size(), formatted("the length of key {}'s state", entries[i].key));
     stream.put(states[i], formatted("the state of key {}", entries[i].key));
   }
-}
-
-std::vector<Key> in_scala_order(const std::vector<Key>& keys) {
-  ScalaTable table(16);
-  const auto add = [&](Key key) { table[scala_bucket(key, table.size())].push_back(key); };
-  for (size_t i = 0; i < keys.size(); ++i) {
-    add(keys[i]);
-    if (i + 1 <= table.size() * 3 / 4) continue;
-    const std::vector<Key> so_far = keys_of(table);
-    table = ScalaTable(2 * table.size());
-    std::ranges::for_each(so_far, add);
-  }
-  return keys_of(table);
 }
 
 void write_scala_states(ByteSink& out, const Updater& updater) {

@@ -20,9 +20,6 @@ void write_scala_entries(ByteSink& out, const std::vector<ScalaEntry>& entries);
 // As a file of arrays named "KEY.POSITION". A null state is a NoArray named "KEY".
 Labels scan_scala_states(ByteReader& in, const ArrayVisitor& visit);
 
-// The order in which Scala 2.11's mutable.HashMap lists keys that were added in the given order.
-std::vector<Key> in_scala_order(const std::vector<Key>& keys);
-
 // What Scala writes for these states, if it first met the keys in ascending order, as Module does.
 void write_scala_states(ByteSink& out, const Updater& updater);
 

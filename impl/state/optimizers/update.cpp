@@ -69,8 +69,7 @@ void Update::run() const {
 
 std::vector<ReferenceTensor> Update::expected(const Arithmetic& declared) const {
   const DType dtype = working_weight(*this).dtype();
-  const EstimateMath math(dtype, declared,
-                          optimizer.variant == Variant::torch ? kFloat64 : kFloat32);
+  const EstimateMath math(dtype, declared, optimizer.setting_format());
   const auto elements = updated_elements(*this, math);
   const size_t width = rows && !rows->empty() ? elements.size() / rows->size() : 0;
 

@@ -1,7 +1,6 @@
 #include "state/arrays/formats/mxnet_record.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.hpp"
 #include "tensor/rows.hpp"

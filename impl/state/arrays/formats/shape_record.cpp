@@ -1,7 +1,5 @@
 #include "state/arrays/formats/shape_record.hpp"
 
-#include <array>
-
 #include "base/error.hpp"
 
 namespace tensorvet {
@@ -24,9 +22,8 @@ Bytes write_shape_record(const Shape& shape) {
 
 Shape read_shape_record(ByteView bytes) {
   MemoryReader in(bytes);
-  std::array<uint8_t, kShapeMagic.size()> magic{};
-  in.read_into(magic, "the magic");
-  if (text_of(magic) != kShapeMagic) in.reject("the magic", "is not that of a shape record");
+  if (in.read_text(kShapeMagic.size(), "the magic") != kShapeMagic)
+    in.reject("the magic", "is not that of a shape record");
   if (const auto version = in.read<uint8_t>("the version"); version != kShapeVersion) {
     in.reject("the version", formatted("is {}; this release reads {}", version, kShapeVersion));
   }

@@ -10,6 +10,10 @@
 
 namespace tensorvet {
 
+// Of the record that ends an archive, less its comment. An empty archive is nothing else.
+inline constexpr std::string_view kZipEndSignature = "PK\5\6";
+inline constexpr uint64_t kZipEndBytes = 22;
+
 inline constexpr uint64_t kMaxZipMembers = 4'000'000;
 
 // Of all the deflated members together.

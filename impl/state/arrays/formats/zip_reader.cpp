@@ -16,8 +16,6 @@ constexpr uint64_t kBestDeflateRatio = 1032;
 // libzip gives zlib its lengths as 32 bits.
 constexpr uint64_t kMaxZipRead = uint64_t{1} << 30;
 
-constexpr std::string_view kEndSignature = "PK\5\6";
-constexpr uint64_t kEndBytes = 22;
 constexpr uint64_t kZip64EndBytes = 56;
 constexpr uint64_t kZip64LocatorBytes = 20;
 constexpr int kMaxEndSignatures = 16;
@@ -31,8 +29,8 @@ uint64_t number_at(ByteReader& in, uint64_t offset) {
 // Where the directory begins, if an end record at this offset closes this very file. One inside a
 // member, which a cut can leave last, has other offsets.
 std::optional<uint64_t> directory_ending_at(ByteReader& in, uint64_t end) {
-  if (in.size() - end < kEndBytes ||
-      end + kEndBytes + number_at<uint16_t>(in, end + 20) != in.size()) {
+  if (in.size() - end < kZipEndBytes ||
+      end + kZipEndBytes + number_at<uint16_t>(in, end + 20) != in.size()) {
     return std::nullopt;
   }
   uint64_t start = number_at<uint32_t>(in, end + 16);
@@ -47,12 +45,12 @@ std::optional<uint64_t> directory_ending_at(ByteReader& in, uint64_t end) {
 // libzip would take any end record near the end of the file, and reads the whole directory once
 // for each that it sees.
 uint64_t find_directory(ByteReader& in) {
-  const uint64_t tail_start = in.size() - std::min(in.size(), kEndBytes + UINT16_MAX);
+  const uint64_t tail_start = in.size() - std::min(in.size(), kZipEndBytes + UINT16_MAX);
   in.seek(tail_start);
   const std::string tail = in.read_text(in.remaining(), "the zip directory");
   std::vector<uint64_t> ends;
-  for (size_t at = tail.find(kEndSignature); at != std::string::npos;
-       at = tail.find(kEndSignature, at + 1)) {
+  for (size_t at = tail.find(kZipEndSignature); at != std::string::npos;
+       at = tail.find(kZipEndSignature, at + 1)) {
     ends.push_back(tail_start + at);
   }
   for (const uint64_t end : ends) {

@@ -9,7 +9,6 @@ namespace tensorvet {
 namespace {
 
 constexpr uint16_t kFirstDosDate = (1 << 5) | 1;
-constexpr size_t kEndRecordBytes = 22;
 constexpr uint32_t kDeflateLevel = 6;  // zlib's default, and NumPy's. libzip's is the slow 9.
 
 class ArchiveOutput final : public ZipSource {
@@ -99,8 +98,8 @@ void add_member(zip_t* archive, const std::string& name, MemberInput& input, boo
 void write_zip(ByteSink& out, const std::vector<ZipMember>& members, bool deflate) {
   if (members.empty()) {
     // libzip would delete the file instead.
-    Bytes end_record{'P', 'K', 5, 6};
-    end_record.resize(kEndRecordBytes);
+    Bytes end_record(kZipEndSignature.begin(), kZipEndSignature.end());
+    end_record.resize(kZipEndBytes);
     return out.put(end_record, "the zip directory");
   }
   ArchiveOutput output(out, members);

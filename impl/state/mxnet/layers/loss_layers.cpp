@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 
 #include "state/mxnet/layers/families.hpp"

@@ -58,9 +58,8 @@ Layer concat_layer(Parameters& p) {
           .shapes = [=](ShapeFacts& facts) { infer_concat_layer(facts, dim); },
           .forward =
               [=](Lowering& node) {
-                std::vector<Term> parts(node.inputs.size());
-                std::ranges::transform(node.inputs, parts.begin(), &Port::value);
-                node.set_output(node.terms.call("Concat", parts, {{"axis", dim}}).front());
+                node.set_output(
+                    node.terms.call("Concat", node.inputs_from(0), {{"axis", dim}}).front());
               }};
 }
 

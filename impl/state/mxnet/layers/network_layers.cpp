@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "base/checked.hpp"
 #include "base/random.hpp"
@@ -35,9 +34,8 @@ Layer fully_connected_layer(Parameters& p) {
               .forward =
                   [=](Lowering& node) {
                     const Dims rows{element_count(node.output_dims()) / units, node[1].dims()[1]};
-                    std::vector<Term> weights{node[1]};
-                    if (node.inputs.size() > 2) weights.push_back(node[2]);
-                    node.set_output(node[0].reshaped(rows).then("Gemm", weights, {{"transB", 1}}));
+                    node.set_output(
+                        node[0].reshaped(rows).then("Gemm", node.inputs_from(1), {{"transB", 1}}));
                   }};
   if (p.flag("no_bias", false)) layer.inputs.pop_back();
   return layer;

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/checked.hpp"
 #include "ops/core/registry.hpp"
 #include "ops/window/window.hpp"
 #include "state/mxnet/layers/families.hpp"
@@ -61,9 +60,7 @@ Layer convolution_layer(Parameters& p) {
     share_extent(facts, 0);
   };
   layer.forward = [=](Lowering& node) {
-    std::vector<Term> weights{node[1]};
-    if (node.inputs.size() > 2) weights.push_back(node[2]);
-    node.set_output(node[0].then("Conv", weights, attributes));
+    node.set_output(node[0].then("Conv", node.inputs_from(1), attributes));
   };
   return layer;
 }

@@ -55,7 +55,7 @@ void share_extent(ShapeFacts& facts, int64_t axis) {
   facts.learn_input(0, told(facts.inputs[0], facts.outputs[0]));
 }
 
-std::optional<int64_t> alike_except(ShapeFacts& facts, int64_t axis) {
+bool alike_except(ShapeFacts& facts, int64_t axis) {
   const auto rest = [&](const Shape& shape) { return with_extent(shape, axis, Shape::kUnknown); };
   Shape common = Shape::unknown_rank();
   for (size_t i = 0; i < facts.inputs.size(); ++i)
@@ -64,7 +64,7 @@ std::optional<int64_t> alike_except(ShapeFacts& facts, int64_t axis) {
     common = rest(learnt(facts.output_names[i], facts.outputs[i], common));
   for (size_t i = 0; i < facts.inputs.size(); ++i) facts.learn_input(i, common);
   for (size_t i = 0; i < facts.outputs.size(); ++i) facts.learn_output(common, i);
-  return common.has_rank() ? std::optional(normalize_axis(axis, common.rank())) : std::nullopt;
+  return common.has_rank();
 }
 
 }  // namespace tensorvet

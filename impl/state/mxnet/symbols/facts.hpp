@@ -66,8 +66,7 @@ Shape with_extent(const Shape& shape, int64_t axis, int64_t extent);
 // Input 0 and output 0 have one extent on this axis, which both must have.
 void share_extent(ShapeFacts& facts, int64_t axis);
 
-// All inputs and outputs have one shape but for this axis. Returns it counted from the front, once
-// a rank is known.
-std::optional<int64_t> alike_except(ShapeFacts& facts, int64_t axis);
+// All inputs and outputs have one shape but for this axis. Returns whether a rank is known.
+bool alike_except(ShapeFacts& facts, int64_t axis);
 
 }  // namespace tensorvet

@@ -41,6 +41,11 @@ class Lowering {
       const std::vector<Term>& inputs, const std::vector<TensorType>& outputs, HostWork work)>;
 
   Term operator[](size_t input) const { return inputs[input].value; }
+  std::vector<Term> inputs_from(size_t first) const {
+    std::vector<Term> values(inputs.size() - first);
+    for (size_t i = 0; i < values.size(); ++i) values[i] = inputs[first + i].value;
+    return values;
+  }
   Term output() const { return outputs[0].value; }
   const Dims& output_dims() const { return outputs[0].dims; }
 
