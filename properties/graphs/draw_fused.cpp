@@ -175,9 +175,10 @@ void draw_layouts(Choices& choices, const FusedKernel& kernel, const InPlace& in
 }
 
 Case varied(Case the_case, Choices& choices, const FusedKernel& kernel, const InPlace& in_place) {
-  if (!the_case.is_giant && !kernel.is_a_task()) draw_masks(choices, kernel, the_case);
-  if (!the_case.is_giant && !kernel.is_a_task() && choices.chance("other layouts", 30))
-    draw_layouts(choices, kernel, in_place, the_case);
+  if (!the_case.is_giant && !kernel.is_a_task()) {
+    draw_masks(choices, kernel, the_case);
+    if (choices.chance("other layouts", 30)) draw_layouts(choices, kernel, in_place, the_case);
+  }
   the_case.variant = choices.upto("variant", 255);
   return the_case;
 }

@@ -96,10 +96,9 @@ class GraphQuantizer {
     const bool shares =
         choices_.chance("shared quantization", 25) && last_ && last_->dtype == activations_;
     const Quantization it = shares ? *last_ : calibrated(values_.at(name), activations_, false);
-    Strings operands = parameters(name, it);
-    operands.insert(operands.begin(), name);
-    run({"QuantizeLinear", {}, operands, {name + "_q"}});
-    dequantize(name, operands, it);
+    add_parameters(name, it);
+    run({"QuantizeLinear", {}, {name, name + "_scale", name + "_zero"}, {name + "_q"}});
+    dequantize(name, it);
   }
 
   // A bias has the product of its factors' scales, or one of its own.
@@ -115,27 +114,25 @@ class GraphQuantizer {
                      std::max(static_cast<double>(lowest_integer(it.dtype)), -0x1p30),
                      std::min(static_cast<double>(highest_integer(it.dtype)), 0x1p30))));
     }
-    constant(weight.name + "_q", Tensor::from_integers(it.dtype, weight.tensor.dims(), steps));
-    Strings operands = parameters(weight.name, it);
-    operands.insert(operands.begin(), "");
-    dequantize(weight.name, operands, it);
+    add_constant(weight.name + "_q", Tensor::from_integers(it.dtype, weight.tensor.dims(), steps));
+    add_parameters(weight.name, it);
+    dequantize(weight.name, it);
   }
 
-  Strings parameters(const std::string& name, const Quantization& it) {
-    return {constant(name + "_scale", Tensor::from_reals(DType::float32, {}, Reals{it.scale})),
-            constant(name + "_zero", Tensor::from_integers(it.dtype, {}, Dims{it.zero_point}))};
+  void add_parameters(const std::string& name, const Quantization& it) {
+    add_constant(name + "_scale", Tensor::from_reals(DType::float32, {}, Reals{it.scale}));
+    add_constant(name + "_zero", Tensor::from_integers(it.dtype, {}, Dims{it.zero_point}));
   }
 
-  void dequantize(const std::string& name, Strings operands, const Quantization& it) {
-    operands.front() = name + "_q";
+  void dequantize(const std::string& name, const Quantization& it) {
+    const Strings operands{name + "_q", name + "_scale", name + "_zero"};
     run({"DequantizeLinear", {}, operands, {renamed_[name] = name + "_dq"}});
     quantizations_.emplace(name, it);
   }
 
-  std::string constant(const std::string& name, const Tensor& tensor) {
+  void add_constant(const std::string& name, const Tensor& tensor) {
     result_.inputs.push_back({.name = name, .tensor = tensor, .constant = true});
     values_.emplace(name, tensor);
-    return name;
   }
 
   void run(const Step& step) {

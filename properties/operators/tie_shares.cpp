@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/core/registry.hpp"
-
 namespace tensorvet {
 
 std::optional<Failure> check_shares(const Case& the_case, const Expected& expected,

@@ -5,9 +5,9 @@
 
 #include "case/bodies.hpp"
 #include "case/expect.hpp"
+#include "case/fused_kernel.hpp"
 #include "case/sequence.hpp"
 #include "ops/core/registry.hpp"
-#include "properties/graphs/draw_fused.hpp"
 #include "properties/operators/operator_case.hpp"
 #include "properties/registry.hpp"
 
@@ -46,9 +46,9 @@ bool has_a_defect(const Verdict& verdict) {
 
 // Whether steps that only move data lead from the input to the result.
 bool is_a_view(const Case& call, std::string result, const std::string& input) {
+  // Autograd copies a gradient before it adds to it.
+  if (call.steps.front().runs_backward()) return true;
   const Case plain = inlined_forward(call);
-  const bool is_backward = call.steps.front().runs_backward();
-  if (is_backward) return true;  // Autograd copies a gradient before it adds to it.
   while (result != input) {
     const auto step = std::ranges::find_if(
         plain.steps, [&](const Step& it) { return std::ranges::count(it.outputs, result) > 0; });

@@ -94,7 +94,7 @@ Attributes draw_settings(Choices& choices, std::span<const Key> keys, const Doma
     if (choice > 0 && values[choice - 1] != *usual && allows(name, values[choice - 1]))
       settings.set(name, values[choice - 1]);
   }
-  if (defaults.find("decay_steps") != nullptr) {
+  if (defaults.has("decay_steps")) {
     const int64_t after = schedule == "step" ? 0 : settings.over(defaults).integer("warmup_steps");
     settings.set("decay_steps", after + choices.between("decay_steps", 1, 6));
   }
@@ -108,6 +108,12 @@ Attributes draw_settings(Choices& choices, std::span<const Key> keys, const Doma
     }
   }
   return settings;
+}
+
+Strings state_names_of(const Optimizer& optimizer, DType dtype) {
+  Strings names(optimizer.slots.begin(), optimizer.slots.end());
+  if (optimizer.master_weights && size_of(dtype) == 2) names.emplace_back(kMasterSlot);
+  return names;
 }
 
 std::string add_drawn_input(Choices& choices, Case& the_case, std::string name, DType dtype,

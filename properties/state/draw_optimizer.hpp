@@ -14,6 +14,9 @@ std::vector<Key> draw_keys(Choices& choices, size_t count);
 // Only the settings that differ from the defaults. The simplest make plain SGD.
 Attributes draw_settings(Choices& choices, std::span<const Key> keys, const Domain& domain = {});
 
+// Of the tensors that it keeps for a weight of this dtype: its slots, and perhaps master weights.
+Strings state_names_of(const Optimizer& optimizer, DType dtype);
+
 // Adds an input with drawn values, and gives its name back.
 std::string add_drawn_input(Choices& choices, Case& the_case, std::string name, DType dtype,
                             const Dims& dims);

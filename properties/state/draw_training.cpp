@@ -100,10 +100,7 @@ class TrainingDrawer {
   Attributes key_attribute(size_t parameter) const { return {{"key", int64_t{keys_[parameter]}}}; }
 
   Strings state_names(size_t parameter) const {
-    Strings names(optimizer_.slots.begin(), optimizer_.slots.end());
-    if (optimizer_.master_weights && size_of(case_.inputs[parameter].tensor.dtype()) == 2)
-      names.emplace_back(kMasterSlot);
-    return names;
+    return state_names_of(optimizer_, case_.inputs[parameter].tensor.dtype());
   }
 
   // With a count of steps that a narrower type than int64 would not keep.

@@ -40,9 +40,8 @@ Case draw_update_case(Choices& choices, const Domain& domain) {
   const Optimizer optimizer(settings);
   const DType dtype = draw_dtype(choices, kDTypeQuestion, domain.dtypes & kFloats);
   const Dims dims = Draw(choices, dtype).shape();
-  const bool has_master = optimizer.master_weights && size_of(dtype) == 2;
-  Strings state(optimizer.slots.begin(), optimizer.slots.end());
-  if (has_master) state.emplace_back(kMasterSlot);
+  const Strings state = state_names_of(optimizer, dtype);
+  const bool has_master = state.size() > optimizer.slots.size();
 
   Case the_case;
   std::string updater = "updater";

@@ -158,8 +158,8 @@ std::optional<Failure> expect_accepted(const std::string& name, const Value& val
 
 std::optional<Failure> expect_refusal(const Step& step, const Value& value, std::string_view why) {
   if (std::holds_alternative<Refusal>(value)) return std::nullopt;
-  const bool has_mode = step.attributes.find("mode") != nullptr;
-  const std::string mode = has_mode ? formatted(" in {} mode", mode_name(step)) : "";
+  const std::string mode =
+      step.attributes.has("mode") ? formatted(" in {} mode", mode_name(step)) : "";
   return Failure{Kind::state, formatted("{}{} should be refused: {}", step.op, mode, why),
                  "not refused"};
 }

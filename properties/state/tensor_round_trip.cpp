@@ -37,9 +37,9 @@ void draw_array(Choices& choices, const Domain& domain, bool favours_sparse,
   const auto type = domain.offers("Sparse") || domain.offers("ToSparse")
                         ? static_cast<StorageType>(choices.weighted("storage", {50, odds, odds}))
                         : StorageType::dense;
-  const Dims dims =
-      type == StorageType::csr ? draw.shape(2, 2) : draw.shape(type == StorageType::dense ? 0 : 1);
   const bool is_dense = type == StorageType::dense;
+  const Dims dims = type == StorageType::csr ? draw.shape(2, 2) : draw.shape(is_dense ? 0 : 1);
+
   if (!is_dense && !choices.chance("converted", 35)) {
     draw_sparse(choices, the_case, name, type, draw.dtype(), dims);
   } else {
@@ -149,7 +149,7 @@ std::string_view why_unsavable(const Trace& trace, const Step& save) {
   }
   if (has_sparse) return "the format has no sparse arrays";
   if (has_bfloat16 && format != "safetensors") return "NumPy has no bfloat16";
-  if (save.attributes.find("names") == nullptr) return "";
+  if (!save.attributes.has("names")) return "";
   std::set<std::string_view> seen;
   for (const std::string& name : save.attributes.get<Strings>("names")) {
     if (!seen.insert(name).second) return "two arrays have one name";

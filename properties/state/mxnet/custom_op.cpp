@@ -125,7 +125,7 @@ class CustomDraft {
           draft_.add("waiting", "Apply", {{"op", "_zeros"}, {"shape", "(1,)"}}, {})[0];
       heads = draft_.add("after", "After", {}, {waiting, outputs[0]});
     }
-    draft_.symbol = heads.size() == 1 ? heads.front() : draft_.add("net", "Group", {}, heads)[0];
+    draft_.symbol = draft_.grouped("net", heads);
   }
 
   std::string draw_bind() {

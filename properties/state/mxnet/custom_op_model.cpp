@@ -47,7 +47,7 @@ class ScriptModel {
     }
   }
 
-  size_t arrays() const { return 2 * ids_.size() + graph_.heads.size(); }
+  size_t arrays() const { return count_of_arrays(graph_); }
 
   // False once a step has been refused, as it had to be.
   bool follow(const StepCall& call, const std::vector<Value>& results) {

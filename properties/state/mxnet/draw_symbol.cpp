@@ -95,6 +95,10 @@ Strings SymbolDraft::add(const std::string& stem, std::string op, Attributes att
   return step.outputs;
 }
 
+std::string SymbolDraft::grouped(const std::string& stem, const Strings& heads) {
+  return heads.size() == 1 ? heads.front() : add(stem, "Group", {}, heads)[0];
+}
+
 std::string SymbolDraft::add_array(const std::string& stem, DType its_dtype, const Dims& dims,
                                    StorageType storage) {
   const Choices::Scope scope(choices_, the_case.inputs.size());
@@ -202,7 +206,7 @@ void SymbolDraft::draw_layers() {
   for (const Known& each : known_) {
     if (!each.is_read || choices_.chance("also an output", 10)) heads.push_back(each.name);
   }
-  symbol = heads.size() == 1 ? heads.front() : add("net", "Group", {}, heads)[0];
+  symbol = grouped("net", heads);
 }
 
 std::string SymbolDraft::add_bind(Attributes attributes) {

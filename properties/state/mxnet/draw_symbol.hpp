@@ -16,6 +16,9 @@ class SymbolDraft {
   Strings add(const std::string& stem, std::string op, Attributes attributes, Strings inputs,
               size_t outputs = 1);
 
+  // One symbol with all these outputs. A lone one needs no step.
+  std::string grouped(const std::string& stem, const Strings& heads);
+
   // An input with moderate values, and its sparse form if that is asked for.
   std::string add_array(const std::string& stem, DType its_dtype, const Dims& dims,
                         StorageType storage = StorageType::dense);

@@ -123,10 +123,9 @@ class ExecutorModel {
           if (offered.offers("SharedMemory") && !out_of_bounds.contains(other))
             look.sharing[other] = trial.add("SharedMemory", {}, {step.outputs[0], other})[0];
         }
-        counts[step.outputs[0]] =
-            step.op != "Bind"
-                ? counts[step.inputs[0]]
-                : 2 * (step.inputs.size() - 1) + fresh_run_of(symbols_, step).graph->heads.size();
+        counts[step.outputs[0]] = step.op == "Bind"
+                                      ? count_of_arrays(*fresh_run_of(symbols_, step).graph)
+                                      : counts[step.inputs[0]];
       } else if (step.op == "Arrays" || step.op == "SharedMemory") {
         fail("executor_sequences makes its own {} steps", step.op);
       }

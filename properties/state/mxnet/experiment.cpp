@@ -127,7 +127,7 @@ FreshRun::Results FreshRun::on(Backend& backend, const Case& origin) const {
   const std::string executor = trial.add("Bind", bind, trial.hold(symbol, arrays))[0];
   if (monitor_all) trial.add("Monitor", {{"monitor_all", *monitor_all ? 1 : 0}}, {executor});
   const Strings outputs = trial.add("Forward", forward, {executor}, graph->heads.size() + 1);
-  Strings states = trial.add("Arrays", {}, {executor}, 2 * arrays.size() + graph->heads.size());
+  Strings states = trial.add("Arrays", {}, {executor}, count_of_arrays(*graph));
   states.resize(arrays.size());
   states.erase(states.begin(), states.begin() + std::ssize(graph->arguments));
   Strings gradients;

@@ -1,7 +1,6 @@
 #include "properties/state/mxnet/step_by_step.hpp"
 
-#include <algorithm>
-#include <cmath>
+#include <set>
 
 namespace tensorvet {
 namespace {
@@ -15,8 +14,7 @@ FreshRun node_alone(const GraphNode& node, const std::vector<Shape>& shapes) {
   }
   for (const auto& [key, shape] : node.layer().shape_attributes)
     attributes.set(key, shape_text(shapes[node.first_output], ShapeMode::numpy));
-  const Strings outputs = numbered_names(
-      "output", std::ssize(node.layer().outputs) - static_cast<int64_t>(node.layer().hidden));
+  const Strings outputs = numbered_names("output", static_cast<int64_t>(node.layer().visible()));
   const CaseSymbols symbols(
       {.steps = {{"Apply", attributes, {}, outputs}, {"Group", {}, outputs, {"alone"}}}});
   return {symbols.steps, "alone", std::make_shared<SymbolGraph>(symbols.symbol("alone"))};

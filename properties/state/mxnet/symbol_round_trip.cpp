@@ -36,8 +36,7 @@ Case draw_stored_symbol(Choices& choices, const Domain& domain) {
         draft.add("waiting", "Apply", {{"op", "_Plus"}}, {"data", "data"})[0];
     heads.push_back(draft.add("after", "After", {}, {waiting, heads.back()})[0]);
   }
-  const std::string whole =
-      heads.size() == 1 ? heads.front() : draft.add("whole", "Group", {}, heads)[0];
+  const std::string whole = draft.grouped("whole", heads);
   const std::string mode(name_of(choices.pick("file mode", kShapeModes)));
   add_observed_step(draft.the_case, {"SaveSymbol", {{"mode", mode}}, {whole}, {"file"}});
   return draft.the_case;

@@ -99,7 +99,9 @@ Verdict compare_batches(const Case& interrupted, const Observations& straight,
   bool was_interrupted = false;
   bool has_just_resumed = false;
   const auto advance = [&] {
-    if (is_an_end(expected[at++])) std::tie(epoch, begun_at) = std::pair(epoch + 1, at);
+    if (!is_an_end(expected[at++])) return;
+    ++epoch;
+    begun_at = at;
   };
   for (const Step& step : interrupted.steps) {
     was_interrupted = was_interrupted || is_an_interruption(step);

@@ -178,7 +178,10 @@ Verdict compare_training(const Case& interrupted, const Observations& straight,
   bool was_interrupted = false;
   bool has_gone_on = false;
   for (const Step& step : interrupted.steps) {
-    if (is_an_interruption(step)) std::tie(was_interrupted, has_gone_on) = std::pair(true, false);
+    if (is_an_interruption(step)) {
+      was_interrupted = true;
+      has_gone_on = false;
+    }
     if (step.op != "Train") continue;
     has_gone_on = was_interrupted;
     for (size_t i = 0; i < step.outputs.size(); ++i) {
