@@ -10,9 +10,9 @@
 #include "models/feeds.hpp"
 #include "models/hidden_run.hpp"
 #include "models/ledger.hpp"
+#include "models/model_findings.hpp"
 #include "models/node_run.hpp"
 #include "models/range_loss.hpp"
-#include "models/small_finding.hpp"
 #include "ops/control/unroll.hpp"
 #include "runner/cpu_device.hpp"
 #include "search/gaps.hpp"
@@ -27,7 +27,7 @@ constexpr double kDefaultEffort = 5e8;
 
 constexpr int kSuspectsInARun = 4;
 
-using Nodes = std::vector<const Step*>;
+using Nodes = ModelFindings::Nodes;
 
 // A crash is wrong whatever the nodes were to compute.
 bool needs_no_bound(const Failure& failure) {
@@ -49,15 +49,6 @@ double guessed_work(const Case& node, const std::vector<Tensor>& results) {
   return largest + std::sqrt(sizes[0] * sizes[1] * largest);
 }
 
-std::string command_of_a_comparison(const ModelOptions& options) {
-  Strings words{"tensorvet",  "check",     options.campaign.backend.name, "--graph",
-                options.file, "--against", options.original_file};
-  if (options.max_error) words.push_back(formatted("--max-error={}", *options.max_error));
-  if (options.inputs) words.push_back("--inputs=" + options.inputs->string());
-  for (const std::string& extent : options.extents) words.push_back("--extent=" + extent);
-  return joined(words, " ", shell_word);
-}
-
 class ModelCheck final : public StepRunner {
  public:
   ModelCheck(Properties properties, const Graph& model, Backend& backend,
@@ -73,6 +64,8 @@ class ModelCheck final : public StepRunner {
         coverage_(coverage),
         stand_in_(options.make_stand_in),
         ledger_(model),
+        findings_(properties, backend, options, ledger_, results, coverage,
+                  [this] { return should_stop(kShrinkingGraceSeconds); }),
         run_{model, options.variant} {
     coverage.nodes = ledger_.size();
     if (options.original != nullptr)
@@ -82,8 +75,7 @@ class ModelCheck final : public StepRunner {
   }
 
   bool should_stop(double grace_seconds = 0) const {
-    const std::optional<double>& seconds = options_.campaign.seconds;
-    return interrupted() || (seconds && seconds_since(start_) >= *seconds + grace_seconds);
+    return is_time_to_stop(options_.campaign, start_, grace_seconds);
   }
 
   void check(const Feeds& feeds) {
@@ -115,7 +107,7 @@ class ModelCheck final : public StepRunner {
     if (!drift_ || !coverage_.is_finished) return;
     const Drift& drift = drift_->sum_up(options_.original_file, coverage_);
     if (const auto loss = loss_of(drift, options_.max_error, !overflowing_.empty()))
-      add_loss({}, *loss);
+      findings_.add_loss({}, *loss);
   }
 
  private:
@@ -201,7 +193,7 @@ class ModelCheck final : public StepRunner {
     run_.keep(alone.observe, run.results);
     effort_ += run.effort;
     weigh(node, run.results.empty() ? guessed_work(alone, {}) : run.work);
-    if (run.verdict.failure && !record(node, alone, run, *run.verdict.failure))
+    if (run.verdict.failure && !findings_.add_node(node, alone, run, *run.verdict.failure))
       run.verdict = {.unsupported = "it stalled, and did not in a new worker"};
     count(node, dtypes_of(alone), run.verdict);
     results_.by_subject[op_of(node)].strength.count(alone, run.verdict);
@@ -218,10 +210,10 @@ class ModelCheck final : public StepRunner {
     Verdict verdict{.unsupported = reason};
     const Outcome outcome =
         backend_.capabilities().onnx ? run_unjudged(alone, backend_) : Outcome{};
-    if (outcome.fault &&
-        add_unstorable({&node}, alone, [&] { return run_unjudged(alone, backend_).fault; })) {
+    if (outcome.fault && findings_.add_unstorable(
+                             {&node}, alone, [&] { return run_unjudged(alone, backend_).fault; })) {
       verdict = {outcome.fault};
-      blame(node, outcome.fault->kind);
+      findings_.blame(node, outcome.fault->kind);
     }
     count(node, {}, verdict);
     std::vector<Tensor> results = tensors_in(outcome);
@@ -250,92 +242,14 @@ class ModelCheck final : public StepRunner {
   void note_overflow(const Step& node, const std::string& how) {
     if (!overflowing_.insert(&node).second) return;
     const std::string text = formatted("the {} overflows: it {}", title_of(node), how);
-    drift_ ? add_loss({&node}, {Kind::value, text, "overflow"}) : coverage_.notes.push_back(text);
-  }
-
-  // A finding about the model, and not about the backend.
-  void add_loss(const Nodes& nodes, const Failure& failure) {
-    Finding finding(Case{std::string(graph_property_.name)}, failure, options_.campaign.backend);
-    finding.why_no_reproducer = "the two models show it";
-    finding.command = command_of_a_comparison(options_);
-    for (const Step* node : nodes) finding.cause.ops.push_back(op_of(*node));
-    place_at(nodes, finding);
-    results_.add(std::move(finding));
-  }
-
-  // Returns false for a stall, which leaves no finding.
-  bool record(const Step& node, const Case& alone, const NodeRun& run, const Failure& failure) {
-    const bool is_empty =
-        std::ranges::any_of(alone.inputs, [](const Input& it) { return it.tensor.size() == 0; });
-    Cause cause{failure.kind, failure.signature, ops_of(alone)};
-    cause.edge_conditions.add(Conditions::kEmpty, is_empty);
-    if (buckets_.count({{cause}}, results_.findings) != nullptr) return true;
-    const TimeAllowance allowance(backend_, run.work);
-    std::optional<Finding> finding = finding_at({&node}, alone, run.verdict, node_property_);
-    if (!finding) return false;
-    buckets_.begin({{cause}, std::move(*finding)}, {{cause}}, results_.findings);
-    blame(node, failure.kind);
-    return true;
-  }
-
-  // An early node that is an ulp off is not the one that matters, if a later one is broken.
-  void blame(const Step& node, Kind kind) {
-    if (kind >= worst_) return;
-    worst_ = kind;
-    if (first_blamed_ != nullptr && ledger_.rank_of(node) > ledger_.rank_of(*first_blamed_)) {
-      coverage_.first_lesser_node = name_of_node(*first_blamed_);
-    } else {
-      first_blamed_ = &node;
-    }
-    coverage_.first_wrong_node = name_of_node(node);
+    drift_ ? findings_.add_loss({&node}, {Kind::value, text, "overflow"})
+           : coverage_.notes.push_back(text);
   }
 
   Nodes nodes_at(const NodeSet& positions) const {
     Nodes nodes;
     for (const size_t position : positions) nodes.push_back(&model_.steps[position]);
     return nodes;
-  }
-
-  // Empty for a stall.
-  std::optional<Finding> finding_at(const Nodes& nodes, const Case& failing, const Verdict& verdict,
-                                    const Property& property) {
-    std::optional<Finding> finding = small_finding(
-        Finding::of(failing, verdict, options_.campaign.backend), {property.check, backend_},
-        [&] { return should_stop(kShrinkingGraceSeconds); });
-    if (finding) place_at(nodes, *finding);
-    return finding;
-  }
-
-  // For nodes that no case file can hold. `rerun` is given a new worker, to confirm the failure.
-  std::optional<size_t> add_unstorable(const Nodes& nodes, const Case& part,
-                                       const std::function<std::optional<Failure>()>& rerun) {
-    std::set<std::string> ops;
-    for (const Step* node : nodes) ops.insert(op_of(*node));
-    const auto known = std::ranges::find_if(results_.findings, [&](const Finding& it) {
-      return !it.has_case() && it.failure.signature != "overflow" &&
-             std::ranges::equal(it.cause.ops, ops);
-    });
-    if (known != results_.findings.end()) {
-      ++known->cases;
-      return known - results_.findings.begin();
-    }
-    backend_.start_afresh();
-    const std::optional<Failure> failure = rerun();
-    if (!failure) return std::nullopt;
-    Finding finding(Case{std::string(graph_property_.name)}, *failure, options_.campaign.backend);
-    finding.cause.ops.assign(ops.begin(), ops.end());
-    try {
-      finding.reproducer = backend_.reproducer(part, {*failure});
-    } catch (const Unsupported& reason) {
-      finding.why_no_reproducer = reason.what();
-    }
-    place_at(nodes, finding);
-    return results_.add(std::move(finding));
-  }
-
-  void place_at(const Nodes& nodes, Finding& finding) const {
-    finding.origin = options_.file;
-    for (const Step* node : nodes) finding.nodes.push_back(name_of_node(*node));
   }
 
   // Each suspect is taken out in turn, so that one hides no other.
@@ -380,12 +294,11 @@ class ModelCheck final : public StepRunner {
     const std::optional<Verdict> verdict = judged(suspect.nodes, part);
     if (verdict && verdict->failure) {
       const TimeAllowance allowance(backend_, run_.work_in(suspect.nodes));
-      if (std::optional<Finding> finding =
-              finding_at(nodes_at(suspect.nodes), part, *verdict, graph_property_))
-        suspect.finding = results_.add(std::move(*finding));
+      suspect.finding = findings_.add_program(nodes_at(suspect.nodes), part, *verdict);
     } else if (needs_no_bound(difference)) {
-      suspect.finding = add_unstorable(nodes_at(suspect.nodes), runs.part_of(suspect.nodes),
-                                       [&] { return runs.compare(suspect.nodes).failure; });
+      suspect.finding =
+          findings_.add_unstorable(nodes_at(suspect.nodes), runs.part_of(suspect.nodes),
+                                   [&] { return runs.compare(suspect.nodes).failure; });
     } else {
       const bool is_decided = verdict && !verdict->unsupported && !verdict->vacuous &&
                               verdict->undetermined_elements == 0;
@@ -428,11 +341,9 @@ class ModelCheck final : public StepRunner {
   std::optional<DriftMeter> drift_;
 
   NodeLedger ledger_;
+  ModelFindings findings_;
   double effort_ = 0;
   std::set<const Step*> overflowing_;
-  Buckets buckets_;
-  Kind worst_ = Kind::convention;
-  const Step* first_blamed_ = nullptr;
   std::deque<Suspect> suspects_;
 
   // On the inputs at hand.

@@ -8,8 +8,8 @@
 #include <semaphore>
 
 #include "case/cost.hpp"
-#include "case/fused_kernel.hpp"
 #include "runner/observed_backend.hpp"
+#include "search/campaign/failure_triage.hpp"
 #include "search/campaign/losses.hpp"
 #include "search/campaign/pace.hpp"
 #include "search/campaign/pursuit.hpp"
@@ -26,11 +26,6 @@ constexpr uint64_t kMaxBatch = 64;
 constexpr int64_t kElementsInABatch = 50'000;
 constexpr auto kProgressInterval = std::chrono::milliseconds(100);
 
-constexpr size_t kMostRelapses = 50;
-
-// Each takes a new worker to show that no operator is to blame. Later ones are taken on trust.
-constexpr uint64_t kExaminedAftermaths = 5;
-
 // No large case is run that is expected to take more of --case-timeout.
 constexpr double kShareOfTheTimeLimit = 0.4;
 
@@ -41,31 +36,22 @@ constexpr int kHugeCasesAtOnce = 2;
 // A task is pursued after so many of its cases, which find a plain defect sooner.
 constexpr uint64_t kTurnOfAPursuit = 31;
 
-struct Numbered {
-  uint64_t index;  // A pursuit's cases all have that of the one before them.
-  const Task& task;
-  bool is_large;
-  const Case& the_case;
-  const Recording* recording = nullptr;  // Unless the plan can draw it again.
-};
-
-// Of a failure. The last three are hangs that could not be confirmed.
-enum class Standing : uint8_t { reported, known, unrepeatable, stalled, unanswered, too_slow };
-
 class Campaign {
  public:
   Campaign(const Plan& plan, const Property& sequences, const ShardCases& share,
            const CampaignOptions& options, uint64_t cases, Clock::time_point start, double slowness,
            Results results)
       : plan_(plan),
-        sequences_(sequences),
+
         share_(share),
         options_(options),
         cases_(cases),
         start_(start),
         pace_(kShareOfTheTimeLimit * options.case_seconds * slowness),
         results_(std::move(results)),
-        running_(options.jobs, kIdleJob) {}
+        running_(options.jobs, kIdleJob),
+        triage_(plan, sequences, options, results_, mutex_,
+                [this] { return should_stop(kShrinkingGraceSeconds); }) {}
 
   Results run(std::unique_ptr<Backend> first, const BackendFactory& make_backend,
               const CampaignListener& listener) {
@@ -95,7 +81,7 @@ class Campaign {
     results_.complete = !abandoned_ && !interrupted();
     results_.passing = std::move(passing_);
     if (options_.shard) {
-      results_.buckets = std::make_shared<Buckets>(std::move(buckets_));
+      results_.buckets = std::make_shared<Buckets>(triage_.release_buckets());
     } else {
       results_.add_steps_wrong_alone();
     }
@@ -103,6 +89,8 @@ class Campaign {
   }
 
  private:
+  using Standing = FailureTriage::Standing;
+
   template <class Work>
   void guarded(Work work) {
     try {
@@ -123,8 +111,7 @@ class Campaign {
   }
 
   bool should_stop(double grace_seconds) const {
-    return abandoned_ || interrupted() ||
-           (options_.seconds && seconds_since(start_) >= *options_.seconds + grace_seconds);
+    return abandoned_ || is_time_to_stop(options_, start_, grace_seconds);
   }
 
   // The first case's position in this shard, and the count.
@@ -267,15 +254,18 @@ class Campaign {
                                   : type_of(std::ranges::max(the_case.inputs, {}, &Input::size))];
   }
 
-  void count(int job, const Numbered& drawn, const Verdict& verdict, Backend& backend) {
+  void count(int job, const NumberedCase& drawn, const Verdict& verdict, Backend& backend) {
     const auto& [index, task, is_large, the_case, recording] = drawn;
     const Topic topic = topic_of(task, the_case);
     const DTypeSet dtypes = dtypes_of(the_case);
     // The same, unless the failure is a race that is accepted, which must not hide a wrong value.
     std::optional<Verdict> behind;
     ToleratedRaces races(backend);
+    const auto wait_for_turn = [&](std::unique_lock<std::mutex>& lock) {
+      turn_changed_.wait(lock, [&] { return std::ranges::min(running_) == running_[job]; });
+    };
     for (const Verdict* last = &verdict; last->failure; last = &*behind) {
-      const Standing standing = handle_failure(job, drawn, *last, *last->failure, backend);
+      const Standing standing = triage_.take(drawn, *last, *last->failure, backend, wait_for_turn);
       if (standing == Standing::unrepeatable)
         return count(job, drawn, {.unsupported = kUnrepeatable}, backend);
       if (standing == Standing::too_slow) return give_up(task, the_case);
@@ -296,7 +286,7 @@ class Campaign {
     if (is_remembered) passing_[task.subject].push_back(fingerprint);
     if (verdict.wrong_alone && verdict.wrong_alone->failure.cost_a_worker) {
       losses_.count_graph(the_case, *verdict.wrong_alone);
-      has_costly_findings_ = true;
+      has_losses_ = true;
     }
   }
 
@@ -318,133 +308,22 @@ class Campaign {
       return;
     }
     evidence.stalled = losses_.count_stall(topic.subject);
-    has_costly_findings_ = true;
+    has_losses_ = true;
   }
 
   bool is_costly(const Task& task, const Case& the_case) {
-    if (!has_costly_findings_) return false;
+    if (!has_losses_ && !triage_.has_costly_findings()) return false;
     const std::scoped_lock lock(mutex_);
     return losses_.rule_out(task, the_case, results_);
   }
 
-  Standing handle_failure(int job, const Numbered& drawn, const Verdict& verdict,
-                          const Failure& failure, Backend& backend) {
-    const auto& [index, task, is_large, the_case, pursued] = drawn;
-    const Symptom symptom{Cause::of(the_case, failure), dtypes_of(the_case),
-                          static_cast<size_t>(task.property - plan_.tasks().front().property)};
-    const std::optional<Relapse> relapse = relapse_of(task, the_case, failure, backend);
-    std::unique_lock lock(mutex_);
-    if (const auto standing = count_in_a_bucket(symptom, index, relapse)) return *standing;
-    turn_changed_.wait(lock, [&] { return std::ranges::min(running_) == running_[job]; });
-    if (const auto standing = count_in_a_bucket(symptom, index, relapse)) return *standing;
-    std::vector<Cause> others;
-    for (const Buckets::Bucket& earlier : buckets_.buckets) {
-      const Cause& cause = earlier.symptom.cause;
-      if (!cause.plain_conditions.within(symptom.cause.plain_conditions) &&
-          !cause.covers(symptom.cause))
-        others.push_back(cause);
-    }
-    lock.unlock();
-
-    const Finding unshrunk = Finding::of(the_case, verdict, options_.backend);
-    std::optional<Finding> finding = unshrunk;
-    try {
-      Recording recording = pursued == nullptr ? Recording() : *pursued;
-      if (pursued == nullptr) plan_.generate(index, &recording);
-      finding = investigate(task.source_of(the_case, is_large, backend), recording, unshrunk,
-                            others, [&] { return should_stop(kShrinkingGraceSeconds); });
-      // A backend that is only slow answers the shrunk case, once it has its full time for that.
-      const bool may_be_slow = failure.kind == Kind::hang && is_large;
-      const bool is_of_calls = (the_case.is_a_sequence || the_case.steps.size() == 1) &&
-                               task.property->subject != Subject::state && the_case.refusal.empty();
-      const History history{
-          {sequences_.check, backend},
-          sequences_.name,
-          [&] { return plan_.calls_before(drawn.index, subject_of(drawn.the_case)); },
-          [&] { return should_stop(kShrinkingGraceSeconds); }};
-      if (needs_confirming(*finding)) {
-        finding = confirmed(*finding, may_be_slow ? *finding : unshrunk,
-                            {task.property->check, backend}, is_of_calls ? &history : nullptr);
-      }
-      if (!finding && may_be_slow) return Standing::too_slow;
-    } catch (const Interrupted&) {
-      // Any other failure was seen for what it is, and is reported as far as it was shrunk.
-      if (failure.kind == Kind::hang) return Standing::unanswered;
-    }
-    if (!finding) return Standing::stalled;
-    // Two runs of an object with no fixed seed may have agreed by chance.
-    if (binding_of(the_case) != nullptr && failure.kind == Kind::state && !finding->repeats)
-      return Standing::unrepeatable;
-    if (relapse) finding->relapses.push_back(*relapse);
-    return begin_bucket(std::move(*finding), symptom, index);
-  }
-
-  bool is_known(const Finding& finding) const {
-    return options_.known != nullptr && options_.known->has(finding);
-  }
-
-  // A new worker is dear, and is spent only on what would fail the run for the first time.
-  bool needs_confirming(const Finding& finding) {
-    if (finding.failure.kind == Kind::hang) return true;
-    const std::scoped_lock lock(mutex_);
-    return results_.fails(finding) && !is_known(finding) &&
-           std::ranges::count(results_.findings, finding.key(), &Finding::key) == 0;
-  }
-
-  std::optional<Relapse> relapse_of(const Task& task, const Case& the_case, const Failure& failure,
-                                    Backend& backend) const {
-    if (options_.known == nullptr || options_.known->entries().empty() ||
-        failure.kind == Kind::convention)
-      return std::nullopt;
-    const uint64_t fingerprint = fingerprint_of(the_case);
-    if (!options_.known->saw_pass(fingerprint) ||
-        !always_repeats({task.property->check, backend}, the_case, failure))
-      return std::nullopt;
-    return Relapse{fingerprint, std::make_shared<Case>(the_case), failure.summary};
-  }
-
-  Standing begin_bucket(Finding finding, const Symptom& symptom, uint64_t index) {
-    const Task& task = plan_.task_of(index);
-    finding.subject = task.subject;
-    finding.seen_in = finding.seen_in | symptom.dtypes;
-    finding.property_rank = symptom.property_rank;
-    Symptom general{finding.cause, finding.seen_in, symptom.property_rank};
-    general.cause.edge_conditions.add(Conditions::kEmpty,
-                                      symptom.cause.edge_conditions.has(Conditions::kEmpty));
-    // Any later call may be spoilt by those before it, as this one was.
-    if (finding.the_case.is_a_sequence && !task.property->draws_sequences())
-      general.cause.edge_conditions = {};
-    const Standing standing = is_known(finding) ? Standing::known : Standing::reported;
-
-    const std::scoped_lock lock(mutex_);
-    if (finding.failure.cost_a_worker) has_costly_findings_ = true;
-    if (finding.cause.signature == kAftermath && ++aftermaths_ > kExaminedAftermaths)
-      general = symptom;
-    buckets_.begin({std::move(general), std::move(finding)}, {symptom, index + 1},
-                   results_.findings);
-    return standings_.emplace_back(standing);
-  }
-
-  std::optional<Standing> count_in_a_bucket(const Symptom& symptom, uint64_t index,
-                                            const std::optional<Relapse>& relapse) {
-    Buckets::Bucket* bucket = buckets_.count({symptom, index + 1}, results_.findings);
-    if (bucket == nullptr) return std::nullopt;
-    if (Finding& finding = results_.findings[bucket->place];
-        relapse && finding.relapses.size() < kMostRelapses) {
-      finding.relapses.push_back(*relapse);
-      bucket->finding.relapses.push_back(*relapse);
-    }
-    return standings_[bucket - buckets_.buckets.data()];
-  }
-
   const Plan& plan_;
-  const Property& sequences_;
   const ShardCases& share_;
   const CampaignOptions& options_;
   const uint64_t cases_;
   const Clock::time_point start_;
   std::atomic<bool> abandoned_ = false;
-  std::atomic<bool> has_costly_findings_ = false;
+  std::atomic<bool> has_losses_ = false;
   Pace pace_;
   std::counting_semaphore<kHugeCasesAtOnce> room_for_huge_cases_{kHugeCasesAtOnce};
 
@@ -452,15 +331,13 @@ class Campaign {
   std::condition_variable turn_changed_;
   std::condition_variable job_finished_;
   Results results_;
-  Buckets buckets_;
-  std::vector<Standing> standings_;  // Of each bucket.
   Losses losses_;
   std::map<std::string, std::vector<uint64_t>> passing_;  // By subject.
 
   std::vector<uint64_t> running_;  // The position of the first case in each job's batch.
   uint64_t next_ = 0;
-  uint64_t aftermaths_ = 0;
   int finished_jobs_ = 0;
+  FailureTriage triage_;  // It takes the mutex itself.
 };
 
 }  // namespace
@@ -468,6 +345,12 @@ class Campaign {
 Deadline deadline_of(const CampaignOptions& options) {
   return Deadline(options.seconds ? std::optional(*options.seconds + kCancellingSeconds)
                                   : std::nullopt);
+}
+
+bool is_time_to_stop(const CampaignOptions& options, Clock::time_point start,
+                     double grace_seconds) {
+  return interrupted() ||
+         (options.seconds && seconds_since(start) >= *options.seconds + grace_seconds);
 }
 
 Results run_campaign(Properties properties, const BackendFactory& make_backend,

@@ -20,7 +20,7 @@ struct CampaignOptions {
   bool strict = false;
   std::optional<Shard> shard;  // `cases` counts those of all the shards.
   const KnownFindings* known = nullptr;
-  double case_seconds = 5;
+  double case_seconds = kUsualCaseSeconds;
 };
 
 // Once --time is up, a failure is shrunk for this long, and then all work is cancelled.
@@ -29,6 +29,9 @@ inline constexpr double kCancellingSeconds = 1.5;
 
 // That of a search which begins now.
 Deadline deadline_of(const CampaignOptions& options);
+
+// After a signal, or once a search that began at `start` is so far past its --time.
+bool is_time_to_stop(const CampaignOptions& options, Clock::time_point start, double grace_seconds);
 
 // Told how a campaign is going, on the thread that began it.
 struct CampaignListener {
