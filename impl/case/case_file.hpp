@@ -21,8 +21,8 @@ struct CaseFile {
   std::string note;                      // For people.
   std::optional<BackendChoice> backend;  // On which it failed, for a finding.
   bool repeats = true;                   // Whether it failed there on every run.
-  Strings
-      details;  // The keys of the plain conditions that the failure needs. Its id depends on them.
+  // The keys of the plain conditions that the failure needs. Its id depends on them.
+  Strings details;
   Strings tails;  // Likewise, of its extents.
 
   TV_FIELDS(note, backend, repeats, details, tails, the_case)

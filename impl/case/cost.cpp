@@ -19,9 +19,7 @@ double elements_of(const TensorType& type) {
 
 }  // namespace
 
-Cost cost_of(const Case& the_case) {
-  const Case plain = inlined_forward(the_case);
-  const CaseTypes types(plain, Knowledge::full);
+Cost forward_cost_of(const Case& plain, const CaseTypes& types) {
   Cost cost;
   for (const Input& input : plain.inputs) {
     cost.elements += elements_of(types.of(input.name));
@@ -44,6 +42,12 @@ Cost cost_of(const Case& the_case) {
     if (std::ranges::count(plain.observe, step.outputs.front()) > 0)
       cost.largest = std::max(cost.largest, elements_of(outputs.front()));
   }
+  return cost;
+}
+
+Cost cost_of(const Case& the_case) {
+  const Case plain = inlined_forward(the_case);
+  Cost cost = forward_cost_of(plain, CaseTypes(plain, Knowledge::full));
   if (std::ranges::any_of(the_case.steps, &Step::runs_backward)) {
     cost.elements *= kCostOfABackwardPass;
     cost.products *= kCostOfABackwardPass;

@@ -24,6 +24,11 @@ inline constexpr double kEffortOfAGiant = 1 << 22;
 // Throws if the case is not valid. Steps of state cost nothing.
 Cost cost_of(const Case& the_case);
 
+class CaseTypes;
+
+// Without any backward pass, for a case that has no fused call and whose types are in hand.
+Cost forward_cost_of(const Case& plain, const CaseTypes& types);
+
 int64_t input_elements(const Case& the_case);
 
 }  // namespace tensorvet

@@ -9,9 +9,8 @@ constexpr size_t kMostHeld = 1 << 19;
 constexpr size_t kMaxTraceBytes = 1 << 21;
 
 std::string key_of(const TraceRequest& request) {
-  std::string key = request.inputs.empty() ? "" : joined(request.inputs, " ", [](const auto& type) {
-    return std::string(name_of(type.dtype));
-  });
+  std::string key =
+      joined(request.inputs, " ", [](const auto& type) { return name_of(type.dtype); });
   for (const auto& [name, value] : request.symbols) key += " " + to_string(value);
   return key;
 }

@@ -41,10 +41,9 @@ class Reruns {
     const Path finding_file = *folder_ / "finding";
     std::filesystem::remove(case_file);
     std::filesystem::remove(finding_file);
-    Rerun rerun{
-        run(input, patience(),
-            {kNamingAsan, kNamingUbsan, formatted("{}={}", kCaseFileVariable, case_file.string()),
-             formatted("{}={}", kFindingFileVariable, finding_file.string())})};
+    Rerun rerun{run(input, patience(),
+                    {kNamingAsan, kNamingUbsan, assignment(kCaseFileVariable, case_file),
+                     assignment(kFindingFileVariable, finding_file)})};
     if (std::filesystem::exists(case_file)) rerun.the_case = load_case_file(case_file).the_case;
     if (std::filesystem::exists(finding_file)) rerun.finding = load_finding(finding_file);
     return rerun;
@@ -57,21 +56,19 @@ class Reruns {
   // Its case, once that has been shrunk as `check` would.
   Rerun shrunk(const std::string& input) const {
     const Path file = *folder_ / "shrunk";
-    const auto naming = [&](const char* variable) {
-      return formatted("{}={}", variable, file.string());
-    };
-    run(input, patience(), {kBriefAsan, kBriefUbsan, naming(kShrunkCrashVariable)});
+    run(input, patience(), {kBriefAsan, kBriefUbsan, assignment(kShrunkCrashVariable, file)});
     if (!std::filesystem::exists(file)) return {};
-    return {run(input, patience(), {kNamingAsan, kNamingUbsan, naming(kGivenCaseVariable)}),
-            load_case_file(file).the_case};
+    return {
+        run(input, patience(), {kNamingAsan, kNamingUbsan, assignment(kGivenCaseVariable, file)}),
+        load_case_file(file).the_case};
   }
 
   // Empty unless the case breaks its property.
   std::optional<Finding> replayed(const Path& case_file) const {
     const Path file = *folder_ / "replayed";
     run("", patience(),
-        {kBriefAsan, kBriefUbsan, formatted("{}={}", kGivenCaseVariable, case_file.string()),
-         formatted("{}={}", kFindingFileVariable, file.string())});
+        {kBriefAsan, kBriefUbsan, assignment(kGivenCaseVariable, case_file),
+         assignment(kFindingFileVariable, file)});
     return exists(file) ? std::optional(load_finding(file)) : std::nullopt;
   }
 

@@ -70,12 +70,12 @@ struct ActiveRun {
   Command command(Engine engine) const {
     SharedTally::create(tally());
     Command command = engine_command(engine, run);
-    command.environment.push_back(formatted("{}={}", kTallyFileVariable, tally().string()));
+    command.environment.push_back(assignment(kTallyFileVariable, tally()));
     std::filesystem::remove(lines());
-    command.environment.push_back(formatted("{}={}", kLinesFileVariable, lines().string()));
+    command.environment.push_back(assignment(kLinesFileVariable, lines()));
     for (const char* variable : {kFoundFolderVariable, kAvoidedFolderVariable}) {
       if (const Path folder = run.scratch / variable; std::filesystem::exists(folder))
-        command.environment.push_back(formatted("{}={}", variable, folder.string()));
+        command.environment.push_back(assignment(variable, folder));
     }
     return command;
   }

@@ -35,6 +35,11 @@ inline constexpr const char* kTallyFileVariable = "TENSORVET_TALLY_FILE";
 inline constexpr const char* kFuzzedFileVariable = "TENSORVET_FUZZED_FILE";
 inline constexpr const char* kLinesFileVariable = "TENSORVET_LINES_FILE";
 
+// As an entry of a Command's environment.
+inline std::string assignment(std::string_view variable, const Path& path) {
+  return formatted("{}={}", variable, path.string());
+}
+
 // A backend that runs in a worker, as it does for `check`.
 struct FuzzedFile {
   BackendChoice choice;

@@ -65,6 +65,13 @@ struct Step {
 
   bool runs_backward() const { return !heads.empty() || !gradients.empty(); }
 
+  // Less those that are not asked for.
+  Strings named_outputs() const {
+    Strings names = outputs;
+    std::erase(names, "");
+    return names;
+  }
+
   bool operator==(const Step&) const = default;
   static constexpr size_t kRequiredFields = 3;
   TV_FIELDS(op, inputs, outputs, attributes, in_place, heads, gradients, body, name, types)

@@ -1,5 +1,6 @@
 #include "judge/compare.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "judge/verdict.hpp"
@@ -97,6 +98,11 @@ Comparison compare_numbers(const std::vector<Number>& expected, const std::vecto
 }
 
 }  // namespace
+
+bool is_all_finite(const Tensor& tensor) {
+  return !is_float(tensor.dtype()) ||
+         std::ranges::all_of(tensor.reals(), [](double x) { return std::isfinite(x); });
+}
 
 Comparison compare_elements(const ReferenceTensor& expected, const Tensor& actual) {
   const ReferenceTensor observed = to_reference(actual);

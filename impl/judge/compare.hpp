@@ -39,6 +39,8 @@ struct Comparison {
   bool is_wrong() const { return worst > Difference::conventional; }
 };
 
+bool is_all_finite(const Tensor& tensor);
+
 // The two have one dtype and one shape.
 Comparison compare_elements(const ReferenceTensor& expected, const Tensor& actual);
 

@@ -22,8 +22,7 @@ void Evidence::count(const Verdict& verdict) {
     if (*verdict.unsupported == kUnrepeatable) ++unrepeatable;
     if (reasons.size() < kMostReasonsOfATopic || reasons.contains(*verdict.unsupported))
       ++reasons[*verdict.unsupported];
-  } else if (verdict.wrong_alone ||
-             (verdict.failure && verdict.failure->kind != Kind::convention)) {
+  } else if (verdict.wrong_alone || verdict.has_a_defect()) {
     ++failed;
   } else {
     if (!verdict.vacuous) ++(verdict.is_all_coarse ? coarse : telling);
@@ -47,7 +46,7 @@ void add_evidence(EvidenceByTopic& evidence, const Topic& whole, DTypeSet dtypes
   evidence[whole].count(verdict);
   for (const DType dtype : dtypes.members())
     evidence[{whole.subject, whole.part, std::string(name_of(dtype))}].count(verdict);
-  if (verdict.failure && verdict.failure->kind != Kind::convention) return;
+  if (verdict.has_a_defect()) return;
   for (const JudgedPart& part : verdict.parts) {
     Evidence& of_part = evidence[{whole.subject, part.name}];
     ++of_part.tried;

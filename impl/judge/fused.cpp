@@ -7,6 +7,7 @@
 #include "base/random.hpp"
 #include "case/bodies.hpp"
 #include "case/cost.hpp"
+#include "judge/compare.hpp"
 #include "judge/estimate.hpp"
 #include "ops/core/axes.hpp"
 #include "ops/core/registry.hpp"
@@ -25,9 +26,7 @@ class Doubter {
  public:
   explicit Doubter(const Case& plain) : plain_(plain) {
     for (const Input& input : plain.inputs) {
-      if (!is_float(input.tensor.dtype())) continue;
-      const auto is_finite = [](double x) { return std::isfinite(x); };
-      if (std::ranges::all_of(input.tensor.reals(), is_finite)) continue;
+      if (is_all_finite(input.tensor)) continue;
       const ReferenceTensor value = to_reference(input.tensor);
       if (input.constant && std::ranges::any_of(value.as<Bounded>(), [](const Bounded& x) {
             return std::isinf(x.value);

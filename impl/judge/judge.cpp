@@ -78,12 +78,8 @@ class OutputJudge {
  private:
   Dims origin_of(size_t output) const { return origins_.empty() ? Dims() : origins_[output]; }
 
-  bool has_a_defect() const {
-    return verdict_.failure && verdict_.failure->kind != Kind::convention;
-  }
-
   void report(Failure failure) {
-    if (!has_a_defect()) verdict_.failure = std::move(failure);
+    if (!verdict_.has_a_defect()) verdict_.failure = std::move(failure);
   }
 
   Comparison judge_output(size_t output, const ReferenceTensor& expected) {
@@ -120,7 +116,7 @@ class OutputJudge {
     verdict_.vacuous = verdict_.vacuous && comparison.zeros_would_pass;
     verdict_.is_all_coarse = verdict_.is_all_coarse && comparison.is_coarse;
     verdict_.is_loose = verdict_.is_loose || !comparison.expects_zeros;
-    if (comparison.worst != Difference::none && !has_a_defect()) {
+    if (comparison.worst != Difference::none && !verdict_.has_a_defect()) {
       Failure failure = failure_of(output, expected, actual, comparison);
       failure.picture = picture_of(case_.observe[output],
                                    failure.expected ? *failure.expected : expected, actual);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "judge/compare.hpp"
 #include "judge/verdict.hpp"
 
 namespace tensorvet {
@@ -15,8 +16,7 @@ constexpr int64_t kMostScannedElements = 1 << 20;
 
 bool has_special_input(const Case& the_case) {
   return std::ranges::any_of(the_case.inputs, [](const Input& input) {
-    return is_float(input.tensor.dtype()) && input.tensor.size() <= kMostScannedElements &&
-           !std::ranges::all_of(input.tensor.reals(), [](double x) { return std::isfinite(x); });
+    return input.tensor.size() <= kMostScannedElements && !is_all_finite(input.tensor);
   });
 }
 
@@ -44,7 +44,7 @@ Margin& Margin::operator+=(const Margin& other) {
 }
 
 void Strength::count(const Case& the_case, const Verdict& verdict) {
-  if (verdict.unsupported || (verdict.failure && verdict.failure->kind != Kind::convention)) return;
+  if (verdict.unsupported || verdict.has_a_defect()) return;
   if (verdict.failure || verdict.wrong_alone || verdict.undetermined_elements > 0)
     ++undetermined[why_undetermined(the_case, verdict)];
   if (verdict.is_sampled) ++sampled;

@@ -27,8 +27,8 @@ struct Strength {
   double largest_share = 0;
   uint64_t sampled = 0;                          // Cases of which only a sample was judged.
   std::map<std::string, uint64_t> undetermined;  // Cases, by the reason.
-  std::map<std::string, uint64_t>
-      too_slow;  // Large cases that it was not held to, by their largest input.
+  // Large cases that it was not held to, by their largest input.
+  std::map<std::string, uint64_t> too_slow;
 
   // By dtype, and then by the power of two just above a case's radii over its magnitudes.
   std::map<std::string, std::map<int64_t, uint64_t>> widths;

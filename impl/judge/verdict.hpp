@@ -50,6 +50,11 @@ struct Verdict {
   int runs_worth = 1;           // To a shrinker, where the check takes far more than a usual run.
   double seconds = 0;           // That the backend took, unless it had run the case ahead.
 
+  // A difference by convention is none.
+  bool has_a_defect() const { return failure && failure->kind != Kind::convention; }
+
+  bool has_passed() const { return !failure && !unsupported && !wrong_alone; }
+
   bool is_coarse(size_t output) const {
     return parts.empty() ? is_all_coarse : parts[output].is_coarse;
   }

@@ -1,6 +1,6 @@
 #include "models/extents.hpp"
 
-#include <charconv>
+#include <algorithm>
 
 #include "base/spelling.hpp"
 
@@ -18,8 +18,8 @@ ExtentRules::ExtentRules(const Graph& model, const Strings& given) : model_(mode
     const std::string name = text.substr(0, equals);
     const std::string_view digits =
         std::string_view(text).substr(std::min(equals, text.size() - 1) + 1);
-    int64_t extent = -1;
-    if (std::from_chars(digits.begin(), digits.end(), extent).ptr != digits.end() || extent < 0)
+    const int64_t extent = parse_integer<int64_t>(digits).value_or(-1);
+    if (extent < 0)
       fail("--extent takes NAME=N with a whole N of 0 or more, not '{}'", printable(text));
     const auto symbol = std::ranges::find(model.symbols, name, &Graph::Symbol::name);
     if (symbol == model.symbols.end()) {

@@ -18,12 +18,11 @@ void NodeLedger::weigh(const Step& node, double work) {
 
 void NodeLedger::count(const Step& node, const Verdict& verdict) {
   Record& record = nodes_.at(&node);
-  const bool has_failed = verdict.failure && verdict.failure->kind != Kind::convention;
   const bool has_a_bound =
       !verdict.is_loose && verdict.judged_elements > verdict.undetermined_elements;
   const bool is_empty =
       !verdict.unsupported && verdict.judged_elements + verdict.undetermined_elements == 0;
-  record.has_failed = record.has_failed || has_failed;
+  record.has_failed = record.has_failed || verdict.has_a_defect();
   record.is_judged = record.is_judged || verdict.failure || (!verdict.unsupported && has_a_bound);
   record.ran_empty = record.ran_empty || is_empty;
   if (!is_empty)

@@ -119,9 +119,9 @@ void ModelRun::keep(const Strings& names, const std::vector<Tensor>& results) {
 }
 
 Case ModelRun::alone(const Step& step) const {
-  Case part{.steps = {step}, .observe = step.outputs, .variant = variant, .opset = model.opset};
+  Case part{
+      .steps = {step}, .observe = step.named_outputs(), .variant = variant, .opset = model.opset};
   part.steps.front().name.clear();
-  std::erase(part.observe, "");
   for (const std::string& name : reads_of(step)) {
     if (!name.empty() && part.find_input(name) == nullptr)
       part.inputs.emplace_back(values.at(name)).declared.reset();

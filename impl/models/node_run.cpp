@@ -49,11 +49,12 @@ NodeRun run_node(const Case& node, Backend& backend, int threads) {
   std::vector<TensorType> observed;
   for (const std::string& name : node.observe) observed.push_back(types.of(name));
   const Referee referee(node, backend);
-  NodeRun run{
-      .work = work_of(operator_named(step.op), types.inputs_of(step), step.attributes, observed)};
-  run.effort = kEffortOfACall + std::min(cost_of(node).effort(), kEffortOfASampledNode);
   const Operator& op = operator_named(step.op);
-  run.is_random = op.is_random != nullptr && op.is_random({types.inputs_of(step), step.attributes});
+  const InputTypes inputs = types.inputs_of(step);
+  NodeRun run{.work = work_of(op, inputs, step.attributes, observed)};
+  const Cost cost = forward_cost_of(node, types);
+  run.effort = kEffortOfACall + std::min(cost.effort(), kEffortOfASampledNode);
+  run.is_random = op.is_random != nullptr && op.is_random({inputs, step.attributes});
   const TimeAllowance allowance(backend, run.work);
   run.verdict = run_and_judge(backend, node, [&](const std::vector<Value>& values) {
     for (size_t i = 0; i < values.size(); ++i) {
@@ -63,10 +64,10 @@ NodeRun run_node(const Case& node, Backend& backend, int threads) {
     return referee.judge(values, threads);
   });
   if (run.verdict.failure && run.verdict.failure->signature == kOutOfMemory &&
-      cost_of(node).largest > kMostElementsThatMustFit)
+      cost.largest > kMostElementsThatMustFit)
     return {.verdict = {.unsupported = "it is too large for --memory-limit"}};
-  const bool is_wrong = run.verdict.failure && run.verdict.failure->kind != Kind::convention;
-  if (run.results.size() < observed.size() || is_wrong) run.results = referee.results();
+  if (run.results.size() < observed.size() || run.verdict.has_a_defect())
+    run.results = referee.results();
   return run;
 }
 

@@ -3,16 +3,12 @@
 #include <cmath>
 
 #include "case/expect.hpp"
+#include "judge/compare.hpp"
 #include "ops/core/registry.hpp"
 #include "runner/cpu_device.hpp"
 
 namespace tensorvet {
 namespace {
-
-bool is_all_finite(const Tensor& x) {
-  return !is_float(x.dtype()) ||
-         std::ranges::all_of(x.reals(), [](double it) { return std::isfinite(it); });
-}
 
 // Empty if the reference cannot say.
 Reals in_float32(Case node, DType narrow) {

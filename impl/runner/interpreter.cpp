@@ -32,6 +32,15 @@ struct Site {
   }
 };
 
+// Empty unless the step writes this output in place.
+std::optional<Tensor> written_over_by(const std::string& output, const Step& step,
+                                      std::span<const std::optional<Tensor>> inputs) {
+  const auto target = step.in_place.find(output);
+  if (target == step.in_place.end()) return std::nullopt;
+  return inputs[std::ranges::find(step.inputs, target->second) - step.inputs.begin()].value_or(
+      Tensor());
+}
+
 std::vector<Value> run_call(Site& site, const Operator& op, const Attributes& attributes,
                             const Step& step, std::span<const Value> values,
                             const std::vector<TensorType>& output_types) {
@@ -42,14 +51,12 @@ std::vector<Value> run_call(Site& site, const Operator& op, const Attributes& at
   }
   std::vector<Tensor> outputs;
   for (const std::string& name : step.outputs) {
-    const auto target = step.in_place.find(name);
+    const std::optional<Tensor> target = written_over_by(name, step, inputs);
     const TensorType& type = output_types.at(outputs.size());
-    outputs.push_back(
-        target == step.in_place.end()
-            ? site.transfers.upload(poisoned_output(type.dtype, type.shape.extents()),
-                                    "outside its output")
-            : inputs[std::ranges::find(step.inputs, target->second) - step.inputs.begin()].value_or(
-                  Tensor()));
+    outputs.push_back(target
+                          ? *target
+                          : site.transfers.upload(poisoned_output(type.dtype, type.shape.extents()),
+                                                  "outside its output"));
   }
   site.device.run({op, attributes, inputs, outputs});
   if (site.device.notes().sample) throw Sampled{};
@@ -86,12 +93,9 @@ std::vector<Value> run_operator(Site& site, const Step& step, std::span<const Va
   std::vector<Tensor> outputs;
   for (const std::string& name : call.outputs) {
     const TensorType& type = output_types[outputs.size()];
-    const auto target = call.in_place.find(name);
-    outputs.push_back(
-        target == call.in_place.end()
-            ? repeating(type.dtype, type.shape.extents(), {&kPoisonByte, 1})
-            : inputs[std::ranges::find(call.inputs, target->second) - call.inputs.begin()].value_or(
-                  Tensor()));
+    const std::optional<Tensor> target = written_over_by(name, call, inputs);
+    outputs.push_back(target ? *target
+                             : repeating(type.dtype, type.shape.extents(), {&kPoisonByte, 1}));
   }
   device.run({op, call.attributes, inputs, outputs});
   throw Sampled{};

@@ -1,7 +1,8 @@
 #include "search/results.hpp"
-#include "base/files.hpp"
 
 #include <algorithm>
+
+#include "base/files.hpp"
 
 namespace tensorvet {
 namespace {

@@ -35,8 +35,9 @@ class Conditions {
   // Whether there are some, and all are of how tensors reach a runtime and not of one operator.
   bool are_of_layout() const;
   bool has_only_a_scalar() const;
-  // Of plain ones: leaves out those that say nothing beside the others and the edges.
+  // Of plain ones, as is the next: leaves out the rank of a large case.
   void drop_accidents_of_size();
+  // Leaves out those that say nothing beside the others and the edges.
   void drop_implied(const Conditions& edges);
 
   // Sorted.

@@ -1,7 +1,6 @@
 #include "triage/explain.hpp"
 
 #include <algorithm>
-#include <sstream>
 
 namespace tensorvet {
 namespace {
@@ -75,10 +74,10 @@ std::string explain_extents(const Step& step) {
 
 // Stack traces begin with the innermost frame.
 std::string first_lines(const std::string& text) {
-  std::istringstream stream(text);
-  Strings lines;
-  for (std::string line; lines.size() < kShownOutputLines && std::getline(stream, line);) {
-    if (!line.empty()) lines.push_back(line.substr(0, kShownSummaryBytes));
+  std::vector<std::string_view> lines;
+  for (const std::string_view line : split(text, "\n")) {
+    if (!line.empty() && lines.size() < kShownOutputLines)
+      lines.push_back(line.substr(0, kShownSummaryBytes));
   }
   return joined(lines, "\n");
 }

@@ -16,19 +16,6 @@ void add_calls(const Case& the_case, std::vector<Case>& calls) {
   for (size_t i = 0; i < the_case.steps.size(); ++i) calls.push_back(call_in(the_case, i));
 }
 
-Case with_halved_data(Case the_case) {
-  for_each_use(Case(the_case), [&](const Input& input, const Operand& operand) {
-    if (operand.role != Operand::Role::data || operand.decides_shape() ||
-        !is_float(input.tensor.dtype()))
-      return;
-    Reals values = input.tensor.reals();
-    for (double& x : values) x /= 2;
-    std::ranges::find(the_case.inputs, input.name, &Input::name)->tensor =
-        Tensor::from_reals(input.tensor.dtype(), input.dims(), values);
-  });
-  return the_case;
-}
-
 class HistorySearch {
  public:
   HistorySearch(const Finding& found, const History& history) : found_(found), history_(history) {}
@@ -92,9 +79,8 @@ std::optional<Finding> with_its_history(const Finding& shrunk, const Finding& un
     return search.shows(sequence_of(calls));
   };
   const Case& found = unshrunk.the_case;
-  if (shows_after(std::array{with_halved_data(shrunk.the_case)}, shrunk.the_case) &&
-      !found.is_a_sequence)
-    return search.best;
+  const Case halved = with_data_changed(shrunk.the_case, [](double x) { return x / 2; });
+  if (shows_after({&halved, 1}, shrunk.the_case) && !found.is_a_sequence) return search.best;
   if (!search.best && !(found.is_a_sequence && search.shows(found)) &&
       !shows_after({&found, 1}, found)) {
     // One call that is declined spoils a sequence, so the shorter ones come first.

@@ -39,19 +39,13 @@ std::vector<std::vector<InputAxis>> combinations_of(const std::vector<InputAxis>
   return all;
 }
 
-Strings results_of(const Step& step) {
-  Strings names = step.outputs;
-  std::erase(names, "");
-  return names;
-}
-
 // Only what the observed values need.
 Case pruned(Case graph) {
   std::set<std::string> needed(graph.observe.begin(), graph.observe.end());
   const auto is_needed = [&](const std::string& name) { return needed.contains(name); };
   const std::vector<Step> steps = std::exchange(graph.steps, {});
   for (const Step& step : std::views::reverse(steps)) {
-    if (std::ranges::none_of(results_of(step), is_needed)) continue;
+    if (std::ranges::none_of(step.named_outputs(), is_needed)) continue;
     needed.insert(step.inputs.begin(), step.inputs.end());
     graph.steps.insert(graph.steps.begin(), step);
   }
@@ -61,12 +55,12 @@ Case pruned(Case graph) {
 }
 
 Case ending_at(Case graph, const Step& last) {
-  graph.observe = results_of(last);
+  graph.observe = last.named_outputs();
   return pruned(std::move(graph));
 }
 
 Case fed_the_results_of(Case graph, const Step& step) {
-  const Strings names = results_of(step);
+  const Strings names = step.named_outputs();
   if (std::ranges::find_first_of(names, graph.observe) != names.end()) fail("it is observed");
   const std::vector<ReferenceTensor> values = expect(ending_at(graph, step));
   for (size_t i = 0; i < names.size(); ++i) graph.inputs.push_back({names[i], rounded(values[i])});
@@ -206,6 +200,20 @@ Case without_orphans(Case rest) {
   std::erase_if(rest.inputs, [&](const Input& input) { return !read.contains(input.name); });
   validate_structure(rest);
   return rest;
+}
+
+Case with_data_changed(const Case& the_case, double (*change)(double)) {
+  Case changed = the_case;
+  for_each_use(the_case, [&](const Input& input, const Operand& operand) {
+    if (operand.role != Operand::Role::data || operand.decides_shape() ||
+        !is_float(input.tensor.dtype()))
+      return;
+    Reals values = input.tensor.reals();
+    for (double& x : values) x = change(x);
+    changed.inputs[&input - the_case.inputs.data()].tensor =
+        Tensor::from_reals(input.tensor.dtype(), input.tensor.dims(), values);
+  });
+  return changed;
 }
 
 }  // namespace tensorvet

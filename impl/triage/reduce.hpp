@@ -46,4 +46,7 @@ class CaseReducer {
 // A Mend that also takes out the steps that read what was lost.
 Case without_orphans(Case rest);
 
+// With `change` applied to each element of the float inputs that are data, and decide no shape.
+Case with_data_changed(const Case& the_case, double (*change)(double));
+
 }  // namespace tensorvet

@@ -5,6 +5,7 @@
 
 #include "case/bodies.hpp"
 #include "ops/draw/draw.hpp"
+#include "triage/reduce.hpp"
 
 namespace tensorvet {
 namespace {
@@ -19,10 +20,6 @@ constexpr int64_t kLeastNamedExtent = 3;  // "several elements" says as much of 
 uint64_t varied_options(const Track& track) {
   const bool is_a_menu = track.about == About::type || track.about == About::contents;
   return std::max(kSmallOptions, is_a_menu ? track.max + 1 : 0);
-}
-
-bool passes(const Verdict& verdict) {
-  return !verdict.failure && !verdict.unsupported && !verdict.wrong_alone;
 }
 
 class Variations {
@@ -43,7 +40,7 @@ class Variations {
       const Verdict verdict = source_.oracle(varied);
       if (fails_alike(verdict.failure, finding_.failure))
         finding_.seen_in = finding_.seen_in | dtypes;
-      if (passes(verdict)) finding_.passes_in = finding_.passes_in | dtypes;
+      if (verdict.has_passed()) finding_.passes_in = finding_.passes_in | dtypes;
     }
     finding_.tried_dtypes = true;
   }
@@ -116,7 +113,7 @@ class Variations {
     const Case& graph = finding_.the_case;
     Case observed = graph;
     Case fed = graph;
-    Case positive = graph;
+    Case positive = with_data_changed(graph, [](double x) { return std::abs(x); });
     observed.observe.clear();
     // A sequence is no tensor, and cannot be observed.
     const Case plain = unrolled(graph);
@@ -128,22 +125,13 @@ class Variations {
     for (const Step& step : graph.steps)
       std::ranges::copy_if(step.outputs, std::back_inserter(observed.observe), is_a_tensor);
     for (Input& input : fed.inputs) input.constant = false;
-    for_each_use(graph, [&](const Input& input, const Operand& operand) {
-      if (operand.role != Operand::Role::data || operand.decides_shape() ||
-          !is_float(input.tensor.dtype()))
-        return;
-      std::vector<double> values = input.tensor.reals();
-      for (double& x : values) x = std::abs(x);
-      positive.inputs[&input - graph.inputs.data()].tensor =
-          Tensor::from_reals(input.tensor.dtype(), input.tensor.dims(), values);
-    });
     for (const auto& [name, varied] : {std::pair{"a hidden intermediate", &observed},
                                        {"a constant input", &fed},
                                        {"a negative value", &positive}}) {
       if (identical(*varied, graph) || should_stop_()) continue;
       // Other values may leave a branch's condition undecided.
       if (varied == &positive && has_control_steps(graph)) continue;
-      if (passes(source_.oracle(*varied))) finding_.other_conditions.emplace_back(name);
+      if (source_.oracle(*varied).has_passed()) finding_.other_conditions.emplace_back(name);
     }
   }
 
@@ -188,8 +176,8 @@ class Variations {
     if (axis.extent_in(varied) != extent) return std::nullopt;
     const Verdict verdict = source_.oracle(varied);
     if (fails_alike(verdict.failure, finding_.failure)) return true;
-    return passes(verdict) && verdict.undetermined_elements == 0 ? std::optional(false)
-                                                                 : std::nullopt;
+    return verdict.has_passed() && verdict.undetermined_elements == 0 ? std::optional(false)
+                                                                      : std::nullopt;
   }
 
   Case generate(const Recording& recording) const {

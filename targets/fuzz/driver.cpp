@@ -206,8 +206,7 @@ Driver& the_driver() {
 void start_driver(std::function<Fuzzed()> set_up) { set_up_target = std::move(set_up); }
 
 std::optional<Failure> defect_in(const Verdict& verdict) {
-  return verdict.failure && verdict.failure->kind != Kind::convention ? verdict.failure
-                                                                      : std::nullopt;
+  return verdict.has_a_defect() ? verdict.failure : std::nullopt;
 }
 
 }  // namespace tensorvet

@@ -20,10 +20,6 @@ namespace {
 // Of a giant's piece. A dearer one is left unjudged, unless it is a task's.
 constexpr double kMostEffortOfAPiece = 1 << 25;
 
-bool is_wrong(const Verdict& verdict) {
-  return verdict.failure && verdict.failure->kind != Kind::convention;
-}
-
 bool has_an_open_index(const Expected& expected) {
   return std::ranges::any_of(expected, [](const ReferenceTensor& it) {
     return is_signed_integer(it.dtype) && it.least_certainty() == Certainty::undetermined;
@@ -82,7 +78,7 @@ bool recurs_on_fresh_inputs(const Case& the_case, Backend& backend) {
     const Referee referee(fresh, backend);
     const Verdict verdict =
         run_call(fresh, backend, referee, std::bind_front(&Referee::judge_in_full, &referee));
-    if (!is_wrong(verdict) && !verdict.excess) return false;
+    if (!verdict.has_a_defect() && !verdict.excess) return false;
   }
   return true;
 }
@@ -171,7 +167,7 @@ Verdict Referee::judge_pieces(const std::vector<Value>& values, Scrutiny scrutin
   const Dims sample = pieces_.sample(case_.variant);
   Verdict whole{
       .vacuous = true, .is_all_coarse = true, .is_sampled = std::ssize(sample) < pieces_.count()};
-  for (size_t first = 0; first < sample.size() && !is_wrong(whole); first += threads) {
+  for (size_t first = 0; first < sample.size() && !whole.has_a_defect(); first += threads) {
     std::vector<std::future<Verdict>> verdicts;
     for (size_t i = first; i < std::min(first + threads, sample.size()); ++i) {
       verdicts.push_back(std::async(i == first ? std::launch::deferred : std::launch::async,
@@ -179,7 +175,7 @@ Verdict Referee::judge_pieces(const std::vector<Value>& values, Scrutiny scrutin
                                     scrutiny));
     }
     for (std::future<Verdict>& verdict : verdicts) {
-      if (Verdict piece = verdict.get(); !is_wrong(whole)) add_piece(whole, std::move(piece));
+      if (Verdict piece = verdict.get(); !whole.has_a_defect()) add_piece(whole, std::move(piece));
     }
   }
   return whole;
@@ -259,7 +255,7 @@ Verdict Referee::judge_known(int64_t piece, const Sample& sample) const {
   Verdict verdict = compare_outputs(case_, expected, values, expect_with, origins);
   if (!verdict.failure && (verdict.is_all_coarse || is_estimated(expected)))
     judge_typical_error(part, expected, values, expect_with, verdict);
-  if (!is_wrong(verdict) && verdict.judged_elements > 0) {
+  if (!verdict.has_a_defect() && verdict.judged_elements > 0) {
     if (auto failure = unread_input(piece, sample)) verdict.failure = std::move(failure);
   }
   for (const KnownBlock& block : blocks) verdict.undetermined_elements -= block.unknown();
@@ -271,7 +267,7 @@ Verdict Referee::judge_known(int64_t piece, const Sample& sample) const {
 Verdict Referee::judge(const Sample& sample) const {
   Verdict whole{.vacuous = true, .is_all_coarse = true, .is_sampled = true};
   for (const int64_t piece : has_free_ties_ ? Dims() : pieces_with(sample)) {
-    if (!is_wrong(whole)) add_piece(whole, judge_known(piece, sample));
+    if (!whole.has_a_defect()) add_piece(whole, judge_known(piece, sample));
   }
   if (whole.judged_elements == 0)
     whole.undetermined_elements = std::max<uint64_t>(whole.undetermined_elements, 1);
@@ -281,8 +277,8 @@ Verdict Referee::judge(const Sample& sample) const {
 bool Referee::admits(const std::vector<Value>& values, const Loosen& loosen) const {
   if (!is_whole() || values.empty()) return false;
   Expected loosened = expect_in(last_, loosen);
-  return !is_wrong(
-      compare_outputs(case_, loosened, values, [&](const Loosen&) { return loosened; }));
+  const ExpectWith expect_with = [&](const Loosen&) { return loosened; };
+  return !compare_outputs(case_, loosened, values, expect_with).has_a_defect();
 }
 
 std::pair<Expected, Origins> Referee::last_blocks() const {
@@ -318,12 +314,12 @@ Verdict judge_case(const Case& the_case, Backend& backend, const FurtherCheck& f
   std::vector<Value> wrong_values;
   Verdict verdict = run_call(the_case, backend, referee, [&](const std::vector<Value>& values) {
     Verdict judged = referee.judge_in_full(values);
-    if (is_wrong(judged)) wrong_values = values;
+    if (judged.has_a_defect()) wrong_values = values;
     if (judged.failure || judged.unsupported) return judged;
     if (further && referee.is_whole()) judged.failure = further(referee.expected(), values);
     return judged;
   });
-  if (verdict.excess && !is_wrong(verdict) && recurs_on_fresh_inputs(the_case, backend))
+  if (verdict.excess && !verdict.has_a_defect() && recurs_on_fresh_inputs(the_case, backend))
     verdict.failure = std::move(verdict.excess);
   if (verdict.failure && backend.capabilities().watches_accesses) {
     name_the_instruction(*verdict.failure, verdict.inexact, [&](const Loosen& loosen) {

@@ -12,8 +12,8 @@ namespace tensorvet {
 struct WorkerLimits {
   double case_seconds = kUsualCaseSeconds;
   uint64_t memory_megabytes = 4096;  // Resident.
-  bool may_compile =
-      true;  // So its first call of each operator and dtype has as long as its start.
+  // So its first call of each operator and dtype has as long as its start.
+  bool may_compile = true;
 
   TV_FIELDS(case_seconds, memory_megabytes, may_compile)
 };

@@ -274,8 +274,8 @@ class Campaign {
       if (standing != Standing::known || !races.add(*last->failure)) break;
       behind = task.property->check(the_case, backend);
     }
-    const bool is_remembered = index < plan_.default_cases() && !is_large && recording == nullptr &&
-                               !verdict.failure && !verdict.unsupported && !verdict.wrong_alone;
+    const bool is_remembered =
+        index < plan_.default_cases() && !is_large && recording == nullptr && verdict.has_passed();
     const uint64_t fingerprint = is_remembered ? fingerprint_of(the_case) : 0;
     Strength strength;
     if (task.property->subject != Subject::calls) strength.count(the_case, verdict);

@@ -72,7 +72,7 @@ FileTarget::FileTarget(const FuzzedOptions& options, Engine engine) {
              .binary = program_for(engine),
              .runs = FuzzProgram::Runs::a_worker,
              .backend = choice_of(file, run, options.against),
-             .environment = {formatted("{}={}", kFuzzedFileVariable, description.string())}};
+             .environment = {assignment(kFuzzedFileVariable, description)}};
   worker = worker_for(program.backend, run);
   write_fuzzed_file(description, {program.backend, worker.command, worker.limits, options.ops,
                                   options.properties, run.strict});
