@@ -1,4 +1,3 @@
-#include <gtest/gtest.h>
 #include <cstring>
 
 #include "case/case_file.hpp"
@@ -29,7 +28,7 @@ TEST(Graphs, OneThatIsAnAttributeSurvivesItsFileAndTheWire) {
 }
 
 TEST(Graphs, TheHashIgnoresThatAnAttributeSharesAnInputsMemory) {
-  const Tensor one = Tensor::from_reals(DType::float32, {1}, Reals{1});
+  const Tensor one = floats({1}, {1});
   EXPECT_EQ(fingerprint_of(case_of("Relu", {one}, {{"value", Literal{one}}})),
             fingerprint_of(case_of("Relu", {one}, {{"value", Literal{one.copy()}}})));
 }
@@ -70,15 +69,11 @@ TEST(Graphs, AnOperatorsBodyGivesItsTypesAndItsBounds) {
   const Shape known({5, 3});
   EXPECT_EQ(infer(op, {TensorType{DType::float16, known}}, {}).front().shape, known);
 
-  const auto floats = [](const Reals& values) {
-    return Tensor::from_reals(DType::float32, {2}, values);
-  };
-  const ReferenceTensor x = to_reference(floats({2, -3}));
+  const ReferenceTensor x = to_reference(floats({2}, {2, -3}));
   const ReferenceTensor y = evaluate(op, std::array{&x}, {{"gain", 3.0}}, {}).front();
-  EXPECT_FALSE(compare_elements(y, floats({2, -2.25})).is_wrong());
-  EXPECT_TRUE(compare_elements(y, floats({2.00001, -2.25})).is_wrong());
+  EXPECT_FALSE(compare_elements(y, floats({2}, {2, -2.25})).is_wrong());
+  EXPECT_TRUE(compare_elements(y, floats({2}, {2.00001, -2.25})).is_wrong());
 }
 
 }  // namespace
-
 }  // namespace tensorvet

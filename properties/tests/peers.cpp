@@ -6,9 +6,7 @@
 
 namespace tensorvet {
 
-PeerTest::PeerTest() : folder(make_scratch_folder()) { make_folder(folder / "theirs"); }
-
-PeerTest::~PeerTest() { std::filesystem::remove_all(folder); }
+PeerTest::PeerTest() { make_folder(folder / "theirs"); }
 
 testing::AssertionResult PeerTest::run_peer(const char* variable, std::string_view script) const {
   const Path program = Path(TENSORVET_TESTS_DIR) / "peers" / script;

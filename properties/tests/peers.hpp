@@ -13,7 +13,6 @@ namespace tensorvet {
 class PeerTest : public testing::Test {
  protected:
   PeerTest();
-  ~PeerTest() override;
 
   // Runs the script on the folder. A failure has all that it printed.
   testing::AssertionResult run_peer(const char* variable, std::string_view script) const;
@@ -21,7 +20,8 @@ class PeerTest : public testing::Test {
   ArrayList load(const std::string& name) const;
   std::string contents(const std::string& name) const;
 
-  const Path folder;
+  const std::shared_ptr<const Path> scratch = temporary_folder();
+  const Path folder = *scratch;
 };
 
 }  // namespace tensorvet

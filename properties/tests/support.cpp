@@ -49,12 +49,6 @@ Bytes fixture(const std::string& name) {
   return {text.begin(), text.end()};
 }
 
-Path make_scratch_folder() {
-  std::string path = testing::TempDir() + "tensorvet-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) fail("cannot make {}: {}", path, system_error_text());
-  return path;
-}
-
 Case case_of(const std::string& op, const std::vector<Tensor>& inputs, Attributes attributes) {
   Case the_case{.property = "operator_values", .observe = {"out"}};
   Step step{.op = op, .attributes = std::move(attributes), .outputs = {"out"}};

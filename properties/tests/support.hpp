@@ -30,9 +30,6 @@ Bytes from_hex(std::string hex);
 // A file under fixtures/.
 Bytes fixture(const std::string& name);
 
-// A new, empty one. The caller removes it.
-Path make_scratch_folder();
-
 // Calls a reader of a ByteReader on these bytes.
 template <class Read>
 auto read_from(ByteView bytes, Read read) {

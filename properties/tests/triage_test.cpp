@@ -1,4 +1,3 @@
-#include <gtest/gtest.h>
 #include <algorithm>
 
 #include "choices/choices.hpp"
@@ -126,8 +125,7 @@ TEST(Deduplication, LosesNoCaseAndNoDefectAndIsDoneAtOnce) {
 }
 
 TEST(Conditions, AnIdDependsOnTheKeyAndAnExplanationOnTheWording) {
-  Finding finding(case_of("Abs", {Tensor::from_reals(DType::float32, {1}, Reals{0.5})}),
-                  {Kind::value}, {});
+  Finding finding(case_of("Abs", {floats({1}, {0.5})}), {Kind::value}, {});
   finding.needed_conditions = Conditions::plain_of(finding.the_case);
   EXPECT_EQ(finding.explanation(), "a value that is fractional or above 80");
   EXPECT_EQ(finding.id(),
@@ -136,5 +134,4 @@ TEST(Conditions, AnIdDependsOnTheKeyAndAnExplanationOnTheWording) {
 }
 
 }  // namespace
-
 }  // namespace tensorvet

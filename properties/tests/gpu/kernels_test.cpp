@@ -27,8 +27,7 @@ TEST(Kernels, PassEveryProperty) {
 TEST(Kernels, RefuseAnIndexThatIsOutOfRange) {
   Interpreter kernels(cuda_host::make_device());
   for (const int64_t index : {3, -4}) {
-    const Case gather{.inputs = {{"x", Tensor(DType::float32, {3})},
-                                 {"i", Tensor::from_integers(DType::int64, {1}, Dims{index})}},
+    const Case gather{.inputs = {{"x", Tensor(DType::float32, {3})}, {"i", list({index})}},
                       .steps = {{"Gather", {}, {"x", "i"}, {"out"}}},
                       .observe = {"out"}};
     EXPECT_EQ(std::get<Refusal>(kernels.run(gather).values.at(0)).message,
@@ -75,12 +74,10 @@ TEST(DeviceRoundTrip, FindsALostSignOfZero) {
 
 TEST(DeviceRoundTrip, FindsStateThatComesBackRounded) {
   Interpreter backend(std::make_unique<CarelessDevice>([](const Tensor& tensor) {
-    tensor.assign(Tensor::from_reals(
-        tensor.dtype(), tensor.dims(),
-        Tensor::from_reals(DType::bfloat16, tensor.dims(), tensor.reals()).reals()));
+    const Reals rounded = floats(tensor.dims(), tensor.reals(), DType::bfloat16).reals();
+    tensor.assign(floats(tensor.dims(), rounded, tensor.dtype()));
   }));
-  Case moved{.property = "device_round_trip",
-             .inputs = {{"w", Tensor::from_reals(DType::float32, {1}, Reals{1})}}};
+  Case moved{.property = "device_round_trip", .inputs = {{"w", floats({1}, {1})}}};
   for (const Step& step :
        std::vector<Step>{{"CreateUpdater", {{"rule", "adam"}}, {}, {"updater"}},
                          {"Update", {}, {"updater", "w", "w"}, {"w1"}},

@@ -10,8 +10,6 @@ namespace {
 
 constexpr double kInfinite = HUGE_VAL;
 
-using Elements = std::vector<double>;
-
 class Open {
  public:
   Open(Case the_case, Dims dims, DType dtype = DType::float32)
@@ -23,9 +21,9 @@ class Open {
     return *this;
   }
 
-  Open& usually(const Elements& answer) { return is(answer, "passed"); }
-  Open& or_else(const Elements& answer) { return is(answer, "convention: "); }
-  Open& never(const Elements& answer) { return is(answer, "value: "); }
+  Open& usually(const Reals& answer) { return is(answer, "passed"); }
+  Open& or_else(const Reals& answer) { return is(answer, "convention: "); }
+  Open& never(const Reals& answer) { return is(answer, "value: "); }
 
   // Later answers have this shape.
   Open& shaped(Dims dims) {
@@ -33,7 +31,7 @@ class Open {
     return *this;
   }
 
-  Open& is(const Elements& answer, std::string_view verdict) {
+  Open& is(const Reals& answer, std::string_view verdict) {
     const Tensor tensor = is_float(dtype_)
                               ? floats(dims_, answer, dtype_)
                               : integers(dims_, Dims(answer.begin(), answer.end()), dtype_);
@@ -48,8 +46,8 @@ class Open {
   DType dtype_;
 };
 
-Tensor line_of(const Elements& values) { return floats({std::ssize(values)}, values); }
-Tensor signal_of(const Elements& values) { return floats({1, 1, std::ssize(values)}, values); }
+Tensor line_of(const Reals& values) { return floats({std::ssize(values)}, values); }
+Tensor signal_of(const Reals& values) { return floats({1, 1, std::ssize(values)}, values); }
 Tensor scalar_of(double value) { return floats({}, {value}); }
 
 TEST(Conventions, OfIntegers) {

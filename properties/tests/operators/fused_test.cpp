@@ -74,7 +74,7 @@ TEST(FusedKernels, AStepThatIsSlightlyWrongIsFound) {
     if (call.op.name != "Sigmoid") return;
     Reals values = call.output().reals();
     for (double& x : values) x *= 1.0001;
-    call.output().assign(Tensor::from_reals(DType::float32, call.output().dims(), values));
+    call.output().assign(floats(call.output().dims(), values));
   }};
   const Property& property = property_named(all_properties(), "fused_kernels");
   const std::unique_ptr<Backend> backend = faulty_backend(plant);

@@ -11,8 +11,7 @@ namespace {
 
 ReferenceTensor reference_of(const std::string& op, const std::vector<Tensor>& inputs,
                              const Attributes& attributes = {}) {
-  return expect(case_of(op, inputs, attributes), [](const Step&, DType) { return Arithmetic{}; })
-      .front();
+  return expect(case_of(op, inputs, attributes)).front();
 }
 
 std::string result_of(const std::string& op, const std::vector<Tensor>& inputs,

@@ -4,7 +4,6 @@
 #include "ops/core/registry.hpp"
 #include "ops/reduction/reduce.hpp"
 #include "properties/tests/planted/plant.hpp"
-#include "runner/cpu_device.hpp"
 #include "tensor/strides.hpp"
 
 // Faults that a fixed tolerance would pass, and what a finding says of them.
@@ -29,7 +28,7 @@ Plant summing_with(std::function<double(std::vector<double>)> fold) {
                 terms.push_back(elements[at]);
               results.push_back(fold(terms));
             }
-            call.outputs.front().assign(floats(call.outputs.front().dims(), results, x.dtype()));
+            call.output().assign(floats(call.output().dims(), results, x.dtype()));
           },
       .cases = 500};
 }
@@ -78,7 +77,7 @@ TEST(Tightness, AOnePassVarianceIsFound) {
     const std::vector<double> scales = call.input(1).reals();
     for (size_t i = 0; i < y.size(); ++i)
       y[i] = (y[i] - sum / n) / std::sqrt(variance + call.attributes.real("epsilon")) * scales[i];
-    call.outputs.front().assign(floats(x.dims(), y));
+    call.output().assign(floats(x.dims(), y));
   };
   EXPECT_TRUE(
       some_contains(findings_for({.on_device = fault, .cases = 1500},
@@ -100,11 +99,11 @@ TEST(Tightness, FewCasesOfOneOperatorAreUndetermined) {
 }
 
 void start_from_zero(const OperatorCall& call) {
-  std::vector<uint64_t> bits = call.outputs.front().bits();
+  std::vector<uint64_t> bits = call.output().bits();
   if (call.input(0).size() > 0)
     std::ranges::replace_if(
         bits, [&](uint64_t x) { return real_value(call.input(0).dtype(), x) <= -0.125; }, 0);
-  call.outputs.front().assign(bits);
+  call.output().assign(bits);
 }
 
 TEST(Explanations, SayWhatIsNeededAndInWhichDTypes) {
@@ -121,11 +120,9 @@ TEST(Explanations, ACommonDefectDoesNotHideARareOne) {
   const auto both = [](const OperatorCall& call) {
     const Tensor& x = call.input(0);
     if (x.size() > 1000) {
-      std::vector<std::optional<Tensor>> inputs(call.inputs.begin(), call.inputs.end());
       std::vector<uint64_t> bits = x.bits();
       bits.back() = bits.front();
-      inputs.front() = Tensor::from_bits(x.dtype(), x.dims(), bits);
-      CpuDevice().run({call.op, call.attributes, inputs, call.outputs});
+      faulty::run_with(call, 0, Tensor::from_bits(x.dtype(), x.dims(), bits));
     }
     start_from_zero(call);
   };

@@ -13,15 +13,8 @@ namespace {
 
 Selection values_of(const std::string& op) { return {{op}, {"operator_values"}, {DType::float32}}; }
 
-// Runs the operator again, with its first input replaced.
-void rerun_with(const OperatorCall& call, const Tensor& first) {
-  std::vector<std::optional<Tensor>> inputs(call.inputs.begin(), call.inputs.end());
-  inputs.front() = first;
-  CpuDevice().run({call.op, call.attributes, inputs, call.outputs});
-}
-
 void lose_the_tail(const OperatorCall& call) {
-  const Tensor& out = call.outputs.front();
+  const Tensor& out = call.output();
   std::vector<uint64_t> bits = out.bits();
   if (bits.size() > 32 && bits.size() % 32 != 0) bits.back() = UINT64_MAX / 0xff * kPoisonByte;
   out.assign(bits);
@@ -34,9 +27,9 @@ TEST(PlantedFaults, OperatorValuesFindsALostTail) {
 TEST(PlantedFaults, OperatorValuesFindsAMaximumThatStartsFromZero) {
   const auto fault = [](const OperatorCall& call) {
     if (call.input(0).size() == 0) return;
-    std::vector<uint64_t> bits = call.outputs.front().bits();
+    std::vector<uint64_t> bits = call.output().bits();
     std::ranges::replace_if(bits, [](uint64_t x) { return kFloat32.decode(x) < -1e-30; }, 0);
-    call.outputs.front().assign(bits);
+    call.output().assign(bits);
   };
   expect_one_finding({fault}, values_of("ReduceMax"),
                      {"x: float32[1] = -1\n", "out[0] is 0, expected -1"});
@@ -48,7 +41,7 @@ TEST(PlantedFaults, OperatorValuesFindsUndeclaredTf32) {
     for (uint64_t& x : bits) {
       if (std::isnormal(static_cast<float>(kFloat32.decode(x)))) x &= ~uint64_t{0x1fff};
     }
-    rerun_with(call, Tensor::from_bits(DType::float32, call.input(0).dims(), bits));
+    faulty::run_with(call, 0, Tensor::from_bits(DType::float32, call.input(0).dims(), bits));
   };
   expect_one_finding({fault}, values_of("MatMul"),
                      {"matmul-accuracy-", "a: float32[1, 1]", "tf32=True"});
@@ -58,7 +51,7 @@ TEST(PlantedFaults, OnlyOperatorLayoutsFindsAnIgnoredOffset) {
   const Plant plant{[](const OperatorCall& call) {
     const Tensor& x = call.input(0);
     if (x.strides() != row_major_strides(x.dims())) return;
-    rerun_with(call, Tensor(x.dtype(), x.dims(), x.strides(), 0, x.storage()));
+    faulty::run_with(call, 0, Tensor(x.dtype(), x.dims(), x.strides(), 0, x.storage()));
   }};
   EXPECT_EQ(findings_for(plant, values_of("Transpose")), Strings{});
   expect_one_finding(plant, {{"Transpose"}, {"operator_layouts"}, {DType::int32}},
@@ -67,13 +60,11 @@ TEST(PlantedFaults, OnlyOperatorLayoutsFindsAnIgnoredOffset) {
 
 TEST(PlantedFaults, GuardsFindAWritePastTheOutputOrToAnInput) {
   const auto overrun = [](const OperatorCall& call) {
-    const Tensor& out = call.outputs.front();
+    const Tensor& out = call.output();
     if (out.size() > 0) out.data()[size_in_bytes(out.dtype(), out.dims())] = 0;
   };
   expect_one_finding({overrun}, values_of("Neg"), {"neg-memory-", "Neg wrote outside its output"});
-  const auto clobber = [](const OperatorCall& call) {
-    call.input(0).assign(call.outputs.front().bits());
-  };
+  const auto clobber = [](const OperatorCall& call) { call.input(0).assign(call.output().bits()); };
   expect_one_finding({clobber}, values_of("Neg"), {"Neg wrote to an input"});
 }
 

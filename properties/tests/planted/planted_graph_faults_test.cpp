@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "case/expect.hpp"
 #include "properties/operators/finite_differences.hpp"
 #include "properties/registry.hpp"
 #include "properties/tests/planted/plant.hpp"
@@ -9,10 +8,6 @@
 
 namespace tensorvet {
 namespace {
-
-void replace_outputs(const Case& rewritten, std::vector<Value>& values) {
-  values = Interpreter(std::make_unique<CpuDevice>()).run(rewritten).values;
-}
 
 // An optimiser that takes Abs(Neg(x)) for Neg(x), where nothing else sees the Neg.
 void drop_abs_after_neg(const Case& graph, std::vector<Value>& values) {
@@ -25,11 +20,11 @@ void drop_abs_after_neg(const Case& graph, std::vector<Value>& values) {
         std::ranges::count(graph.observe, step.inputs.front()) == 0)
       step.op = "Identity";
   }
-  replace_outputs(rewritten, values);
+  values = Interpreter(std::make_unique<CpuDevice>()).run(rewritten).values;
 }
 
 void spoil_sigmoid(const OperatorCall& call) {
-  if (call.op.name == "Sigmoid") call.outputs.front().assign(call.input(0).bits());
+  if (call.op.name == "Sigmoid") call.output().assign(call.input(0).bits());
 }
 
 const Selection kSmallGraphs{
@@ -68,20 +63,12 @@ TEST(PlantedGraphFaults, AnObservedStepIsJudgedFromTheBackendsOwnInputs) {
     graph.steps.push_back({"Mul", {}, {name("b"), "four"}, {name("t", 1)}});
     graph.observe.push_back(name("t", 1));
   }
-  class LastIsOff final : public Backend {
-   public:
-    const Capabilities& capabilities() const override { return inner_.capabilities(); }
-    Outcome run(const Case& the_case) override {
-      Outcome outcome = inner_.run(the_case);
-      auto& last = std::get<Tensor>(outcome.values.back());
-      if (the_case.steps.size() > 1) last = floats({1}, {last.reals().front() * 1.0001});
-      return outcome;
-    }
-
-   private:
-    Interpreter inner_{std::make_unique<CpuDevice>()};
-  } backend;
-  const Verdict verdict = property_named(all_properties(), "graph_modes").check(graph, backend);
+  const auto spoil_the_last = [](const Case& the_case, std::vector<Value>& values) {
+    auto& last = std::get<Tensor>(values.back());
+    if (the_case.steps.size() > 1) last = floats({1}, {last.reals().front() * 1.0001});
+  };
+  const Verdict verdict = property_named(all_properties(), "graph_modes")
+                              .check(graph, *faulty_backend({.on_outcome = spoil_the_last}));
   EXPECT_TRUE(contains(verdict.failure.value_or(Failure{}).summary, "t40[0] is"));
 }
 

@@ -120,8 +120,8 @@ TEST(Damage, AFailedLoadLeavesTheUpdaterAsItWas) {
 }
 
 TEST(Damage, AFailureAtEveryWrittenByteNamesItAndKeepsTheOldFile) {
-  const Path folder = make_scratch_folder();
-  const Path path = folder / "file";
+  const std::shared_ptr<const Path> folder = temporary_folder();
+  const Path path = *folder / "file";
   for (const SampleFile& file : sample_files()) {
     write_file(path, "the old contents");
     const Bytes whole = write_to_memory(file.write);
@@ -134,13 +134,12 @@ TEST(Damage, AFailureAtEveryWrittenByteNamesItAndKeepsTheOldFile) {
           << file.name << ": " << message;
       fields.insert(message.substr(0, message.size() - ending.size()));
       ASSERT_EQ(read_file(path, 100), "the old contents");
-      ASSERT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
+      ASSERT_EQ(std::distance(std::filesystem::directory_iterator(*folder), {}), 1);
     }
     EXPECT_GE(fields.size(), file.fields) << joined(fields, "\n");
     write_file(path, file.write);
     EXPECT_EQ(read_file(path, UINT32_MAX), text_of(whole));
   }
-  std::filesystem::remove_all(folder);
 }
 
 }  // namespace

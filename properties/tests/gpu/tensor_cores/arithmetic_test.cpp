@@ -13,8 +13,6 @@
 namespace tensorvet::gpu::matrices {
 namespace {
 
-using Reals = std::vector<double>;
-
 struct Unit {
   std::string gpu;
   int architecture;
