@@ -1,21 +1,13 @@
-
-#include "backends/built_in.hpp"
-#include "properties/registry.hpp"
+#include "properties/tests/reference.hpp"
 #include "properties/tests/support.hpp"
-#include "search/plan.hpp"
 
 namespace tensorvet {
 namespace {
 
-Plan plan_for(const Selection& selection, uint64_t seed = 0) {
-  const auto reference = find_built_in_backend(kReferenceBackend)->make();
-  return {select_tasks(all_properties(), reference->capabilities(), selection), seed};
-}
-
 TEST(Generators, ATasksCasesDependOnTheSeedAlone) {
-  const Plan alone = plan_for({{"Gather"}, {"operator_values"}});
-  const Plan second_of_two = plan_for({{"Add", "Gather"}, {"operator_values"}});
-  const Plan other_seed = plan_for({{"Gather"}, {"operator_values"}}, 1);
+  const Plan alone = reference_plan({{"Gather"}, {"operator_values"}});
+  const Plan second_of_two = reference_plan({{"Add", "Gather"}, {"operator_values"}});
+  const Plan other_seed = reference_plan({{"Gather"}, {"operator_values"}}, 1);
   for (const uint64_t turn : {0, 10, 1000, 1040}) {
     EXPECT_EQ(fingerprint_of(alone.generate(turn)),
               fingerprint_of(second_of_two.generate(2 * turn + 1)));
@@ -24,7 +16,7 @@ TEST(Generators, ATasksCasesDependOnTheSeedAlone) {
 }
 
 TEST(Generators, ARecordingMakesItsCaseAgain) {
-  const Plan plan = plan_for({});
+  const Plan plan = reference_plan({});
   for (uint64_t index = 0; index < 100'000; index += 101) {
     Recording recording;
     const Case the_case = plan.generate(index, &recording);

@@ -25,6 +25,3 @@ class PeerTest : public testing::Test {
 };
 
 }  // namespace tensorvet
-
-#define SKIP_WITHOUT(variable) \
-  if (std::getenv(variable) == nullptr) GTEST_SKIP() << (variable) << " is not set"

@@ -20,12 +20,20 @@ void register_test(const std::string& suite, const std::string& name, std::funct
                         [body = std::move(body)] { return new FunctionTest(body); });
 }
 
-Tensor floats(const Dims& dims, const std::vector<double>& values, DType dtype) {
+Tensor floats(const Dims& dims, const Reals& values, DType dtype) {
   return Tensor::from_reals(dtype, dims, values);
 }
 
 Tensor integers(const Dims& dims, const Dims& values, DType dtype) {
   return Tensor::from_integers(dtype, dims, values);
+}
+
+Tensor halves(const Dims& dims, const Reals& values) {
+  return floats(dims, values, DType::float16);
+}
+
+Tensor filled(const Dims& dims, double value, DType dtype) {
+  return floats(dims, Reals(element_count(dims), value), dtype);
 }
 
 Tensor list(const Dims& values) { return integers({std::ssize(values)}, values); }
@@ -44,9 +52,19 @@ Bytes from_hex(std::string hex) {
   return bytes;
 }
 
-Bytes fixture(const std::string& name) {
-  const std::string text = read_file(Path(TENSORVET_TESTS_DIR) / "fixtures" / name, UINT32_MAX);
+Bytes bytes_in(const Path& path) {
+  const std::string text = read_file(path, UINT32_MAX);
   return {text.begin(), text.end()};
+}
+
+Bytes fixture(const std::string& name) {
+  return bytes_in(Path(TENSORVET_TESTS_DIR) / "fixtures" / name);
+}
+
+Path public_file(const std::string& name) {
+  const char* folder = std::getenv("TENSORVET_PUBLIC_FILES");
+  if (folder == nullptr) fail("TENSORVET_PUBLIC_FILES is not set");
+  return Path(folder) / name;
 }
 
 Case case_of(const std::string& op, const std::vector<Tensor>& inputs, Attributes attributes) {

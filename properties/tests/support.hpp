@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <functional>
 #include <string>
 
@@ -15,8 +16,10 @@ void register_test(const std::string& suite, const std::string& name, std::funct
 void register_properties();
 void register_corpus();
 
-Tensor floats(const Dims& dims, const std::vector<double>& values, DType dtype = DType::float32);
+Tensor floats(const Dims& dims, const Reals& values, DType dtype = DType::float32);
 Tensor integers(const Dims& dims, const Dims& values, DType dtype = DType::int64);
+Tensor halves(const Dims& dims, const Reals& values);
+Tensor filled(const Dims& dims, double value, DType dtype = DType::float32);
 
 // An int64 vector, such as a list of axes.
 Tensor list(const Dims& values);
@@ -27,8 +30,13 @@ std::string shown(const Tensor& tensor);
 // Spaces are ignored.
 Bytes from_hex(std::string hex);
 
+Bytes bytes_in(const Path& path);
+
 // A file under fixtures/.
 Bytes fixture(const std::string& name);
+
+// A file under TENSORVET_PUBLIC_FILES, which must be set.
+Path public_file(const std::string& name);
 
 // Calls a reader of a ByteReader on these bytes.
 template <class Read>
@@ -45,6 +53,9 @@ testing::AssertionResult refuses(const std::function<void()>& action, std::strin
 testing::AssertionResult contains(const std::string& text, std::string_view words);
 
 }  // namespace tensorvet
+
+#define SKIP_WITHOUT(variable) \
+  if (std::getenv(variable) == nullptr) GTEST_SKIP() << (variable) << " is not set"
 
 #define EXPECT_REFUSED(expression, words) \
   EXPECT_TRUE(::tensorvet::refuses([&] { static_cast<void>(expression); }, words))

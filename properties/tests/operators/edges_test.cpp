@@ -2,12 +2,10 @@
 #include <cmath>
 #include <set>
 
-#include "backends/built_in.hpp"
 #include "case/expect.hpp"
 #include "ops/core/registry.hpp"
-#include "properties/registry.hpp"
+#include "properties/tests/reference.hpp"
 #include "properties/tests/support.hpp"
-#include "search/plan.hpp"
 #include "tensor/strides.hpp"
 
 // Measures a default run against the classes of edge in docs/properties.md.
@@ -353,19 +351,17 @@ bool is_listed(const std::vector<Excuse>& excuses, std::string_view op, std::str
 }
 
 // The large cases would add nothing but time.
-Plan reference_plan(Selection selection) {
+Plan small_plan(Selection selection) {
   selection.sizes = CaseSizes::small;
-  return {select_tasks(all_properties(),
-                       find_built_in_backend(kReferenceBackend)->make()->capabilities(), selection),
-          0, selection.sizes};
+  return reference_plan(selection);
 }
 
 class EachOperator : public testing::TestWithParam<size_t> {};
 
 TEST_P(EachOperator, ADefaultRunReachesEveryClassThatItAdmits) {
   const Operator& op = all_operators()[GetParam()];
-  const Plan plan = reference_plan(
-      {{std::string(op.name)}, {"operator_values", "operator_layouts", "inference"}});
+  const Plan plan =
+      small_plan({{std::string(op.name)}, {"operator_values", "operator_layouts", "inference"}});
   Classes seen;
   auto missed = wanted_of(op).names();
   std::erase_if(missed, [&](const std::string& name) {
@@ -388,7 +384,7 @@ INSTANTIATE_TEST_SUITE_P(Edges, EachOperator, testing::Range<size_t>(0, all_oper
 
 struct GraphCensus {
   explicit GraphCensus(const Selection& selection, uint64_t count) {
-    const Plan plan = reference_plan(selection);
+    const Plan plan = small_plan(selection);
     for (uint64_t i = 0; i < count; ++i) add(plan.generate(i));
   }
 

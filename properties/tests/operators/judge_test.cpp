@@ -47,9 +47,6 @@ TEST(Judge, NamesTheDeclarationThatWouldExplainAnInaccuracy) {
 
 // alpha times a is below float16's normal range, but it is held in float32.
 TEST(Judge, FlushingAppliesToOperandsAndNotToWiderIntermediates) {
-  const auto halves = [](const Dims& dims, const Reals& x) {
-    return floats(dims, x, DType::float16);
-  };
   const Case scaled = case_of("Gemm", {halves({1, 2}, {0x1p-7, 1}), halves({2, 1}, {32768, 1024})},
                               {{"alpha", 0x1p-8}});
   EXPECT_EQ(judged(scaled, halves({1, 1}, {5}), {.flush_to_zero = true}), "passed");
@@ -58,8 +55,8 @@ TEST(Judge, FlushingAppliesToOperandsAndNotToWiderIntermediates) {
 
   // Small enough to go term by term, and then large enough to be dense.
   for (const int64_t n : {1, 32}) {
-    const Tensor tiny = floats({n, n}, Reals(n * n, 1e-40));
-    const Tensor large = floats({n, n}, Reals(n * n, 1e30));
+    const Tensor tiny = filled({n, n}, 1e-40);
+    const Tensor large = filled({n, n}, 1e30);
     for (const std::string op : {"MatMul", "Gemm"}) {
       for (const Case& product : {case_of(op, {tiny, large}), case_of(op, {large, tiny})})
         EXPECT_EQ(judged(product, Tensor(DType::float32, {n, n}), {.flush_to_zero = true}),
@@ -85,13 +82,10 @@ TEST(Judge, OnlyAJudgedCaseCountsAsPassed) {
 }
 
 TEST(Judge, GivesNoAdviceThatWouldHideAWrongResult) {
-  const auto ones = [](int64_t count, DType dtype) {
-    return floats({count}, std::vector<double>(count, 1), dtype);
-  };
   const DType half = DType::bfloat16;
-  const Case sum = case_of("ReduceSum", {ones(1024, half)});
+  const Case sum = case_of("ReduceSum", {filled({1024}, 1, half)});
   EXPECT_EQ(judged(sum, floats({1}, {2048}, half)), "value: out[0] is 2048, expected 1024");
-  const Case product = case_of("MatMul", {ones(8, DType::float32), ones(8, DType::float32)});
+  const Case product = case_of("MatMul", {filled({8}, 1), filled({8}, 1)});
   EXPECT_EQ(judged(product, floats({}, {7})), "value: out is 7, expected 8");
   const Case small = case_of("Add", {floats({}, {1e-30}), floats({}, {0})});
   EXPECT_FALSE(contains(judged(small, floats({}, {0})), "declaring"));
@@ -185,9 +179,6 @@ TEST(Judge, AGradientMayBeOneLongSum) {
     Dims x, w, head;
     size_t wanted;
   };
-  const auto filled = [](const Dims& dims, double value) {
-    return floats(dims, std::vector(element_count(dims), value));
-  };
   float sum = 0;
   for (int term = 0; term < 64 * 64; ++term) sum += 0.1F;
   for (const auto& [op, x, w, head, wanted] :
@@ -203,25 +194,24 @@ TEST(Judge, AGradientMayBeOneLongSum) {
 
 TEST(Judge, AMeanMayHaveMoreTermsThanFloat16CanCount) {
   constexpr int64_t kCount = 70'000;
-  const auto filled = [](const Dims& dims, double value) {
-    return Tensor::from_reals(DType::float16, dims, Reals(element_count(dims), value));
-  };
+  const DType half = DType::float16;
   const Dims row{1, 1, kCount};
   for (const auto& [op, attributes] : {std::pair{"ReduceMean", Attributes()},
                                        {"GlobalAveragePool", {}},
                                        {"AveragePool", {{"kernel_shape", Dims{kCount}}}}}) {
-    const Case call =
-        with_gradient(case_of(op, {filled(row, 1)}, attributes), filled({1, 1, 1}, 700));
-    EXPECT_EQ(judged(call, filled(row, 0.01)), "passed") << op;
-    EXPECT_TRUE(judged(call, filled(row, 0)).starts_with("value")) << op;
+    const Case call = with_gradient(case_of(op, {filled(row, 1, half)}, attributes),
+                                    filled({1, 1, 1}, 700, half));
+    EXPECT_EQ(judged(call, filled(row, 0.01, half)), "passed") << op;
+    EXPECT_TRUE(judged(call, filled(row, 0, half)).starts_with("value")) << op;
   }
 
-  const Tensor labels = Tensor::from_integers(DType::int64, {kCount}, Dims(kCount, 0));
-  const Case loss = with_gradient(
-      case_of("SoftmaxCrossEntropyLoss", {filled({kCount, 2}, 0), labels}), filled({}, 1400));
+  const Tensor labels = list(Dims(kCount, 0));
+  const Case loss =
+      with_gradient(case_of("SoftmaxCrossEntropyLoss", {filled({kCount, 2}, 0, half), labels}),
+                    filled({}, 1400, half));
   Reals slopes(2 * kCount, 0.01);
   for (size_t i = 0; i < slopes.size(); i += 2) slopes[i] = -0.01;
-  EXPECT_EQ(judged(loss, Tensor::from_reals(DType::float16, {kCount, 2}, slopes)), "passed");
+  EXPECT_EQ(judged(loss, halves({kCount, 2}, slopes)), "passed");
 }
 
 TEST(Judge, FastMathAdmitsTheDocumentedErrorsAndNoMore) {

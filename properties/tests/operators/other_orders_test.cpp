@@ -19,9 +19,6 @@ TEST(OtherOrder, EinsumMaySumAnOperandFirst) {
   };
   EXPECT_TRUE(is_accepted(product(FLT_MAX), floats({1}, {NAN})));
   EXPECT_FALSE(is_accepted(product(1e30), floats({1}, {NAN})));
-  const auto halves = [](const Dims& dims, const Reals& x) {
-    return floats(dims, x, DType::float16);
-  };
   EXPECT_TRUE(is_accepted(
       case_of("Einsum", {halves({1}, {0}), halves({2, 1}, {4e4, 4e4})}, {{"equation", "j,ij->j"}}),
       halves({1}, {NAN})));

@@ -138,7 +138,7 @@ TEST(Product, EachInstructionSetThatThisMachineHasAddsTheSameProducts) {
 // More stops than are taken at a time.
 TEST(Product, ALongConvolutionMeetsEachTapOnce) {
   constexpr int64_t kLength = 70'000;
-  const Tensor x = floats({1, 1, kLength}, Reals(kLength, 1));
+  const Tensor x = filled({1, 1, kLength}, 1);
   const Tensor w = floats({1, 1, 5}, {1, 2, 4, 8, 16});
   for (const std::string op : {"Conv", "ConvTranspose"}) {
     Reals expected(kLength, 31);

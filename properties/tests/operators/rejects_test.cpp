@@ -1,9 +1,7 @@
-#include "backends/built_in.hpp"
 #include "case/expect.hpp"
 #include "ops/core/registry.hpp"
-#include "properties/registry.hpp"
+#include "properties/tests/reference.hpp"
 #include "properties/tests/support.hpp"
-#include "search/plan.hpp"
 #include "triage/explain.hpp"
 
 namespace tensorvet {
@@ -11,12 +9,11 @@ namespace {
 
 Verdict judge_refusal(Case the_case, Strings words) {
   the_case.refusal = std::move(words);
-  return property_named(all_properties(), "operator_rejects")
-      .check(the_case, *find_built_in_backend(kReferenceBackend)->make());
+  return property_named(all_properties(), "operator_rejects").check(the_case, *reference_backend());
 }
 
 TEST(Rejects, EachOperatorsOwnRulesAreAllBrokenAndAllRefused) {
-  const auto reference = find_built_in_backend(kReferenceBackend)->make();
+  const auto reference = reference_backend();
   for (const Task& task : select_tasks(all_properties(), reference->capabilities(),
                                        {.properties = {"operator_rejects"}})) {
     std::vector<Breach> unbroken = task.domain.operators.front().op->breaches;

@@ -1,15 +1,13 @@
 #include <set>
 
-#include "backends/built_in.hpp"
 #include "case/cost.hpp"
 #include "case/expect.hpp"
 #include "case/pieces.hpp"
 #include "judge/referee/referee.hpp"
 #include "ops/core/registry.hpp"
-#include "properties/registry.hpp"
 #include "properties/tests/operators/answers.hpp"
+#include "properties/tests/reference.hpp"
 #include "search/campaign/pace.hpp"
-#include "search/plan.hpp"
 
 // Large cases: which are drawn, and how they are judged.
 
@@ -17,13 +15,11 @@ namespace tensorvet {
 namespace {
 
 Plan values_plan(std::string_view op, CaseSizes sizes) {
-  const auto reference = find_built_in_backend(kReferenceBackend)->make();
   const DTypeSet dtypes = operator_named(op).dtypes;
-  const Selection selection{{std::string(op)},
-                            {"operator_values"},
-                            dtypes.contains(DType::float32) ? DTypeSet{DType::float32} : dtypes,
-                            sizes};
-  return {select_tasks(all_properties(), reference->capabilities(), selection), 0, sizes};
+  return reference_plan({{std::string(op)},
+                         {"operator_values"},
+                         dtypes.contains(DType::float32) ? DTypeSet{DType::float32} : dtypes,
+                         sizes});
 }
 
 Tensor normal_floats(uint64_t seed, const Dims& dims, DType dtype) {

@@ -1,5 +1,4 @@
-#include "properties/tests/support.hpp"
-#include "state/arrays/array_file.hpp"
+#include "properties/tests/state/files.hpp"
 #include "state/arrays/formats/mxnet_arrays.hpp"
 #include "state/arrays/formats/npz.hpp"
 #include "state/arrays/formats/safetensors.hpp"
@@ -7,11 +6,6 @@
 
 namespace tensorvet {
 namespace {
-
-ArrayList recognized(ByteView bytes) {
-  MemoryReader reader(bytes);
-  return read_arrays(reader);
-}
 
 std::string first_of(ByteView bytes) {
   return shown(std::get<Tensor>(recognized(bytes).arrays.at(0)));

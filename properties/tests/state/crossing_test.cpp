@@ -1,11 +1,10 @@
 #include <algorithm>
 
 #include "properties/tests/peers.hpp"
-#include "properties/tests/support.hpp"
+#include "properties/tests/state/files.hpp"
 #include "state/arrays/formats/mxnet_arrays.hpp"
 #include "state/arrays/formats/npz.hpp"
 #include "state/arrays/formats/safetensors.hpp"
-#include "state/optimizers/checkpoint.hpp"
 
 // Files go both ways: the peer checks ours against its own arrays, and we check its files.
 
@@ -107,8 +106,7 @@ TEST_F(Crossing, Safetensors) {
   EXPECT_EQ(contents("ours/empty.safetensors"), contents("theirs/empty.safetensors"));
   FileReader reader(folder / "theirs/checkpoint.safetensors");
   const Checkpoint back = read_checkpoint(reader);
-  EXPECT_EQ(text_of(write_to_memory(
-                [&](ByteSink& out) { write_checkpoint(out, back.updater, back.weights); })),
+  EXPECT_EQ(text_of(checkpoint_of(back.updater, back.weights)),
             contents("ours/checkpoint.safetensors"));
 }
 

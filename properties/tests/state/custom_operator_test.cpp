@@ -13,7 +13,7 @@ class Sevens final : public CustomDefinition {
   struct Fill final : CustomOperator {
     void forward(const CustomForward& call) override {
       const Tensor& y = call.outputs[0].tensor;
-      call.outputs[0].assign(floats(y.dims(), std::vector(y.size(), 7.0), y.dtype()));
+      call.outputs[0].assign(filled(y.dims(), 7, y.dtype()));
     }
   };
 

@@ -3,14 +3,11 @@
 #include <csignal>
 #include <set>
 
-#include "properties/tests/support.hpp"
-#include "state/arrays/array_file.hpp"
+#include "properties/tests/state/files.hpp"
 #include "state/arrays/formats/mxnet_arrays.hpp"
 #include "state/arrays/formats/npz.hpp"
 #include "state/arrays/formats/safetensors.hpp"
 #include "state/datasets/cursor_blob.hpp"
-#include "state/optimizers/checkpoint.hpp"
-#include "state/optimizers/scala_states.hpp"
 
 // Every format, cut short at every byte: once in reading, and once by a disk that fills up.
 
@@ -27,7 +24,7 @@ struct SampleFile {
 Updater trained_adam(const Dims& dims) {
   Updater updater(Optimizer({{"rule", "adam"}, {"variant", "scala"}}));
   for (const Key key : {0, 1}) {
-    const Tensor ones = floats(dims, std::vector<double>(element_count(dims), 1));
+    const Tensor ones = filled(dims, 1);
     updater.update(key, ones.copy(), ones);
   }
   return updater;
@@ -39,20 +36,18 @@ std::vector<SampleFile> sample_files() {
   const ArrayList mixed{{matrix, NoArray{}, SparseTensor::from_dense(StorageType::csr, matrix),
                          SparseTensor::from_dense(StorageType::row_sparse, matrix)},
                         {{"a", "b", "c", "d"}}};
-  const auto any_arrays = [](ByteView bytes) {
-    read_from(bytes, [](ByteReader& in) { return read_arrays(in); });
-  };
+  const Updater long_adam = trained_adam({140});
+  const Updater square_adam = trained_adam({2, 2});
   const TreeCursor cursor(FieldTree({"a", "b:lengths", "b:values"}), {2, 5});
   return {
-      {"mxnet", [=](ByteSink& out) { write_mxnet_arrays(out, mixed); }, any_arrays, 11},
-      {"npy", [=](ByteSink& out) { write_npy(out, matrix); }, any_arrays, 2},
-      {"stored", [=](ByteSink& out) { write_npz(out, dense); }, any_arrays, 4},
-      {"deflated", [=](ByteSink& out) { write_npz(out, dense, true); }, any_arrays, 4},
-      {"safetensors", [=](ByteSink& out) { write_safetensors(out, dense); }, any_arrays, 3},
-      {"scala", [](ByteSink& out) { write_scala_states(out, trained_adam({140})); },
+      {"mxnet", [=](ByteSink& out) { write_mxnet_arrays(out, mixed); }, recognized, 11},
+      {"npy", [=](ByteSink& out) { write_npy(out, matrix); }, recognized, 2},
+      {"stored", [=](ByteSink& out) { write_npz(out, dense); }, recognized, 4},
+      {"deflated", [=](ByteSink& out) { write_npz(out, dense, true); }, recognized, 4},
+      {"safetensors", [=](ByteSink& out) { write_safetensors(out, dense); }, recognized, 3},
+      {"scala", [=](ByteSink& out) { write_scala_states(out, long_adam); },
        [](ByteView bytes) { read_from(bytes, read_scala_entries); }, 8},
-      {"checkpoint",
-       [=](ByteSink& out) { write_checkpoint(out, trained_adam({2, 2}), {{0, matrix}}); },
+      {"checkpoint", [=](ByteSink& out) { write_checkpoint(out, square_adam, {{0, matrix}}); },
        [](ByteView bytes) { read_from(bytes, read_checkpoint); }, 8},
       {"cursor", [=](ByteSink& out) { write_cursor_blob(out, "c", cursor); },
        [](ByteView bytes) { read_cursor_blob(bytes); }, 4},
@@ -99,13 +94,9 @@ TEST(Damage, EveryTruncationNamesAFieldAndAByteWithinTheFile) {
 }
 
 TEST(Damage, AFailedLoadLeavesTheUpdaterAsItWas) {
-  const Bytes whole =
-      write_to_memory([](ByteSink& out) { write_scala_states(out, trained_adam({140})); });
+  const Bytes whole = scala_stream_of(trained_adam({140}));
   Updater updater = trained_adam({3});
-  const auto saved = [&] {
-    return write_to_memory([&](ByteSink& out) { write_checkpoint(out, updater, {}); });
-  };
-  const Bytes before = saved();
+  const Bytes before = checkpoint_of(updater);
   for (size_t size = 0; size < whole.size(); ++size) {
     MemoryReader in(ByteView(whole).first(size));
     ASSERT_TRUE(refuses([&] { load_scala_states(in, updater); }, " at byte "));
@@ -116,7 +107,7 @@ TEST(Damage, AFailedLoadLeavesTheUpdaterAsItWas) {
   });
   MemoryReader in(mixed);
   EXPECT_REFUSED(load_scala_states(in, updater), "key 1: the state has 0 tensors, but adam");
-  EXPECT_EQ(saved(), before);
+  EXPECT_EQ(checkpoint_of(updater), before);
 }
 
 TEST(Damage, AFailureAtEveryWrittenByteNamesItAndKeepsTheOldFile) {

@@ -236,7 +236,7 @@ TEST(Layers, SoftmaxOutputInfersOneClassForEachSampleAtAnyRank) {
 
 TEST(Layers, DropoutDropsItsShareOnlyInTraining) {
   const Symbol dropout = Symbol::apply("Dropout", "d", {var("x")}, {{"p", "0.75"}});
-  const Tensor ones = floats({1000}, std::vector(1000, 1.0));
+  const Tensor ones = filled({1000}, 1);
   Executor executor = bound_to(dropout, {{"x", ones}});
   EXPECT_TRUE(same_contents(executor.forward(false)[0].read_dense(), ones));
   const Tensor first = executor.forward(true)[0].read_dense();

@@ -3,22 +3,15 @@
 #include <sstream>
 
 #include "base/random.hpp"
-#include "properties/tests/peers.hpp"
+#include "properties/tests/state/files.hpp"
 #include "properties/tests/state/symbols.hpp"
-#include "state/arrays/array_file.hpp"
 #include "state/mxnet/formats/symbol_json.hpp"
-#include "state/optimizers/checkpoint.hpp"
 
 namespace tensorvet {
 namespace {
 
-Path public_model_file(const std::string& name) {
-  const char* folder = std::getenv("TENSORVET_PUBLIC_FILES");
-  return Path(folder == nullptr ? "" : folder) / "mxnet" / name;
-}
-
 std::string public_text(const std::string& name) {
-  return read_file(public_model_file(name), kMaxSymbolFileBytes);
+  return read_file(public_file("mxnet/" + name), kMaxSymbolFileBytes);
 }
 
 // Rows of 784 numbers, whatever lies between them.
@@ -32,7 +25,7 @@ Tensor public_digits(const std::string& name) {
 
 Tensor predicted(const std::string& symbol_file, const std::string& weights_file,
                  const Tensor& data) {
-  FileReader reader(public_model_file(weights_file));
+  FileReader reader(public_file("mxnet/" + weights_file));
   const ArrayList list = read_arrays(reader);
   NamedArrays arguments{{"data", data}};
   for (size_t i = 0; i < list.arrays.size(); ++i) {
@@ -125,9 +118,7 @@ struct NetworkInTraining {
                               std::equal_to());
   }
 
-  Bytes checkpoint() const {
-    return write_to_memory([&](ByteSink& out) { write_checkpoint(out, updater, weights()); });
-  }
+  Bytes checkpoint() const { return checkpoint_of(updater, weights()); }
 };
 
 TEST(TrainingThroughTheExecutor, ResumesBitForBit) {

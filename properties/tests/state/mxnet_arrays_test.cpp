@@ -1,7 +1,5 @@
 #include "state/arrays/formats/mxnet_arrays.hpp"
 
-#include <cstdlib>
-
 #include "properties/tests/support.hpp"
 #include "state/arrays/array_file.hpp"
 
@@ -105,12 +103,10 @@ TEST(MxnetArrays, NoHeaderSizesAnAllocation) {
 }
 
 TEST(MxnetArrays, PublicFilesAreRewrittenByteForByte) {
-  const char* folder = std::getenv("TENSORVET_PUBLIC_FILES");
-  if (folder == nullptr) GTEST_SKIP() << "TENSORVET_PUBLIC_FILES is not set";
+  SKIP_WITHOUT("TENSORVET_PUBLIC_FILES");
   for (const char* name :
        {"mnist_module-0000.params", "lffd_plate_small.params", "sockeye_2.3.params"}) {
-    const std::string text = read_file(Path(folder) / "mxnet" / name, UINT32_MAX);
-    const Bytes bytes(text.begin(), text.end());
+    const Bytes bytes = bytes_in(public_file("mxnet") / name);
     EXPECT_TRUE(mxnet_bytes(arrays_in(bytes)) == bytes) << name;
   }
 }

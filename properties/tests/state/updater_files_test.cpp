@@ -1,11 +1,8 @@
 #include <numeric>
 
-#include "properties/tests/support.hpp"
-#include "state/arrays/array_file.hpp"
+#include "properties/tests/state/files.hpp"
 #include "state/arrays/formats/safetensors.hpp"
-#include "state/optimizers/checkpoint.hpp"
 #include "state/optimizers/java_stream.hpp"
-#include "state/optimizers/scala_states.hpp"
 
 // The files in fixtures/jvm come from a real JVM: peers/UpdaterStreams.java writes them.
 
@@ -16,14 +13,6 @@ Tensor counting_from(double first, int64_t length) {
   std::vector<double> values(length);
   std::iota(values.begin(), values.end(), first);
   return floats({length}, values);
-}
-
-Bytes stream_of(const Updater& updater) {
-  return write_to_memory([&](ByteSink& out) { write_scala_states(out, updater); });
-}
-
-Bytes checkpoint_of(const Updater& updater, const Weights& weights = {}) {
-  return write_to_memory([&](ByteSink& out) { write_checkpoint(out, updater, weights); });
 }
 
 Updater loaded_from(ByteView stream, const Attributes& settings) {
@@ -64,7 +53,7 @@ TEST(ScalaStates, TheJvmsStreamsReadAndAreWrittenByteForByte) {
     const Bytes bytes = fixture("jvm/" + name);
     Updater updater(Optimizer(settings.over({{"variant", "scala"}})));
     updater.set_states(states);
-    EXPECT_EQ(stream_of(updater), bytes) << name;
+    EXPECT_EQ(scala_stream_of(updater), bytes) << name;
     EXPECT_EQ(checkpoint_of(loaded_from(bytes, settings)), checkpoint_of(updater)) << name;
   };
   expect_file("no_keys.states", {{"rule", "adam"}}, {});
@@ -106,9 +95,10 @@ TEST(ScalaStates, ALoadMergesAndDropsTheStepCounts) {
   load_scala_states(in, updater);
   EXPECT_EQ(shown(updater.states().at(0).tensors.at(0)), "float32[2] 0, 1");
   EXPECT_EQ(shown(updater.states().at(9).tensors.at(0)), "float32[2] 9, 16");
-  EXPECT_EQ(loaded_from(stream_of(updater), {{"rule", "adagrad"}}).states().at(9).steps, 0);
-  EXPECT_REFUSED(stream_of(Updater(Optimizer({{"rule", "sgd"}, {"master_weights", int64_t{1}}}))),
-                 "no place for master weights");
+  EXPECT_EQ(loaded_from(scala_stream_of(updater), {{"rule", "adagrad"}}).states().at(9).steps, 0);
+  EXPECT_REFUSED(
+      scala_stream_of(Updater(Optimizer({{"rule", "sgd"}, {"master_weights", int64_t{1}}}))),
+      "no place for master weights");
 }
 
 Checkpoint sample_checkpoint() {
@@ -138,8 +128,7 @@ TEST(Checkpoints, AFileOfFormatOneResumes) {
 
 TEST(Checkpoints, WhatIsNotOneIsRefused) {
   const auto edited = [](const std::function<void(Labels&)>& edit) {
-    ArrayList list = read_from(fixture("checkpoint_1.safetensors"),
-                               [](ByteReader& in) { return read_arrays(in); });
+    ArrayList list = recognized(fixture("checkpoint_1.safetensors"));
     edit(list.labels);
     return read_from(write_to_memory([&](ByteSink& out) { write_safetensors(out, list); }),
                      read_checkpoint);

@@ -3,9 +3,7 @@
 #include <rapidcheck/gtest.h>
 #include <rapidcheck/state.h>
 
-#include "properties/tests/support.hpp"
-#include "state/optimizers/checkpoint.hpp"
-#include "state/optimizers/scala_states.hpp"
+#include "properties/tests/state/files.hpp"
 
 // An updater against a map of plain numbers. The settings are powers of two and the gradients small
 // integers, so both are exact until a double runs out of bits.
@@ -78,9 +76,7 @@ struct UpdateKey final : UpdaterCommand {
 
   void perform(Training& training) const override {
     const Tensor& weight = training.weights.at(key);
-    training.updater.update(
-        key, weight,
-        floats(weight.dims(), std::vector<double>(weight.size(), gradient), DType::float64));
+    training.updater.update(key, weight, filled(weight.dims(), gradient, DType::float64));
   }
 
   void show(std::ostream& out) const override {
@@ -90,9 +86,8 @@ struct UpdateKey final : UpdaterCommand {
 
 struct ResumeFromCheckpoint final : UpdaterCommand {
   void perform(Training& training) const override {
-    const Bytes bytes = write_to_memory(
-        [&](ByteSink& out) { write_checkpoint(out, training.updater, training.weights); });
-    Checkpoint checkpoint = read_from(bytes, read_checkpoint);
+    Checkpoint checkpoint =
+        read_from(checkpoint_of(training.updater, training.weights), read_checkpoint);
     training.updater = std::move(checkpoint.updater);
     training.weights = std::move(checkpoint.weights);
   }
@@ -104,8 +99,7 @@ struct ResumeFromScalaStream final : UpdaterCommand {
   }
 
   void perform(Training& training) const override {
-    const Bytes bytes =
-        write_to_memory([&](ByteSink& out) { write_scala_states(out, training.updater); });
+    const Bytes bytes = scala_stream_of(training.updater);
     training.updater = Updater(training.updater.optimizer());
     MemoryReader in(bytes);
     load_scala_states(in, training.updater);
@@ -126,8 +120,7 @@ struct LoadACutStream final : UpdaterCommand {
     Training other(!training.updater.optimizer().slots.empty());
     for (const auto& [key, weight] : other.weights)
       other.updater.update(key, weight, weight.copy());
-    const Bytes bytes =
-        write_to_memory([&](ByteSink& out) { write_scala_states(out, other.updater); });
+    const Bytes bytes = scala_stream_of(other.updater);
     MemoryReader in(ByteView(bytes).first(cut % bytes.size()));
     RC_ASSERT_THROWS_AS(load_scala_states(in, training.updater), Error);
   }

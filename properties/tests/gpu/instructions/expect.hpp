@@ -31,6 +31,13 @@ inline std::vector<Form> forms_of(std::string_view mnemonics,
   return forms;
 }
 
+// Of an instruction with one result.
+inline uint64_t answer_of(const char* opcode, const std::vector<uint64_t>& sources) {
+  Columns columns;
+  for (const uint64_t source : sources) columns.emplace_back(kWarpSize, source);
+  return evaluate({opcode, 1, static_cast<int>(sources.size())}, columns)[0][0];
+}
+
 // Reports the first sample for which `is_right(sources, results)` is false.
 template <class IsRight>
 void expect_each(const Form& form, IsRight is_right, size_t count = kTestedSamples) {

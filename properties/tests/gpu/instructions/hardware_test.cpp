@@ -5,12 +5,6 @@
 namespace tensorvet::gpu::arithmetic {
 namespace {
 
-uint64_t answer_of(const char* opcode, const std::vector<uint64_t>& sources) {
-  Columns columns;
-  for (const uint64_t source : sources) columns.emplace_back(kWarpSize, source);
-  return evaluate({opcode, 1, static_cast<int>(sources.size())}, columns)[0][0];
-}
-
 TEST(Instructions, FlushAsAnH200Does) {
   EXPECT_EQ(answer_of("mul.ftz.f32", {0x3f7fffff, 0x800000}), 0U);
   EXPECT_EQ(answer_of("div.rp.ftz.f32", {0x800000, 0x3f800001}), 0U);

@@ -250,9 +250,9 @@ TEST(RealInstructions, ApproximateWithinTheManualsErrors) {
 }
 
 double approximated(const char* opcode, const std::vector<float>& sources) {
-  Columns columns;
-  for (const float source : sources) columns.emplace_back(kWarpSize, bits_of(source));
-  return value_of(kF32, evaluate({opcode, 1, static_cast<int>(sources.size())}, columns)[0][0]);
+  std::vector<uint64_t> bits(sources.size());
+  std::ranges::transform(sources, bits.begin(), [](float source) { return bits_of(source); });
+  return value_of(kF32, answer_of(opcode, bits));
 }
 
 TEST(RealInstructions, ApproximateBadlyOutsideTheirDomains) {

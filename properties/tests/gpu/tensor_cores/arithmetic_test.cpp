@@ -6,9 +6,7 @@
 #include "base/text.hpp"
 #include "case/expect.hpp"
 #include "gpu/arithmetic/matrices/product.hpp"
-#include "properties/tests/peers.hpp"
-#include "properties/tests/support.hpp"
-#include "state/arrays/array_file.hpp"
+#include "properties/tests/state/files.hpp"
 
 namespace tensorvet::gpu::matrices {
 namespace {
@@ -90,10 +88,7 @@ Unit unit_named(const std::string& name) {
 
 TEST(TensorCores, GiveTheRecordedBitsWithinTheBound) {
   SKIP_WITHOUT("TENSORVET_PUBLIC_FILES");
-  const std::string file = read_file(
-      Path(std::getenv("TENSORVET_PUBLIC_FILES")) / "tensor-cores/recorded.npz", UINT32_MAX);
-  const ArrayList list =
-      read_from(Bytes(file.begin(), file.end()), [](ByteReader& in) { return read_arrays(in); });
+  const ArrayList list = recognized(bytes_in(public_file("tensor-cores/recorded.npz")));
   std::map<std::string, Reals> recorded;
   for (size_t i = 0; i < list.arrays.size(); ++i)
     recorded[list.labels.names[i]] = std::get<Tensor>(list.arrays[i]).reals();
