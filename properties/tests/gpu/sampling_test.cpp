@@ -30,6 +30,7 @@ TEST(Sampling, TakesEachBlockOnceAndTheEndsFirst) {
       ASSERT_TRUE(taken.insert(index).second);
       EXPECT_TRUE(taken.size() != seed + 2 || picker.has_sampled_the_ends());
     }
+    ASSERT_EQ(taken.size(), 7U * 5 * 3);
     EXPECT_EQ(*taken.rbegin(), 7U * 5 * 3 - 1);
   }
 }
