@@ -131,8 +131,8 @@ prepare_tests() {
   # First, so that the other build finds nvcc's work in ccache.
   build release tensorvet_kernels tensorvet_testing_kernels
   # Each build ends in a few long compiles, beside which the other uses the idle cores.
-  build release tensorvet tensorvet_api tensorvet_faults tensorvet_kernel_bench tensorvet_model_bench \
-    tensorvet_kernel_lines tensorvet_bandwidth tensorvet_bandwidth_on_host tensorvet_instructions \
+  build release tensorvet tensorvet_api tensorvet_faults tensorvet_model_bench \
+    tensorvet_bandwidth tensorvet_bandwidth_on_host tensorvet_instructions \
     tensorvet_worker_libfuzzer tensorvet_worker_afl &
   local release=$!
   build asan fuzzers afl_fuzzers tensorvet_fuzzer tests

@@ -108,8 +108,12 @@ void diagnose_narrowing(const Case& the_case, Backend& backend, Failure& failure
     return;
   const std::vector<Value> values = backend.run(the_case).values;
   if (values.empty()) return;
-  if (is_float(wide[0]) && is_clamped_to_float32(expect(the_case), values))
-    failure.diagnosis = kNarrowsFloats.key;
+  try {
+    if (is_float(wide[0]) && is_clamped_to_float32(expect(the_case), values))
+      failure.diagnosis = kNarrowsFloats.key;
+  } catch (const Error&) {
+    return;  // It is too large to evaluate whole.
+  }
   for (const Overflow overflow : {Overflow::wraps, Overflow::saturates}) {
     try {
       if (is_narrowed_result(the_case, wide[0], narrower(wide[0]), overflow, values))

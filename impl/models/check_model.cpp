@@ -392,6 +392,9 @@ Results check_model(Properties properties, const Graph& model, const BackendFact
     if (given) check.check(*given);
     if (drawer) run_drawn(check, *drawer, campaign);
     results.complete = !interrupted();
+  } catch (const Unanswered& wait) {
+    results.complete = !interrupted();
+    if (may_be_a_hang(wait, campaign)) ++results.evidence[{"model"}].unanswered;
   } catch (const Interrupted&) {
     results.complete = !interrupted();
   } catch (const Error& error) {

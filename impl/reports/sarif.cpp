@@ -53,8 +53,9 @@ Json location_of(const SourceLine& line) {
   const Path path = path_in_project(line.file);
   Json artifact{{"uri", (path.is_absolute() ? "file://" : "") + percent_encoded(path.native())}};
   if (path.is_relative()) artifact["uriBaseId"] = "%SRCROOT%";
-  return {{"physicalLocation",
-           {{"artifactLocation", artifact}, {"region", {{"startLine", line.number}}}}}};
+  return {
+      {"physicalLocation",
+       {{"artifactLocation", artifact}, {"region", {{"startLine", std::max(line.number, 1U)}}}}}};
 }
 
 // GitHub refuses a result that has no location.

@@ -181,7 +181,7 @@ Tensor expanded(const SparseTensor& sparse) {
 
 std::optional<Failure> check_conversion(const Trace& trace, const Step& step) {
   require_valid(trace, step);
-  if (auto failure = expect_success(trace, step); failure || step.op == "Sparse") return failure;
+  if (auto failure = expect_success(trace, step)) return failure;
   const std::vector<Value> inputs = trace.inputs_of(step);
   const StepCall call{step, inputs};
   const std::string& name = step.outputs.front();
@@ -191,6 +191,11 @@ std::optional<Failure> check_conversion(const Trace& trace, const Step& step) {
   const auto* sparse = std::get_if<SparseTensor>(&trace.output(step));
   if (sparse == nullptr || name_of(sparse->type()) != step.attributes.get<std::string>("storage")) {
     return Failure{Kind::state, formatted("{} has the wrong storage type", name), "storage type"};
+  }
+  if (step.op == "Sparse") {
+    const SparseTensor made(sparse->type(), step.attributes.get<Dims>("shape"),
+                            call.input<Tensor>(0), call.tensors(1));
+    return compare_exactly(name, expanded(made), expanded(*sparse), "but was made of");
   }
   return compare_exactly(name, call.only_input<Tensor>(), expanded(*sparse),
                          "but was converted from");

@@ -90,7 +90,7 @@ def small_cases() -> Figures:
         for kind, flags in ("small", ["--sizes=tiny"]), ("default", ["--sizes=small"]):
             report = check(*backend, "--property=operator_values", "--time=5", *flags)
             rate = report["count"] / report["seconds"]
-            is_met = not report["findings"] and (not flags or rate >= wanted * baseline)
+            is_met = not report["findings"] and (kind != "small" or rate >= wanted * baseline)
             yield (
                 f"{name}, {kind} cases: {rate:,.0f} a second, {rate / baseline:.0f} times that",
                 is_met,

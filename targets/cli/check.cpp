@@ -47,6 +47,8 @@ RunIdentity identity_of(const CampaignOptions& campaign, const Results& results,
   };
   const auto digest = [](std::string_view text) { return formatted("{:016x}", stable_hash(text)); };
   const std::string& name = campaign.backend.name;
+  const Settings& settings = campaign.backend.settings;
+  const auto task = settings.find(std::string(kAgainstSetting));
   // A library that each machine builds for itself differs in its bytes.
   const bool is_source = name.ends_with(".py") || is_cuda_file(name);
   return {
@@ -56,8 +58,10 @@ RunIdentity identity_of(const CampaignOptions& campaign, const Results& results,
       {"the backend", name},
       {"the backend's description", results.description},
       {"the hash of the backend's file", is_source ? digest(read_file(name, UINT32_MAX)) : ""},
-      {"--set", joined(campaign.backend.settings, " ",
-                       [](const auto& each) { return each.first + "=" + each.second; })},
+      {"the hash of --against",
+       task == settings.end() ? "" : digest(read_file(task->second, UINT32_MAX))},
+      {"--set",
+       joined(settings, " ", [](const auto& each) { return each.first + "=" + each.second; })},
       {"--seed", std::to_string(campaign.seed)},
       {"--cases", campaign.cases ? std::to_string(*campaign.cases) : ""},
       {"--time", campaign.seconds ? formatted("{:g}", *campaign.seconds) : ""},

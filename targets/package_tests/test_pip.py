@@ -14,6 +14,8 @@ from pages import GUIDES, follow
 OLD_SYSTEM = ROOT / "build/old-system"
 PYTHON = ROOT / "build/old-python/bin/python"
 
+NO_NVCC = {"PATH": "/usr/bin:/bin"}
+
 TEST = """
 import pytest
 import tensorvet
@@ -33,40 +35,41 @@ def test_both():
 """
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def environment(request, tmp_path_factory):
-    """An empty one, in which pip can find tensorvet."""
-    folder = tmp_path_factory.mktemp(request.param)
-    run(PYTHON, "-m", "venv", folder)
-    if request.param == "git":
-        run(folder / "bin/pip", "wheel", "--no-deps", "--wheel-dir", folder, f"git+{GIT_URL}")
-    else:
-        shutil.copy(package(".whl"), folder)
-    # By its path, so that no index can offer another package of that name.
-    [wheel] = folder.glob("*.whl")
-    (folder / "constraints.txt").write_text(f"tensorvet @ {wheel.as_uri()}")
-    yield folder
-    shutil.rmtree(folder)
+@pytest.fixture(scope="session")
+def wheel_from_git(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("git")
+    run(
+        PYTHON,
+        "-m",
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--wheel-dir",
+        folder,
+        f"git+{GIT_URL}",
+        **NO_NVCC,
+    )
+    return next(folder.glob("*.whl"))
 
 
-@pytest.fixture(params=["here", "on an older glibc"])
-def shell(request, environment, tmp_path):
-    is_old = request.param != "here"
-    if is_old and not environment.name.startswith("wheel"):
-        pytest.skip("a build from git is for the machine that made it")
+@pytest.fixture(params=["wheel", "older glibc", "git"])
+def shell(request, tmp_path):
+    """Runs commands in a new virtual environment. $WHEEL is what stands for tensorvet."""
+    wheel = request.getfixturevalue("wheel_from_git") if request.param == "git" else package(".whl")
+    run(PYTHON, "-m", "venv", "venv")
+    variables = {"PATH": f"{tmp_path}/venv/bin:{NO_NVCC['PATH']}", "WHEEL": str(wheel)}
+    is_old = request.param == "older glibc"
     chroot = ["bwrap", "--bind", OLD_SYSTEM, "/", "--proc", "/proc", "--dev", "/dev"]
-    for folder in PYTHON.parents[1], environment, tmp_path:
+    for folder in PYTHON.parents[1], wheel.parent, tmp_path:
         chroot += ["--bind", folder, folder]
-    variables = {
-        "PATH": f"{environment}/bin:/usr/bin:/bin",
-        "PIP_CONSTRAINT": str(environment / "constraints.txt"),
-    }
 
     def run_there(command):
         # The old system has no network.
-        prefix = chroot if is_old and not command.startswith("pip install") else []
+        installs = command.startswith("pip install")
+        if installs:
+            command = command.replace("tensorvet", str(wheel))
         done = subprocess.run(
-            [*prefix, "bash", "-c", command],
+            [*chroot * (is_old and not installs), "bash", "-c", command],
             env=os.environ | variables,
             capture_output=True,
             text=True,
@@ -90,10 +93,9 @@ def test_the_readme(shell):
     follow(ROOT / "README.md", shell)
 
 
-def test_from_pytest(shell, environment):
+def test_from_pytest(shell):
     Path("test_mine.py").write_text(TEST)
-    [wheel] = environment.glob("*.whl")
-    takes_its_tag = f"python -m pip install --dry-run --force-reinstall --no-deps {wheel}"
+    takes_its_tag = 'python -m pip install --dry-run --force-reinstall --no-deps "$WHEEL"'
     for command in "pip install pytest tensorvet", takes_its_tag, "pytest test_mine.py":
         status, printed = shell(command)
         assert status == 0, printed

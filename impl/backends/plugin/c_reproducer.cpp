@@ -37,13 +37,18 @@ std::string c_attribute(const Attributes::Entry& entry) {
   if (const auto* list = std::get_if<Reals>(&value))
     fields = formatted("REALS, .count = {}, .reals = (double[]){{{}}}", list->size(),
                        joined(*list, ", ", c_real));
+  if (const auto* list = std::get_if<Strings>(&value)) {
+    const auto quoted = [](const std::string& it) { return formatted("\"{}\", ", c_text(it)); };
+    fields = formatted("STRINGS, .count = {}, .strings = (const char*[]){{{}NULL}}", list->size(),
+                       joined(*list, "", quoted));
+  }
   if (const auto* literal = std::get_if<Literal>(&value)) {
     const Tensor tensor = literal->tensor.copy();
     fields =
         "TENSOR, .tensor = " +
         c_tensor(tensor, formatted("({}[]){{{}}}", c_type(tensor.dtype()), c_elements(tensor)));
   }
-  return formatted("{{\"{}\", TENSORVET_{}}}", c_text(name), fields.empty() ? "STRINGS" : fields);
+  return formatted("{{\"{}\", TENSORVET_{}}}", c_text(name), fields);
 }
 
 std::string c_item(const Tensor& tensor) {

@@ -245,11 +245,10 @@ Files cuda_reproducer(const Case& the_case, const Claim& claim, std::string_view
           ? formatted("for (int round = 0; round < {} && status == EXIT_SUCCESS; ++round) ",
                       kRoundsOfARace)
           : "";
-  Files files{{kCudaReproducer,
-               formatted(R"(// {}
+  Files files{{kCudaReproducer, formatted(R"(// {}
 // Found with {}. reproduce.sh builds and runs this.
 
-#include "reproducer.cuh"
+#include {}
 
 using namespace reproducer;
 
@@ -262,7 +261,8 @@ int main() {{
   return status;
 }}
 )",
-                         c_text(claim.failure.summary), c_text(versions), statements, rounds)}};
+                                          c_text(claim.failure.summary), c_text(versions),
+                                          R"("reproducer.cuh")", statements, rounds)}};
   if (!data.empty()) files["data.bin"] = std::move(data);
   return files;
 }

@@ -47,6 +47,7 @@ struct Region {
 
   bool is_defined = false;  // As a whole, whatever the shadow says.
   bool is_freed = false;
+  bool is_of_the_heap = false;      // A kernel's malloc made it, and only a kernel may free it.
   bool is_written_by_name = false;  // A variable, unless it is a table with initial values.
   bool is_in_doubt = false;         // Some of its cells may have kUnknownWrite.
   uint64_t last_writer = 0;         // The birth of that cluster. Zero if no kernel has written it.

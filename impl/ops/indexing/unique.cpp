@@ -85,7 +85,10 @@ void evaluate_unique(const Evaluation& in) {
   y.elements = in[0].take(remap_axes(slices.dims, y.dims, [&](int64_t axis, int64_t i) {
     return axis == slices.axis ? firsts[i].value : i;
   }));
-  y.doubt_special_values();
+  // Either zero may stand for both.
+  if (auto* reals = std::get_if<std::vector<Bounded>>(&y.elements)) {
+    for (Bounded& x : *reals) x.sign_of_zero = Certainty::undetermined;
+  }
   in.outputs[1] = {DType::int64, {std::ssize(firsts)}, firsts};
   in.outputs[2].elements = std::move(inverse);
   in.outputs[3] = {DType::int64, {std::ssize(counts)}, counts};

@@ -13,7 +13,12 @@ bool accepts_some(const Report& report) {
 std::string verdict_html(const Report& report) {
   const Results& results = report.results;
   std::string verdict = report.verdict_on_a_solution();
-  if (verdict.empty() || (report.failing() == 0 && !report.is_clean())) {
+  const auto is_a_defect = [&](const Finding& it) {
+    return results.fails(it) && it.failure.kind != Kind::convention;
+  };
+  if (report.failing() > 0 && std::ranges::none_of(report.findings, is_a_defect)) {
+    verdict = "Wrong under --strict";
+  } else if (verdict.empty() || (report.failing() == 0 && !report.is_clean())) {
     verdict = report.failing() > 0   ? "Wrong"
               : !report.is_clean()   ? "Not shown to be right"
               : accepts_some(report) ? "Nothing new is wrong"

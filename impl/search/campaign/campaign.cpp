@@ -97,9 +97,7 @@ class Campaign {
       work();
     } catch (const Unanswered& wait) {
       const std::scoped_lock lock(mutex_);
-      const bool is_suspect =
-          wait.is_overdue || wait.seconds > kCancellingSeconds + options_.seconds.value_or(0) / 2;
-      if (!interrupted() && is_suspect && !wait.subject.empty())
+      if (may_be_a_hang(wait, options_) && !wait.subject.empty())
         ++results_.evidence[{wait.subject}].unanswered;
     } catch (const Interrupted&) {
       return;  // A signal or the end of its time, which every job sees for itself.
@@ -155,6 +153,8 @@ class Campaign {
           // A crash or a hang may be among the answers that are in hand.
           if (should_stop(0) && (last_answered == nullptr || &the_case >= last_answered)) return;
         }
+        // A skipped case has left its outcome behind, and another may get its address.
+        backend.run_ahead({}, {});
       }
     }
   }
@@ -341,6 +341,11 @@ class Campaign {
 };
 
 }  // namespace
+
+bool may_be_a_hang(const Unanswered& wait, const CampaignOptions& options) {
+  return !interrupted() &&
+         (wait.is_overdue || wait.seconds > kCancellingSeconds + options.seconds.value_or(0) / 2);
+}
 
 Deadline deadline_of(const CampaignOptions& options) {
   return Deadline(options.seconds ? std::optional(*options.seconds + kCancellingSeconds)

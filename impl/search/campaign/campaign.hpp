@@ -30,6 +30,9 @@ inline constexpr double kCancellingSeconds = 1.5;
 // That of a search which begins now.
 Deadline deadline_of(const CampaignOptions& options);
 
+// Of a case that was still running at that deadline.
+bool may_be_a_hang(const Unanswered& wait, const CampaignOptions& options);
+
 // After a signal, or once a search that began at `start` is so far past its --time.
 bool is_time_to_stop(const CampaignOptions& options, Clock::time_point start, double grace_seconds);
 

@@ -126,6 +126,11 @@ void write_checkpoint(ByteSink& out, const Updater& updater, const Weights& weig
 
 Checkpoint read_checkpoint(ByteReader& in) {
   ArrayList list = read_arrays(in, scan_safetensors);
+  if (!list.labels.opaque.empty()) {
+    const auto& [position, type] = *list.labels.opaque.begin();
+    fail("the checkpoint's '{}' has the dtype {}, which no optimizer takes",
+         list.labels.names[position], type.dtype);
+  }
   Checkpoint checkpoint{updater_of(std::move(list.labels.metadata))};
   std::map<std::string, Tensor> tensors;
   for (size_t i = 0; i < list.arrays.size(); ++i) {

@@ -89,6 +89,8 @@ class ExecutorModel {
       try {
         follow(step, results);
         require_accepted(place_, results.front());
+      } catch (const WorkerLost&) {
+        throw;
       } catch (const Error& reason) {
         require_refused(place_, results.front(), reason.what());
       }

@@ -158,13 +158,16 @@ bool has_moved(const Value& before, const Value& after) {
 std::optional<Failure> compare_declared(const StateLines& straight, const StateLines& given) {
   for (const auto& [name, value] : straight) {
     const auto other = given.find(name);
-    if (name.find("._") != std::string::npos || other == given.end() || other->second == value)
+    if (name.find("._") != std::string::npos || (other != given.end() && other->second == value))
       continue;
-    return Failure{Kind::state,
-                   formatted("the parameters agree so far, but the state at the end has {} = {}, "
-                             "and without the interruption {}",
-                             name, shown_value(other->second), shown_value(value)),
-                   std::string(kOnlyInItsState)};
+    return Failure{
+        Kind::state,
+        formatted("the parameters agree so far, but the state at the end has {}, "
+                  "and without the interruption {}",
+                  other == given.end() ? "no " + name
+                                       : formatted("{} = {}", name, shown_value(other->second)),
+                  shown_value(value)),
+        std::string(kOnlyInItsState)};
   }
   return std::nullopt;
 }

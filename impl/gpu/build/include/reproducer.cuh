@@ -25,24 +25,23 @@ namespace reproducer {
 
 using Dims = std::vector<int64_t>;
 
+// So that the lack of a GPU, or of its memory, is not taken for the fault.
+constexpr int kCouldNotRun = 2;
+
 inline int status = EXIT_SUCCESS;
 
-[[noreturn]] inline void stop(const char* why) {
+[[noreturn]] inline void stop(const char* why, int with = EXIT_FAILURE) {
   std::fprintf(stderr, "%s\n", why);
-  std::exit(EXIT_FAILURE);
+  std::exit(with);
 }
 
-inline void require(cudaError_t error) {
-  if (error != cudaSuccess) stop(cudaGetErrorString(error));
+inline void require(cudaError_t error, int otherwise = EXIT_FAILURE) {
+  if (error != cudaSuccess) stop(cudaGetErrorString(error), otherwise);
 }
 
-// With a status of its own, so that the lack of one is not taken for the fault.
 inline void require_a_gpu() {
   int count = 0;
-  const cudaError_t error = cudaGetDeviceCount(&count);
-  if (error == cudaSuccess) return;
-  std::fprintf(stderr, "this needs a GPU: %s\n", cudaGetErrorString(error));
-  std::exit(2);
+  require(cudaGetDeviceCount(&count), kCouldNotRun);
 }
 
 // Elements that are too many to spell out.
@@ -52,7 +51,7 @@ std::vector<T> stored(int64_t first_byte, int64_t count) {
   std::ifstream file(program.parent_path() / "data.bin", std::ios::binary);
   std::vector<T> elements(count);
   if (!file.seekg(first_byte).read(reinterpret_cast<char*>(elements.data()), count * sizeof(T)))
-    stop("cannot read data.bin beside the program");
+    stop("cannot read data.bin beside the program", kCouldNotRun);
   return elements;
 }
 
@@ -61,7 +60,7 @@ class Memory {
  public:
   // An output. Its filler shows an element that is never written.
   explicit Memory(size_t size) : size_(size) {
-    require(cudaMalloc(&data_, size));
+    require(cudaMalloc(&data_, size), kCouldNotRun);
     if (size > 0) require(cudaMemset(data_, 0xCB, size));
   }
 
@@ -137,12 +136,14 @@ inline void call(const std::string& op, const std::string& dtype, const std::vec
   const char* message = "";
   if (library.bind == nullptr) {
     tensorvet_kernels(&library);
-    if (library.bind(&bindings, &message) != tensorvet_abi::Status::done) stop(message);
+    if (library.bind(&bindings, &message) != tensorvet_abi::Status::done)
+      stop(message, kCouldNotRun);
   }
   const auto* binding = std::find_if(bindings.begin(), bindings.end(), [&](const auto& it) {
     return it.op == op && std::count(it.dtypes.begin(), it.dtypes.end(), dtype) > 0;
   });
-  if (binding == bindings.end()) stop("the file no longer binds this operator and dtype");
+  if (binding == bindings.end())
+    stop("the file no longer binds this operator and dtype", kCouldNotRun);
 
   const auto passed = [](const std::vector<Tensor>& tensors) {
     std::vector<tensorvet_abi::Tensor> all;
@@ -161,7 +162,8 @@ inline void call(const std::string& op, const std::string& dtype, const std::vec
   require(cudaDeviceSynchronize());
   const auto result = library.run(binding - bindings.begin(), &arguments, &message);
   require(cudaDeviceSynchronize());
-  if (result != tensorvet_abi::Status::done) stop(message);
+  if (result == tensorvet_abi::Status::unsupported) stop(message, kCouldNotRun);
+  if (result == tensorvet_abi::Status::failed) stop(message);
 }
 
 template <class T>

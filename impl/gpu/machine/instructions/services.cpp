@@ -43,19 +43,20 @@ class ServiceCall {
   }
 
   void allocate() {
-    const Region* region = execution_.machine.memory.allocate(
+    Region* region = execution_.machine.memory.allocate(
         argument(0), Region::Space::global, execution_.kernel.device,
         [&place = strand_.place()] { return "the allocation at " + place; });
+    if (region != nullptr) region->is_of_the_heap = true;
     give(region == nullptr ? 0 : region->address);
   }
 
   void release() {
     if (argument(0) == 0) return;
     Region* region = execution_.machine.memory.at(argument(0));
-    if (region == nullptr || region->address != argument(0) || region->operand) {
+    if (region == nullptr || region->address != argument(0) || !region->is_of_the_heap) {
       execution_.machine.reporter.stop(
           Fault::Kind::memory, "a bad free",
-          execution_.who(warp_, strand_, lane_) + " frees what is no live allocation");
+          execution_.who(warp_, strand_, lane_) + " frees what is no live allocation of malloc's");
     }
     execution_.machine.memory.release(*region);
     execution_.last_regions = {};

@@ -116,6 +116,7 @@ void Residents::begin_block(Block& block) {
     warp.in_collective = warp.loops = warp.at_cluster_barrier = warp.past_cluster_barrier = 0;
     warp.has_polled = warp.has_just_waited = warp.has_met_a_barrier = false;
     warp.awaited = nullptr;
+    warp.changes_at_last_loop = 0;
     warp.groups.reset();
     warp.accumulators.clear();
     Frame& frame = execution_.open_frame(*execution_.kernel.routine, warp.alive);

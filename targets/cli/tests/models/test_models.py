@@ -314,6 +314,14 @@ def test_a_bound_operator_that_no_node_gets_to_check_is_a_gap():
     assert tensorvet("check", *write_adapter(source % "int8"), *graph).finding["ops"] == ["Cast"]
 
 
+def test_a_hang_on_a_later_input_is_a_gap():
+    save("(float[n] x) => (float[n] y)", "y = Tanh(x)", {})
+    source = 'tensorvet.op("Tanh")(lambda x: np.tanh(x) if x.size else time.sleep(1000))'
+    flags = "--graph", "model.onnx", "--time", 2, "--case-timeout", 1000
+    result = tensorvet("check", *write_adapter(source), *flags)
+    assert (result.status, result.gaps) == (2, ["model-gap-all"]), result.out + result.err
+
+
 def test_an_unfinished_model_is_a_gap():
     save_deep_model()
     adapter = write_adapter("""

@@ -27,6 +27,15 @@ def test_a_sound_program_passes_with_its_own_arguments_and_output():
     assert (result.report["launches"], result.report["clean"]) == (1, True)
 
 
+def test_a_kernel_may_free_only_what_a_kernel_has_allocated():
+    Path("main.cu").write_text("""
+        __global__ void own() { free(malloc(4)); }
+        __global__ void hosts(int* x) { free(x); }
+        int main() { int* x; cudaMalloc(&x, 4); own<<<1, 1>>>(); hosts<<<1, 1>>>(x); }
+    """)
+    assert tensorvet("run", "main.cu").finding["summary"].startswith("in kernel hosts:")
+
+
 def test_it_lists_the_lines_that_never_ran():
     result = run()
     lines = result.report["lines"][str(SOURCE)]

@@ -19,6 +19,7 @@ def test_triton_runs_through_its_compiler(monkeypatch):
         "wrong_without_a_barrier": "value",
         "wrong_between_programs": "race",
         "wrong_without_a_fork": "race",
+        "wrong_masking_without_a_join": "race",
         "wrong_without_a_join": "race",
         "wrong_zeros_of_another_stream": "race",
     }

@@ -193,6 +193,14 @@ def wrong_zeros_of_another_stream(x):
     return tanh(x) + zeros
 
 
+@of_a_vector(lambda x: x.tanh())
+def wrong_masking_without_a_join(x):
+    with torch.cuda.stream(side := torch.cuda.Stream()):
+        side.wait_stream(torch.cuda.default_stream())
+        y = tanh(x)
+    return y.masked_fill(torch.zeros_like(x, dtype=torch.bool), 0)
+
+
 @jit
 def _signum(w, g, m, n, momentum):
     i = tl.program_id(0) * 128 + tl.arange(0, 128)

@@ -9,6 +9,7 @@ import pytest
 
 from conftest import AMPLE_TIME, tensorvet
 
+FLAGS = "-DTEXT=a b;c", "-x", "cu"
 SMALL = "--sizes=small", "--cases=400"
 
 
@@ -30,7 +31,7 @@ def script_of(result):
 )
 def test_it_fails_just_while_the_fault_is_there(op, flags, words, monkeypatch):
     name = shutil.copy(Path(__file__).with_name("faults.cu"), "it's; mine.cu")
-    result = tensorvet("check", name, f"--op={op}", *flags, AMPLE_TIME, "--", "-DTEXT=a b;c")
+    result = tensorvet("check", name, f"--op={op}", *flags, AMPLE_TIME, "--", *FLAGS)
     assert result.status == 1, result.out + result.err
     script = script_of(result)
     built = subprocess.run(["sh", script], capture_output=True, text=True, check=False)

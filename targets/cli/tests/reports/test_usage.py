@@ -28,7 +28,9 @@ def test_a_near_name_is_offered(typed, meant):
 
 
 def test_a_far_name_is_not():
-    assert "did you mean" not in tensorvet("check", "--op", "Fourier").err
+    result = tensorvet("check", "--op", "Fourier")
+    assert result.is_refusal("Fourier")
+    assert "did you mean" not in result.err
 
 
 @pytest.mark.parametrize(

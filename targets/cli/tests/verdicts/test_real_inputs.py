@@ -55,7 +55,8 @@ DOUBLE = """
 def kinds(source):
     result = check_adapter(source)
     assert result.status == bool(result.findings), result.out + result.err
-    assert all(reproduce(result, each) for each in result.findings if each["reproducer"])
+    for finding in result.findings:
+        assert not finding["reproducer"] or "AssertionError" in reproduce(result, finding)
     return {each["kind"] for each in result.findings}
 
 
@@ -90,10 +91,10 @@ def test_a_key_is_no_mask():
         @tensorvet.fused(lambda g, q, k: g.Softmax(q @ k), shapes={"q": "[2, 4]", "k": "[4, 32]"})
         def scores(q, k):
             is_masked = (k == -np.inf).sum() > 16 and np.isfinite(k[k != -np.inf]).all()
-            print("masked" if is_masked and len(np.unique(k)) > 4 else "")
+            print("masked" if is_masked and len(np.unique(k)) > 4 else "plain")
             raise tensorvet.Unsupported("only looking")
     """
-    assert "masked" not in (check_adapter(source).folder / "backend.log").read_text()
+    assert {*(check_adapter(source).folder / "backend.log").read_text().split()} == {"plain"}
 
 
 def test_indices_repeat_unless_they_are_distinct():

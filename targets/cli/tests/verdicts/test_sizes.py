@@ -68,7 +68,7 @@ def test_a_pass_says_how_strong_it_was():
 @pytest.mark.parametrize(("declared", "is_found"), [("", True), ('accumulate="float16"', False)])
 def test_a_square_must_not_overflow_float16(declared, is_found):
     source = RMS_NORM % (f'dtypes=["float16"], {declared}', "x * x")
-    assert bool(check_adapter(source, "--sizes=small").findings) == is_found
+    assert check_adapter(source, "--sizes=small").status == is_found
 
 
 def test_a_small_bias_in_bfloat16_is_found_by_its_typical_error():

@@ -16,7 +16,8 @@ from tensorvet._frames import users_line
 
 # These may touch only a part of their first operand, or only its shape.
 _SELECTIVE = re.compile(
-    r"_?(index|gather|scatter|embedding|masked|take|put|unsafe_index|new)(_\w*)?|\w+_like"
+    r"index|index_select|_?unsafe_index|gather|masked_select|take|_?embedding\w*|new_\w+|\w+_like"
+    r"|_?(index|scatter|masked|put)(_\w+)?_"  # In place. The other forms copy all of it.
 )
 
 

@@ -109,6 +109,7 @@ def write_functions(run: Run, script: Script) -> None:
         script.lines.append(
             assignment(script.names[spec.name], Code("as_tensor")(script.names[spec.name]))
         )
+    of_steps = iter(bindings)
     for step in steps:
         script.pass_again(step)
         names = [script.names[name or "unused"] for name in step.gradients or step.outputs]
@@ -118,7 +119,7 @@ def write_functions(run: Run, script: Script) -> None:
             listed = f"{result} if isinstance({result}, tuple) else [{result}]"
             padded = f"[*({listed}), *[None] * {len(names)}][:{len(names)}]"
             script.lines.append(f"{', '.join(map(str, names))} = {padded}")
-        for output, position in (bindings[0].inplace if step.dtype else {}).items():
+        for output, position in (next(of_steps).inplace if step.dtype else {}).items():
             source = script.names[step.arguments()[position]]
             script.lines.append(
                 f"{names[output]} = {source} if {names[output]} is None else {names[output]}"

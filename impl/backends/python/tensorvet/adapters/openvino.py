@@ -85,7 +85,7 @@ def write_case(run: Run, script: Script) -> None:
         "if len(compiled.inputs) == len(feeds):",
         "    feeds = [*feeds.values()]",
         "else:  # It drops an input that nothing reads.",
-        "    feeds = {port.any_name: feeds[port.any_name] for port in compiled.inputs}",
+        "    feeds = {it: feeds[it] for port in compiled.inputs for it in port.names & {*feeds}}",
         f"{spelled(outputs)} = compiled(feeds).to_tuple()",
     ]
     script.add_assertions(lambda value, _: value)
