@@ -71,7 +71,7 @@ def test_the_cache_follows_every_dependency(compiles):
 def test_the_flags_or_the_setting_pick_the_gpu(settings, gpu, code):
     prelude = "#ifdef __CUDA_ARCH__\n#define VALUE __CUDA_ARCH__\n#else\n#define VALUE 0\n#endif"
     value, result = printed(*(f"--set={each}" for each in settings), prelude=prelude)
-    assert (value, result.report["description"][-5:]) == (code, f"sm_{gpu}")
+    assert (value, result.report["description"].count(f"as sm_{gpu},")) == (code, 1)
 
 
 def test_several_sources_are_linked_on_the_device_too():

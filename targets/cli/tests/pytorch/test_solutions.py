@@ -9,6 +9,7 @@ from conftest import ROOT, tensorvet
 
 TASK = (ROOT / "docs/examples/softmax_task.py").read_text()
 SOLUTION = (ROOT / "docs/examples/softmax_solution.py").read_text()
+SMALL_TASK = TASK.replace("8192", "64")
 CALL = "return extension.run(x, self.gain)"
 
 
@@ -19,7 +20,7 @@ def changed(text, *changes):
     return text
 
 
-def check_solution(*changes, task=TASK):
+def check_solution(*changes, task=SMALL_TASK):
     Path("solution.py").write_text(changed(SOLUTION, *changes))
     Path("task.py").write_text(task)
     return tensorvet("check", "solution.py", "--against=task.py", "--python", TORCH, "--cases=400")
@@ -31,7 +32,7 @@ def verdict_of(result):
 
 
 def test_a_right_solution_passes_at_its_own_shape_by_a_sample():
-    result = check_solution()
+    result = check_solution(task=TASK)
     assert verdict_of(result)[0] == 0, result.out
     assert verdict_of(result)[1].startswith("Right at the task's shape")
     assert "task_shape: inputs up to [8192, 1024]" in result.out
@@ -62,12 +63,14 @@ def test_the_rows_of_the_tasks_shape_differ_in_their_statistics():
 
 
 def test_a_parameter_is_drawn_and_a_reproducer_needs_only_torch():
-    result = check_solution((CALL, "return extension.run(x, torch.ones_like(self.gain))"))
+    ignoring = CALL, "return extension.run(x, torch.ones_like(self.gain))"
+    result = check_solution(ignoring, task=TASK)
     assert verdict_of(result) == (1, "Wrong at the task's shape.")
-    small = next(each for each in result.findings if each["id"].startswith("other_shapes"))
-    script = (result.folder / small["case"]).with_name("reproduce.py")
-    assert "numpy" not in script.read_text()
-    assert "exit status 1" in tensorvet("run", "--python", TORCH, script).finding["summary"]
+    for kernel in "other_shapes", "task_shape":  # The second is a giant.
+        finding = next(each for each in result.findings if each["id"].startswith(kernel))
+        script = (result.folder / finding["case"]).with_name("reproduce.py")
+        assert "numpy" not in script.read_text()
+        assert "assert (is_near" in tensorvet("run", "--python", TORCH, script).err
 
 
 WHOLE_WARPS = ("i < n; i += 32) y[i] /= sum", "i < (n + 31) / 32 * 32; i += 32) y[i] /= sum")
@@ -80,9 +83,7 @@ def test_other_shapes_may_be_refused_but_not_silently_wrong():
         "Right at the task's shape, and silently wrong at other shapes.",
     )
     assert line_with("solution.py", "/ 32 * 32") in result.findings[0]["summary"]
-    refusing = check_solution(
-        WHOLE_WARPS, (CALL, f"assert x.shape == (8192, 1024)\n        {CALL}")
-    )
+    refusing = check_solution(WHOLE_WARPS, (CALL, f"assert x.shape == (64, 1024)\n        {CALL}"))
     assert verdict_of(refusing) == (0, "Right at the task's shape.")
 
 

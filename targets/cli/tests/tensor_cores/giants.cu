@@ -65,12 +65,6 @@ void bind_all(const std::string& suffix) {
       .spec(
           "x: [b, lines, n]; b: 1..512; lines: 1..4096; n: 1..4096; return ReduceSum(x, axes=[2], "
           "keepdims=0)");
-  // Each row has many periods of a giant's pattern, so any row has about the right sum.
-  tensorvet::bind(("sums" + suffix).c_str(), {"float32"}, [](const tensorvet::Call& call) {
-    const tensorvet::Tensor x = call.input(0);
-    sum_lines<Index><<<x.extent(0), 32>>>(x.data<float>(), call.output().data<float>(), x.extent(0),
-                                          x.extent(1));
-  }).spec("x: [rows, n]; rows: 1..100000; n: 90000; return ReduceSum(x, [1], keepdims=0)");
   tensorvet::bind(("table" + suffix).c_str(), {"float32"},
                   [](const tensorvet::Call& call) {
                     const tensorvet::Tensor table = call.input(0);

@@ -1,4 +1,4 @@
-"""Tensors past 2^31 elements."""
+"""Tensors past 2^31 elements. The guide to a CUDA file has a read that wraps."""
 
 from pathlib import Path
 
@@ -22,12 +22,6 @@ def test_an_index_of_32_bits_is_found_and_replayed():
         stored = result.folder / finding["case"]
         assert stored.stat().st_size < 1 << 20
         assert tensorvet("replay", stored).status == 1
-
-
-def test_a_read_that_wraps_is_found_though_every_sum_is_right():
-    finding = check("sums", "sums_unsigned").finding
-    assert finding["id"].startswith("sums_unsigned-memory-")
-    assert "stop at about element 2^32" in finding["summary"]
 
 
 def test_what_depends_on_a_skipped_block_raises_no_alarm():
