@@ -22,7 +22,7 @@ bool has_run(const SourceLine& line, const LineCoverage& coverage) {
 }
 
 Path top_of_project() {
-  const Path current = std::filesystem::current_path();
+  Path current = std::filesystem::current_path();
   std::error_code absent;
   for (Path folder = current; folder.has_relative_path(); folder = folder.parent_path()) {
     if (exists(folder / ".git", absent)) return folder;

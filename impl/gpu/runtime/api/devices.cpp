@@ -145,8 +145,10 @@ cudaError_t cudaDeviceDisablePeerAccess(int peer) {
 // These bear only on speed, or on measuring it.
 cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig /*banks*/) { return cudaSuccess; }
 cudaError_t cudaCtxResetPersistingL2Cache() { return cudaSuccess; }
+// NOLINTBEGIN(readability-identifier-naming): their header is in a wheel of its own.
 cudaError_t cudaProfilerStart() { return cudaSuccess; }
 cudaError_t cudaProfilerStop() { return cudaSuccess; }
+// NOLINTEND(readability-identifier-naming)
 
 }  // extern "C"
 }  // namespace tensorvet::gpu::runtime
