@@ -40,16 +40,21 @@ std::optional<Failure> difference(const std::string& name, const Tensor& alone,
       is_float(alone.dtype())
           ? largest * std::pow(float_format(alone.dtype()).unit_roundoff(), 2.0 / 3)
           : 0;
+  // A double holds too few of a 64-bit integer's bits.
+  const std::vector<uint64_t> bits_before = alone.bits();
+  const std::vector<uint64_t> bits_after = hidden.bits();
   std::optional<Failure> found;
   for (size_t i = 0; i < before.size(); ++i) {
-    const bool agree = before[i] == after[i] || std::abs(before[i] - after[i]) <= allowed ||
-                       (std::isnan(before[i]) && std::isnan(after[i]));
+    const bool are_close = before[i] == after[i] || std::abs(before[i] - after[i]) <= allowed ||
+                           (std::isnan(before[i]) && std::isnan(after[i]));
+    const bool agree = is_float(alone.dtype()) ? are_close : bits_before[i] == bits_after[i];
     const bool is_gross =
         !agree && !(std::abs(before[i] - after[i]) <= std::max(kGrossShare * largest, 4 * allowed));
     if (agree || (found && !is_gross)) continue;
-    found = Failure{
-        is_gross ? Kind::value : Kind::accuracy,
-        formatted("an element of {} is {:g}, and {:g} node by node", name, after[i], before[i])};
+    found = Failure{is_gross ? Kind::value : Kind::accuracy,
+                    formatted("an element of {} is {}, and {} node by node", name,
+                              element_text(alone.dtype(), bits_after[i]),
+                              element_text(alone.dtype(), bits_before[i]))};
     if (is_gross) break;
   }
   return found;

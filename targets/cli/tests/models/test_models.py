@@ -134,6 +134,21 @@ def test_a_fault_of_the_optimiser_is_bisected_to_its_two_nodes():
     assert again.finding["ops"] == finding["ops"]
 
 
+def test_an_optimiser_that_loses_the_last_bit_of_a_large_integer():
+    save("(int64[4] x) => (int64[4] y)", "b = Neg(x) y = Abs(b)")
+    np.savez("inputs.npz", x=np.full(4, 2**60))
+    adapter = write_adapter("""
+        import onnx.reference
+
+        @tensorvet.onnx_model()
+        def run(model, feeds):
+            [y] = onnx.reference.ReferenceEvaluator(model).run(None, feeds)
+            return [y + (y > 2**53) if b"Neg" in model and b"Abs" in model else y]
+        """)
+    result = tensorvet("check", *adapter, "--graph", "model.onnx", "--inputs", "inputs.npz")
+    assert result.finding["ops"] == ["Abs", "Neg"]
+
+
 def test_a_difference_that_no_bound_condemns_is_a_gap_and_no_finding():
     save("(float[4] x) => (float[4] y)", f"b = {MISSING}(x) y = Add(x, b)")
     adapter = write_adapter("""
