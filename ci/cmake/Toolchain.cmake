@@ -1,7 +1,7 @@
 # Language level, warnings and instrumentation.
 
 set(TENSORVET_INSTRUMENT "" CACHE STRING "libfuzzer, coverage, external for the caller's own flags, or empty")
-set(TENSORVET_BATCH_SIZE 6 CACHE STRING "Sources compiled as one. More make a whole build faster, and an edit slower")
+set(TENSORVET_BATCH_SIZE 25 CACHE STRING "Sources compiled as one. More make a whole build faster, and an edit slower")
 option(TENSORVET_FUZZERS "Build the fuzz targets too, in a tree of their own" ON)
 option(TENSORVET_TESTS "Build the GoogleTest and RapidCheck tests" OFF)
 
