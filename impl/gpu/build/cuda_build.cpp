@@ -77,6 +77,12 @@ Strings CudaSettings::flags_for_a_gpu() const {
 
 Path runtime_library() { return installation() / "lib/tensorvet/libtensorvet_cudart.so"; }
 
+// The link is to its folder, from where it finds the libraries that a wheel bundles.
+Path link_runtime_library(const Path& scratch) {
+  create_directory_symlink(runtime_library().parent_path(), scratch / "runtime");
+  return scratch / "runtime" / runtime_library().filename();
+}
+
 CudaBuild::CudaBuild(const BackendChoice& file, Product product, const InstallWheel& install)
     : settings_(file.settings),
       folder_(temporary_folder()),
@@ -106,11 +112,7 @@ Strings CudaBuild::runtime_for_host(const Nvcc& nvcc, const Strings& objects, co
     arguments.push_back(*folder_ / "stubs.o");
   }
   if (product != Product::program) arguments.push_back(wrapping_of_hooks());
-  if (product != Product::library) {
-    // By a link, whose path has nothing that nvcc's own shell would trip over.
-    create_symlink(runtime_library(), *folder_ / "runtime.so");
-    arguments.push_back(*folder_ / "runtime.so");
-  }
+  if (product != Product::library) arguments.push_back(link_runtime_library(*folder_));
   return arguments;
 }
 

@@ -28,6 +28,9 @@ struct CudaSettings {
 // The library that stands in for CUDA's runtime in a whole program.
 Path runtime_library();
 
+// A path to it within that scratch folder, with nothing that a shell or the loader would cut at.
+Path link_runtime_library(const Path& scratch);
+
 // A user's CUDA file, built into a file that lasts as long as this object.
 class CudaBuild {
  public:

@@ -59,12 +59,10 @@ bool is_python(const std::string& name) {
 std::string loading_of_the_runtime(const ProgramOptions& options, const Path& folder) {
   const FileReader readable(runtime_library());
   if (is_python(options.program.name)) return python_path_with(resource("python/startup"));
-  // By a link, since the loader would cut a path at its spaces.
-  create_symlink(runtime_library(), folder / "runtime.so");
   // The user's come first, as a sanitizer's runtime must.
   const char* theirs = std::getenv("LD_PRELOAD");
   return formatted("LD_PRELOAD={} {}", theirs == nullptr ? "" : theirs,
-                   (folder / "runtime.so").string());
+                   link_runtime_library(folder).string());
 }
 
 Strings runtime_variables(const ProgramOptions& options, int architecture, const Path& folder) {
