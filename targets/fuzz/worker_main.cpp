@@ -10,6 +10,10 @@
 
 using namespace tensorvet;
 
+// libFuzzer brings UBSan's runtime, which asks for the size of that stack as only glibc 2.34 and
+// later know. NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
+extern "C" const char* __ubsan_default_options() { return "use_sigaltstack=0"; }
+
 namespace {
 
 constexpr double kMostEffort = 1 << 23;

@@ -4,7 +4,7 @@ import ctypes
 import json
 import math
 import mmap
-import os
+import tempfile
 import weakref
 from typing import Any
 
@@ -129,7 +129,7 @@ def vast(shape: tuple[int, ...], dtype: Any, pattern: bytes = b"") -> Any:
     memory = mmap.mmap(-1, -(-size // period) * period, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
     tensor = torch.frombuffer(memory, dtype=torch.uint8, count=size)
     if pattern:
-        with os.fdopen(os.memfd_create("pattern"), "wb", buffering=0) as file:
+        with tempfile.TemporaryFile(buffering=0) as file:
             file.write(pattern * (period // len(pattern)))
             _map_over(storage_of(tensor).data_ptr(), len(memory), period, file.fileno())
     return tensor.view(dtype).view(shape)
