@@ -7,6 +7,9 @@
 
 namespace tensorvet {
 
+// A sequence holds the inputs of all its calls at once.
+inline constexpr int64_t kMostElementsOfARepeatedCall = 1 << 25;
+
 // Each call is a case of one step. Its `reuses` name inputs of the first call.
 Case sequence_of(std::span<const Case> calls);
 

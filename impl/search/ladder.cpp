@@ -399,6 +399,7 @@ Ladder::Ladder(const Property& property, const Domain& domain, size_t copy)
   RungChoices smallest({}, {});
   const Case outline = property.generate(smallest, domain_);
   least_effort_ = cost_of(outline).effort();
+  least_input_elements_ = input_elements(outline);
   if (rungs_.empty()) {
     const auto steps = static_cast<double>(outline.steps.front().body->steps.size());
     if (domain.kernel->is_a_task())

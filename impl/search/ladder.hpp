@@ -42,6 +42,7 @@ class Ladder {
 
   // The reference's effort for the task's smallest case.
   double least_effort() const { return least_effort_; }
+  int64_t least_input_elements() const { return least_input_elements_; }
 
   // For the domain at the large scale. After the last rung, the numbers begin again.
   std::unique_ptr<Choices> choices_for(uint64_t number, uint64_t seed) const;
@@ -56,6 +57,7 @@ class Ladder {
   size_t copy_;
   std::vector<Rung> rungs_;
   double least_effort_ = 0;
+  int64_t least_input_elements_ = 0;
 };
 
 }  // namespace tensorvet

@@ -5,6 +5,7 @@
 
 #include "case/cost.hpp"
 #include "case/fused_kernel.hpp"
+#include "case/sequence.hpp"
 #include "ops/core/registry.hpp"
 
 namespace tensorvet {
@@ -131,10 +132,10 @@ void add_sequence_tasks(const Property& property, Domain domain, const Selection
                  support.source != OperatorSupport::Source::task_shape) {
         const auto kernel = std::make_shared<const FusedKernel>(
             support, supports == &backend.gradients, backend.tracer ? *backend.tracer : Tracer());
-        tasks.push_back({&property,
-                         {.dtypes = dtypes, .kernel = kernel},
-                         support.op,
-                         kernel->is_backward ? 1U : 0U});
+        const Domain own{.dtypes = dtypes, .kernel = kernel};
+        if (needs_a_promise ||
+            Ladder(property, own, 0).least_input_elements() <= kMostElementsOfARepeatedCall)
+          tasks.push_back({&property, own, support.op, kernel->is_backward ? 1U : 0U});
       }
     }
   }

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "case/cost.hpp"
 #include "case/expect.hpp"
 #include "case/sequence.hpp"
 #include "triage/reduce.hpp"
@@ -70,7 +71,9 @@ class HistorySearch {
 
 std::optional<Finding> with_its_history(const Finding& shrunk, const Finding& unshrunk,
                                         const History& history) {
-  if (unshrunk.the_case.is_giant) return std::nullopt;
+  if (unshrunk.the_case.is_giant ||
+      input_elements(unshrunk.the_case) > kMostElementsOfARepeatedCall)
+    return std::nullopt;
   HistorySearch search(unshrunk, history);
   const auto shows_after = [&](std::span<const Case> earlier, const Case& last) {
     std::vector<Case> calls;

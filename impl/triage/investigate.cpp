@@ -26,6 +26,12 @@ constexpr int kLargeHangEffort = 100;
 constexpr double kEffortOfAStage = 1 << 27;
 constexpr int64_t kMostRepeatedElements = 1 << 15;
 
+// Drawing such a case takes seconds, even if it turns out to be one that was tried. Shrinking ends
+// when it has drawn a few.
+constexpr int64_t kElementsOfADearDraw = 1 << 25;
+constexpr int kDearDraws = 8;
+struct TooDearToShrink {};
+
 // While a hang is shrunk, a case gets this share of its time.
 constexpr double kHurriedTimeLimit = 0.05;
 
@@ -61,6 +67,10 @@ void blame_an_earlier_case(Finding& finding) {
   finding.failure.cost_a_worker = false;  // So that no case is skipped for being like this one.
   finding.cause = {finding.failure.kind, std::string(kAftermath)};
   finding.repeats = false;
+}
+
+bool is_dear_to_draw(const Case& the_case) {
+  return !the_case.is_giant && input_elements(the_case) > kElementsOfADearDraw;
 }
 
 class Investigation {
@@ -155,7 +165,15 @@ class Investigation {
       }
       return Trial::does_not;
     };
-    shrunk_ = shrink_case(recording, source_.generate, trial);
+    int dear_draws = 0;
+    const auto generate = [&](Choices& choices) {
+      Case candidate = source_.generate(choices);
+      if (is_dear_to_draw(best_.the_case) && is_dear_to_draw(candidate) &&
+          ++dear_draws > kDearDraws)
+        throw TooDearToShrink();
+      return candidate;
+    };
+    shrunk_ = shrink_case(recording, generate, trial);
     // A generator of state adds steps that no answer removes, such as the other mode's save.
     if (source_.subject == Subject::state)
       CaseReducer(best_.the_case, trial).drop_steps(1, without_orphans);
@@ -194,6 +212,8 @@ Finding investigate(const Source& source, const Recording& recording, Finding fo
   try {
     investigation.run(recording);
   } catch (const Interrupted&) {
+    source.oracle.backend.scale_time_limit(1);
+  } catch (const TooDearToShrink&) {
     source.oracle.backend.scale_time_limit(1);
   }
   return investigation.best();

@@ -21,6 +21,7 @@ class Pace {
  private:
   struct Speed {
     double seconds_a_unit = 0;  // The least so far, since a call may also have had to compile.
+    double load_of_the_only_call = 0;
     double least_given_up = HUGE_VAL;
   };
 

@@ -48,6 +48,16 @@ std::optional<Case> last_slice_of(Case call, int64_t axis) {
   return call;
 }
 
+TEST(Pace, OneSlowCallIsFollowedByItsLikeButByNothingLarger) {
+  constexpr double kLoad = 1e6;
+  Pace pace(2);
+  pace.answered({}, kLoad, 5);
+  EXPECT_FALSE(pace.would_be_too_slow({}, kLoad));
+  EXPECT_TRUE(pace.would_be_too_slow({}, 10 * kLoad));
+  pace.answered({}, kLoad, 5);
+  EXPECT_TRUE(pace.would_be_too_slow({}, kLoad));
+}
+
 TEST(Pieces, AnIndependentAxisGivesTheSameValuesInSlices) {
   for (const Operator& op : all_operators()) {
     if (op.independence == nullptr) continue;

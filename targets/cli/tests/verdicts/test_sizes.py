@@ -41,6 +41,22 @@ def test_declared_extents_are_drawn(extents, wrong):
     assert result.case_of(result.finding)["inputs"][0]["shape"] == [1, wrong]
 
 
+def test_a_kernel_that_is_too_large_for_a_sequence_is_called_in_a_row():
+    source = """
+        @tensorvet.fused(
+            lambda g, x, w: x @ w,
+            shapes={"x": ["rows", "h"], "w": ["h", "v"]},
+            extents={"rows": range(1, 3), "h": 2048, "v": 20000},
+        )
+        def head(x, w):
+            return x @ w
+    """
+    result = check_adapter(source)
+    assert (result.status, result.report["cases"]["passed"] > 1) == (0, True), result.out
+    only_sequences = check_adapter(source, "--property=call_sequences")
+    assert only_sequences.is_refusal("call_sequences has no case")
+
+
 def test_a_failure_past_a_million_elements_replays():
     source = """
         @tensorvet.op("Neg", dtypes=["float32"])
