@@ -10,8 +10,8 @@
 
 using namespace tensorvet;
 
-// libFuzzer brings UBSan's runtime, which asks for the size of that stack as only glibc 2.34 and
-// later know. NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
+// libFuzzer brings UBSan's runtime, which needs glibc 2.34 to size a stack for signals.
+// NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
 extern "C" const char* __ubsan_default_options() { return "use_sigaltstack=0"; }
 
 namespace {
